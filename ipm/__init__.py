@@ -13,16 +13,16 @@ _HOMES = {
     "ipm.api.runs": ("Run", "open_run", "compare_runs"),
     "ipm.errors": ("IpmError", "InputError", "CheckFailed"),
     # Writing a scaffold
-    "ipm.scaffolds.context": ("Context", "CapReached"),
+    "ipm.core.agent": ("Context", "CapReached"),
     "ipm.tasks.statement": ("statement",),
     "ipm.tasks.task": ("Task",),
     # Writing a provider
-    "ipm.providers.base": ("Provider", "Traits", "SetupFault", "QuotaSpent", "TransientFault"),
-    "ipm.providers.messages": ("Message", "Reply", "ToolCall", "Usage"),
+    "ipm.core.provider": ("Provider", "Traits", "SetupFault", "QuotaSpent", "TransientFault"),
+    "ipm.core.messages": ("Message", "Reply", "ToolCall", "Usage"),
     # Writing an importer
     "ipm.authoring.draft": ("PackDraft",),
     "ipm.authoring.importers": ("fields_item",),
-    "ipm.evaluator.references": ("Expected",),
+    "ipm.scoring.references": ("Expected",),
 }
 
 if TYPE_CHECKING:
@@ -30,11 +30,11 @@ if TYPE_CHECKING:
     from ipm.api.runs import Run, compare_runs, open_run
     from ipm.authoring.draft import PackDraft
     from ipm.authoring.importers import fields_item
+    from ipm.core.agent import CapReached, Context
+    from ipm.core.messages import Message, Reply, ToolCall, Usage
+    from ipm.core.provider import Provider, QuotaSpent, SetupFault, Traits, TransientFault
     from ipm.errors import CheckFailed, InputError, IpmError
-    from ipm.evaluator.references import Expected
-    from ipm.providers.base import Provider, QuotaSpent, SetupFault, Traits, TransientFault
-    from ipm.providers.messages import Message, Reply, ToolCall, Usage
-    from ipm.scaffolds.context import CapReached, Context
+    from ipm.scoring.references import Expected
     from ipm.tasks.statement import statement
     from ipm.tasks.task import Task
 

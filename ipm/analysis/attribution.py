@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from ipm.agents.ladder.climbing import COMPONENTS
 from ipm.analysis.ladder import subset_columns
 from ipm.analysis.panel import Panel
 from ipm.analysis.statistics import Estimate, Values, changes, padded_t
-from ipm.scaffolds.ladder import COMPONENTS
 
 Columns = dict[frozenset[str], int]
 

@@ -13,17 +13,17 @@ from functools import cache, lru_cache
 from itertools import pairwise
 from typing import Any, Literal
 
+from ipm.agents.ladder.prompts import Prompts
+from ipm.agents.ladder.think import think_instruction
+from ipm.agents.ladder.tools import describe_tools
 from ipm.analysis.private_text import Secret, readings, secrets_of, words
-from ipm.engine.records import CallRecord, ToolRecord, TrialRecord, Unit
-from ipm.engine.store import RunStore
+from ipm.core.messages import ToolCall
 from ipm.engine.toolbox import TOOLS
 from ipm.errors import IpmError
-from ipm.evaluator.references import References, load_references
-from ipm.evaluator.scores import read_scores_header
-from ipm.providers.messages import ToolCall
-from ipm.scaffolds.prompts import Prompts
-from ipm.scaffolds.think import think_instruction
-from ipm.scaffolds.tools import describe_tools
+from ipm.scoring.references import References, load_references
+from ipm.scoring.scores import read_scores_header
+from ipm.store.records import CallRecord, ToolRecord, TrialRecord, Unit
+from ipm.store.run import RunStore
 from ipm.tasks.statement import pose, statement, text_of
 from ipm.tasks.suite import CANARY_PREFIX, load_pack
 from ipm.text import plural

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ipm.analysis.statistics import Estimate, score
-from ipm.evaluator.scores import Score
+from ipm.scoring.scores import Score
 from ipm.tasks.task import Task
 
 Attempts = tuple[Score, ...]

@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
-from ipm.engine.store import RungInfo, RunInfo
-from ipm.scaffolds.ladder import COMPONENTS, LADDER
+from ipm.agents.ladder.climbing import COMPONENTS, LADDER
+from ipm.store.run import RungInfo, RunInfo
 
 
 def subset_columns(rungs: Sequence[RungInfo]) -> dict[frozenset[str], int] | None:

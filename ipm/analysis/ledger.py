@@ -7,9 +7,11 @@ from collections import Counter, defaultdict
 from ipm.analysis.audit import Auditor
 from ipm.analysis.spending import Spending
 from ipm.analysis.trial import Marks, Trial, TrialKey, key_of, marks_of, reduce_trial
-from ipm.engine import journal
 from ipm.engine.effects import VERIFIER_ROLES
-from ipm.engine.records import (
+from ipm.errors import InputError
+from ipm.scoring.scores import read_scores, read_scores_header
+from ipm.store import journal
+from ipm.store.records import (
     CallRecord,
     JournalRecord,
     StartRecord,
@@ -19,9 +21,7 @@ from ipm.engine.records import (
     Unit,
     unit_of,
 )
-from ipm.engine.store import RunStore
-from ipm.errors import InputError
-from ipm.evaluator.scores import read_scores, read_scores_header
+from ipm.store.run import RunStore
 
 _KINDS: tuple[type[JournalRecord], ...] = (CallRecord, ToolRecord, TrialRecord, StartRecord, StopRecord)
 _UNSCORED = Marks()

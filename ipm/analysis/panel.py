@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike, NDArray
 from ipm.analysis.ledger import Ledger
 from ipm.analysis.statistics import Values
 from ipm.analysis.trial import Trial
-from ipm.engine.records import Unit
+from ipm.store.records import Unit
 
 Rows = NDArray[np.intp]
 

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from ipm.evaluator.references import CodeKey, ConstraintsKey, Reference
+from ipm.scoring.references import CodeKey, ConstraintsKey, Reference
 
 RIGHT_VALUE = "a right value"
 

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from typing import Any
 
 from ipm.analysis.ledger import Ledger
-from ipm.engine import journal
-from ipm.engine.records import CallRecord, Cost, ToolRecord, TrialRecord
-from ipm.engine.store import RunStore
+from ipm.store import journal
+from ipm.store.records import CallRecord, Cost, ToolRecord, TrialRecord
+from ipm.store.run import RunStore
 from ipm.tasks.statement import text_of
 
 Row = dict[str, Any]

@@ -8,7 +8,7 @@ from typing import Any
 from ipm.analysis.panel import Panel
 from ipm.analysis.rungs import attempts_allowed
 from ipm.analysis.statistics import Values, changes, difference, score
-from ipm.engine.records import Unit
+from ipm.store.records import Unit
 
 MOST_VALUES = 100  # a tag with more values than this names tasks, and is no breakdown
 _DIFFICULTY = {"easy": 0, "medium": 1, "hard": 2}

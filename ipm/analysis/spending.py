@@ -6,8 +6,8 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from typing import Any
 
-from ipm.engine.records import CallRecord, StartRecord, StopRecord
-from ipm.providers.messages import Reply
+from ipm.core.messages import Reply
+from ipm.store.records import CallRecord, StartRecord, StopRecord
 
 _FIGURES = ("tokens_in", "tokens_out", "tokens_cached", "tokens_reasoning", "usd")
 _NAN = math.nan

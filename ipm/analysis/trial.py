@@ -6,10 +6,10 @@ from functools import lru_cache
 
 import msgspec
 
-from ipm.engine.records import Cost, TrialRecord, Unit
-from ipm.evaluator.scores import TrialScore
-from ipm.scaffolds.trace import Trace
-from ipm.scaffolds.vote import tally
+from ipm.core.trace import Trace
+from ipm.core.vote import tally
+from ipm.scoring.scores import TrialScore
+from ipm.store.records import Cost, TrialRecord, Unit
 
 NOT_SCORED = "not scored yet"
 _ROUNDING = 1e-9  # weighted shares may add up to a hair under 1

@@ -9,11 +9,11 @@ from typing import Any
 
 from ipm.api.running import start
 from ipm.engine.progress import Progress
-from ipm.engine.store import RunStore
 from ipm.errors import Unfinished
-from ipm.evaluator.references import load_references
 from ipm.files import FORMAT_VERSION
-from ipm.protocol.gate import MATRIX, inspect
+from ipm.publishing.gate import MATRIX, inspect
+from ipm.scoring.references import load_references
+from ipm.store.run import RunStore
 from ipm.tasks.suite import load_pack
 
 

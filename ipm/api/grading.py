@@ -8,21 +8,21 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ipm.engine import journal
+from ipm.core.trace import Trace
 from ipm.engine.build import build_hash
 from ipm.engine.folders import holding
-from ipm.engine.records import Cost, Outcome, StartRecord, TrialRecord
-from ipm.engine.settings import Operation, Settings
-from ipm.engine.store import Hashes, Local, RungInfo, RunInfo, RunStore, hash_tasks, now
 from ipm.errors import InputError
-from ipm.evaluator.references import References, load_references
-from ipm.evaluator.replies import GivenReply, read_replies
-from ipm.evaluator.run_scoring import score_run, score_trials
-from ipm.evaluator.scores import Score, read_scores
+from ipm.experiment.settings import Operation, Settings
 from ipm.files import FORMAT_VERSION, hash_value, replacing
 from ipm.sandbox.base import BackendChoice, Sandbox
 from ipm.sandbox.opening import on_demand, open_sandbox
-from ipm.scaffolds.trace import Trace
+from ipm.scoring.references import References, load_references
+from ipm.scoring.replies import GivenReply, read_replies
+from ipm.scoring.run_scoring import score_run, score_trials
+from ipm.scoring.scores import Score, read_scores
+from ipm.store import journal
+from ipm.store.records import Cost, Outcome, StartRecord, TrialRecord
+from ipm.store.run import Hashes, Local, RungInfo, RunInfo, RunStore, hash_tasks, now
 from ipm.tasks.suite import Pack, load_pack
 from ipm.text import listed, plural
 

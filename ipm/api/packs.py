@@ -13,11 +13,11 @@ from ipm.authoring.review import warnings_about
 from ipm.authoring.selftest import SelfTest, run_selftest
 from ipm.authoring.writing import check_destination, write_pack
 from ipm.errors import CheckFailed, InputError
-from ipm.evaluator.references import load_references
-from ipm.evaluator.scorer import Scorer
 from ipm.files import FORMAT_VERSION
 from ipm.sandbox.base import BackendChoice, Sandbox, SandboxFault
 from ipm.sandbox.opening import code_exec_allowed, code_exec_refused, open_sandbox
+from ipm.scoring.references import load_references
+from ipm.scoring.scorer import Scorer
 from ipm.tasks.suite import BUILT_IN, Pack, find_suite, load_pack, pack_names
 
 SHIPPED_PACKS = ("xa02", "basics")

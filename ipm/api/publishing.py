@@ -6,14 +6,14 @@ from typing import Any
 
 from ipm.engine.design import make_design
 from ipm.engine.folders import RUNS
-from ipm.engine.options import read_options
-from ipm.engine.store import RunStore
 from ipm.errors import CheckFailed, InputError
+from ipm.experiment.options import read_options
 from ipm.files import FORMAT_VERSION
-from ipm.protocol import archive, plan, sealing, verification
-from ipm.protocol.register import adding, entries, page, witnesses
+from ipm.publishing import archive, plan, sealing, verification
+from ipm.publishing.register import adding, entries, page, witnesses
 from ipm.sandbox.base import BackendChoice
 from ipm.sandbox.opening import on_demand, open_sandbox
+from ipm.store.run import RunStore
 
 Json = dict[str, Any]
 

@@ -8,26 +8,26 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ipm.api.runs import Run
-from ipm.engine.cluster.nodes import joined
+from ipm.cluster.nodes import joined
 from ipm.engine.design import Design, make_design
 from ipm.engine.estimate import estimate
 from ipm.engine.folders import default_folder, holding
 from ipm.engine.interrupting import run_to_a_stop
-from ipm.engine.options import read_options
 from ipm.engine.progress import NoticesOnly, Progress
 from ipm.engine.runner import Runner
-from ipm.engine.settings import Operation
-from ipm.engine.store import RunStore
 from ipm.errors import InputError, Unfinished
-from ipm.evaluator import run_scoring
-from ipm.evaluator.references import References, load_references
+from ipm.experiment.options import read_options
+from ipm.experiment.settings import Operation
 from ipm.sandbox.base import BackendChoice, Sandbox
 from ipm.sandbox.opening import HOW_TO_ALLOW, choose_backend, code_exec_allowed, on_demand, open_sandbox
+from ipm.scoring import run_scoring
+from ipm.scoring.references import References, load_references
+from ipm.store.run import RunStore
 from ipm.tasks.suite import Pack, load_pack
 from ipm.text import listed, plural
 
 if TYPE_CHECKING:
-    from ipm.protocol.plan import Registered
+    from ipm.publishing.plan import Registered
 
 
 @dataclass(frozen=True)
@@ -82,7 +82,7 @@ def _designed(options: Mapping[str, Any]) -> tuple[Design, "Registered | None"]:
     flags = {name: value for name, value in options.items() if name not in ("plan", "deviation")}
     if options.get("plan") is None:
         return make_design(*read_options(flags)), None
-    from ipm.protocol.plan import planned_design
+    from ipm.publishing.plan import planned_design
 
     return planned_design(Path(options["plan"]), flags)
 
@@ -90,7 +90,7 @@ def _designed(options: Mapping[str, Any]) -> tuple[Design, "Registered | None"]:
 def _runner(design: Design, store: RunStore, progress: Progress, plan: "Registered | None", why: str | None) -> Runner:
     if not (plan or why or design.pack.info.sealed or (store.exists and store.info.plan)):
         return Runner(design, store, progress)
-    from ipm.protocol.admission import admit
+    from ipm.publishing.admission import admit
 
     return admit(design, store, progress, plan, why)
 
@@ -135,7 +135,7 @@ def _score(store: RunStore, pack: Pack, references: References, operation: Opera
 def _open_sandbox(operation: Operation, progress: Progress) -> Sandbox:
     if not operation.ray:
         return open_sandbox(operation.sandbox, notify=progress.notify)
-    from ipm.engine.cluster.sandbox import ClusterSandbox
+    from ipm.cluster.sandbox import ClusterSandbox
 
     return ClusterSandbox(choose_backend(operation.sandbox))
 

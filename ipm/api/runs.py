@@ -12,12 +12,12 @@ from ipm.analysis import rows
 from ipm.analysis.comparison import compare
 from ipm.analysis.ledger import Ledger
 from ipm.analysis.summary import DEFAULT_MARGIN, choose_metric, summarise
-from ipm.engine.store import RunStore
 from ipm.errors import InputError
 from ipm.files import replacing
 from ipm.report import export, html
 from ipm.report.markdown import markdown
 from ipm.report.public import public_summary
+from ipm.store.run import RunStore
 from ipm.text import listed
 
 if TYPE_CHECKING:

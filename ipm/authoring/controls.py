@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from itertools import combinations, islice, pairwise
 from typing import Any, NamedTuple
 
-from ipm.evaluator.references import CodeKey, ConstraintsKey, FieldsKey
-from ipm.evaluator.rules import compile_rule
+from ipm.scoring.references import CodeKey, ConstraintsKey, FieldsKey
+from ipm.scoring.rules import compile_rule
 from ipm.tasks.task import CodeContract, JsonContract, Task
 
 _MOST_FIELDS_TRIED, _MOST_CHANGES_TRIED = 8, 200

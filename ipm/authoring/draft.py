@@ -4,7 +4,7 @@ import hashlib
 from collections.abc import MutableMapping
 from dataclasses import dataclass, field
 
-from ipm.evaluator.references import CodeKey, ConstraintsKey, FieldsKey
+from ipm.scoring.references import CodeKey, ConstraintsKey, FieldsKey
 from ipm.tasks.task import Task
 
 

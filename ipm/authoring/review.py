@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from ipm.authoring.draft import Item, PackDraft
-from ipm.evaluator.references import CodeKey, FieldsKey
+from ipm.scoring.references import CodeKey, FieldsKey
 from ipm.text import listed, plural
 
 GOOD_CONSTANT_SCORE = 0.4

@@ -15,10 +15,10 @@ from referencing.exceptions import Unresolvable
 
 from ipm.authoring.controls import Control, controls_for, reference_answer
 from ipm.errors import InputError
-from ipm.evaluator.references import CodeKey, ConstraintsKey, FieldsKey, References
-from ipm.evaluator.scorer import Scorer
-from ipm.evaluator.scores import Score
 from ipm.files import FORMAT_VERSION
+from ipm.scoring.references import CodeKey, ConstraintsKey, FieldsKey, References
+from ipm.scoring.scorer import Scorer
+from ipm.scoring.scores import Score
 from ipm.tasks.suite import Pack
 from ipm.tasks.task import JsonContract, Task
 from ipm.text import listed

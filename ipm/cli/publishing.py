@@ -91,7 +91,7 @@ def verify(
 ) -> None:
     """Check a run or an archive, and derive its answers and scores again. No model is called."""
     from ipm.api.publishing import verify_run
-    from ipm.protocol.wording import verification_lines
+    from ipm.publishing.wording import verification_lines
 
     found = verify_run(path, suite, sandbox, run_scaffolds, notify)
     if as_json:
@@ -123,7 +123,7 @@ def add(
 ) -> None:
     """Check a run, and enter its results."""
     from ipm.api.publishing import register_add
-    from ipm.protocol.register.adding import Claim
+    from ipm.publishing.register.adding import Claim
     from ipm.report.numbers import bracketed
 
     rungs = [name.strip() for name in rung.split(",") if name.strip()]

@@ -4,8 +4,8 @@ from dataclasses import dataclass
 
 import msgspec
 
-from ipm.engine.prices import PriceList
-from ipm.providers.messages import Request
+from ipm.core.messages import Request
+from ipm.meters.prices import PriceList
 
 # Bounds, not estimates: no tokenizer makes more than one token of a byte.
 _TEMPLATE_TOKENS, _TOOL_PREAMBLE_TOKENS, _IMAGE_TOKENS = 100, 1000, 50_000

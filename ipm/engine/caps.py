@@ -2,9 +2,9 @@
 
 from collections import defaultdict
 
-from ipm.scaffolds.config import ScaffoldConfig
-from ipm.scaffolds.context import CapReached
-from ipm.scaffolds.ladder import COMPONENTS
+from ipm.agents.ladder.climbing import COMPONENTS
+from ipm.agents.ladder.config import ScaffoldConfig
+from ipm.core.agent import CapReached
 
 Components = tuple[str, ...] | None  # None: a custom scaffold, which may spend A5's totals as it likes
 

@@ -3,8 +3,8 @@
 from collections.abc import Iterable, Sequence
 from typing import TypeVar
 
-from ipm.engine.records import CallRecord, Cost, ToolRecord
-from ipm.engine.settings import Settings
+from ipm.experiment.settings import Settings
+from ipm.store.records import CallRecord, Cost, ToolRecord
 
 N = TypeVar("N", int, float)
 

@@ -10,16 +10,16 @@ from typing import Any, TypeVar, cast
 
 import msgspec
 
+from ipm.agents.rungs import Rung
+from ipm.core.agent import CapReached, ToolResult
+from ipm.core.messages import Message, Reply, Request, ToolCall
+from ipm.core.provider import Call
+from ipm.core.trace import Trace
 from ipm.engine.caps import Allowance
 from ipm.engine.effects import Effects, Method, Work
-from ipm.engine.records import CallRecord, ToolRecord
 from ipm.engine.sharing import R, SharedCalls, all_to_their_end, call_key, digest
 from ipm.engine.toolbox import TOOLS
-from ipm.providers.base import Call
-from ipm.providers.messages import Message, Reply, Request, ToolCall
-from ipm.scaffolds.context import CapReached, ToolResult
-from ipm.scaffolds.rungs import Rung
-from ipm.scaffolds.trace import Trace
+from ipm.store.records import CallRecord, ToolRecord
 from ipm.tasks.statement import Content
 
 T = TypeVar("T")

@@ -5,16 +5,16 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from ipm.agents.ladder.sample import approach_lines
+from ipm.agents.rungs import Rung, parse_ladder, portable
 from ipm.engine.build import build_hash
 from ipm.engine.caps import most_calls
 from ipm.engine.effects import Work
-from ipm.engine.settings import Operation, Settings
-from ipm.engine.store import Hashes, RungInfo, Variant, hash_tasks
 from ipm.engine.toolbox import TOOLS
 from ipm.errors import InputError
+from ipm.experiment.settings import Operation, Settings
 from ipm.files import hash_file, hash_value
-from ipm.scaffolds.rungs import Rung, parse_ladder, portable
-from ipm.scaffolds.sample import approach_lines
+from ipm.store.run import Hashes, RungInfo, Variant, hash_tasks
 from ipm.tasks.statement import exhibits, pose, statement, text_of
 from ipm.tasks.suite import Pack, load_pack
 from ipm.tasks.task import Task

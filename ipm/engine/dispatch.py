@@ -8,16 +8,16 @@ from dataclasses import dataclass
 import msgspec
 from tenacity import AsyncRetrying, RetryCallState, retry_if_exception_type
 
+from ipm.core.messages import Request
+from ipm.core.provider import Call, QuotaSpent, TransientFault
 from ipm.engine.budget import most_usd
 from ipm.engine.effects import CallLost
-from ipm.engine.energy import Meter
 from ipm.engine.models import Model
-from ipm.engine.records import CallRecord
-from ipm.engine.settings import Operation
 from ipm.engine.traffic import Traffic
 from ipm.errors import CheckFailed
-from ipm.providers.base import Call, QuotaSpent, TransientFault
-from ipm.providers.messages import Request
+from ipm.experiment.settings import Operation
+from ipm.meters.energy import Meter
+from ipm.store.records import CallRecord
 from ipm.tasks.suite import CANARY_PREFIX
 
 FIRST_WAIT, LONGEST_WAIT, LONGEST_RETRY_AFTER = 0.25, 8.0, 300.0

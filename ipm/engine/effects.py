@@ -3,12 +3,12 @@
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from ipm.engine.records import CallRecord, ToolRecord, TrialRecord, Unit
-from ipm.engine.settings import Settings
-from ipm.engine.store import Treatment
-from ipm.providers.base import Call
-from ipm.providers.messages import Request, ToolCall
-from ipm.scaffolds.rungs import Rung
+from ipm.agents.rungs import Rung
+from ipm.core.messages import Request, ToolCall
+from ipm.core.provider import Call
+from ipm.experiment.settings import Settings
+from ipm.store.records import CallRecord, ToolRecord, TrialRecord, Unit
+from ipm.store.run import Treatment
 from ipm.tasks.task import Task
 
 VERIFIER_ROLES = ("verify", "check")

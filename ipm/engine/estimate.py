@@ -4,15 +4,15 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from ipm.agents.rungs import Rung
+from ipm.core.messages import Usage
 from ipm.engine.caps import most_calls, most_loop_calls
 from ipm.engine.design import Design
 from ipm.engine.effects import VERIFIER_ROLES
 from ipm.engine.models import price_lists
-from ipm.engine.settings import Settings
 from ipm.engine.toolbox import MAX_OUTPUT_CHARACTERS
+from ipm.experiment.settings import Settings
 from ipm.files import FORMAT_VERSION
-from ipm.providers.messages import Usage
-from ipm.scaffolds.rungs import Rung
 from ipm.tasks.statement import statement, text_of
 
 _MOST_CHARACTERS_A_TOKEN = 8

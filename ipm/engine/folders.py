@@ -9,9 +9,9 @@ from pathlib import Path
 
 from ipm.engine.design import Design
 from ipm.engine.resuming import read_history
-from ipm.engine.store import RunStore
 from ipm.errors import InputError
 from ipm.files import hash_value
+from ipm.store.run import RunStore
 
 RUNS = Path("trials")
 

@@ -5,14 +5,14 @@ from dataclasses import dataclass, field
 
 import msgspec
 
+from ipm.core.messages import Request, ToolCall
+from ipm.core.provider import Call, SetupFault
 from ipm.engine.dispatch import Dispatcher, RetriesSpent, refuse_leaks
 from ipm.engine.effects import VERIFIER_ROLES, CallLost, Work
 from ipm.engine.models import Models
-from ipm.engine.records import CallRecord, JournalRecord, ToolRecord, TrialRecord
 from ipm.engine.toolbox import Toolbox
-from ipm.providers.base import Call, SetupFault
-from ipm.providers.messages import Request, ToolCall
 from ipm.sandbox.base import SandboxFault
+from ipm.store.records import CallRecord, JournalRecord, ToolRecord, TrialRecord
 
 LOSSES_BEFORE_STOPPING = 5  # tasks in a row, with no reply between them
 

@@ -3,10 +3,10 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from ipm.engine.prices import PriceList, price_list
-from ipm.engine.settings import Operation, Settings
+from ipm.core.provider import Provider, ProviderConfig, Traits
 from ipm.errors import InputError
-from ipm.providers.base import Provider, ProviderConfig, Traits
+from ipm.experiment.settings import Operation, Settings
+from ipm.meters.prices import PriceList, price_list
 from ipm.providers.registry import open_provider
 
 

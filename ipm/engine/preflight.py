@@ -6,12 +6,12 @@ from typing import Literal
 
 from tenacity import AsyncRetrying, retry_if_exception_type, stop_after_attempt, stop_after_delay, wait_exponential
 
+from ipm.core.messages import Message, Reply, Request, ToolSpec
+from ipm.core.provider import Call, SetupFault, ToolsRefused, Traits, TransientFault
 from ipm.engine.dispatch import Dispatcher
 from ipm.engine.models import Model
-from ipm.engine.settings import Settings
 from ipm.engine.sharing import digest
-from ipm.providers.base import Call, SetupFault, ToolsRefused, Traits, TransientFault
-from ipm.providers.messages import Message, Reply, Request, ToolSpec
+from ipm.experiment.settings import Settings
 
 RETRIES = 6
 _PROMPT = "Reply with the single word: ready"

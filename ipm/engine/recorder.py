@@ -3,11 +3,11 @@
 import asyncio
 import time
 
-from ipm.engine.journal import Journal, JournalFull, encode_line
+from ipm.core.provider import TransientFault
 from ipm.engine.progress import Progress, Tally
-from ipm.engine.records import CallRecord, JournalRecord, TrialRecord
 from ipm.engine.traffic import Traffic
-from ipm.providers.base import TransientFault
+from ipm.store.journal import Journal, JournalFull, encode_line
+from ipm.store.records import CallRecord, JournalRecord, TrialRecord
 
 _QUIET_SECONDS = 15  # between notices of failed attempts
 

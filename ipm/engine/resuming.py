@@ -5,14 +5,14 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from ipm.engine import journal
 from ipm.engine.design import Design
 from ipm.engine.effects import Work
-from ipm.engine.records import CallRecord, StartRecord, ToolRecord, TrialRecord, Unit, unit_of
-from ipm.engine.store import RunStore, Treatment
 from ipm.errors import InputError
 from ipm.sandbox.base import BackendChoice
 from ipm.sandbox.opening import HOW_TO_ALLOW, choose_backend, code_exec_allowed
+from ipm.store import journal
+from ipm.store.records import CallRecord, StartRecord, ToolRecord, TrialRecord, Unit, unit_of
+from ipm.store.run import RunStore, Treatment
 from ipm.text import listed
 
 

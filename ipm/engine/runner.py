@@ -9,26 +9,27 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
-from ipm.engine import journal, preflight
+from ipm.core.provider import SetupFault
+from ipm.engine import preflight
 from ipm.engine.budget import Budget, most_usd
 from ipm.engine.design import Design
 from ipm.engine.dispatch import Dispatcher, follow_up_lag
 from ipm.engine.effects import CallLost, Method, Work
-from ipm.engine.energy import open_meter
 from ipm.engine.live import LiveEffects
 from ipm.engine.models import Models, open_models
 from ipm.engine.progress import Progress, Tally
 from ipm.engine.recorder import Recorder
-from ipm.engine.records import CallRecord, StartRecord, StopRecord
 from ipm.engine.resuming import History, check_same_run, check_same_tools, read_history
-from ipm.engine.store import Local, RunInfo, RunStore, Treatment, now
 from ipm.engine.toolbox import TOOLS, Toolbox
 from ipm.engine.traffic import Traffic
 from ipm.engine.unit import run_unit
 from ipm.errors import InputError
 from ipm.files import FORMAT_VERSION
-from ipm.providers.base import SetupFault
+from ipm.meters.energy import open_meter
 from ipm.sandbox.opening import code_exec_allowed, open_sandbox
+from ipm.store import journal
+from ipm.store.records import CallRecord, StartRecord, StopRecord
+from ipm.store.run import Local, RunInfo, RunStore, Treatment, now
 from ipm.tasks.statement import exhibits
 from ipm.text import plural
 
@@ -96,7 +97,7 @@ class Runner:
                 run_unit, Method(design.settings, store.info.treatment, design.rungs), effects=effects
             )
             if operation.ray:
-                from ipm.engine.cluster.driver import open_cluster
+                from ipm.cluster.driver import open_cluster
 
                 cluster = open_cluster(design, store.info.treatment, effects, recorder)
                 run_one = (await stack.enter_async_context(cluster)).run_unit

@@ -8,7 +8,7 @@ from typing import Any, TypeVar, cast
 import msgspec
 
 from ipm.engine.effects import CallLost, Work
-from ipm.engine.records import CallRecord, ToolRecord
+from ipm.store.records import CallRecord, ToolRecord
 
 T = TypeVar("T")
 R = TypeVar("R", CallRecord, ToolRecord)

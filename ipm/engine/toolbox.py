@@ -5,10 +5,10 @@ import json
 import time
 from collections.abc import Callable
 
-from ipm.engine.calculator import FUNCTIONS, CalculatorError, calculate
-from ipm.providers.messages import ToolCall, ToolSpec
+from ipm.agents.tools.calculator import FUNCTIONS, CalculatorError, calculate
+from ipm.core.agent import ToolResult
+from ipm.core.messages import ToolCall, ToolSpec
 from ipm.sandbox.base import Sandbox
-from ipm.scaffolds.context import ToolResult
 
 MAX_OUTPUT_CHARACTERS = 4000
 

@@ -1,15 +1,15 @@
 """Running one unit of work: each rung's scaffold, to a trial's record."""
 
+from ipm.agents.ladder.climbing import climb
+from ipm.agents.loading import CustomScaffold, describe_error
+from ipm.agents.rungs import Rung
+from ipm.core.agent import CapReached
+from ipm.core.trace import Draft, Trace
 from ipm.engine.charging import charge
 from ipm.engine.context import TrialContext
 from ipm.engine.effects import CallLost, Effects, Method, Work
-from ipm.engine.records import CallRecord, Outcome, Submission, TrialRecord
 from ipm.engine.sharing import SharedCalls, all_to_their_end, digest
-from ipm.scaffolds.context import CapReached
-from ipm.scaffolds.custom import CustomScaffold, describe_error
-from ipm.scaffolds.ladder import climb
-from ipm.scaffolds.rungs import Rung
-from ipm.scaffolds.trace import Draft, Trace
+from ipm.store.records import CallRecord, Outcome, Submission, TrialRecord
 from ipm.tasks.task import Task
 
 

@@ -5,8 +5,8 @@ from typing import Any
 
 import anthropic
 
+from ipm.core.messages import Finish, Message, Reply, Request, ToolCall, Usage
 from ipm.providers.connection import Connection
-from ipm.providers.messages import Finish, Message, Reply, Request, ToolCall, Usage
 from ipm.providers.served import ServedProvider
 from ipm.providers.wire import Json, as_count, as_object, as_objects, as_text, decode, png_base64
 from ipm.tasks.statement import Content, text_of

@@ -12,10 +12,10 @@ from typing import Any, Literal, cast
 
 import msgspec
 
+from ipm.core.messages import Message, Reply, Request, Usage
+from ipm.core.provider import Call, ProviderConfig, SetupFault, Traits, TransientFault
 from ipm.files import FORMAT_VERSION
-from ipm.providers.base import Call, ProviderConfig, SetupFault, Traits, TransientFault
 from ipm.providers.endpoints import Redactor
-from ipm.providers.messages import Message, Reply, Request, Usage
 from ipm.providers.params import check_params
 from ipm.providers.system import allow_open_files
 from ipm.providers.wire import Json, decode, excerpt

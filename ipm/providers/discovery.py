@@ -5,7 +5,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
-from ipm.providers.base import SetupFault
+from ipm.core.provider import SetupFault
 from ipm.providers.endpoints import Endpoint
 from ipm.providers.failures import unknown_model
 from ipm.providers.wire import Json, as_count, as_object, as_objects, as_text

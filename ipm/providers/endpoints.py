@@ -6,7 +6,7 @@ import re
 from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
-from ipm.providers.base import SetupFault
+from ipm.core.provider import SetupFault
 from ipm.text import printable
 
 DEFAULT_URLS = {

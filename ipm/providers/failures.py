@@ -12,9 +12,9 @@ from datetime import UTC
 from difflib import SequenceMatcher
 from email.utils import parsedate_to_datetime
 
-from ipm.providers.base import ProviderConfig, QuotaSpent, SetupFault, ToolsRefused, TransientFault
+from ipm.core.messages import Finish, Request
+from ipm.core.provider import ProviderConfig, QuotaSpent, SetupFault, ToolsRefused, TransientFault
 from ipm.providers.endpoints import CLOUD_KEYS, Endpoint
-from ipm.providers.messages import Finish, Request
 from ipm.providers.wire import as_object, as_text, decode, excerpt
 from ipm.text import listed, printable
 

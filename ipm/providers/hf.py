@@ -6,8 +6,8 @@ from concurrent.futures import ThreadPoolExecutor
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
-from ipm.providers.base import Call, ProviderConfig, SetupFault, ToolsRefused, Traits
-from ipm.providers.messages import Reply, Request
+from ipm.core.messages import Reply, Request
+from ipm.core.provider import Call, ProviderConfig, SetupFault, ToolsRefused, Traits
 from ipm.text import printable
 
 if TYPE_CHECKING:

@@ -8,8 +8,8 @@ import jinja2
 import torch
 import transformers
 
-from ipm.providers.base import SetupFault
-from ipm.providers.messages import Finish, Reply, Request, Usage
+from ipm.core.messages import Finish, Reply, Request, Usage
+from ipm.core.provider import SetupFault
 from ipm.providers.wire import excerpt
 from ipm.text import printable
 

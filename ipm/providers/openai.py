@@ -5,10 +5,10 @@ from typing import Any
 
 import openai
 
-from ipm.providers.base import ProviderConfig
+from ipm.core.messages import Finish, Message, Reply, Request, ToolCall, Usage
+from ipm.core.provider import ProviderConfig
 from ipm.providers.connection import Connection
 from ipm.providers.failures import Failure
-from ipm.providers.messages import Finish, Message, Reply, Request, ToolCall, Usage
 from ipm.providers.served import ServedProvider
 from ipm.providers.wire import Json, as_count, as_object, as_objects, as_text, png_base64
 

@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from ipm.providers.base import SetupFault
+from ipm.core.provider import SetupFault
 
 _RESERVED = {
     "use --model": ("model", "models"),

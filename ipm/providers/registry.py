@@ -5,21 +5,21 @@ from collections.abc import Callable
 from importlib.metadata import entry_points
 from pkgutil import resolve_name
 
-from ipm.providers.base import Provider, ProviderConfig, SetupFault
+from ipm.core.provider import Provider, ProviderConfig, SetupFault
 from ipm.providers.endpoints import DEFAULT_URLS
 from ipm.providers.system import collector_paused
 from ipm.text import printable
 
 _BUILT_IN = {
-    "openai": "openai:OpenAIProvider",
-    "anthropic": "anthropic:AnthropicProvider",
-    "ollama": "openai:OllamaProvider",
-    "vllm": "openai:VllmProvider",
-    "llamacpp": "openai:LlamaCppProvider",
-    "hf": "hf:HuggingFaceProvider",
-    "command": "command:CommandProvider",
-    "scripted": "scripted:ScriptedProvider",
-    "symbolic": "symbolic:SymbolicProvider",
+    "openai": "ipm.providers.openai:OpenAIProvider",
+    "anthropic": "ipm.providers.anthropic:AnthropicProvider",
+    "ollama": "ipm.providers.openai:OllamaProvider",
+    "vllm": "ipm.providers.openai:VllmProvider",
+    "llamacpp": "ipm.providers.openai:LlamaCppProvider",
+    "hf": "ipm.providers.hf:HuggingFaceProvider",
+    "command": "ipm.providers.command:CommandProvider",
+    "scripted": "ipm.providers.scripted:ScriptedProvider",
+    "symbolic": "ipm.symbolic:SymbolicProvider",
 }
 _NAMELESS = ("scripted", "symbolic")
 
@@ -35,7 +35,7 @@ def open_provider(model: str, config: ProviderConfig) -> Provider:
     if config.base_url and kind not in DEFAULT_URLS:
         raise SetupFault(f"{kind} uses no server; drop --base-url, or reach the server with --model openai/NAME")
     with collector_paused():
-        factory: Callable[[ProviderConfig], Provider] = resolve_name(f"ipm.providers.{_BUILT_IN[kind]}")
+        factory: Callable[[ProviderConfig], Provider] = resolve_name(_BUILT_IN[kind])
     return factory(config)
 
 

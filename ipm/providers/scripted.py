@@ -7,9 +7,9 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator
 
+from ipm.core.messages import Finish, Reply, Request, ToolCall, Usage
+from ipm.core.provider import Call, ProviderConfig, Traits
 from ipm.files import Document, read_document
-from ipm.providers.base import Call, ProviderConfig, Traits
-from ipm.providers.messages import Finish, Reply, Request, ToolCall, Usage
 from ipm.tasks.statement import text_of
 
 UNSCRIPTED = "The script has no reply for this call."

@@ -9,13 +9,13 @@ import aiohttp
 import httpx2
 import msgspec
 
+from ipm.core.messages import Reply, Request, Usage
+from ipm.core.provider import Call, ProviderConfig, SetupFault, Traits, TransientFault
 from ipm.providers import truncation
-from ipm.providers.base import Call, ProviderConfig, SetupFault, Traits, TransientFault
 from ipm.providers.connection import Connection
 from ipm.providers.discovery import Server, ask_ollama, discover, locate
 from ipm.providers.endpoints import Redactor, find_endpoint
 from ipm.providers.failures import Failure, fault, is_out_of_money, key_refused, outcome, room_for_reply
-from ipm.providers.messages import Reply, Request, Usage
 from ipm.providers.params import check_params
 from ipm.providers.wire import Json, as_count, as_object, decode, excerpt
 

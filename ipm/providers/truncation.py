@@ -9,7 +9,7 @@ from typing import Literal
 
 import msgspec
 
-from ipm.providers.messages import Message, Request
+from ipm.core.messages import Message, Request
 
 _USUAL_WINDOWS = tuple(2**power for power in range(11, 19))
 _KEPT = 16  # a halved prompt keeps a few tokens of its start as well

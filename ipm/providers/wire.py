@@ -9,7 +9,7 @@ from typing import Any
 
 import msgspec
 
-from ipm.providers.base import SetupFault
+from ipm.core.provider import SetupFault
 from ipm.text import printable
 
 Json = dict[str, Any]

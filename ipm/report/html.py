@@ -13,10 +13,10 @@ import msgspec
 from ipm.analysis.ledger import Ledger
 from ipm.analysis.steps import cost_axis
 from ipm.analysis.summary import Summary, summarise
-from ipm.engine.store import RunStore
 from ipm.files import replacing
 from ipm.report import charts, mechanisms, numbers, tables, wording
 from ipm.report.transcripts import trial_data
+from ipm.store.run import RunStore
 from ipm.text import printable
 
 _PAGE = Path(__file__).parent / "page"

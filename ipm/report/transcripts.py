@@ -10,10 +10,10 @@ import msgspec
 from ipm.analysis.ladder import label
 from ipm.analysis.ledger import Ledger
 from ipm.analysis.trial import Trial, TrialKey, key_of
-from ipm.engine import journal
-from ipm.engine.records import CallRecord, ToolRecord, TrialRecord, Unit
-from ipm.evaluator.scores import read_scores
-from ipm.providers.messages import Message, ToolCall
+from ipm.core.messages import Message, ToolCall
+from ipm.scoring.scores import read_scores
+from ipm.store import journal
+from ipm.store.records import CallRecord, ToolRecord, TrialRecord, Unit
 from ipm.tasks.statement import contract_text, pose, text_of
 from ipm.tasks.task import Example, Exhibit
 

@@ -4,10 +4,10 @@ import shlex
 from collections.abc import Iterator
 from typing import Any
 
+from ipm.agents.ladder.climbing import COMPONENTS
 from ipm.analysis.summary import Summary
 from ipm.analysis.trial import NOT_SCORED
 from ipm.report.numbers import AXIS_NAMES, amount, fixed, point, span
-from ipm.scaffolds.ladder import COMPONENTS
 from ipm.text import listed, plural
 
 Figures = dict[str, Any]

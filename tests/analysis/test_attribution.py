@@ -9,11 +9,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ipm import run_ladder
+from ipm.agents.ladder.climbing import COMPONENTS
 from ipm.analysis.attribution import contrast
 from ipm.authoring.importers import ImportOptions, read_draft
 from ipm.authoring.writing import write_pack
 from ipm.report.terminal import print_summary
-from ipm.scaffolds.ladder import COMPONENTS
 
 RIGHT, WRONG = '{"answer": 1}', '{"answer": 2}'
 IDS = [f"t{number}" for number in range(45)]

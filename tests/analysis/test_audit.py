@@ -4,11 +4,11 @@ import pytest
 
 from ipm import run_ladder
 from ipm.analysis.audit import Auditor
-from ipm.engine import journal
-from ipm.engine.records import CallRecord, ToolRecord, TrialRecord
-from ipm.engine.store import RunStore
-from ipm.evaluator.references import load_references
-from ipm.providers.messages import Message, Reply, Request, ToolCall
+from ipm.core.messages import Message, Reply, Request, ToolCall
+from ipm.scoring.references import load_references
+from ipm.store import journal
+from ipm.store.records import CallRecord, ToolRecord, TrialRecord
+from ipm.store.run import RunStore
 from ipm.tasks.statement import statement
 from ipm.tasks.suite import load_pack
 from tests.support.publishing import does_sums, sums_suite, verify

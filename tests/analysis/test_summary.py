@@ -4,8 +4,8 @@ import random
 import pytest
 
 from ipm import InputError, open_run
-from ipm.engine.store import RungInfo, Treatment, Variant
-from ipm.scaffolds.trace import Check, Draft, Trace, Verdict, Vote
+from ipm.core.trace import Check, Draft, Trace, Verdict, Vote
+from ipm.store.run import RungInfo, Treatment, Variant
 from ipm.tasks.task import Exhibit
 from tests.support.runs import Played, task, write_run
 

@@ -9,7 +9,7 @@ import pytest
 
 from ipm import InputError, open_run, run_ladder
 from ipm.api.runs import compare_runs
-from ipm.engine.store import RungInfo, Variant
+from ipm.store.run import RungInfo, Variant
 from ipm.tasks.suite import PackInfo
 from tests.support.runs import Played, task, write_run
 from tests.support.server import Say, Server

@@ -3,7 +3,7 @@ import pytest
 from ipm.authoring.draft import PackDraft
 from ipm.authoring.importers.items import code_item, fields_item
 from ipm.authoring.review import warnings_about
-from ipm.evaluator.references import CodeKey, Expected, HiddenTest
+from ipm.scoring.references import CodeKey, Expected, HiddenTest
 from ipm.tasks.task import Exhibit
 
 

@@ -9,7 +9,7 @@ from ipm.authoring.draft import Item, PackDraft
 from ipm.authoring.importers.items import code_item, fields_item
 from ipm.authoring.selftest import run_selftest
 from ipm.authoring.writing import write_pack
-from ipm.evaluator.references import (
+from ipm.scoring.references import (
     CodeKey,
     Constraint,
     ConstraintsKey,
@@ -18,7 +18,7 @@ from ipm.evaluator.references import (
     HiddenTest,
     load_references,
 )
-from ipm.evaluator.scorer import Scorer
+from ipm.scoring.scorer import Scorer
 from ipm.tasks.task import JsonContract, Task
 from tests.support.sandboxes import sandbox  # noqa: F401
 

@@ -6,7 +6,7 @@ from ipm.authoring.draft import PackDraft
 from ipm.authoring.importers.items import fields_item
 from ipm.authoring.writing import write_pack
 from ipm.errors import CheckFailed, InputError
-from ipm.evaluator.references import Expected, load_references
+from ipm.scoring.references import Expected, load_references
 from ipm.tasks.manifest import verify_manifest
 from ipm.tasks.suite import CANARY_PREFIX, load_pack, pack_names
 

@@ -12,7 +12,7 @@ from ipm.api.runs import open_run
 from ipm.authoring.draft import Item, PackDraft
 from ipm.authoring.writing import write_pack
 from ipm.errors import InputError
-from ipm.evaluator.references import Expected, FieldsKey
+from ipm.scoring.references import Expected, FieldsKey
 from ipm.tasks.task import JsonContract, Task
 from tests.support.command import ipm
 

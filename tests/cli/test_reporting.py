@@ -2,7 +2,7 @@ import csv
 import gzip
 import json
 
-from ipm.engine.store import Hashes
+from ipm.store.run import Hashes
 from tests.support.command import ipm
 from tests.support.needs import public_data
 from tests.support.runs import Played, write_run

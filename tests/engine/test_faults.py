@@ -8,9 +8,9 @@ from collections import Counter
 import pytest
 
 import ipm as api
-from ipm.engine import journal
-from ipm.engine.records import CallRecord
 from ipm.errors import InputError
+from ipm.store import journal
+from ipm.store.records import CallRecord
 from tests.support.command import ipm
 from tests.support.ladders import calls_of, results_of, small_suite, trials_of, varied
 from tests.support.server import ALL_FAULTS, FAULTS, QUOTA, Fault, Say, Server, error

@@ -9,7 +9,7 @@ from collections import Counter
 import pytest
 
 import ipm
-from ipm.engine.store import RunStore
+from ipm.store.run import RunStore
 from ipm.tasks.manifest import write_manifest
 from tests.support import command
 from tests.support.ladders import calls_of, results_of, small_suite, varied

@@ -7,7 +7,7 @@ import zlib
 import pytest
 
 import ipm
-from ipm.evaluator.references import CodeKey, ConstraintsKey, load_references
+from ipm.scoring.references import CodeKey, ConstraintsKey, load_references
 from ipm.tasks.suite import load_pack
 from tests.support import command
 from tests.support.ladders import copy_of_built_in, small_suite, trials_of, varied

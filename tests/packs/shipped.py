@@ -5,8 +5,8 @@ import json
 import random
 from collections import Counter
 
-from ipm.evaluator.references import load_references
-from ipm.evaluator.rules import compile_rule
+from ipm.scoring.references import load_references
+from ipm.scoring.rules import compile_rule
 from ipm.tasks.suite import load_pack
 
 

@@ -6,8 +6,8 @@ import sys
 import psutil
 import pytest
 
-from ipm.providers.base import Call, SetupFault, TransientFault
-from ipm.providers.messages import Reply, Usage
+from ipm.core.messages import Reply, Usage
+from ipm.core.provider import Call, SetupFault, TransientFault
 from ipm.tasks.task import CodeContract, Task
 from tests.support.asking import CALL, ask, request, using
 

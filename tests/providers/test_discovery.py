@@ -1,6 +1,6 @@
 import pytest
 
-from ipm.providers.base import SetupFault
+from ipm.core.provider import SetupFault
 from tests.support.asking import ask, describe
 from tests.support.server import Raw, error
 

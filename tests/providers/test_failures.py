@@ -5,9 +5,9 @@ import socket
 
 import pytest
 
-from ipm.providers.base import QuotaSpent, SetupFault, ToolsRefused, TransientFault
+from ipm.core.messages import Reply, Usage
+from ipm.core.provider import QuotaSpent, SetupFault, ToolsRefused, TransientFault
 from ipm.providers.failures import retry_after
-from ipm.providers.messages import Reply, Usage
 from tests.support.asking import CALCULATOR, ask, describe, request
 from tests.support.server import ALL_FAULTS, QUOTA, Fault, Raw, error
 

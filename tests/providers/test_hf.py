@@ -6,7 +6,7 @@ from importlib.util import find_spec
 
 import pytest
 
-from ipm.providers.base import SetupFault, ToolsRefused
+from ipm.core.provider import SetupFault, ToolsRefused
 from tests.support.asking import CALCULATOR, CALL, ask, describe, request, using
 from tests.support.needs import lacking
 

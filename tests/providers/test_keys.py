@@ -6,8 +6,8 @@ import traceback
 
 import pytest
 
+from ipm.core.provider import SetupFault, TransientFault
 from ipm.providers import served
-from ipm.providers.base import SetupFault, TransientFault
 from ipm.providers.endpoints import check_base_url, find_endpoint
 from tests.support.asking import ask
 from tests.support.server import Raw, Say, Server, error

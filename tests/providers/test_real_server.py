@@ -4,8 +4,8 @@ import os
 
 import pytest
 
-from ipm.providers.base import SetupFault
-from ipm.providers.messages import Message, ToolCall
+from ipm.core.messages import Message, ToolCall
+from ipm.core.provider import SetupFault
 from tests.support.asking import CALCULATOR, ask, describe, request
 from tests.support.needs import lacking
 

@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from ipm.providers.base import ProviderConfig, SetupFault
+from ipm.core.provider import ProviderConfig, SetupFault
 from ipm.providers.registry import open_provider
 
 
@@ -36,6 +36,6 @@ def test_a_package_adds_a_provider_through_an_entry_point(tmp_path, monkeypatch)
 
 
 def test_nothing_heavy_loads_until_it_is_named():
-    code = "import sys, ipm.providers.registry, ipm.engine.prices, ipm.engine.energy; print(*sys.modules)"
+    code = "import sys, ipm.providers.registry, ipm.meters.prices, ipm.meters.energy; print(*sys.modules)"
     loaded = set(subprocess.check_output([sys.executable, "-c", code], text=True).split())
     assert not loaded & {"openai", "anthropic", "aiohttp", "torch", "genai_prices", "pynvml"}

@@ -10,8 +10,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ipm.providers.base import SetupFault, TransientFault
-from ipm.providers.messages import Message, Reply, ToolCall, Usage
+from ipm.core.messages import Message, Reply, ToolCall, Usage
+from ipm.core.provider import SetupFault, TransientFault
 from ipm.tasks.statement import Image
 from tests.support.asking import CALCULATOR, CALL, ask, request, using
 from tests.support.server import Raw, Say, Server, error

@@ -5,7 +5,7 @@ import re
 
 import pytest
 
-from ipm.providers.messages import Message
+from ipm.core.messages import Message
 from tests.support.asking import CALL, ask, request, using
 from tests.support.server import Raw, Say
 

@@ -6,8 +6,8 @@ import pytest
 
 from ipm import open_run, run_ladder
 from ipm.api.runs import compare_runs
-from ipm.evaluator.scores import Miss
 from ipm.report.transcripts import MOST_TRIALS
+from ipm.scoring.scores import Miss
 from ipm.tasks.suite import CANARY_PREFIX
 from tests.support.needs import lacking
 from tests.support.runs import Played, task, write_run

@@ -1,9 +1,9 @@
 import pytest
 
 from ipm import open_run
-from ipm.engine.store import RungInfo, Treatment
 from ipm.report.terminal import print_summary
 from ipm.report.wording import verdict
+from ipm.store.run import RungInfo, Treatment
 from ipm.tasks.suite import CANARY_PREFIX
 from tests.support.runs import Played, task, write_run
 

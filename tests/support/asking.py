@@ -2,8 +2,8 @@
 
 import asyncio
 
-from ipm.providers.base import Call, ProviderConfig
-from ipm.providers.messages import Message, Request, ToolSpec
+from ipm.core.messages import Message, Request, ToolSpec
+from ipm.core.provider import Call, ProviderConfig
 from ipm.providers.registry import open_provider
 
 CALL = Call(None, "answer")

@@ -6,10 +6,10 @@ import zlib
 
 from ipm.authoring.importers import ImportOptions, read_draft
 from ipm.authoring.writing import write_pack
-from ipm.engine import journal
-from ipm.engine.records import CallRecord, TrialRecord
-from ipm.engine.store import RunStore
-from ipm.evaluator.scores import read_scores
+from ipm.scoring.scores import read_scores
+from ipm.store import journal
+from ipm.store.records import CallRecord, TrialRecord
+from ipm.store.run import RunStore
 from ipm.tasks.manifest import EVERYTHING, MANIFEST
 from ipm.tasks.suite import BUILT_IN
 from tests.support.server import Say

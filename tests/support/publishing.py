@@ -8,8 +8,8 @@ import zipfile
 from ipm.api import publishing
 from ipm.authoring.importers import ImportOptions, read_draft
 from ipm.authoring.writing import write_pack
-from ipm.engine import journal
-from ipm.engine.store import RunStore
+from ipm.store import journal
+from ipm.store.run import RunStore
 
 TASKS = 6
 

@@ -2,14 +2,14 @@
 
 from dataclasses import dataclass, field
 
-from ipm.engine.journal import Journal, encode_line
-from ipm.engine.records import CallRecord, Cost, StartRecord, StopRecord, Submission, TrialRecord
-from ipm.engine.settings import Settings
-from ipm.engine.store import Hashes, RungInfo, RunInfo, RunStore, Variant, hash_tasks
-from ipm.evaluator.scores import Score, ScoresHeader, TrialScore, write_scores
-from ipm.providers.messages import Message, Reply, Request, Usage
-from ipm.scaffolds.rungs import parse_ladder
-from ipm.scaffolds.trace import Draft, Trace
+from ipm.agents.rungs import parse_ladder
+from ipm.core.messages import Message, Reply, Request, Usage
+from ipm.core.trace import Draft, Trace
+from ipm.experiment.settings import Settings
+from ipm.scoring.scores import Score, ScoresHeader, TrialScore, write_scores
+from ipm.store.journal import Journal, encode_line
+from ipm.store.records import CallRecord, Cost, StartRecord, StopRecord, Submission, TrialRecord
+from ipm.store.run import Hashes, RungInfo, RunInfo, RunStore, Variant, hash_tasks
 from ipm.tasks.suite import PackInfo
 from ipm.tasks.task import JsonContract, Task
 

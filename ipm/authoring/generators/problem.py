@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from typing import Any
 
 from ipm.authoring.generators.dice import Dice
-from ipm.evaluator.references import CodeKey, Constraint, ConstraintsKey, Expected, FieldsKey, HiddenTest
-from ipm.evaluator.rules import holds
+from ipm.scoring.references import CodeKey, Constraint, ConstraintsKey, Expected, FieldsKey, HiddenTest
+from ipm.scoring.rules import holds
 from ipm.tasks.task import CodeContract, JsonContract
 
 EASY, MEDIUM, HARD = range(3)

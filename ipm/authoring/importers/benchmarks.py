@@ -12,7 +12,7 @@ from ipm.authoring.importers.items import DEFAULT_FIELD, Ids, code_item, fields_
 from ipm.authoring.importers.options import ImportOptions
 from ipm.authoring.importers.rows import BadRow, Row, Rows, quoted
 from ipm.errors import InputError
-from ipm.evaluator.references import CodeKey, Expected
+from ipm.scoring.references import CodeKey, Expected
 from ipm.text import listed, plural
 
 _FINAL_ANSWER = re.compile(r"^#### *(.*)\Z", re.MULTILINE)

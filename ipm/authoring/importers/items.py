@@ -6,7 +6,7 @@ from typing import Any
 
 from ipm.authoring.draft import Item
 from ipm.authoring.importers.rows import BadRow, Row, Rows, quoted
-from ipm.evaluator.references import CodeKey, Expected, FieldsKey
+from ipm.scoring.references import CodeKey, Expected, FieldsKey
 from ipm.tasks.suite import CANARY_PREFIX
 from ipm.tasks.task import CodeContract, JsonContract, Task
 from ipm.text import printable

@@ -13,8 +13,8 @@ from ipm.authoring.importers.items import DEFAULT_FIELD, Ids, code_item, fields_
 from ipm.authoring.importers.json_rows import parse_value
 from ipm.authoring.importers.options import ImportOptions
 from ipm.authoring.importers.rows import BadRow, Row, Rows, quoted
-from ipm.evaluator.references import CodeKey, Expected, HiddenTest
 from ipm.files import first_problem
+from ipm.scoring.references import CodeKey, Expected, HiddenTest
 from ipm.text import listed
 
 DEFAULT_FAMILY = "general"

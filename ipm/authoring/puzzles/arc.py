@@ -8,7 +8,7 @@ from ipm.authoring.importers.options import ImportOptions
 from ipm.authoring.puzzles.pictures import GRID_COLOURS, draw_grid
 from ipm.authoring.puzzles.release import Release
 from ipm.errors import InputError
-from ipm.evaluator.references import Expected, FieldsKey
+from ipm.scoring.references import Expected, FieldsKey
 from ipm.tasks.task import Exhibit, JsonContract, Task
 
 Rows = list[list[int]]

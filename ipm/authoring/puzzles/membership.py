@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from itertools import zip_longest
 from typing import TypeVar
 
-from ipm.evaluator.references import Expected, FieldsKey
+from ipm.scoring.references import Expected, FieldsKey
 from ipm.tasks.task import JsonContract
 
 T = TypeVar("T")

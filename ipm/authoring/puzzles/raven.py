@@ -10,7 +10,7 @@ from ipm.authoring.puzzles.pictures import draw_matrix
 from ipm.authoring.puzzles.raven_files import CONTEXT, SCALES, TYPES, Component, Problem, Shape, read_problem
 from ipm.authoring.puzzles.raven_rules import Value, determined
 from ipm.authoring.puzzles.release import Release
-from ipm.evaluator.references import Expected, FieldsKey
+from ipm.scoring.references import Expected, FieldsKey
 from ipm.tasks.task import Exhibit, JsonContract, Task
 from ipm.text import listed, plural
 

@@ -14,9 +14,9 @@ from ipm.authoring.generators.dice import Dice
 from ipm.authoring.selftest import run_selftest
 from ipm.authoring.writing import write_pack
 from ipm.errors import InputError
-from ipm.evaluator.references import load_references
-from ipm.evaluator.scorer import Scorer
 from ipm.files import hash_value
+from ipm.scoring.references import load_references
+from ipm.scoring.scorer import Scorer
 from tests.authoring.generators.drawn import drawn, sample
 from tests.packs.shipped import best_constant, breaks_a_fatal_rule, judge, passes, plain, stated_rules, trivial_answers
 from tests.support.command import environment

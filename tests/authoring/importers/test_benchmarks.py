@@ -5,8 +5,8 @@ import pytest
 from ipm.authoring.importers import ImportOptions, read_draft
 from ipm.authoring.selftest import run_selftest
 from ipm.authoring.writing import write_pack
-from ipm.evaluator.references import load_references
-from ipm.evaluator.scorer import Scorer
+from ipm.scoring.references import load_references
+from ipm.scoring.scorer import Scorer
 from tests.support.needs import public_data
 from tests.support.sandboxes import sandbox  # noqa: F401
 

@@ -1,0 +1,30 @@
+"""The scaffolds' sample count, caps and prompts. A TOML file may replace any of them."""
+
+import tomllib
+from pathlib import Path
+
+from pydantic import Field
+
+from ipm.agents.ladder.prompts import Prompts
+from ipm.errors import InputError
+from ipm.files import Document, read_text, validate
+
+
+class Caps(Document):
+    candidate_tool_calls: int = Field(default=4, ge=0, le=100)
+    loop_cycles: int = Field(default=3, ge=0, le=100)
+    loop_model_calls: int = Field(default=16, ge=1, le=1000)
+    loop_tool_calls: int = Field(default=8, ge=0, le=1000)
+
+
+class ScaffoldConfig(Document):
+    samples: int = Field(default=8, ge=1, le=256)
+    caps: Caps = Field(default_factory=Caps)
+    prompts: Prompts = Field(default_factory=Prompts)
+
+
+def read_config(path: Path) -> ScaffoldConfig:
+    try:
+        return validate(ScaffoldConfig, tomllib.loads(read_text(path)), str(path))
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"{path}: not valid TOML: {error}; mend it there") from None

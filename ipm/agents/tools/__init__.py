@@ -1,0 +1,1 @@
+"""The tools that ipm ships, and the wrapper for a user's own."""

@@ -1,0 +1,120 @@
+"""A phase 1 worker: the ordinary engine, whose turns come from the driver and whose records go to it."""
+
+import asyncio
+import itertools
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from ipm.agents.rungs import parse_ladder
+from ipm.cluster.mail import Briefing, Letter, Outbox, deliver
+from ipm.cluster.nodes import prepare_node
+from ipm.core.provider import TransientFault
+from ipm.engine import preflight
+from ipm.engine.budget import Budget
+from ipm.engine.dispatch import Dispatcher, follow_up_lag
+from ipm.engine.effects import CallLost, Method, Work
+from ipm.engine.live import LiveEffects
+from ipm.engine.models import open_models
+from ipm.engine.toolbox import Toolbox
+from ipm.engine.traffic import Ticket, Traffic
+from ipm.engine.unit import run_unit
+from ipm.sandbox.opening import open_sandbox
+from ipm.store.journal import encode_line
+from ipm.store.records import JournalRecord
+
+
+class _RemoteTraffic(Traffic):
+    """Stands in for the driver's, so that the caps on concurrency and spending hold across the cluster."""
+
+    def __init__(self, outbox: Outbox, max_usd: float | None) -> None:
+        super().__init__(1, Budget(max_usd=max_usd))
+        self._outbox = outbox
+        self._numbers = itertools.count()
+        self._asked: dict[int, asyncio.Future[Ticket | None]] = {}
+
+    async def admit(self, priority: int, most_usd: float) -> Ticket:
+        number = next(self._numbers)
+        self._asked[number] = asyncio.get_running_loop().create_future()
+        self._outbox.post("admit", number, priority, most_usd)
+        if ticket := await self._asked[number]:
+            return ticket
+        raise CallLost
+
+    def answer(self, number: int, ticket: Ticket | None, successes: int) -> None:
+        self.successes = successes
+        self._asked.pop(number).set_result(ticket)
+
+    def returned(self, ticket: Ticket, spent_usd: float | None) -> None:
+        self._outbox.post("returned", ticket, spent_usd)
+
+    def failed(self, ticket: Ticket, *, overloaded: bool = False, maybe_billed: bool = False) -> None:
+        self._outbox.post("failed", ticket, overloaded, maybe_billed)
+
+    def stop(self, reason: str) -> None:
+        if not self.stop_reason:
+            self._outbox.post("stop", reason)
+        super().stop(reason)
+
+
+class Worker:
+    """A Ray actor. Only its async methods are called from outside."""
+
+    async def start(self, briefing: Briefing) -> None:
+        settings, treatment = briefing.settings, briefing.treatment
+        prepare_node(briefing.build, runs_code=treatment.sandbox is not None)
+        self._scratch = TemporaryDirectory(prefix="ipm-worker-")
+        files = {name: self._save(name.rpartition(":")[0], source) for name, source in briefing.scaffolds.items()}
+        script = self._save("script.json", briefing.script) if briefing.script else None
+        self._method = Method(settings, treatment, parse_ladder(settings.ladder, files))
+        models = open_models(settings, briefing.operation, Path(self._scratch.name), script)
+        for model in models.all:
+            await preflight.describe(model)
+        sandbox = None
+        if treatment.sandbox:
+            sandbox = await asyncio.to_thread(open_sandbox, treatment.sandbox, notify=print, workers=1)
+        self._outbox = Outbox()
+        self._traffic = _RemoteTraffic(self._outbox, briefing.operation.max_usd)
+        retries, lag = briefing.operation.retries, follow_up_lag(briefing.operation)
+        dispatcher = Dispatcher(self._traffic, retries, self._record, self._note_fault, lag)
+        self._effects = LiveEffects(models, dispatcher, Toolbox(sandbox), self._record, isolate=False)
+        self._units: set[asyncio.Task[None]] = set()
+
+    async def tell(self, letters: list[Letter]) -> None:
+        deliver(self, letters)
+
+    async def listen(self) -> list[Letter]:
+        return await self._outbox.collect()
+
+    async def close(self) -> None:
+        await self._effects.models.close()
+        self._effects.toolbox.close()
+        self._scratch.cleanup()
+
+    def on_work(self, work: Work, images: dict[str, bytes]) -> None:
+        for name, png in images.items():
+            self._save(name, png)
+        unit = asyncio.create_task(self._run(work))
+        self._units.add(unit)
+        unit.add_done_callback(self._units.discard)
+
+    def on_turn(self, number: int, ticket: Ticket | None, successes: int) -> None:
+        self._traffic.answer(number, ticket, successes)
+
+    async def _run(self, work: Work) -> None:
+        failure = None
+        try:
+            await run_unit(self._method, work, self._effects)
+        except Exception as error:
+            failure = error
+        self._outbox.post("done", work.unit, failure, self._effects.last_loss)
+
+    def _record(self, record: JournalRecord) -> None:
+        self._outbox.post("record", encode_line(record))
+
+    def _note_fault(self, fault: TransientFault) -> None:
+        self._outbox.post("fault", str(fault))
+
+    def _save(self, name: str, content: bytes) -> Path:
+        path = Path(self._scratch.name) / name
+        path.write_bytes(content)
+        return path

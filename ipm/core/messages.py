@@ -1,0 +1,71 @@
+"""Requests and replies, in one shape for every provider. The journal stores them as they are."""
+
+from typing import Any, Literal
+
+import msgspec
+
+from ipm.tasks.statement import Content
+
+
+class Record(msgspec.Struct, frozen=True, omit_defaults=True):
+    """An immutable value that is quick to encode, since a run handles millions."""
+
+
+class ToolSpec(Record, frozen=True):
+    name: str
+    description: str
+    parameters: dict[str, Any]
+
+
+class ToolCall(Record, frozen=True):
+    id: str
+    name: str
+    arguments: str  # JSON as the model wrote it, so it may be invalid
+
+
+class Message(Record, frozen=True):
+    role: Literal["system", "user", "assistant", "tool"]
+    content: Content
+    tool_calls: tuple[ToolCall, ...] = ()
+    tool_call_id: str | None = None
+    opaque: tuple[dict[str, Any], ...] = ()  # blocks that a provider wants back unchanged, such as signed thinking
+
+
+class Request(Record, frozen=True):
+    messages: tuple[Message, ...]
+    max_tokens: int
+    temperature: float | None  # None leaves it to the server
+    seed: int | None = None
+    tools: tuple[ToolSpec, ...] = ()
+    stop: tuple[str, ...] = ()
+    response_format: dict[str, Any] | None = None  # as OpenAI's chat API writes it
+
+
+class Usage(Record, frozen=True):
+    """Token counts; None where the server gave none. `cached` and `cache_written` are parts of `input`, and
+    `reasoning` is part of `output`."""
+
+    input: int | None = None
+    output: int | None = None
+    cached: int | None = None
+    cache_written: int | None = None
+    reasoning: int | None = None
+
+
+# cut_off: the token limit ended the reply. over_context: the prompt did not fit, or was cut by the server.
+# filtered: a content filter stopped it. refused: the subject declined, and `Reply.refusal` names its reason.
+Finish = Literal["stop", "cut_off", "over_context", "filtered", "refused", "bad_tool_call"]
+
+
+class Reply(Record, frozen=True):
+    text: str
+    finish: Finish = "stop"
+    usage: Usage = Usage()
+    tool_calls: tuple[ToolCall, ...] = ()
+    reasoning: str | None = None
+    refusal: str | None = None
+    alternatives: tuple[str, ...] = ()  # further answers, best first, from a subject that proposes several
+    opaque: tuple[dict[str, Any], ...] = ()
+    model: str | None = None  # the version that the server says answered
+    fingerprint: str | None = None
+    service_tier: str | None = None

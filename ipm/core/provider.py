@@ -1,0 +1,80 @@
+"""What a provider is, and the ways in which it can fail."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Protocol
+
+from ipm.core.messages import Reply, Request
+from ipm.errors import InputError
+from ipm.tasks.task import Task
+
+
+@dataclass(frozen=True, slots=True)
+class Call:
+    """What a request is for. It never names the rung, since rungs share calls."""
+
+    task: Task | None  # None in the preflight
+    role: str  # answer, verify, check, plan, act, preflight, or a custom scaffold's own
+    repeat: int = 0
+    sample: int = 0  # the candidate's number or, in the loop, the cycle's
+    step: int = 0  # counts the turns of one conversation with tools
+    think: bool = False
+    tools: bool = False  # whether tools are offered, by either protocol
+
+
+@dataclass(frozen=True)
+class ProviderConfig:
+    name: str  # the part after `provider/`
+    base_url: str | None = None
+    params: Mapping[str, Any] = field(default_factory=dict)  # from `--param`
+    connections: int = 8
+    timeout: float = 600.0  # seconds for one call
+    images: Path | None = None  # the folder that holds each `Image.name`
+    script: Path | None = None  # for the scripted provider alone
+
+
+@dataclass(frozen=True)
+class Traits:
+    """What a provider can tell about its model without a paid call."""
+
+    context_tokens: int | None = None
+    local: bool = False  # the model runs on this machine, so this machine's energy counters measure it
+    native_tools: bool | None = None  # None: only a probe can tell
+    needs_preflight: bool = True  # False where a trial call could reveal nothing
+    synthetic: bool = False
+    pid: int | None = None  # of the local process that runs the model, where known
+
+
+class Provider(Protocol):
+    async def describe(self) -> Traits:
+        """Reach the model without paying for a call. Raises SetupFault or TransientFault."""
+
+    async def complete(self, request: Request, call: Call) -> Reply:
+        """Make one attempt, with no retry. Raises SetupFault, QuotaSpent or TransientFault."""
+
+    async def close(self) -> None: ...
+
+
+class SetupFault(InputError):
+    """A wrong URL, key or model name, or a refused parameter. Trying again cannot help."""
+
+
+class ToolsRefused(SetupFault):
+    """The server takes no `tools` for this model. The text protocol still works."""
+
+
+class QuotaSpent(Exception):
+    """The account is out of money. The run stops, and can be resumed."""
+
+
+class TransientFault(Exception):
+    """A failure that may pass."""
+
+    def __init__(
+        self, message: str, *, retry_after: float | None = None, rate_limited: bool = False, timed_out: bool = False
+    ) -> None:
+        super().__init__(message)
+        self.retry_after = retry_after
+        self.rate_limited = rate_limited
+        self.timed_out = timed_out

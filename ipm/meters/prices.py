@@ -1,0 +1,126 @@
+"""What a call costs in dollars."""
+
+import math
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from typing import Any
+
+from ipm.core.messages import Usage
+from ipm.errors import InputError
+from ipm.providers.endpoints import CLOUD_KEYS, is_cloud, resolve_url
+from ipm.text import printable
+
+_PRICED_PARAMS = ("service_tier", "speed")
+
+
+@dataclass(frozen=True, slots=True)
+class Rates:
+    """Dollars a million tokens, for calls whose prompt is longer than `above` tokens."""
+
+    input: float
+    output: float
+    cached: float
+    cache_written: float
+    reasoning: float
+    above: int = -1
+
+
+@dataclass(frozen=True, slots=True)
+class PriceList:
+    tiers: tuple[Rates, ...]  # by rising `above`
+    per_call: float = 0.0
+
+    def listed(self, usage: Usage) -> float | None:
+        """The price as if there were no cache, so that the order of calls favours no rung."""
+        return self.spent(Usage(usage.input, usage.output, reasoning=usage.reasoning))
+
+    def spent(self, usage: Usage) -> float | None:
+        if usage.input is None or usage.output is None:
+            return None
+        rates = next(tier for tier in reversed(self.tiers) if usage.input > tier.above)
+        cached = min(usage.cached or 0, usage.input)
+        written = min(usage.cache_written or 0, usage.input - cached)
+        reasoning = min(usage.reasoning or 0, usage.output)
+        prompt = (usage.input - cached - written) * rates.input + cached * rates.cached + written * rates.cache_written
+        reply = (usage.output - reasoning) * rates.output + reasoning * rates.reasoning
+        return self.per_call + (prompt + reply) / 1e6
+
+    def most(self, tokens_in: int, tokens_out: int) -> float:
+        """No call of up to this many tokens costs more."""
+        dearest = max(
+            tokens_in * max(tier.input, tier.cached, tier.cache_written) + tokens_out * max(tier.output, tier.reasoning)
+            for tier in self.tiers
+            if tokens_in > tier.above
+        )
+        return self.per_call + dearest / 1e6
+
+
+def price_list(
+    model: str, override: str | None, base_url: str | None, params: Mapping[str, Any] | None = None
+) -> PriceList | None:
+    """`override` is `--price`. A published price is that of the server called, never of a namesake elsewhere."""
+    if override is not None:
+        return _given(override)
+    provider, _, name = model.partition("/")
+    if provider not in CLOUD_KEYS:
+        return None
+    url = resolve_url(provider, base_url)
+    if not url.startswith("https:"):
+        return None
+    context = {key: str(value) for key, value in (params or {}).items() if key in _PRICED_PARAMS}
+    return _published(name, provider if is_cloud(provider, url) else None, url, context)
+
+
+def _given(text: str) -> PriceList:
+    try:
+        figures = [float(part.strip().removeprefix("$")) for part in text.split(",")]
+    except ValueError:
+        figures = []
+    if len(figures) not in (2, 3) or not all(math.isfinite(figure) and figure >= 0 for figure in figures):
+        raise InputError(
+            f"the price {printable(text)} is not IN,OUT or IN,OUT,CACHED in dollars a million tokens; "
+            "write it like 0.15,0.60"
+        )
+    price_in, price_out, cached = (*figures, figures[0])[:3]
+    return PriceList((Rates(price_in, price_out, cached, cache_written=price_in, reasoning=price_out),))
+
+
+def _published(name: str, provider: str | None, url: str, context: dict[str, str]) -> PriceList | None:
+    from genai_prices.data_snapshot import get_snapshot
+
+    try:
+        seller, model = get_snapshot().find_provider_model(name, None, provider, None if provider else url)
+    except LookupError:
+        return None
+    if provider is None and not _is_host_of(seller.api_pattern, url):
+        return None
+    prices = model.get_prices(datetime.now(UTC), context)
+    if prices.input_mtok is None or prices.output_mtok is None:
+        return None
+    columns = (
+        prices.input_mtok,
+        prices.output_mtok,
+        prices.input_mtok if prices.cache_read_mtok is None else prices.cache_read_mtok,
+        prices.input_mtok if prices.cache_write_mtok is None else prices.cache_write_mtok,
+        prices.output_mtok if prices.output_reasoning_mtok is None else prices.output_reasoning_mtok,
+    )
+    starts = sorted({-1, *(tier.start for price in columns for tier in getattr(price, "tiers", ()))})
+    tiers = []
+    for start in starts:
+        price_in, price_out, cached, written, reasoning = (_rate(price, start) for price in columns)
+        tiers.append(Rates(price_in, price_out, cached, written, reasoning, above=start))
+    return PriceList(tuple(tiers), _rate(prices.requests_kcount or 0, -1) / 1000)
+
+
+def _is_host_of(pattern: str, url: str) -> bool:
+    """genai-prices matches only a URL's start, so `api.openai.com.example.org` would pass for OpenAI."""
+    found = re.match(pattern, url)
+    return found is not None and not (found[0][-1].isalnum() and re.match(r"[\w.-]", url[found.end() :]))
+
+
+def _rate(price: Any, above: int) -> float:
+    if not hasattr(price, "tiers"):
+        return float(price)
+    return float(next((tier.price for tier in reversed(price.tiers) if tier.start <= above), price.base))

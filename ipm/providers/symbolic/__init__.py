@@ -1,5 +1,0 @@
-"""`--model symbolic`: a baseline for ARC-format tasks, with no model and no training."""
-
-from ipm.providers.symbolic.provider import SymbolicProvider
-
-__all__ = ["SymbolicProvider"]

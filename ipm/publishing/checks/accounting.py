@@ -1,0 +1,134 @@
+"""Does each trial rest on recorded calls, and was it charged what they cost? This needs no particular build."""
+
+import math
+from dataclasses import dataclass, field
+
+import msgspec
+
+from ipm.engine.charging import charge
+from ipm.engine.effects import VERIFIER_ROLES
+from ipm.engine.sharing import digest
+from ipm.meters.prices import PriceList, price_list
+from ipm.publishing.checks.check import Check
+from ipm.publishing.checks.units import Effect, Finished, Recorded
+from ipm.store.records import CallRecord, Cost, TrialRecord
+from ipm.store.run import RunInfo
+from ipm.text import listed
+
+_ROUNDING = 1e-5  # seconds are stored to a millionth
+
+
+@dataclass
+class Accountant:
+    info: RunInfo
+    check: Check
+    calls: int = 0
+    unused: list[str] = field(default_factory=list)  # the lines of calls that no trial used
+
+    def __post_init__(self) -> None:
+        settings = self.info.settings
+        self._rungs = {rung.name: rung for rung in self.info.rungs}
+        # A published price changes with the date and the server, so only a price that was given is worked out again.
+        given = {settings.verifier_model: settings.verifier_price, settings.model: settings.price}
+        self._prices: dict[str, PriceList | None] = {
+            model: price_list(model, price, None) if price else None for model, price in given.items() if model
+        }
+
+    def see_call(self, line: int, call: CallRecord) -> None:
+        settings, place, usage = self.info.settings, f"journal.jsonl, line {line}", call.reply.usage
+        self.calls += 1
+        model = (call.role in VERIFIER_ROLES and settings.verifier_model) or settings.model
+        if call.model != model and not (call.role == "preflight" and call.model in self._prices):
+            self.check.fail(f"{place}: the call went to {call.model}, but settings.model in run.json gives {model}")
+        elif (prices := self._prices[call.model]) and not (
+            _close(call.list_usd, prices.listed(usage)) and _close(call.spent_usd, prices.spent(usage))
+        ):
+            self.check.fail(f"{place}: the call's dollars do not follow from its tokens and settings.price in run.json")
+
+    def see_unit(self, recorded: Recorded) -> bool:
+        """Whether the unit holds together, so that there is something to replay."""
+        failures = self.check.failures
+        for trial in recorded.trials.values():
+            if problem := self._problem(trial, recorded):
+                self.check.fail(f"{trial.place}: {problem}")
+        used = {key for trial in recorded.trials.values() for key in trial.record.calls}
+        self.unused += [str(recorded.lines[key]) for key in recorded.effects if key not in used]
+        return self.check.failures == failures
+
+    def close(self, sittings: int) -> None:
+        """A scaffold of the user's may drop a call, and so may a resume after a damaged line was deleted."""
+        if self.unused:
+            problem = f"journal.jsonl, line {listed(self.unused)}: no trial used this call"
+            if sittings > 1 or any(rung.components is None for rung in self.info.rungs):
+                self.check.notes.append(problem)
+            else:
+                self.check.fail(problem)
+
+    def _problem(self, finished: Finished, recorded: Recorded) -> str | None:
+        trial, rung = finished.record, self._rungs[finished.record.rung]
+        if not trial.submissions or not _trace_holds(trial):
+            return "it has no submission, or its trace points at a draft that it lacks"
+        if self.info.kind == "graded":
+            return None
+        if missing := [key for key in trial.calls if key not in recorded.effects]:
+            return f"its call {missing[0]} is not in the journal"
+        used = [recorded.effects[key] for key in trial.calls]
+        if digest(*used) != trial.evidence:
+            lines = listed([str(line) for line in sorted(recorded.lines[key] for key in trial.calls)], 12)
+            return f"a call or reply that it rests on has changed (line {lines})"
+        if wrong := _wrong_costs(trial, used, self.info):
+            return f"its {listed(wrong)} is not what its calls come to"
+        for made, cap in ((trial.cost.calls, rung.max_calls), (trial.cost.tool_calls, rung.max_tool_calls)):
+            if cap is not None and (made or 0) > cap:
+                return f"it made {made} calls, past its rung's cap of {cap}"
+        if rung.components is not None and not _comes_from_replies(trial, used):
+            return "it submits text that none of its replies holds"
+        return None
+
+
+def differing_costs(stored: Cost | None, derived: Cost | None, name: str) -> list[str]:
+    """Peak memory is read from a meter, and follows from nothing in the journal."""
+    if stored is None or derived is None:
+        return [] if stored is derived else [name]
+    axes = [axis for axis in Cost.__struct_fields__ if axis != "peak_memory_bytes"]
+    return [f"{name}.{axis}" for axis in axes if not _close(getattr(stored, axis), getattr(derived, axis))]
+
+
+def _wrong_costs(trial: TrialRecord, used: list[Effect], info: RunInfo) -> list[str]:
+    derived = charge(used, info.settings)
+    # Only a replay knows which calls ran side by side. Without one, the time lies between the longest and the sum.
+    if derived.seconds is not None and trial.cost.seconds is not None:
+        longest = max((effect.seconds or 0 for effect in used), default=0)
+        if longest - _ROUNDING <= trial.cost.seconds <= derived.seconds + _ROUNDING:
+            derived = msgspec.structs.replace(derived, seconds=trial.cost.seconds)
+    dropped = {(draft.role, draft.sample) for draft in trial.trace.drafts if draft.fate != "selected"}
+    wasted = [effect for effect in used if (effect.role, effect.sample) in dropped]
+    waste = charge(wasted, info.settings) if wasted else None
+    return differing_costs(trial.cost, derived, "cost") + differing_costs(trial.waste, waste, "waste")
+
+
+def _close(stored: float | None, derived: float | None) -> bool:
+    return stored == derived or (stored is not None and derived is not None and math.isclose(stored, derived))
+
+
+def _trace_holds(trial: TrialRecord) -> bool:
+    trace = trial.trace
+    places = [*(trace.vote.ranking if trace.vote else ()), *(check.draft for check in trace.checks)]
+    if trace.verdict:
+        places += [*trace.verdict.shown, trace.verdict.picked or 0]
+    return all(0 <= place < len(trace.drafts) for place in places)
+
+
+def _comes_from_replies(trial: TrialRecord, used: list[Effect]) -> bool:
+    """A built-in rung may cut pieces out of a reply, but never adds to one."""
+    replies = [effect.reply for effect in used if isinstance(effect, CallRecord)]
+    texts = [text for reply in replies for text in (reply.text, *reply.alternatives)]
+
+    def is_left_of(text: str, reply: str) -> bool:
+        characters = iter(reply)
+        return all(character in characters for character in text)
+
+    return all(
+        any(each.text in text for text in texts) or any(is_left_of(each.text, text) for text in texts)
+        for each in trial.submissions
+    )

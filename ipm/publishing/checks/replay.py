@@ -1,0 +1,173 @@
+"""Running the scaffolds again over the recorded replies: does each submitted answer follow from them?"""
+
+import asyncio
+import sys
+from collections import Counter
+from contextlib import redirect_stdout
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from ipm.agents.loading import CustomScaffold, from_entry_point, from_file
+from ipm.agents.rungs import Rung
+from ipm.core.messages import Request, ToolCall
+from ipm.core.provider import Call
+from ipm.engine.build import build_hash
+from ipm.engine.effects import CallLost, Method, Work
+from ipm.engine.toolbox import TOOLS
+from ipm.engine.unit import run_unit
+from ipm.errors import IpmError
+from ipm.files import hash_file
+from ipm.publishing.checks.accounting import differing_costs
+from ipm.publishing.checks.check import Check
+from ipm.publishing.checks.units import Effect, Recorded
+from ipm.store.records import CallRecord, ToolRecord, TrialRecord
+from ipm.store.run import RungInfo, RunInfo, RunStore
+from ipm.tasks.statement import pose
+from ipm.text import listed, plural
+
+_COMPARED = ("submissions", "outcome", "reason", "calls", "evidence", "trace")
+
+
+def this_build(info: RunInfo) -> str:
+    """The hash that the run would have, had this ipm made it with the same scaffolds."""
+    return build_hash(rung.source_hash for rung in info.rungs if rung.source_hash)
+
+
+def archived_source(rung: RungInfo) -> str:
+    return f"scaffolds/{rung.source_hash}.py"
+
+
+def source_file(store: RunStore, rung: RungInfo) -> Path | None:
+    """The file that the rung ran, if it is still to be had."""
+    files = (store.folder / archived_source(rung), store.info.local.scaffolds.get(rung.name))
+    return next((file for file in files if file and file.is_file() and hash_file(file) == rung.source_hash), None)
+
+
+class Replayer:
+    def __init__(self, store: RunStore, check: Check, run_scaffolds: bool, loop: asyncio.AbstractEventLoop) -> None:
+        info = store.info
+        self._store, self._check, self._loop, self._build = store, check, loop, this_build(info)
+        self._variants = {variant.name: variant for variant in info.variants}
+        self._why_not: dict[str, str] = {}
+        self._left_out: Counter[str] = Counter()
+        self._replayed = 0
+        rungs = [self._rung(rung, run_scaffolds) for rung in info.rungs]
+        self._method = Method(info.settings, info.treatment, tuple(filter(None, rungs)))
+
+    def see_unit(self, recorded: Recorded, holds_together: bool) -> None:
+        wanted = {}
+        for name, trial in recorded.trials.items():
+            if trial.build != self._build and self._store.info.kind == "ladder":
+                builds = f"made by {trial.build[:12]}; this is {self._build[:12]}"
+                self._left_out[f"replay is unavailable under another build ({builds})"] += 1
+            elif why_not := self._why_not.get(name) or (not holds_together and "their records do not add up"):
+                self._left_out[why_not] += 1
+            else:
+                wanted[name] = trial
+        if not wanted:
+            return
+        task, variant, repeat = recorded.unit
+        how, encoding = self._variants[variant], self._method.settings.encoding
+        posed = pose(self._store.tasks[task], how.wording, encoding, how.demonstrations)
+        others = frozenset(rung.name for rung in self._method.rungs) - wanted.keys()
+        effects = _LookUp(recorded)
+        with redirect_stdout(sys.stderr):  # a user's scaffold may print
+            try:
+                self._loop.run_until_complete(run_unit(self._method, Work(0, posed, variant, repeat, others), effects))
+            except Exception as error:  # settings or replies that no run of this build could have had
+                effects.problems.append(f"the scaffold cannot run on these records ({type(error).__name__}: {error})")
+        for name, trial in wanted.items():
+            self._replayed += 1
+            if name not in effects.trials:
+                self._check.fail(f"{trial.place}: {effects.problems[0] if effects.problems else 'it did not finish'}")
+            elif differing := _differing(trial.record, effects.trials[name]):
+                self._check.fail(f"{trial.place}: replaying its calls gives another {listed(differing)}")
+
+    def close(self) -> None:
+        if self._replayed:
+            self._check.covered = f"the answers of {plural(self._replayed, 'trial')} follow from the recorded calls"
+        self._check.skipped += [
+            f"{plural(count, 'trial')} not replayed: {why}" for why, count in self._left_out.items()
+        ]
+
+    def _rung(self, rung: RungInfo, run_scaffolds: bool) -> Rung | None:
+        info = self._store.info
+        if info.kind == "graded":
+            why_not = "the replies were made elsewhere"
+        elif not TOOLS.keys() >= set(info.treatment.tools):
+            why_not = "the run had a tool that this build lacks"
+        elif rung.components is not None:
+            return Rung(rung.name, rung.components)
+        elif not run_scaffolds:
+            why_not = (
+                f"{rung.name} is its author's own code; read it, then add --run-scaffolds to run it on this machine"
+            )
+        elif isinstance(found := self._custom(rung), CustomScaffold):
+            return Rung(rung.name, custom=found)
+        else:
+            why_not = found
+        self._why_not[rung.name] = why_not
+        return None
+
+    def _custom(self, rung: RungInfo) -> CustomScaffold | str:
+        try:
+            with redirect_stdout(sys.stderr):
+                if ":" not in rung.name:
+                    custom = from_entry_point(rung.name)
+                else:
+                    file = source_file(self._store, rung)
+                    custom = from_file(file, rung.name.rsplit(":", 1)[1]) if file else None
+        except IpmError as error:
+            return f"{rung.name} cannot be loaded ({error})"
+        return custom if custom and custom.source_hash == rung.source_hash else f"{rung.name} is not here as it ran"
+
+
+@dataclass
+class _LookUp:
+    """Effects that send nothing and run no tool."""
+
+    recorded: Recorded
+    trials: dict[str, TrialRecord] = field(default_factory=dict)
+    problems: list[str] = field(default_factory=list)
+
+    async def call_model(self, key: str, work: Work, request: Request, call: Call) -> CallRecord:
+        record = self.recorded.effects.get(key)
+        if isinstance(record, CallRecord) and record.request == request and _is_for(record, call):
+            return record
+        raise self._lost(key, call)
+
+    async def call_tool(self, key: str, work: Work, tool_call: ToolCall, call: Call) -> ToolRecord:
+        record = self.recorded.effects.get(key)
+        if isinstance(record, ToolRecord) and record.call == tool_call and _is_for(record, call):
+            return record
+        raise self._lost(key, call)
+
+    def begin_trial(self) -> None:
+        pass
+
+    def finish_trial(self, trial: TrialRecord) -> None:
+        self.trials[trial.rung] = trial
+
+    def _lost(self, key: str, call: Call) -> CallLost:
+        if key in self.recorded.lines:
+            self.problems.append(
+                f"the request on line {self.recorded.lines[key]} is not the one that the scaffold makes"
+            )
+        else:
+            self.problems.append(
+                f"with the settings in run.json and the earlier replies, the scaffold makes a call ({call.role}, "
+                f"sample {call.sample}, step {call.step}) that the journal lacks"
+            )
+        return CallLost()
+
+
+def _is_for(record: Effect, call: Call) -> bool:
+    return (record.role, record.sample, record.step) == (call.role, call.sample, call.step)
+
+
+def _differing(stored: TrialRecord, replayed: TrialRecord) -> list[str]:
+    differing = [name for name in _COMPARED if getattr(stored, name) != getattr(replayed, name)]
+    if stored.outcome == replayed.outcome == "scaffold_error" and "reason" in differing:
+        differing.remove("reason")  # an error's words may hold a path or an address
+    costs = differing_costs(stored.cost, replayed.cost, "cost") + differing_costs(stored.waste, replayed.waste, "waste")
+    return [name.replace("submissions", "submitted answer") for name in differing] + costs

@@ -1,0 +1,111 @@
+"""A copy of a run with nothing in it that is true only of this machine."""
+
+import shutil
+from collections.abc import Iterator
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from ipm.engine.sharing import call_key, digest
+from ipm.errors import InputError
+from ipm.experiment.settings import Settings
+from ipm.files import read_json, write_json
+from ipm.publishing.checks.hashes import image_names
+from ipm.publishing.checks.replay import archived_source, source_file
+from ipm.publishing.checks.units import KINDS, Effect
+from ipm.publishing.portable import portable_settings, without_paths, without_places
+from ipm.scoring.scores import TrialScore, read_scores, read_scores_header, write_scores
+from ipm.store import journal
+from ipm.store.records import (
+    CallRecord,
+    JournalRecord,
+    StartRecord,
+    StopRecord,
+    ToolRecord,
+    TrialRecord,
+    Unit,
+    unit_of,
+)
+from ipm.store.run import RunInfo, RunStore
+
+
+def clean_copy(store: RunStore, folder: Path) -> RunStore:
+    """The copy verifies as the run does. `report.html` stays behind, since it follows from the rest."""
+    copy = RunStore(folder)
+    stored = {key: value for key, value in read_json(store.info_file).items() if key != "local"}
+    for holder in filter(None, (stored, stored.get("plan"))):
+        holder["settings"] = portable_settings(holder["settings"])
+    write_json(copy.info_file, stored)
+    shutil.copyfile(store.tasks_file, copy.tasks_file)
+    with copy.journal.open("wb") as file:
+        file.writelines(map(journal.encode_line, _clean_records(store, copy)))
+    if header := read_scores_header(store):
+        write_scores(copy, header, map(_clean_score, read_scores(store)))
+    for name in image_names(store):
+        copy.images.mkdir(exist_ok=True)
+        shutil.copyfile(store.images / name, copy.images / name)
+    for rung in store.info.rungs:
+        if rung.source_hash:
+            if not (source := source_file(store, rung)):
+                raise InputError(f"the scaffold {rung.name} has changed or gone since the run; put it back as it was")
+            target = folder / archived_source(rung)
+            target.parent.mkdir(exist_ok=True)
+            target.write_bytes(source.read_bytes().replace(b"\r\n", b"\n"))
+    return copy
+
+
+def _clean_records(store: RunStore, copy: RunStore) -> Iterator[JournalRecord]:
+    info, run_hash = store.info, copy.run_hash()
+    cleaned: dict[Unit, dict[str, Effect]] = {}  # by the key that each had, and only for unfinished units
+    finished: dict[Unit, int] = {}
+    for record in journal.read(store.journal, *KINDS):
+        if isinstance(record, StartRecord):
+            yield replace(record, run_hash=run_hash)
+        elif isinstance(record, StopRecord):
+            yield replace(record, reason=record.reason and without_places(record.reason))
+        elif isinstance(record, TrialRecord):
+            unit = unit_of(record)
+            yield _clean_trial(record, cleaned.get(unit, {})) if info.kind == "ladder" else record
+            finished[unit] = finished.get(unit, 0) + 1
+            if finished[unit] == len(info.rungs):
+                cleaned.pop(unit, None)
+                del finished[unit]
+        else:
+            effect = record if isinstance(record, ToolRecord) else _clean_call(record, info, copy.info.settings)
+            cleaned.setdefault(unit_of(record), {})[record.key] = effect
+            yield effect
+
+
+def _clean_call(call: CallRecord, info: RunInfo, settings: Settings) -> CallRecord:
+    """A local server gives its model's path as the version that answered."""
+    model, version = without_paths(call.model), call.reply.model and without_paths(call.reply.model)
+    key = call.key
+    if (model, settings.params) != (call.model, info.settings.params) and call.role != "preflight":
+        key = _new_key(call, info, model, settings)
+    return replace(call, key=key, model=model, reply=replace(call.reply, model=version))
+
+
+def _new_key(call: CallRecord, info: RunInfo, model: str, settings: Settings) -> str:
+    """A key hashes the model's name and parameters, so it must be what a replay under the clean ones will ask for."""
+    scopes = [None] if settings.share else [rung.name for rung in info.rungs]
+    for earlier in range(max(rung.max_calls or 1 for rung in info.rungs)):
+        for scope in scopes:
+            scoped, purpose = (*unit_of(call), scope), (call.role, call.sample, call.step)
+            if call.key == call_key(scoped, purpose, (call.model, info.settings.params, call.request), earlier):
+                return call_key(scoped, purpose, (model, settings.params, call.request), earlier)
+    raise InputError(
+        f"the path in {call.model} cannot be taken out by this build; seal the run with the ipm that made it"
+    )
+
+
+def _clean_trial(trial: TrialRecord, cleaned: dict[str, Effect]) -> TrialRecord:
+    used = sorted(map(cleaned.__getitem__, trial.calls), key=lambda each: (each.role, each.sample, each.step, each.key))
+    reason = without_places(trial.reason) if trial.reason and trial.outcome == "scaffold_error" else trial.reason
+    return replace(trial, calls=tuple(effect.key for effect in used), evidence=digest(*used), reason=reason)
+
+
+def _clean_score(score: TrialScore) -> TrialScore:
+    attempts = (
+        replace(each, unmeasured=each.unmeasured and without_places(each.unmeasured)) for each in score.attempts
+    )
+    return replace(score, attempts=tuple(attempts))

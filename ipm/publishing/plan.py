@@ -1,0 +1,206 @@
+"""A plan: what will be run and how it will be judged, fixed and hashed before any result is seen."""
+
+import os
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from pydantic import Field
+
+from ipm.analysis.ladder import chain
+from ipm.analysis.power import smallest_detectable_gain
+from ipm.engine.design import Design, make_design
+from ipm.engine.models import price_lists
+from ipm.engine.resuming import differences
+from ipm.errors import CheckFailed, InputError
+from ipm.experiment.options import read_options
+from ipm.experiment.settings import Operation, Settings
+from ipm.files import Document, hash_value, read_json, validate, write_json
+from ipm.publishing.portable import portable_settings, without_paths
+from ipm.sandbox.base import BackendChoice
+from ipm.sandbox.opening import code_exec_allowed, code_exec_refused
+from ipm.store.run import Hashes, Local, RungInfo, now
+from ipm.tasks.suite import PackInfo
+from ipm.text import listed
+
+
+class Budgets(Document):
+    max_usd: float | None = None
+    max_calls: int | None = None
+
+
+class Tools(Document):
+    python: bool | None = None  # None: left open, or no rung has tools
+    sandbox: BackendChoice = "auto"
+
+
+class Plan(Document):
+    format_version: Literal[1] = 1
+    hash: str  # of all the rest, less `local`
+    created: str
+    hypothesis: str
+    comparison: tuple[str, str] | None  # the gain is the second rung less the first; None for a ladder of one
+    smallest_detectable_gain: float | None
+    groups: int  # the independent tasks, or groups of tasks, that the comparison rests on
+    trials: int
+    pack: PackInfo
+    settings: Settings
+    rungs: tuple[RungInfo, ...]
+    budgets: Budgets
+    tools: Tools
+    hashes: Hashes
+    local: Local = Field(default_factory=Local)  # its paths start from the plan's folder
+
+
+@dataclass(frozen=True)
+class Registered:
+    """A plan, and the JSON that its hash covers. A run keeps the JSON as it is."""
+
+    plan: Plan
+    stored: dict[str, Any]
+
+    @classmethod
+    def of(cls, stored: Any, place: str) -> "Registered":
+        if not isinstance(stored, dict) or "hypothesis" not in stored:
+            raise InputError(f"{place} is not a plan; name a file that `ipm plan` wrote")
+        plan = validate(Plan, stored, place)
+        if plan.hash != _hash_of(stored):
+            raise CheckFailed(f"{place} was edited after it was hashed; undo the edit, or write a new plan")
+        return cls(plan, {key: value for key, value in stored.items() if key != "local"})
+
+
+def write_plan(design: Design, hypothesis: str, comparison: str | Sequence[str] | None, file: Path) -> Registered:
+    if not hypothesis.strip():
+        raise InputError("--hypothesis is empty; say what you expect, and what result would show you wrong")
+    if file.exists():
+        raise InputError(f"{file} exists, and a plan is never overwritten; name another file with --out")
+    operation = design.operation
+    price_lists(design.settings, operation)  # a dollar budget with no price could never run
+    groups = len({("task", task.id) if task.group is None else task.group for task in design.tasks})
+    compared = _compared(comparison, design.rung_infos)
+    decided = design.has_tools and (code_exec_allowed() or code_exec_refused())
+    stored = Plan(
+        hash="",
+        created=now(),
+        hypothesis=hypothesis.strip().encode(errors="replace").decode(),
+        comparison=compared,
+        smallest_detectable_gain=smallest_detectable_gain(groups) if compared else None,
+        groups=groups,
+        trials=design.trials,
+        pack=design.pack.info,
+        settings=design.settings,
+        rungs=design.rung_infos,
+        budgets=Budgets(max_usd=operation.max_usd, max_calls=operation.max_calls),
+        tools=Tools(python=code_exec_allowed() if decided else None, sandbox=operation.sandbox),
+        hashes=design.hashes,
+        local=_seen_from(file.resolve().parent, design),
+    ).model_dump(mode="json")
+    stored["hash"] = _hash_of(stored)
+    for hashed_elsewhere in ("max_usd", "max_calls", "sandbox"):
+        del stored["local"]["operation"][hashed_elsewhere]
+    file.parent.mkdir(parents=True, exist_ok=True)
+    write_json(file, stored)
+    return Registered.of(stored, str(file))
+
+
+def planned_design(file: Path, options: Mapping[str, Any]) -> tuple[Design, Registered]:
+    """The plan's run, with `options` laid over it. Whether they depart from it is judged when the run starts."""
+    registered = Registered.of(read_json(file), str(file))
+    plan, folder = registered.plan, file.resolve().parent
+    local = plan.local.operation
+    paths = {name: path and folder / path for name, path in (("suite", local.suite), ("script", local.script))}
+    operation = local.model_copy(update={**paths, **dict(plan.budgets), "sandbox": plan.tools.sandbox})
+    scaffolds = {} if options.get("ladder") else {name: folder / path for name, path in plan.local.scaffolds.items()}
+    return make_design(*read_options(options, plan.settings, operation), scaffolds), registered
+
+
+def design_departures(plan: Plan, settings: Settings, rungs: Sequence[RungInfo], hashes: Hashes) -> list[str]:
+    """In words that hold no local path, and that are the same for a run and for its archive."""
+    before, after = (portable_settings(each.model_dump(mode="json")) for each in (plan.settings, settings))
+    for compared_by_meaning in ("ladder", "tasks", "limit"):
+        del before[compared_by_meaning], after[compared_by_meaning]
+    found = list(differences(before, after))
+    planned, names = ([rung.name for rung in each] for each in (plan.rungs, rungs))
+    if planned != names:
+        found.append(f"the ladder was {listed(planned, 40)} and is now {listed(names, 40)}")
+    sources = {rung.name: rung.source_hash for rung in plan.rungs}
+    changed = [rung.name for rung in rungs if sources.get(rung.name, rung.source_hash) != rung.source_hash]
+    found += [f"the scaffold {name} has changed" for name in changed]
+    for name, words in (
+        ("pack", "pack's"),
+        ("tasks", "chosen tasks'"),
+        ("prompts", "prompts'"),
+        ("script", "script's"),
+    ):
+        found += _changed(f"the {words} hash", getattr(plan.hashes, name), getattr(hashes, name))
+    return found + build_departures(plan, hashes.build)
+
+
+def build_departures(plan: Plan, build: str) -> list[str]:
+    return list(_changed("the build", plan.hashes.build, build))
+
+
+def tool_departures(plan: Plan, python: bool) -> list[str]:
+    if plan.tools.python in (None, python):
+        return []
+    return [f"the Python tool (IPM_ALLOW_CODE_EXEC) was {'off and is now on' if python else 'on and is now off'}"]
+
+
+def departures(plan: Plan, design: Design) -> list[str]:
+    found = design_departures(plan, design.settings, design.rung_infos, design.hashes)
+    for name in ("model", "verifier_model"):
+        was, is_now = (getattr(each, name) or "" for each in (plan.settings, design.settings))
+        if was != is_now and without_paths(was) == without_paths(is_now):
+            found.append(f"{name} is now the {without_paths(is_now)} of another folder")
+    if design.has_tools:
+        found += tool_departures(plan, code_exec_allowed())
+    return found + list(_operation_departures(plan, design.operation))
+
+
+def _operation_departures(plan: Plan, operation: Operation) -> Iterator[str]:
+    """A lower budget is none: it can only pause the run."""
+    for name, planned in plan.budgets:
+        given = getattr(operation, name)
+        if planned is not None and (given is None or given > planned):
+            yield from differences({name: planned}, {name: given}, "the budget ")
+    if plan.tools.sandbox not in ("auto", operation.sandbox):
+        yield f"the sandbox was {plan.tools.sandbox} and is now {operation.sandbox}"
+
+
+def _changed(what: str, planned: str | None, found: str | None) -> Iterator[str]:
+    if planned != found:
+        yield f"{what} was {(planned or 'unset')[:12]} and is now {(found or 'unset')[:12]}"
+
+
+def _hash_of(stored: dict[str, Any]) -> str:
+    covered = {key: value for key, value in stored.items() if key not in ("hash", "local")}
+    return hash_value(covered | {"settings": portable_settings(stored["settings"])})
+
+
+def _compared(comparison: str | Sequence[str] | None, rungs: Sequence[RungInfo]) -> tuple[str, str] | None:
+    if comparison is None:
+        climbed = chain(rungs)
+        return (rungs[climbed[0]].name, rungs[climbed[-1]].name) if len(climbed) > 1 else None
+    asked = re.split(r",|\.\.(?![/\\])|\s+vs\.?\s+", comparison) if isinstance(comparison, str) else comparison
+    names = {rung.name.casefold(): rung.name for rung in rungs}
+    found = [names.get(Path(name.strip()).name.casefold(), "") for name in asked]
+    if len(found) != 2 or not all(found) or found[0] == found[1]:
+        raise InputError(
+            f"--comparison {comparison} is not two of this ladder's rungs; "
+            f"write BASELINE,RUNG with two of {listed(list(names.values()), 40)}"
+        )
+    return found[0], found[1]
+
+
+def _seen_from(folder: Path, design: Design) -> Local:
+    """So that a plan moves with its project, and can be published without naming anyone's home."""
+
+    def relative(path: Path) -> Path:
+        return Path(os.path.relpath(path, folder)) if path.drive == folder.drive else path
+
+    operation = design.operation
+    paths = {name: path and relative(path) for name, path in (("suite", operation.suite), ("script", operation.script))}
+    scaffolds = {name: relative(file) for name, file in design.scaffold_files.items()}
+    return Local(operation=operation.model_copy(update=paths), scaffolds=scaffolds)

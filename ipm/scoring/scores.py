@@ -1,0 +1,85 @@
+"""`scores.jsonl`: a header, then one line a finished trial, in the journal's order."""
+
+from collections.abc import Iterable, Iterator
+
+import msgspec
+
+from ipm.core.messages import Record
+from ipm.errors import InputError
+from ipm.files import check_format_version, replacing
+from ipm.store.run import RunStore
+
+
+class Miss(Record, frozen=True):
+    """A field, constraint or test that failed. It names no expected value and no hidden input."""
+
+    part: str
+    reason: str
+
+
+class Score(Record, frozen=True):
+    quality: float | None  # None: the instrument could not measure it, and `unmeasured` says why
+    format_ok: bool
+    readable: bool = True
+    misses: tuple[Miss, ...] = ()
+    unmeasured: str | None = None
+    sandbox: str | None = None
+
+    @property
+    def strict(self) -> float | None:
+        if self.quality is None:
+            return None
+        return self.quality if self.format_ok else 0.0
+
+
+class TrialScore(Record, frozen=True):
+    task: str
+    repeat: int
+    rung: str
+    attempts: tuple[Score, ...]  # one a submission; steps and ratios use the first
+    drafts: tuple[float | None, ...] = ()  # the quality of each of `Trace.drafts`
+    variant: str = ""
+
+
+class ScoresHeader(Record, frozen=True):
+    format_version: int
+    reader_version: int
+    references_hash: str
+
+
+def write_scores(store: RunStore, header: ScoresHeader, scores: Iterable[TrialScore]) -> None:
+    encode = msgspec.json.Encoder().encode
+    with replacing(store.scores) as file:
+        file.write(encode(header) + b"\n")
+        for score in scores:
+            file.write(encode(score) + b"\n")
+
+
+def read_scores_header(store: RunStore) -> ScoresHeader | None:
+    """None where the run has not been scored."""
+    if not store.scores.exists():
+        return None
+    with store.scores.open("rb") as file:
+        try:
+            header = msgspec.json.decode(file.readline(), type=ScoresHeader)
+        except (msgspec.DecodeError, UnicodeDecodeError):
+            raise _damaged(store, 1) from None
+    check_format_version(header.format_version, str(store.scores))
+    return header
+
+
+def read_scores(store: RunStore) -> Iterator[TrialScore]:
+    if read_scores_header(store) is None:
+        return
+    decode = msgspec.json.Decoder(TrialScore).decode
+    with store.scores.open("rb") as file:
+        file.readline()
+        for number, line in enumerate(file, 2):
+            try:
+                yield decode(line)
+            except (msgspec.DecodeError, UnicodeDecodeError):
+                raise _damaged(store, number) from None
+
+
+def _damaged(store: RunStore, line: int) -> InputError:
+    return InputError(f"{store.scores}, line {line}: damaged; `ipm score {store.folder}` writes it again")

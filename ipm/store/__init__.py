@@ -1,0 +1,1 @@
+"""A run's files: `run.json` and the journal."""

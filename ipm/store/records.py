@@ -1,0 +1,115 @@
+"""The lines of `journal.jsonl`."""
+
+from typing import Literal
+
+from ipm.core.messages import Record, Reply, Request, ToolCall
+from ipm.core.trace import Trace
+
+Outcome = Literal[
+    "answered", "cut_off", "over_context", "filtered", "refused", "bad_tool_call", "at_cap", "scaffold_error"
+]
+Unit = tuple[str, str, int]  # task, variant, repeat
+
+
+class StartRecord(Record, frozen=True, tag="start"):
+    """Written each time the run starts or resumes."""
+
+    format_version: int
+    time: str
+    build: str
+    run_hash: str  # of `run.json` less its `local` part, so an edited setting shows
+    concurrency: int
+    deviations: tuple[str, ...] = ()  # from the plan, on this resume; those of the first start are in `run.json`
+
+
+class CallRecord(Record, frozen=True, tag="call"):
+    """One request to a model that returned. A preflight call has the role "preflight" and no task."""
+
+    key: str
+    task: str
+    repeat: int
+    role: str
+    model: str
+    request: Request
+    reply: Reply
+    seconds: float | None  # of the attempt that returned, without queueing or back-off
+    variant: str = ""
+    sample: int = 0
+    step: int = 0
+    attempts: int = 1
+    list_usd: float | None = None  # what a rung is charged: no discount for cached tokens
+    spent_usd: float | None = None
+    joules: float | None = None
+
+
+class ToolRecord(Record, frozen=True, tag="tool"):
+    key: str
+    task: str
+    repeat: int
+    role: str
+    call: ToolCall
+    output: str
+    seconds: float
+    failed: bool = False
+    malformed: bool = False  # it named no tool on offer, or its arguments were unusable
+    variant: str = ""
+    sample: int = 0
+    step: int = 0
+
+
+class Cost(Record, frozen=True):
+    """What a trial was charged. A figure is None if it is unknown for any of the trial's calls."""
+
+    calls: int | None = None
+    tool_calls: int | None = None
+    tokens_in: int | None = None
+    tokens_out: int | None = None
+    tokens_cached: int | None = None
+    tokens_reasoning: int | None = None
+    seconds: float | None = None  # the critical path; in `waste`, the plain sum
+    usd: float | None = None
+    joules: float | None = None
+    flops: float | None = None  # an estimate: 2 × parameters × tokens
+    peak_memory_bytes: int | None = None  # only under --isolate
+
+    @property
+    def tokens(self) -> int | None:
+        return None if self.tokens_in is None or self.tokens_out is None else self.tokens_in + self.tokens_out
+
+
+class Submission(Record, frozen=True):
+    text: str
+    cut_off: bool = False
+
+
+class TrialRecord(Record, frozen=True, tag="trial"):
+    """A finished trial. One that lost a call has no record: it is pending."""
+
+    task: str
+    repeat: int
+    rung: str
+    outcome: Outcome
+    submissions: tuple[Submission, ...]  # at least one; more only where the task allows more attempts
+    calls: tuple[str, ...]  # the keys of its model and tool calls, by role, sample and step
+    evidence: str  # a digest of what those calls returned
+    cost: Cost
+    trace: Trace
+    variant: str = ""
+    reason: str | None = None  # of a refusal, or a custom scaffold's error
+    waste: Cost | None = None  # the part of `cost` spent on drafts that were not submitted; None if there were none
+
+
+class StopRecord(Record, frozen=True, tag="stop"):
+    """Written when the run ends or stops in an orderly way."""
+
+    time: str
+    seconds: float
+    reason: str | None = None  # why it stopped early
+    joules: float | None = None  # all that the meter counted since the start record
+
+
+JournalRecord = StartRecord | CallRecord | ToolRecord | TrialRecord | StopRecord
+
+
+def unit_of(record: CallRecord | ToolRecord | TrialRecord) -> Unit:
+    return record.task, record.variant, record.repeat

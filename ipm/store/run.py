@@ -1,0 +1,180 @@
+"""A run's folder, and `run.json`."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Literal
+
+from filelock import FileLock, Timeout
+from pydantic import Field
+
+from ipm.errors import InputError
+from ipm.experiment.settings import Operation, Settings
+from ipm.files import Document, hash_value, read_document, read_documents, read_json, replacing, write_json
+from ipm.sandbox.base import Backend
+from ipm.tasks.suite import PackInfo
+from ipm.tasks.task import Task
+
+
+class RungInfo(Document):
+    name: str
+    components: tuple[str, ...] | None  # None for a custom scaffold, and for graded replies
+    max_calls: int | None = None
+    max_tool_calls: int | None = None
+    source_hash: str | None = None  # of a custom scaffold's file
+
+
+class Variant(Document):
+    """One way of posing the tasks. A run without variants has one, whose name is empty."""
+
+    name: str = ""
+    wording: str | None = None
+    demonstrations: int | None = None
+
+    def applies_to(self, task: Task) -> bool:
+        return self.wording is None or self.wording in task.variants
+
+
+class Treatment(Document):
+    """The tools that the rungs with `tools` were given."""
+
+    tools: tuple[str, ...] = ()
+    protocol: Literal["native", "text"] | None = None
+    sandbox: Backend | None = None
+
+
+class Hashes(Document):
+    pack: str
+    tasks: str  # of this run's `tasks.jsonl`
+    prompts: str
+    build: str
+    script: str | None = None
+
+
+class Local(Document):
+    """What is true only of this machine. It is outside the run's hash, and is never published."""
+
+    operation: Operation = Field(default_factory=Operation)
+    scaffolds: dict[str, Path] = {}  # each custom scaffold's file
+
+
+class RunInfo(Document):
+    """`run.json`."""
+
+    format_version: Literal[1] = 1
+    id: str
+    created: str
+    kind: Literal["ladder", "graded"] = "ladder"
+    synthetic: bool = False
+    settings: Settings
+    pack: PackInfo
+    rungs: tuple[RungInfo, ...]
+    variants: tuple[Variant, ...] = Field(default_factory=lambda: (Variant(),))
+    trials: int  # how many a complete run has
+    treatment: Treatment = Field(default_factory=Treatment)
+    hashes: Hashes
+    context_tokens: int | None = None
+    energy_meter: str | None = None  # what was metered, in words
+    deviations: tuple[str, ...] = ()
+    plan: dict[str, Any] | None = None
+    local: Local = Field(default_factory=Local)
+
+
+def now() -> str:
+    return datetime.now(UTC).isoformat(timespec="seconds")
+
+
+def hash_tasks(tasks: Iterable[Task]) -> str:
+    return hash_value([_task_line(task) for task in tasks])
+
+
+def _task_line(task: Task) -> str:
+    return task.model_dump_json(exclude={name for name, value in vars(task).items() if not value and value != ""})
+
+
+@dataclass(frozen=True)
+class RunStore:
+    folder: Path
+
+    @classmethod
+    def open(cls, folder: str | Path) -> "RunStore":
+        store = cls(Path(folder))
+        if not store.exists:
+            raise InputError(f"{folder} is not a run, as it has no run.json; name a folder that `ipm run` printed")
+        return store
+
+    @property
+    def exists(self) -> bool:
+        return self.info_file.is_file()
+
+    @property
+    def info_file(self) -> Path:
+        return self.folder / "run.json"
+
+    @property
+    def tasks_file(self) -> Path:
+        return self.folder / "tasks.jsonl"
+
+    @property
+    def journal(self) -> Path:
+        return self.folder / "journal.jsonl"
+
+    @property
+    def scores(self) -> Path:
+        return self.folder / "scores.jsonl"
+
+    @property
+    def report(self) -> Path:
+        return self.folder / "report.html"
+
+    @property
+    def images(self) -> Path:
+        return self.folder / "images"
+
+    @property
+    def lock_file(self) -> Path:
+        return self.folder / ".lock"
+
+    @cached_property
+    def info(self) -> RunInfo:
+        return read_document(RunInfo, self.info_file)
+
+    @cached_property
+    def tasks(self) -> dict[str, Task]:
+        """The run's own copy of its public tasks, so that it can be shown and replayed without the pack."""
+        return {task.id: task for _, task in read_documents(Task, self.tasks_file)}
+
+    def run_hash(self) -> str:
+        """Of the file as stored, not of `info`, so that fields added by a later ipm leave it unchanged."""
+        return hash_value({key: value for key, value in read_json(self.info_file).items() if key != "local"})
+
+    def create(self, info: RunInfo, tasks: list[Task]) -> None:
+        self.folder.mkdir(parents=True, exist_ok=True)
+        with replacing(self.tasks_file) as file:
+            file.writelines(_task_line(task).encode() + b"\n" for task in tasks)
+        write_json(self.info_file, info.model_dump(mode="json"))
+        self.__dict__["info"] = info
+        self.remember_tasks(tasks)
+
+    def remember_tasks(self, tasks: list[Task]) -> None:
+        """For a caller that holds the run's very tasks already, so that a second copy is not read."""
+        self.__dict__["tasks"] = {task.id: task for task in tasks}
+
+    def set_local(self, local: Local) -> None:
+        write_json(self.info_file, read_json(self.info_file) | {"local": local.model_dump(mode="json")})
+        self.__dict__.pop("info", None)
+
+    @contextmanager
+    def locked(self) -> Iterator[None]:
+        lock = FileLock(self.lock_file, thread_local=False)
+        try:
+            lock.acquire(blocking=False)
+        except Timeout:
+            raise InputError(f"{self.folder} is in use by another ipm; wait for it to end, or stop it") from None
+        try:
+            yield
+        finally:
+            lock.release()
