@@ -3,12 +3,12 @@
 import hashlib
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import IO, Any, TypeVar
+from typing import IO, Any, ClassVar, TypeVar
 
-from pydantic import BaseModel, ConfigDict, ValidationError
+from pydantic import BaseModel, ConfigDict, SerializerFunctionWrapHandler, ValidationError, model_serializer
 
 from ipm.errors import InputError
 
@@ -21,6 +21,22 @@ class Document(BaseModel):
     model_config = ConfigDict(
         frozen=True, extra="forbid", validate_by_name=True, serialize_by_alias=True, defer_build=True
     )
+
+
+class Stored(Document):
+    """A document that is stored or hashed. A field that the first release lacked is written only where it is set to
+    something, so that adding one changes no earlier file, hash or folder name."""
+
+    always_written: ClassVar[Collection[str]] = ()
+
+    @model_serializer(mode="wrap")
+    def _without_unused(self, write: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        fields = type(self).model_fields
+        return {
+            name: value
+            for name, value in write(self).items()
+            if name in self.always_written or getattr(self, name) != fields[name].get_default(call_default_factory=True)
+        }
 
 
 D = TypeVar("D", bound=BaseModel)

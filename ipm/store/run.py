@@ -9,19 +9,23 @@ from pathlib import Path
 from typing import Any, Literal
 
 from filelock import FileLock, Timeout
-from pydantic import Field
+from pydantic import Field, model_validator
 
 from ipm.errors import InputError
 from ipm.experiment.settings import Operation, Settings
-from ipm.files import Document, hash_value, read_document, read_documents, read_json, replacing, write_json
+from ipm.files import Document, Stored, hash_value, read_document, read_documents, read_json, replacing, write_json
 from ipm.sandbox.base import Backend
+from ipm.store.migrations import migrated
 from ipm.tasks.suite import PackInfo
 from ipm.tasks.task import Task
 
 
-class RungInfo(Document):
+class RungInfo(Stored):
+    always_written = ("name", "components", "max_calls", "max_tool_calls", "source_hash")
+
     name: str
-    components: tuple[str, ...] | None  # None for a custom scaffold, and for graded replies
+    components: tuple[str, ...] | None  # the parts that are on; None for a lone function, and for graded replies
+    agent: str | None = None  # whose parts they are; None for the built-in ladder
     max_calls: int | None = None
     max_tool_calls: int | None = None
     source_hash: str | None = None  # of a custom scaffold's file
@@ -72,6 +76,9 @@ class RunInfo(Document):
     settings: Settings
     pack: PackInfo
     rungs: tuple[RungInfo, ...]
+    agent: str | None = None  # the agent under study; None for the built-in ladder
+    parts: tuple[str, ...] = ()  # all of that agent's, in its order
+    layout: Literal["steps", "leave-one-out", "factorial"] = "steps"
     variants: tuple[Variant, ...] = Field(default_factory=lambda: (Variant(),))
     trials: int  # how many a complete run has
     treatment: Treatment = Field(default_factory=Treatment)
@@ -81,6 +88,8 @@ class RunInfo(Document):
     deviations: tuple[str, ...] = ()
     plan: dict[str, Any] | None = None
     local: Local = Field(default_factory=Local)
+
+    _migrated = model_validator(mode="before")(migrated)
 
 
 def now() -> str:
