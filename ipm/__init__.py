@@ -19,6 +19,8 @@ _HOMES = {
     # Writing a provider
     "ipm.core.provider": ("Provider", "Traits", "SetupFault", "QuotaSpent", "TransientFault"),
     "ipm.core.messages": ("Message", "Reply", "ToolCall", "Usage"),
+    # Writing a scorer
+    "ipm.core.scorer": ("Scorer", "AnswerKey", "Mark", "Control"),
     # Writing an importer
     "ipm.authoring.draft": ("PackDraft",),
     "ipm.authoring.importers": ("fields_item",),
@@ -33,24 +35,29 @@ if TYPE_CHECKING:
     from ipm.core.agent import CapReached, Context
     from ipm.core.messages import Message, Reply, ToolCall, Usage
     from ipm.core.provider import Provider, QuotaSpent, SetupFault, Traits, TransientFault
+    from ipm.core.scorer import AnswerKey, Control, Mark, Scorer
     from ipm.errors import CheckFailed, InputError, IpmError
     from ipm.scoring.references import Expected
     from ipm.tasks.statement import statement
     from ipm.tasks.task import Task
 
 __all__ = [
+    "AnswerKey",
     "CapReached",
     "CheckFailed",
     "Context",
+    "Control",
     "Expected",
     "InputError",
     "IpmError",
+    "Mark",
     "Message",
     "PackDraft",
     "Provider",
     "QuotaSpent",
     "Reply",
     "Run",
+    "Scorer",
     "SetupFault",
     "Task",
     "ToolCall",

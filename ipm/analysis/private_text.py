@@ -6,9 +6,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from ipm.scoring.references import CodeKey, ConstraintsKey, Reference
-
-RIGHT_VALUE = "a right value"
+from ipm.core.scorer import RIGHT_VALUE as RIGHT_VALUE
+from ipm.scoring.references import Reference
+from ipm.scoring.scorers import scorer_of
 
 _WORD = re.compile(r"\d+(?:\.\d*[1-9](?!\d*\.\d))?|[^\W\d]+")
 _NOISE = re.compile(r"\\[nrt]|(?<=\d)\.0+(?!\d)")
@@ -43,25 +43,12 @@ def secrets_of(reference: Reference) -> list[Secret]:
 
 
 def _secrets(reference: Reference) -> Iterator[Secret]:
-    key = reference.key
-    if isinstance(key, CodeKey):
-        yield from _phrases("part of the solution", (key.solution or "").splitlines(), 4)
-        yield from _phrases("a hidden test", "\n".join((key.setup, *key.checks)).splitlines(), 4)
-        for test in key.tests:
-            yield from _phrases("a hidden test", [test.args, test.expected, [test.args, test.expected]], 3)
-    elif isinstance(key, ConstraintsKey):
-        yield from _fields(key.solution)
-        yield from _phrases("a constraint's check", [constraint.rule for constraint in key.constraints], 4)
-    else:
-        yield from _fields({name: expected.value for name, expected in key.fields.items()})
+    for what, value, label, fewest_words in scorer_of(reference.key).secrets(reference.key):
+        for secret in _phrases(what, [value], fewest_words):
+            yield secret
+            if label is not None:
+                yield Secret(what, words(label).rstrip() + secret.phrase, secret.phrase)
     yield from _phrases("a private note", list(reference.notes.values()), 2)
-
-
-def _fields(values: dict[str, Any]) -> Iterator[Secret]:
-    for name, value in values.items():
-        bare = _words_of(value)
-        yield Secret(RIGHT_VALUE, bare, bare)
-        yield Secret(RIGHT_VALUE, words(name).rstrip() + bare, bare)
 
 
 def _phrases(what: str, values: list[Any], fewest_words: int) -> Iterator[Secret]:

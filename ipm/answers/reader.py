@@ -3,25 +3,44 @@
 import json
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import lru_cache
-from typing import Any
+from functools import cache, lru_cache
+from importlib import import_module
+from typing import Any, NamedTuple
 
 from ipm.answers.conformance import fits_schema
 from ipm.answers.fields import read_fields
+from ipm.answers.outside import installed_scorer, named_readers
 from ipm.answers.program import is_plain_source, read_program
 from ipm.answers.shapes import Shape
 from ipm.answers.thinking import strip_later_thinking, strip_thinking
 from ipm.answers.values import canonical_fields
-from ipm.tasks.task import CodeContract, JsonContract
+from ipm.tasks.task import CodeContract, Contract, JsonContract, TextContract
 
 READER_VERSION = 1  # raise it whenever some reply would be read or scored differently
+
+# By the form of a text contract. Each is loaded when first needed.
+_TEXT_READERS = {
+    "free": "ipm.answers.reader:read_free_text",
+}
+
+
+class Reading(NamedTuple):
+    """What the reader of a text contract finds."""
+
+    value: Any
+    canonical: str
+    format_ok: bool
+
+
+TextReader = Callable[[TextContract, str, bool], Reading | None]
 
 
 @dataclass(slots=True)
 class Answer:
-    value: Any  # the contract's fields that were given, or runnable source; None if unreadable
+    value: Any  # the contract's fields that were given, runnable source, or text; None if unreadable
     canonical: str | None  # equal for equal answers
-    _obeys_contract: Callable[[], bool]
+    reply: str  # the text, less the model's reasoning
+    _obeys_contract: Callable[[], bool] = lambda: False
 
     @property
     def format_ok(self) -> bool:
@@ -29,23 +48,47 @@ class Answer:
         return self._obeys_contract()
 
 
-_UNREADABLE = Answer(None, None, lambda: False)
-
-
-def read_answer(contract: JsonContract | CodeContract, text: str, *, cut_off: bool = False) -> Answer:
+def read_answer(contract: Contract, text: str, *, cut_off: bool = False) -> Answer:
     """`cut_off` says that the token limit ended the text."""
     reply = strip_thinking(text.removeprefix("\ufeff"))
     visible = strip_later_thinking(reply)
+    if isinstance(contract, JsonContract):
+        schema_text = contract.schema_text
+        shape = _shape(schema_text)
+        fields = read_fields(shape, visible, cut_off)
+        canonical = canonical_fields(fields, shape, contract.unordered) if fields else None
+        return Answer(fields or None, canonical, visible, lambda: fits_schema(reply.strip(), schema_text))
     if isinstance(contract, CodeContract):
-        program = read_program(contract, visible, cut_off)
-        if program is None:
-            return _UNREADABLE
-        return Answer(program.source, program.canonical, lambda: is_plain_source(contract, reply))
-    schema_text = contract.schema_text
-    shape = _shape(schema_text)
-    fields = read_fields(shape, visible, cut_off)
-    canonical = canonical_fields(fields, shape, contract.unordered) if fields else None
-    return Answer(fields or None, canonical, lambda: fits_schema(reply.strip(), schema_text))
+        if program := read_program(contract, visible, cut_off):
+            return Answer(program.source, program.canonical, visible, lambda: is_plain_source(contract, reply))
+    elif found := _text_reader(contract.form)(contract, visible, cut_off):
+        return Answer(found.value, found.canonical, visible, lambda: found.format_ok and visible == reply)
+    return Answer(None, None, visible)
+
+
+def can_vote(contract: Contract) -> bool:
+    """Two free texts are hardly ever the same, so a vote among them settles nothing."""
+    return contract.form != "free"
+
+
+def read_free_text(contract: TextContract, text: str, cut_off: bool) -> Reading | None:
+    return Reading(text.strip(), " ".join(text.split()), not cut_off) if text.strip() else None
+
+
+@cache
+def _text_reader(form: str) -> TextReader:
+    if form in _TEXT_READERS:
+        module, _, name = _TEXT_READERS[form].partition(":")
+        reader: TextReader = getattr(import_module(module), name)
+        return reader
+
+    def by_its_scorer(contract: TextContract, text: str, cut_off: bool) -> Reading | None:
+        if form not in named_readers:
+            named_readers[form] = installed_scorer(form)
+        value = named_readers[form].read(text)
+        return None if value is None else Reading(value, json.dumps(value, sort_keys=True, default=repr), not cut_off)
+
+    return by_its_scorer
 
 
 @lru_cache(maxsize=256)

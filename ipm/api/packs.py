@@ -16,8 +16,8 @@ from ipm.errors import CheckFailed, InputError
 from ipm.files import FORMAT_VERSION
 from ipm.sandbox.base import BackendChoice, Sandbox, SandboxFault
 from ipm.sandbox.opening import code_exec_allowed, code_exec_refused, open_sandbox
+from ipm.scoring.grader import Grader
 from ipm.scoring.references import load_references
-from ipm.scoring.scorer import Scorer
 from ipm.tasks.suite import BUILT_IN, Pack, find_suite, load_pack, pack_names
 
 SHIPPED_PACKS = ("xa02", "basics")
@@ -81,7 +81,7 @@ def selftest(
             return box
 
         allowed = code_exec_allowed() or (shipped and not code_exec_refused())
-        return run_selftest(loaded, references, Scorer(loaded, references, opened if allowed else None))
+        return run_selftest(loaded, references, Grader(loaded, references, opened if allowed else None))
 
 
 def import_pack(

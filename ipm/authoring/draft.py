@@ -4,14 +4,14 @@ import hashlib
 from collections.abc import MutableMapping
 from dataclasses import dataclass, field
 
-from ipm.scoring.references import CodeKey, ConstraintsKey, FieldsKey
+from ipm.core.scorer import AnswerKey
 from ipm.tasks.task import Task
 
 
 @dataclass(frozen=True)
 class Item:
     task: Task
-    key: FieldsKey | ConstraintsKey | CodeKey
+    key: AnswerKey
     notes: dict[str, str] = field(default_factory=dict)  # private
 
 

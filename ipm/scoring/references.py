@@ -1,73 +1,63 @@
 """What only the evaluator may see."""
 
-from dataclasses import dataclass
-from typing import Annotated, Any, Literal
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any, Literal
 
-from pydantic import Field
+from pydantic import Field, SerializeAsAny, field_validator
 
+from ipm.core.scorer import AnswerKey, Scorer
 from ipm.errors import InputError
 from ipm.files import Document
+from ipm.scoring.scorers import scorer_named, scorer_of
+from ipm.scoring.scorers.constraints import Constraint, ConstraintsKey
+from ipm.scoring.scorers.fields import Expected, FieldsKey
+from ipm.scoring.scorers.tests import CodeKey, HiddenTest
 from ipm.tasks.manifest import PRIVATE, verify_manifest
 from ipm.tasks.suite import CANARY_PREFIX, Pack, read_by_id
 from ipm.text import listed
 
-
-class Expected(Document):
-    value: Any
-    weight: float = Field(default=1, gt=0)
-    tolerance: float | None = Field(default=None, ge=0)  # absolute, for a number
-
-
-class FieldsKey(Document):
-    """Quality is the weighted share of right fields."""
-
-    kind: Literal["fields"] = "fields"
-    fields: dict[str, Expected] = Field(min_length=1)
-    all_or_nothing: bool = False
-
-
-class Constraint(Document):
-    name: str
-    rule: Any  # an expression over the answer's fields; see `rules.py`
-    fatal: bool = False
-
-
-class ConstraintsKey(Document):
-    """Quality is the share of constraints satisfied, or 0 if a fatal one is broken."""
-
-    kind: Literal["constraints"] = "constraints"
-    constraints: tuple[Constraint, ...] = Field(min_length=1)
-    solution: dict[str, Any]
-
-
-class HiddenTest(Document):
-    args: tuple[Any, ...]
-    expected: Any
-
-
-class CodeKey(Document):
-    """Quality is the share of hidden tests passed: argument/value pairs, assert programs, or both."""
-
-    kind: Literal["code"] = "code"
-    tests: tuple[HiddenTest, ...] = ()
-    setup: str = ""  # runs before each of `checks`
-    checks: tuple[str, ...] = ()
-    all_or_nothing: bool = False
-    solution: str | None = None
+# The keys that generators and importers build are offered here too.
+__all__ = [
+    "CodeKey",
+    "Constraint",
+    "ConstraintsKey",
+    "Expected",
+    "FieldsKey",
+    "HiddenTest",
+    "Reference",
+    "References",
+    "load_references",
+]
 
 
 class Reference(Document):
     format_version: Literal[1] = 1
     canary: str = Field(pattern=f"^{CANARY_PREFIX}")
     id: str
-    key: Annotated[FieldsKey | ConstraintsKey | CodeKey, Field(discriminator="kind")]
+    key: SerializeAsAny[AnswerKey]
     notes: dict[str, str] = Field(default_factory=dict)  # such as an original name that gives the answer away
+
+    @field_validator("key", mode="before")
+    @classmethod
+    def _in_its_scorers_shape(cls, given: Any) -> Any:
+        if not isinstance(given, dict) or not isinstance(given.get("kind"), str):
+            return given
+        try:
+            return scorer_named(given["kind"]).key.model_validate(given)
+        except InputError as error:
+            raise ValueError(str(error)) from None
 
 
 @dataclass(frozen=True)
 class References:
     by_task: dict[str, Reference]
     hash: str
+    given: Mapping[str, Scorer[Any]] = field(default_factory=dict)  # by kind: those that only the user can supply
+
+    def scorer(self, task_id: str) -> Scorer[Any]:
+        kind = self.by_task[task_id].key.kind
+        return self.given.get(kind) or scorer_named(kind)
 
 
 def load_references(pack: Pack) -> References:
@@ -78,8 +68,8 @@ def load_references(pack: Pack) -> References:
     if unmatched := sorted(references.keys() ^ pack.tasks.keys()):
         raise InputError(f"{pack.private_folder}: {listed(unmatched)} must have both a task and a reference")
     for task in pack.tasks.values():
-        if (task.contract.kind == "code") != isinstance(references[task.id].key, CodeKey):
+        if scorer_of(references[task.id].key).form not in (None, task.contract.form):
             raise InputError(
-                f"{pack.private_folder}: {task.id} needs a key that fits its {task.contract.kind} contract"
+                f"{pack.private_folder}: {task.id} needs a key that fits its {task.contract.form} contract"
             )
     return References(references, manifest.hash_of(folder))

@@ -7,8 +7,8 @@ from ipm.answers.reader import READER_VERSION
 from ipm.errors import InputError
 from ipm.files import FORMAT_VERSION
 from ipm.sandbox.base import Sandbox
+from ipm.scoring.grader import Grader, Submitted
 from ipm.scoring.references import References
-from ipm.scoring.scorer import Scorer, Submitted
 from ipm.scoring.scores import ScoresHeader, TrialScore, read_scores, read_scores_header, write_scores
 from ipm.store import journal
 from ipm.store.records import TrialRecord
@@ -35,10 +35,10 @@ def trial_scores(
 def score_trials(
     trials: Iterable[TrialRecord], pack: Pack, references: References, sandbox: Callable[[], Sandbox] | None
 ) -> Iterator[TrialScore]:
-    scorer = Scorer(pack, references, sandbox)
+    grader = Grader(pack, references, sandbox)
     waiting = iter(trials)
     while batch := list(islice(waiting, _BATCH)):
-        scores = iter(scorer.score_many(text for trial in batch for text in _texts(trial)))
+        scores = iter(grader.score_many(text for trial in batch for text in _texts(trial)))
         for trial in batch:
             attempts = tuple(islice(scores, len(trial.submissions)))
             drafts = tuple(score.quality for score in islice(scores, len(trial.trace.drafts)))

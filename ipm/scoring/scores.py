@@ -1,20 +1,15 @@
 """`scores.jsonl`: a header, then one line a finished trial, in the journal's order."""
 
 from collections.abc import Iterable, Iterator
+from typing import Any
 
 import msgspec
 
 from ipm.core.messages import Record
+from ipm.core.scorer import Miss
 from ipm.errors import InputError
 from ipm.files import check_format_version, replacing
 from ipm.store.run import RunStore
-
-
-class Miss(Record, frozen=True):
-    """A field, constraint or test that failed. It names no expected value and no hidden input."""
-
-    part: str
-    reason: str
 
 
 class Score(Record, frozen=True):
@@ -24,6 +19,7 @@ class Score(Record, frozen=True):
     misses: tuple[Miss, ...] = ()
     unmeasured: str | None = None
     sandbox: str | None = None
+    details: dict[str, Any] | None = None  # whatever else the task's scorer reports
 
     @property
     def strict(self) -> float | None:

@@ -6,9 +6,17 @@ from typing import Literal
 
 import msgspec
 
-from ipm.tasks.task import CodeContract, Example, Exhibit, Task
+from ipm.tasks.task import LETTERS, CodeContract, Example, Exhibit, Task, TextContract
 
 Encoding = Literal["text", "image"]
+
+# By the form of a text contract. Free text gets no instruction.
+TEXT_INSTRUCTIONS = {
+    "choice": "Give only the letter of the right option.",
+    "short": "Give only the answer, in as few words as you can.",
+    "math": "Give only the final answer, inside \\boxed{}.",
+    "sql": "Return only one SQLite query. Do not use Markdown fences.",
+}
 
 
 class Image(msgspec.Struct, frozen=True):
@@ -45,15 +53,23 @@ def exhibits(task: Task) -> Iterator[Exhibit]:
 
 
 def statement(task: Task, *after: str) -> Content:
-    """The prompt, its examples and its contract, then the paragraphs in `after`.
+    """The passage, the prompt, its options or examples and its contract, then the paragraphs in `after`.
 
     Additions go last, so that every call about one task starts alike and a server's prefix cache hits.
     """
-    return _joined([task.prompt, *_shown(task), contract_text(task), *after])
+    return _joined([task.passage or "", task.prompt, options_text(task), *_shown(task), contract_text(task), *after])
+
+
+def options_text(task: Task) -> str:
+    if not isinstance(task.contract, TextContract) or task.contract.options_in_prompt:
+        return ""
+    return "\n".join(f"({letter}) {option}" for letter, option in zip(LETTERS, task.options, strict=False))
 
 
 def contract_text(task: Task) -> str:
     contract = task.contract
+    if isinstance(contract, TextContract):
+        return TEXT_INSTRUCTIONS.get(contract.form, "") if contract.instruction is None else contract.instruction
     if isinstance(contract, CodeContract):
         return f"Define the function `{contract.function}`. {contract.instruction}"
     # Shown only a schema, small models copy it.

@@ -8,6 +8,7 @@ from pydantic import Field, ValidatorFunctionWrapHandler, field_validator
 
 from ipm.files import Document
 
+LETTERS = "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
 JSON_INSTRUCTION = "Return only one JSON object. Do not use Markdown fences."
 CODE_INSTRUCTION = "Return only Python source code. Do not use Markdown fences."
 
@@ -31,6 +32,10 @@ class JsonContract(Document):
     def fields(self) -> tuple[str, ...]:
         return tuple(self.json_schema["properties"])
 
+    @property
+    def form(self) -> str:
+        return "json"
+
     @cached_property
     def schema_text(self) -> str:
         return json.dumps(self.json_schema, ensure_ascii=False)
@@ -47,11 +52,26 @@ class CodeContract(Document):
     instruction: str = CODE_INSTRUCTION
     stub: str | None = None  # the start of the function, where the prompt is one; a bare body completes it
 
+    @property
+    def form(self) -> str:
+        return "code"
 
-Contract = Annotated[JsonContract | CodeContract, Field(discriminator="kind")]
+
+class TextContract(Document):
+    """The answer is plain text. `form` says how it is asked for and read: "free", "short" (a few words), "choice"
+    (an option's letter), "math" (an expression), "sql" (a query), or the name of a scorer that reads it itself."""
+
+    kind: Literal["text"] = "text"
+    form: str = "free"
+    instruction: str | None = None  # None: the usual wording for the form
+    options: tuple[str, ...] = Field(default=(), max_length=len(LETTERS))  # lettered from A
+    options_in_prompt: bool = False  # the prompt lists them itself, so they are not shown again
+
+
+Contract = Annotated[JsonContract | CodeContract | TextContract, Field(discriminator="kind")]
 
 _MOST_CONTRACTS = 256
-_CONTRACTS: dict[str, JsonContract | CodeContract] = {}
+_CONTRACTS: dict[str, Contract] = {}
 
 
 class Exhibit(Document):
@@ -66,6 +86,11 @@ class Exhibit(Document):
 Example = tuple[Exhibit, ...]
 
 
+class Turn(Document):
+    role: Literal["system", "user", "assistant"]
+    content: str
+
+
 class Task(Document):
     format_version: Literal[1] = 1
     id: str = Field(min_length=1)
@@ -74,6 +99,9 @@ class Task(Document):
     group: str | None = None  # related tasks share a group, which is then the unit for intervals
     tags: dict[str, str] = Field(default_factory=dict)  # for reports' breakdowns; never sent to a model
     prompt: str = Field(min_length=1)
+    system: str | None = None
+    turns: tuple[Turn, ...] = ()  # the chat so far; the prompt is its next user turn
+    passage: str | None = None  # shown before the prompt
     variants: dict[str, str] = Field(default_factory=dict)  # other wordings, named `set/wording` or `wording`
     background: tuple[Example, ...] = ()  # earlier lessons, shown first; `--demonstrations N` cuts each to N
     demonstrations: tuple[Example, ...] = ()  # `--demonstrations N` keeps the first N
@@ -81,6 +109,10 @@ class Task(Document):
     contract: Contract
     attempts: int = Field(default=1, ge=1)
     quality: str  # how quality is computed, in words
+
+    @property
+    def options(self) -> tuple[str, ...]:
+        return self.contract.options if isinstance(self.contract, TextContract) else ()
 
     @field_validator("contract", mode="wrap")
     @classmethod

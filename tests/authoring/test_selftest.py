@@ -4,11 +4,11 @@ from dataclasses import replace
 import msgspec
 import pytest
 
-from ipm.authoring.controls import controls_for
 from ipm.authoring.draft import Item, PackDraft
 from ipm.authoring.importers.items import code_item, fields_item
 from ipm.authoring.selftest import run_selftest
 from ipm.authoring.writing import write_pack
+from ipm.scoring.grader import Grader
 from ipm.scoring.references import (
     CodeKey,
     Constraint,
@@ -18,7 +18,7 @@ from ipm.scoring.references import (
     HiddenTest,
     load_references,
 )
-from ipm.scoring.scorer import Scorer
+from ipm.scoring.scorers import scorer_of
 from ipm.tasks.task import JsonContract, Task
 from tests.support.sandboxes import sandbox  # noqa: F401
 
@@ -56,7 +56,7 @@ def coded(**key):
 def selftest(tmp_path, request):
     """Self-test a pack of one item. `scored_as` gives the scorer another key, which makes it a faulty scorer."""
 
-    def run(item, scored_as=None, scorer=Scorer, code=True):
+    def run(item, scored_as=None, scorer=Grader, code=True):
         pack = write_pack(tmp_path, "p", PackDraft([item]), replace=True)
         references = load_references(pack)
         used = references.by_task["t"].model_copy(update={"key": (scored_as or item).key})
@@ -68,7 +68,8 @@ def selftest(tmp_path, request):
 
 def test_expected_scores_as_worked_out_on_paper():
     def expected(item):
-        return {control.name: (control.low, control.high) for control in controls_for(item.task, item.key)}
+        controls = scorer_of(item.key).controls(item.task, item.key)
+        return {each.name: (each.low, each.low if each.high is None else each.high) for each in controls}
 
     assert expected(weighted())["an answer wrong only in x"] == (0.25, 0.25)
     assert expected(weighted(all_or_nothing=True))["an answer wrong only in y"] == (0, 0)
@@ -170,7 +171,7 @@ def test_a_faulty_scorer_is_caught(selftest, fault):
 
 @pytest.mark.parametrize(("reply", "control"), [("", "an empty reply"), ("{}", "the reply {}")])
 def test_a_scorer_that_rewards_a_blank_is_caught(selftest, reply, control):
-    class Generous(Scorer):
+    class Generous(Grader):
         def score_many(self, replies):
             for (_, text, _), score in zip(replies, super().score_many(replies), strict=True):
                 yield msgspec.structs.replace(score, quality=1.0) if text == reply else score

@@ -7,8 +7,8 @@ import pytest
 
 from ipm.authoring.importers import ImportOptions, read_draft
 from ipm.authoring.writing import write_pack
+from ipm.scoring.grader import Grader
 from ipm.scoring.references import load_references
-from ipm.scoring.scorer import Scorer
 from tests.support.command import ipm
 from tests.support.sandboxes import sandbox  # noqa: F401
 
@@ -39,7 +39,7 @@ def pack(tasks_file):
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case["id"])
 def test_each_reply_scores_as_labelled(case, pack, sandbox):  # noqa: F811
-    score = Scorer(pack, load_references(pack), lambda: sandbox).score(case["id"], case["reply"])
+    score = Grader(pack, load_references(pack), lambda: sandbox).score(case["id"], case["reply"])
     assert (score.quality, score.format_ok) == (case["quality"], case["format_ok"]), case["why"]
 
 

@@ -6,6 +6,7 @@ from ipm.authoring.draft import Item, PackDraft
 from ipm.authoring.writing import write_pack
 from ipm.core.trace import Draft, Trace
 from ipm.sandbox.base import SandboxFault
+from ipm.scoring.grader import Grader
 from ipm.scoring.references import (
     CodeKey,
     Constraint,
@@ -17,7 +18,6 @@ from ipm.scoring.references import (
     load_references,
 )
 from ipm.scoring.run_scoring import score_run, trial_scores
-from ipm.scoring.scorer import Scorer
 from ipm.scoring.scores import Miss, read_scores
 from ipm.store import journal
 from ipm.store.records import Cost, Submission, TrialRecord
@@ -73,7 +73,7 @@ def box(real_sandbox):  # noqa: F811
 
 
 def scorer(pack, box=None):
-    return Scorer(pack, load_references(pack), box and (lambda: box))
+    return Grader(pack, load_references(pack), box and (lambda: box))
 
 
 @pytest.mark.parametrize(
@@ -111,7 +111,7 @@ def test_without_a_sandbox_even_unreadable_code_is_unmeasured(pack):
 
 
 def test_the_sandbox_is_opened_only_for_code_that_can_run(pack):
-    lazy = Scorer(pack, load_references(pack), lambda: pytest.fail("opened"))
+    lazy = Grader(pack, load_references(pack), lambda: pytest.fail("opened"))
     assert [lazy.score(task, '{"b": 2}').quality for task in ("weighted", "code")] == [0.25, 0]
 
 

@@ -15,8 +15,8 @@ from ipm.authoring.selftest import run_selftest
 from ipm.authoring.writing import write_pack
 from ipm.errors import InputError
 from ipm.files import hash_value
+from ipm.scoring.grader import Grader
 from ipm.scoring.references import load_references
-from ipm.scoring.scorer import Scorer
 from tests.authoring.generators.drawn import drawn, sample
 from tests.packs.shipped import best_constant, breaks_a_fatal_rule, judge, passes, plain, stated_rules, trivial_answers
 from tests.support.command import environment
@@ -130,5 +130,5 @@ def test_a_size_out_of_range_is_refused(size):
 def test_a_written_pack_passes_its_self_test(tmp_path, sandbox):  # noqa: F811
     pack = write_pack(tmp_path, "fresh", generate_pack(2**70, CYCLE))
     references = load_references(pack)
-    summary = run_selftest(pack, references, Scorer(pack, references, lambda: sandbox)).summary()
+    summary = run_selftest(pack, references, Grader(pack, references, lambda: sandbox)).summary()
     assert (summary["passed"], summary["not_passed"]) == (CYCLE, [])

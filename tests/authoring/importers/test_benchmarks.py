@@ -5,8 +5,8 @@ import pytest
 from ipm.authoring.importers import ImportOptions, read_draft
 from ipm.authoring.selftest import run_selftest
 from ipm.authoring.writing import write_pack
+from ipm.scoring.grader import Grader
 from ipm.scoring.references import load_references
-from ipm.scoring.scorer import Scorer
 from tests.support.needs import public_data
 from tests.support.sandboxes import sandbox  # noqa: F401
 
@@ -39,7 +39,7 @@ def opened(tmp_path, sandbox):  # noqa: F811
     def open_pack(draft):
         pack = write_pack(tmp_path / "suite", "p", draft)
         references = load_references(pack)
-        return pack, references, Scorer(pack, references, lambda: sandbox)
+        return pack, references, Grader(pack, references, lambda: sandbox)
 
     return open_pack
 

@@ -1,0 +1,137 @@
+"""Reading replies, and having each marked by its task's scorer."""
+
+from collections import OrderedDict, defaultdict
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from functools import cached_property
+from typing import Any
+
+from ipm.answers.reader import Answer, read_answer
+from ipm.core.scorer import Case, Mark, Scorer
+from ipm.errors import InputError
+from ipm.sandbox.base import Sandbox, SandboxFault
+from ipm.sandbox.opening import HOW_TO_ALLOW
+from ipm.scoring.references import References
+from ipm.scoring.scores import Score
+from ipm.tasks.suite import Pack
+
+Submitted = tuple[str, str, bool]  # a task's id, the text, and whether the token limit ended it
+
+_REMEMBERED_PROGRAMS = 20_000
+_ROUNDING = 1e-9
+
+
+class Grader:
+    """`sandbox` is called at most once, when code first has to run, and whoever supplied it closes the result.
+
+    Without one, the quality of every code answer is unmeasured.
+    """
+
+    def __init__(self, pack: Pack, references: References, sandbox: Callable[[], Sandbox] | None) -> None:
+        self._pack = pack
+        self._folder = pack.private_folder
+        self._references = references
+        self._open_sandbox = sandbox
+        self._remembered: OrderedDict[tuple[str, str | None], Mark] = OrderedDict()
+
+    def score(self, task_id: str, text: str, cut_off: bool = False) -> Score:
+        return self.score_many([(task_id, text, cut_off)])[0]
+
+    def score_many(self, submissions: Iterable[Submitted]) -> list[Score]:
+        """In the order given. Programs run side by side, and equal ones run once."""
+        wanted = list(submissions)
+        by_kind: dict[str, list[Submitted]] = defaultdict(list)
+        for submitted in dict.fromkeys(wanted):
+            if (task_id := submitted[0]) not in self._pack.tasks:
+                name = self._pack.info.name
+                raise InputError(f"pack {name} has no task {task_id}; name the pack that it comes from")
+            by_kind[self._references.by_task[task_id].key.kind].append(submitted)
+        scores: dict[Submitted, Score] = {}
+        for alike in by_kind.values():
+            scores |= self._scores(self._references.scorer(alike[0][0]), alike)
+        return [scores[submitted] for submitted in wanted]
+
+    def _scores(self, scorer: Scorer[Any], submissions: list[Submitted]) -> dict[Submitted, Score]:
+        tasks = self._pack.tasks
+        answers = {each: read_answer(tasks[each[0]].contract, each[1], cut_off=each[2]) for each in submissions}
+        if why := HOW_TO_ALLOW if scorer.runs_code and self._open_sandbox is None else scorer.unavailable():
+            # Unreadable answers too: were their 0 the only score counted, the mean would be biased.
+            return {each: _score(Mark(None, unmeasured=why), answer) for each, answer in answers.items()}
+        cases = {
+            each: Case(tasks[each[0]], self._references.by_task[each[0]].key, answer.value, answer.reply, self._folder)
+            for each, answer in answers.items()
+            if answer.canonical is not None or scorer.marks_unreadable
+        }
+        backend = None
+        if scorer.runs_code and cases:
+            ran = self._run(scorer, {(each[0], answers[each].canonical): case for each, case in cases.items()})
+            marks = {each: ran[each[0], answers[each].canonical] for each in cases}
+            backend = None if isinstance(self._sandbox, SandboxFault) else self._sandbox.backend
+        else:
+            marks = dict(zip(cases, map(checked, scorer.mark_all(list(cases.values()))), strict=True))
+        return {
+            each: _score(marks[each], answer, backend) if each in marks else _score(Mark(0.0), answer)
+            for each, answer in answers.items()
+        }
+
+    def _run(
+        self, scorer: Scorer[Any], programs: dict[tuple[str, str | None], Case[Any]]
+    ) -> dict[tuple[str, str | None], Mark]:
+        marks = {identity: self._remembered[identity] for identity in programs if identity in self._remembered}
+        new = {identity: case for identity, case in programs.items() if identity not in marks}
+        if not new:
+            return marks
+        sandbox = self._sandbox
+        if isinstance(sandbox, SandboxFault):
+            return marks | dict.fromkeys(new, _faulted(sandbox))
+
+        def test(case: Case[Any]) -> Mark:
+            try:
+                return checked(scorer.mark(replace(case, sandbox=sandbox)))
+            except SandboxFault as fault:
+                return _faulted(fault)
+
+        pool = ThreadPoolExecutor(sandbox.workers)
+        try:
+            fresh = dict(zip(new, pool.map(test, new.values()), strict=True))
+        finally:
+            pool.shutdown(wait=False, cancel_futures=True)  # so that Ctrl-C does not wait for the queue
+        self._remembered.update((identity, mark) for identity, mark in fresh.items() if mark.quality is not None)
+        while len(self._remembered) > _REMEMBERED_PROGRAMS:
+            self._remembered.popitem(last=False)
+        return marks | fresh
+
+    @cached_property
+    def _sandbox(self) -> Sandbox | SandboxFault:
+        assert self._open_sandbox
+        try:
+            return self._open_sandbox()
+        except SandboxFault as fault:
+            return fault
+
+
+def checked(given: object) -> Mark:
+    """A scorer that gives no quality from 0 to 1 has measured nothing."""
+    mark = given if isinstance(given, Mark) else Mark(given)  # type: ignore[arg-type]
+    quality: Any = mark.quality
+    if quality is None and mark.unmeasured:
+        return mark
+    if getattr(quality, "shape", None) == ():  # NumPy's numbers and booleans
+        quality = quality.item()
+    if isinstance(quality, int | float) and 0 <= quality <= 1 + _ROUNDING:
+        return Mark(min(float(quality), 1.0), mark.misses, mark.details)
+    what = (
+        repr(quality) if quality is None or isinstance(quality, float) else f"a value of type {type(quality).__name__}"
+    )
+    return Mark(None, unmeasured=f"the scorer gave {what}; it must give true, false or a number from 0 to 1")
+
+
+def _score(mark: Mark, answer: Answer, backend: str | None = None) -> Score:
+    ran_in = None if mark.quality is None else backend
+    readable = answer.canonical is not None
+    return Score(mark.quality, answer.format_ok, readable, mark.misses, mark.unmeasured, ran_in, mark.details)
+
+
+def _faulted(fault: SandboxFault) -> Mark:
+    return Mark(None, unmeasured=f"the sandbox could not run it: {fault}")
