@@ -31,6 +31,18 @@ class Message(Record, frozen=True):
     opaque: tuple[dict[str, Any], ...] = ()  # blocks that a provider wants back unchanged, such as signed thinking
 
 
+ApiName = Literal["chat", "responses", "anthropic"]
+
+
+class Wire(Record, frozen=True):
+    """A program's own request. A provider that speaks its API sends this in place of the request's other fields."""
+
+    api: ApiName
+    body: dict[str, Any]
+    headers: dict[str, str] = {}  # only anthropic-version and anthropic-beta are sent on
+    query: str = ""
+
+
 class Request(Record, frozen=True):
     messages: tuple[Message, ...]
     max_tokens: int
@@ -39,6 +51,7 @@ class Request(Record, frozen=True):
     tools: tuple[ToolSpec, ...] = ()
     stop: tuple[str, ...] = ()
     response_format: dict[str, Any] | None = None  # as OpenAI's chat API writes it
+    wire: Wire | None = None
 
 
 class Usage(Record, frozen=True):
@@ -50,6 +63,7 @@ class Usage(Record, frozen=True):
     cached: int | None = None
     cache_written: int | None = None
     reasoning: int | None = None
+    cache_written_long: int | None = None  # the part of `cache_written` that is kept for longer, at a higher price
 
 
 # cut_off: the token limit ended the reply. over_context: the prompt did not fit, or was cut by the server.
@@ -69,3 +83,5 @@ class Reply(Record, frozen=True):
     model: str | None = None  # the version that the server says answered
     fingerprint: str | None = None
     service_tier: str | None = None
+    wire: dict[str, Any] | None = None  # the server's whole body, where the request's `wire` was sent
+    status: int = 200  # any other makes `wire` the server's error

@@ -1,13 +1,21 @@
 """What a provider is, and the ways in which it can fail."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
-from ipm.core.messages import Reply, Request
+from ipm.core.messages import ApiName, Reply, Request, Usage
 from ipm.errors import InputError
 from ipm.tasks.task import Task
+
+
+class StreamEvent(NamedTuple):
+    """One server-sent event, as it came."""
+
+    api: ApiName
+    name: str | None
+    data: bytes
 
 
 @dataclass(frozen=True, slots=True)
@@ -21,6 +29,7 @@ class Call:
     step: int = 0  # counts the turns of one conversation with tools
     think: bool = False
     tools: bool = False  # whether tools are offered, by either protocol
+    on_event: Callable[[StreamEvent], None] | None = field(default=None, compare=False)  # asks a server to stream
 
 
 @dataclass(frozen=True)
@@ -32,6 +41,7 @@ class ProviderConfig:
     timeout: float = 600.0  # seconds for one call
     images: Path | None = None  # the folder that holds each `Image.name`
     script: Path | None = None  # for the scripted provider alone
+    api_key_env: str | None = None  # the variable that holds this model's key, in place of the usual ones
 
 
 @dataclass(frozen=True)
@@ -56,12 +66,22 @@ class Provider(Protocol):
     async def close(self) -> None: ...
 
 
+async def passes_through(provider: Provider, api: ApiName) -> bool:
+    """Whether a request's `wire` in this API would be sent as it is. Raises SetupFault or TransientFault."""
+    speaks = getattr(provider, "speaks", None)
+    return bool(speaks and await speaks(api))
+
+
 class SetupFault(InputError):
     """A wrong URL, key or model name, or a refused parameter. Trying again cannot help."""
 
 
 class ToolsRefused(SetupFault):
     """The server takes no `tools` for this model. The text protocol still works."""
+
+
+class FieldRefused(SetupFault):
+    """The request has a field that this provider has no way to honour."""
 
 
 class QuotaSpent(Exception):
@@ -72,9 +92,18 @@ class TransientFault(Exception):
     """A failure that may pass."""
 
     def __init__(
-        self, message: str, *, retry_after: float | None = None, rate_limited: bool = False, timed_out: bool = False
+        self,
+        message: str,
+        *,
+        retry_after: float | None = None,
+        rate_limited: bool = False,
+        timed_out: bool = False,
+        usage: Usage | None = None,
+        final: bool = False,
     ) -> None:
         super().__init__(message)
         self.retry_after = retry_after
         self.rate_limited = rate_limited
         self.timed_out = timed_out
+        self.usage = usage  # where the attempt was billed, or may have been: then its counts are None
+        self.final = final  # the server asks that the call not be sent again now

@@ -128,7 +128,7 @@ class CommandProvider:
             "seed": request.seed,
             "time_limit": self._config.timeout,
             "params": dict(self._config.params),
-        }
+        } | {name: value for name in ("stop", "response_format") if (value := getattr(request, name))}
 
     def _message(self, message: Message) -> Json:
         written: Json = {"role": message.role, "content": text_of(message.content)}

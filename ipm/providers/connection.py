@@ -1,45 +1,46 @@
-"""The HTTP client that both SDKs send through."""
+"""HTTP to one server. It follows no redirect, keeps no cookie, and takes keys out of whatever comes back."""
 
+import asyncio
 import socket
+import ssl
 import urllib.request
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
 from urllib.parse import urlsplit
 
 import aiohttp
-import httpx2
 
-from ipm.providers.endpoints import Endpoint
+from ipm.core.messages import Usage
+from ipm.core.provider import SetupFault, TransientFault
+from ipm.providers.endpoints import Endpoint, Redactor
 from ipm.providers.system import allow_open_files
 
 CONNECT_SECONDS = 10.0
 MOST_BYTES = 64 * 2**20
 _IDLE_SECONDS = 4.0  # under the 5 s after which llama.cpp and vLLM hang up, so a closing connection is not reused
+_START = {"ollama": "`ollama serve`", "vllm": "`vllm serve`", "llamacpp": "`llama-server --port 8080`"}
+
+OnEvent = Callable[[str | None, bytes], None]  # a server-sent event's name and data
 
 
-class _Body(httpx2.ByteStream):
-    def __init__(self, content: bytes) -> None:
-        super().__init__(content)
-        self.content = content
+class Response(NamedTuple):
+    status: int
+    headers: Mapping[str, str]  # of an error only; names in lower case
+    content: bytes | None  # None where it went to `on_event`
 
 
-class Connection(httpx2.AsyncClient):
-    """Sends with aiohttp, follows no redirect and keeps no cookie.
+class Connection:
+    """Sends with aiohttp, since the SDKs' own request path costs several times the CPU."""
 
-    The SDKs' own aiohttp transports cost more CPU, and one reports a dropped connection as a time-out. The SDKs also
-    add headers from the environment, so a server other than the provider's own gets `headers` and nothing else.
-    """
-
-    def __init__(self, endpoint: Endpoint, headers: Mapping[str, str], connections: int) -> None:
-        super().__init__(transport=httpx2.AsyncBaseTransport(), trust_env=False)
-        self._only_headers = None if endpoint.cloud else headers
+    def __init__(self, endpoint: Endpoint, connections: int) -> None:
+        self._endpoint = endpoint
+        self.redact = Redactor(endpoint.key_variable)
         allow_open_files(connections)
-        secure = endpoint.url.startswith("https:")
         self._session = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(
                 limit=connections + 1,  # one spare, so a look at the server's state never waits behind calls
                 keepalive_timeout=_IDLE_SECONDS,
-                ssl=httpx2.create_ssl_context() if secure else True,
+                ssl=_trust() if endpoint.url.startswith("https:") else True,
                 socket_factory=_kept_alive,
             ),
             timeout=aiohttp.ClientTimeout(total=None, sock_connect=CONNECT_SECONDS),
@@ -47,33 +48,106 @@ class Connection(httpx2.AsyncClient):
             proxy=_proxy(endpoint),
         )
 
-    def build_request(self, method: str, url: httpx2.URL | str, **options: Any) -> httpx2.Request:
-        """The base class merges in defaults that aiohttp has no use for, at a fifth of a call's CPU."""
-        headers = None if self._only_headers else options["headers"]
-        content = options.get("content")
-        return httpx2.Request(method, url, headers=headers, stream=_Body(content or b""))
+    async def send(
+        self,
+        method: str,
+        url: str,
+        headers: Mapping[str, str],
+        content: bytes | aiohttp.FormData | None,
+        seconds: float,
+        *,
+        on_event: OnEvent | None = None,
+        stream_seconds: float = 0.0,
+        most_bytes: int = MOST_BYTES,
+        if_slow: str = "raise --timeout, or lower --concurrency",
+    ) -> Response:
+        """A stream may last `stream_seconds`, if it is never silent for `seconds`. Raises SetupFault or
+        TransientFault, but not for a status."""
+        loop = asyncio.get_running_loop()
+        started, streaming = loop.time(), False
+        try:
+            async with (
+                asyncio.timeout(seconds) as limit,
+                self._session.request(method, url, headers=headers, data=content, allow_redirects=False) as response,
+            ):
+                streaming = response.status == 200 and response.content_type == "text/event-stream"
+                events = EventReader(on_event, self.redact) if streaming and on_event else None
+                received, size = bytearray(), 0
+                while chunk := await response.content.readany():
+                    if (size := size + len(chunk)) > most_bytes * (4 if events else 1):
+                        raise aiohttp.ClientPayloadError(f"the reply is over {most_bytes >> 20} MB")
+                    if events:
+                        events.feed(chunk)
+                        limit.reschedule(min(loop.time() + seconds, started + max(seconds, stream_seconds)))
+                    else:
+                        received += chunk
+        except (aiohttp.ClientError, OSError) as error:
+            if limit.expired():
+                waited = f"{loop.time() - started:.0f}" if streaming else f"{seconds:g}"
+                message = f"{self._endpoint.url} gave no {'whole ' * streaming}answer in {waited} s; {if_slow}"
+                raise TransientFault(message, timed_out=True, usage=Usage()) from None
+            raise self._unreachable(error, Usage() if streaming else None) from None
+        if events:
+            events.feed(b"\n\n")
+            return Response(200, {}, None)
+        kept = response.headers.items() if response.status != 200 else ()
+        told = {name.lower(): self.redact(value.encode(errors="replace")).decode() for name, value in kept}
+        return Response(response.status, told, self.redact(bytes(received)))
 
-    async def send(self, request: httpx2.Request, **_: Any) -> httpx2.Response:
-        assert isinstance(request.stream, _Body)
-        async with self._session.request(
-            request.method,
-            str(request.url),
-            headers=self._only_headers or request.headers.multi_items(),
-            data=request.stream.content or None,
-            allow_redirects=False,
-        ) as response:
-            content = bytearray()
-            while chunk := await response.content.readany():
-                content += chunk
-                if len(content) > MOST_BYTES:
-                    raise aiohttp.ClientPayloadError(f"the reply is over {MOST_BYTES >> 20} MB")
-        # Only an error's headers are read, and aiohttp has already undone the encoding.
-        headers = response.raw_headers if response.status != 200 else ()
-        kept = [pair for pair in headers if pair[0].lower() != b"content-encoding"]
-        return httpx2.Response(response.status, headers=kept, content=bytes(content), request=request)
-
-    async def aclose(self) -> None:
+    async def close(self) -> None:
         await self._session.close()
+
+    def _unreachable(self, error: Exception, usage: Usage | None) -> Exception:
+        url, provider = self._endpoint.url, self._endpoint.provider
+        if isinstance(error, aiohttp.ClientConnectorCertificateError):
+            return SetupFault(f"{url} has a certificate that is not trusted; name its authority in SSL_CERT_FILE")
+        if isinstance(error, aiohttp.ClientSSLError):
+            return SetupFault(f"{url} did not answer in TLS; if it is a plain server, start --base-url with http://")
+        if isinstance(error, aiohttp.ClientProxyConnectionError | aiohttp.ClientHttpProxyError):
+            return TransientFault(f"the proxy did not connect to {url}; check HTTPS_PROXY and NO_PROXY")
+        if isinstance(error, aiohttp.InvalidURL):
+            return SetupFault(f"{url} or its proxy is not a valid URL; check --base-url and HTTPS_PROXY")
+        if isinstance(error, aiohttp.ClientConnectorError | aiohttp.ConnectionTimeoutError):
+            start = f"start the server with {_START[provider]}" if provider in _START else "start the server"
+            advice = "check the network" if self._endpoint.cloud else f"{start}, or correct --base-url"
+            return TransientFault(f"cannot connect to {url}; {advice}")
+        message = f"{url} broke off its answer ({type(error).__name__}); if it lasts, check the server"
+        return TransientFault(message, usage=usage)
+
+
+class EventReader:
+    """Splits a stream into server-sent events. aiohttp's `readline` refuses lines as long as a whole reply."""
+
+    def __init__(self, on_event: OnEvent, redact: Callable[[bytes], bytes]) -> None:
+        self._on_event, self._redact = on_event, redact
+        self._rest = bytearray()
+        self._name: str | None = None
+        self._data: list[bytes] = []
+
+    def feed(self, chunk: bytes) -> None:
+        self._rest += chunk
+        if b"\n" not in chunk:
+            return
+        *lines, rest = bytes(self._rest).split(b"\n")
+        self._rest = bytearray(rest)
+        for line in lines:
+            field, _, value = line.removesuffix(b"\r").partition(b":")
+            if field == b"data":
+                self._data.append(value.removeprefix(b" "))
+            elif field == b"event":
+                self._name = value.strip().decode(errors="replace")
+            elif field == b"error" or line.startswith(b"{"):  # llama.cpp and Ollama break the format to tell of one
+                self._on_event("error", self._redact(value if field == b"error" else line))
+            elif not line.strip():
+                if self._data:
+                    self._on_event(self._name, self._redact(b"\n".join(self._data)))
+                self._name, self._data = None, []
+
+
+def _trust() -> ssl.SSLContext:
+    import httpx2
+
+    return httpx2.create_ssl_context()
 
 
 def _kept_alive(address: aiohttp.AddrInfoType) -> socket.socket:

@@ -49,6 +49,11 @@ class Endpoint:
 def check_base_url(url: str, source: str = "--base-url") -> str:
     """The URL without a final slash. One that may hold a secret is refused, and is not repeated in the message."""
     url = url.strip()
+    if re.search(r"\?api-version=[\w.-]*$", url):
+        raise SetupFault(
+            f"{source} has Azure's ?api-version=, which its current API does without; use "
+            f"https://RESOURCE.openai.azure.com/openai/v1, --model openai/DEPLOYMENT, and the key in {OTHER_KEY}"
+        )
     if re.search("[@?#]", url) or Redactor()(os.fsencode(url)) != os.fsencode(url):
         raise SetupFault(
             f"{source} holds a password, a key or a query, and URLs are stored with the run; "
@@ -71,7 +76,22 @@ def resolve_url(provider: str, base_url: str | None) -> str:
         return check_base_url(base_url)
     if provider in CLOUD_KEYS and os.environ.get(variable):
         return check_base_url(os.environ[variable], variable)
+    if provider == "ollama" and (host := os.environ.get("OLLAMA_HOST", "").strip().strip("\"'")):
+        return check_base_url(_ollama_url(host), "OLLAMA_HOST")
     return DEFAULT_URLS[provider]
+
+
+def _ollama_url(setting: str) -> str:
+    """As Ollama's clients read it: the scheme, the host and the port may each be left out."""
+    scheme, _, rest = setting.rpartition("://")
+    address, _, path = rest.partition("/")
+    if address.count(":") > 1 and not address.startswith("["):
+        address = f"[{address}]"
+    if not scheme and not re.search(r":\d+$", address):
+        address += ":11434"
+    # A server that listens on every address is reached on loopback.
+    address = re.sub(r"^(0\.0\.0\.0|\[::\]|)(?=:\d+$|$)", "127.0.0.1", address, count=1)
+    return f"{scheme or 'http'}://{address}/{path}".rstrip("/").removesuffix("/v1") + "/v1"
 
 
 def is_cloud(provider: str, url: str) -> bool:
@@ -83,12 +103,19 @@ def is_cloud(provider: str, url: str) -> bool:
     )
 
 
-def find_endpoint(provider: str, base_url: str | None) -> Endpoint:
+def find_endpoint(provider: str, base_url: str | None, api_key_env: str | None = None) -> Endpoint:
     url = resolve_url(provider, base_url)
     cloud = is_cloud(provider, url)
     variables = CLOUD_KEYS[provider] if cloud else (OTHER_KEY,)
+    if api_key_env is not None:
+        if not re.fullmatch(r"[A-Za-z_]\w*", api_key_env, re.ASCII):  # it may be the key itself, so it is not repeated
+            raise SetupFault("api_key_env takes the name of the variable that holds the key, such as GROQ_API_KEY")
+        variables = (api_key_env,)
     variable = next((name for name in variables if os.environ.get(name, "").strip()), variables[0])
     key = os.environ.get(variable, "").strip() or None
+    if api_key_env and key is None:
+        shown = variable if variable.isupper() else "the variable that api_key_env names"
+        raise SetupFault(f"{shown} is not set; set it to the key for {url}")
     if cloud and key is None:
         raise SetupFault(f"{variable} is not set; set it to your key, or name another server with --base-url")
     if key and not (key.isascii() and key.isprintable()):
@@ -99,8 +126,8 @@ def find_endpoint(provider: str, base_url: str | None) -> Endpoint:
 class Redactor:
     """Takes the keys that this process knows out of what a server or a program sent back."""
 
-    def __init__(self) -> None:
-        keys = {os.environ.get(name, "").strip() for name in KEY_VARIABLES}
+    def __init__(self, *more_variables: str) -> None:
+        keys = {os.environ.get(name, "").strip() for name in (*KEY_VARIABLES, *more_variables)}
         # A placeholder such as "EMPTY" or "12345678" is no secret, and may well be part of an honest reply.
         secrets = {key for key in keys if len(key) >= 16 or (len(key) >= 8 and not (key.isalpha() or key.isdigit()))}
         spellings = {spelling for key in secrets for spelling in (key, key.replace("/", r"\/"))}

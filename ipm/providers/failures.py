@@ -12,10 +12,12 @@ from datetime import UTC
 from difflib import SequenceMatcher
 from email.utils import parsedate_to_datetime
 
-from ipm.core.messages import Finish, Request
+import msgspec
+
+from ipm.core.messages import Finish, Request, Usage
 from ipm.core.provider import ProviderConfig, QuotaSpent, SetupFault, ToolsRefused, TransientFault
 from ipm.providers.endpoints import CLOUD_KEYS, Endpoint
-from ipm.providers.wire import as_object, as_text, decode, excerpt
+from ipm.providers.wire import Json, as_count, as_object, as_text, decode, excerpt
 from ipm.text import listed, printable
 
 _QUOTA = (
@@ -36,6 +38,15 @@ _NO_MODEL = r"model_not_found|(unknown|invalid|no such) model|model\b.*(not foun
 _NO_IMAGES = r"image|multimodal|vision"
 _UNSUPPORTED = r"not support|unsupported|requires --"
 _REFUSALS = (400, 403, 413, 422)
+_STATUSES = {
+    "invalid_request_error": 400,
+    "invalid_prompt": 400,
+    "context_length_exceeded": 400,
+    "insufficient_quota": 429,
+    "rate_limit_error": 429,
+    "rate_limit_exceeded": 429,
+    "overloaded_error": 529,
+}
 
 
 @dataclass(frozen=True)
@@ -45,6 +56,7 @@ class Failure:
     status: int
     headers: Mapping[str, str]  # names in lower case
     content: bytes
+    usage: Usage | None = None  # where the server had begun to answer
 
     @property
     def message(self) -> str:
@@ -67,8 +79,26 @@ class Failure:
         return re.search(rf"\b{re.escape(parameter)}\b", self.message[:2000]) is not None
 
 
+def error_in(body: Json, usage: Usage | None = None) -> Failure:
+    """An error that came after a 200, with the status that it would have had."""
+    error = as_object(body.get("error"))
+    status = as_count(error.get("code")) or 0
+    if not 400 <= status < 600:
+        status = _STATUSES.get(str(error.get("code"))) or _STATUSES.get(str(error.get("type")), 500)
+    return Failure(status, {}, msgspec.json.encode(body), usage)
+
+
+def is_about_the_request(failure: Failure) -> bool:
+    """Whether the program that wrote the request should hear of it, and not the user who set up the run."""
+    if not 400 <= failure.status < 500 or failure.status in (401, 403) or _may_pass(failure):
+        return False
+    return not (is_out_of_money(failure) or failure.says(r"api[ _]key") or failure.says(_NO_MODEL))
+
+
 def outcome(failure: Failure, request: Request) -> Finish | None:
     """The errors that are about this one prompt or reply. They are scored, and the run goes on."""
+    if is_out_of_money(failure):
+        return None
     if failure.status == 413 or failure.says("exceed_context_size_error"):  # some llama.cpp builds send a 500
         return "over_context"
     if request.tools and failure.status in (400, 500) and failure.says(_BAD_TOOL_CALL):
@@ -107,7 +137,7 @@ def fault(
         return SetupFault(f"{said}; one call is over the account's rate limit, so lower --max-tokens")
     if _may_pass(failure):
         busy = status in (429, 503, 529)
-        return TransientFault(said, retry_after=retry_after(failure.headers), rate_limited=busy)
+        return TransientFault(said, retry_after=retry_after(failure.headers), rate_limited=busy, usage=failure.usage)
     if 300 <= status < 400:
         target = excerpt(failure.headers.get("location", "another address").partition("?")[0])
         return SetupFault(f"{endpoint.url} redirects to {target}, and ipm follows no redirect; correct --base-url")

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from ipm.core.messages import Reply, Request
 from ipm.core.provider import Call, ProviderConfig, SetupFault, ToolsRefused, Traits
+from ipm.providers.params import refuse_fields
 from ipm.text import printable
 
 if TYPE_CHECKING:
@@ -40,6 +41,7 @@ class HuggingFaceProvider:
             raise ToolsRefused("hf/ has no native tools; use --tool-protocol text")
         if not all(isinstance(message.content, str) for message in request.messages):
             raise SetupFault("hf/ reads no images; use --encoding text, or serve the model with vLLM")
+        refuse_fields(request, "hf/", "stop", "response_format")
         model = self._loaded()
         reply: asyncio.Future[Reply] = asyncio.get_running_loop().create_future()
         self._waiting.append((request, reply))

@@ -3,13 +3,21 @@
 from collections.abc import Mapping
 from typing import Any
 
-from ipm.core.provider import SetupFault
+from ipm.core.messages import Request
+from ipm.core.provider import FieldRefused, SetupFault
 
 _RESERVED = {
     "use --model": ("model", "models"),
-    "ipm writes the prompts": ("messages", "system", "prompt"),
+    "ipm writes the prompts": ("messages", "system", "prompt", "input", "instructions", "previous_response_id"),
     "use --temperature or --sample-temperature": ("temperature", "do_sample"),
-    "use --max-tokens": ("max_tokens", "max_completion_tokens", "max_new_tokens", "n_predict", "num_predict"),
+    "use --max-tokens": (
+        "max_tokens",
+        "max_completion_tokens",
+        "max_output_tokens",
+        "max_new_tokens",
+        "n_predict",
+        "num_predict",
+    ),
     "each sample is a call of its own": ("n", "n_cmpl", "best_of", "num_return_sequences"),
     "ipm reads whole replies": ("stream", "stream_options"),
     "the rung decides which tools there are": ("tools", "tool_choice", "functions", "function_call"),
@@ -23,3 +31,10 @@ def check_params(params: Mapping[str, Any]) -> None:
         for name in params:
             if name.lower() in names:
                 raise SetupFault(f"--param cannot set {name}: {reason}")
+
+
+def refuse_fields(request: Request, subject: str, *names: str) -> None:
+    """A field that was dropped without a word would be recorded as if it had applied."""
+    for name in names:
+        if getattr(request, name):
+            raise FieldRefused(f"{subject} cannot honour `{name}`; leave it out of the request, or use another model")

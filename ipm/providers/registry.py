@@ -1,4 +1,4 @@
-"""From `provider/name` to a provider. Each is imported only when named, since an SDK takes a second to load."""
+"""From `provider/name` to a provider. Each is imported only when named, since some take seconds to load."""
 
 import dataclasses
 from collections.abc import Callable

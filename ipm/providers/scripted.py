@@ -82,6 +82,8 @@ class ScriptedProvider:
             tool_calls = (ToolCall(f"call_{call.step}", rule.tool.name, json.dumps(rule.tool.arguments)),)
         elif rule.tool:
             text += f"<tool_call>{rule.tool.model_dump_json()}</tool_call>"
+        for word in filter(None, request.stop):
+            text = text.partition(word)[0]
         if _tokens(text) > request.max_tokens:
             text, finish = text[: request.max_tokens * _CHARACTERS_A_TOKEN], "cut_off"
         sent = [text_of(message.content) for message in request.messages] + [tool.description for tool in request.tools]

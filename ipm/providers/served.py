@@ -1,176 +1,240 @@
 """What the providers that call a server have in common."""
 
-import asyncio
 from abc import ABC, abstractmethod
-from collections.abc import Awaitable
-from typing import Any, ClassVar, cast
+from collections.abc import Mapping
+from typing import ClassVar
 
-import aiohttp
-import httpx2
 import msgspec
+from msgspec.structs import replace
 
-from ipm.core.messages import Reply, Request, Usage
-from ipm.core.provider import Call, ProviderConfig, SetupFault, Traits, TransientFault
+from ipm.core.messages import ApiName, Reply, Request, Usage
+from ipm.core.provider import Call, ProviderConfig, Traits, TransientFault
 from ipm.providers import truncation
+from ipm.providers.apis import APIS
 from ipm.providers.connection import Connection
 from ipm.providers.discovery import Server, ask_ollama, discover, locate
-from ipm.providers.endpoints import Redactor, find_endpoint
-from ipm.providers.failures import Failure, fault, is_out_of_money, key_refused, outcome, room_for_reply
+from ipm.providers.endpoints import find_endpoint
+from ipm.providers.failures import (
+    Failure,
+    error_in,
+    fault,
+    is_about_the_request,
+    key_refused,
+    outcome,
+    room_for_reply,
+)
 from ipm.providers.params import check_params
+from ipm.providers.streams import Stream
 from ipm.providers.wire import Json, as_count, as_object, decode, excerpt
 
 DESCRIBE_SECONDS = 8.0
-_START = {"ollama": "`ollama serve`", "vllm": "`vllm serve`", "llamacpp": "`llama-server --port 8080`"}
+LONG_REPLY_TOKENS = 8192  # a longer one is streamed, and gets --timeout again for each as many tokens
+_PASSED_HEADERS = ("anthropic-version", "anthropic-beta")
+_UNREAD = Usage(0, 0, 0, 0, 0)
 
 
 class ServedProvider(ABC):
     provider: ClassVar[str]
-    status_error: ClassVar[type[Any]]  # the SDK's
+    api: ApiName
 
     def __init__(self, config: ProviderConfig) -> None:
         check_params(config.params)
         self.config = config
-        self.endpoint = find_endpoint(self.provider, config.base_url)
-        self._redact = Redactor()
-        self._server = Server(software="ollama" if self.provider == "ollama" else None)
-        headers = {"Content-Type": "application/json", "Accept": "application/json", "User-Agent": "ipm"}
-        self._connection = Connection(self.endpoint, headers | self.headers(), config.connections)
-        self._client, self._route = self.open_client(self._connection)
+        self.params = dict(config.params)
+        self.endpoint = find_endpoint(self.provider, config.base_url, config.api_key_env)
+        self.refused: set[str] = set()  # fields of ipm's own adding that this server does not take
+        self.server = Server(software="ollama" if self.provider == "ollama" else None)
+        plain = {"content-type": "application/json", "accept": "application/json", "user-agent": "ipm"}
+        self.headers = self.account_headers() | plain
+        self.connection = Connection(self.endpoint, config.connections)
+
+    @property
+    def url(self) -> str:
+        """What an API's paths are added to."""
+        return self.endpoint.url
 
     @abstractmethod
-    def headers(self) -> dict[str, str]:
-        """What a server other than the provider's own is sent."""
+    def account_headers(self) -> dict[str, str]:
+        """The SDKs add headers from the environment, and only the provider's own service may get those."""
 
-    @abstractmethod
-    def open_client(self, connection: Connection) -> tuple[Any, str]:
-        """The SDK's client, and the URL that takes calls."""
+    @staticmethod
+    def sdk_headers(headers: Mapping[str, object]) -> dict[str, str]:
+        named = {name.lower(): value for name, value in headers.items() if isinstance(value, str)}
+        return {name: value for name, value in named.items() if not name.startswith("x-stainless")}
 
-    @abstractmethod
-    def write(self, request: Request) -> Json: ...
+    async def speaks(self, api: ApiName) -> bool:
+        return api == self.api
 
-    @abstractmethod
-    def read(self, body: Json) -> Reply | None:
-        """None if the body holds no finished reply."""
+    def api_for(self, request: Request) -> ApiName:
+        return self.api
 
-    def reworded(self, body: Json, failure: Failure) -> Json | None:
-        """A body that asks the same in words that this server takes, if the refusal shows that there is one."""
-        room = room_for_reply(failure)
-        limit = "max_tokens" if "max_tokens" in body else "max_completion_tokens"
-        if room is None or not 0 < room < body.get(limit, 0):
-            return None
-        # The prompt fits, so the reply gets what is left, as it does on servers that don't add the two up.
-        if "at least" in failure.message:  # vLLM stopped counting; given no limit, it works out the room itself
-            return {key: value for key, value in body.items() if key != limit}
-        return body | {limit: room}
+    def adapted(self, api: ApiName, body: Json, request: Request) -> Json:
+        """The API's plain body, as this server is known to want it."""
+        return body
+
+    def learn(self, body: Json, failure: Failure, request: Request) -> bool:
+        """Whether the refusal showed how to ask the same in words that this server takes."""
+        if "stream" in body and (failure.blames("stream") or failure.blames("stream_options")):
+            self.refused.add("stream")
+            return True
+        return False
+
+    def write(self, request: Request, call: Call) -> tuple[ApiName, Json]:
+        """The API and the body that the request goes as, not streamed. Raises FieldRefused."""
+        name = self.api_for(request)
+        body = APIS[name].with_params(APIS[name].write(request, self.config.name, self.config.images), self.params)
+        return name, self.adapted(name, body, request)
+
+    def read(self, api: ApiName, body: Json, request: Request) -> Reply:
+        """What a 200's body means. Raises as `complete` does."""
+        result = self._result(api, body)
+        return result if isinstance(result, Reply) else self.settle(result, request)
+
+    def settle(self, failure: Failure, request: Request) -> Reply:
+        """What an error means: the outcome of this one call, or else it raises as `complete` does."""
+        if finish := outcome(failure, request):
+            # A prompt that does not fit is turned away unread. Any other may have been read, and billed.
+            return Reply("", finish, failure.usage or (_UNREAD if finish == "over_context" else Usage()))
+        raise self.fault(failure, request)
+
+    def fault(self, failure: Failure, request: Request | None = None) -> Exception:
+        return fault(failure, request or Request((), 0, None), self.endpoint, self.config, self.server.offered)
 
     async def describe(self) -> Traits:
-        self._server = await discover(self._get, self.endpoint, self.config.name)
+        self.server = await discover(self._get, self.endpoint, self.config.name)
         local, pid = locate(self.endpoint, self.config.name)
         return Traits(
-            context_tokens=self._server.context_tokens,
+            context_tokens=self.server.context_tokens,
             local=local,
             pid=pid,
             native_tools=True if self.endpoint.cloud and self.provider == "anthropic" else None,
         )
 
     async def complete(self, request: Request, call: Call) -> Reply:
-        reply = await self._ask(request)
+        if request.wire and await self.speaks(request.wire.api):
+            reply = await self._pass_on(request, call)
+        else:
+            reply = await self._ask(request, call)
         if reply.fingerprint == "fp_ollama":
-            self._server.software = "ollama"
-        if self._server.software == "ollama" and await self._was_cut(request, reply):
-            return Reply("", "over_context", reply.usage, model=reply.model, fingerprint=reply.fingerprint)
+            self.server.software = "ollama"
+        if self.server.software == "ollama" and request.messages and await self._was_cut(request, reply):
+            return Reply(
+                "", "over_context", reply.usage, model=reply.model, fingerprint=reply.fingerprint, wire=reply.wire
+            )
         return reply
 
     async def close(self) -> None:
-        await self._connection.aclose()
+        await self.connection.close()
 
-    async def _ask(self, request: Request) -> Reply:
-        body = self.write(request)
-        result = await self._post(body)
-        for _ in range(3):  # a refused request costs nothing
-            if isinstance(result, Reply) or result.status not in (400, 422):
+    async def _ask(self, request: Request, call: Call) -> Reply:
+        limit: int | None = request.max_tokens
+        for _ in range(6):  # a refused request costs nothing
+            name, body = self.write(request, call)
+            if limit != request.max_tokens:
+                field = next(field for field in APIS[name].LIMITS if field in body)
+                body = body | {field: limit} if limit else {key: body[key] for key in body if key != field}
+            if (call.on_event or request.max_tokens > LONG_REPLY_TOKENS) and "stream" not in self.refused:
+                body = APIS[name].streamed(body)
+            result, _ = await self._post(name, body, request, call, self.headers)
+            if isinstance(result, Reply):
+                return result
+            if result.status not in (400, 404, 422):
                 break
-            if (other := self.reworded(body, result)) is None:
-                break
-            body, result = other, await self._post(other)
+            if not self.learn(body, result, request):
+                room = room_for_reply(result)
+                if room is None or not 0 < room < (limit or 0):
+                    break
+                # The prompt fits, so the reply gets what is left, as it does on servers that don't add the two up.
+                # Where vLLM stopped counting, it works out the room itself if it is given no limit.
+                limit = None if "at least" in result.message else room
+        assert isinstance(result, Failure)
+        return self.settle(result, request)
+
+    async def _pass_on(self, request: Request, call: Call) -> Reply:
+        wire = request.wire
+        assert wire
+        api = APIS[wire.api]
+        body = api.with_params(wire.body, self.params) | {"model": self.config.name}
+        if call.on_event or body.get("stream"):
+            body = api.streamed(body)
+        passed = {name.lower(): value for name, value in wire.headers.items() if name.lower() in _PASSED_HEADERS}
+        result, whole = await self._post(wire.api, body, request, call, self.headers | passed, wire.query)
         if isinstance(result, Reply):
-            return result
-        if not is_out_of_money(result) and (finish := outcome(result, request)):
-            # A prompt that does not fit is turned away unread. A filtered one may have been read, and billed.
-            return Reply("", finish, Usage(0, 0, 0, 0, 0) if finish == "over_context" else Usage())
-        raise fault(result, request, self.endpoint, self.config, self._server.offered)
+            return replace(result, wire=whole)
+        if is_about_the_request(result) and not outcome(result, request):
+            reply = Reply("", "refused", result.usage or _UNREAD, refusal=excerpt(result.message) or "rejected")
+        else:
+            reply = self.settle(result, request)
+        error = as_object(decode(result.content)) or {"error": {"message": excerpt(result.message)}}
+        return replace(reply, wire=error, status=result.status)
 
-    async def _post(self, body: Json) -> Reply | Failure:
-        sending = self._client.post(self._route, content=msgspec.json.encode(body), cast_to=httpx2.Response)
-        response = await self._receive(sending, self.config.timeout, "raise --timeout, or lower --concurrency")
-        content = self._redact(response.content)
-        if not response.is_success:
-            headers = {name: self._redact(value.encode()).decode() for name, value in response.headers.items()}
-            return Failure(response.status_code, headers, content)
-        answer = as_object(decode(content))
-        if reply := self.read(answer):
+    async def _post(
+        self, name: ApiName, body: Json, request: Request, call: Call, headers: Mapping[str, str], query: str = ""
+    ) -> tuple[Reply | Failure, Json]:
+        api, seconds = APIS[name], self.config.timeout
+        stream = Stream(name, call.on_event) if body.get("stream") else None
+        limit = max(request.max_tokens, *(as_count(body.get(field)) or 0 for field in api.LIMITS)) if stream else 0
+        response = await self.connection.send(
+            "POST",
+            f"{self.url}{api.PATH}?{query}" if query else self.url + api.PATH,
+            headers,
+            msgspec.json.encode(body),
+            seconds,
+            on_event=stream.add if stream else None,
+            stream_seconds=seconds * (1 + limit / LONG_REPLY_TOKENS),
+        )
+        if not 200 <= response.status < 300:
+            return Failure(response.status, response.headers, response.content or b""), {}
+        if response.content is not None:
+            whole = as_object(decode(response.content))
+            return self._result(name, whole, response.content), whole
+        assert stream
+        whole, ended = stream.whole(self.connection.redact)
+        if stream.error or not ended:  # the prompt was read, and an unknown part of the reply written
+            counted = api.usage(whole) if ended else Usage()
+            if stream.error:
+                return error_in(stream.error, counted if stream.began else None), whole
+            message = f"{self.endpoint.url} broke off its stream; if it lasts, check the server"
+            raise TransientFault(message, usage=counted)
+        return self._result(name, whole), whole
+
+    def _result(self, name: ApiName, body: Json, content: bytes | None = None) -> Reply | Failure:
+        if reply := APIS[name].read(body):
             return reply
-        if answer.get("error"):  # gateways send the 200 first, and learn of the error later
-            status = as_count(as_object(answer["error"]).get("code")) or 0
-            return Failure(status if 400 <= status < 600 else 502, {}, content)
+        counted = APIS[name].usage(body)
+        usage = counted if counted.input else None
+        if body.get("error"):  # gateways send the 200 first, and learn of the error later
+            return error_in(body, usage)
+        content = msgspec.json.encode(body) if content is None else content
         shown = excerpt(content[:1000].decode(errors="replace"), 80) or "an empty body"
-        raise TransientFault(f"{self.endpoint.url} answered 200 with no reply ({shown}); if it lasts, check --base-url")
+        message = f"{self.endpoint.url} answered 200 with no reply ({shown}); if it lasts, check --base-url"
+        raise TransientFault(message, usage=usage)
 
     async def _get(self, url: str) -> Json:
-        sending = self._client.get(url, cast_to=httpx2.Response)
-        response = await self._receive(sending, DESCRIBE_SECONDS, "check the server and --base-url")
+        advice = "check the server and --base-url"
+        status, _, content = await self.connection.send(
+            "GET", url, self.headers, None, DESCRIBE_SECONDS, if_slow=advice
+        )
+        assert content is not None
         # A key may lack the right to list models, and a gateway may guard the routes that it doesn't have.
-        if response.status_code == 401 and url.endswith("/models") and b"scope" not in response.content:
+        if status == 401 and url.endswith("/models") and b"scope" not in content:
             raise key_refused(self.endpoint)
-        return as_object(decode(self._redact(response.content))) if response.is_success else {}
-
-    async def _receive(self, sending: Awaitable[httpx2.Response], seconds: float, if_slow: str) -> httpx2.Response:
-        try:
-            async with asyncio.timeout(seconds) as limit:
-                response = await sending
-        except self.status_error as error:
-            response = cast(httpx2.Response, error.response)
-        except Exception as error:
-            if limit.expired():
-                message = f"{self.endpoint.url} gave no answer in {seconds:g} s; {if_slow}"
-                raise TransientFault(message, timed_out=True) from None
-            # One SDK wraps the transport's errors, and the other lets them through.
-            cause = error if isinstance(error, aiohttp.ClientError | OSError) else error.__cause__
-            if not isinstance(cause, aiohttp.ClientError | OSError):
-                raise
-            raise self._unreachable(cause) from None
-        return response
-
-    def _unreachable(self, error: Exception) -> Exception:
-        url = self.endpoint.url
-        if isinstance(error, aiohttp.ClientConnectorCertificateError):
-            return SetupFault(f"{url} has a certificate that is not trusted; name its authority in SSL_CERT_FILE")
-        if isinstance(error, aiohttp.ClientSSLError):
-            return SetupFault(f"{url} did not answer in TLS; if it is a plain server, start --base-url with http://")
-        if isinstance(error, aiohttp.ClientProxyConnectionError | aiohttp.ClientHttpProxyError):
-            return TransientFault(f"the proxy did not connect to {url}; check HTTPS_PROXY and NO_PROXY")
-        if isinstance(error, aiohttp.InvalidURL):
-            return SetupFault(f"{url} or its proxy is not a valid URL; check --base-url and HTTPS_PROXY")
-        if isinstance(error, aiohttp.ClientConnectorError | aiohttp.ConnectionTimeoutError):
-            start = f"start the server with {_START[self.provider]}" if self.provider in _START else "start the server"
-            advice = "check the network" if self.endpoint.cloud else f"{start}, or correct --base-url"
-            return TransientFault(f"cannot connect to {url}; {advice}")
-        return TransientFault(f"{url} broke off its answer ({type(error).__name__}); if it lasts, check the server")
+        return as_object(decode(content)) if status == 200 else {}
 
     async def _was_cut(self, request: Request, reply: Reply) -> bool:
         counted = reply.usage.input
         if not counted:
             return False
-        if self._server.context_tokens is None:
+        if self.server.context_tokens is None:
             try:
-                await ask_ollama(self._get, self.endpoint, self.config.name, self._server)
+                await ask_ollama(self._get, self.endpoint, self.config.name, self.server)
             except TransientFault:
-                self._server.context_tokens = None
-        window = self._server.context_tokens
+                self.server.context_tokens = None
+        window = self.server.context_tokens
         if window and reply.finish != "cut_off" and counted + (reply.usage.output or 0) > window:
             return True  # the window filled during the reply, and Ollama dropped the prompt's start to go on
         verdict = truncation.judge(request, counted, window)
         if verdict != "unsure":
             return verdict == "cut"
-        longer = await self._ask(truncation.lengthened(request))
+        longer = await self._ask(truncation.lengthened(request), Call(None, "probe"))
         return longer.usage.input == counted

@@ -1,4 +1,4 @@
-"""A loopback server that speaks OpenAI's and Anthropic's APIs, from a thread of the test's own process.
+"""A loopback server that speaks chat, Responses and Anthropic's API, streamed or not, from a thread of its own.
 
 with Server(reply=lambda asked: '{"answer": 4}', fault_rate=0.3) as server:
     ipm("run", "--model", "openai/mock", "--base-url", server.url)  # or anthropic/mock
@@ -16,6 +16,10 @@ from functools import cached_property
 
 from aiohttp import web
 
+from tests.support.wording import BODIES, EVENTS
+
+PATHS = {"/v1/chat/completions": "chat", "/v1/responses": "responses", "/v1/messages": "anthropic"}
+
 # "hang" is left out: it needs a short --timeout.
 FAULTS = ("429", "500", "502", "503", "529", "drop", "torn", "html", "empty", "no_reply", "error_200")
 ALL_FAULTS = (*FAULTS, "hang")
@@ -31,6 +35,7 @@ class Asked:
     body: bytes
     fault: str | None = None
     answered: bool = False
+    query: str = ""
 
     @cached_property
     def json(self):
@@ -40,11 +45,22 @@ class Asked:
     def api(self):
         return "anthropic" if self.path.endswith("/messages") else "openai"
 
+    @property
+    def wire(self):
+        """chat, responses or anthropic."""
+        return PATHS.get(self.path)
+
+    @property
+    def messages(self):
+        given = self.json.get("messages") or self.json.get("input", [])
+        return [{"role": "user", "content": given}] if isinstance(given, str) else given
+
     @cached_property
     def texts(self):
-        """The text of each message, the system prompt first; the same for both APIs."""
-        system = [self.json["system"]] if "system" in self.json else []
-        return system + [_text(message.get("content")) for message in self.json["messages"]]
+        """The text of each message, the system prompt first; the same for every API."""
+        system = [_text(self.json[name]) for name in ("system", "instructions") if self.json.get(name)]
+        said = (message for message in self.messages if message.get("type") != "reasoning")
+        return system + [_text(message.get("content") or message.get("output")) for message in said]
 
     @property
     def text(self):
@@ -52,16 +68,16 @@ class Asked:
 
     @property
     def tools(self):
-        return [tool.get("function", tool)["name"] for tool in self.json.get("tools", ())]
+        return [tool.get("function", tool).get("name") for tool in self.json.get("tools") or ()]
 
     @property
     def tool_results(self):
         results = []
-        for message in self.json["messages"]:
-            if message["role"] == "tool":
-                results.append(message["content"])
-            elif isinstance(message["content"], list):
-                results += [block["content"] for block in message["content"] if block["type"] == "tool_result"]
+        for message in self.messages:
+            if message.get("role") == "tool" or message.get("type") == "function_call_output":
+                results.append(_text(message.get("content") or message.get("output")))
+            elif isinstance(blocks := message.get("content"), list):
+                results += [_text(block["content"]) for block in blocks if block["type"] == "tool_result"]
         return results
 
 
@@ -77,6 +93,7 @@ class Say:
     tokens_out: int | None = None
     cached: int = 0
     usage: bool = True
+    extra: dict = field(default_factory=dict)  # more fields of the body
 
 
 @dataclass
@@ -88,6 +105,13 @@ class Raw:
     headers: dict = field(default_factory=dict)
 
 
+@dataclass
+class Events:
+    """A stream, sent as it is: (name or None, JSON value or bytes) for each event."""
+
+    events: list
+
+
 def error(status, message, headers=None, **fields):
     return Raw(status, {"error": {"message": message, **fields}}, headers or {})
 
@@ -96,10 +120,11 @@ QUOTA = error(429, "You exceeded your current quota.", type="insufficient_quota"
 
 
 class Server:
-    """`reply(asked)` gives a str, a Say, a Raw or a fault's name in a Fault. Any attribute may be changed as it runs.
+    """`reply(asked)` gives a str, a Say, a Raw, Events or a fault's name in a Fault. Attributes may change as it runs.
 
     `models=None` means no listing and any name; `routes` maps the path of a GET to a JSON value. Whether a call
-    meets a fault depends only on the seed, the request's bytes and how often they came before.
+    meets a fault depends only on the seed, the request's bytes and how often they came before. `apis` are those that
+    it has. `between(asked, number)` is awaited before each event of a stream.
     """
 
     def __init__(
@@ -113,7 +138,10 @@ class Server:
         faults=FAULTS,
         seed=0,
         routes=None,
+        apis=tuple(BODIES),
+        between=None,
     ):
+        self.apis, self.between = apis, between
         self.reply, self.models, self.key, self.delay = reply, models, key, delay
         self.fault_rate, self.faults, self.seed, self.routes = fault_rate, faults, seed, routes or {}
         self.requests = []
@@ -129,7 +157,7 @@ class Server:
 
     @property
     def calls(self):
-        return [asked for asked in self.requests if asked.method == "POST"]
+        return [asked for asked in self.requests if asked.method == "POST" and asked.body != b"{}"]
 
     @property
     def answered(self):
@@ -158,7 +186,7 @@ class Server:
 
     async def _handle(self, request):
         headers = {name.lower(): value for name, value in request.headers.items()}
-        asked = Asked(request.method, request.path, headers, await request.content.read())
+        asked = Asked(request.method, request.path, headers, await request.content.read(), query=request.query_string)
         self.requests.append(asked)
         answer = self._refusal(asked)
         if answer is None:
@@ -167,11 +195,24 @@ class Server:
             try:
                 await asyncio.sleep(self.delay(asked) if callable(self.delay) else self.delay)
                 answer = await self._answer(asked, request)
+                if isinstance(answer, Events):
+                    return await self._stream(answer.events, asked, request)
             finally:
                 self._in_flight -= 1
         body = answer.body if isinstance(answer.body, bytes) else json.dumps(answer.body).encode()
         headers = {"Content-Type": "application/json"} | answer.headers
         return web.Response(status=answer.status, body=body, headers=headers)
+
+    async def _stream(self, events, asked, request):
+        response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
+        await response.prepare(request)
+        for number, (name, data) in enumerate(events):
+            if self.between:
+                await self.between(asked, number)
+            data = data if isinstance(data, bytes) else json.dumps(data).encode()
+            await response.write((f"event: {name}\n".encode() if name else b"") + b"data: " + data + b"\n\n")
+        await response.write_eof()
+        return response
 
     def _refusal(self, asked):
         """The answer to anything but a good call."""
@@ -183,8 +224,10 @@ class Server:
             return route if isinstance(route, Raw) else Raw(200, route)
         if asked.method == "GET" and asked.path == "/v1/models" and self.models is not None:
             return Raw(200, {"object": "list", "data": [{"id": name, "object": "model"} for name in self.models]})
-        if asked.method != "POST" or asked.path not in ("/v1/chat/completions", "/v1/messages"):
+        if asked.method != "POST" or asked.wire not in self.apis:
             return error(404, "Not Found")
+        if "model" not in asked.json:
+            return error(400, "Missing required parameter: 'model'.", param="model")
         if self.models is not None and asked.json["model"] not in self.models:
             return error(404, f"The model `{asked.json['model']}` does not exist.", code="model_not_found")
         return None
@@ -198,15 +241,16 @@ class Server:
         said = self.reply(asked)
         if isinstance(said, Fault):
             return await self._fail(said.name, asked, request)
-        if isinstance(said, Raw):
+        if isinstance(said, Raw | Events):
             return said
         said = Say(said) if isinstance(said, str) else said
         tokens_in = said.tokens_in or len(asked.text) // 4 + 1 + 20 * len(asked.tools)
         tokens_out = said.tokens_out or len(said.text + (said.reasoning or "")) // 4 + 1
         self.usage.update(input=tokens_in, output=tokens_out, cached=said.cached)
         asked.answered = True
-        body, usage = (_anthropic if asked.api == "anthropic" else _openai)(said, tokens_in, tokens_out)
-        return Raw(200, body | {"model": asked.json["model"]} | ({"usage": usage} if said.usage else {}))
+        body, usage = BODIES[asked.wire](said, tokens_in, tokens_out, first_id=len(asked.tool_results))
+        body |= {"model": asked.json["model"]} | ({"usage": usage} if said.usage else {}) | said.extra
+        return Events(list(EVENTS[asked.wire](body, asked.json))) if asked.json.get("stream") else Raw(200, body)
 
     async def _fail(self, fault, asked, request):
         asked.fault = fault
@@ -237,42 +281,5 @@ class Fault:
 
 def _text(content):
     if isinstance(content, list):
-        return "\n".join(filter(None, (part.get("text") or part.get("content") for part in content)))
+        return "\n".join(filter(None, (part.get("text") or _text(part.get("content")) for part in content)))
     return content or ""
-
-
-def _openai(said, tokens_in, tokens_out):
-    message = {"role": "assistant", "content": said.text}
-    if said.reasoning:
-        message["reasoning_content"] = said.reasoning
-    if said.tool_calls:
-        message["tool_calls"] = [
-            {"id": f"call_{number}", "type": "function", "function": {"name": name, "arguments": json.dumps(arguments)}}
-            for number, (name, arguments) in enumerate(said.tool_calls)
-        ]
-    stop = "tool_calls" if said.tool_calls else "stop"
-    finish = {"stop": stop, "cut_off": "length", "filtered": "content_filter"}[said.finish]
-    usage = {
-        "prompt_tokens": tokens_in,
-        "completion_tokens": tokens_out,
-        "total_tokens": tokens_in + tokens_out,
-        "prompt_tokens_details": {"cached_tokens": said.cached},
-    }
-    return {"object": "chat.completion", "choices": [{"index": 0, "message": message, "finish_reason": finish}]}, usage
-
-
-def _anthropic(said, tokens_in, tokens_out):
-    blocks = [{"type": "thinking", "thinking": said.reasoning, "signature": "signed"}] if said.reasoning else []
-    blocks += [{"type": "text", "text": said.text}] if said.text else []
-    blocks += [
-        {"type": "tool_use", "id": f"call_{number}", "name": name, "input": arguments}
-        for number, (name, arguments) in enumerate(said.tool_calls)
-    ]
-    stop = "tool_use" if said.tool_calls else "end_turn"
-    finish = {"stop": stop, "cut_off": "max_tokens", "filtered": "refusal"}[said.finish]
-    usage = {
-        "input_tokens": tokens_in - said.cached,
-        "output_tokens": tokens_out,
-        "cache_read_input_tokens": said.cached,
-    }
-    return {"type": "message", "role": "assistant", "content": blocks, "stop_reason": finish}, usage
