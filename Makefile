@@ -1,8 +1,9 @@
 PYTHON ?= python3
+WORKERS ?= 2
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
 
-.PHONY: demo demo-local test lint benchmark
+.PHONY: demo demo-local test test-slow test-all lint benchmark
 
 demo: .venv/with-ipm
 	IPM_ALLOW_CODE_EXEC=1 $(BIN)/ipm run --ladder A0..A5
@@ -12,7 +13,14 @@ demo-local: .venv/with-hf
 		--ladder A0..A2 --tasks MATH-003,CODE-001,CON-003 --samples 4 --max-tokens 48 --concurrency 16
 
 test: .venv/with-test
-	IPM_ALLOW_CODE_EXEC=1 $(BIN)/python -m pytest
+	IPM_ALLOW_CODE_EXEC=1 $(BIN)/python -m pytest -m "not slow" --numprocesses $(WORKERS) --dist loadfile
+
+# One at a time, since they share the cores with the model servers and the containers.
+test-slow: .venv/with-test
+	IPM_ALLOW_CODE_EXEC=1 $(BIN)/python -m pytest -m slow
+
+test-all: test
+	$(MAKE) test-slow
 
 lint: .venv/with-lint
 	$(BIN)/ruff check .

@@ -1,7 +1,14 @@
 import os
+from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 from hypothesis import settings
+
+from ipm.engine.traffic import Traffic
+from tests.support.needs import lacking
+
+CLOCK_SPEED = 20
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=100)
 settings.load_profile("seeded")
@@ -12,3 +19,34 @@ def no_real_accounts(monkeypatch):
     for name in list(os.environ):
         if name.startswith(("OPENAI_", "ANTHROPIC_", "IPM_ALLOW_CODE_EXEC", "IPM_API_KEY")):
             monkeypatch.delenv(name)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_protocol(item):
+    """A quick test finds no Docker engine, so it runs alike everywhere. As a hook, this covers shared fixtures too."""
+    with pytest.MonkeyPatch.context() as patch:
+        if not item.get_closest_marker("slow"):
+            patch.setenv("DOCKER_HOST", f"unix://{Path(__file__).parent}/no-engine")
+        return (yield)
+
+
+@pytest.fixture(autouse=True)
+def back_offs(monkeypatch):
+    """The seconds of each wait before a retry. They pass on a faster clock, so their order is kept."""
+    waits, pause = [], Traffic.pause
+
+    async def hurried(traffic, seconds):
+        waits.append(seconds)
+        await pause(traffic, seconds / CLOCK_SPEED)
+
+    monkeypatch.setattr(Traffic, "pause", hurried)
+    return waits
+
+
+@pytest.fixture
+def ollama():
+    """A real Ollama: `model` is for --model, and `url` for --base-url. Mark a test that uses it slow."""
+    url, name = os.environ.get("IPM_TEST_OLLAMA_URL"), os.environ.get("IPM_TEST_OLLAMA_MODEL")
+    if not (url and name):
+        lacking("ollama", "set IPM_TEST_OLLAMA_URL and IPM_TEST_OLLAMA_MODEL to an Ollama server and its model")
+    return SimpleNamespace(url=url, name=name, model=f"ollama/{name}")

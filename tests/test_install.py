@@ -11,6 +11,8 @@ from ipm.engine.build import build_hash
 from tests.support.command import environment
 from tests.support.needs import ROOT
 
+pytestmark = pytest.mark.slow
+
 PYTHON = [sys.executable, "-m"]
 
 

@@ -11,6 +11,8 @@ from ipm.authoring.writing import write_pack
 from tests.support.command import ipm
 from tests.support.needs import public_data
 
+pytestmark = pytest.mark.slow
+
 GSM8K_RIGHT = {"6b_finetuning": 286, "6b_verification": 515, "175b_finetuning": 458, "175b_verification": 742}
 # That study ran each reply's first Python fence. In these two, a later fence corrects it.
 FAILED_BY_EXTRACTION = {"HumanEval/120", "HumanEval/154"}

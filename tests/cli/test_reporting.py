@@ -2,6 +2,8 @@ import csv
 import gzip
 import json
 
+import pytest
+
 from ipm.store.run import Hashes
 from tests.support.command import ipm
 from tests.support.needs import public_data
@@ -61,6 +63,7 @@ def test_export_prints_trials_as_csv(tmp_path):
     ]
 
 
+@pytest.mark.slow
 def test_the_published_gain_of_the_gsm8k_verifier(tmp_path):
     with gzip.open(public_data("gsm8k") / "example_model_solutions.jsonl.gz", "rt", encoding="utf-8") as file:
         solutions = [json.loads(line) for line in file]

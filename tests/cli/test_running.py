@@ -83,6 +83,7 @@ def test_every_public_name_exists():
 
 
 @pytest.mark.parametrize("provider", ["llamacpp", "anthropic"])
+@pytest.mark.slow
 def test_a_real_model_climbs_the_ladder(tmp_path, provider):
     url, name = os.environ.get("IPM_TEST_BASE_URL"), os.environ.get("IPM_TEST_MODEL")
     if not (url and name):

@@ -3,8 +3,12 @@ import shutil
 import subprocess
 import sys
 
+import pytest
+
 from tests.support.command import environment
 from tests.support.needs import ROOT, lacking
+
+pytestmark = pytest.mark.slow
 
 
 def test_a_cluster_gives_the_same_results_through_caps_a_resume_and_a_lost_node(tmp_path):

@@ -47,6 +47,7 @@ def small(tmp_path):
         yield Setting(tmp_path, server, 2)
 
 
+@pytest.mark.slow
 def test_killed_at_20_random_moments_it_ends_as_an_unbroken_run_and_repeats_no_journalled_call(tmp_path):
     dice = random.Random(7)
     with Server(varied) as server:

@@ -10,6 +10,8 @@ from ipm.core.provider import SetupFault, ToolsRefused
 from tests.support.asking import CALCULATOR, CALL, ask, describe, request, using
 from tests.support.needs import lacking
 
+pytestmark = pytest.mark.slow
+
 WORDS = ["<end>", *"abcdefghijklmnopqrstuvwxyz"]
 CONTEXT = 48
 

@@ -9,6 +9,8 @@ from ipm.core.provider import SetupFault
 from tests.support.asking import CALCULATOR, ask, describe, request
 from tests.support.needs import lacking
 
+pytestmark = pytest.mark.slow
+
 URL, NAME = os.environ.get("IPM_TEST_BASE_URL"), os.environ.get("IPM_TEST_MODEL")
 both_sdks = pytest.mark.parametrize("provider", ["llamacpp", "anthropic"])
 

@@ -12,6 +12,8 @@ from ipm.tasks.suite import CANARY_PREFIX
 from tests.support.needs import lacking
 from tests.support.runs import Played, task, write_run
 
+pytestmark = pytest.mark.slow
+
 HOSTILE = "</script><script>document.title = 'ran'</script><!--<script><img src=x onerror=alert(1)>\u2028"
 QUIET = "--disable-background-networking --disable-component-update --disable-quic --disable-sync --no-first-run"
 

@@ -5,7 +5,7 @@ import pytest
 from ipm.errors import InputError
 from ipm.sandbox.base import Result
 from ipm.sandbox.containers import container_options, unenforced_limits
-from tests.support.sandboxes import need, new_sandbox
+from tests.support.sandboxes import DOCKER, need, new_sandbox
 
 SURVEY = """
 import os, resource
@@ -28,9 +28,9 @@ def f(start, end):
 """
 
 
-@pytest.fixture(scope="module")
-def backend():
-    return need("docker")
+@pytest.fixture(scope="module", params=[DOCKER])
+def backend(request):
+    return need(request.param)
 
 
 @pytest.mark.parametrize(

@@ -9,6 +9,8 @@ import pytest
 
 from tests.support.needs import public_data
 
+pytestmark = pytest.mark.slow
+
 
 def humaneval():
     with gzip.open(public_data("humaneval/HumanEval.jsonl.gz")) as lines:

@@ -9,10 +9,10 @@ import pytest
 from ipm.sandbox.opening import choose_backend, open_sandbox
 from tests.support.needs import lacking
 
-BACKENDS = ["docker", "wasm"]
+DOCKER = pytest.param("docker", marks=pytest.mark.slow)
+BACKENDS = [DOCKER, "wasm"]
 
 
-@functools.cache
 def available_backend():
     return choose_backend("auto")
 
@@ -38,7 +38,7 @@ def shared_sandbox(backend):
 
 @pytest.fixture
 def sandbox():
-    """Docker where an engine answers, else WebAssembly."""
+    """WebAssembly or, for a slow test, Docker where an engine answers."""
     return shared_sandbox(available_backend())
 
 

@@ -235,6 +235,7 @@ def test_an_odd_query_gets_a_legal_grid_or_a_refusal(rule, make):
         assert 0 <= grid.min() <= grid.max() <= 9
 
 
+@pytest.mark.slow
 def test_every_tenth_arc_training_puzzle_meets_the_calibration_targets(tmp_path):
     asked, right = 0, []
     for file in sorted(unpacked(SAMPLES["arc-agi-1"][1], tmp_path).rglob("*.json"))[::10]:

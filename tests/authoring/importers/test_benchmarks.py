@@ -100,6 +100,7 @@ def test_mbpp_names_the_tasks_whose_tests_need_the_solutions_classes(read):
         ("mbpp/sanitized-mbpp.json", 427, "2", "809"),
     ],
 )
+@pytest.mark.slow
 def test_the_published_files_are_recognised_and_imported_whole(name, count, first, last):
     draft = read_draft(public_data(name), None, ImportOptions())
     assert (len(draft.items), draft.items[0].task.id, draft.items[-1].task.id) == (count, first, last)

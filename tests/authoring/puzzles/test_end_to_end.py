@@ -14,6 +14,7 @@ from tests.support.server import Server
 
 
 @pytest.mark.parametrize("name", SAMPLES)
+@pytest.mark.slow
 def test_every_sample_imports_and_passes_its_self_test(tmp_path, name):
     format_name, source, tasks, groups = SAMPLES[name]
     pack = write_pack(tmp_path / "suite", name, draft_of(unpacked(source, tmp_path / "data"), format_name))
@@ -21,6 +22,7 @@ def test_every_sample_imports_and_passes_its_self_test(tmp_path, name):
     assert f"{tasks}/{tasks} passed" in ipm("selftest", "--suite", pack.suite).out
 
 
+@pytest.mark.slow
 def test_deepseek_r1s_attempts_get_their_published_score(tmp_path):
     run = unpacked("arc-agi-1/deepseek-r1_20250123_training_100.tar.gz", tmp_path / "r1")
     published = json.loads(next(run.glob("results/*/results.json")).read_text())["task_results"]

@@ -69,6 +69,7 @@ def taking(*slots):
 
 
 @pytest.mark.parametrize("name", ["raven", "i-raven"])
+@pytest.mark.slow
 def test_every_scored_field_of_the_samples_follows_from_the_text(tmp_path, name):
     draft = draft_of(unpacked(SAMPLES[name][1], tmp_path), "raven")
     assert not draft.warnings
