@@ -1,13 +1,18 @@
-"""Whether a reply is exactly one JSON object that fits the task's schema."""
+"""Whether a reply obeys a JSON contract: one object that fits the schema or, where asked for, one plain value."""
 
 import json
+import re
 from collections.abc import Callable, Iterator
 from functools import lru_cache
 from typing import Any
 
+from ipm.answers.quantities import whole_number
+from ipm.answers.shapes import Shape, folded
+from ipm.answers.values import TRUTHS
 from ipm.errors import InputError
 
 _TYPES: dict[str, tuple[type, ...]] = {"integer": (int,), "number": (int, float), "string": (str,), "boolean": (bool,)}
+_LABEL = re.compile(r"\A(?:final )?answer: *+", re.IGNORECASE)
 _TYPE_ONLY = [{"type": name} for name in _TYPES]
 
 
@@ -27,6 +32,22 @@ def fits_schema(text: str, schema_text: str) -> bool:
             f"a task's JSON Schema cannot be used ({str(error).splitlines()[0][:80]}): {schema_text[:120]}; "
             "mend it, and keep every $ref inside the schema itself"
         ) from None
+
+
+def is_plain_value(shape: Shape, text: str, fields: dict[str, Any]) -> bool:
+    """Whether the reply is only the lone field's value, or ends in the line `Answer: VALUE`."""
+    if len(shape.properties) != 1 or not fields:
+        return False
+    [value] = fields.values()
+    before, _, last = text.strip().rpartition("\n")
+    written, labels = _LABEL.subn("", last.strip())
+    if before and not labels:
+        return False
+    if isinstance(value, bool):
+        return TRUTHS.get(written.lower()) is value
+    if isinstance(value, str):
+        return folded(written) == folded(value)
+    return isinstance(value, int | float) and whole_number(written, units=False) is not None
 
 
 def _without_doubles(entries: list[tuple[str, Any]]) -> dict[str, Any]:

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from typing import Any
 
+from ipm.answers.languages import plain_width
 from ipm.answers.literals import parse_plain_object
 from ipm.answers.markers import LITERAL, find_marked
 from ipm.answers.mentions import UNUSABLE, Mention, has_second_thoughts, is_illustration, is_supposed
@@ -36,7 +37,7 @@ def read_fields(shape: Shape, text: str, cut_off: bool) -> dict[str, Any]:
     if _EMPTY_FENCE_AT_END.search(text):
         return {}
     prose = _PROGRAM.sub(lambda program: " " * len(program[0]), _blanked(text, spans))
-    prose = _NO_BREAK_SPACE.sub(" ", prose)
+    prose = _NO_BREAK_SPACE.sub(" ", plain_width(prose))
     mentions = sorted([*literals, *find_marked(shape, prose, cut_off)], key=lambda mention: mention.start)
     mentions = _standing(text, _outermost(mentions, literals))
     if not mentions or (cut_off and _was_still_working(text, mentions[-1])):
@@ -99,7 +100,7 @@ def _with_rivals_cancelled(text: str, mentions: list[Mention]) -> Iterator[Menti
     offered: dict[str, set[str]] = defaultdict(set)  # by the present row of such answers
     previous = None
     for mention in mentions:
-        if not (previous and _are_joined(text, previous.end, mention.start)):
+        if not (previous and are_joined(text, previous.end, mention.start)):
             offered.clear()
         previous = mention
         for name, value in mention.fields.items():
@@ -109,7 +110,7 @@ def _with_rivals_cancelled(text: str, mentions: list[Mention]) -> Iterator[Menti
         yield mention
 
 
-def _are_joined(text: str, start: int, end: int) -> bool:
+def are_joined(text: str, start: int, end: int) -> bool:
     if not 0 <= end - start <= 80:
         return False
     between = text[start:end]

@@ -7,9 +7,11 @@ from dataclasses import dataclass
 from functools import lru_cache
 from itertools import zip_longest
 
+from ipm.answers.bold import bold_number
+from ipm.answers.languages import ANSWER_IS, ANSWER_WORDS
 from ipm.answers.literals import QUOTES
 from ipm.answers.mentions import MOST_MENTIONS, UNUSABLE, Mention, words_before
-from ipm.answers.numbers import exact_value
+from ipm.answers.numbers import exact_value, plain_number
 from ipm.answers.phrases import Phrase, read_phrase
 from ipm.answers.quantities import offers_another, undecorated, whole_number
 from ipm.answers.shapes import Shape, folded
@@ -17,15 +19,18 @@ from ipm.answers.shapes import Shape, folded
 LITERAL = "\ufffc"  # stands for each character of an object or list that has been read already
 MOST_PHRASE_CHARACTERS = 10_000
 
-_GENERAL_MARKERS = r"""
-    (?P<box>\\(?:boxed|fbox)(?![a-z])[ ]?\{?)
+_GENERAL_MARKERS = rf"""
+    (?P<box>\\(?:boxed|fbox)(?![a-z])[ ]?\{{?)
   | (?P<tag><answer>)
   | (?P<hashes>(?<!\#)\#\#\#\#(?!\#)(?![ *]*+(?:final[ ])?answer))
   | (?P<label>
-        \b(?:final[ _])?answer[*_"]*+[ ]?(?:\([a-z ]{1,20}\))?[:=\uff1a](?!=)
+        \b(?:final[ _])?answer[*_"]*+[ ]?(?:\([a-z ]{{1,20}}\))?[:=\uff1a](?!=)
+      | (?:{"|".join(ANSWER_WORDS)})[*_]*+[ ]?:
       | ^[#*_ ]*+(?:final[ ])?answer[*_ \r]*+$
     )
-  | (?P<sentence>\banswer[ ](?:to[ ](?:the|this|your)[ ]\w++[ ])?(?:is|should[ ]be|must[ ]be|would[ ]be)\b[*]*+[ ]?:?)
+  | (?P<sentence>\banswer[ ](?:to[ ](?:the|this|your)[ ]\w++[ ])?(?:is|should[ ]be|must[ ]be|would[ ]be)\b[*]*+[ ]?:?
+      | (?:{ANSWER_IS})[ ]?:?
+    )
   | (?P<letter>^[ *]*+(?-i:A)[*]*+:)
 """
 _BRACE = re.compile(r"\\.|[{}]", re.DOTALL)
@@ -75,7 +80,7 @@ def _markers(fields: tuple[str, ...]) -> tuple[re.Pattern[str], tuple[str, ...]]
     groups = "|".join(f"(?P<f{index}>{_name_pattern(name, fields)})" for index, name in enumerate(names))
     pair = rf"(?<![\w.\\])(?:{groups})(?=[*_`${QUOTES}}}]*+[ ]?[:=](?!=))[*_`${QUOTES}}}]*+[ ]?[:=]"
     general = _GENERAL_MARKERS + "|" if len(fields) == 1 else ""
-    initials = re.escape("".join(name[:1] for name in names))
+    initials = re.escape("".join(name[:1] for name in (*names, *ANSWER_WORDS)))
     return re.compile(
         rf"(?=^|[\\<\#af{initials}])(?:{general}{pair})", re.VERBOSE | re.IGNORECASE | re.MULTILINE
     ), names
@@ -185,7 +190,7 @@ def _boxed(shape: Shape, text: str, marker: _Marker, limit: int) -> Mention | No
 
 
 def _bare(shape: Shape, text: str) -> Iterator[Mention]:
-    """A value that is the whole reply or, unless it is free text, the whole last line."""
+    """A value that is the whole reply or, unless it is free text, the whole last line; else a bold number."""
     [(name, field)] = shape.properties.items()
     lines = [line for line in map(str.strip, _FENCE_LINE.sub("", text).split("\n")) if line.strip("$\\[]")]
     if not lines or LITERAL in lines[-1] or len(lines[-1]) > MOST_PHRASE_CHARACTERS:
@@ -195,6 +200,8 @@ def _bare(shape: Shape, text: str) -> Iterator[Mention]:
         yield Mention(len(text), len(text), {name: last.value}, "bare", weak=True)
     elif not last and (field.choices or field.kinds == {"boolean"}) and (first := read_phrase(lines[0][:200], field)):
         yield Mention(0, 0, {name: first.value}, "bare", weak=True)  # Yes, because ...
+    elif not last and field.kinds - {"null"} == {"number"} and (bold := bold_number(text)) is not None:
+        yield Mention(len(text), len(text), {name: plain_number(bold)}, "bare", weak=True)
 
 
 def _bare_value(line: str, field: Shape, alone: bool) -> Phrase | None:

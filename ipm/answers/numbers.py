@@ -5,6 +5,8 @@ import re
 from fractions import Fraction
 from typing import Self
 
+from ipm.answers.languages import SCALE, SCALES
+
 MOST_DIGITS = 4300  # Python's own limit, so no reference can be longer
 MOST_EXPONENT = 400  # beyond any float, yet a short text cannot ask for a vast number
 
@@ -25,11 +27,10 @@ _NUMBER = re.compile(
           | [ ]?(?:\\times|\\cdot|[x×*])[ ]?10\^(?:\{{(?P<braced>{_SIGN}?\d++)\}}|(?P<power>{_SIGN}?\d++))
         )?
     )
-    (?:[ ](?P<scale>hundred|thousand|million|billion|trillion)\b)?
+    (?:[ ]?(?P<scale>{SCALE}))?
     """,
     re.VERBOSE | re.IGNORECASE | re.ASCII,
 )
-_SCALES = {"hundred": 10**2, "thousand": 10**3, "million": 10**6, "billion": 10**9, "trillion": 10**12}
 _NOT_DIGITS = re.compile(r"[^0-9.]")
 
 
@@ -51,7 +52,7 @@ def match_number(text: str, start: int = 0) -> tuple[Fraction, int] | None:
     if not match or len(match[0]) > MOST_DIGITS or (match["sign"] and match["late_sign"]):
         return None
     try:
-        value = _magnitude(match) * _SCALES.get((match["scale"] or "").lower(), 1)
+        value = _magnitude(match) * SCALES.get((match["scale"] or "").lower(), 1)
     except (ZeroDivisionError, ValueError):
         return None
     if max(value.numerator.bit_length(), value.denominator.bit_length()) > MOST_DIGITS * math.log2(10) - 1:

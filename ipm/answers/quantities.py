@@ -3,6 +3,7 @@
 import re
 from fractions import Fraction
 
+from ipm.answers.languages import CHANGES_AFTER, CHANGES_BEFORE, plain_width
 from ipm.answers.numbers import match_number
 
 _WRAPPER = re.compile(r"\\(?:text(?:bf|it|rm|normal)?|math(?:rm|bf|it)|mbox|boxed|operatorname)[ ]?\{([^{}]*+)\}")
@@ -61,7 +62,7 @@ def undecorated(text: str) -> str:
 
 def whole_number(text: str, *, units: bool) -> Fraction | None:
     """The number that the whole text is. With `units`, a few plain words may follow it."""
-    text = text.replace("\frac", "\\frac").strip()  # in a JSON string, an unescaped \f is a form feed
+    text = plain_width(text).replace("\frac", "\\frac").strip()  # in a JSON string, an unescaped \f is a form feed
     found = match_number(text)
     if found and found[1] == len(text):
         return found[0]
@@ -94,7 +95,7 @@ def only_number(sentence: str) -> Fraction | None:
     """The number in a sentence that holds just one."""
     starts = [match.start() for match in _DIGITS.finditer(sentence)]
     found = match_number(sentence, starts[0]) if starts else None
-    if not found or starts[-1] >= found[1]:
+    if not found or starts[-1] >= found[1] or CHANGES_BEFORE.search(sentence, 0, starts[0]):
         return None
     return leading_number(sentence[starts[0] :])
 
@@ -122,8 +123,17 @@ def offers_another(value: Fraction | int, rest: str) -> bool:
     return other[0] != value and not (unit and other_unit and unit != other_unit)
 
 
+def is_taken_back(value: Fraction, before: str, after: str) -> bool:
+    """Whether the words around a number make it a part of some other value, or a hedge."""
+    return bool(CHANGES_BEFORE.search(before[-20:]) or _continues(after) or offers_another(value, after))
+
+
+def _continues(rest: str) -> bool:
+    return bool(_CONTINUES.match(rest) or CHANGES_AFTER.match(rest))
+
+
 def _stands_alone(value: Fraction, rest: str) -> bool:
-    if _CONTINUES.match(rest) or _NEXT_IN_LIST.match(rest) or offers_another(value, rest):
+    if _continues(rest) or _NEXT_IN_LIST.match(rest) or offers_another(value, rest):
         return False
     if _ALTERNATIVE.search(rest):  # its other number was found to be the same quantity, or belongs to a later clause
         rest = _ALTERNATIVE.split(rest, maxsplit=1)[0]

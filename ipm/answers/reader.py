@@ -7,7 +7,7 @@ from functools import cache, lru_cache
 from importlib import import_module
 from typing import Any, NamedTuple
 
-from ipm.answers.conformance import fits_schema
+from ipm.answers.conformance import fits_schema, is_plain_value
 from ipm.answers.fields import read_fields
 from ipm.answers.outside import installed_scorer, named_readers
 from ipm.answers.program import is_plain_source, read_program
@@ -16,11 +16,15 @@ from ipm.answers.thinking import strip_later_thinking, strip_thinking
 from ipm.answers.values import canonical_fields
 from ipm.tasks.task import CodeContract, Contract, JsonContract, TextContract
 
-READER_VERSION = 1  # raise it whenever some reply would be read or scored differently
+READER_VERSION = 2  # raise it whenever some reply would be read or scored differently
 
 # By the form of a text contract. Each is loaded when first needed.
 _TEXT_READERS = {
     "free": "ipm.answers.reader:read_free_text",
+    "short": "ipm.answers.short:read_short",
+    "choice": "ipm.answers.choice:read_choice",
+    "math": "ipm.answers.expressions:read_expression",
+    "sql": "ipm.answers.sql:read_query",
 }
 
 
@@ -48,8 +52,8 @@ class Answer:
         return self._obeys_contract()
 
 
-def read_answer(contract: Contract, text: str, *, cut_off: bool = False) -> Answer:
-    """`cut_off` says that the token limit ended the text."""
+def read_answer(contract: Contract, text: str, *, cut_off: bool = False, plain: bool = False) -> Answer:
+    """`cut_off` says that the token limit ended the text. `plain` says that a lone field was asked for without JSON."""
     reply = strip_thinking(text.removeprefix("\ufeff"))
     visible = strip_later_thinking(reply)
     if isinstance(contract, JsonContract):
@@ -57,7 +61,11 @@ def read_answer(contract: Contract, text: str, *, cut_off: bool = False) -> Answ
         shape = _shape(schema_text)
         fields = read_fields(shape, visible, cut_off)
         canonical = canonical_fields(fields, shape, contract.unordered) if fields else None
-        return Answer(fields or None, canonical, visible, lambda: fits_schema(reply.strip(), schema_text))
+
+        def obeys() -> bool:
+            return fits_schema(reply.strip(), schema_text) or (plain and is_plain_value(shape, reply, fields))
+
+        return Answer(fields or None, canonical, visible, obeys)
     if isinstance(contract, CodeContract):
         if program := read_program(contract, visible, cut_off):
             return Answer(program.source, program.canonical, visible, lambda: is_plain_source(contract, reply))

@@ -6,18 +6,20 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+from ipm.answers.languages import plain_marks
+
 _KINDS = {bool: "boolean", int: "number", float: "number", str: "string", list: "array", dict: "object"}
 _MOST_HOPS = 8  # of $ref and anyOf, which may form a circle
 _PIECES = re.compile(r".{1,200}[^\x00-\u02ff]{0,200}", re.DOTALL)
 
 
 def folded(text: str) -> str:
-    """The form in which strings are compared: trimmed, in NFC, with letter case ignored."""
+    """The form in which strings are compared: trimmed, in NFC, with plain punctuation and no letter case."""
     text = text.strip()
     if text.isascii():
         return text.lower()
     # Normalising a long run of combining marks takes quadratic time, and no writing has one.
-    pieces = _PIECES.findall(text)
+    pieces = _PIECES.findall(plain_marks(text).strip())
     return "".join(unicodedata.normalize("NFC", unicodedata.normalize("NFD", piece).casefold()) for piece in pieces)
 
 

@@ -25,10 +25,13 @@ _ROUNDING = 1e-9
 class Grader:
     """`sandbox` is called at most once, when code first has to run, and whoever supplied it closes the result.
 
-    Without one, the quality of every code answer is unmeasured.
+    Without one, the quality of every code answer is unmeasured. `plain` is as for `read_answer`.
     """
 
-    def __init__(self, pack: Pack, references: References, sandbox: Callable[[], Sandbox] | None) -> None:
+    def __init__(
+        self, pack: Pack, references: References, sandbox: Callable[[], Sandbox] | None, *, plain: bool = False
+    ) -> None:
+        self._plain = plain
         self._pack = pack
         self._folder = pack.private_folder
         self._references = references
@@ -54,7 +57,10 @@ class Grader:
 
     def _scores(self, scorer: Scorer[Any], submissions: list[Submitted]) -> dict[Submitted, Score]:
         tasks = self._pack.tasks
-        answers = {each: read_answer(tasks[each[0]].contract, each[1], cut_off=each[2]) for each in submissions}
+        answers = {
+            each: read_answer(tasks[each[0]].contract, each[1], cut_off=each[2], plain=self._plain)
+            for each in submissions
+        }
         if why := HOW_TO_ALLOW if scorer.runs_code and self._open_sandbox is None else scorer.unavailable():
             # Unreadable answers too: were their 0 the only score counted, the mean would be biased.
             return {each: _score(Mark(None, unmeasured=why), answer) for each, answer in answers.items()}

@@ -102,6 +102,13 @@ def only(schema, reply, cut_off=False, name="answer"):
         "\\boxed{42}\n\n#### Check\nIt holds.",
         "Q: 1 + 1?\nA: 2\nQ: 6 * 7?\nA: 42",
         "42.",
+        "The warehouse has **42** bolts in all.",
+        "It holds **42 bolts** across 6 crates.\nSo **42** it is, I believe.",
+        "**Step 1:** Multiply.\n**2.** Add.\n- **Total: $42**\nThat is all.",
+        "答案\uff1a\uff14\uff12。",
+        "答案是42个",
+        "Antwort: 42 Äpfel",
+        '{"answer": "٤٢"}',
         "**42**",
         "$42$",
         "42 apples",
@@ -171,6 +178,10 @@ def test_a_number_is_found(reply):
         ("\\frac12", 0.5),
         ("1.8 billion", 1_800_000_000),
         ("1e-3", 0.001),
+        ("3 Millionen", 3_000_000),
+        ("3万", 30_000),
+        ("3 lakh", 300_000),
+        ("3千克", 3),
         ("0", 0),
         ("0.75, or 75%", 0.75),
         ("1/2 or 0.5", 0.5),
@@ -215,6 +226,12 @@ def test_a_number_keeps_its_exact_value(written, value):
         "The answer is 42**2.",
         "The answer is 42².",
         "The answer is 42k.",
+        "The answer is 42 hundred thousand.",
+        "The answer is 42 thousandths.",
+        "The answer is 42 mil.",
+        "The answer is 42 Billionen.",
+        "The answer is 42万5千.",
+        "Answer: 42ではない",
         "The answer is 42π.",
         "The answer is 42 pi.",
         "The answer is 42 squared.",
@@ -286,6 +303,17 @@ def test_a_hedged_or_broken_answer_is_none_and_no_draft_stands_in(ending):
         "Values worth trying:\n41\n42",
         "A: 42\nB: 43",
         "The answer is not 42.",
+        "Answer: nicht 42",
+        "Answer: 不是42",
+        "Answer: это не 42",
+        "**6** rows make **42** in all.",
+        "It holds **42** or 43 bolts.",
+        "It holds 41 or **42** bolts.",
+        "It does not hold **42 or 43** bolts.",
+        "It is not **42** bolts.",
+        "It holds **42** million bolts.",
+        "It holds at least **42** bolts.",
+        "That makes 2**42 + 3**2 in all.",
         "Answer:\n42. First, count the rows.",
         "<think>\\boxed{42}",
         "<think>a</think><think>\\boxed{42}",
@@ -500,6 +528,15 @@ def test_a_reference_within_the_schema_is_followed():
 )
 def test_format(reply, format_ok):
     assert read_answer(FARM, reply).format_ok is format_ok
+
+
+@pytest.mark.parametrize(
+    ("reply", "plainly"),
+    [("42", True), ("Six sevens.\nAnswer: 42", True), ("It is **42** in all.", False), ("Answer: 42 bolts", False)],
+)
+def test_a_plain_value_obeys_the_contract_only_where_it_was_asked_for(reply, plainly):
+    assert read_answer(contract(answer=NUMBER), reply, plain=True).format_ok is plainly
+    assert not read_answer(contract(answer=NUMBER), reply).format_ok
 
 
 def test_a_schema_may_allow_missing_fields():

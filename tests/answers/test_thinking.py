@@ -17,6 +17,14 @@ from ipm.tasks.task import CodeContract, JsonContract
         ('<think>a 5" nail</think>{"a": "b"}', '{"a": "b"}'),
         ('<think>it wants "</think>" back</think>"</think>"', '"</think>"'),
         ("<think>a", ""),
+        ("[THINK]a[/THINK]b", "b"),
+        ("[THINK]a", ""),
+        ("<thinking>a</thinking>\nb", "b"),
+        ("\u25c1think\u25b7a\u25c1/think\u25b7b", "b"),
+        ("<|channel|>analysis<|message|>a<|end|><|start|>assistant<|channel|>final<|message|>b<|return|>", "b"),
+        ("<|channel|>analysis<|message|>The answer is 4.", ""),
+        ("analysisWe add.assistantfinalb", "b"),
+        ("analysisThe answer is 4.", ""),
         ("<think>a</think>", ""),
         ("<think>so # of rows is 2</think>b", "b"),
         ("so the # of rows is 2</think>b", "b"),
@@ -27,7 +35,16 @@ def test_the_reasoning_goes(text, left):
 
 
 @pytest.mark.parametrize(
-    "text", ["plain", '{"a": "</think>"}', "{'a': '<think>x</think>'}", "End it with `</think>`.", "a<think>b</think>c"]
+    "text",
+    [
+        "analysis shows 4",
+        '{"a": "<|channel|>"}',
+        "plain",
+        '{"a": "</think>"}',
+        "{'a': '<think>x</think>'}",
+        "End it with `</think>`.",
+        "a<think>b</think>c",
+    ],
 )
 def test_other_text_is_untouched(text):
     assert strip_thinking(text) == text

@@ -1,0 +1,42 @@
+"""A number set in bold, which is how a chat model marks its result when it forgets the format."""
+
+import re
+from fractions import Fraction
+
+from ipm.answers.mentions import is_illustration, is_supposed, words_before
+from ipm.answers.quantities import is_taken_back, undecorated, whole_number
+
+BOLD = re.compile(r"(?<![\w)*])\*\*(?![\s*])([^*\n]{1,200}+)(?<!\s)\*\*")
+_LIST_NUMBER = re.compile(r"\d++[.):](?!\d)")
+_NOT_A_RESULT = re.compile(r"(?:step|part|case|option|example|check|note)\b", re.IGNORECASE)
+_DOUBTED = re.compile(
+    r"(?:\b(?:or|either|between|than|least|most|maybe|perhaps|possibly|might be|could be|minus|negative|half of|step)"
+    r"|n['\u2019]t(?: be)?|\bnot be|[<>≤≥±√^/×+-])[ $]*+\Z",
+    re.IGNORECASE,
+)
+
+
+def bold_number(text: str) -> Fraction | None:
+    """None unless the reply sets just one number in bold, and stands by it."""
+    values: set[Fraction] = set()
+    for bold in BOLD.finditer(text):
+        before, words = words_before(text, bold.start()), bold[1]
+        starts_line = not before.rpartition("\n")[2].strip(" #")
+        if _NOT_A_RESULT.match(words) or (starts_line and _LIST_NUMBER.match(words)):
+            continue
+        result = re.split("[:=]", words)[-1]
+        value = whole_number(result, units=True)
+        if value is None:
+            if any(map(str.isdigit, result)):
+                return None  # a rival, or a hedge within the bold
+            continue
+        after = undecorated(text[bold.end() : bold.end() + 200].partition("\n")[0])
+        doubted = is_supposed(text, bold.start()) or is_illustration(text, bold.start()) or _DOUBTED.search(before)
+        values.add(value)
+        if len(values) > 1 or is_taken_back(value, before, after) or (doubted and not _is_bullet(before)):
+            return None
+    return next(iter(values), None)
+
+
+def _is_bullet(before: str) -> bool:
+    return before.rpartition("\n")[2].lstrip() in ("- ", "+ ")

@@ -1,0 +1,205 @@
+"""Reading which option a reply chooses, by its letter or its text."""
+
+import re
+from functools import lru_cache
+
+from ipm.answers.bold import BOLD
+from ipm.answers.finals import MOST_CHARACTERS, Found, Stated, last_answer, less_label
+from ipm.answers.languages import CHANGES_BEFORE, plain_width
+from ipm.answers.mentions import UNUSABLE, Unusable
+from ipm.answers.quantities import undecorated, whole_number
+from ipm.answers.reader import Reading
+from ipm.answers.short import bare_words
+from ipm.tasks.task import LETTERS, TextContract
+
+Chosen = str | Unusable | None
+
+_NAMED = r"(?i:(?:option|choice|letter|answer)[ ])"
+_LETTER = re.compile(
+    rf"""(?:(?i:the)[ ](?={_NAMED}))?(?P<named>{_NAMED})?
+    (?: [(\[{{"'][ ]?(?P<bracketed>[A-Za-z])[ ]?[)\]}}"'] | (?P<closed>[A-Za-z])\)
+      | (?P<bare>[A-Za-z])(?![A-Za-z0-9'\u2019]) )""",
+    re.VERBOSE,
+)
+_AFTER_LETTER = re.compile(
+    r"$|[.,:;!/&](?![a-z]\.)|[ ]*+[-\u2013\u2014(]|[ ](?:because|since|as|which|is|or|and)\b|[^ -~]"
+)
+_ANOTHER = re.compile(
+    r"[ ,.;(]*?(?:[,/&]|(?i:or|and|maybe|perhaps|possibly)\b)(?:[ ,]|(?i:or|and|maybe|perhaps|possibly)\b)*+"
+)
+_ENDS_LIST = re.compile(r"[ )]*+(?:$|[.,;/]|(?:or|and)\b)")
+_DENIED = re.compile(r"[ ,]*+(?:is|seems|would be|can)[ ]?(?:not|n't|wrong|incorrect|false)\b", re.IGNORECASE)
+_IN_SENTENCE = re.compile(rf"\(([A-Z])\)|{_NAMED}([A-Z])\b|\b([A-Z])(?=[.]?$)")
+_DOUBT = re.compile(
+    r"\b(?:not|no|never|neither|nor|either|or|if|whether|unless|maybe|perhaps|possibly|might|could|except|but)\b|n't\b",
+    re.IGNORECASE,
+)
+_IS_RIGHT = re.compile(
+    r"(?:\(([A-Z])\)|(?<![\w(])([A-Z]))[*]*+ (?:is|seems to be|would be) (?:the )?(?:correct|right|best)\b(?! only)"
+)
+_SENTENCE_END = re.compile(r"(?<=[a-z)]{2})[.!?][ ]")
+_ONLY_A_LETTER = re.compile(r"\(?[A-Z]\)?\.?")
+_LISTED = re.compile(r"^[ \t*-]*+\(?([A-Z])[).:]", re.MULTILINE)
+_LEAD = " \t*_$:`"
+
+
+def read_choice(contract: TextContract, text: str, cut_off: bool) -> Reading | None:
+    """The value is the option's letter."""
+    options, text = _options(contract.options), plain_width(text)
+
+    def interpret(place: Stated) -> Found | None:
+        if not place.words:
+            return None
+        if chosen := options.opening(place.words):
+            return Found(chosen)
+        chosen = options.within(place.words)
+        return Found(chosen, weak=place.kind == "sentence") if chosen else None
+
+    letter = last_answer(text, cut_off, interpret)
+    if letter is None:
+        letter = _unmarked(options, text.strip(), cut_off)
+    if not isinstance(letter, str):
+        return None
+    return Reading(letter, letter, bool(_ONLY_A_LETTER.fullmatch(less_label(text))))
+
+
+def _unmarked(options: "_Options", text: str, cut_off: bool) -> Chosen:
+    """With no marker: the last line, the first, the one option that is called right, or the one set in bold."""
+    lines = [line for line in map(str.strip, text.split("\n")) if line and not line.startswith("```")]
+    if not lines or (cut_off and len(lines) == 1 and not _ONLY_A_LETTER.fullmatch(lines[0])):
+        return None
+    ends = [] if cut_off else [lines[-1]]
+    reviews_options = len(set(_LISTED.findall(text))) > 1
+    for line in [*ends, lines[0]]:
+        whole = len(line) < MOST_CHARACTERS and options.by_text(line)
+        alone = _ONLY_A_LETTER.fullmatch(line.strip("*")) and not _ONLY_A_LETTER.fullmatch(
+            lines[-2 % len(lines)].strip("*")
+        )
+        if (alone or not reviews_options) and (chosen := whole or options.opening(line[:MOST_CHARACTERS])):
+            if (
+                len(lines) > 1
+                and not alone
+                and options.opening(lines[-2 if line is lines[-1] else 1][:200]) not in (None, chosen)
+            ):
+                return None
+            return chosen
+    if cut_off:
+        return None
+    called_right = {match[1] or match[2] for match in _IS_RIGHT.finditer(text)} & set(options.letters)
+    in_bold = {options.opening(words) for words in {match[1] for match in BOLD.finditer(text[-20_000:])}} - {None}
+    for found in (called_right, in_bold):
+        if found:
+            return found.pop() if len(found) == 1 else None
+    return options.within(lines[-1][:MOST_CHARACTERS]) or (
+        options.within(_first_sentence(lines[0])) if not reviews_options else None
+    )
+
+
+def _first_sentence(line: str) -> str:
+    return _SENTENCE_END.split(line[:MOST_CHARACTERS], maxsplit=1)[0]
+
+
+@lru_cache(maxsize=256)
+def _options(texts: tuple[str, ...]) -> "_Options":
+    return _Options(texts)
+
+
+class _Options:
+    def __init__(self, texts: tuple[str, ...]) -> None:
+        self.letters = LETTERS[: len(texts)] or LETTERS
+        self._written = dict(zip(self.letters, map(str.strip, texts), strict=False))
+        self._texts = {letter: bare_words(text) for letter, text in self._written.items()}
+        self._numbers = {letter: whole_number(text, units=False) for letter, text in self._texts.items()}
+
+    def by_text(self, words: str) -> Chosen:
+        """The option that the words are, whole. Options may differ only in letter case, or not at all."""
+        bare = bare_words(words)
+        if not bare or (len(bare) == 1 and bare.upper() in self.letters):
+            return None
+        number = whole_number(bare, units=False)
+        for found in (
+            [letter for letter, text in self._written.items() if text == words.strip()],
+            [letter for letter, text in self._texts.items() if text == bare],
+            [letter for letter, value in self._numbers.items() if value is not None and value == number],
+        ):
+            if found:
+                return found[0] if len({self._written[letter] for letter in found}) == 1 else UNUSABLE
+        return None
+
+    def opening(self, words: str) -> Chosen:
+        """The option that the words begin by naming."""
+        if whole := self.by_text(words):
+            return whole
+        words = undecorated(words).replace("*", "").replace("$", "").strip(_LEAD)
+        letter, rest = self._letter(words)
+        if letter is None:
+            return self._text_then_remark(words)
+        if _DENIED.match(rest):
+            return None
+        said = rest.lstrip(" .:,-\u2013\u2014")
+        own = self._texts.get(letter, "")
+        if own and bare_words(said).startswith(own):
+            rest = said[at + len(own) :] if (at := said.lower().find(own)) >= 0 else ""
+        elif self.by_text(said.strip("()")) not in (None, letter):
+            return UNUSABLE  # one option's letter, and another's text
+        return UNUSABLE if self._offers_another(letter, rest) else letter
+
+    def within(self, sentence: str) -> Chosen:
+        """The one option that a plain sentence names."""
+        sentence = undecorated(sentence)
+        named = [match for match in _IN_SENTENCE.finditer(sentence) if match[match.lastindex or 0] in self.letters]
+        if named:
+            letters = {match[match.lastindex or 0] for match in named}
+            doubted = _is_doubted(sentence[: named[0].start()]) or _DENIED.match(sentence, named[0].end())
+            return letters.pop() if len(letters) == 1 and not doubted and "?" not in sentence else None
+        bare = f" {bare_words(sentence)} "
+        held = {letter: text for letter, text in self._texts.items() if len(text) > 1 and _holds(bare, text)}
+        letter = max(held, key=lambda letter: len(held[letter]), default=None)
+        if letter is None:
+            return None
+        rest = bare.replace(held[letter], " ")
+        rivals = any(_holds(rest, text) for text in held.values())
+        return None if rivals or _is_doubted(rest) or "?" in rest else letter
+
+    def _letter(self, words: str) -> tuple[str | None, str]:
+        match = _LETTER.match(words)
+        if not match:
+            return None, words
+        written, rest = match["bracketed"] or match["closed"] or match["bare"], words[match.end() :]
+        letter = written.upper()
+        if match["bare"] and not match["named"]:  # it may be the article, the pronoun or a variable
+            own = self._texts.get(letter)
+            labels_its_text = bool(own) and bare_words(rest).startswith(own or "")
+            if not (labels_its_text or (_AFTER_LETTER.match(rest) if written.isupper() else rest in ("", "."))):
+                return None, words
+        return (letter, rest) if letter in self.letters else (None, words)
+
+    def _offers_another(self, letter: str, rest: str) -> bool:
+        joint = _ANOTHER.match(rest)
+        if not joint:
+            return False
+        other, after = self._letter(rest[joint.end() :])
+        if other is None:
+            return self.by_text(rest[joint.end() :].rstrip(").")) not in (None, letter)
+        return (
+            other != letter and (joint[0].strip() != "," or bool(_ENDS_LIST.match(after))) and not _DENIED.match(after)
+        )
+
+    def _text_then_remark(self, words: str) -> Chosen:
+        for end in re.finditer(r"[.,;] | \(| (?=(?:because|since|or|and) )", words[:1000]):
+            if isinstance(letter := self.by_text(words[: end.start()]), str):
+                rest = words[end.start() :]
+                named, _ = self._letter(rest.strip())
+                if self._offers_another(letter, rest) or named not in (None, letter):
+                    return UNUSABLE
+                if not rest.startswith((" or ", " and ")):
+                    return letter
+        return None
+
+
+def _holds(sentence: str, text: str) -> bool:
+    return text in sentence and bool(re.search(rf"(?<![\w.,/-]){re.escape(text)}(?![\w/]|[.,]\d)", sentence))
+
+
+def _is_doubted(words: str) -> bool:
+    return bool(_DOUBT.search(words) or CHANGES_BEFORE.search(words))

@@ -1,0 +1,146 @@
+"""Reading a mathematical answer, and the form in which two spellings of it are one. Nothing is worked out here."""
+
+import re
+from fractions import Fraction
+
+from ipm.answers.bold import bold_number
+from ipm.answers.fields import are_joined
+from ipm.answers.finals import MOST_CHARACTERS, Found, Stated, last_answer, less_label, stated_places
+from ipm.answers.languages import plain_width
+from ipm.answers.mentions import UNUSABLE
+from ipm.answers.quantities import whole_number
+from ipm.answers.reader import Reading
+from ipm.tasks.task import TextContract
+
+_DELIMITERS = re.compile(r"(?<!\\)\$|(?<!\\)\\[()\[\]]|\*\*(?![\d(])|(?<![\w)])\*\*|`")
+_LOOKS = re.compile(r"\\(?:left|right|displaystyle|q?quad|[Bb]igg?[lr]?)(?![a-z])|(?<!\\)\\[!,;: ]|~")
+_WORDS = re.compile(r"\\(?:text(?:bf|it|rm|normal)?|math(?:rm|bf|it)|mbox)[ ]?\{([^{}]*+)\}")
+_DEGREES = re.compile(r"\^\{?\\circ\}?|°|\\\$")
+_WITH_UNIT = re.compile(r"[\d}][ ]*+\\(?:text|mbox|mathrm)[ ]?\{[ ~]*+[^\W\d]{2}|[\d}][ ]++[^\W\d]{2}|\\?%|\\text\{ ")
+_SINGLE_ARGUMENTS = re.compile(r"\\frac[ ]?(?:(\w)|\{([^{}]*+)\})[ ]?(?:(\w)|\{([^{}]*+)\})")
+_SINGLE_ARGUMENT = re.compile(r"(\\sqrt|[\^_])[ ]?(\d++(?<=[\^]\d\d)|\w)")
+_ONE_FRACTION = re.compile(r"(-?)\\frac\{((?:[\w\\]|\{\w++\})++)\}\{(\d++|[a-z]|\\pi)\}")
+_TERM = re.compile(r"[+-]?(?:[\w\\^]|\{[\w\\+-]*+\})++")
+_SYMBOLS = {
+    "π": "\\pi ",
+    "∞": "\\infty ",
+    "×": "\\times ",
+    "·": "\\cdot ",
+    "\u2212": "-",
+    "±": "\\pm ",
+    "²": "^2",
+    "³": "^3",
+}
+_ROOT = re.compile(r"(?:√|(?<![\\a-z])sqrt)[ ]?(?:\(([^()]*+)\)|(\d++|[a-z]))")
+_COMMENTARY = re.compile(r"\.(?:[ ]|$)|,?[ ](?:because|since|which|as|so|when|where)[ ]")
+_PROSE = re.compile(r"(?<![\\a-zA-Z{])(?!sqrt|pi\b|sin|cos|tan|cot|log|ln\b|exp)[a-zA-Z]{2,}+[ ][a-zA-Z]{2,}")
+_OPENS_WITH_A_WORD = re.compile(r"(?!sqrt|pi\b|sin|cos|tan|cot|log|ln\b|exp)[a-zA-Z]{2,}+(?:[ .]|$)|an? [a-z]{2}")
+_SPAN = re.compile(r"\$\$?([^$]++)\$\$?|\\\((.*?)\\\)")
+_UNESCAPED_COMMAND = re.compile(r"(?<!\\)\\(?!u[0-9a-fA-F]{4})[a-zA-Z{]")
+_DOUBT = re.compile(r"\b(?:not|or|either|maybe|perhaps|than|least|most|between|if)\b|n't", re.IGNORECASE)
+_OR_AFTER = re.compile(r"[$ ,(]*+(?:\\\))?[ ,(]*+or(?: maybe| perhaps)? \$?(-?[\d./]*\d)")
+_OR_BEFORE = re.compile(r"(-?\d[\d./]*+)\$?,? or [$\\( ]*+\Z")
+
+
+def read_expression(contract: TextContract, text: str, cut_off: bool) -> Reading | None:
+    """The value is the expression, in LaTeX."""
+    text = plain_width(text)
+    value = last_answer(text, cut_off, lambda place: _expression(text, place))
+    if value is UNUSABLE and not cut_off:
+        value = _boxes_in_a_row(text)
+    elif value is None and not cut_off:
+        value = _unmarked(text)
+    if not isinstance(value, str) or not (canonical := canonical_expression(value)):
+        return None
+    alone = _DELIMITERS.sub("", less_label(text)).strip().removesuffix(".")
+    return Reading(
+        str(value),
+        canonical,
+        "".join(alone.split()) in ("".join(f"\\boxed{{{value}}}".split()), "".join(value.split())),
+    )
+
+
+def as_latex(expression: str) -> str:
+    text = _DELIMITERS.sub("", expression).strip()
+    for symbol, command in _SYMBOLS.items():
+        text = text.replace(symbol, command)
+    text = _ROOT.sub(lambda root: f"\\sqrt{{{root[1] or root[2]}}}", text)
+    return re.sub(r"(?<![\\a-zA-Z])pi\b", r"\\pi ", text).replace("**", "^").strip()
+
+
+def number_of(expression: str) -> Fraction | None:
+    """The value of a plain number, which may have a unit. A letter beside it is a variable, not a unit."""
+    text = _DEGREES.sub("", _LOOKS.sub(lambda look: "" if look[0] != "\\ " else " ", as_latex(expression))).strip()
+    return whole_number(text, units=bool(_WITH_UNIT.search(text)))
+
+
+def canonical_expression(expression: str) -> str:
+    """Equal only for equal answers. Equal answers that need algebra to be seen as such may still differ."""
+    if (number := number_of(expression)) is not None:
+        return str(number)
+    text = _LOOKS.sub("", as_latex(expression)).replace("\\dfrac", "\\frac").replace("\\tfrac", "\\frac")
+    text = _DEGREES.sub("", _WORDS.sub(r"\1", text)).strip().removesuffix(".")
+    if re.fullmatch(r"[A-Za-z ]{3,}|\([A-Z]\)", text):
+        return "".join(text.strip("()").split()).lower() if text[0] != "(" else text[1]
+    text = _SINGLE_ARGUMENTS.sub(lambda part: f"\\frac{{{part[1] or part[2]}}}{{{part[3] or part[4]}}}", text)
+    text = re.sub(r"(?<!\d)\s++|\s++(?!\d)", "", _SINGLE_ARGUMENT.sub(r"\1{\2}", text))
+    if fraction := _ONE_FRACTION.fullmatch(text):
+        return f"{fraction[1]}{fraction[2]}/{fraction[3]}"
+    terms = _TERM.findall(text)
+    if len(terms) > 1 and "".join(terms) == text and not re.search(r"\\(?!sqrt|frac|pi)", text):
+        return "".join(sorted(term if term[0] in "+-" else f"+{term}" for term in terms))
+    return text
+
+
+class _Expression(str):
+    """Two spellings of one answer are no rivals."""
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, str) and canonical_expression(self) == canonical_expression(other)
+
+    def __ne__(self, other: object) -> bool:
+        return not self == other
+
+    __hash__ = str.__hash__
+
+
+def _expression(text: str, place: Stated) -> Found | None:
+    if place.kind == "json":
+        # In JSON, an unescaped \frac would be a form feed and "rac".
+        as_typed = place.written.startswith("[") or _UNESCAPED_COMMAND.search(place.written)
+        value = place.written.strip("\"'") if as_typed else place.words
+        return Found(_Expression(value)) if value else None
+    if not place.words:
+        return None
+    if place.kind == "box":
+        rival = _OR_AFTER.match(text, place.end) or _OR_BEFORE.search(text[max(0, place.start - 40) : place.start])
+        hedged = rival and number_of(place.words) not in (None, number_of(rival[1]))
+        return Found(UNUSABLE if hedged else _Expression(place.words))
+    words = _COMMENTARY.split(place.words, maxsplit=1)[0]
+    value = _DELIMITERS.sub("", words).strip(" *")
+    if value and not _OPENS_WITH_A_WORD.match(value):
+        return Found(_Expression(value))
+    spans = [span[1] or span[2] for span in _SPAN.finditer(words)]
+    if len(spans) == 1 and not _DOUBT.search(words):
+        return Found(_Expression(spans[0]), weak=place.kind == "sentence")
+    return Found(_Expression(value), weak=True) if value and not _PROSE.search(value) else None
+
+
+def _boxes_in_a_row(text: str) -> str | None:
+    """Several boxes side by side are one list, as of an equation's roots. That is never a single value."""
+    row: list[Stated] = []
+    for place in stated_places(text):
+        row = [*row, place] if row and are_joined(text, row[-1].end, place.start) else [place]
+    boxes = [place.words for place in row if place.kind == "box" and place.words]
+    return ", ".join(boxes) if len(boxes) == len(row) > 1 else None
+
+
+def _unmarked(text: str) -> str | None:
+    lines = [line for line in map(str.strip, text.split("\n")) if line.strip("$\\[]`")]
+    if not lines or len(lines[-1]) > MOST_CHARACTERS:
+        return None
+    value = _DELIMITERS.sub("", lines[-1]).strip().removesuffix(".")
+    if not _PROSE.search(_WORDS.sub("", value)) and (len(lines) == 1 or not _OPENS_WITH_A_WORD.match(value)):
+        return value
+    number = bold_number(text)
+    return None if number is None else str(number)

@@ -1,0 +1,139 @@
+"""The places where a reply to a plain-text task states its answer, and which of them stands."""
+
+import json
+import re
+from collections import deque
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from ipm.answers.fields import are_joined
+from ipm.answers.languages import ANSWER_IS, ANSWER_WORDS
+from ipm.answers.literals import QUOTES, Broken, parse_literal
+from ipm.answers.mentions import UNUSABLE, Unusable, has_second_thoughts, is_illustration, is_supposed
+
+MOST_CHARACTERS = 4000  # of one answer
+_MOST_PLACES = 100  # only the last answer counts, so a reply that repeats itself is read from no further back
+
+_MARKER = re.compile(
+    rf"""
+    (?P<box>\\(?:boxed|fbox)[ ]?\{{)
+  | (?P<json>[{QUOTES}](?:final_)?answer[{QUOTES}][ ]?:\s*+)
+  | (?P<label>
+        <answer> | (?<!\#)\#\#\#\#(?=[ ]?\S[^\n]{{0,80}}+\s*+\Z)
+      | (?:\banswer|{"|".join(ANSWER_WORDS)})[*_]*+[ ]?[:=](?!=)
+      | ^[#*_ ]*+(?:final[ ])?answer[*_ \r]*+$
+    )
+  | (?P<sentence>
+        (?<!wrong[ ])(?<!incorrect[ ])
+        \b(?:answer|(?:correct|right|best|final)[ ](?:option|choice|letter))
+        (?:(?:[ ](?:to|that|which|for|here|choice)\b[^\n.:]{{0,80}}?)?
+           [ ](?:is|(?:should|must|would)[ ]be)\b[*]*+[ ]?:?|[*]*+:)
+      | (?:{ANSWER_IS})[ ]?:?
+    )
+    """,
+    re.VERBOSE | re.IGNORECASE | re.MULTILINE,
+)
+_BRACE = re.compile(r"\\.|[{}]", re.DOTALL)
+_GAP = re.compile(r"(?:\s|[*_]++(?=\s)|```\w*+|(?:\\\[|\$\$)(?=[ \r]*+\n))*+")
+_BARE_JSON_VALUE = re.compile(r"[^,}\n]{0,200}+")
+_GIVING_UP = re.compile(r"[\s(*]*+(?:none of|neither|n/a\b|unknown|unclear|(?:I )?(?:cannot|can't|do not|don't))", re.I)
+_ONLY_A_LABEL = re.compile(r"\A\s*+(?:final )?answer:\s*+", re.IGNORECASE)
+
+
+@dataclass(frozen=True, slots=True)
+class Stated:
+    kind: Literal["box", "json", "label", "sentence"]
+    start: int
+    end: int
+    words: str | None  # None where it is broken off, or is a list of several
+    written: str = ""  # in JSON, the value as it was typed
+
+
+class Found(NamedTuple):
+    value: object
+    weak: bool = False  # it may be a remark, so it counts only where nothing else does
+
+
+def last_answer(text: str, cut_off: bool, interpret: Callable[[Stated], Found | None]) -> object | Unusable | None:
+    """What the last place that gives a value gives. None where no place does; UNUSABLE for a hedge or a draft."""
+    weak = None
+    places = [place for place in stated_places(text) if not is_supposed(text, place.start)]
+    for index in reversed(range(len(places))):
+        place = places[index]
+        found = interpret(place)
+        if found is None and (place.words is None or _GIVING_UP.match(place.words)) and weak is None:
+            return UNUSABLE
+        if found is None:
+            continue
+        closed = place.kind in ("box", "json") or place.end < len(text)
+        if cut_off and (not closed or has_second_thoughts(text, place.end)):
+            return UNUSABLE
+        if found.weak or is_illustration(text, place.start):
+            weak = weak or found
+            continue
+        for earlier in reversed(places[:index]):
+            if not are_joined(text, earlier.end, place.start):
+                break
+            if (rival := interpret(earlier)) and rival.value != found.value:
+                return UNUSABLE
+            place = earlier
+        return found.value
+    return weak.value if weak else None
+
+
+def stated_places(text: str) -> Iterator[Stated]:
+    markers = list(deque(_MARKER.finditer(text), _MOST_PLACES))
+    for marker, following in zip(markers, [*markers[1:], None], strict=False):
+        if marker.lastgroup == "box":
+            yield _boxed(text, marker)
+        elif marker.lastgroup == "json":
+            yield _in_json(text, marker)
+        else:
+            gap = _GAP.match(text, marker.end())
+            assert gap
+            line = text[gap.end() : gap.end() + MOST_CHARACTERS].partition("\n")[0].partition("</answer>")[0]
+            end = gap.end() + len(line)
+            if following and following.start() < end:
+                line = re.sub(
+                    r"(?:[ ,]|\b(?:or|and|the)\b){1,12}$", "", text[gap.end() : following.start()], flags=re.I
+                )
+                end = gap.end() + len(line)
+                if not line.strip("$\\([{ "):
+                    continue  # it only hands over to the next place
+            kind: Literal["label", "sentence"] = "label" if marker.lastgroup == "label" else "sentence"
+            yield Stated(kind, marker.start(), end, line.strip() or None)
+
+
+def less_label(text: str) -> str:
+    """A reply that is only `Answer: VALUE` obeys a plain-text contract as well as the bare value does."""
+    return _ONLY_A_LABEL.sub("", text).strip()
+
+
+def _boxed(text: str, marker: re.Match[str]) -> Stated:
+    depth = 1
+    for brace in _BRACE.finditer(text, marker.end(), marker.end() + MOST_CHARACTERS):
+        depth += (brace[0] == "{") - (brace[0] == "}")
+        if depth == 0:
+            return Stated("box", marker.start(), brace.end(), text[marker.end() : brace.start()].strip())
+    return Stated("box", marker.start(), len(text), None)
+
+
+def _in_json(text: str, marker: re.Match[str]) -> Stated:
+    rest = text[marker.end() : marker.end() + MOST_CHARACTERS]
+    start = marker.start() - text.endswith("{", 0, marker.start())
+    if not rest or rest[0] not in QUOTES + "[":
+        bare = _BARE_JSON_VALUE.match(rest)
+        assert bare
+        closed = rest[bare.end() :].lstrip()[:1] in (",", "}")
+        words = bare[0].strip() if closed and bare[0].strip() != "null" else None
+        return Stated("json", start, marker.end() + bare.end() + 1, words, words or "")
+    try:
+        raw, length = parse_literal(rest, 0)
+    except Broken:
+        return Stated("json", start, len(text), None)
+    end = marker.end() + length + rest.startswith("}", length)
+    if isinstance(raw, list):
+        raw = raw[0] if len(raw) == 1 else None
+    words = None if raw is None or not isinstance(raw, str | int) else raw if isinstance(raw, str) else json.dumps(raw)
+    return Stated("json", start, end, words, rest[:length])

@@ -1,0 +1,60 @@
+"""Reading an answer of a few words."""
+
+import re
+
+from ipm.answers.bold import BOLD
+from ipm.answers.finals import MOST_CHARACTERS, Found, Stated, last_answer, less_label
+from ipm.answers.languages import plain_width
+from ipm.answers.mentions import UNUSABLE
+from ipm.answers.phrases import read_phrase
+from ipm.answers.quantities import undecorated, whole_number
+from ipm.answers.reader import Reading
+from ipm.answers.shapes import Shape, folded
+from ipm.tasks.task import TextContract
+
+_TEXT = Shape({"type": "string"}, {})
+_ARTICLE = re.compile(r"(?:the|an?) (?=\w\w)")
+_FENCE_LINE = re.compile(r"^[ \t]*+```\w*+[ \t\r]*+$", re.MULTILINE)
+_PADDED = re.compile(r"0\d")
+
+
+def read_short(contract: TextContract, text: str, cut_off: bool) -> Reading | None:
+    """The value is the answer's wordings: without the remarks that follow it, and then as it was written."""
+    text = plain_width(text)
+    wordings = last_answer(text, cut_off, _wordings)
+    whole = _FENCE_LINE.sub("", text).strip()
+    if wordings is UNUSABLE or not whole or (wordings is None and cut_off):
+        return None
+    if not isinstance(wordings, tuple):
+        bold = {match[1] for match in BOLD.finditer(whole)}
+        wordings = (*(bold if len(bold) == 1 else ()), whole)
+    plain = "\n" not in text.strip() and less_label(text) == wordings[-1] and "**" not in text
+    return Reading(wordings, canonical_words(wordings[0]), plain or (contract.instruction == "" and not cut_off))
+
+
+def bare_words(text: str) -> str:
+    """The form in which short answers are compared: no letter case, dressing, closing stop or opening article."""
+    words = " ".join(folded(undecorated(text)).split())
+    words = words.lstrip("\"' ").rstrip("\"'.!,; ") or words
+    if len(words) > 2 and words[0] == words[-1] and words[0] in "$*_":
+        words = words[1:-1].strip()
+    return words[article.end() :] if (article := _ARTICLE.match(words)) else words
+
+
+def canonical_words(text: str) -> str:
+    words = bare_words(text)
+    number = None if len(words) > MOST_CHARACTERS or _PADDED.match(words) else whole_number(words, units=False)
+    return words if number is None else str(number)
+
+
+def _wordings(place: Stated) -> Found | None:
+    if not place.words:
+        return None
+    if place.kind in ("json", "box"):
+        return Found((place.words,))
+    phrase = read_phrase(place.words, _TEXT, labelled=place.kind == "label")
+    if phrase is None:
+        return None
+    if phrase.value is UNUSABLE:
+        return Found(UNUSABLE)
+    return Found((str(phrase.value), place.words), weak=phrase.weak and place.kind == "sentence")
