@@ -1,41 +1,54 @@
-"""Each component's share of the gain and of the cost, from a run of all 32 subsets."""
+"""Each part's share of the gain and of the cost, from a run of every subset or of the whole less each part."""
 
 from collections.abc import Sequence
 from itertools import combinations
 from math import factorial
-from typing import Any
 
 import numpy as np
 
-from ipm.agents.ladder.climbing import COMPONENTS
-from ipm.analysis.ladder import subset_columns
+from ipm.analysis.ladder import Columns, subset_columns
 from ipm.analysis.panel import Panel
-from ipm.analysis.statistics import Estimate, Values, changes, padded_t
+from ipm.analysis.results import Attribution, Step
+from ipm.analysis.statistics import Change, Estimate, Values, changes, padded_t
 
-Columns = dict[frozenset[str], int]
 
-
-def attribution(panel: Panel, metric: str, cost_axes: Sequence[str]) -> dict[str, Any] | None:
-    columns = subset_columns(panel.ledger.info.rungs)
-    if columns is None:
+def attribution(panel: Panel, metric: str, cost_axes: Sequence[str], steps: Sequence[Step]) -> Attribution | None:
+    info = panel.ledger.info
+    if info.layout == "steps":
         return None
-    quality = panel.scores(metric)
-    costs = {axis: panel.costs(axis) for axis in cost_axes}
-    pairs = list(combinations(COMPONENTS, 2))
-    values = changes([contrast(quality, columns, [name]) for name in COMPONENTS])
+    parts, columns = info.parts, subset_columns(info)
+    quality, costs = panel.scores(metric), {axis: panel.costs(axis) for axis in cost_axes}
+    if info.layout == "factorial":
+        pairs = list(combinations(parts, 2))
+        values = changes([contrast(quality, columns, [part]) for part in parts])
+    else:  # the steps are these very comparisons
+        pairs = []
+        values = [Change(delta=step["delta"], p=step["p"], verdict=step["verdict"]) for step in steps]
     interactions = changes([contrast(quality, columns, pair) for pair in pairs], bound=2.0)
+
+    def cost_of(part: str, cost: Values) -> Estimate | None:
+        """A cost has no natural range, so the padding is the most that the part was seen to change one."""
+        others = frozenset(parts) - {part}
+        without = [subset for subset in columns if part not in subset] if info.layout == "factorial" else [others]
+        effects = np.array([_effect(cost, columns, subset, [part]) for subset in without])
+        if not effects.size or np.isnan(effects).any():
+            return None
+        widest = float(np.abs(effects).max())
+        return padded_t(contrast(cost, columns, [part]) if info.layout == "factorial" else effects[0], -widest, widest)
+
     return {
         "components": {
-            name: {**value, "cost": {axis: _cost_value(cost, columns, name) for axis, cost in costs.items()}}
-            for name, value in zip(COMPONENTS, values, strict=True)
+            part: {**value, "cost": {axis: cost_of(part, cost) for axis, cost in costs.items()}}
+            for part, value in zip(parts, values, strict=True)
         },
         "interactions": [{"pair": list(pair), **change} for pair, change in zip(pairs, interactions, strict=True)],
     }
 
 
 def contrast(values: Values, columns: Columns, members: Sequence[str]) -> Values:
-    """Row by row, the Shapley value of one component, or the Shapley interaction index of several."""
-    others = [name for name in COMPONENTS if name not in members]
+    """Row by row, the Shapley value of one part, or the Shapley interaction index of several."""
+    parts = [part for subset in columns if len(subset) == 1 for part in subset]
+    others = [part for part in parts if part not in members]
     result = np.zeros(len(values))
     for size in range(len(others) + 1):
         weight = factorial(size) * factorial(len(others) - size) / factorial(len(others) + 1)
@@ -49,12 +62,3 @@ def _effect(values: Values, columns: Columns, present: frozenset[str], members: 
         return values[:, columns[present]]
     first, *rest = members
     return _effect(values, columns, present | {first}, rest) - _effect(values, columns, present, rest)
-
-
-def _cost_value(costs: Values, columns: Columns, name: str) -> Estimate | None:
-    """A cost has no natural range, so the padding is the most that the component was seen to change one."""
-    effects = np.array([_effect(costs, columns, subset, [name]) for subset in columns if name not in subset])
-    if not effects.size or np.isnan(effects).any():
-        return None
-    widest = float(np.abs(effects).max())
-    return padded_t(contrast(costs, columns, [name]), -widest, widest)

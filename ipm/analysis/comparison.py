@@ -82,10 +82,10 @@ def _matched_rungs(base: Ledger, other: Ledger) -> list[tuple[int, int]]:
     """Rungs of the same name or, where there are none, each run's last."""
     places = {rung.name: place for place, rung in enumerate(other.info.rungs)}
     rungs = base.info.rungs
-    for among in (chain(rungs), range(len(rungs))):
+    for among in (chain(base.info), range(len(rungs))):
         if matched := [(place, places[rungs[place].name]) for place in among if rungs[place].name in places]:
             return matched
-    return [(chain(rungs)[-1], chain(other.info.rungs)[-1])]
+    return [(chain(base.info)[-1], chain(other.info)[-1])]
 
 
 def _described(name: str, panel: Panel, metric: str) -> Figures:
@@ -109,7 +109,7 @@ def _described(name: str, panel: Panel, metric: str) -> Figures:
                 metric: score(scores[:, column]),
                 "cost": {axis: average(values[:, column]) for axis, values in costs.items()},
             }
-            for column in chain(info.rungs)
+            for column in chain(info)
         },
     }
 
@@ -137,7 +137,7 @@ def _conditions(ledger: Ledger) -> dict[str, str]:
         found |= {"samples": info.settings.scaffold.samples, **info.settings.scaffold.caps.model_dump()}
         found |= {name: digest and digest[:12] for name, digest in info.hashes.model_dump(exclude={"tasks"}).items()}
         if info.treatment.tools:
-            found["tools"] = "+".join(
+            found["tool setup"] = "+".join(
                 filter(None, [*info.treatment.tools, info.treatment.protocol, info.treatment.sandbox])
             )
         if versions := ledger.spending.versions.get(info.settings.model):

@@ -1,33 +1,76 @@
-"""How a run's rungs relate: which form steps, and what each step adds."""
+"""How a run's rungs relate, as `run.json` tells it: which form steps, and what each step adds."""
 
 from collections.abc import Sequence
+from itertools import pairwise
+from typing import Protocol
 
-from ipm.agents.ladder.climbing import COMPONENTS, LADDER
+from ipm.analysis.released import has_built_in_tools
 from ipm.store.run import RungInfo, RunInfo
 
-
-def subset_columns(rungs: Sequence[RungInfo]) -> dict[frozenset[str], int] | None:
-    """The place of each subset of the components, if the run has them all."""
-    columns = {frozenset(rung.components): place for place, rung in enumerate(rungs) if rung.components is not None}
-    return columns if len(columns) == 2 ** len(COMPONENTS) else None
+Columns = dict[frozenset[str], int]
 
 
-def chain(rungs: Sequence[RungInfo]) -> list[int]:
-    """The places of the rungs that are climbed in turn. A factorial run climbs A0 to A5, then any custom rung."""
-    subsets = subset_columns(rungs)
-    if subsets is None:
-        return list(range(len(rungs)))
-    custom = [place for place, rung in enumerate(rungs) if rung.components is None]
-    return [subsets[frozenset(components)] for components in LADDER.values()] + custom
+class Arranged(Protocol):
+    """A run, or the plan of one."""
+
+    @property
+    def rungs(self) -> Sequence[RungInfo]: ...
+    @property
+    def agent(self) -> str | None: ...
+    @property
+    def parts(self) -> Sequence[str]: ...
+    @property
+    def layout(self) -> str: ...
+
+
+def subset_columns(run: Arranged) -> Columns:
+    """The place of each rung of the agent under study, by the parts that are on."""
+    return {
+        frozenset(rung.components): place
+        for place, rung in enumerate(run.rungs)
+        if rung.components is not None and rung.agent == run.agent
+    }
+
+
+def chain(run: Arranged | Sequence[RungInfo]) -> list[int]:
+    """The places of the rungs that are climbed in turn. The gain is the last one's over the first."""
+    if isinstance(run, Sequence):
+        return list(range(len(run)))
+    places = list(range(len(run.rungs)))
+    if run.layout == "steps":
+        return places
+    subsets, bare = subset_columns(run), [place for place in places if is_bare(run.rungs[place])]
+    if run.layout == "leave-one-out":
+        return list(dict.fromkeys([*bare, subsets[frozenset(run.parts)]]))
+    heights = [subsets[frozenset(run.parts[:height])] for height in range(len(run.parts) + 1)]
+    return list(dict.fromkeys([*bare, *heights, *(place for place in places if place not in subsets.values())]))
+
+
+def step_pairs(run: Arranged) -> list[tuple[int, int]]:
+    """The pairs of places that are tested as steps: each rung and the next, or the whole less a part and the whole."""
+    if run.layout != "leave-one-out":
+        return list(pairwise(chain(run)))
+    subsets, whole = subset_columns(run), frozenset(run.parts)
+    return [(subsets[whole - {part}], subsets[whole]) for part in run.parts]
+
+
+def is_bare(rung: RungInfo) -> bool:
+    return rung.agent is None and rung.components == ()
+
+
+def is_built_in(rung: RungInfo) -> bool:
+    return rung.agent is None and rung.components is not None
 
 
 def added(below: RungInfo, above: RungInfo) -> list[str] | None:
-    """None unless the upper rung is the lower one plus something."""
-    if below.components is None or above.components is None or not set(below.components) < set(above.components):
+    """None unless the upper rung is the lower one plus some of the same agent's parts."""
+    if below.components is None or above.components is None or below.agent != above.agent:
         return None
-    return [name for name in COMPONENTS if name in above.components and name not in below.components]
+    if not set(below.components) < set(above.components):
+        return None
+    return [name for name in above.components if name not in below.components]
 
 
 def label(rung: RungInfo, info: RunInfo) -> str:
-    calculator_only = "tools" in (rung.components or ()) and "python" not in info.treatment.tools
+    calculator_only = has_built_in_tools(rung) and "python" not in info.treatment.tools
     return f"{rung.name} (calculator only)" if calculator_only else rung.name

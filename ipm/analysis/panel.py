@@ -15,7 +15,7 @@ from ipm.store.records import Unit
 
 Rows = NDArray[np.intp]
 
-_MARKS = ("quality", "strict", "best", "format_ok")
+_MARKS = ("quality", "strict", "solved", "best", "format_ok")
 
 
 class _Whole:

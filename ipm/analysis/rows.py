@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from ipm.analysis.ledger import Ledger
+from ipm.analysis.released import CALL_PLACE
 from ipm.store import journal
 from ipm.store.records import CallRecord, Cost, ToolRecord, TrialRecord
 from ipm.store.run import RunStore
@@ -29,7 +30,7 @@ TRIAL_COLUMNS = {
 CALL_COLUMNS = {
     **_WHICH,
     **dict.fromkeys(("kind", "role"), "string"),
-    **dict.fromkeys(("sample", "step"), "Int64"),
+    **dict.fromkeys(CALL_PLACE, "Int64"),
     **dict.fromkeys(("model", "version", "tool", "finish"), "string"),
     "attempts": "Int64",
     **_TOKENS,

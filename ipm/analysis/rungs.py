@@ -1,13 +1,15 @@
 """Each rung's own figures."""
 
 import math
-from typing import Any
+from collections import Counter
 
 import numpy as np
 
 from ipm.analysis import explain
-from ipm.analysis.ladder import label
+from ipm.analysis.ladder import is_built_in, label
 from ipm.analysis.panel import Panel
+from ipm.analysis.released import traced_keys
+from ipm.analysis.results import BestAttempt, Costs, RungFigures
 from ipm.analysis.spending import known
 from ipm.analysis.statistics import Values, difference, mean, score
 from ipm.analysis.trial import FULL_MARKS
@@ -37,25 +39,29 @@ def encoding_used(panel: Panel) -> str | None:
     return panel.ledger.info.settings.encoding if shows else None
 
 
-def rung_figures(panel: Panel, metric: str, first: int) -> dict[str, dict[str, Any]]:
+def rung_figures(panel: Panel, metric: str, first: int) -> dict[str, RungFigures]:
     """`first` is the place of the rung that gains are measured from."""
     info, measured, priced = panel.ledger.info, panel.measured, costed(panel)
-    scores = {name: measured.scores(name) for name in ("quality", "strict", "format_ok")}
+    scores = {name: measured.scores(name) for name in ("quality", "strict", "solved", "format_ok")}
     costs = {axis: priced.costs(axis) for axis in (*COST_AXES, *_COST_PARTS)}
     over_tasks = measured.per_task(measured.figure(metric))
     all_right = _all_repeats_right(panel, metric)
     attempts = attempts_allowed(panel)
-    figures = {}
+    figures: dict[str, RungFigures] = {}
     for column, rung in enumerate(info.rungs):
-        finished = panel.trials(column)
+        finished, trials = panel.trials(column), priced.trials(column)
         figures[rung.name] = {
             "label": label(rung, info),
+            "agent": rung.agent,
             "components": None if rung.components is None else list(rung.components),
             "tasks": measured.tasks,
-            **{name: score(values[:, column]) for name, values in scores.items()},
+            "quality": score(scores["quality"][:, column]),
+            "strict": score(scores["strict"][:, column]),
+            "solved": score(scores["solved"][:, column]),
+            "format_ok": score(scores["format_ok"][:, column]),
             "gain": None if column == first else difference(scores[metric][:, column] - scores[metric][:, first]),
             "mean_over_tasks": average(over_tasks[:, column]),
-            "pass_all": score(all_right[:, column]),
+            "pass_all": None if all_right is None else score(all_right[:, column]),
             "best_attempt": _best_attempt(measured, column) if attempts > 1 else None,
             "cost": {axis: average(values[:, column]) for axis, values in costs.items()},
             "verifier_cost": _verifier_cost(priced, column) if info.settings.verifier_model else None,
@@ -65,36 +71,38 @@ def rung_figures(panel: Panel, metric: str, first: int) -> dict[str, dict[str, A
             },
             "outcomes": explain.counted(trial.outcome for trial in finished),
             "answers": explain.answers(measured.trials(column)),
-            **_explained(priced, column),
+            "waste": _waste(priced, column),
+            **traced_keys(
+                rung,
+                explain.votes(priced, column),
+                explain.verifier(trials),
+                explain.tool_use(trials),
+                explain.revisions(trials),
+            ),
         }
     return figures
 
 
-def _explained(panel: Panel, column: int) -> dict[str, Any]:
-    components = panel.ledger.info.rungs[column].components
-    trials = panel.trials(column)
-    has = set(components or ()) if trials else set()
-    return {
-        "waste": {axis: None if components is None else explain.waste(panel, column, axis) for axis in _WASTE_AXES},
-        "sample": explain.sampling(panel, column) if "sample" in has else None,
-        "verify": explain.verifier(trials) if "verify" in has else None,
-        "tools": explain.tools(trials) if "tools" in has or any(trial.cost.tool_calls for trial in trials) else None,
-        "loop": explain.loop(trials) if "loop" in has else None,
-    }
+def _waste(panel: Panel, column: int) -> Costs:
+    """An agent that traces only its answer may have thrown any amount away."""
+    traced = is_built_in(panel.ledger.info.rungs[column]) or any(trial.waste for trial in panel.trials(column))
+    return {axis: explain.waste(panel, column, axis) if traced else None for axis in _WASTE_AXES}
 
 
-def _all_repeats_right(panel: Panel, metric: str) -> Values:
-    """pass^k for each group. Tasks that lack a repeat are left out, since fewer repeats are easier to pass."""
-    lacking = {unit[:2] for unit in set(panel.units) - set(panel.measured.units)}
-    whole = panel.take([unit[:2] not in lacking for unit in panel.units])
-    starts = [row for row, unit in enumerate(whole.units) if row == 0 or unit[:2] != whole.units[row - 1][:2]]
-    worst = np.minimum.reduceat(whole.figure(metric), np.array(starts, dtype=np.intp), axis=0)
-    one_each = np.zeros(len(whole.rows), dtype=bool)
+def _all_repeats_right(panel: Panel, metric: str) -> Values | None:
+    """pass^k for each group, over the tasks of the other figures. None if one lacks a repeat: fewer are easier."""
+    info, measured = panel.ledger.info, panel.measured
+    have, wanted = (Counter(unit[:2] for unit in part.units) for part in (measured, panel))
+    if any(count < (info.settings.k if info.kind == "ladder" else wanted[posed]) for posed, count in have.items()):
+        return None
+    starts = np.cumsum([0, *have.values()], dtype=np.intp)[:-1]
+    worst = np.minimum.reduceat(measured.figure(metric), starts, axis=0)
+    one_each = np.zeros(len(measured.rows), dtype=bool)
     one_each[starts] = True
-    return whole.take(one_each).per_group((worst >= FULL_MARKS).astype(float))
+    return measured.take(one_each).per_group((worst >= FULL_MARKS).astype(float))
 
 
-def _best_attempt(measured: Panel, column: int) -> dict[str, Any]:
+def _best_attempt(measured: Panel, column: int) -> BestAttempt:
     panel = measured.take(~np.isnan(measured.figure("best")).any(axis=1))
     return {
         "quality": score(panel.scores("best")[:, column]),
@@ -103,7 +111,7 @@ def _best_attempt(measured: Panel, column: int) -> dict[str, Any]:
     }
 
 
-def _verifier_cost(panel: Panel, column: int) -> dict[str, float | None]:
+def _verifier_cost(panel: Panel, column: int) -> Costs:
     charges = np.array([panel.ledger.verifier_charge(trial) for trial in panel.trials(column)]).reshape(-1, 3)
     return dict(zip(("calls", "tokens", "usd"), map(average, panel.per_task(charges).T), strict=True))
 

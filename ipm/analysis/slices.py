@@ -3,18 +3,45 @@
 import re
 from collections import defaultdict
 from collections.abc import Iterator
-from typing import Any
+from typing import TypedDict
 
 from ipm.analysis.panel import Panel
+from ipm.analysis.results import Ends
 from ipm.analysis.rungs import attempts_allowed
-from ipm.analysis.statistics import Values, changes, difference, score
+from ipm.analysis.statistics import Change, Estimate, Values, changes, difference, score
 from ipm.store.records import Unit
 
 MOST_VALUES = 100  # a tag with more values than this names tasks, and is no breakdown
 _DIFFICULTY = {"easy": 0, "medium": 1, "hard": 2}
 
 
-def breakdowns(panel: Panel, metric: str, chain: list[int]) -> dict[str, Any]:
+class Slice(TypedDict):
+    tasks: int
+    rungs: dict[str, Estimate | None]
+    best_attempt: dict[str, Estimate | None] | None
+    gain: Estimate | None
+
+
+class TagContrast(Ends, Change):
+    tag: str
+    rung: str
+
+
+class VariantContrast(Ends, Change):
+    set: str | None
+    rung: str
+    tasks: int
+
+
+class Breakdowns(TypedDict):
+    family: dict[str, Slice]
+    difficulty: dict[str, Slice]
+    demonstrations: dict[str, Slice]
+    tags: dict[str, dict[str, Slice]]
+    tag_contrasts: list[TagContrast]
+
+
+def breakdowns(panel: Panel, metric: str, chain: list[int]) -> Breakdowns:
     tasks = panel.ledger.store.tasks
     limit = {variant.name: variant.demonstrations for variant in panel.ledger.info.variants}
     several_attempts = attempts_allowed(panel) > 1
@@ -23,7 +50,7 @@ def breakdowns(panel: Panel, metric: str, chain: list[int]) -> dict[str, Any]:
         given = tasks[unit[0]].demonstrations
         return str(len(given[: limit[unit[1]]])) if given else None
 
-    def described(parts: dict[str, Panel]) -> dict[str, Any]:
+    def described(parts: dict[str, Panel]) -> dict[str, Slice]:
         names = sorted(parts, key=_natural_order) if len(parts) <= MOST_VALUES else []
         return {name: _part(parts[name].measured, metric, chain, several_attempts) for name in names}
 
@@ -41,7 +68,7 @@ def breakdowns(panel: Panel, metric: str, chain: list[int]) -> dict[str, Any]:
     }
 
 
-def _tag_contrasts(tag: str, parts: dict[str, Panel], metric: str, chain: list[int]) -> Iterator[dict[str, Any]]:
+def _tag_contrasts(tag: str, parts: dict[str, Panel], metric: str, chain: list[int]) -> Iterator[TagContrast]:
     """Where a tag has two values and every group has tasks of both, the later value against the earlier."""
     if len(parts) != 2:
         return
@@ -52,7 +79,7 @@ def _tag_contrasts(tag: str, parts: dict[str, Panel], metric: str, chain: list[i
             yield {"tag": tag, "rung": before.ledger.info.rungs[column].name, "from": first, "to": second, **change}
 
 
-def _part(panel: Panel, metric: str, chain: list[int], several_attempts: bool) -> dict[str, Any]:
+def _part(panel: Panel, metric: str, chain: list[int], several_attempts: bool) -> Slice:
     rungs, scores = panel.ledger.info.rungs, panel.scores(metric)
     best = panel.scores("best")
     return {
@@ -78,7 +105,7 @@ def paired(before: Panel, after: Panel, metric: str) -> tuple[int, Values, Value
     return len(common), left.scores(metric), left.per_group(aligned)
 
 
-def variant_contrasts(parts: dict[str, Panel], metric: str, chain: list[int]) -> list[dict[str, Any]]:
+def variant_contrasts(parts: dict[str, Panel], metric: str, chain: list[int]) -> list[VariantContrast]:
     """Every variant against the run's first (`set` is None), then against the first of its own set.
 
     The comparisons of one such list, on one rung, are a Holm family.
@@ -90,12 +117,12 @@ def variant_contrasts(parts: dict[str, Panel], metric: str, chain: list[int]) ->
             sets[variant.wording.partition("/")[0], variant.demonstrations].append(variant.name)
     lists: list[tuple[str | None, list[str]]] = [(None, list(parts))]
     lists += [(name, members) for (name, _), members in sets.items() if members != list(parts)]
-    contrasts = []
+    contrasts: list[VariantContrast] = []
     for set_name, (base, *others) in lists:
         pairs = {name: paired(parts[base], parts[name], metric) for name in others}
         for column in chain:
             family = [after[:, column] - before[:, column] for _, before, after in pairs.values()]
-            which = {"set": set_name, "rung": info.rungs[column].name, "from": base}
+            rung = info.rungs[column].name
             for (name, (tasks, _, _)), change in zip(pairs.items(), changes(family), strict=True):
-                contrasts.append({**which, "to": name, "tasks": tasks, **change})
+                contrasts.append({"set": set_name, "rung": rung, "from": base, "to": name, "tasks": tasks, **change})
     return contrasts

@@ -1,62 +1,79 @@
 """Comparisons between rungs: the steps, the whole gain and its ratios, and the cheapest rung that will do."""
 
-from itertools import pairwise
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
 from ipm.analysis import power
-from ipm.analysis.ladder import added
+from ipm.analysis.ladder import added, chain, step_pairs
 from ipm.analysis.panel import Panel
+from ipm.analysis.results import Cheapest, Climb, Costs, Metric, Planned, RungFigures, Step, ToSettle
 from ipm.analysis.rungs import COST_AXES, average, costed
 from ipm.analysis.statistics import Change, Estimate, Values, changes, cost_multiplier, difference, survival_ratio
 
-Figures = dict[str, Any]
+_DIGITS = 12  # of a score; beyond them lies the rounding of sums
 
 
-def step_figures(panel: Panel, metric: str, chain: list[int], margin: float) -> Figures:
-    steps = _tested(panel, metric, list(pairwise(chain)), margin)
-    if not steps:
-        nothing = dict.fromkeys(("gain", "ssr", "sdr", "overall"))
-        return {"steps": [], **nothing, "scm": dict.fromkeys(COST_AXES)}
-    first, last = chain[0], chain[-1]
-    [overall] = _tested(panel, metric, [(first, last)], margin)
+def step_figures(panel: Panel, metric: str, margin: float) -> Climb:
+    climbed = chain(panel.ledger.info)
+    first, last = climbed[0], climbed[-1]
+    steps = tested(panel, metric, step_pairs(panel.ledger.info), margin)
+    if first == last:
+        return Climb(
+            steps=steps, overall=None, gain=None, ssr=None, sdr=None, scm=dict.fromkeys(COST_AXES), scm_exact=[]
+        )
+    [overall] = tested(panel, metric, [(first, last)], margin)
     scores = panel.measured.scores(metric)
     ssr = survival_ratio(scores[:, first], scores[:, last])
-    costs = {axis: costed(panel).costs(axis) for axis in COST_AXES}
+    costs = {axis: costed(panel).costs(axis)[:, [first, last]].T for axis in COST_AXES}
+    scm = {axis: cost_multiplier(*pair) for axis, pair in costs.items()}
     return {
         "steps": steps,
         "gain": overall["delta"],
         "ssr": ssr,
         "sdr": ssr and Estimate(mean=1 - ssr["mean"], low=1 - ssr["high"], high=1 - ssr["low"]),
-        "scm": {axis: cost_multiplier(cost[:, first], cost[:, last]) for axis, cost in costs.items()},
+        "scm": scm,
+        "scm_exact": [
+            axis for axis, ratio in scm.items() if ratio and in_proportion(*costs[axis], ratio=ratio["mean"])
+        ],
         "overall": overall,
     }
 
 
-def planned_figures(panel: Panel, metric: str, margin: float) -> Figures | None:
+def in_proportion(before: Values, after: Values, *, ratio: float) -> bool:
+    return len(before) > 1 and np.allclose(after, ratio * before, rtol=1e-9, atol=0)
+
+
+def planned_figures(panel: Panel, metric: Metric, margin: float) -> Planned | None:
     """A plan's main comparison was chosen before the results, so it is tested alone."""
-    info = panel.ledger.info
-    if info.plan is None:
+    plan = panel.ledger.info.plan
+    if plan is None:
         return None
-    names, wanted = [rung.name for rung in info.rungs], info.plan.get("comparison") or ()
-    columns = [names.index(name) for name in wanted if name in names]
-    tested = _tested(panel, metric, [(columns[0], columns[1])], margin)[0] if len(columns) == 2 else None
-    kept = {key: info.plan.get(key) for key in ("hash", "created", "hypothesis", "smallest_detectable_gain")}
-    return kept | {"metric": metric, "comparison": tested}
+    names = [rung.name for rung in panel.ledger.info.rungs]
+    columns = [names.index(name) for name in plan.get("comparison") or () if name in names]
+    return {
+        "hash": plan.get("hash", ""),
+        "created": plan.get("created", ""),
+        "hypothesis": plan.get("hypothesis", ""),
+        "smallest_detectable_gain": plan.get("smallest_detectable_gain"),
+        "metric": metric,
+        "comparison": tested(panel, metric, [(columns[0], columns[1])], margin)[0] if len(columns) == 2 else None,
+    }
 
 
-def _tested(panel: Panel, metric: str, pairs: list[tuple[int, int]], margin: float) -> list[Figures]:
+def tested(panel: Panel, metric: str, pairs: Sequence[tuple[int, int]], margin: float) -> list[Step]:
+    """Each pair's second rung against its first, as one Holm family."""
     rungs, measured = panel.ledger.info.rungs, panel.measured
-    scores = {name: measured.scores(name) for name in ("quality", "strict")}
+    scores = {name: measured.scores(name) for name in {"quality", "strict", metric}}
+    by_task = measured.per_task(measured.figure(metric))
     costs = {axis: costed(panel).costs(axis) for axis in COST_AXES}
     family = [_rise(scores[metric], pair) for pair in pairs]
-    steps = []
+    steps: list[Step] = []
     for pair, differences, change in zip(pairs, family, changes(family), strict=True):
         below, above = (rungs[column] for column in pair)
         content, strict = _rise(scores["quality"], pair), _rise(scores["strict"], pair)
+        moves = np.round(_rise(by_task, pair), _DIGITS)
         extra = {axis: average(_rise(cost, pair)) for axis, cost in costs.items()}
-        delta = change["delta"]
         steps.append(
             {
                 "from": below.name,
@@ -64,24 +81,33 @@ def _tested(panel: Panel, metric: str, pairs: list[tuple[int, int]], margin: flo
                 "adds": added(below, above),
                 "tasks": measured.tasks,
                 **change,
+                "better": int((moves > 0).sum()),
+                "worse": int((moves < 0).sum()),
                 "strict": {
                     "delta": average(strict),
                     "content": average(content),
                     "format": average(strict - content),
                 },
                 "extra_cost": extra,
-                "yield": {axis: delta["mean"] / cost if delta and cost else None for axis, cost in extra.items()},
+                "yield": {axis: _yield(change["delta"], cost) for axis, cost in extra.items()},
                 "to_settle": _to_settle(differences, change, len(pairs), margin),
             }
         )
     return steps
 
 
+def _yield(delta: Estimate | None, extra: float | None) -> float | None:
+    """None for a step that adds no cost: the ratio's sign would call a better and cheaper step a loss."""
+    if delta is None or extra is None or round(extra, _DIGITS) <= 0:
+        return None
+    return delta["mean"] / extra if round(delta["mean"], _DIGITS) else 0.0
+
+
 def _rise(values: Values, pair: tuple[int, int]) -> Values:
     return values[:, pair[1]] - values[:, pair[0]]
 
 
-def _to_settle(differences: Values, change: Change, comparisons: int, margin: float) -> Figures | None:
+def _to_settle(differences: Values, change: Change, comparisons: int, margin: float) -> ToSettle | None:
     """How many tasks (or groups) would find the change that was seen, or one as large as the margin.
 
     None if the step is confirmed, or known to lie within the margin.
@@ -99,29 +125,39 @@ def _to_settle(differences: Values, change: Change, comparisons: int, margin: fl
     return {"tasks": needed, "change": gain}
 
 
-def cost_axis(rungs: dict[str, Figures]) -> str | None:
+def cost_axis(rungs: Mapping[str, RungFigures]) -> str | None:
     """What "cheaper" means in this run."""
+    return known_axis(rung["cost"] for rung in rungs.values())
+
+
+def known_axis(costs: Iterable[Costs]) -> str | None:
+    """Dollars where every cost has them, else tokens, else calls."""
+    every = list(costs)
     for axis in ("usd", "tokens", "calls"):
-        costs = [rung["cost"][axis] for rung in rungs.values()]
-        if None not in costs and any(costs):
+        values = [cost[axis] for cost in every]
+        if None not in values and any(values):
             return axis
     return None
 
 
-def cheapest_rung(panel: Panel, metric: str, rungs: dict[str, Figures], margin: float) -> Figures | None:
-    """The cheapest rung whose interval rules out losing more than `margin` against the best one.
+def top_scorers(scores: Mapping[str, Estimate | None]) -> list[str]:
+    """The names that share the highest score."""
+    means = {name: round(estimate["mean"], _DIGITS) for name, estimate in scores.items() if estimate}
+    highest = max(means.values(), default=None)
+    return [name for name, mean in means.items() if mean == highest]
 
-    `undecided` names the cheaper rungs that may do as well. `rung` is None where there are too few tasks to say.
-    """
+
+def cheapest_rung(panel: Panel, metric: Metric, rungs: dict[str, RungFigures], margin: float) -> Cheapest | None:
+    """The cheapest rung whose interval rules out losing more than `margin` against the best one."""
     axis = cost_axis(rungs)
     if axis is None or len(rungs) < 2 or not panel.measured.tasks:
         return None
     scores = panel.measured.scores(metric)
     column = {name: scores[:, place] for place, name in enumerate(rungs)}
-    cost = {name: rung["cost"][axis] for name, rung in rungs.items()}
-    quality = {name: np.round(rung[metric]["mean"], 12) for name, rung in rungs.items()}
+    cost = {name: rung["cost"][axis] or 0.0 for name, rung in rungs.items()}
+    tied = sorted(top_scorers({name: rung[metric] for name, rung in rungs.items()}), key=cost.__getitem__)
     # Of rungs that tie for best, the dearest is the one to beat: a cheaper one must earn its place.
-    best = max(reversed(rungs), key=lambda name: (quality[name], cost[name]))
+    best = tied[-1]
     against = {name: difference(column[name] - column[best]) for name in rungs if name != best}
     close = [name for name, delta in against.items() if delta and delta["low"] >= -margin]
     chosen = min([*close, best], key=cost.__getitem__)
@@ -131,6 +167,7 @@ def cheapest_rung(panel: Panel, metric: str, rungs: dict[str, Figures], margin: 
     return {
         "rung": None if chosen == best and undecided else chosen,
         "best": best,
+        "tied": tied,
         "axis": axis,
         "delta": against.get(chosen),
         "undecided": sorted(undecided, key=cost.__getitem__),

@@ -1,6 +1,6 @@
 """A run's results as one JSON value. Every report is made from it."""
 
-from typing import Any
+from typing import Any, cast, get_args
 
 import numpy as np
 
@@ -9,57 +9,70 @@ from ipm.analysis.explain import counted
 from ipm.analysis.ladder import chain
 from ipm.analysis.ledger import Ledger
 from ipm.analysis.panel import Panel
+from ipm.analysis.released import ToolSetup, ToolSetupKey
+from ipm.analysis.results import LeftOut, Method, Metric, Planned, Results
 from ipm.analysis.rungs import COST_AXES, attempts_allowed, encoding_used, rung_figures
-from ipm.analysis.slices import breakdowns, variant_contrasts
+from ipm.analysis.slices import Breakdowns, VariantContrast, breakdowns, variant_contrasts
 from ipm.analysis.spending import total
 from ipm.analysis.statistics import mean
 from ipm.analysis.steps import cheapest_rung, planned_figures, step_figures
 from ipm.analysis.trial import cost_on
-from ipm.analysis.warnings import warnings
+from ipm.analysis.warnings import Caution, warnings
 from ipm.errors import InputError
 from ipm.files import FORMAT_VERSION
-
-Summary = dict[str, Any]
 
 DEFAULT_MARGIN = 0.05
 PENDING = "not run yet"
 
 
-def choose_metric(ledger: Ledger, metric: str | None) -> str:
-    if metric not in (None, "quality", "strict"):
-        raise InputError(f"there is no metric named {metric}; choose quality or strict")
-    return metric or ledger.info.settings.metric
+class Summary(Results):
+    """With prompt variants, the top level averages each task over them, and `variants` has each one alone."""
+
+    dev: bool
+    deviations: list[str]
+    plan: Planned | None
+    audit: dict[str, Any]
+    stopped: str | None  # why an incomplete run ended
+    spent: dict[str, Any]
+    breakdowns: Breakdowns
+    method: Method
+    variants: dict[str, Results]
+    variant_contrasts: list[VariantContrast]
+    warnings: list[Caution]
+
+
+def choose_metric(ledger: Ledger, metric: str | None) -> Metric:
+    if metric not in (None, *get_args(Metric)):
+        raise InputError(f"there is no metric named {metric}; choose from {', '.join(get_args(Metric))}")
+    return cast(Metric, metric or ledger.info.settings.metric)
 
 
 def summarise(ledger: Ledger, metric: str | None = None, margin: float = DEFAULT_MARGIN) -> Summary:
-    """With prompt variants, the top level averages each task over them, and `variants` has each one alone."""
     metric = choose_metric(ledger, metric)
     if not 0 <= margin <= 1:
         raise InputError(f"the margin is {margin:g}; give a share between 0 and 1, such as 0.05 for five points")
     info, panel = ledger.info, Panel.of(ledger)
-    climbed = chain(info.rungs)
-    summary = _figures(panel, metric, margin, info.trials, ledger.spending.sent)
-    summary["calls"]["preflight"] = ledger.spending.preflight
-    summary |= {
+    results = _results(panel, metric, margin, info.trials, ledger.spending.sent)
+    results["calls"]["preflight"] = ledger.spending.preflight
+    split = panel.split(lambda unit: unit[1]) if any(variant.name for variant in info.variants) else {}
+    parts = {variant.name: split[variant.name] for variant in info.variants if variant.name in split}
+    summary: Summary = {
+        **results,
         "dev": info.settings.dev,
         "deviations": deviations(ledger),
         "plan": planned_figures(panel, info.settings.metric, margin),
         "audit": ledger.audit,
-        "stopped": _why_stopped(ledger) if summary["pending"] else None,
+        "stopped": _why_stopped(ledger) if results["pending"] else None,
         "spent": ledger.spending.summary(),
-        "breakdowns": breakdowns(panel, metric, climbed),
+        "breakdowns": breakdowns(panel, metric, chain(info)),
         "method": _method(panel),
-        "variants": {},
-        "variant_contrasts": [],
+        "variants": {
+            name: _results(part, metric, margin, len(part.rows) * len(info.rungs), ledger.calls_sent[name])
+            for name, part in parts.items()
+        },
+        "variant_contrasts": variant_contrasts(parts, metric, chain(info)) if parts else [],
+        "warnings": warnings(panel, results),
     }
-    if any(variant.name for variant in info.variants):
-        split = panel.split(lambda unit: unit[1])
-        parts = {variant.name: split[variant.name] for variant in info.variants if variant.name in split}
-        for name, part in parts.items():
-            trials = len(part.rows) * len(info.rungs)
-            summary["variants"][name] = _figures(part, metric, margin, trials, ledger.calls_sent[name])
-        summary["variant_contrasts"] = variant_contrasts(parts, metric, climbed)
-    summary["warnings"] = warnings(panel, summary)
     return summary
 
 
@@ -68,12 +81,13 @@ def deviations(ledger: Ledger) -> list[str]:
     return list(dict.fromkeys([*ledger.info.deviations, *on_resuming]))
 
 
-def _figures(panel: Panel, metric: str, margin: float, trials: int, sent: int) -> Summary:
-    info, climbed = panel.ledger.info, chain(panel.ledger.info.rungs)
+def _results(panel: Panel, metric: Metric, margin: float, trials: int, sent: int) -> Results:
+    info, climbed = panel.ledger.info, chain(panel.ledger.info)
     finished = [trial for column in range(len(info.rungs)) for trial in panel.trials(column)]
     pending = max(0, trials - len(finished))
     reasons = counted([*(trial.marks.unmeasured for trial in finished if trial.marks.unmeasured), *[PENDING] * pending])
     rungs = rung_figures(panel, metric, climbed[0])
+    climb = step_figures(panel, metric, margin)
     return {
         "format_version": FORMAT_VERSION,
         "run": str(panel.ledger.store.folder),
@@ -95,13 +109,13 @@ def _figures(panel: Panel, metric: str, margin: float, trials: int, sent: int) -
         },
         "ladder": [info.rungs[column].name for column in climbed],
         "rungs": rungs,
-        **step_figures(panel, metric, climbed, margin),
+        **climb,
         "cheapest": cheapest_rung(panel, metric, rungs, margin),
-        "attribution": attribution(panel.measured, metric, COST_AXES),
+        "attribution": attribution(panel.measured, metric, COST_AXES, climb["steps"]),
     }
 
 
-def _left_out(panel: Panel, metric: str, climbed: list[int]) -> Summary | None:
+def _left_out(panel: Panel, metric: str, climbed: list[int]) -> LeftOut | None:
     """What the figures would be over every task, had each unmeasured trial scored 0, or 1."""
     count = len(panel.rows) - len(panel.measured.rows)
     if not count:
@@ -124,10 +138,11 @@ def _why_stopped(ledger: Ledger) -> str | None:
     return stops[-1].reason if stops and starts and stops[-1].time >= starts[-1].time else None
 
 
-def _method(panel: Panel) -> Summary:
+def _method(panel: Panel) -> Method:
     ledger = panel.ledger
     info, settings = ledger.info, ledger.info.settings
-    used = {component for rung in info.rungs for component in rung.components or ()}
+    voted = any(trial.sampling for trial in ledger.trials.values())
+    setup = cast(ToolSetup, info.treatment.model_dump(mode="json")) if info.treatment.tools else None
     ran = info.kind == "ladder"  # of graded replies, nothing is known but the text
     return {
         "id": info.id,
@@ -135,6 +150,9 @@ def _method(panel: Panel) -> Summary:
         "kind": info.kind,
         "model": settings.model,
         "verifier_model": settings.verifier_model,
+        "agent": info.agent,
+        "parts": list(info.parts),
+        "layout": info.layout,
         "pack": info.pack.model_dump(include={"name", "version", "source", "sealed"}),
         "k": settings.k,
         "attempts": attempts_allowed(panel),
@@ -143,13 +161,13 @@ def _method(panel: Panel) -> Summary:
         "temperature": settings.temperature if ran else None,
         "params": settings.params,
         "verifier_params": settings.verifier_params,
-        "vote": ("sampled" if settings.sample_temperature else "approaches") if "sample" in used else None,
+        "vote": ("sampled" if settings.sample_temperature else "approaches") if voted else None,
         "sample_temperature": settings.sample_temperature,
         "shared_calls": ran and settings.share and not settings.isolate,
         "load_dependent": not settings.isolate,
         "energy_meter": info.energy_meter,
-        "tools": info.treatment.model_dump(mode="json") if info.treatment.tools else None,
+        **ToolSetupKey(tools=setup),
         "scored_in": sorted(ledger.sandboxes),
-        "hashes": info.hashes.model_dump() | {"references": ledger.scoring and ledger.scoring.references_hash},
-        "reader_version": ledger.scoring and ledger.scoring.reader_version,
+        "hashes": info.hashes.model_dump() | {"references": ledger.scoring.references_hash if ledger.scoring else None},
+        "reader_version": ledger.scoring.reader_version if ledger.scoring else None,
     }

@@ -27,8 +27,13 @@ class Marks(msgspec.Struct, frozen=True, gc=False):
     unmeasured: str | None = NOT_SCORED
     drafts: tuple[float | None, ...] = ()
 
+    @property
+    def solved(self) -> float | None:
+        return None if self.quality is None else float(self.quality >= FULL_MARKS)
+
 
 class Sampling(msgspec.Struct, frozen=True, gc=False):
+    size: int
     distinct: int
     tied: bool
     candidates: tuple[float, ...]  # each one's quality; empty if any is unmeasured
@@ -36,7 +41,7 @@ class Sampling(msgspec.Struct, frozen=True, gc=False):
 
 
 class Review(msgspec.Struct, frozen=True, gc=False):
-    """What the verifier or the loop did to the answer that it was given."""
+    """What a verifier, or a round of checks and revisions, did to the answer that it was given."""
 
     change: int  # 1 if the quality rose, -1 if it fell
     unusable: bool
@@ -54,7 +59,7 @@ class Trial(msgspec.Struct, frozen=True, gc=False):
     first_draft: int  # a hash, which tells whether one request got the same answer in two repeats
     sampling: Sampling | None
     verifier: Review | None
-    loop: Review | None
+    checked: Review | None
     tools_offered: bool
     tool_failures: int
 
@@ -102,7 +107,7 @@ def reduce_trial(record: TrialRecord, offset: int, marks: Marks) -> Trial:
         first_draft=hash(trace.drafts[0].text if trace.drafts else None),
         sampling=_sampling(trace, qualities),
         verifier=_verifier(trace, qualities),
-        loop=_loop(trace, qualities, marks.quality),
+        checked=_checked(trace, qualities, marks.quality),
         tools_offered=trace.tools_offered,
         tool_failures=trace.tool_failures,
     )
@@ -120,7 +125,8 @@ def _sampling(trace: Trace, qualities: Sequence[float]) -> Sampling | None:
     answers = [draft.answer for draft in trace.drafts if draft.role == "answer"]
     pattern = tuple(answer and str(answers.index(answer)) for answer in answers)
     vote_at = tuple(qualities[winner] for winner in _winners(pattern)) if qualities else ()
-    return Sampling(len(trace.vote.ranking), trace.vote.tied, tuple(qualities[: len(answers)]), vote_at)
+    size = len(answers)
+    return Sampling(size, len(trace.vote.ranking), trace.vote.tied, tuple(qualities[:size]), vote_at)
 
 
 @lru_cache(maxsize=8192)
@@ -138,7 +144,7 @@ def _verifier(trace: Trace, qualities: Sequence[float]) -> Review | None:
     return Review(change=_direction(qualities[trace.vote.ranking[0]], qualities[picked]), unusable=False)
 
 
-def _loop(trace: Trace, qualities: Sequence[float], final: float | None) -> Review | None:
+def _checked(trace: Trace, qualities: Sequence[float], final: float | None) -> Review | None:
     if not trace.checks:
         return None
     first = trace.checks[0]

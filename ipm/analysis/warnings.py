@@ -1,15 +1,18 @@
 """Where a figure would mislead a reader who saw it alone."""
 
 from collections import defaultdict
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Callable, Iterator
+from typing import TypedDict, TypeVar
 
+from ipm.analysis.ladder import is_built_in
 from ipm.analysis.panel import Panel
+from ipm.analysis.released import Traced, traced
+from ipm.analysis.results import Results
 from ipm.analysis.steps import cost_axis
 from ipm.text import listed, plural
 
-Figures = dict[str, Any]
 Found = Iterator[tuple[str, str]]
+T = TypeVar("T")
 
 _FLOOR, _CEILING = 0.1, 0.9
 _MANY = 0.1
@@ -18,9 +21,15 @@ _NEARLY_ALL = 0.9
 _DEAR, _ONE_POINT = 0.5, 0.01
 
 
-def warnings(panel: Panel, summary: Figures) -> list[dict[str, str]]:
+class Caution(TypedDict):
+    code: str
+    message: str
+
+
+def warnings(panel: Panel, summary: Results) -> list[Caution]:
     found = [
         *_range(summary),
+        *_unknown_costs(panel),
         *_votes(summary),
         *_reviews_and_tools(summary),
         *_replies(panel, summary),
@@ -30,25 +39,37 @@ def warnings(panel: Panel, summary: Figures) -> list[dict[str, str]]:
     return [{"code": code, "message": message} for code, message in found]
 
 
-def _range(summary: Figures) -> Found:
-    means = [rung[summary["metric"]]["mean"] for rung in summary["rungs"].values() if rung[summary["metric"]]]
-    if len(means) > 1 and max(means) <= _FLOOR:
-        yield "floor", f"The pack is at its floor: no rung scores above {max(means):.3f}. Try easier tasks."
-    if len(means) > 1 and means[0] >= _CEILING:
-        first = next(iter(summary["rungs"]))
-        yield "ceiling", f"The pack is at its ceiling: {first} already scores {means[0]:.3f}. Try harder tasks."
-
-
-def _first_with(summary: Figures, component: str) -> Iterator[tuple[str, Figures]]:
-    """The lowest rung that has the component. Those above it would repeat its warnings."""
+def first_with(summary: Results, read: Callable[[Traced], T | None]) -> Iterator[tuple[str, T]]:
+    """The lowest rung whose trials did a thing, if any did. Those above it would say the same."""
     for name in summary["ladder"]:
-        if summary["rungs"][name][component]:
-            yield name, summary["rungs"][name][component]
+        if found := read(traced(summary["rungs"][name])):
+            yield name, found
             return
 
 
-def _votes(summary: Figures) -> Found:
-    for name, vote in _first_with(summary, "sample"):
+def _range(summary: Results) -> Found:
+    means = {name: score["mean"] for name, rung in summary["rungs"].items() if (score := rung[summary["metric"]])}
+    if len(means) < 2:
+        return
+    if (highest := max(means.values())) <= _FLOOR:
+        yield "floor", f"The pack is at its floor: no rung scores above {highest:.3f}. Try easier tasks."
+    if means.get(first := summary["ladder"][0], 0) >= _CEILING:
+        yield "ceiling", f"The pack is at its ceiling: {first} already scores {means[first]:.3f}. Try harder tasks."
+
+
+def _unknown_costs(panel: Panel) -> Found:
+    rungs = panel.ledger.info.rungs if panel.ledger.info.kind == "ladder" else ()
+    unknown = [
+        rung.name
+        for column, rung in enumerate(rungs)
+        if any(trial.cost.calls is None for trial in panel.trials(column))
+    ]
+    if unknown:
+        yield "unknown_cost", f"The cost of {listed(unknown, 3)} is unknown, not 0: it answered with no metered call."
+
+
+def _votes(summary: Results) -> Found:
+    for name, vote in first_with(summary, lambda did: did.votes):
         held = f"of {plural(vote['votes'], 'vote')}"
         if vote["one_answer"] + vote["no_answer"] >= _NEARLY_ALL * vote["votes"]:
             advice = " --sample-temperature gives more varied candidates." * (vote["one_answer"] > vote["no_answer"])
@@ -66,9 +87,9 @@ def _votes(summary: Figures) -> Found:
             )
 
 
-def _tied_families(panel: Panel, summary: Figures) -> Found:
+def _tied_families(panel: Panel, summary: Results) -> Found:
     """Code seldom agrees with itself, and a mixed pack's other tasks would hide that."""
-    for name, vote in _first_with(summary, "sample"):
+    for name, vote in first_with(summary, lambda did: did.votes):
         if vote["tied"] > _MOST * vote["votes"]:
             return
         tasks, column = panel.ledger.store.tasks, list(summary["rungs"]).index(name)
@@ -82,21 +103,22 @@ def _tied_families(panel: Panel, summary: Figures) -> Found:
                 )
 
 
-def _reviews_and_tools(summary: Figures) -> Found:
-    for component, noun in (("verify", "verdicts"), ("loop", "checks")):
-        for name, review in _first_with(summary, component):
+def _reviews_and_tools(summary: Results) -> Found:
+    verdicts, checks = first_with(summary, lambda did: did.verifier), first_with(summary, lambda did: did.revisions)
+    for noun, found in (("verdicts", verdicts), ("checks", checks)):
+        for name, review in found:
             if review["unusable"] > _MOST * review["asked"]:
                 yield (
                     f"unusable_{noun}",
                     f"On {name}, {review['unusable']:,} of {review['asked']:,} trials' {noun} were unusable, "
-                    f"so its step says little about {component}.",
+                    "so its step says little.",
                 )
-    for name, tools in _first_with(summary, "tools"):
-        if not tools["used"]:
+    for name, use in first_with(summary, lambda did: did.tool_use):
+        if not use["used"]:
             yield "tools_unused", f"The model never used a tool on {name}, so its step measures only their offer."
 
 
-def _replies(panel: Panel, summary: Figures) -> Found:
+def _replies(panel: Panel, summary: Results) -> Found:
     spending, max_tokens = panel.ledger.spending, panel.ledger.info.settings.max_tokens
     yield from _tied_families(panel, summary)
     if spending.all_thought:
@@ -145,7 +167,7 @@ def _disagreeing_tasks(panel: Panel) -> tuple[int, int]:
     if info.settings.temperature != 0 or info.settings.k < 2:
         return 0, 0
     # Only the first candidate's request is the same in every repeat: a verifier's order is not.
-    built_in = {rung.name for rung in info.rungs if rung.components is not None}
+    built_in = {rung.name for rung in info.rungs if is_built_in(rung)}
     seen: defaultdict[tuple[str, str, str], dict[int, float | None]] = defaultdict(dict)
     for ((task, variant, _), rung), trial in panel.ledger.trials.items():
         if rung in built_in:
@@ -154,10 +176,12 @@ def _disagreeing_tasks(panel: Panel) -> tuple[int, int]:
     return len({task for task, _ in differing}), len({task for task, scores in differing if len(scores) > 1})
 
 
-def _dear_steps(summary: Figures) -> Found:
+def _dear_steps(summary: Results) -> Found:
     axis = cost_axis(summary["rungs"])
-    for step in summary["steps"] if axis else ():
-        before, extra = summary["rungs"][step["from"]]["cost"][axis], step["extra_cost"][axis]
+    if axis is None:
+        return
+    for step in summary["steps"]:
+        before, extra = summary["rungs"][step["from"]]["cost"][axis] or 0, step["extra_cost"][axis] or 0
         if step["delta"] and extra > _DEAR * before > 0 and step["delta"]["mean"] < _ONE_POINT:
             yield (
                 "dear_step",

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from ipm.analysis import rows
 from ipm.analysis.comparison import compare
 from ipm.analysis.ledger import Ledger
-from ipm.analysis.summary import DEFAULT_MARGIN, choose_metric, summarise
+from ipm.analysis.summary import DEFAULT_MARGIN, Summary, choose_metric, summarise
 from ipm.errors import InputError
 from ipm.files import replacing
 from ipm.report import export, html
@@ -34,10 +34,10 @@ class Run:
         self.folder = self._store.folder
         self._stamp: object = None
         self._read: Ledger | None = None
-        self._summaries: dict[tuple[str, float], dict[str, Any]] = {}
+        self._summaries: dict[tuple[str, float], Summary] = {}
 
-    def summary(self, metric: str | None = None, margin: float = DEFAULT_MARGIN) -> dict[str, Any]:
-        """The results that `ipm report --json` prints. `metric` is "quality" or "strict"; by default, the run's own."""
+    def summary(self, metric: str | None = None, margin: float = DEFAULT_MARGIN) -> Summary:
+        """The results that `ipm report --json` prints. The `metric` is by default the run's own."""
         ledger = self._ledger()
         key = (choose_metric(ledger, metric), margin)
         if key not in self._summaries:
@@ -118,7 +118,7 @@ def compare_runs(*runs: Run | Location, metric: str | None = None, page: Locatio
     return comparison
 
 
-def _summary_as(form: str, summary: dict[str, Any]) -> Iterable[str]:
+def _summary_as(form: str, summary: Summary) -> Iterable[str]:
     if form == "md":
         return [markdown(summary)]
     if form == "html":

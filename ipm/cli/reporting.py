@@ -10,7 +10,7 @@ from ipm.cli.common import JsonFlag, RunArgument, notify, print_json, say
 commands = typer.Typer()
 
 MetricOption = Annotated[
-    Literal["quality", "strict"] | None,
+    Literal["quality", "strict", "solved"] | None,
     typer.Option("--metric", help="What steps and ratios use. Default: the run's own."),
 ]
 MarginOption = Annotated[
@@ -27,6 +27,7 @@ def report(
     tasks: Annotated[
         str, typer.Option("--tasks", metavar="ID,ID", help="In a large run, keep these tasks' transcripts first.")
     ] = "",
+    full: Annotated[bool, typer.Option("--full", help="Print every figure, not only the answer.")] = False,
     open_page: OpenFlag = False,
     as_json: JsonFlag = False,
 ) -> None:
@@ -42,7 +43,7 @@ def report(
     if as_json:
         print_json(summary)
     else:
-        print_summary(summary)
+        print_summary(summary, full)
     page = run.write_report(metric, margin, tasks=[task.strip() for task in tasks.split(",") if task.strip()])
     if not as_json:
         say(f"Report: {page}")

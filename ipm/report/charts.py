@@ -1,13 +1,13 @@
 """Where a figure's marks go. Positions are percentages, so a figure fits any width and its text keeps its size."""
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
 from ipm.report.numbers import AXIS_NAMES, amount, bracketed
 
-Figures = dict[str, Any]
+Figures = Mapping[str, Any]
 
 # A label's extent on the narrowest screen, in percent of the plot.
 _LETTER_WIDTH = 2.6
@@ -74,7 +74,7 @@ def cost_scale(costs: Sequence[float]) -> Scale:
     return Scale(low, high, ticks, logarithmic=True)
 
 
-def cost_plots(series: Sequence[dict[str, Figures]], metric: str, others: Sequence[Figures] = ()) -> list[Plot]:
+def cost_plots(series: Sequence[Mapping[str, Figures]], metric: str, others: Sequence[Figures] = ()) -> list[Plot]:
     """Quality against each cost that is known for every rung. A series is one run's rungs, by name."""
     rungs = [rung for line in series for rung in line.values()] + list(others)
     if not rungs or not all(rung[metric] for rung in rungs):
@@ -111,7 +111,7 @@ def places(names: Sequence[str]) -> Places:
     return Places(-0.5, len(names) - 0.5, list(map(float, range(0, len(names), every))), names=names)
 
 
-def rung_plot(series: Sequence[dict[str, Figures]], metric: str) -> Plot:
+def rung_plot(series: Sequence[Mapping[str, Figures]], metric: str) -> Plot:
     """Quality against the rung itself, which needs no cost."""
     names = list(dict.fromkeys(name for line in series for name in line))
     x, y = places(names), linear(rung[metric]["high"] for line in series for rung in line.values())
@@ -127,14 +127,14 @@ def rung_plot(series: Sequence[dict[str, Figures]], metric: str) -> Plot:
     return Plot("rung", "rung", x, y, lines)
 
 
-def vote_plot(sample: Figures) -> Plot:
-    votes, size = sample["vote_at"], sample["candidates"]
+def vote_plot(found: Figures) -> Plot:
+    votes, size = found["vote_at"], found["candidates"]
     x = places([str(number) for number in range(1, size + 1)])
-    y = linear(estimate["high"] for estimate in (*votes, sample["ceiling"]))
+    y = linear(estimate["high"] for estimate in (*votes, found["ceiling"]))
     dots = [_dot(x.at(n), vote, y, "", f"vote at {n + 1}: {bracketed(vote)}") for n, vote in enumerate(votes)]
     levels = [
-        (y.at(sample["ceiling"]["mean"]), f"ceiling (pass@{size})"),
-        (y.at(sample["single"]["mean"]), "mean candidate"),
+        (y.at(found["ceiling"]["mean"]), f"ceiling (pass@{size})"),
+        (y.at(found["single"]["mean"]), "mean candidate"),
     ]
     return Plot("votes", "candidates in the vote", x, y, [dots], levels=levels)
 

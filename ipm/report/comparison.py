@@ -1,44 +1,45 @@
 """A comparison of runs, in the terminal and as a page."""
 
 from collections.abc import Callable, Iterator
+from typing import Any
 
-from ipm.analysis.steps import cost_axis
+from ipm.analysis.steps import known_axis
 from ipm.report import charts, tables, wording
-from ipm.report.html import render
+from ipm.report.blocks import Beside, Chart, Intervals, Report, Section, Table
+from ipm.report.html import as_page
 from ipm.report.numbers import AXIS_NAMES, amount, bracketed
-from ipm.report.tables import Figures, Table
-from ipm.report.terminal import Screen
+from ipm.report.terminal import print_report
 from ipm.text import listed, plural
+
+Figures = dict[str, Any]
 
 
 def print_comparison(comparison: Figures) -> None:
-    screen = Screen()
-    screen.lines([f"{_title(comparison)}: {_scope(comparison)}"], "bold", gap=False)
-    screen.lines((f"{mark}: {meaning}" for mark, meaning in _marks(comparison)), "bold yellow", gap=False)
-    screen.lines(_headline(comparison))
-    for table in _tables(comparison):
-        screen.table(table)
-    screen.lines([wording.INTERVALS], "dim")
-    screen.lines(f"Note: {note}" for note in comparison["notes"])
-    print()
+    print_report(comparison_report(comparison))
 
 
 def comparison_page(comparison: Figures) -> str:
+    return as_page(comparison_report(comparison))
+
+
+def comparison_report(comparison: Figures) -> Report:
     metric, runs = comparison["metric"], comparison["runs"]
     series = [run["rungs"] for run in runs]
-    several = len(runs) > 2
-    return render(
-        "comparison.html.jinja",
-        c=comparison,
-        title=_title(comparison),
-        scope=_scope(comparison),
+    plots = [*charts.cost_plots(series, metric), charts.rung_plot(series, metric)]
+    legend = [f"{run['name']} ({run['model']})" for run in runs]
+    curves = Chart("The curves", plots, metric, "Bars are 95% intervals.", _axis(comparison), legend, "curve")
+    rows = [(f"{c['to']}, {_rung(c)}" if len(runs) > 2 else _rung(c), c) for c in comparison["comparisons"]]
+    differences = Intervals(f"Differences from {runs[0]['name']}", rows, f"change in {metric}, paired by task")
+    section = Section(
+        "differences",
+        "Differences",
+        [Beside([[curves], [differences]])],
         marks=list(_marks(comparison)),
-        headline=_headline(comparison),
-        plots=[*charts.cost_plots(series, metric), charts.rung_plot(series, metric)],
-        axis=_axis(comparison),
-        changes=[(f"{c['to']}, {_rung(c)}" if several else _rung(c), c) for c in comparison["comparisons"]],
-        figures=_tables(comparison),
+        findings=_headline(comparison),
+        brief=_tables(comparison),
+        caveats=comparison["notes"],
     )
+    return Report(_title(comparison), _scope(comparison), [section])
 
 
 def _title(comparison: Figures) -> str:
@@ -82,9 +83,7 @@ def _headline(comparison: Figures) -> list[str]:
 
 
 def _axis(comparison: Figures) -> str | None:
-    return cost_axis(
-        {f"{run['name']} {name}": rung for run in comparison["runs"] for name, rung in run["rungs"].items()}
-    )
+    return known_axis(rung["cost"] for run in comparison["runs"] for rung in run["rungs"].values())
 
 
 def _tables(comparison: Figures) -> list[Table]:
@@ -97,7 +96,7 @@ def _tables(comparison: Figures) -> list[Table]:
         for run in comparison["runs"]
         for rung in run["rungs"].values()
     ]
-    found = [change | {"rung": _rung(change)} for change in comparison["comparisons"]]
+    found = [(change["to"], change["from"], _rung(change), change) for change in comparison["comparisons"]]
     return [
         Table("On the tasks in common", ["run", "rung", *cells], rows, labels=2),
         tables.contrasts("Differences", "run", found, "All of these are adjusted together."),

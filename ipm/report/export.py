@@ -4,7 +4,7 @@ import csv
 import io
 import json
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -38,9 +38,9 @@ def choose(what: str | None, form: str | None, out: Path | None, public: bool) -
 def rung_rows(summary: Summary) -> list[Row]:
     """One row a rung, and a variant if the run has them."""
     method = summary["method"]
-    about = {"model": method["model"], "pack": method["pack"]["name"]}
-    about |= {key: summary[key] for key in ("synthetic", "dev", "status")}
-    about |= {key: method[key] for key in ("k", "encoding", "attempts")}
+    about: Row = {"model": method["model"], "pack": method["pack"]["name"]}
+    about |= {"synthetic": summary["synthetic"], "dev": summary["dev"], "status": summary["status"]}
+    about |= {"k": method["k"], "encoding": method["encoding"], "attempts": method["attempts"]}
     about["deviations"] = "; ".join(summary["deviations"])
     return [
         about | {"variant": variant, "rung": rung["label"], "tasks": rung["tasks"]} | _estimates(rung) | rung["cost"]
@@ -49,7 +49,7 @@ def rung_rows(summary: Summary) -> list[Row]:
     ]
 
 
-def _estimates(rung: dict[str, Any]) -> Row:
+def _estimates(rung: Mapping[str, Any]) -> Row:
     estimates = {name: rung[name] for name in ("quality", "strict", "format_ok", "pass_all")}
     estimates["best_attempt"] = rung["best_attempt"] and rung["best_attempt"]["quality"]
     ends = {"mean": "", "low": "_low", "high": "_high"}

@@ -2,7 +2,7 @@
 
 import base64
 import hashlib
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -11,15 +11,17 @@ import jinja2
 import msgspec
 
 from ipm.analysis.ledger import Ledger
-from ipm.analysis.steps import cost_axis
 from ipm.analysis.summary import Summary, summarise
 from ipm.files import replacing
-from ipm.report import charts, mechanisms, numbers, tables, wording
+from ipm.report import charts, numbers, wording
+from ipm.report.blocks import Report, Section, TaskGrid
+from ipm.report.sections import run_report
 from ipm.report.transcripts import trial_data
 from ipm.store.run import RunStore
 from ipm.text import printable
 
 _PAGE = Path(__file__).parent / "page"
+_GRID_SCRIPTS = ("trials.js",)
 
 
 def write_report(
@@ -36,28 +38,38 @@ def write_report(
 
 def report_page(summary: Summary, trials: dict[str, Any] | None = None) -> str:
     """Without `trials`, the page holds aggregates alone."""
-    ladder = {name: summary["rungs"][name] for name in summary["ladder"]}
-    others = [rung for name, rung in summary["rungs"].items() if name not in ladder]
-    plots = charts.cost_plots([ladder], summary["metric"], others)
-    if summary["tasks"] and not plots:
-        plots = [charts.rung_plot([ladder], summary["metric"])]
-    return render(
-        "report.html.jinja",
-        s=summary,
-        plots=plots,
-        axis=cost_axis(summary["rungs"]),
-        trials=trials,
-        # With no "<" left in it, no text in the data can close its script element.
-        data=trials and msgspec.json.encode(trials).replace(b"<", b"\\u003c").decode(),
+    chosen = {"metric": summary["metric"], "margin": str(summary["margin"])}
+    more = []
+    if trials:
+        more.append(Section("trials", "Tasks and trials", [TaskGrid(trials)]))
+        chosen["tasks"] = ",".join(trials["wanted"])
+    elif summary["method"]["pack"]["sealed"]:
+        more.append(
+            Section("sealed", facts=[("Trials", "The pack is sealed, so its tasks and the replies are left out.")])
+        )
+    return as_page(run_report({**summary, "run": None}, *more), chosen)
+
+
+def as_page(report: Report, chosen: Mapping[str, str] | None = None) -> str:
+    """`chosen` holds the options that the page was made with, so that it can be made again."""
+    has_grid = any(isinstance(block, TaskGrid) for section in report.sections for block in section.blocks)
+    files = ("page.js", *_GRID_SCRIPTS) if has_grid else ("page.js",)
+    script = "".join((_PAGE / name).read_text(encoding="utf-8") for name in files)
+    opening = report.opening
+    return (
+        _environment()
+        .get_template("report.html.jinja")
+        .render(
+            report=report,
+            opening=opening,
+            synthetic=any(mark == "SYNTHETIC" for mark, _ in opening.marks),
+            has_grid=has_grid,
+            chosen=chosen or {},
+            script=script,
+            script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),
+            style=(_PAGE / "page.css").read_text(encoding="utf-8"),
+        )
     )
-
-
-def render(template: str, **values: Any) -> str:
-    script = (_PAGE / "trials.js").read_text(encoding="utf-8") if values.get("trials") else ""
-    script = (_PAGE / "page.js").read_text(encoding="utf-8") + script
-    digest = base64.b64encode(hashlib.sha256(script.encode()).digest()).decode()
-    style = (_PAGE / "page.css").read_text(encoding="utf-8")
-    return _environment().get_template(template).render(values, script=script, script_hash=digest, style=style)
 
 
 @cache
@@ -69,8 +81,15 @@ def _environment() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
-    environment.globals |= {"charts": charts, "mechanisms": mechanisms, "n": numbers, "tables": tables, "w": wording}
-    environment.filters |= {"printable": printable, "figure": _typeset}
+    environment.globals |= {"charts": charts, "n": numbers, "w": wording}
+    environment.filters |= {
+        "printable": printable,
+        "figure": _typeset,
+        "kind": lambda block: type(block).__name__,
+        "base64": lambda data: base64.b64encode(data).decode(),
+        # With no "<" left in it, no text in the data can close its script element.
+        "script_data": lambda data: msgspec.json.encode(data).replace(b"<", b"\\u003c").decode(),
+    }
     return environment
 
 

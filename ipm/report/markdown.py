@@ -1,53 +1,57 @@
-"""A summary as Markdown."""
+"""A report as Markdown."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 from ipm.analysis.summary import Summary
-from ipm.report import mechanisms, tables, wording
-from ipm.report.tables import Table
+from ipm.report.blocks import Block, Bullets, Command, Facts, Report, Table, Text, written
+from ipm.report.sections import run_report
 from ipm.text import printable
 
 _MARKUP = re.compile(r"[\\`*|<&~$]|(?<=\])[(\[:]|(?<![^\W_])_|_(?![^\W_])")
 
 
 def markdown(summary: Summary) -> str:
-    explained = [f"{heading}: {text}" for heading, text in mechanisms.explanations(summary)]
-    blocks = [
-        f"# {_plain(wording.title(summary))}",
-        f"{_plain(wording.scope(summary))}.",
-        *(f"> **{mark}**: {_plain(meaning)}" for mark, meaning in wording.marks(summary)),
-        _bullets([*wording.headline(summary), *wording.unmeasured(summary)]),
-        *_section("Read with care", [warning["message"] for warning in summary["warnings"]]),
-        *_section("What happened in each step", [*wording.step_verdicts(summary), *explained]),
-        *(block for table in _tables(summary) if table.has_figures for block in _table(table)),
-        *_section("Spending", wording.spending(summary)),
-        *_section("Method", [f"{name}: {value}" for name, value in mechanisms.method(summary)]),
+    return as_markdown(run_report({**summary, "run": None}))
+
+
+def as_markdown(report: Report, full: bool = True) -> str:
+    opening = report.opening
+    parts = [
+        f"# {_plain(report.title)}",
+        f"{_plain(report.scope)}.",
+        *(f"> **{mark}**: {_plain(meaning)}" for mark, meaning in opening.marks),
+        _bullets([*opening.findings, *opening.details]),
+        *_blocks(opening.brief),
+        *(["## Read with care", _bullets(opening.caveats)] if opening.caveats else []),
+        *_blocks(opening.commands),
     ]
-    return "\n\n".join(filter(None, blocks)) + "\n"
+    for section in report.body if full else ():
+        if blocks := list(_blocks(section.blocks)):
+            parts += [f"## {_plain(section.title)}", *blocks]
+    return "\n\n".join(filter(None, parts)) + "\n"
 
 
-def _tables(summary: Summary) -> Iterator[Table]:
-    yield tables.scores(summary)
-    if summary["tasks"]:
-        yield tables.steps(summary)
-        if summary["attribution"]:
-            yield from (tables.shapley(summary), tables.interactions(summary))
-        if len(summary["variants"]) > 1:
-            yield from (tables.variant_scores(summary), tables.variant_contrasts(summary, summary["ladder"]))
-        yield from (*tables.breakdowns(summary), tables.tag_contrasts(summary), tables.answers(summary))
-    yield from (tables.endings(summary), tables.costs(summary), tables.multipliers(summary))
+def _blocks(blocks: Sequence[Block]) -> Iterator[str]:
+    for block in written(blocks):
+        match block:
+            case Text(text, lead):
+                yield f"**{_plain(lead)}.** {_plain(text)}" if lead else _plain(text)
+            case Bullets(lines):
+                yield _bullets(lines)
+            case Facts(rows):
+                yield _bullets(f"{name}: {value}" for name, value in rows)
+            case Command(purpose, line):
+                yield f"{_plain(purpose)}:\n\n    {printable(line)}"
+            case Table():
+                yield from _table(block)
 
 
 def _table(table: Table) -> list[str]:
     rule = ["---" if place < table.labels else "--:" for place in range(len(table.header))]
     header, *rows = ([_plain(cell) for cell in row] for row in (table.header, *table.rows))
     lines = "\n".join(f"| {' | '.join(row)} |" for row in (header, rule, *rows))
-    return [f"## {_plain(table.title)}", lines, _plain(table.note)]
-
-
-def _section(heading: str, lines: list[str]) -> list[str]:
-    return [f"## {heading}", _bullets(lines)] if lines else []
+    return [table.title and f"### {_plain(table.title)}", lines, _plain(table.note)]
 
 
 def _bullets(lines: Iterable[str]) -> str:

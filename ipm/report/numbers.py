@@ -2,8 +2,9 @@
 
 import math
 from collections.abc import Mapping
+from typing import Any
 
-Estimate = Mapping[str, float]
+Estimate = Mapping[str, Any]  # a summary's, or one read from a stored file
 
 UNKNOWN = "-"
 AXIS_NAMES = {
@@ -46,6 +47,11 @@ def amount(value: float | None) -> str:
         return f"{value:.2e}"
     decimals = 0 if value == int(value) else max(0, 2 - math.floor(math.log10(abs(value))))
     return f"{value:,.{decimals}f}"
+
+
+def signed_amount(value: float | None) -> str:
+    value = value and round(value, 12)  # a difference of equal sums can leave a remainder
+    return f"+{amount(value)}" if value and value > 0 else amount(value)
 
 
 def amounts(estimate: Estimate | None) -> str:

@@ -1,154 +1,157 @@
-"""A summary on standard output."""
+"""A report on standard output: the answer on one screen, or all of it."""
 
 import sys
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
-from rich import box
 from rich.cells import cell_len
 from rich.console import Console
-from rich.table import Table as RichTable
-from rich.text import Text
+from rich.text import Text as Line
 
 from ipm.analysis.summary import Summary
-from ipm.report import tables, wording
-from ipm.report.numbers import fixed, p_value, point
-from ipm.report.tables import Column, Figures, Table
-from ipm.text import printable
+from ipm.report import wording
+from ipm.report.blocks import Block, Bullets, Command, Facts, Report, Section, Table, Text, written
+from ipm.report.sections import run_report
+from ipm.text import plural, printable
 
-_RULE = box.Box("    \n    \n -- \n    \n    \n    \n    \n    \n", ascii=True)
 _PIPED_WIDTH = 80
 _WIDEST = 110
-_COLOURS = {"Improves": "green", "Worsens": "red", "Suggestive": "yellow"}
+_SCREEN = 23  # lines, with six rungs. The command adds two, which say where the files are.
+_TABLE_LINES = 7
+_COLOURS = {r"(?i)\bimproves\b": "green", r"(?i)\bworsens\b": "red", r"Suggestive|may (improve|worsen)": "yellow"}
 
 
-class Screen:
-    """Prints text as text: nothing in it is read as markup, and nothing can steer the terminal."""
+def print_summary(summary: Summary, full: bool = False) -> None:
+    print_report(run_report(summary), full, f"ipm report {wording.run_name(summary)} --full")
+
+
+def print_report(report: Report, full: bool = False, full_command: str | None = None) -> None:
+    """Without `full_command`, which would show the rest, the short form leaves out no caveat."""
+    screen, opening = _Screen(), report.opening
+    head = screen.wrapped([f"{report.title}: {report.scope}"], "bold")
+    head += screen.wrapped((f"{mark}: {meaning}" for mark, meaning in opening.marks), "bold yellow")
+    groups = [head, *(_whole(screen, report) if full else _short(screen, opening, len(head), full_command))]
+    screen.show([group for group in groups if group], spaced=full or _height(groups) <= _room(screen, opening))
+
+
+def _whole(screen: "_Screen", report: Report) -> Iterator[list[Line]]:
+    opening = report.opening
+    yield screen.wrapped([*opening.findings, *opening.details])
+    yield from screen.blocks(opening.brief)
+    yield screen.caveats(opening.caveats)
+    for section in report.body:
+        if groups := screen.blocks(section.blocks):
+            yield screen.wrapped([f"== {section.title} =="], "bold")
+            yield from groups
+    yield [screen.command(command) for command in opening.commands]
+
+
+def _short(screen: "_Screen", opening: Section, above: int, full_command: str | None) -> list[list[Line]]:
+    groups = [screen.wrapped(opening.findings), *screen.blocks(opening.brief, notes=False)]
+    commands = [screen.command(command) for command in opening.commands[:2]]
+    caveats = list(opening.caveats)
+    if full_command is None:
+        return [*groups, screen.caveats(caveats), commands]
+    free = _room(screen, opening) - above - sum(map(len, groups)) - len(commands) - 1
+    while len(caveats) > 1 and len(screen.caveats(caveats)) > free:
+        caveats.pop()
+    unsaid = len(opening.caveats) - len(caveats)
+    purpose = f"{plural(unsaid, 'more warning')}, and every figure" if unsaid else "Every figure"
+    return [*groups, screen.caveats(caveats), [*commands, screen.command(Command(purpose, full_command))]]
+
+
+def _room(screen: "_Screen", opening: Section) -> int:
+    """A longer ladder earns a line for each further rung."""
+    tables = [block for block in written(opening.brief) if isinstance(block, Table)]
+    return _SCREEN + max(0, sum(len(table.rows) + 1 for table in tables) - _TABLE_LINES)
+
+
+def _height(groups: Sequence[list[Line]]) -> int:
+    return sum(len(group) + 1 for group in groups if group) - 1
+
+
+class _Screen:
+    """Lays out text as text: nothing in it is read as markup, and nothing can steer the terminal."""
 
     def __init__(self) -> None:
         self._console = Console(highlight=False)
-        self.width = min(self._console.width, _WIDEST) if self._console.is_terminal else _PIPED_WIDTH
+        self._width = min(self._console.width, _WIDEST) if self._console.is_terminal else _PIPED_WIDTH
 
-    def lines(self, lines: Iterable[str], style: str = "", gap: bool = True) -> None:
-        texts = [Text(self._safe(line), style) for line in lines]
-        if texts and gap:
-            self._console.print()
-        for text in texts:
-            for word, colour in _COLOURS.items():
-                text.highlight_words([word], colour)
-            first, *rest = text.wrap(self._console, self.width - 2)
-            for line in (first, *(Text("  ") + line for line in rest)):
+    def show(self, groups: Sequence[list[Line]], spaced: bool) -> None:
+        for number, group in enumerate(groups):
+            if number and spaced:
+                self._console.print()
+            for line in group:
                 line.rstrip()
+                for pattern, colour in _COLOURS.items():
+                    line.highlight_regex(pattern, colour)
                 self._console.print(line, soft_wrap=True)
 
-    def command(self, purpose: str, command: str) -> None:
+    def wrapped(self, sentences: Iterable[str], style: str = "") -> list[Line]:
+        lines = []
+        for sentence in sentences:
+            text = Line(_safe(sentence), style)
+            first, *rest = [text] if text.cell_len <= self._width else text.wrap(self._console, self._width - 2)
+            lines += [first, *(Line("  ") + line for line in rest)]
+        return lines
+
+    def caveats(self, caveats: Iterable[str]) -> list[Line]:
+        return self.wrapped((f"Warning: {caveat}" for caveat in caveats), "yellow")
+
+    def command(self, command: Command) -> Line:
         """Never wrapped, so that it can be pasted."""
-        self._console.print(Text(self._safe(f"{purpose}:") + "\n  " + self._safe(command)), soft_wrap=True)
+        return Line(_safe(f"{command.purpose}:  {command.line}"))
 
-    def table(self, table: Table) -> None:
-        """Columns that don't fit go on below, beside the labels again."""
-        if not table.has_figures:
-            return
-        self.lines([table.title] if table.title else [], "bold")
-        header, *rows = ([self._safe(cell) for cell in row] for row in (table.header, *table.rows))
-        widths = [max(map(cell_len, column)) for column in zip(header, *rows, strict=True)]
-        for number, block in enumerate(self._blocks(widths, table.labels)):
-            drawn = RichTable(box=_RULE, show_edge=False, pad_edge=False, padding=(0, 0, 0, 1))
-            for place in block:
-                words = place < table.labels
-                justify = "left" if words else "right"
-                drawn.add_column(Text(header[place]), justify=justify, no_wrap=not words, overflow="fold")  # type: ignore[arg-type]
-            for row in rows:
-                drawn.add_row(*(Text(row[place]) for place in block))
-            if number or not table.title:
-                self._console.print()
-            self._console.print(drawn, width=self.width)
+    def blocks(self, blocks: Sequence[Block], notes: bool = True) -> list[list[Line]]:
+        groups = []
+        for block in written(blocks):
+            match block:
+                case Text(text, lead, quiet):
+                    groups.append(self.wrapped([f"{lead}: {text}" if lead else text], "dim" if quiet else ""))
+                case Bullets(lines):
+                    groups.append(self.wrapped(lines))
+                case Facts(rows):
+                    groups.append(self.wrapped(f"{name}: {value}" for name, value in rows))
+                case Command():
+                    groups.append([self.command(block)])
+                case Table():
+                    title = self.wrapped(filter(None, [block.title]), "bold")
+                    groups.append(
+                        [*title, *self._table(block), *self.wrapped([block.note] * (notes and bool(block.note)), "dim")]
+                    )
+        return [group for group in groups if group]
 
-    def _blocks(self, widths: list[int], labels: int) -> Iterator[list[int]]:
-        room = self.width - min(sum(widths[:labels]) + 2 * (labels - 1), self.width * 3 // 5)
-        block: list[int] = []
-        for place in range(labels, len(widths)):
-            if block and sum(widths[taken] + 2 for taken in (*block, place)) > room:
-                yield [*range(labels), *block]
-                block = []
-            block.append(place)
-        yield [*range(labels), *block]
-
-    def _safe(self, text: str) -> str:
-        encoding = sys.stdout.encoding or "utf-8"
-        return printable(text).encode(encoding, "backslashreplace").decode(encoding)
-
-
-def print_summary(summary: Summary) -> None:
-    screen = Screen()
-    screen.lines([f"{wording.title(summary)}: {wording.scope(summary)}"], "bold", gap=False)
-    screen.lines((f"{mark}: {meaning}" for mark, meaning in wording.marks(summary)), "bold yellow", gap=False)
-    screen.lines(wording.headline(summary))
-    screen.lines(wording.step_verdicts(summary))
-    screen.table(_ladder(summary))
-    if summary["attribution"] and summary["tasks"]:
-        screen.table(tables.shapley(summary, with_intervals=False))
-        screen.table(tables.interactions(summary, only_found=True))
-    if len(summary["variants"]) > 1 and summary["tasks"]:
-        screen.table(tables.variant_scores(summary))
-        screen.table(tables.variant_contrasts(summary, summary["ladder"][:1]))
-    screen.table(tables.tag_contrasts(summary))
-    screen.lines(_notes(summary), "dim")
-    screen.lines((f"Warning: {warning['message']}" for warning in summary["warnings"]), "yellow")
-    screen.lines(wording.unmeasured(summary))
-    if remedy := wording.remedy(summary, summary["run"]):
-        screen.command(*remedy)
-    print()
+    def _table(self, table: Table) -> Iterator[Line]:
+        """Columns that don't fit go on below, beside the labels again. A label that is too long has its own line."""
+        rows = [[_safe(cell) for cell in row] for row in (table.header, *table.rows)]
+        widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
+        labels = ["  ".join(map(_padded, row[: table.labels], widths)).rstrip() for row in rows]
+        indent = max(width for label in ["", *labels] if (width := cell_len(label)) <= self._width * 3 // 5)
+        for number, places in enumerate(_fitting(widths, table.labels, self._width - indent)):
+            if number:
+                yield Line()
+            for row, (label, cells) in enumerate(zip(labels, rows, strict=True)):
+                if cell_len(label) > indent:
+                    yield from self.wrapped([label])
+                    label = ""
+                figures = (_padded(cells[place], widths[place], right=rows[0][place] != "verdict") for place in places)
+                yield Line("  ".join([_padded(label, indent), *figures]), "" if row else "dim")
 
 
-def _ladder(summary: Summary) -> Table:
-    """Rungs run across the page, as a run has more figures than rungs."""
-    metric = summary["metric"]
-    steps = {step["to"]: step for step in summary["steps"]}
-    rungs = {name: summary["rungs"][name] | {"step": steps.get(name)} for name in summary["ladder"]}
-
-    def of_step(column: Column) -> Column:
-        heading, cell = column
-        return heading, lambda rung: cell(rung["step"]) if rung["step"] and summary["tasks"] else ""
-
-    def ends(figure: str) -> list[Column]:
-        return [
-            ("  95% from", lambda item: fixed(item[figure] and item[figure]["low"])),
-            ("  to", lambda item: fixed(item[figure] and item[figure]["high"])),
-        ]
-
-    main, *other_scores = tables.score_columns(summary, point)
-    step_columns: list[Column] = [
-        ("step", lambda step: point(step["delta"], signed=True)),
-        *((f"{heading} ", cell) for heading, cell in ends("delta")),
-        ("  p", lambda step: p_value(step["p"])),
-        ("  verdict", lambda step: step["verdict"].replace("inconclusive", "inconcl.")),
-    ]
-    columns = [
-        of_step(("adds", _adds)),
-        main,
-        *ends(metric),
-        *map(of_step, step_columns),
-        *other_scores,
-        *tables.cost_columns(summary),
-        of_step(tables.yield_column(summary)),
-        *(tables.answer_columns(summary) if tables.refusal_reasons(summary) else ()),
-        *tables.outcome_columns(summary),
-    ]
-    across = tables.tabulate("", "", rungs, columns)
-    header, *rows = (list(row) for row in zip(across.header, *across.rows, strict=True))
-    return Table("", header, rows)
+def _fitting(widths: list[int], labels: int, room: int) -> Iterator[list[int]]:
+    places: list[int] = []
+    for place in range(labels, len(widths)):
+        if places and sum(widths[taken] + 2 for taken in (*places, place)) > room:
+            yield places
+            places = []
+        places.append(place)
+    yield places
 
 
-def _adds(step: Figures) -> str:
-    return "+".join(step["adds"] or ())
+def _padded(cell: str, width: int, right: bool = False) -> str:
+    gap = " " * (width - cell_len(cell))
+    return gap + cell if right else cell + gap
 
 
-def _notes(summary: Summary) -> Iterator[str]:
-    if summary["tasks"] and summary["steps"]:
-        yield wording.INTERVALS
-    if any(cost is not None for rung in summary["rungs"].values() for cost in rung["cost"].values()):
-        yield " ".join(["Costs are means for one trial.", *wording.cost_notes(summary)])
-    yield from filter(None, [wording.vote_kind(summary)])
-    yield from wording.spending(summary)
-    if summary["method"]["kind"] == "ladder":
-        yield f"Audit: {' '.join(wording.audit(summary))}"
+def _safe(text: str) -> str:
+    encoding = sys.stdout.encoding or "utf-8"
+    return printable(text).encode(encoding, "backslashreplace").decode(encoding)

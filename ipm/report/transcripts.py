@@ -145,7 +145,7 @@ class _Book:
 
     def _call(self, call: CallRecord | ToolRecord) -> Json:
         self._size += _RECORD_SIZE
-        shown = {"role": call.role, "sample": call.sample, "step": call.step, "seconds": call.seconds}
+        shown = {"role": call.role, "number": call.sample, "step": call.step, "seconds": call.seconds}
         if isinstance(call, ToolRecord):
             return shown | {"tool": self._tool(call.call), "output": self._text(call.output), "failed": call.failed}
         reply = call.reply
@@ -153,14 +153,14 @@ class _Book:
             "messages": list(map(self._message, call.request.messages)),
             "reply": self._text(reply.text),
             "reasoning": reply.reasoning and self._text(reply.reasoning),
-            "tools": list(map(self._tool, reply.tool_calls)),
+            "tool_calls": list(map(self._tool, reply.tool_calls)),
             "finish": reply.finish,
             "tokens": (reply.usage.input, reply.usage.output),
         }
 
     def _message(self, message: Message) -> Json:
         tools = list(map(self._tool, message.tool_calls))
-        return {"role": message.role, "text": self._text(text_of(message.content)), "tools": tools}
+        return {"role": message.role, "text": self._text(text_of(message.content)), "tool_calls": tools}
 
     def _tool(self, call: ToolCall) -> list[int]:
         return self._text(f"{call.name} {call.arguments}")
@@ -169,7 +169,7 @@ class _Book:
         trace = record.trace
         self._size += _RECORD_SIZE * (1 + len(trace.drafts))
         drafts = [
-            {"text": self._text(d.text), "role": d.role, "sample": d.sample, "answer": d.answer, "fate": d.fate}
+            {"text": self._text(d.text), "role": d.role, "number": d.sample, "answer": d.answer, "fate": d.fate}
             for d in trace.drafts
         ]
         return {

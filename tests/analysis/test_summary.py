@@ -76,7 +76,7 @@ def test_an_unmeasured_trial_takes_its_task_repeat_out_of_every_rung(summarised)
     assert summary["left_out"]["task_repeats"] == 3
     assert summary["left_out"]["rungs"] == {"A0": {"worst": 0.5, "best": 0.5}, "A1": {"worst": 0.625, "best": 1}}
     assert summary["left_out"]["gain"] == {"worst": 0.125, "best": 0.5}
-    assert summary["rungs"]["A0"]["pass_all"]["mean"] == 0  # task 1 is right in its one repeat, but lacks the other
+    assert summary["rungs"]["A0"]["pass_all"] is None  # task 1 lacks a repeat; without it the tasks would differ
 
 
 def test_a_run_without_scores_has_costs_and_no_quality(summarised):

@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from ipm import open_run
@@ -10,8 +12,8 @@ from tests.support.runs import Played, task, write_run
 
 @pytest.fixture
 def printed(tmp_path, capsys):
-    def show(play, **options):
-        print_summary(open_run(write_run(tmp_path / "run", play, **options).folder).summary())
+    def show(play, full=False, **options):
+        print_summary(open_run(write_run(tmp_path / "run", play, **options).folder).summary(), full)
         return capsys.readouterr().out
 
     return show
@@ -26,7 +28,7 @@ def flat(text):
     [
         ("improves", (0.1736, 0.1468, 0.1999), "Improves quality by 0.174 (95% interval 0.147 to 0.200)."),
         ("worsens", (-0.2, -0.3, -0.1), "Worsens quality by 0.200 (95% interval 0.100 to 0.300)."),
-        ("suggestive", (0.2, 0.01, 0.4), "Suggestive: 0.200 (0.010 to 0.400), not confirmed by the stricter test."),
+        ("suggestive", (0.2, 0.01, 0.4), "Suggestive: 0.200 (0.010 to 0.400), but it could still be chance."),
         ("inconclusive", (0, -0.0916, 0.0916), "Inconclusive: the data fit a change from -0.092 to 0.092."),
     ],
 )
@@ -35,29 +37,31 @@ def test_verdicts(word, delta, sentence):
     assert verdict(change, "quality") == sentence
 
 
-def test_a_full_ladder_is_one_ascii_table_within_80_columns(printed):
+def test_the_full_report_is_ascii_within_80_columns(printed):
     def play(number, rung, *_):
         return Played(float(number < 5 * int(rung[1]) + 3), usd=0.00012345, cost={"joules": 12.5, "flops": 2e12})
 
-    out = printed(play, ladder="A0..A5", k=3, info={"treatment": Treatment(tools=("calculator",))})
+    out = printed(play, full=True, ladder="A0..A5", k=3, info={"treatment": Treatment(tools=("calculator",))})
     assert out.isascii() and "\x1b" not in out
     assert max(map(len, out.splitlines())) <= 80
-    assert "A0 A1 A2 A3 A4 A5 ---" in flat(out)
-    assert "quality 0.100 0.267 0.433 0.600 0.767 0.933" in flat(out)
+    scores = [
+        word for line in out.splitlines()[:16] if line.startswith("A") for word in line.split() if word[:2] == "0."
+    ]
+    assert {"0.100", "0.267", "0.433", "0.600", "0.767", "0.933"} <= set(scores)
     for label in ("A4 (calculator only)", "Seconds are load-dependent", "share of the metered", "are an estimate"):
         assert label in flat(out)
 
 
 def test_isolated_seconds_carry_no_label(printed):
-    assert "load-dependent" not in printed(lambda *_: 1, isolate=True)
+    assert "load-dependent" not in printed(lambda *_: 1, full=True, isolate=True)
 
 
 def test_long_rung_names_lose_no_figure(printed):
     rungs = [RungInfo(name=f"a_rather_long_file_name_{n}.py:solve", components=None) for n in range(5)]
     out = printed(lambda number, rung, *_: number < int(rung[-10]) * 3, info={"rungs": rungs})
     assert max(map(len, out.splitlines())) <= 80
-    rows = [line.split()[1:] for line in out.splitlines() if line.startswith("quality")]
-    assert [cell for row in rows for cell in row] == ["0.000", "0.100", "0.200", "0.300", "0.400"]
+    for number, rung in enumerate(rungs):
+        assert f"{rung.name} 0.{number}00" in flat(out)
 
 
 def test_marks_come_first_and_users_text_stays_text(printed):
@@ -66,7 +70,7 @@ def test_marks_come_first_and_users_text_stays_text(printed):
     marks = [line.split(":")[0] for line in out.splitlines()[1:5]]
     assert marks == ["SYNTHETIC", "DEVELOPMENT", "INCOMPLETE", "DEVIATION"]
     assert r"[bold]k[/bold] \x1b[2J was changed" in out
-    assert "SSR not estimable: A1 scores too close to 0" in out
+    assert "A1 scores too near 0 to split (no SSR or SDR)" in out
 
 
 def test_unscored_code_says_how_to_score_it(printed, tmp_path):
@@ -85,10 +89,10 @@ def test_puzzles_state_their_attempts_and_refusals(printed):
         return Played(0, outcome="refused", reason="ambiguous") if number == 3 else Played(0, second=float(number < 2))
 
     tasks = [task(n, attempts=2, group=str(n // 3), query=[{"label": "Input", "grid": [[1]]}]) for n in range(4)]
-    out = flat(printed(play, tasks=tasks, ladder="A0"))
-    for figure in ("text encoding, 2 attempts", "pass@2 0.333", "pass@2 outputs 0.500", "refused: ambiguous 1"):
+    out = flat(printed(play, full=True, tasks=tasks, ladder="A0"))
+    for figure in ("text encoding, 2 attempts", "2 attempts A0 scores 0.333", "0.500 over all", "refused: ambiguous"):
         assert figure in out
-    assert "precision@2 67%" in out
+    assert "precision@2 A0 67%" in out
 
 
 def test_a_run_with_nothing_done(printed):
@@ -99,7 +103,7 @@ def test_a_plans_comparison_is_tested_alone(printed):
     plan = {"hash": "f" * 64, "created": "2026-01-01", "hypothesis": "Thinking helps.", "comparison": ["A0", "A1"]}
     out = flat(printed(lambda number, rung, *_: number < 7 and rung != "A0", ladder="A0..A5", info={"plan": plan}))
     assert "Hypothesis of plan ffffffffffff: Thinking helps. Planned comparison, A0 to A1: Improves" in out
-    assert "A0 to A1 (+think): Suggestive" in out
+    assert re.search(r"A1 \+think .*?\] 0 may improve", out)
 
 
 def test_an_audit_marker_comes_before_the_figures(printed):

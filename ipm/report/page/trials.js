@@ -211,7 +211,7 @@ function marks(result) {
   return [make("p", {}, make("b", {}, quality), `, ${format}.`, misses.length > 0 && " Failed:"), make("ul", {}, misses)];
 }
 
-const draftName = (draft) => `${draft.role === "act" ? "revision" : "candidate"} ${draft.sample}`;
+const draftName = (draft) => `${draft.role === "act" ? "revision" : "candidate"} ${draft.number}`;
 
 function decisions({ drafts, vote, verdict, checks }) {
   const name = (index) => draftName(drafts[index]);
@@ -236,23 +236,23 @@ function candidates(task, trial) {
 
 // The journal lists a trial's calls by role. This is the order in which they were made.
 function inOrder(calls) {
-  const stage = (item) => ({ answer: [0, item.sample], verify: [1, 0], plan: [2, 3 * item.sample], act: [2, 3 * item.sample + 1], check: [2, 3 * item.sample + 2] })[item.role];
+  const stage = (item) => ({ answer: [0, item.number], verify: [1, 0], plan: [2, 3 * item.number], act: [2, 3 * item.number + 1], check: [2, 3 * item.number + 2] })[item.role];
   const place = (item) => [...(Array.isArray(stage(item)) ? stage(item) : [3, 0]), item.step, item.tool ? 1 : 0];
   return calls.sort((one, other) => place(one).map((value, index) => value - place(other)[index]).find(Boolean) ?? 0);
 }
 
 function call(item) {
-  const name = `${item.role} ${item.sample}${item.step ? `, turn ${item.step + 1}` : ""}`;
+  const name = `${item.role} ${item.number}${item.step ? `, turn ${item.step + 1}` : ""}`;
   const tools = (list) => list.map((tool) => titled("tool call", block(tool)));
   if (item.tool) {
     return folded(`${name}: tool${item.failed ? ", failed" : ""}`, () => [tools([item.tool]), titled("result", block(item.output))]);
   }
   const [read, written] = item.tokens.map((tokens) => tokens ?? "?");
   return folded(`${name}: ${joined(`${read} tokens in`, `${written} out`, item.finish !== "stop" && spaced(item.finish))}`, () => [
-    item.messages.map((message) => [titled(message.role, block(message.text)), tools(message.tools)]),
+    item.messages.map((message) => [titled(message.role, block(message.text)), tools(message.tool_calls)]),
     item.reasoning && titled("reasoning", block(item.reasoning)),
     titled("reply", block(item.reply)),
-    tools(item.tools),
+    tools(item.tool_calls),
   ]);
 }
 

@@ -1,0 +1,173 @@
+"""The shape of a ladder's figures, as they are printed in JSON. Whatever is unknown is None."""
+
+from typing import Any, Literal, TypedDict
+
+from ipm.analysis.explain import Answers
+from ipm.analysis.released import ToolSetupKey, TracedKeys
+from ipm.analysis.statistics import Change, Estimate
+
+Metric = Literal["quality", "strict", "solved"]
+Costs = dict[str, float | None]  # by axis
+
+
+class BestAttempt(TypedDict):
+    quality: Estimate | None
+    mean_over_tasks: float | None
+    precision: float | None
+
+
+class Cap(TypedDict):
+    most: int | None  # that any one trial used
+    cap: int | None
+
+
+class RungFigures(TracedKeys):
+    label: str
+    agent: str | None  # whose rung it is; None for the built-in ladder's, and for a lone function
+    components: list[str] | None
+    tasks: int
+    quality: Estimate | None
+    strict: Estimate | None
+    solved: Estimate | None
+    format_ok: Estimate | None
+    gain: Estimate | None  # over the first rung
+    mean_over_tasks: float | None
+    pass_all: Estimate | None
+    best_attempt: BestAttempt | None
+    cost: Costs  # of one trial
+    verifier_cost: Costs | None
+    caps: dict[str, Cap]
+    outcomes: dict[str, int]
+    answers: Answers
+    waste: Costs
+
+
+class Split(TypedDict):
+    """A change in the strict score: what came from content, and what from format."""
+
+    delta: float | None
+    content: float | None
+    format: float | None
+
+
+class ToSettle(TypedDict):
+    tasks: int
+    change: float
+
+
+Ends = TypedDict("Ends", {"from": str, "to": str})
+_Yield = TypedDict("_Yield", {"yield": Costs})
+
+
+class Step(Ends, Change, _Yield):
+    adds: list[str] | None
+    tasks: int
+    better: int  # tasks whose score rose
+    worse: int
+    strict: Split
+    extra_cost: Costs
+    to_settle: ToSettle | None
+
+
+class Climb(TypedDict):
+    steps: list[Step]
+    overall: Step | None  # from the first rung to the last
+    gain: Estimate | None
+    ssr: Estimate | None
+    sdr: Estimate | None
+    scm: dict[str, Estimate | None]
+    scm_exact: list[str]  # the axes on which every task has the same multiplier
+
+
+class Cheapest(TypedDict):
+    rung: str | None  # None where there are too few tasks to say
+    best: str
+    tied: list[str]  # every rung with the best score, cheapest first
+    axis: str
+    delta: Estimate | None
+    undecided: list[str]  # cheaper rungs that may do as well
+
+
+class Share(Change):
+    cost: dict[str, Estimate | None]
+
+
+class Interaction(Change):
+    pair: list[str]
+
+
+class Attribution(TypedDict):
+    components: dict[str, Share]
+    interactions: list[Interaction]
+
+
+class Bounds(TypedDict):
+    worst: float
+    best: float
+
+
+class LeftOut(TypedDict):
+    task_repeats: int
+    of: int
+    rungs: dict[str, Bounds]
+    gain: Bounds | None
+
+
+class Results(Climb):
+    """Of a whole run, or of one prompt variant."""
+
+    format_version: int
+    run: str | None
+    status: Literal["complete", "incomplete"]
+    synthetic: bool
+    metric: Metric
+    margin: float
+    trials: int
+    pending: int
+    unmeasured: int
+    unmeasured_reasons: dict[str, int]
+    tasks: int
+    groups: int
+    left_out: LeftOut | None
+    calls: dict[str, int]
+    charged: Costs
+    ladder: list[str]  # the rungs that are climbed in turn
+    rungs: dict[str, RungFigures]
+    cheapest: Cheapest | None
+    attribution: Attribution | None
+
+
+class Planned(TypedDict):
+    hash: str
+    created: str
+    hypothesis: str
+    smallest_detectable_gain: float | None
+    metric: Metric
+    comparison: Step | None
+
+
+class Method(ToolSetupKey):
+    id: str | None
+    created: str
+    kind: str
+    model: str
+    verifier_model: str | None
+    agent: str | None
+    parts: list[str]
+    layout: str
+    pack: dict[str, Any]
+    k: int
+    attempts: int
+    encoding: str | None
+    max_tokens: int | None
+    temperature: float | str | None
+    params: dict[str, Any]
+    verifier_params: dict[str, Any]
+    vote: str | None
+    sample_temperature: float | None
+    shared_calls: bool
+    load_dependent: bool
+    energy_meter: str | None
+    scored_in: list[str]
+    hashes: dict[str, str | None]
+    reader_version: int | None

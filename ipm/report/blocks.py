@@ -1,0 +1,174 @@
+"""What a report is made of. Sections hold plain text and figures; only the three renderers know any markup."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+from ipm.analysis.statistics import Change
+from ipm.report.charts import Plot
+
+Filter = Mapping[str, str]  # which trials of the page's task grid a figure counts: `rung`, `show` and `from`
+
+
+@dataclass(frozen=True)
+class Text:
+    text: str
+    lead: str = ""  # a few words in bold, before it
+    quiet: bool = False  # a note, in small type
+
+
+@dataclass(frozen=True)
+class Bullets:
+    lines: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Facts:
+    rows: Sequence[tuple[str, str]]
+
+
+@dataclass(frozen=True)
+class Command:
+    purpose: str
+    line: str
+
+
+@dataclass(frozen=True)
+class Table:
+    title: str
+    header: list[str]
+    rows: list[list[str]]
+    note: str = ""
+    labels: int = 1  # how many columns, from the left, hold words
+    links: Mapping[tuple[int, int], Filter] = field(default_factory=dict)  # by row and column
+
+    @property
+    def has_figures(self) -> bool:
+        return bool(self.rows) and len(self.header) > self.labels
+
+
+# Only the page draws the next five, so a section that uses one also gives its figures in words or a table.
+
+
+@dataclass(frozen=True)
+class Intervals:
+    """Tested changes on one scale."""
+
+    title: str
+    rows: Sequence[tuple[str, Change]]
+    x_title: str
+    note: str = ""
+    total: bool = False  # the last row sums up the others
+    id: str = ""
+
+
+@dataclass(frozen=True)
+class Chart:
+    """Of several plots the reader sees one at a time, starting with the one whose key is `first`."""
+
+    title: str
+    plots: Sequence[Plot]
+    y_title: str
+    note: str = ""
+    first: str | None = None
+    legend: Sequence[str] = ()  # a name for each line
+    id: str = ""
+
+
+@dataclass(frozen=True)
+class Bars:
+    """Each row's counts as shares of one bar. `kinds` maps each count's key, which is its colour's name, to words."""
+
+    title: str
+    rows: Sequence[tuple[str, Mapping[str, int]]]
+    kinds: Mapping[str, str]
+    id: str = ""
+
+
+@dataclass(frozen=True)
+class Picture:
+    title: str
+    png: bytes
+    note: str = ""
+
+
+@dataclass(frozen=True)
+class TaskGrid:
+    data: dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Folded:
+    """On the page, closed until it is asked for."""
+
+    title: str
+    blocks: Sequence["Block"]
+
+
+@dataclass(frozen=True)
+class Beside:
+    """Side by side, where there is room."""
+
+    columns: Sequence[Sequence["Block"]]
+
+
+Block = Text | Bullets | Facts | Command | Table | Intervals | Chart | Bars | Picture | TaskGrid | Folded | Beside
+
+
+@dataclass(frozen=True)
+class Section:
+    """One topic. All but `blocks` are gathered from every section, to open or to close the report."""
+
+    id: str
+    title: str = ""
+    blocks: Sequence[Block] = ()
+    marks: Sequence[tuple[str, str]] = ()  # what must be known before any figure: a word, and what it means
+    findings: Sequence[str] = ()  # the verdict
+    brief: Sequence[Block] = ()  # what the verdict rests on
+    details: Sequence[str] = ()  # more of the verdict, which the short form leaves out
+    caveats: Sequence[str] = ()  # whatever undermines it
+    commands: Sequence[Command] = ()  # what to do next
+    facts: Sequence[tuple[str, str]] = ()  # for the closing list of how it was made
+
+
+@dataclass(frozen=True)
+class Report:
+    title: str
+    scope: str
+    sections: Sequence[Section]
+    name: str = ""  # tells this page from others of the same title, in a browser's tabs
+
+    @property
+    def opening(self) -> Section:
+        every = self.sections
+        return Section(
+            "answer",
+            marks=[mark for section in every for mark in section.marks],
+            findings=[line for section in every for line in section.findings],
+            brief=[block for section in every for block in section.brief],
+            details=[line for section in every for line in section.details],
+            caveats=[line for section in every for line in section.caveats],
+            commands=[command for section in every for command in section.commands],
+        )
+
+    @property
+    def body(self) -> list[Section]:
+        facts = [fact for section in self.sections for fact in section.facts]
+        closing = [Section("method", "Method", [Facts(facts)])] if facts else []
+        return [section for section in self.sections if section.blocks] + closing
+
+
+def written(blocks: Sequence[Block]) -> list[Text | Bullets | Facts | Command | Table]:
+    """Those that need no drawing, in one flat list."""
+    found: list[Text | Bullets | Facts | Command | Table] = []
+    for block in blocks:
+        match block:
+            case Folded():
+                found += written(block.blocks)
+            case Beside():
+                found += written([inner for column in block.columns for inner in column])
+            case Table() if block.has_figures:
+                found.append(block)
+            case Text() | Bullets() | Facts() | Command():
+                found.append(block)
+    return found

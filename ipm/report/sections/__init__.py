@@ -1,0 +1,48 @@
+"""A run's report: one list of sections, in the order in which they are read."""
+
+from collections.abc import Callable
+
+from ipm.analysis.summary import Summary
+from ipm.report import wording
+from ipm.report.blocks import Report, Section
+from ipm.report.sections import (
+    breakdowns,
+    choice,
+    costs,
+    method,
+    parts,
+    plan,
+    scores,
+    settling,
+    status,
+    steps,
+    traces,
+    variants,
+)
+
+SECTIONS: list[Callable[[Summary], Section | None]] = [
+    status.section,
+    plan.section,
+    variants.section,
+    parts.section,
+    choice.section,
+    steps.section,
+    settling.section,
+    traces.section,
+    scores.section,
+    costs.section,
+    breakdowns.section,
+    method.section,
+]
+
+
+def run_report(summary: Summary, *more: Section) -> Report:
+    sections = [found for section in SECTIONS if (found := section(summary))]
+    return Report(wording.title(summary), wording.scope(summary), [*sections, *more], _name(summary))
+
+
+def _name(summary: Summary) -> str:
+    about, ladder = summary["method"], summary["ladder"]
+    layout = " to ".join(dict.fromkeys([ladder[0], ladder[-1]])) if about["layout"] == "steps" else about["layout"]
+    wordings = f"{len(summary['variants'])} variants" if len(summary["variants"]) > 1 else None
+    return ", ".join(filter(None, [layout, wordings, about["id"]]))

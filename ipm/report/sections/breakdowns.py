@@ -1,0 +1,35 @@
+"""Scores by family, difficulty and tag."""
+
+from collections.abc import Callable
+
+from ipm.analysis.slices import Slice
+from ipm.analysis.summary import Summary
+from ipm.report.blocks import Section
+from ipm.report.numbers import bracketed, count, point
+from ipm.report.tables import Column, contrasts, tabulate
+
+
+def section(summary: Summary) -> Section | None:
+    found, ladder = summary["breakdowns"], summary["ladder"]
+    write = bracketed if len(ladder) == 1 else point
+
+    def on(rung: str) -> Callable[[Slice], str]:
+        return lambda part: write(part["rungs"][rung])
+
+    columns: list[Column[Slice]] = [
+        ("tasks", lambda part: count(part["tasks"])),
+        *((rung, on(rung)) for rung in ladder),
+        (
+            f"{ladder[-1]} pass@{summary['method']['attempts']}",
+            lambda part: write((part["best_attempt"] or {}).get(ladder[-1])),
+        ),
+        ("gain", lambda part: bracketed(part["gain"], signed=True)),
+    ]
+    kinds = [("family", found["family"]), ("difficulty", found["difficulty"]), *found["tags"].items()]
+    kinds.append(("demonstrations shown", found["demonstrations"]))
+    tables = [tabulate(f"By {by}", by, parts, columns) for by, parts in kinds if len(parts) > 1]
+    if not tables or not summary["tasks"]:
+        return None
+    twice = [(f"{c['tag']}: {c['to']}", c["from"], c["rung"], c) for c in found["tag_contrasts"]]
+    paired = contrasts("The same groups, measured twice", "tag", twice, "Paired by group.")
+    return Section("breakdowns", "Where the score comes from", [*tables, paired], brief=[paired] * (len(ladder) == 1))

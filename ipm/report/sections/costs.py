@@ -1,0 +1,81 @@
+"""What a trial costs on each rung, and what the run really spent."""
+
+from collections.abc import Callable, Iterator, Mapping
+
+from ipm.analysis.results import RungFigures
+from ipm.analysis.steps import cost_axis
+from ipm.analysis.summary import Summary
+from ipm.report import wording
+from ipm.report.blocks import Block, Folded, Section, Table, Text
+from ipm.report.numbers import AXIS_NAMES, UNKNOWN, amount, amounts, count, percent
+from ipm.report.tables import Column, labelled, tabulate
+from ipm.text import plural
+
+
+def section(summary: Summary) -> Section | None:
+    if summary["method"]["kind"] != "ladder":
+        return None
+    blocks: list[Block] = [_costs(summary), *map(Text, _spending(summary))]
+    if cost_axis(summary["rungs"]):
+        blocks.append(
+            Folded("Tokens by kind, and every cost multiplier", [_token_kinds(summary), _multipliers(summary)])
+        )
+    return Section("costs", "Costs", blocks)
+
+
+def _cost(axis: str) -> Callable[[RungFigures], str]:
+    return lambda rung: amount(rung["cost"][axis])
+
+
+def _costs(summary: Summary) -> Table:
+    def used(axis: str) -> Callable[[RungFigures], str]:
+        def cell(rung: RungFigures) -> str:
+            most, cap = rung["caps"][axis]["most"], rung["caps"][axis]["cap"]
+            return UNKNOWN if most is None or not (most or cap) else f"{most:,} / {count(cap)}"
+
+        return cell
+
+    cheaper_by = cost_axis(summary["rungs"]) or "tokens"
+    columns: list[Column[RungFigures]] = [
+        *((name, _cost(axis)) for axis, name in AXIS_NAMES.items()),
+        ("verifier tokens", lambda rung: amount((rung["verifier_cost"] or {}).get("tokens"))),
+        ("verifier dollars", lambda rung: amount((rung["verifier_cost"] or {}).get("usd"))),
+        ("waste", lambda rung: percent(rung["waste"][cheaper_by])),
+        ("most calls / cap", used("calls")),
+        ("most tool calls / cap", used("tool_calls")),
+    ]
+    notes = ["Waste is the share spent on candidates that were not submitted.", *wording.cost_notes(summary)]
+    return tabulate("Cost of a trial", "rung", labelled(summary), columns, " ".join(notes))
+
+
+def _token_kinds(summary: Summary) -> Table:
+    columns = [(f"tokens {kind}", _cost(f"tokens_{kind}")) for kind in ("in", "out", "cached", "reasoning")]
+    columns += [("tool calls", _cost("tool_calls")), ("peak memory, bytes", _cost("peak_memory_bytes"))]
+    return tabulate("Use in a trial", "rung", labelled(summary), columns)
+
+
+def _multipliers(summary: Summary) -> Table:
+    known = {
+        AXIS_NAMES[axis]: f"{amount(scm['mean'])} on every task" if axis in summary["scm_exact"] else amounts(scm)
+        for axis, scm in summary["scm"].items()
+        if scm
+    }
+    title = f"Cost multiplier, {summary['ladder'][-1]} over {summary['ladder'][0]}"
+    return tabulate(title, "cost", known, [("SCM", str)], "These intervals are approximate.")
+
+
+def _spending(summary: Summary) -> Iterator[str]:
+    spent, calls, checker = summary["spent"], summary["calls"], summary["method"]["verifier_model"]
+    preflight = f" and {calls['preflight']} for the preflight" if calls["preflight"] else ""
+    yield (
+        f"The run sent {plural(calls['sent'], 'call')}{preflight}{_totals(spent)}. Each rung is charged as if it had "
+        f"run alone, at list prices; that makes {plural(calls['charged'], 'call')}{_totals(summary['charged'])}."
+    )
+    if checker in spent["models"] and len(spent["models"]) > 1:
+        part = spent["models"][checker]
+        yield f"Of those sent, the verifier, {checker}, took {plural(part['calls'], 'call')}{_totals(part)}."
+
+
+def _totals(totals: Mapping[str, float | None]) -> str:
+    parts = [wording.cost(totals[axis], axis) for axis in ("tokens", "usd", "joules") if totals.get(axis) is not None]
+    return f" ({', '.join(parts)})" if parts else ""

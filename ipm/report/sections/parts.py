@@ -1,0 +1,92 @@
+"""Which part pays, in a run of every subset or of the whole less each part."""
+
+from collections.abc import Callable, Iterator
+
+from ipm.analysis.results import Attribution, Share
+from ipm.analysis.steps import cost_axis
+from ipm.analysis.summary import Summary
+from ipm.report import wording
+from ipm.report.blocks import Beside, Block, Intervals, Section, Table
+from ipm.report.numbers import AXIS_NAMES, amounts, bracketed, point, signed_amount
+from ipm.report.sections.steps import extra_heading
+from ipm.report.tables import Column, change_columns, tabulate
+
+
+def section(summary: Summary) -> Section | None:
+    found, metric = summary["attribution"], summary["metric"]
+    if not found or not found["components"] or not summary["tasks"]:
+        return None
+    shares = list(found["components"].items())
+    blocks: list[Block] = [_shares(summary, found)]
+    if summary["method"]["layout"] == "factorial":
+        pairs = {" and ".join(item["pair"]): item for item in found["interactions"]}
+        note = "What a pair gives together, beyond the sum of what each gives apart."
+        interactions = tabulate("Interactions", "pair", pairs, change_columns("interaction"), note)
+        blocks.insert(
+            0, Beside([[Intervals("Each part's share", shares, f"share of the gain in {metric}")], [interactions]])
+        )
+    return Section(
+        "attribution",
+        "Which part pays",
+        blocks,
+        findings=[" ".join(_paying(found))],
+        brief=[_brief(summary, found)],
+        details=[
+            f"{' with '.join(pair['pair'])}, beyond their sum: {wording.verdict(pair, metric)}"
+            for pair in found["interactions"]
+            if pair["verdict"] in ("improves", "worsens")
+        ],
+    )
+
+
+def _paying(found: Attribution) -> Iterator[str]:
+    def those(verdict: str) -> list[str]:
+        sizes = {
+            name: abs(share["delta"]["mean"])
+            for name, share in found["components"].items()
+            if share["delta"] and share["verdict"] == verdict
+        }
+        ranked = sorted(sizes, key=sizes.__getitem__, reverse=True)
+        return [f"{name} ({point(found['components'][name]['delta'], signed=True)})" for name in ranked]
+
+    pay, hurt = those("improves"), those("worsens")
+    yield f"What pays: {wording.together(pay, 8)}." if pay else "No part is shown to pay."
+    if hurt:
+        yield f"What does harm: {wording.together(hurt, 8)}."
+
+
+def _brief(summary: Summary, found: Attribution) -> Table:
+    axis = cost_axis(summary["rungs"])
+
+    def extra(share: Share) -> str:
+        cost = share["cost"][axis] if axis else None
+        return signed_amount(cost["mean"] if cost else None)
+
+    factorial = summary["method"]["layout"] == "factorial"
+    columns: list[Column[Share]] = [
+        (
+            f"{'share of gain' if factorial else 'gain'} [95% interval]",
+            lambda share: bracketed(share["delta"], signed=True),
+        ),
+        (extra_heading(axis), extra),
+        ("verdict", wording.plain),
+    ]
+    return tabulate("", "part" if factorial else "part, added last", found["components"], columns)
+
+
+def _shares(summary: Summary, found: Attribution) -> Table:
+    def cost(axis: str) -> Callable[[Share], str]:
+        return lambda share: amounts(share["cost"][axis])
+
+    axes = dict.fromkeys([cost_axis(summary["rungs"]) or "tokens", "tokens"])
+    columns: list[Column[Share]] = [
+        *change_columns(summary["metric"]),
+        *((AXIS_NAMES[axis], cost(axis)) for axis in axes),
+    ]
+    if summary["method"]["layout"] == "factorial":
+        title = "Shapley values"
+        note = "A part's effect, averaged over every order of adding them. They add up to all parts on less all off."
+    else:
+        title = "The whole, against the whole less each part"
+        note = "Parts that can stand in for each other each show no gain here, though together they may matter."
+    return tabulate(title, "part", found["components"], columns, f"{note} Intervals for costs are approximate.")

@@ -1,0 +1,19 @@
+"""What a plan said beforehand, and how its comparison came out."""
+
+from ipm.analysis.summary import Summary
+from ipm.report import wording
+from ipm.report.blocks import Section
+from ipm.report.numbers import fixed
+
+
+def section(summary: Summary) -> Section | None:
+    plan = summary["plan"]
+    if not plan:
+        return None
+    findings = [f"Hypothesis of plan {plan['hash'][:12]}: {plan['hypothesis']}"]
+    if (main := plan["comparison"]) and summary["tasks"]:
+        findings.append(f"Planned comparison, {main['from']} to {main['to']}: {wording.verdict(main, plan['metric'])}")
+    facts = [("Plan", f"{plan['hash'][:12]}, made on {plan['created'][:10]}")]
+    if plan["smallest_detectable_gain"]:
+        facts.append(("Smallest detectable gain", fixed(plan["smallest_detectable_gain"])))
+    return Section("plan", findings=findings, facts=facts)

@@ -1,0 +1,52 @@
+"""What qualifies the whole result: marks, trials without a score, and warnings."""
+
+from collections.abc import Iterator
+
+from ipm.analysis.summary import PENDING, Summary
+from ipm.analysis.trial import NOT_SCORED
+from ipm.report import wording
+from ipm.report.blocks import Command, Section
+from ipm.report.numbers import fixed
+from ipm.text import listed
+
+CODE_SWITCH = "IPM_ALLOW_CODE_EXEC"
+_REMARKS = ("dear_step", "repeats_disagree")  # worth knowing, but the figures hold
+
+
+def section(summary: Summary) -> Section:
+    warnings = summary["warnings"]
+    return Section(
+        "status",
+        marks=wording.marks(summary),
+        findings=[] if summary["tasks"] else ["No task has a score on every rung, so there is no result yet."],
+        caveats=[*_unmeasured(summary), *(each["message"] for each in warnings if each["code"] not in _REMARKS)],
+        commands=list(_remedies(summary)),
+    )
+
+
+def remarks(summary: Summary) -> list[str]:
+    return [warning["message"] for warning in summary["warnings"] if warning["code"] in _REMARKS]
+
+
+def _unmeasured(summary: Summary) -> Iterator[str]:
+    reasons = summary["unmeasured_reasons"]
+    if set(reasons) - {PENDING}:  # the mark speaks for those that have not run
+        why = [f"{count:,}: {reason}" for reason, count in reasons.items()] if len(reasons) > 1 else list(reasons)
+        yield f"{summary['unmeasured']:,} of {summary['trials']:,} trials are unmeasured, not 0 ({listed(why)})."
+    if (left := summary["left_out"]) and summary["tasks"]:
+        last = summary["ladder"][-1]
+        name, bounds = ("the gain", left["gain"]) if left["gain"] else (last, left["rungs"][last])
+        yield (
+            f"Figures leave out {left['task_repeats']:,} of {left['of']:,} task-repeats. With them, {name} would be "
+            f"{fixed(bounds['worst'])} at worst and {fixed(bounds['best'])} at best."
+        )
+
+
+def _remedies(summary: Summary) -> Iterator[Command]:
+    reasons, run = summary["unmeasured_reasons"], wording.run_name(summary)
+    if summary["status"] == "incomplete":
+        yield Command("To finish the run", f"ipm resume {run}")
+    if any(CODE_SWITCH in reason for reason in reasons):
+        yield Command("To score the code, with no new call", f"{CODE_SWITCH}=1 ipm score {run}")
+    elif NOT_SCORED in reasons:
+        yield Command("To score it", f"ipm score {run}")

@@ -1,0 +1,167 @@
+"""The climb: the whole gain and its ratios, and what each step bought."""
+
+from collections.abc import Iterator
+
+from ipm.analysis.results import Step
+from ipm.analysis.statistics import Change
+from ipm.analysis.steps import cost_axis
+from ipm.analysis.summary import Summary
+from ipm.report import charts, wording
+from ipm.report.blocks import Beside, Block, Bullets, Chart, Filter, Folded, Intervals, Section, Table, Text
+from ipm.report.numbers import AXIS_NAMES, amount, bracketed, count, fixed, percent, point, signed_amount, span
+from ipm.report.sections.status import remarks
+from ipm.report.tables import Column, change_columns, tabulate
+
+_FEW_TASKS = 10
+_YIELD_UNITS = {"tokens": (1000, "1,000 tokens"), "usd": (0.01, "cent"), "calls": (1, "call")}
+
+
+def section(summary: Summary) -> Section | None:
+    if not summary["tasks"]:
+        return None
+    overall = summary["overall"]
+    if overall is None:
+        return Section("steps", "Score and cost", [_curve(summary)], details=remarks(summary))
+    blocks: list[Block] = [
+        Beside([[_curve(summary)], [_intervals(summary, overall)]]),
+        _step_table(summary),
+        Bullets([*_ratios(summary), *remarks(summary)]),
+        Folded("Format and content", [_format_and_content(summary, overall)]),
+    ]
+    return Section(
+        "steps",
+        "What each step bought",
+        blocks,
+        findings=[f"{overall['from']} to {overall['to']}: {wording.verdict(overall, summary['metric'])}"],
+        brief=[*([] if summary["attribution"] else [_brief(summary)]), Text(_ratios_in_short(summary))],
+    )
+
+
+def _brief(summary: Summary) -> Table:
+    rungs, metric, axis = summary["rungs"], summary["metric"], cost_axis(summary["rungs"])
+    first = rungs[summary["ladder"][0]]
+    bare = first["components"] == [] and not first["agent"]
+    rows = [[f"{first['label']}{' (bare model)' * bare}", point(first[metric]), "", "", ""]]
+    for step in summary["steps"]:
+        extra = signed_amount(step["extra_cost"][axis] if axis else None)
+        score, gain = point(rungs[step["to"]][metric]), bracketed(step["delta"], signed=True)
+        rows.append([wording.reached_by(summary, step), score, gain, extra, wording.plain(step)])
+    return Table("", ["rung", "score", "gain [95% interval]", extra_heading(axis), "verdict"], rows)
+
+
+def extra_heading(axis: str | None) -> str:
+    return "extra $" if axis == "usd" else f"extra {AXIS_NAMES[axis] if axis else 'cost'}"
+
+
+def _multiplier_axis(summary: Summary) -> str | None:
+    return next((axis for axis in ("usd", "tokens", "calls") if summary["scm"][axis]), None)
+
+
+def _ratios_in_short(summary: Summary) -> str:
+    first, last, ssr, axis = summary["ladder"][0], summary["ladder"][-1], summary["ssr"], _multiplier_axis(summary)
+    scm = summary["scm"][axis] if axis else None
+    price = f"at {amount(scm['mean'])}x cost (SCM)" if scm else "at a cost that can't be compared"
+    if ssr is None:
+        return f"{last} scores too near 0 to split (no SSR or SDR), {price}."
+    if ssr["mean"] > 1:
+        return f"{first} beats {last} (SSR {point(ssr)}, SDR {point(summary['sdr'])}), which runs {price}."
+    base = "model" if summary["rungs"][first]["components"] == [] else first
+    return f"The score is {percent(ssr['mean'])} {base} (SSR) and {percent(1 - ssr['mean'])} scaffold (SDR), {price}."
+
+
+def _ratios(summary: Summary) -> Iterator[str]:
+    first, last, ssr, sdr = summary["ladder"][0], summary["ladder"][-1], summary["ssr"], summary["sdr"]
+    if ssr is None or sdr is None:
+        few = " With so few tasks, its interval reaches that far." * (summary["groups"] < _FEW_TASKS)
+        yield f"SSR not estimable: {last} scores too close to 0.{few}"
+    else:
+        yield (
+            f"The survival ratio, SSR, is {first}'s score over {last}'s: {point(ssr)} ({span(ssr)}). "
+            f"The dependence ratio, SDR, is the rest: {point(sdr)} ({span(sdr)})."
+        )
+    axis = _multiplier_axis(summary)
+    if axis is None or (scm := summary["scm"][axis]) is None:
+        yield "The cost multiplier is not defined: a cost is unknown, or 0."
+    else:
+        interval = f"approximate interval {amount(scm['low'])} to {amount(scm['high'])}"
+        yield (
+            f"The cost multiplier, SCM, is {last}'s {AXIS_NAMES[axis]} over {first}'s: {amount(scm['mean'])} "
+            f"({'the same on every task' if axis in summary['scm_exact'] else interval})."
+        )
+
+
+def _curve(summary: Summary) -> Chart:
+    metric = summary["metric"]
+    ladder = {name: summary["rungs"][name] for name in summary["ladder"]}
+    others = [rung for name, rung in summary["rungs"].items() if name not in ladder]
+    plots = charts.cost_plots([ladder], metric, others) or [charts.rung_plot([ladder], metric)]
+    notes = [
+        "Bars are 95% intervals.",
+        *["Grey dots are the other rungs."] * bool(others),
+        *wording.cost_notes(summary),
+    ]
+    title = f"{metric.capitalize()} {'by rung' if plots[0].key == 'rung' else 'against cost'}"
+    return Chart(title, plots, metric, " ".join(notes), cost_axis(summary["rungs"]), id="curve")
+
+
+def _intervals(summary: Summary, overall: Step) -> Intervals:
+    rows: list[tuple[str, Change]] = [(_name(summary, step), step) for step in summary["steps"]]
+    total = [(step["from"], step["to"]) for step in summary["steps"]] != [(overall["from"], overall["to"])]
+    rows += [(f"{overall['from']} to {overall['to']}", overall)] * total
+    note = f"A filled dot is a confirmed change. {wording.INTERVALS}"
+    return Intervals("Each step's gain", rows, f"change in {summary['metric']}, paired by task", note, total, "gains")
+
+
+def _name(summary: Summary, step: Step) -> str:
+    if summary["method"]["layout"] == "leave-one-out":
+        return f"{'+'.join(step['adds'] or ())}, added last"
+    return wording.step_name(summary, step)
+
+
+def _step_table(summary: Summary) -> Table:
+    axis = cost_axis(summary["rungs"]) or "tokens"
+    per, unit = _YIELD_UNITS[axis]
+    steps = {_name(summary, step): step for step in summary["steps"]}
+
+    def bought(step: Step) -> str:
+        extra, rate = step["extra_cost"][axis], step["yield"][axis]
+        if rate is None and extra is not None:
+            return "costs less" if extra < 0 else "no extra cost"
+        return amount(rate and rate * per)
+
+    def link(name: str, heading: str) -> Filter | None:
+        show = {"tasks mended": "mended", "tasks broken": "broken"}.get(heading)
+        return {"rung": steps[name]["to"], "from": steps[name]["from"], "show": show} if show else None
+
+    columns: list[Column[Step]] = [
+        *change_columns("change"),
+        ("tasks mended", lambda step: count(step["better"])),
+        ("tasks broken", lambda step: count(step["worse"])),
+        ("yield", bought),
+        (
+            f"{wording.unit(summary)}s to settle",
+            lambda step: count(step["to_settle"]["tasks"] if step["to_settle"] else None),
+        ),
+    ]
+    note = (
+        f"{wording.VERDICTS} A task is mended if its score rose, and broken if it fell. "
+        f"Yield is the change in {summary['metric']} for each extra {unit}."
+    )
+    return tabulate("Steps", "step", steps, columns, note, link)
+
+
+def _format_and_content(summary: Summary, overall: Step) -> Table:
+    items = {_name(summary, step): step["strict"] for step in summary["steps"]}
+    if len(items) > 1:
+        items[f"{overall['from']} to {overall['to']}"] = overall["strict"]
+    return tabulate(
+        "The change in the strict score",
+        "step",
+        items,
+        [
+            ("strict change", lambda part: fixed(part["delta"], signed=True)),
+            ("from content", lambda part: fixed(part["content"], signed=True)),
+            ("from format", lambda part: fixed(part["format"], signed=True)),
+        ],
+        "Content is the change in quality. Format is the rest: answers that began or ceased to obey the contract.",
+    )
