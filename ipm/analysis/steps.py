@@ -98,9 +98,11 @@ def tested(panel: Panel, metric: str, pairs: Sequence[tuple[int, int]], margin: 
 
 def _yield(delta: Estimate | None, extra: float | None) -> float | None:
     """None for a step that adds no cost: the ratio's sign would call a better and cheaper step a loss."""
-    if delta is None or extra is None or round(extra, _DIGITS) <= 0:
+    if delta is None or extra is None or not round(extra, _DIGITS):
         return None
-    return delta["mean"] / extra if round(delta["mean"], _DIGITS) else 0.0
+    if not round(delta["mean"], _DIGITS):
+        return 0.0
+    return delta["mean"] / extra if extra > 0 else None
 
 
 def _rise(values: Values, pair: tuple[int, int]) -> Values:

@@ -17,6 +17,7 @@ _PIPED_WIDTH = 80
 _WIDEST = 110
 _SCREEN = 23  # lines, with six rungs. The command adds two, which say where the files are.
 _TABLE_LINES = 7
+_LEAST_LABEL = 12
 _COLOURS = {r"(?i)\bimproves\b": "green", r"(?i)\bworsens\b": "red", r"Suggestive|may (improve|worsen)": "yellow"}
 
 
@@ -125,7 +126,9 @@ class _Screen:
         rows = [[_safe(cell) for cell in row] for row in (table.header, *table.rows)]
         widths = [max(map(cell_len, column)) for column in zip(*rows, strict=True)]
         labels = ["  ".join(map(_padded, row[: table.labels], widths)).rstrip() for row in rows]
-        indent = max(width for label in ["", *labels] if (width := cell_len(label)) <= self._width * 3 // 5)
+        spare = self._width - sum(width + 2 for width in widths[table.labels :])
+        limit = spare if spare >= _LEAST_LABEL and not table.title else self._width * 3 // 5
+        indent = max(width for label in ["", *labels] if (width := cell_len(label)) <= limit)
         for number, places in enumerate(_fitting(widths, table.labels, self._width - indent)):
             if number:
                 yield Line()

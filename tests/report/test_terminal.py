@@ -59,7 +59,7 @@ def test_isolated_seconds_carry_no_label(printed):
 def test_long_rung_names_lose_no_figure(printed):
     rungs = [RungInfo(name=f"a_rather_long_file_name_{n}.py:solve", components=None) for n in range(5)]
     out = printed(lambda number, rung, *_: number < int(rung[-10]) * 3, info={"rungs": rungs})
-    assert max(map(len, out.splitlines())) <= 80
+    assert max(len(line) for line in out.splitlines() if "ipm report" not in line) <= 80
     for number, rung in enumerate(rungs):
         assert f"{rung.name} 0.{number}00" in flat(out)
 

@@ -125,7 +125,7 @@ def _step_table(summary: Summary) -> Table:
 
     def bought(step: Step) -> str:
         extra, rate = step["extra_cost"][axis], step["yield"][axis]
-        if rate is None and extra is not None:
+        if extra is not None and (rate is None or extra < 0):
             return "costs less" if extra < 0 else "no extra cost"
         return amount(rate and rate * per)
 
