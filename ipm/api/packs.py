@@ -1,5 +1,6 @@
 """Listing, checking, importing and generating packs."""
 
+import dataclasses
 from collections import Counter
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -37,6 +38,7 @@ class NewPack:
     tasks: int
     warnings: list[str]
     selftest: SelfTest
+    calibration: dict[str, Any] | None = None
 
     def summary(self) -> dict[str, Any]:
         return {
@@ -46,7 +48,7 @@ class NewPack:
             "tasks": self.tasks,
             "warnings": self.warnings,
             "selftest": self.selftest.summary(),
-        }
+        } | ({"calibration": self.calibration} if self.calibration else {})
 
 
 def list_packs(suite: str | Path | None = None) -> list[dict[str, Any]]:
@@ -108,16 +110,34 @@ def generate_pack(
     *,
     seed: int,
     size: int = 300,
+    level: int | str | None = None,
+    family: str | None = None,
+    generator_version: int | None = None,
+    calibrate: str | None = None,
+    base_url: str | None = None,
     replace: bool = False,
     sealed: bool = False,
     sandbox: BackendChoice = "auto",
     notify: Notify = _silent,
 ) -> NewPack:
-    """Make a pack of fresh math, constraint and code tasks, and self-test it."""
+    """Make a pack of fresh tasks, and self-test it. `calibrate` names a model, which is called to choose the level."""
     from ipm.authoring import generators
 
     check_destination(Path(suite), name, replace)
-    return _add(generators.generate_pack(seed, size), Path(suite), name, replace, sealed, sandbox, notify)
+    generators.check_size(size)
+    recipe = generators.Recipe.read(level, family, generator_version)
+    if base_url and not calibrate:
+        raise InputError("--base-url is where the model of --calibrate is; add that, or leave this out")
+    calibration = None
+    if calibrate:
+        from ipm.api.calibrating import calibrated
+
+        calibration = calibrated(
+            recipe, seed, calibrate, Path(suite), base_url=base_url, sandbox=sandbox, notify=notify
+        )
+        recipe = generators.Recipe.read(calibration["level"], family)
+    made = _add(generators.generate_pack(seed, size, recipe), Path(suite), name, replace, sealed, sandbox, notify)
+    return dataclasses.replace(made, calibration=calibration)
 
 
 def _add(

@@ -148,8 +148,21 @@ def import_(
 @commands.command()
 def generate(
     name: NameOption,
-    seed: Annotated[int, typer.Option(metavar="S", help="The same seed and size give the same tasks.")],
+    seed: Annotated[int, typer.Option(metavar="S", help="The same seed and options give the same tasks.")],
     size: Annotated[int, typer.Option(metavar="N", help="How many tasks.")] = 300,
+    level: Annotated[
+        str | None, typer.Option(metavar="L", help="How hard, from 1 to 10, or a range such as 2..5. Default: all.")
+    ] = None,
+    family: Annotated[
+        str | None, typer.Option(metavar="F,F", help="Only these families or generators, such as math or stock.")
+    ] = None,
+    calibrate: Annotated[
+        str | None, typer.Option(metavar="PROVIDER/NAME", help="Call this model to find where it gets half right.")
+    ] = None,
+    base_url: Annotated[str | None, typer.Option(metavar="URL", help="The server of that model.")] = None,
+    generator_version: Annotated[
+        int | None, typer.Option(metavar="N", help="An earlier version, to make its seed's tasks again.")
+    ] = None,
     suite: TargetOption = _OWN_SUITE,
     replace: ReplaceFlag = False,
     sealed: SealedFlag = False,
@@ -160,7 +173,19 @@ def generate(
     from ipm.api.packs import generate_pack
 
     made = generate_pack(
-        name, suite, seed=seed, size=size, replace=replace, sealed=sealed, sandbox=sandbox, notify=notify
+        name,
+        suite,
+        seed=seed,
+        size=size,
+        level=level,
+        family=family,
+        generator_version=generator_version,
+        calibrate=calibrate,
+        base_url=base_url,
+        replace=replace,
+        sealed=sealed,
+        sandbox=sandbox,
+        notify=notify,
     )
     _show("Generated", made, as_json)
 

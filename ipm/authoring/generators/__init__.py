@@ -1,72 +1,152 @@
-"""Fresh math, constraint and code tasks from a seed. See docs/generating.md."""
+"""Fresh tasks from a seed, at a chosen level. See docs/generating.md."""
 
-import itertools
-from collections.abc import Iterator
+import math
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 
 from ipm.authoring.draft import Item, PackDraft
 from ipm.authoring.generators import constraints, maths
 from ipm.authoring.generators.code import checksum, pipeline, rewriting, robot, tariff
 from ipm.authoring.generators.dice import Dice
+from ipm.authoring.generators.level import DIFFICULTIES, LEVELS, Level
 from ipm.authoring.generators.problem import Generator
 from ipm.errors import InputError
 from ipm.tasks.task import Task
+from ipm.text import listed
 
-# Raise it whenever a seed's tasks change. Packs record it, and a test pins its bytes.
-VERSION = 1
+# Raise it whenever a seed's tasks change, and keep the old one. Packs record it, and a test pins each one's bytes.
+VERSION = 2
 LARGEST_PACK = 10_000
-DIFFICULTIES = ("easy", "medium", "hard")
+_MOST_DRAWS = 2000
 
-# Five a family and three difficulties have no common factor, so taking both in turn meets every pair.
-GENERATORS: dict[str, tuple[Generator, ...]] = {
-    "math": (maths.stock, maths.recurrence, maths.remainders, maths.paths, maths.spinners),
-    "constraint": (
-        constraints.ordering,
-        constraints.selection,
-        constraints.colouring,
-        constraints.schedule,
-        constraints.grid,
+
+@dataclass(frozen=True)
+class Family:
+    prefix: str  # of its tasks' ids
+    generators: tuple[Generator, ...]
+    by_default: bool = True
+
+
+FAMILIES = {
+    "math": Family("MATH", (maths.stock, maths.recurrence, maths.remainders, maths.paths, maths.spinners)),
+    "constraint": Family(
+        "CON",
+        (constraints.ordering, constraints.selection, constraints.colouring, constraints.schedule, constraints.grid),
     ),
-    "code": (pipeline.pipeline, checksum.checksum, tariff.tariff, robot.robot, rewriting.rewriting),
+    "code": Family("CODE", (pipeline.pipeline, checksum.checksum, tariff.tariff, robot.robot, rewriting.rewriting)),
 }
-CYCLE = len(DIFFICULTIES) * sum(map(len, GENERATORS.values()))
-
-_ID_PREFIXES = {"math": "MATH", "constraint": "CON", "code": "CODE"}
 
 
-def generate_pack(seed: int, size: int) -> PackDraft:
-    """`size` different tasks. A larger pack of the same seed starts with the smaller one."""
+@dataclass(frozen=True)
+class Recipe:
+    """What a pack's tasks are drawn from."""
+
+    generators: dict[str, tuple[Generator, ...]]  # by family
+    levels: Sequence[Level]
+    version: int
+    words: str  # the options that ask for it
+
+    @classmethod
+    def read(cls, level: int | str | None = None, family: str | None = None, version: int | None = None) -> "Recipe":
+        version = VERSION if version is None else version
+        if version not in range(1, VERSION + 1):
+            raise InputError(f"the generators have no version {version}; choose --generator-version 1 or {VERSION}")
+        if version == 1:
+            if level is not None or family is not None:
+                raise InputError("version 1 of the generators takes no --level or --family; leave one or the other out")
+            return cls(_chosen("math,constraint,code"), [Level(tier) for tier in range(len(DIFFICULTIES))], 1, "")
+        numbers = _numbers(level)
+        span = f"{numbers[0]}..{numbers[-1]}" if len(numbers) > 1 else str(numbers[0])
+        words = f", level {span}" + (f", family {family}" if family else "")
+        return cls(_chosen(family), [Level.numbered(number) for number in numbers], version, words)
+
+    def at(self, index: int) -> tuple[str, Generator, Level]:
+        """Families, generators and levels take turns, so that any number of tasks is nearly balanced."""
+        turn, place = divmod(index, len(self.generators))
+        family, generators = list(self.generators.items())[place]
+        # Where the two counts share a factor, taking both in turn would miss pairs, so the levels slip by one.
+        slip = turn // math.lcm(len(generators), len(self.levels)) % math.gcd(len(generators), len(self.levels))
+        return family, generators[turn % len(generators)], self.levels[(turn + slip) % len(self.levels)]
+
+
+def check_size(size: int) -> None:
     if not 1 <= size <= LARGEST_PACK:
         raise InputError(f"a pack of {size:,} tasks cannot be generated; choose a --size from 1 to {LARGEST_PACK:,}")
+
+
+def generate_pack(seed: int, size: int, recipe: Recipe | None = None) -> PackDraft:
+    """`size` different tasks. A larger pack of the same seed and recipe starts with the smaller one."""
+    check_size(size)
+    recipe = recipe or Recipe.read()
+    if recipe.version == 1:
+        description = "Generated math, constraint and code tasks at three difficulties."
+    else:
+        description = f"Generated tasks: {listed(list(recipe.generators))}."
     return PackDraft(
-        items=list(_items(seed, range(size))),
-        description="Generated math, constraint and code tasks at three difficulties.",
-        source=f"ipm's generators, version {VERSION}, seed {seed}",
+        items=list(_items(seed, range(size), recipe)),
+        description=description,
+        source=f"ipm's generators, version {recipe.version}, seed {seed}{recipe.words}",
     )
 
 
-def generate_item(seed: int, index: int) -> Item:
-    """The task at `index`, counted from 0, of every pack of this seed."""
+def generate_item(seed: int, index: int, recipe: Recipe | None = None) -> Item:
+    """The task at `index`, counted from 0, of every pack of this seed and recipe."""
     if not 0 <= index < LARGEST_PACK:
         raise InputError(f"no pack has a task at index {index}; choose one from 0 to {LARGEST_PACK - 1:,}")
-    # Only a task of the same generator and difficulty can have taken its first draw.
-    *_, item = _items(seed, range(index % CYCLE, index + 1, CYCLE))
+    recipe = recipe or Recipe.read()
+    # Only a task of the same generator can have taken its first draw.
+    alike = [earlier for earlier in range(index + 1) if recipe.at(earlier)[1] is recipe.at(index)[1]]
+    *_, item = _items(seed, alike, recipe)
     return item
 
 
-def _items(seed: int, indexes: range) -> Iterator[Item]:
-    families, prompts = list(GENERATORS), set[str]()
+def _numbers(level: int | str | None) -> range:
+    if level is None:
+        return LEVELS
+    match = re.fullmatch(r"(\d{1,2})(?:(?:\.\.|-)(\d{1,2}))?", str(level).replace(" ", ""))
+    numbers = range(int(match[1]), int(match[2] or match[1]) + 1) if match else range(0)
+    if not numbers or not set(numbers) <= set(LEVELS):
+        raise InputError(f"--level {level!r} is not understood; give a level from 1 to 10, or a range such as 2..5")
+    return numbers
+
+
+def _chosen(family: str | None) -> dict[str, tuple[Generator, ...]]:
+    """The generators named, by their family or their own name, in a fixed order."""
+    if family is None:
+        return {name: each.generators for name, each in FAMILIES.items() if each.by_default}
+    names = {name.strip().lower() for name in family.split(",")}
+    singles = [generator.__name__ for each in FAMILIES.values() for generator in each.generators]
+    if unknown := sorted(names - {*FAMILIES, *singles}):
+        raise InputError(
+            f"there is no family {unknown[0]!r}; choose --family from {', '.join(FAMILIES)}, "
+            f"or name single generators: {', '.join(singles)}"
+        )
+    chosen = {
+        name: tuple(generator for generator in each.generators if names & {name, generator.__name__})
+        for name, each in FAMILIES.items()
+    }
+    return {name: generators for name, generators in chosen.items() if generators}
+
+
+def _items(seed: int, indexes: Sequence[int], recipe: Recipe) -> Iterator[Item]:
+    prompts = set[str]()
     for index in indexes:
-        turn, place = divmod(index, len(families))
-        family, level = families[place], turn % len(DIFFICULTIES)
-        generator = GENERATORS[family][turn % len(GENERATORS[family])]
-        draws = (generator(Dice(seed, index, attempt), level) for attempt in itertools.count())
-        problem = next(problem for problem in draws if problem and problem.prompt not in prompts)
+        family, generator, level = recipe.at(index)
+        key = (seed, index) if level.version_1 else (seed, index, recipe.version, level.number)
+        draws = (generator(Dice(*key, attempt), level) for attempt in range(_MOST_DRAWS))
+        problem = next((problem for problem in draws if problem and problem.prompt not in prompts), None)
+        if problem is None:
+            raise InputError(
+                f"{generator.__name__} has run out of different tasks at level {level.number}; "
+                f"choose a --size of at most {index:,}, or more levels"
+            )
         prompts.add(problem.prompt)
         task = Task(
-            id=f"{_ID_PREFIXES[family]}-{index:04}",
+            id=f"{FAMILIES[family].prefix}-{index:04}",
             family=family,
-            difficulty=DIFFICULTIES[level],
-            tags={"generator": generator.__name__},
+            difficulty=DIFFICULTIES[level.tier],
+            tags={"generator": generator.__name__} | ({} if level.version_1 else {"level": str(level.number)}),
             prompt=f"{problem.prompt}\n\n{problem.example}".rstrip(),
             contract=problem.contract,
             quality=problem.quality,

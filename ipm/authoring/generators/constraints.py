@@ -5,9 +5,8 @@ from string import ascii_uppercase
 from typing import Any
 
 from ipm.authoring.generators.dice import Dice
+from ipm.authoring.generators.level import EASY, HARD, Level
 from ipm.authoring.generators.problem import (
-    EASY,
-    HARD,
     INTEGER,
     STRING,
     Problem,
@@ -26,16 +25,16 @@ def _list_from(field: str, length: int, allowed: Any) -> Any:
     return op("and", op("==", op("len", field), length), op("all", "$item", field, op("in", "$item", allowed)))
 
 
-def ordering(dice: Dice, level: int) -> Problem | None:
+def ordering(dice: Dice, level: Level) -> Problem | None:
     """Put animals in a line, from clues about their places."""
-    size, clues = ((4, 3), (7, 7), (16, 20))[level]
+    size, clues = level.size(3, 22, was=(4, 7, 16)), level.size(3, 30, was=(3, 7, 20))
     line = dice.sample(_ANIMALS.split(), size)
     listed = sorted(line)
     rules = [
         Rule("Each animal appears exactly once, and nothing else does.", op("same_items", "$order", listed), True),
         _distance_clue(dice, line),
     ]
-    kinds = ((0, 1, 2), (0, 1, 2, 3), (2, 3, 4, 4))[level]
+    kinds = ((0, 1, 2), (0, 1, 2, 3), (2, 3, 4, 4))[level.tier]
     rules += [_clue(dice, line, dice.pick(kinds)) for _ in range(clues)]
     setting = f"Put these animals in a line: {commas(listed)}. List them from first to last. The first is in place 1."
     return constraint_problem(setting, "order", array_of(STRING), rules, solution=line, lazy=listed)
@@ -72,18 +71,19 @@ def _clue(dice: Dice, line: list[str], kind: int) -> Rule:
             return Rule(sentence, op("==", op("+", *map(_place, animals)), i + j + k))
 
 
-def selection(dice: Dice, level: int) -> Problem | None:
+def selection(dice: Dice, level: Level) -> Problem | None:
     """Choose rows of a table whose totals keep within limits or, when hard, hit exact figures."""
-    size, count, low, high = ((5, 2, 1, 9), (11, 5, 5, 40), (26, 12, 100, 999))[level]
+    size, count = level.size(4, 26, was=(5, 11, 26)), level.size(2, 13, was=(2, 5, 12))
+    low, high = level.size(1, 200, was=(1, 5, 100)), level.size(9, 1999, was=(9, 40, 999))
     names = list(ascii_uppercase[:size])
-    columns = ("cost", "value", "mass")[: 2 if level == EASY else 3]
+    columns = ("cost", "value", "mass")[: 2 if level.tier == EASY else 3]
     figures = {column: dict(zip(names, dice.rolls(size, low, high), strict=True)) for column in columns}
     chosen = sorted(dice.sample(names, count))
     shape = op("and", _list_from("$items", count, names), op("distinct", "$items"))
     rules = [Rule(f"Choose exactly {count} different items from the table.", shape, True)]
     for column in columns:
         total = sum(figures[column][name] for name in chosen)
-        sign = "==" if level == HARD else ">=" if column == "value" else "<="
+        sign = "==" if level.tier == HARD else ">=" if column == "value" else "<="
         words = {"==": "exactly", ">=": "at least", "<=": "at most"}[sign]
         summed = op("sum", op("each", "$item", "$items", op("at", {"data": figures[column]}, "$item")))
         rules.append(Rule(f"Their total {column} is {words} {total}.", op(sign, summed, total), column == "cost"))
@@ -102,9 +102,9 @@ def selection(dice: Dice, level: int) -> Problem | None:
     return constraint_problem(setting, "items", array_of(STRING), rules, solution=chosen, lazy=names[:count])
 
 
-def colouring(dice: Dice, level: int) -> Problem | None:
+def colouring(dice: Dice, level: Level) -> Problem | None:
     """Colour a graph. The hard one has about as many edges as three colours can bear, where search is longest."""
-    size, links = ((5, 4), (11, 18), (48, 112))[level]
+    size, links = level.size(4, 72, was=(5, 11, 48)), level.size(2, 168, was=(4, 18, 112))
     colours = dice.shuffled([room % 3 + 1 for room in range(size)])
     pairs = list(itertools.combinations(range(size), 2))
     edges = sorted(dice.sample([[a, b] for a, b in pairs if colours[a] != colours[b]], links))
@@ -135,9 +135,10 @@ def colouring(dice: Dice, level: int) -> Problem | None:
     return constraint_problem(setting, "colours", array_of(INTEGER), rules, solution=colours, lazy=lazy)
 
 
-def schedule(dice: Dice, level: int) -> Problem | None:
+def schedule(dice: Dice, level: Level) -> Problem | None:
     """Give start times to jobs on one machine, each within its own window."""
-    size, longest, idle, slack, ties = ((3, 6, 2, 3, 1), (6, 9, 1, 12, 2), (14, 40, 0, 110, 3))[level]
+    size, longest = level.size(2, 20, was=(3, 6, 14)), level.size(4, 50, was=(6, 9, 40))
+    slack, idle, ties = level.size(2, 180, was=(3, 12, 110)), (2, 1, 0)[level.tier], (1, 2, 3)[level.tier]
     names, lengths = ascii_uppercase[:size], dice.rolls(size, 1, longest)
     starts, now = [0] * size, dice.roll(0, 9)
     for job in dice.shuffled(range(size)):
@@ -181,9 +182,10 @@ def schedule(dice: Dice, level: int) -> Problem | None:
     return constraint_problem(setting, "starts", array_of(INTEGER), rules, solution=starts, lazy=earliest)
 
 
-def grid(dice: Dice, level: int) -> Problem | None:
+def grid(dice: Dice, level: Level) -> Problem | None:
     """Arrange given numbers in a square to make given row and column sums."""
-    size, low, high = ((2, 1, 30), (3, 1, 40), (5, 100, 999))[level]
+    size = level.size(2, 6, was=(2, 3, 5))
+    low, high = level.size(1, 100, was=(1, 1, 100)), level.size(12, 999, was=(30, 40, 999))
     numbers = dice.sample(range(low, high + 1), size * size)
     listed = sorted(numbers)
     rows, lazy = ([flat[row * size : (row + 1) * size] for row in range(size)] for flat in (numbers, listed))

@@ -4,28 +4,46 @@ import math
 from collections import Counter
 
 from ipm.authoring.generators.dice import Dice
-from ipm.authoring.generators.problem import EASY, HARD, Problem, commas, math_problem, numbered, table
+from ipm.authoring.generators.level import EASY, HARD, Level
+from ipm.authoring.generators.problem import Problem, commas, math_problem, numbered, table
 
 _GOODS = ("bolts", "candles", "jars", "lamps", "mugs", "nails", "pens", "ropes", "tiles", "towels")
 
 
-def stock(dice: Dice, level: int) -> Problem | None:
+def _one_answer(level: Level, question: str, field: str, value: int) -> Problem:
+    """Since version 2 it has no name of its own, and so is asked for as a plain number."""
+    if level.version_1:
+        return math_problem(question, **{field: value})
+    return math_problem(question.replace(f" ({field})", ""), answer=value)
+
+
+def stock(dice: Dice, level: Level) -> Problem | None:
     """A word problem: follow goods through a list of events."""
     goods = dice.pick(_GOODS)
-    if level == EASY:
-        start, boxes, each, sold = dice.roll(10, 99), dice.roll(2, 9), dice.roll(2, 12), dice.roll(2, 60)
-        left = start + boxes * each - sold
-        story = f"A shop has {start} {goods}. It receives {boxes} boxes of {each} {goods} each, and then sells {sold}."
-        return math_problem(f"{story} How many {goods} are left?", left=left) if left > 0 else None
-    names, count, most = (("north", "south", "east", "west"), 45, 99) if level == HARD else (("north", "south"), 7, 19)
+    if level.tier == EASY:
+        return _shop(dice, goods, level)
+    names, most = (("north", "south", "east", "west"), 99) if level.tier == HARD else (("north", "south"), 19)
+    count = level.size(1, 120, was=(0, 7, 45))
     held = {name: dice.roll(5 * most, 50 * most) for name in names}
     opening = commas(f"{name} {amount}" for name, amount in held.items())
     events = [_event(dice, held, most) for _ in range(count)]
+    crates = "" if level.version_1 else " Goods in crates still count as a depot's stock."
     return math_problem(
-        f"Depots start with these numbers of {goods}: {opening}. Then, in this order:\n{numbered(events)}\n"
+        f"Depots start with these numbers of {goods}: {opening}.{crates} Then, in this order:\n{numbered(events)}\n"
         f"How many {goods} does each depot hold at the end?",
         **held,
     )
+
+
+def _shop(dice: Dice, goods: str, level: Level) -> Problem | None:
+    if level.version_1:
+        start, boxes, each, sold = dice.roll(10, 99), dice.roll(2, 9), dice.roll(2, 12), dice.roll(2, 60)
+    else:
+        most = level.grown(9, 9 * 10**9)
+        start, boxes, each, sold = dice.rolls(4, max(2, most // 9), most)
+    left = start + boxes * each - sold
+    story = f"A shop has {start} {goods}. It receives {boxes} boxes of {each} {goods} each, and then sells {sold}."
+    return _one_answer(level, f"{story} How many {goods} are left?", "left", left) if left > 0 else None
 
 
 def _event(dice: Dice, held: dict[str, int], most: int) -> str:
@@ -54,18 +72,17 @@ def _event(dice: Dice, held: dict[str, int], most: int) -> str:
     return sentence
 
 
-def recurrence(dice: Dice, level: int) -> Problem | None:
+def recurrence(dice: Dice, level: Level) -> Problem | None:
     """Iterate a formula. The hard one is quadratic, so it has no closed form."""
-    if level == EASY:
-        start, factor, constant, last = dice.roll(1, 99), dice.roll(2, 9), dice.roll(1, 99), dice.roll(2, 3)
+    if level.tier == EASY:
+        most = level.size(20, 20_000, was=(99, 0, 0))
+        start, factor, constant = dice.roll(1, most), dice.roll(2, 9), dice.roll(1, most)
+        last = dice.roll(2, 3) if level.version_1 else level.number
         term = start * factor**last + constant * (factor**last - 1) // (factor - 1)
-        return math_problem(
-            f"A sequence has x(0) = {start} and x(n) = {factor}*x(n-1) + {constant}. Find x({last}) (term).", term=term
-        )
-    if level == HARD:
-        power, last, modulus = 2, dice.roll(1000, 3000), dice.roll(10_000, 99_999)
-    else:
-        power, last, modulus = 1, dice.roll(8, 12), dice.roll(101, 999)
+        question = f"A sequence has x(0) = {start} and x(n) = {factor}*x(n-1) + {constant}. Find x({last}) (term)."
+        return _one_answer(level, question, "term", term)
+    last = dice.roll(level.size(1, 200, was=(0, 8, 1000)), level.size(1, 300, was=(0, 12, 3000)))
+    power, modulus = (2, dice.roll(10_000, 99_999)) if level.tier == HARD else (1, dice.roll(101, 999))
     start, (factor, slope, constant) = dice.roll(1, modulus - 1), dice.rolls(3, 2, 40)
     terms = [start]
     for n in range(1, last + 1):
@@ -79,17 +96,22 @@ def recurrence(dice: Dice, level: int) -> Problem | None:
     )
 
 
-def remainders(dice: Dice, level: int) -> Problem | None:
+def remainders(dice: Dice, level: Level) -> Problem | None:
     """Simultaneous congruences, whose moduli may share factors."""
-    count, low, high = ((1, 3, 25), (3, 5, 30), (6, 200, 999))[level]
+    count = level.size(1, 7, was=(1, 3, 6))
+    low, high = level.size(2, 200, was=(3, 5, 200)), level.size(9, 999, was=(25, 30, 999))
     moduli = dice.sample(range(low, high + 1), count)
     period = math.lcm(*moduli)
-    floor = dice.roll(20, 999) if level == EASY else dice.roll(period, 9 * period)
+    floor = (
+        dice.roll(level.size(1, 500, was=(20, 0, 0)), level.size(40, 20_000, was=(999, 0, 0)))
+        if level.tier == EASY
+        else dice.roll(period, 9 * period)
+    )
     smallest = floor + dice.roll(1, period)
     conditions = " and ".join(f"remainder {smallest % modulus} when divided by {modulus}" for modulus in moduli)
     question = f"Find the smallest integer greater than {floor} that leaves {conditions} (smallest)."
-    if level == EASY:
-        return math_problem(question, smallest=smallest)
+    if level.tier == EASY:
+        return _one_answer(level, question, "smallest", smallest)
     ceiling = dice.roll(20 * period, 900 * period)
     return math_problem(
         f"{question} Also find how many integers from 1 to {ceiling} inclusive leave these remainders (count).",
@@ -98,9 +120,10 @@ def remainders(dice: Dice, level: int) -> Problem | None:
     )
 
 
-def paths(dice: Dice, level: int) -> Problem | None:
+def paths(dice: Dice, level: Level) -> Problem | None:
     """The cheapest way across a grid, and the number of ways."""
-    rows, columns, walls, dearest = ((2, 3, 0, 12), (5, 5, 3, 9), (16, 16, 30, 99))[level]
+    rows, columns = level.size(2, 20, was=(2, 5, 16)), level.size(2, 24, was=(3, 5, 16))
+    walls, dearest = 0 if level.tier == EASY else rows * columns * 12 // 100, level.size(9, 99, was=(12, 9, 99))
     cells = [(row, column) for row in range(rows) for column in range(columns)]
     blocked = dice.sample(cells[1:-1], walls)
     costs = {cell: dice.roll(1, dearest) for cell in cells if cell not in blocked}
@@ -109,7 +132,7 @@ def paths(dice: Dice, level: int) -> Problem | None:
         if before := [cell for cell in ((row - 1, column), (row, column - 1)) if cell in ways]:
             cheapest[row, column] = costs[row, column] + min(cheapest[cell] for cell in before)
             ways[row, column] = sum(ways[cell] for cell in before)
-    if ways.get(cells[-1], 0) < 3:
+    if ways.get(cells[-1], 0) < min(3, columns):
         return None
     picture = table([costs.get((row, column), "#") for column in range(columns)] for row in range(rows))
     question = (
@@ -117,18 +140,20 @@ def paths(dice: Dice, level: int) -> Problem | None:
         "A path goes from the top left cell to the bottom right cell, one cell right or down at each step. "
         "It costs the sum of its cells, both ends included. Find the lowest cost of a path (cost)."
     )
-    if level == EASY:
-        return math_problem(question, cost=cheapest[cells[-1]])
+    if level.tier == EASY:
+        return _one_answer(level, question, "cost", cheapest[cells[-1]])
+    any_cost = "" if level.version_1 else " of any cost"
     return math_problem(
-        f"{question} No path may enter a cell marked #. Also find the number of different paths (paths).",
+        f"{question} No path may enter a cell marked #. Also find the number of different paths{any_cost} (paths).",
         cost=cheapest[cells[-1]],
         paths=ways[cells[-1]],
     )
 
 
-def spinners(dice: Dice, level: int) -> Problem | None:
+def spinners(dice: Dice, level: Level) -> Problem | None:
     """Count the outcomes of uneven spinners by their sum."""
-    count, faces, highest = ((2, 3, 12), (3, 5, 15), (10, 6, 40))[level]
+    count, faces = level.size(2, 14, was=(2, 3, 10)), level.size(2, 7, was=(3, 5, 6))
+    highest = level.size(9, 60, was=(12, 15, 40))
     wheels = [sorted(dice.sample(range(1, highest + 1), faces)) for _ in range(count)]
     outcomes = Counter([0])
     for wheel in wheels:
@@ -144,8 +169,8 @@ def spinners(dice: Dice, level: int) -> Problem | None:
     )
     if not above:
         return None
-    if level == EASY:
-        return math_problem(question, above=above)
+    if level.tier == EASY:
+        return _one_answer(level, question, "above", above)
     return math_problem(
         f"{question} Also find how many have a sum of exactly {target} (equal).", above=above, equal=outcomes[target]
     )

@@ -7,11 +7,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from ipm.authoring.generators.dice import Dice
+from ipm.authoring.generators.level import Level
 from ipm.scoring.references import CodeKey, Constraint, ConstraintsKey, Expected, FieldsKey, HiddenTest
 from ipm.scoring.rules import holds
 from ipm.tasks.task import CodeContract, JsonContract
 
-EASY, MEDIUM, HARD = range(3)
 INTEGER, STRING = {"type": "integer"}, {"type": "string"}
 HIDDEN_TESTS = 12
 
@@ -28,8 +28,8 @@ class Problem:
     example: str = ""  # apart from the prompt, since a new example does not make a new problem
 
 
-# Given a level, EASY to HARD. None means that the draw was degenerate, and is made again.
-Generator = Callable[[Dice, int], Problem | None]
+# None means that the draw was degenerate, and is made again.
+Generator = Callable[[Dice, Level], Problem | None]
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ import re
 
 import pytest
 
-from ipm.authoring.generators import GENERATORS
+from ipm.authoring.generators import FAMILIES
 from tests.authoring.generators.drawn import drawn
 from tests.packs.shipped import assert_agree, near, stated_rules
 
@@ -115,7 +115,7 @@ def assert_rules_mean_their_sentences(item, reader):
     )
 
 
-@pytest.mark.parametrize("name", [generator.__name__ for generator in GENERATORS["constraint"]])
+@pytest.mark.parametrize("name", [generator.__name__ for generator in FAMILIES["constraint"].generators])
 def test_the_rules_mean_what_the_prompt_says(name):
     seen = set().union(*(assert_rules_mean_their_sentences(item, globals()[name]) for item in drawn(name)))
     assert seen >= set(itertools.product(range(5), (True, False)))

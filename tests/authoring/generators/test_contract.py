@@ -2,6 +2,7 @@
 
 import itertools
 import json
+import re
 import subprocess
 import sys
 from collections import Counter
@@ -9,21 +10,22 @@ from collections import Counter
 import pytest
 from jsonschema import Draft202012Validator
 
-from ipm.authoring.generators import CYCLE, GENERATORS, LARGEST_PACK, VERSION, generate_item, generate_pack
+from ipm.authoring.generators import FAMILIES, LARGEST_PACK, VERSION, Recipe, generate_item, generate_pack
 from ipm.authoring.generators.dice import Dice
+from ipm.authoring.generators.level import EASY, LEVELS, Level
 from ipm.authoring.selftest import run_selftest
 from ipm.authoring.writing import write_pack
 from ipm.errors import InputError
 from ipm.files import hash_value
 from ipm.scoring.grader import Grader
 from ipm.scoring.references import load_references
-from tests.authoring.generators.drawn import drawn, sample
+from tests.authoring.generators.drawn import CYCLE, drawn, sample
 from tests.packs.shipped import best_constant, breaks_a_fatal_rule, judge, passes, plain, stated_rules, trivial_answers
 from tests.support.command import environment
 from tests.support.needs import ROOT
 from tests.support.sandboxes import each_sandbox, sandbox  # noqa: F401
 
-NAMES = {generator.__name__: family for family, generators in GENERATORS.items() for generator in generators}
+NAMES = {each.__name__: name for name, family in Recipe.read().generators.items() for each in family}
 
 
 def stored(items):
@@ -72,47 +74,94 @@ def test_a_solution_in_the_sandbox_gives_the_values_computed_outside(name, each_
 
 def test_a_pack_is_balanced_at_any_size():
     tasks = [item.task for item in sample()]
-    assert set(Counter((task.tags["generator"], task.difficulty) for task in tasks).values()) == {4}
+    assert len({(task.tags["generator"], task.tags["level"]) for task in tasks}) == CYCLE
     assert Counter(NAMES.values()) == {"math": 5, "constraint": 5, "code": 5}
     for size in (9, 20, 100):
-        counts = Counter((task.family, task.difficulty) for task in tasks[:size])
-        assert len(counts) == 9
-        assert max(counts.values()) - min(counts.values()) <= 1
+        for label, spread in (
+            (lambda task: task.family, 1),
+            (lambda task: task.tags["generator"], 1),
+            (lambda task: task.tags["level"], 3),
+        ):
+            counts = Counter(map(label, tasks[:size])).values()
+            assert max(counts) - min(counts) <= spread
+
+
+def test_levels_and_families_can_be_chosen():
+    tasks = [item.task for item in generate_pack(1, 30, Recipe.read("2..4", " Stock,constraint")).items]
+    assert Counter(task.family for task in tasks) == {"math": 15, "constraint": 15}
+    assert {task.tags["generator"] for task in tasks if task.family == "math"} == {"stock"}
+    assert Counter(task.tags["level"] for task in tasks) == {"2": 10, "3": 10, "4": 10}
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        *(({"level": level}, "from 1 to 10") for level in (0, 11, "5..2", "hard", "", "1..99")),
+        ({"family": "maths"}, "no family 'maths'; choose --family from math"),
+        ({"version": 3}, "no version 3"),
+        ({"version": 1, "level": 2}, "takes no --level"),
+    ],
+)
+def test_a_bad_recipe_is_refused(options, message):
+    with pytest.raises(InputError, match=message):
+        Recipe.read(**options)
+
+
+def test_sizes_grow_by_a_constant_factor():
+    for first, last in ((1, 120), (2, 7), (9, 9 * 10**9)):
+        sizes = [Level.numbered(number).grown(first, last) for number in LEVELS]
+        assert sizes == [round(first * (last / first) ** (step / 9)) for step in range(10)]
+
+
+def test_version_2_says_what_version_1_left_open():
+    def prompts(name):
+        return [item.task.prompt for item in generate_pack(1, 24, Recipe.read("3..5", name)).items]
+
+    assert all("still count" in prompt for prompt in prompts("stock") if "crates of" in prompt)
+    assert all("of any cost" in prompt for prompt in prompts("paths") if "(paths)" in prompt)
+    assert not [prompt for prompt in prompts("robot") if re.search("R turns left|L turns right|[LR] moves", prompt)]
+    assert all(len(set(json.loads(prompt.rpartition("returns ")[2][:-1]))) > 1 for prompt in prompts("pipeline"))
+
+
+def test_a_level_that_runs_out_of_tasks_says_so(monkeypatch):
+    monkeypatch.setattr("ipm.authoring.generators._MOST_DRAWS", 5)
+    with pytest.raises(InputError, match=r"remainders has run out .* --size of at most"):
+        generate_pack(1, 5000, Recipe.read(1, "remainders"))
 
 
 def test_a_task_is_rebuilt_from_its_seed_and_index():
     assert generate_pack(7, 10).items == sample()[:10]
-    assert [generate_item(7, index) for index in (0, 44, 100, 179)] == [sample()[i] for i in (0, 44, 100, 179)]
+    assert [generate_item(7, index) for index in (0, 44, 100, 149)] == [sample()[i] for i in (0, 44, 100, 149)]
 
 
 def test_a_repeated_prompt_is_drawn_again():
     """Seed and indexes were found by search: the first draws of these two tasks are the same."""
     seed, first, second = 191, 1278, 1863
-    generator = GENERATORS["math"][1]
-    assert generator(Dice(seed, first, 0), 0) == generator(Dice(seed, second, 0), 0)
-    assert generate_item(seed, first).task.prompt != generate_item(seed, second).task.prompt
+    generator, old = FAMILIES["math"].generators[1], Recipe.read(version=1)
+    assert generator(Dice(seed, first, 0), Level(EASY)) == generator(Dice(seed, second, 0), Level(EASY))
+    assert generate_item(seed, first, old).task.prompt != generate_item(seed, second, old).task.prompt
 
 
 def test_neighbouring_seeds_share_no_task():
-    prompts = [without_example(item) for item in (*sample(), *generate_pack(8, 2 * CYCLE).items)]
+    prompts = [without_example(item) for item in (*sample(), *generate_pack(8, 60).items)]
     assert len(set(prompts)) == len(prompts)
 
 
 def test_a_seeds_bytes_are_fixed_for_a_version():
     """If this fails, a seed's tasks have changed: raise VERSION along with the hash."""
-    assert (VERSION, hash_value(stored(sample()))) == (
-        1,
-        "f7bc758c3b53bcdb1128fcdd08b23bf58b61b9a6f9dbeed104c96849d157bdc5",
-    )
+    assert {version: hash_value(stored(sample(version))) for version in range(1, VERSION + 1)} == {
+        1: "f7bc758c3b53bcdb1128fcdd08b23bf58b61b9a6f9dbeed104c96849d157bdc5",
+        2: "d5a35537bc516b1f5184b9cdebf0175ab66e235c7037a32b5a5daebe7d448c0f",
+    }
 
 
 def test_the_order_of_sets_changes_nothing():
-    program = "from ipm.authoring.generators import *; print(generate_pack(7, CYCLE).items)"
+    program = "from ipm.authoring.generators import *; print(generate_pack(7, 45).items)"
     for order in ("1", "2"):
         printed = subprocess.check_output(
             [sys.executable, "-c", program], cwd=ROOT, env=environment(PYTHONHASHSEED=order), text=True
         )
-        assert printed.strip() == repr(sample()[:CYCLE])
+        assert printed.strip() == repr(sample()[:45])
 
 
 def test_dice_are_even_and_their_keys_do_not_run_together():
@@ -128,7 +177,7 @@ def test_a_size_out_of_range_is_refused(size):
 
 
 def test_a_written_pack_passes_its_self_test(tmp_path, sandbox):  # noqa: F811
-    pack = write_pack(tmp_path, "fresh", generate_pack(2**70, CYCLE))
+    pack = write_pack(tmp_path, "fresh", generate_pack(2**70, 30))
     references = load_references(pack)
     summary = run_selftest(pack, references, Grader(pack, references, lambda: sandbox)).summary()
-    assert (summary["passed"], summary["not_passed"]) == (CYCLE, [])
+    assert (summary["passed"], summary["not_passed"]) == (30, [])

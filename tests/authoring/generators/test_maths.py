@@ -8,7 +8,7 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
-from ipm.authoring.generators import GENERATORS
+from ipm.authoring.generators import FAMILIES
 from tests.authoring.generators.drawn import drawn
 
 
@@ -86,9 +86,11 @@ def spinners(prompt):
     return {"above": above % (2**64 - 1)} | ({"equal": equal} if "(equal)" in prompt else {})
 
 
-@pytest.mark.parametrize("name", [generator.__name__ for generator in GENERATORS["math"]])
+@pytest.mark.parametrize("name", [generator.__name__ for generator in FAMILIES["math"].generators])
 def test_the_reference_follows_from_the_prompt(name):
     for item in drawn(name):
-        assert {field: expected.value for field, expected in item.key.fields.items()} == globals()[name](
-            item.task.prompt
-        )
+        found = globals()[name](item.task.prompt)
+        if item.task.contract.fields == ("answer",):
+            [value] = found.values()
+            found = {"answer": value}
+        assert {field: expected.value for field, expected in item.key.fields.items()} == found

@@ -5,12 +5,15 @@ from collections import Counter
 from string import ascii_uppercase, digits
 
 from ipm.authoring.generators.dice import Dice
+from ipm.authoring.generators.level import Level
 from ipm.authoring.generators.problem import Problem, code_problem, commas
 
 
-def checksum(dice: Dice, level: int) -> Problem | None:
-    weights = dice.sample(range(1, 20), dice.roll(3, 4))
-    return (_plain, _with_letters, _with_gaps)[level](dice, weights, dice.roll(11, 59))
+def checksum(dice: Dice, level: Level) -> Problem | None:
+    count = dice.roll(3, 4) if level.version_1 else level.grown(2, 16)
+    weights = dice.sample(range(1, 20), count)
+    modulus = dice.roll(11, 59)
+    return (_plain, _with_letters, _with_gaps)[level.tier](dice, weights, modulus)
 
 
 def _plain(dice: Dice, weights: list[int], modulus: int) -> Problem | None:

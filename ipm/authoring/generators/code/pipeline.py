@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from ipm.authoring.generators.dice import Dice
+from ipm.authoring.generators.level import EASY, Level
 from ipm.authoring.generators.problem import Problem, code_problem, numbered
 
 
@@ -15,9 +16,8 @@ class _Step:
     source: str  # an expression for the new list, given the old one as `xs`
 
 
-def pipeline(dice: Dice, level: int) -> Problem | None:
-    plain, intricate = ((3, 0), (2, 3), (3, 7))[level]
-    steps = dice.shuffled(dice.sample(_plain_steps(dice), plain) + dice.sample(_intricate_steps(dice), intricate))
+def pipeline(dice: Dice, level: Level) -> Problem | None:
+    steps = _steps(dice, level)
 
     # One hidden test that crosses every threshold, and then has peaks and repeats.
     sweep = [*range(-35, 105), *dice.rolls(10, -60, 99) * 3]
@@ -27,18 +27,40 @@ def pipeline(dice: Dice, level: int) -> Problem | None:
     def draw() -> tuple[list[int]]:
         # Drawn from a small pool, so that there are repeats and ties for the steps to act on.
         pool = dice.rolls(8, -60, 99)
-        return ([dice.pick(pool) for _ in range(dice.roll(3, 8 + 6 * level))],)
+        return ([dice.pick(pool) for _ in range(dice.roll(3, 8 + 6 * level.tier + level.number**2 // 2))],)
 
+    description = (
+        "It takes a list of integers, which may be empty, applies these steps in order, each to the result of the one "
+        f"before, and returns the final list.\n{numbered(step.sentence for step in steps)}"
+    )
+    lone, example = dice.roll(1, 99), dice.rolls(4 + 2 * level.tier, -9, 50)
+    if not level.version_1 and not _shows_something(example, _apply(steps, example)):
+        return None
     return code_problem(
         "process(numbers)",
-        "It takes a list of integers, which may be empty, applies these steps in order, each to the result of the one "
-        f"before, and returns the final list.\n{numbered(step.sentence for step in steps)}",
+        description,
         "\n".join(["xs = list(numbers)", *(f"xs = {step.source}" for step in steps), "return xs"]),
         compute=lambda numbers: _apply(steps, numbers),
-        edges=[([],), ([dice.roll(1, 99)],), (sweep,)],
+        edges=[([],), ([lone],), (sweep,)],
         draw=draw,
-        example=(dice.rolls(4 + 2 * level, -9, 50),),
+        example=(example,),
     )
+
+
+def _steps(dice: Dice, level: Level) -> list[_Step]:
+    """In rounds, since no kind of step occurs twice in one."""
+    total = level.size(1, 30, was=(3, 5, 10))
+    steps: list[_Step] = []
+    while left := min(10, total - len(steps)):
+        plain = left if level.tier == EASY else (left + 1) // 3
+        steps += dice.shuffled(
+            dice.sample(_plain_steps(dice), plain) + dice.sample(_intricate_steps(dice), left - plain)
+        )
+    return steps
+
+
+def _shows_something(example: list[int], result: list[int]) -> bool:
+    return result != example and len(set(result)) > 1
 
 
 def _apply(steps: list[_Step], numbers: list[int]) -> list[int]:

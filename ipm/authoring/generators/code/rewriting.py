@@ -5,11 +5,13 @@ import itertools
 from string import ascii_lowercase
 
 from ipm.authoring.generators.dice import Dice
+from ipm.authoring.generators.level import EASY, Level
 from ipm.authoring.generators.problem import Problem, code_problem, commas, numbered
 
 
-def rewriting(dice: Dice, level: int) -> Problem | None:
-    return (_letters, _reduction, _growth)[level](dice, "".join(dice.sample(ascii_lowercase, 4)))
+def rewriting(dice: Dice, level: Level) -> Problem | None:
+    letters = "".join(dice.sample(ascii_lowercase, 4 if level.tier == EASY else level.size(2, 12, was=(0, 4, 4))))
+    return (_letters, _reduction, _growth)[level.tier](dice, letters)
 
 
 def _letters(dice: Dice, letters: str) -> Problem | None:
@@ -27,7 +29,7 @@ def _letters(dice: Dice, letters: str) -> Problem | None:
 
 
 def _reduction(dice: Dice, letters: str) -> Problem | None:
-    pairs = dice.sample(map("".join, itertools.product(letters, repeat=2)), 5)
+    pairs = dice.sample(map("".join, itertools.product(letters, repeat=2)), 1 + len(letters) ** 2 // 4)
     rules = {pair: dice.pick([*letters, ""]) for pair in pairs}
     sentences = (f'"{pair}" becomes "{new}".' if new else f'"{pair}" is removed.' for pair, new in rules.items())
 
@@ -59,7 +61,8 @@ def _reduction(dice: Dice, letters: str) -> Problem | None:
 
 
 def _growth(dice: Dice, letters: str) -> Problem | None:
-    rules = {letter: dice.text(letters, shortest, 4) for letter, shortest in zip(letters, (1, 2, 2, 3), strict=True)}
+    lengths = itertools.cycle((1, 2, 2, 3))
+    rules = {letter: dice.text(letters, next(lengths), 4) for letter in letters}
     pair = dice.pick(letters) + dice.pick(letters)
 
     @functools.cache
@@ -120,7 +123,7 @@ def _growth(dice: Dice, letters: str) -> Problem | None:
         return kept[3]
         """,
         compute=compute,
-        edges=[(pair * 2, 0, 3), (letters, 60, 0), (letters, 5, 10**18)],
+        edges=[(pair * 2, 0, 3), (letters[:4], 60, 0), (letters[:4], 5, 10**18)],
         draw=draw,
         example=(pair, 3, 20),
     )

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 from string import ascii_uppercase
 
 from ipm.authoring.generators.dice import Dice
-from ipm.authoring.generators.problem import EASY, HARD, Problem, code_problem, commas
+from ipm.authoring.generators.level import EASY, HARD, Level
+from ipm.authoring.generators.problem import Problem, code_problem, commas
 
 _State = tuple[int, int, int]  # x, y, and quarter turns clockwise from north
 
@@ -79,14 +80,24 @@ class _Room:
         """
 
 
-def robot(dice: Dice, level: int) -> Problem | None:
+def robot(dice: Dice, level: Level) -> Problem | None:
     letters = "".join(dice.sample(ascii_uppercase, 4))
-    if level == EASY:
+    if not level.version_1 and _misleads(letters, level):
+        return None
+    if level.tier == EASY:
         return _on_a_line(dice, letters[:3])
-    width, height = dice.rolls(2, 4, 8)
-    start, *pillars = dice.sample([(x, y) for x in range(width) for y in range(height)], 4)
+    width, height = dice.rolls(2, level.size(2, 10, was=(0, 4, 4)), level.size(4, 16, was=(0, 8, 8)))
+    count = level.size(1, 24, was=(0, 3, 3))
+    start, *pillars = dice.sample([(x, y) for x in range(width) for y in range(height)], 1 + count)
     room = _Room(width, height, start, sorted(pillars), letters, dice.roll(2, 5))
-    return _repeated(dice, room) if level == HARD else _once(dice, room)
+    return _repeated(dice, room) if level.tier == HARD else _once(dice, room)
+
+
+def _misleads(letters: str, level: Level) -> bool:
+    """Whether L or R stands for anything but that turn, or on a line D for up or U for down."""
+    if level.tier == EASY:
+        return letters[0] == "D" or letters[1] == "U"
+    return any(letter in letters and letters[place] != letter for place, letter in ((2, "L"), (3, "R")))
 
 
 def _on_a_line(dice: Dice, letters: str) -> Problem | None:

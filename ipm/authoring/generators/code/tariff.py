@@ -3,7 +3,8 @@
 from dataclasses import dataclass, replace
 
 from ipm.authoring.generators.dice import Dice
-from ipm.authoring.generators.problem import EASY, HARD, Problem, code_problem
+from ipm.authoring.generators.level import EASY, HARD, Level
+from ipm.authoring.generators.problem import Problem, code_problem
 
 
 @dataclass(frozen=True)
@@ -56,14 +57,14 @@ class _Tariff:
         """
 
 
-def tariff(dice: Dice, level: int) -> Problem | None:
-    if level == EASY:
+def tariff(dice: Dice, level: Level) -> Problem | None:
+    if level.tier == EASY:
         return _flat(dice)
     first = dice.roll(5, 60)
     second = first + dice.roll(10, 200)
     rates = dice.sample(range(3, 60), 3)
     bands = _Tariff(dice.roll(50, 900), first, second, rates, dice.roll(first + 1, 2 * second), dice.roll(5, 45))
-    return _affordable(dice, bands) if level == HARD else _stepped(dice, bands)
+    return _affordable(dice, bands) if level.tier == HARD else _stepped(dice, bands)
 
 
 def _flat(dice: Dice) -> Problem | None:

@@ -1,0 +1,72 @@
+"""Finding the level at which a model's bare call scores about half, where a ladder has room to show a change."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from ipm.api.running import start
+from ipm.authoring.generators import Recipe, generate_pack
+from ipm.authoring.generators.dice import Dice
+from ipm.authoring.generators.level import Level
+from ipm.authoring.writing import write_pack
+from ipm.engine.progress import NoticesOnly
+from ipm.errors import InputError, Unfinished
+from ipm.files import hash_value
+from ipm.sandbox.base import BackendChoice
+from ipm.sandbox.opening import HOW_TO_ALLOW, code_exec_allowed
+
+TASKS_A_LEVEL = 30
+USEFUL = (0.3, 0.7)
+
+
+def calibrated(
+    recipe: Recipe,
+    seed: int,
+    model: str,
+    suite: Path,
+    *,
+    base_url: str | None,
+    sandbox: BackendChoice,
+    notify: Callable[[str], None],
+) -> dict[str, Any]:
+    """Each level tried is an ordinary run, kept beside the suite, so the same command again pays for no call twice."""
+    if recipe.version == 1:
+        raise InputError("version 1 of the generators has no levels to --calibrate; leave out --generator-version")
+    if "code" in recipe.generators and not code_exec_allowed():
+        raise InputError(f"--calibrate must score code tasks; {HOW_TO_ALLOW}, or choose another --family")
+    other_seed = Dice(seed).roll(0, 10**18)  # a level chosen on the pack's own tasks would be fitted to their luck
+    chosen = {family: [each.__name__ for each in generators] for family, generators in recipe.generators.items()}
+    folder = suite / "trials" / f"calibration-{hash_value([model, other_seed, chosen, recipe.version])[:12]}"
+    scores: dict[int, float] = {}
+
+    def measure(number: int) -> float:
+        name, one_level = f"level-{number}", replace(recipe, levels=[Level.numbered(number)])
+        write_pack(folder / name / "suite", name, generate_pack(other_seed, TASKS_A_LEVEL, one_level), replace=True)
+        options = {"model": model, "base_url": base_url, "sandbox": sandbox, "suite": folder / name / "suite"}
+        ending = start(options | {"ladder": "A0", "k": 1, "dev": True}, folder / name / "run", NoticesOnly())
+        summary = ending.run.summary()
+        if ending.unfinished or summary["unmeasured"]:
+            why = ending.unfinished or f"`ipm report {ending.run.folder}` says why"
+            raise Unfinished(f"level {number} was not measured in full, and the same command goes on from there. {why}")
+        scores[number] = summary["rungs"]["A0"]["quality"]["mean"]
+        mark = " (SYNTHETIC)" if summary["synthetic"] else ""
+        notify(f"Level {number}: A0 scores {scores[number]:.2f} on {TASKS_A_LEVEL} tasks{mark}.")
+        return scores[number]
+
+    # Bisection ends having tried both levels on either side of a half, where there are such.
+    low, high = recipe.levels[0].number, recipe.levels[-1].number
+    while low <= high:
+        middle = (low + high) // 2
+        low, high = (middle + 1, high) if measure(middle) > 0.5 else (low, middle - 1)
+    level = min((each for each in (high, low) if each in scores), key=lambda each: abs(scores[each] - 0.5))
+    useful = USEFUL[0] <= scores[level] <= USEFUL[1]
+    notify(f"Chose level {level}." if useful else f"Warning: no level scored near a half; the nearest is {level}.")
+    return {
+        "model": model,
+        "level": level,
+        "near_half": useful,
+        "tasks": TASKS_A_LEVEL,
+        "scores": {str(number): scores[number] for number in sorted(scores)},
+        "runs": str(folder),
+    }
