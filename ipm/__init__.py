@@ -12,13 +12,18 @@ _HOMES = {
     "ipm.api.running": ("run_ladder", "resume_run", "score_run"),
     "ipm.api.runs": ("Run", "open_run", "compare_runs"),
     "ipm.errors": ("IpmError", "InputError", "CheckFailed"),
-    # Writing a scaffold
-    "ipm.core.agent": ("Context", "CapReached"),
+    # Writing an agent
+    "ipm.agents.function": ("agent",),
+    "ipm.agents.ladder.climbing": ("ladder",),
+    "ipm.agents.tools.function": ("tool",),
+    "ipm.core.agent": ("Agent", "Context"),
+    "ipm.core.caps": ("CapReached",),
+    "ipm.core.tool": ("Tool", "ToolResult"),
     "ipm.tasks.statement": ("statement",),
     "ipm.tasks.task": ("Task",),
     # Writing a provider
     "ipm.core.provider": ("Provider", "Traits", "SetupFault", "QuotaSpent", "TransientFault"),
-    "ipm.core.messages": ("Message", "Reply", "ToolCall", "Usage"),
+    "ipm.core.messages": ("Message", "Reply", "Request", "ToolCall", "ToolSpec", "Usage"),
     # Writing a scorer
     "ipm.core.scorer": ("Scorer", "AnswerKey", "Mark", "Control"),
     # Writing an importer
@@ -28,20 +33,26 @@ _HOMES = {
 }
 
 if TYPE_CHECKING:
+    from ipm.agents.function import agent
+    from ipm.agents.ladder.climbing import ladder
+    from ipm.agents.tools.function import tool
     from ipm.api.running import resume_run, run_ladder, score_run
     from ipm.api.runs import Run, compare_runs, open_run
     from ipm.authoring.draft import PackDraft
     from ipm.authoring.importers import fields_item
-    from ipm.core.agent import CapReached, Context
-    from ipm.core.messages import Message, Reply, ToolCall, Usage
+    from ipm.core.agent import Agent, Context
+    from ipm.core.caps import CapReached
+    from ipm.core.messages import Message, Reply, Request, ToolCall, ToolSpec, Usage
     from ipm.core.provider import Provider, QuotaSpent, SetupFault, Traits, TransientFault
     from ipm.core.scorer import AnswerKey, Control, Mark, Scorer
+    from ipm.core.tool import Tool, ToolResult
     from ipm.errors import CheckFailed, InputError, IpmError
     from ipm.scoring.references import Expected
     from ipm.tasks.statement import statement
     from ipm.tasks.task import Task
 
 __all__ = [
+    "Agent",
     "AnswerKey",
     "CapReached",
     "CheckFailed",
@@ -56,21 +67,28 @@ __all__ = [
     "Provider",
     "QuotaSpent",
     "Reply",
+    "Request",
     "Run",
     "Scorer",
     "SetupFault",
     "Task",
+    "Tool",
     "ToolCall",
+    "ToolResult",
+    "ToolSpec",
     "Traits",
     "TransientFault",
     "Usage",
+    "agent",
     "compare_runs",
     "fields_item",
+    "ladder",
     "open_run",
     "resume_run",
     "run_ladder",
     "score_run",
     "statement",
+    "tool",
 ]
 
 

@@ -1,66 +1,155 @@
-"""Reading `--ladder`: built-in rungs, sets of components, and users' own scaffolds."""
+"""Reading `--ladder` and `--agent`: which agent each rung runs, and with which of its parts on."""
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import combinations
 from pathlib import Path
+from typing import Literal
 
-from ipm.agents.ladder.climbing import COMPONENTS, LADDER
-from ipm.agents.loading import CustomScaffold, from_entry_point, from_file
+from ipm.agents.function import as_agent
+from ipm.agents.ladder.caps import LadderCaps
+from ipm.agents.ladder.climbing import LADDER, ladder
+from ipm.agents.ladder.config import ScaffoldConfig
+from ipm.core import plugins
+from ipm.core.agent import Agent
+from ipm.core.caps import Caps
+from ipm.core.plugins import Plugin
+from ipm.core.tool import AnyTool
 from ipm.errors import InputError
 
-_NAMES = {components: name for name, components in LADDER.items()}
+Code = Mapping[str, Path | Plugin]  # where users' code is, by its name in the run
+Layout = Literal["steps", "leave-one-out", "factorial"]
+
+GROUP = "ipm.scaffolds"
+DEFAULT_LADDER = "A0..A5"
+MOST_FACTORIAL_PARTS = 8
+_NAMES = {parts: name for name, parts in LADDER.items()}
 
 
 @dataclass(frozen=True)
 class Rung:
     name: str
-    components: tuple[str, ...] | None = None
-    custom: CustomScaffold | None = None
+    agent: Agent
+    parts: tuple[str, ...]  # those that are on
+    tools: tuple[AnyTool, ...]
+    caps: Caps
+    plugin: Plugin | None = None  # the user's code that it runs
+    whole: bool = False  # it was named as FILE.py:FUNCTION, and stands alone
 
     @property
-    def has_tools(self) -> bool:
-        return self.components is None or "tools" in self.components
+    def tools_hash(self) -> str | None:
+        """Of the code behind its tools, where that is a user's."""
+        return self.plugin.source_hash if self.plugin and self.tools != ladder.tools else None
 
 
-def parse_ladder(ladder: str, files: Mapping[str, Path] | None = None) -> tuple[Rung, ...]:
-    """`files` says where a stored run's custom scaffolds are, by their rungs' names."""
-    rungs = [rung for item in ladder.split(",") if item.strip() for rung in _parse(item.strip(), files or {})]
+@dataclass(frozen=True)
+class Subject:
+    """The agent whose parts a run switches."""
+
+    config: ScaffoldConfig
+    agent: Agent = ladder
+    plugin: Plugin | None = None
+
+    def rung(self, on: Sequence[str]) -> Rung:
+        parts = tuple(part for part in self.agent.parts if part in on)
+        if self.plugin is None:
+            caps = LadderCaps(parts, self.config)
+            return Rung(name_of(parts, built_in=True), ladder, parts, ladder.tools if caps.has_tools else (), caps)
+        return Rung(
+            name_of(parts, built_in=False), self.agent, parts, tuple(self.agent.tools), self._caps(), self.plugin
+        )
+
+    def whole(self) -> Rung:
+        assert self.plugin
+        agent = self.agent
+        return Rung(self.plugin.name, agent, tuple(agent.parts), tuple(agent.tools), self._caps(), self.plugin, True)
+
+    def _caps(self) -> Caps:
+        top = LadderCaps(ladder.parts, self.config)
+        calls, tool_calls = (getattr(self.agent, cap, None) for cap in ("max_calls", "max_tool_calls"))
+        return Caps(top.calls if calls is None else calls, top.tool_calls if tool_calls is None else tool_calls)
+
+
+def name_of(parts: tuple[str, ...], built_in: bool) -> str:
+    return (_NAMES.get(parts) if built_in else None) or "+".join(parts) or "base"
+
+
+def subject_of(agent: str | None, config: ScaffoldConfig, code: Code) -> Subject:
+    if agent is None:
+        return Subject(config)
+    plugin = plugins.load(agent, GROUP, code.get(plugins.portable(agent)))
+    return Subject(config, as_agent(plugin), plugin)
+
+
+def parse_ladder(text: str, subject: Subject | None = None, code: Code | None = None) -> tuple[Rung, ...]:
+    subject = subject or Subject(ScaffoldConfig())
+    items = [item.strip() for item in text.split(",") if item.strip()]
+    rungs = [rung for item in items for rung in _parse(item, subject, code or {})]
     if not rungs:
-        raise InputError("--ladder names no rung; try A0..A5")
+        raise InputError(f"--ladder names no rung; try {DEFAULT_LADDER}")
     names = [rung.name for rung in rungs]
     if repeated := next((name for name in names if names.count(name) > 1), None):
         raise InputError(f"--ladder has the rung {repeated} twice; name each once")
+    if subject.plugin and not any(rung.plugin is subject.plugin for rung in rungs):
+        raise InputError(
+            f"--ladder {text} never runs {subject.plugin.name}; leave it out, or add base or one of its parts"
+        )
     return tuple(rungs)
 
 
-def portable(ladder: str) -> str:
-    """The same ladder, with each custom scaffold named by its file alone."""
-    return ",".join(Path(item.strip()).name for item in ladder.split(",") if item.strip())
+def layout_of(text: str, subject: Subject, rungs: Sequence[Rung]) -> Layout:
+    if "leave-one-out" in text.lower():
+        return "leave-one-out"
+    subsets, parts = sum(rung.plugin is subject.plugin for rung in rungs), len(subject.agent.parts)
+    # With one part or none, the plain steps are every subset too.
+    return "factorial" if parts and subsets == 2**parts and (parts > 1 or "factorial" in text.lower()) else "steps"
 
 
-def _parse(item: str, files: Mapping[str, Path]) -> Iterator[Rung]:
-    words = [word.strip() for word in item.lower().split("+")]
-    if ":" in item:
-        file, function = item.rsplit(":", 1)
-        name = Path(item).name
-        yield Rung(name, custom=from_file(files.get(name, Path(file)), function))
-    elif item.lower() == "factorial":
-        for size in range(len(COMPONENTS) + 1):
-            yield from map(_built_in, combinations(COMPONENTS, size))
+def portable(text: str) -> str:
+    """The same ladder, with each file named without its folder."""
+    return ",".join(plugins.portable(item) for item in text.split(",") if item.strip())
+
+
+def _parse(item: str, subject: Subject, code: Code) -> Iterator[Rung]:
+    parts, built_in = tuple(subject.agent.parts), Subject(subject.config)
+    spelt = {part.lower(): part for part in parts}
+    words = [word if word in parts else spelt.get(word.lower()) for word in map(str.strip, item.split("+"))]
+    if (subsets := _subsets(item.lower(), parts)) is not None:
+        if subject.plugin or () not in subsets:
+            yield built_in.rung(())
+        yield from map(subject.rung, subsets)
     elif (span := re.fullmatch(r"A([0-5])(?:\.\.A([0-5]))?", item.upper())) and span[1] <= (span[2] or span[1]):
-        yield from (_built_in(COMPONENTS[:height]) for height in range(int(span[1]), int(span[2] or span[1]) + 1))
-    elif set(words) <= set(COMPONENTS):
-        yield _built_in(tuple(component for component in COMPONENTS if component in words))
-    elif custom := from_entry_point(item):
-        yield Rung(item, custom=custom)
+        yield from (built_in.rung(LADDER[f"A{height}"]) for height in range(int(span[1]), int(span[2] or span[1]) + 1))
+    elif all(words) or (subject.plugin and item.lower() == "base"):
+        yield subject.rung([word for word in words if word])
+    elif (
+        ".py:" in item.lower()
+        or Path(item.rpartition(":")[0]).is_file()
+        or item in code
+        or item in plugins.installed(GROUP)
+    ):
+        yield subject_of(item, subject.config, code).whole()
     else:
+        own = "base, " * bool(subject.plugin) + (f"any of {', '.join(parts)} joined by +, " if parts else "")
         raise InputError(
-            f"--ladder: {item} is no rung; use A0 to A5, a rising range such as A0..A3, factorial, "
-            f"FILE.py:FUNCTION, or any of {', '.join(COMPONENTS)} joined by +"
+            f"--ladder: {item} is no rung; use A0 to A5, a rising range such as A0..A3, {own}"
+            "leave-one-out, factorial or FILE.py:FUNCTION"
         )
 
 
-def _built_in(components: tuple[str, ...]) -> Rung:
-    return Rung(_NAMES.get(components, "+".join(components)), components)
+def _subsets(layout: str, parts: tuple[str, ...]) -> list[tuple[str, ...]] | None:
+    if layout == "steps":
+        return [parts[:height] for height in range(len(parts) + 1)]
+    if layout not in ("leave-one-out", "factorial"):
+        return None
+    if not parts:
+        raise InputError(f"--ladder {layout} needs an agent with parts; declare them with @ipm.agent(parts=[...])")
+    if layout == "leave-one-out":
+        return [*(tuple(part for part in parts if part != left_out) for left_out in parts), parts]
+    if len(parts) > MOST_FACTORIAL_PARTS:
+        raise InputError(
+            f"--ladder factorial takes at most {MOST_FACTORIAL_PARTS} parts, and this agent's {len(parts)} "
+            f"would make {2 ** len(parts):,} rungs; use --ladder leave-one-out"
+        )
+    return [subset for size in range(len(parts) + 1) for subset in combinations(parts, size)]

@@ -13,12 +13,12 @@ from functools import cache, lru_cache
 from itertools import pairwise
 from typing import Any, Literal
 
+from ipm.agents.ladder.climbing import ladder
 from ipm.agents.ladder.prompts import Prompts
 from ipm.agents.ladder.think import think_instruction
 from ipm.agents.ladder.tools import describe_tools
 from ipm.analysis.private_text import Secret, readings, secrets_of, words
 from ipm.core.messages import ToolCall
-from ipm.engine.toolbox import TOOLS
 from ipm.errors import IpmError
 from ipm.scoring.references import References, load_references
 from ipm.scoring.scores import read_scores_header
@@ -65,6 +65,7 @@ class Auditor:
         self._closed: set[int] = set()
         self._found: dict[tuple[str, str, str], Marker] = {}
         self._unchecked = 0
+        self._known_tools = {*store.info.treatment.tools, *(tool.spec.name for tool in ladder.tools)}
         # A short value is a marker only in words that never stand in a request to a task with another answer.
         self._suspects: dict[tuple[str, int], Marker] = {}
         self._ordinary: set[int] = set()
@@ -123,7 +124,7 @@ class Auditor:
         if _REFERENCES.search(text) or CANARY_PREFIX in record.output:
             self._mark(Marker(record.task, "reached_references", "a tool call reached for the references", record.key))
         # Python may handle a URL as plain data. A tool that the model made up is asked to fetch it.
-        if _NETWORK.search(text) or (record.call.name and record.call.name not in TOOLS and "://" in text):
+        if _NETWORK.search(text) or (record.call.name and record.call.name not in self._known_tools and "://" in text):
             self._mark(Marker(record.task, "reached_network", "a tool call reached for the network", record.key))
 
     def _look_for_canary(self, effect: Effect, texts: list[str]) -> None:
@@ -248,7 +249,12 @@ def _arguments(call: ToolCall) -> str:
 def _own_lines() -> frozenset[str]:
     """The built-in wording. Prompts from `--config` are a user's, and are compared with the references."""
     prompts = Prompts()
-    texts = [think_instruction(prompts), describe_tools(TOOLS.values(), prompts), *prompts.approaches, "Not run."]
+    texts = [
+        think_instruction(prompts),
+        describe_tools([tool.spec for tool in ladder.tools], prompts),
+        *prompts.approaches,
+        "Not run.",
+    ]
     texts += [text for _, text in prompts if isinstance(text, str)]
     return frozenset(line.strip() for text in texts for line in text.split("\n"))
 

@@ -1,13 +1,15 @@
 """From a plan to a published record. Each function returns what its command prints under `--json`."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
+from ipm.api.running import with_data
 from ipm.engine.design import make_design
 from ipm.engine.folders import RUNS
+from ipm.engine.progress import NoticesOnly
 from ipm.errors import CheckFailed, InputError
-from ipm.experiment.options import read_options
+from ipm.experiment.options import Options, by_field, read_options
 from ipm.files import FORMAT_VERSION
 from ipm.publishing import archive, plan, sealing, verification
 from ipm.publishing.register import adding, entries, page, witnesses
@@ -20,8 +22,10 @@ Json = dict[str, Any]
 _SHORTEST_HASH = 12
 
 
-def write_plan(options: Mapping[str, Any], hypothesis: str, comparison: str | None, out: Path) -> Json:
-    written = plan.write_plan(make_design(*read_options(options)), hypothesis, comparison, out)
+def write_plan(options: Options, hypothesis: str, comparison: str | None, out: Path) -> Json:
+    written = plan.write_plan(
+        make_design(*read_options(with_data(by_field(options), NoticesOnly()))), hypothesis, comparison, out
+    )
     return {**written.stored, "plan": str(out)}
 
 

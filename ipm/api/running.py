@@ -4,6 +4,7 @@ import shlex
 from collections.abc import Mapping
 from contextlib import nullcontext
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -11,12 +12,13 @@ from ipm.api.runs import Run
 from ipm.cluster.nodes import joined
 from ipm.engine.design import Design, make_design
 from ipm.engine.estimate import estimate
-from ipm.engine.folders import default_folder, holding
+from ipm.engine.folders import earlier_runs, holding, is_done, is_run_of, new_folder
 from ipm.engine.interrupting import run_to_a_stop
 from ipm.engine.progress import NoticesOnly, Progress
 from ipm.engine.runner import Runner
 from ipm.errors import InputError, Unfinished
-from ipm.experiment.options import read_options
+from ipm.experiment.file import gather
+from ipm.experiment.options import Options, by_field, read_launch, read_options
 from ipm.experiment.settings import Operation
 from ipm.sandbox.base import BackendChoice, Sandbox
 from ipm.sandbox.opening import HOW_TO_ALLOW, choose_backend, code_exec_allowed, on_demand, open_sandbox
@@ -36,14 +38,20 @@ class Ending:
     unfinished: str | None  # why the run is incomplete, and how to go on
 
 
-def run_ladder(model: str | None = None, *, out: str | Path | None = None, **options: Any) -> Run:
-    """Run a ladder, score it and write its report. `options` are the flags of `ipm run`, with `_` for `-`."""
-    return _announced(start({"model": model, **options}, out, NoticesOnly()))
+def run_ladder(model: str | None = None, *, experiment: str | Path | None = None, **options: Any) -> Run:
+    """Run a ladder, score it and write its report. `options` are the flags of `ipm run`, with `_` for `-`.
+
+    `experiment` names a TOML file of options, which these override.
+    """
+    options = only_run(experiment, {"model": model, **options})
+    if options.get("dry_run"):
+        raise InputError("dry_run makes no run to return; use `ipm run --dry-run`")
+    return _announced(start(options, NoticesOnly()))
 
 
 def resume_run(folder: str | Path, **options: Any) -> Run:
     """Finish a run. `options` may change how it is carried out, but not what it measures."""
-    return _announced(resume(folder, options, NoticesOnly()))
+    return _announced(resume(folder, by_field(options), NoticesOnly()))
 
 
 def score_run(folder: str | Path, *, suite: str | Path | None = None, sandbox: BackendChoice = "auto") -> Run:
@@ -60,31 +68,60 @@ def score_run(folder: str | Path, *, suite: str | Path | None = None, sandbox: B
         return _reported(store)
 
 
-def dry_run(options: Mapping[str, Any]) -> dict[str, Any]:
-    return estimate(_designed(options)[0])
+def only_run(experiment: str | Path | None, options: Mapping[str, Any]) -> Options:
+    first, *others = gather(experiment, options)
+    if others:
+        raise InputError("this takes one model; name one")
+    return first
 
 
-def start(options: Mapping[str, Any], out: str | Path | None, progress: Progress) -> Ending:
-    design, plan = _designed(options)
-    return carry_out(design, Path(out) if out else default_folder(design), progress, plan, options.get("deviation"))
+def dry_run(options: Options, progress: Progress) -> dict[str, Any]:
+    return estimate(designed(with_data(options, progress))[0])
 
 
-def resume(folder: str | Path, options: Mapping[str, Any], progress: Progress) -> Ending:
+def start(options: Options, progress: Progress) -> Ending:
+    """The same command's unfinished run goes on, under the prompts that it began with, so no call is paid twice."""
+    launch = read_launch(options)
+    options = with_data(options, progress)
+    design, plan = designed(options)
+
+    @cache
+    def under(version: int) -> Design:
+        settled = plan or "prompt_version" in options or version == design.settings.prompt_version
+        return design if settled else designed(options | {"prompt_version": version})[0]
+
+    if launch.out:
+        store = RunStore(launch.out)
+    else:
+        earlier = earlier_runs(design.settings.model)
+        same = next((each for each in earlier if is_run_of(each, under(each.info.settings.prompt_version))), None)
+        store = same if same and not is_done(same) else RunStore(new_folder(design))
+    chosen = under(store.info.settings.prompt_version) if store.exists else design
+    return carry_out(chosen, store.folder, progress, plan, launch.deviation)
+
+
+def resume(folder: str | Path, options: Options, progress: Progress) -> Ending:
     info = RunStore.open(folder).info
     if info.kind != "ladder":
         raise InputError(f"{folder} holds graded replies, and has no calls to resume; use `ipm score`")
-    flags = {name: value for name, value in options.items() if name != "deviation"}
-    design = make_design(*read_options(flags, info.settings, info.local.operation), info.local.scaffolds)
-    return carry_out(design, Path(folder), progress, None, options.get("deviation"))
+    design = make_design(*read_options(options, info.settings, info.local.operation, info.local.scaffolds))
+    return carry_out(design, Path(folder), progress, None, read_launch(options).deviation)
 
 
-def _designed(options: Mapping[str, Any]) -> tuple[Design, "Registered | None"]:
-    flags = {name: value for name, value in options.items() if name not in ("plan", "deviation")}
-    if options.get("plan") is None:
-        return make_design(*read_options(flags)), None
+def with_data(options: Options, progress: Progress) -> Options:
+    if "data" not in options:
+        return options
+    from ipm.api.data import imported
+
+    return imported(options, progress.notify)
+
+
+def designed(options: Options) -> tuple[Design, "Registered | None"]:
+    if "plan" not in options:
+        return make_design(*read_options(options)), None
     from ipm.publishing.plan import planned_design
 
-    return planned_design(Path(options["plan"]), flags)
+    return planned_design(Path(options["plan"]), options)
 
 
 def _runner(design: Design, store: RunStore, progress: Progress, plan: "Registered | None", why: str | None) -> Runner:
@@ -107,7 +144,12 @@ def carry_out(
         progress.notify(f"{plural(code_tasks, 'code task')} will be asked but not scored; {HOW_TO_ALLOW}.")
     with joined(design.operation.ray) if design.operation.ray else nullcontext(), holding(folder) as store:
         try:
-            reason = run_to_a_stop(_runner(design, store, progress, plan, deviation))
+            runner = _runner(design, store, progress, plan, deviation)
+            if design.operation.ray:
+                from ipm.cluster.driver import open_cluster
+
+                runner.spread = open_cluster
+            reason = run_to_a_stop(runner)
             unfinished = reason and f"The run is incomplete: {reason}. To go on: {_resume_command(store, reason)}"
             try:
                 if references:

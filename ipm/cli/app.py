@@ -1,9 +1,10 @@
-"""The `ipm` command. Command modules import only Typer until they run, so that `--help` is quick."""
+"""The `ipm` command. Command modules import little until they run, so that `--help` is quick."""
 
 import gc
 import os
 import sys
 from collections.abc import Sequence
+from typing import Annotated
 
 import typer
 
@@ -22,6 +23,25 @@ app = typer.Typer(
 for module in (running, reporting, grading, checking, gate, publishing):
     app.add_typer(module.commands)
 app.add_typer(packs.commands, name="pack")
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        from ipm.engine.build import build_hash
+
+        print(f"ipm {version('ipm')} (build {build_hash()[:12]})")
+        raise typer.Exit
+
+
+@app.callback()
+def _before_any_command(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version and the build.")
+    ] = False,
+) -> None:
+    pass
 
 
 def main(arguments: Sequence[str] | None = None) -> None:

@@ -5,14 +5,13 @@ from typing import Any
 import typer
 
 from ipm.cli.common import JsonFlag, print_json, say
-from ipm.cli.options import OPERATION, SETTINGS, taking
-from ipm.cli.running import OutOption
+from ipm.cli.options import Grouped, taking
 
 commands = typer.Typer()
 
 _OPTIONS = (
-    *("model", "max_tokens", "temperature", "param", "tool_protocol", "price"),
-    *("suite", "base_url", "concurrency", "timeout", "max_usd", "sandbox", "script"),
+    *("model", "max_tokens", "temperature", "params", "tool_protocol", "price"),
+    *("suite", "base_urls", "concurrency", "timeout", "max_usd", "sandbox", "script", "out"),
 )
 _CHECKS = {
     "curve": "each scored trial has the quality worked out in advance",
@@ -23,15 +22,16 @@ _CHECKS = {
 }
 
 
-@commands.command()
-@taking({name: (SETTINGS | OPERATION)[name] for name in _OPTIONS})
-def gate(*, options: dict[str, Any], out: OutOption = None, as_json: JsonFlag = False) -> None:
+@commands.command(cls=Grouped)
+@taking(_OPTIONS)
+def gate(*, options: dict[str, Any], as_json: JsonFlag = False) -> None:
     """Prove the whole instrument on 36 trials."""
     from ipm.api.gate import run_gate
+    from ipm.api.running import only_run
     from ipm.cli.progress import showing_progress
 
     with showing_progress() as progress:
-        result = run_gate(options, out, progress)
+        result = run_gate(only_run(None, options), progress)
     if as_json:
         print_json(result)
     else:

@@ -8,7 +8,8 @@ from typing import Annotated, Any
 import typer
 
 from ipm.cli.common import JsonFlag, RunArgument, SandboxOption, notify, print_json, say
-from ipm.cli.options import OPERATION, SETTINGS, taking
+from ipm.cli.options import ExperimentArgument, Grouped, taking
+from ipm.experiment.settings import Operation, Settings, Shortcuts
 from ipm.text import plural
 
 commands = typer.Typer()
@@ -25,9 +26,10 @@ RegisterOption = Annotated[Path, typer.Option("--register", metavar="FILE", help
 _REGISTER = Path("register.jsonl")
 
 
-@commands.command()
-@taking(SETTINGS | OPERATION)
+@commands.command(cls=Grouped)
+@taking(Settings.model_fields, Shortcuts.model_fields, Operation.model_fields)
 def plan(
+    experiment: ExperimentArgument = None,
     *,
     options: dict[str, Any],
     hypothesis: Annotated[str, typer.Option("--hypothesis", metavar="TEXT", help="What you expect to find.")],
@@ -40,8 +42,9 @@ def plan(
 ) -> None:
     """Fix a run and its hypothesis before any result is seen. No model is called."""
     from ipm.api.publishing import write_plan
+    from ipm.api.running import only_run
 
-    written = write_plan(options, hypothesis, comparison, out)
+    written = write_plan(only_run(experiment, options), hypothesis, comparison, out)
     if as_json:
         print_json(written)
         return

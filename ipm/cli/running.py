@@ -1,65 +1,48 @@
 """`ipm run`, `resume` and `score`."""
 
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Any
 
 import typer
 
 from ipm.cli.common import JsonFlag, RunArgument, SandboxOption, SuiteOption, notify, print_json, say
-from ipm.cli.options import OPERATION, SETTINGS, taking
+from ipm.cli.options import ExperimentArgument, Grouped, taking
+from ipm.experiment.settings import OPTIONS, Operation
 
 if TYPE_CHECKING:
     from ipm.api.runs import Run
 
 commands = typer.Typer()
 
-OutOption = Annotated[
-    Path | None, typer.Option("--out", metavar="DIR", help="The run's folder. The same command again resumes it.")
-]
-DeviationOption = Annotated[
-    str | None,
-    typer.Option("--deviation", metavar="REASON", help="Why the run departs from its plan. Every report lists it."),
-]
 
-
-@commands.command()
-@taking(SETTINGS | OPERATION)
-def run(
-    *,
-    options: dict[str, Any],
-    out: OutOption = None,
-    dry_run: Annotated[bool, typer.Option("--dry-run", help="Say what the run could cost, and send nothing.")] = False,
-    plan: Annotated[Path | None, typer.Option("--plan", metavar="FILE", help="Run what `ipm plan` fixed.")] = None,
-    deviation: DeviationOption = None,
-    as_json: JsonFlag = False,
-) -> None:
-    """Run a model up the ladder, score it, and say what each rung added."""
+@commands.command(cls=Grouped)
+@taking(OPTIONS)
+def run(experiment: ExperimentArgument = None, *, options: dict[str, Any], as_json: JsonFlag = False) -> None:
+    """Run a model up the ladder, or your own agent, and say what each part added and cost."""
     from ipm.api import running
     from ipm.cli.progress import showing_progress
 
-    options |= {"plan": plan, "deviation": deviation}
-    if dry_run:
-        _show_estimate(running.dry_run(options), as_json)
-        return
+    options = running.only_run(experiment, options)
     with showing_progress() as progress:
-        ending = running.start(options, out, progress)
+        if options.get("dry_run"):
+            _show_estimate(running.dry_run(options, progress), as_json)
+            return
+        ending = running.start(options, progress)
     _show(ending.run, as_json)
     if ending.run.summary()["synthetic"] and "model" not in options:
         notify("That was the scripted model. For a real one, add --model ollama/NAME, openai/NAME or anthropic/NAME.")
     _exit_if_unfinished(ending.unfinished)
 
 
-@commands.command()
-@taking(OPERATION)
-def resume(
-    folder: RunArgument, *, options: dict[str, Any], deviation: DeviationOption = None, as_json: JsonFlag = False
-) -> None:
+@commands.command(cls=Grouped)
+@taking(Operation.model_fields, ["deviation"])
+def resume(folder: RunArgument, *, options: dict[str, Any], as_json: JsonFlag = False) -> None:
     """Finish a run, sending only the calls that had not returned."""
     from ipm.api import running
     from ipm.cli.progress import showing_progress
+    from ipm.experiment.options import by_field
 
     with showing_progress() as progress:
-        ending = running.resume(folder, options | {"deviation": deviation}, progress)
+        ending = running.resume(folder, by_field(options), progress)
     _show(ending.run, as_json)
     _exit_if_unfinished(ending.unfinished)
 

@@ -9,7 +9,7 @@ from typing import Any
 
 import ray
 
-from ipm.cluster.mail import Briefing, Outbox, deliver
+from ipm.cluster.mail import Outbox, deliver
 from ipm.cluster.nodes import MOST_ACTORS_A_NODE, place_actors, refusal
 from ipm.cluster.worker import Worker
 from ipm.core.provider import TransientFault
@@ -18,10 +18,12 @@ from ipm.engine.design import Design
 from ipm.engine.effects import CallLost, Work
 from ipm.engine.live import LiveEffects
 from ipm.engine.recorder import Recorder
+from ipm.engine.runner import UnitRunner
 from ipm.engine.traffic import Ticket
+from ipm.errors import InputError
 from ipm.store.journal import decode_line
 from ipm.store.records import CallRecord, ToolRecord, TrialRecord, Unit, unit_of
-from ipm.store.run import Treatment
+from ipm.store.run import RunInfo
 from ipm.tasks.statement import exhibits
 from ipm.text import plural
 
@@ -156,26 +158,22 @@ class Cluster:
 
 @contextlib.asynccontextmanager
 async def open_cluster(
-    design: Design, treatment: Treatment, effects: LiveEffects, recorder: Recorder
-) -> AsyncIterator[Cluster]:
-    briefing = Briefing(
-        build_hash(),
-        design.settings,
-        design.operation,
-        treatment,
-        {name: file.read_bytes() for name, file in design.scaffold_files.items() if ":" in name},
-        design.script.read_bytes() if design.script else None,
-    )
+    design: Design, info: RunInfo, effects: LiveEffects, recorder: Recorder
+) -> AsyncIterator[UnitRunner]:
+    if unsaved := design.plugins.keys() - design.code_files.keys():
+        raise InputError(f"{min(unsaved)} is in no file, so a Ray worker cannot load it; save it, and name the file")
+    sources = {name: file.read_bytes() for name, file in design.code_files.items() if ":" in name}
+    told = (build_hash(), info, sources, design.script.read_bytes() if design.script else None)
     each_node = min(MOST_ACTORS_A_NODE, -(-design.operation.concurrency // _CONNECTIONS_A_WORKER))
     links = [_Link(actor, effects, recorder) for actor in place_actors(Worker, each_node)]
     try:
         try:
-            await asyncio.gather(*(link.actor.start.remote(briefing) for link in links))
+            await asyncio.gather(*(link.actor.start.remote(*told) for link in links))
         except ray.exceptions.RayError as error:
             raise refusal(error) from None
         for link in links:
             link.open()
         recorder.notify(f"Ray: {plural(len(links), 'worker')}.")
-        yield Cluster(design, effects, links)
+        yield Cluster(design, effects, links).run_unit
     finally:
         await asyncio.gather(*(link.close() for link in links))

@@ -5,14 +5,14 @@ import itertools
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from ipm.agents.rungs import parse_ladder
-from ipm.cluster.mail import Briefing, Letter, Outbox, deliver
+from ipm.agents.rungs import parse_ladder, subject_of
+from ipm.cluster.mail import Outbox, RemoteCall, deliver
 from ipm.cluster.nodes import prepare_node
 from ipm.core.provider import TransientFault
 from ipm.engine import preflight
 from ipm.engine.budget import Budget
 from ipm.engine.dispatch import Dispatcher, follow_up_lag
-from ipm.engine.effects import CallLost, Method, Work
+from ipm.engine.effects import CallLost, Work
 from ipm.engine.live import LiveEffects
 from ipm.engine.models import open_models
 from ipm.engine.toolbox import Toolbox
@@ -21,6 +21,7 @@ from ipm.engine.unit import run_unit
 from ipm.sandbox.opening import open_sandbox
 from ipm.store.journal import encode_line
 from ipm.store.records import JournalRecord
+from ipm.store.run import RunInfo
 
 
 class _RemoteTraffic(Traffic):
@@ -59,30 +60,33 @@ class _RemoteTraffic(Traffic):
 class Worker:
     """A Ray actor. Only its async methods are called from outside."""
 
-    async def start(self, briefing: Briefing) -> None:
-        settings, treatment = briefing.settings, briefing.treatment
-        prepare_node(briefing.build, runs_code=treatment.sandbox is not None)
+    async def start(self, build: str, info: RunInfo, sources: dict[str, bytes], script: bytes | None) -> None:
+        """This is all that a worker is told. It holds no reference and no key."""
+        settings, treatment, operation = info.settings, info.treatment, info.local.operation
+        prepare_node(build, runs_code=treatment.sandbox is not None)
         self._scratch = TemporaryDirectory(prefix="ipm-worker-")
-        files = {name: self._save(name.rpartition(":")[0], source) for name, source in briefing.scaffolds.items()}
-        script = self._save("script.json", briefing.script) if briefing.script else None
-        self._method = Method(settings, treatment, parse_ladder(settings.ladder, files))
-        models = open_models(settings, briefing.operation, Path(self._scratch.name), script)
+        code = {name: self._save(name.rpartition(":")[0], source) for name, source in sources.items()}
+        self._info = info
+        self._rungs = parse_ladder(settings.ladder, subject_of(settings.agent, settings.scaffold, code), code)
+        models = open_models(
+            settings, operation, Path(self._scratch.name), self._save("script.json", script) if script else None
+        )
         for model in models.all:
             await preflight.describe(model)
         sandbox = None
         if treatment.sandbox:
             sandbox = await asyncio.to_thread(open_sandbox, treatment.sandbox, notify=print, workers=1)
         self._outbox = Outbox()
-        self._traffic = _RemoteTraffic(self._outbox, briefing.operation.max_usd)
-        retries, lag = briefing.operation.retries, follow_up_lag(briefing.operation)
+        self._traffic = _RemoteTraffic(self._outbox, operation.max_usd)
+        retries, lag = operation.retries, follow_up_lag(operation)
         dispatcher = Dispatcher(self._traffic, retries, self._record, self._note_fault, lag)
         self._effects = LiveEffects(models, dispatcher, Toolbox(sandbox), self._record, isolate=False)
         self._units: set[asyncio.Task[None]] = set()
 
-    async def tell(self, letters: list[Letter]) -> None:
-        deliver(self, letters)
+    async def tell(self, calls: list[RemoteCall]) -> None:
+        deliver(self, calls)
 
-    async def listen(self) -> list[Letter]:
+    async def listen(self) -> list[RemoteCall]:
         return await self._outbox.collect()
 
     async def close(self) -> None:
@@ -103,7 +107,7 @@ class Worker:
     async def _run(self, work: Work) -> None:
         failure = None
         try:
-            await run_unit(self._method, work, self._effects)
+            await run_unit(self._info, self._rungs, work, self._effects)
         except Exception as error:
             failure = error
         self._outbox.post("done", work.unit, failure, self._effects.last_loss)

@@ -1,29 +1,22 @@
-"""What a scaffold may do. The engine implements it: it keys, journals, charges and caps every effect."""
+"""What an agent is, and what it may do. The engine implements the context: it keys, journals, charges and caps."""
 
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Mapping, Sequence
 from typing import Any, Protocol, TypeVar
 
-from ipm.agents.ladder.config import ScaffoldConfig
-from ipm.core.messages import Message, Record, Reply, ToolSpec
-from ipm.core.trace import Trace
+from ipm.core.messages import Message, Reply, Request, ToolSpec
+from ipm.core.tool import AnyTool, ToolResult
 from ipm.tasks.statement import Content
 from ipm.tasks.task import Task
 
 T = TypeVar("T")
 
-
-class CapReached(Exception):
-    """The call would pass one of the trial's caps, and was not made."""
-
-
-class ToolResult(Record, frozen=True):
-    output: str
-    failed: bool = False
-    malformed: bool = False  # it named no tool on offer, or its arguments were unusable
+ToolOffer = AnyTool | ToolSpec | Mapping[str, Any]  # a mapping is a definition in OpenAI's or Anthropic's form
 
 
 class Context(Protocol):
-    """The part that a user's own scaffold may rely on."""
+    @property
+    def parts(self) -> tuple[str, ...]:
+        """The agent's parts that are on in this trial."""
 
     @property
     def tools(self) -> tuple[ToolSpec, ...]:
@@ -37,10 +30,18 @@ class Context(Protocol):
         sample: int = 0,
         step: int = 0,
         think: bool = False,
-        tools: bool = False,
+        tools: bool | Sequence[ToolOffer] = False,
         sampled: bool = False,
+        system: str | None = None,
+        temperature: float | None = None,
+        max_tokens: int | None = None,
+        stop: str | Sequence[str] = (),
+        response_format: Mapping[str, Any] | None = None,
     ) -> Reply:
         """Call the model. `think` doubles the token limit; `sampled` uses `--sample-temperature`."""
+
+    async def send(self, request: Request, *, role: str = "answer", sample: int = 0, step: int = 0) -> Reply:
+        """Call the model with exactly this request."""
 
     async def use_tool(
         self, name: str, arguments: Mapping[str, Any] | str, *, role: str = "answer", sample: int = 0, step: int = 0
@@ -53,25 +54,14 @@ class Context(Protocol):
         """Name the best answer so far, which is submitted if a cap ends the trial."""
 
 
-class LadderContext(Context, Protocol):
-    """What the built-in components need besides."""
-
-    trace: Trace
+class Agent(Protocol):
+    """A function with named parts that can be switched off. It may also have `max_calls` and `max_tool_calls`."""
 
     @property
-    def config(self) -> ScaffoldConfig: ...
+    def parts(self) -> Sequence[str]: ...
 
     @property
-    def native_tools(self) -> bool: ...
+    def tools(self) -> Sequence[AnyTool]: ...
 
-    @property
-    def votes_by_sampling(self) -> bool:
-        """Whether candidates differ by temperature, in place of an approach line."""
-
-    def has_tool_calls_left(self, role: str, sample: int) -> bool: ...
-
-    def seed(self, *purpose: object) -> int:
-        """A number fixed by the task, the repeat and `purpose`, and never by the rung."""
-
-
-Scaffold = Callable[[Task, Context], Awaitable[str]]
+    async def __call__(self, task: Task, context: Context) -> str:
+        """The text to submit."""

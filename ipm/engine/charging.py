@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import TypeVar
 
+from ipm.core.trace import Trace
 from ipm.experiment.settings import Settings
 from ipm.store.records import CallRecord, Cost, ToolRecord
 
@@ -31,6 +32,12 @@ def charge(records: Sequence[CallRecord | ToolRecord], settings: Settings, criti
         joules=_total(call.joules for call in calls),
         flops=flops,
     )
+
+
+def wasted(records: Iterable[CallRecord | ToolRecord], trace: Trace) -> list[CallRecord | ToolRecord]:
+    """The calls that made drafts which were not submitted."""
+    dropped = {(draft.role, draft.sample) for draft in trace.drafts if draft.fate != "selected"}
+    return [record for record in records if (record.role, record.sample) in dropped]
 
 
 def _total(values: Iterable[N | None]) -> N | None:

@@ -1,8 +1,8 @@
-"""The context that one trial's scaffold is given."""
+"""The context that one trial's agent is given."""
 
 import json
 from collections import Counter
-from collections.abc import Awaitable, Callable, Coroutine, Mapping
+from collections.abc import Awaitable, Callable, Coroutine, Mapping, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass
 from types import GenericAlias
@@ -11,15 +11,18 @@ from typing import Any, TypeVar, cast
 import msgspec
 
 from ipm.agents.rungs import Rung
-from ipm.core.agent import CapReached, ToolResult
-from ipm.core.messages import Message, Reply, Request, ToolCall
+from ipm.core.agent import ToolOffer
+from ipm.core.asking import opening_messages
+from ipm.core.caps import CapReached
+from ipm.core.messages import Message, Reply, Request, ToolCall, ToolSpec
 from ipm.core.provider import Call
+from ipm.core.tool import ToolResult
 from ipm.core.trace import Trace
-from ipm.engine.caps import Allowance
-from ipm.engine.effects import Effects, Method, Work
+from ipm.engine.allowance import Allowance
+from ipm.engine.effects import Effects, Work
 from ipm.engine.sharing import R, SharedCalls, all_to_their_end, call_key, digest
-from ipm.engine.toolbox import TOOLS
 from ipm.store.records import CallRecord, ToolRecord
+from ipm.store.run import RunInfo
 from ipm.tasks.statement import Content
 
 T = TypeVar("T")
@@ -36,20 +39,22 @@ _branch: ContextVar[tuple["TrialContext", Branch] | None] = ContextVar("branch",
 
 
 class TrialContext:
-    def __init__(self, method: Method, work: Work, rung: Rung, shared: SharedCalls, effects: Effects) -> None:
-        self.config = method.settings.scaffold
-        self.tools = tuple(TOOLS[name] for name in method.treatment.tools)
-        self.native_tools = method.treatment.protocol == "native"
-        self.votes_by_sampling = method.settings.sample_temperature is not None
+    def __init__(self, info: RunInfo, work: Work, rung: Rung, shared: SharedCalls, effects: Effects) -> None:
+        self._offered = {tool.spec.name: tool for tool in rung.tools if tool.spec.name in info.treatment.tools}
+        self._allowance = Allowance(rung.caps)
+        self.parts = rung.parts
+        self.tools = tuple(tool.spec for tool in self._offered.values())
+        self.config = info.settings.scaffold
+        self.native_tools = info.treatment.protocol == "native"
+        self.votes_by_sampling = info.settings.sample_temperature is not None
+        self.limited, self.has_tool_calls_left = self._allowance.limited, self._allowance.has_tool_calls_left
         self.trace = Trace()
         self.kept = ""
         self.used: list[CallRecord | ToolRecord] = []
         self.critical_path = Branch()
-        self.fault: Exception | None = None  # remembered here, since a scaffold might catch it
-        self._method, self._work, self._shared, self._effects = method, work, shared, effects
-        self._allowance = Allowance(rung.components, self.config)
-        self._scope = (work.task.id, work.variant, work.repeat, None if method.settings.share else rung.name)
-        self._custom = rung.custom is not None
+        self.fault: Exception | None = None  # remembered here, since an agent might catch it
+        self._info, self._work, self._rung, self._shared, self._effects = info, work, rung, shared, effects
+        self._scope = (work.task.id, work.variant, work.repeat, None if info.settings.share else rung.name)
         self._occurrences: Counter[str] = Counter()
         self._awaited: list[str] = []
         self._closed = False
@@ -62,38 +67,48 @@ class TrialContext:
         sample: int = 0,
         step: int = 0,
         think: bool = False,
-        tools: bool = False,
+        tools: bool | Sequence[ToolOffer] = False,
         sampled: bool = False,
+        system: str | None = None,
+        temperature: float | None = None,
+        max_tokens: int | None = None,
+        stop: str | Sequence[str] = (),
+        response_format: Mapping[str, Any] | None = None,
     ) -> Reply:
-        settings = self._method.settings
+        settings = self._info.settings
         if sampled and not self.votes_by_sampling:
             raise ValueError("sampled=True needs --sample-temperature")
-        request = Request(
-            messages=tuple(prompt) if isinstance(prompt, list) else (Message("user", prompt),),
-            max_tokens=settings.max_tokens * (2 if think else 1),
-            temperature=settings.sample_temperature if sampled else 0.0 if settings.temperature == 0 else None,
-            seed=self.seed(role, sample, step) if sampled else None,
-            tools=self.tools if tools and self.native_tools else (),
+        if temperature is None:
+            temperature = settings.sample_temperature if sampled else 0.0 if settings.temperature == 0 else None
+        messages = (
+            tuple(prompt) if isinstance(prompt, list) else (*opening_messages(self._work.task), Message("user", prompt))
         )
-        if self._custom:
-            request = _readable_again(request, role, sample, step)
-        self._allowance.take_call(role, sample)
-        self.trace.tools_offered |= bool(tools)
-        call = Call(self._work.task, role, self._work.repeat, sample, step, think, tools)
-        key = self._key(call, self._method.model_for(role), settings.params, request)
-        record = await self._use(key, lambda: self._effects.call_model(key, self._work, request, call))
-        return record.reply
+        request = Request(
+            messages=(Message("system", system), *messages) if system else messages,
+            max_tokens=max_tokens or settings.max_tokens * (2 if think else 1),
+            temperature=temperature,
+            seed=self.seed(role, sample, step) if temperature else None,
+            tools=self._listed(tools),
+            stop=(stop,) if isinstance(stop, str) else tuple(stop),
+            response_format=None if response_format is None else dict(response_format),
+        )
+        return await self._send(
+            request, Call(self._work.task, role, self._work.repeat, sample, step, think, bool(tools))
+        )
+
+    async def send(self, request: Request, *, role: str = "answer", sample: int = 0, step: int = 0) -> Reply:
+        call = Call(self._work.task, role, self._work.repeat, sample, step, tools=bool(request.tools))
+        return await self._send(request, call)
 
     async def use_tool(
         self, name: str, arguments: Mapping[str, Any] | str, *, role: str = "answer", sample: int = 0, step: int = 0
     ) -> ToolResult:
-        tool_call = ToolCall("", name, arguments if isinstance(arguments, str) else json.dumps(dict(arguments)))
-        if self._custom:
-            tool_call = _readable_again(tool_call, role, sample, step)
-        self._allowance.take_tool_call(role, sample)
         call = Call(self._work.task, role, self._work.repeat, sample, step)
-        key = self._key(call, tool_call)
-        record = await self._use(key, lambda: self._effects.call_tool(key, self._work, tool_call, call))
+        written = arguments if isinstance(arguments, str) else json.dumps(dict(arguments))
+        tool_call = self._checked(ToolCall("", name, written), call)
+        self._allowance.take_tool_call(role, sample)
+        key = self._key(call, tool_call, *filter(None, [self._rung.tools_hash]))
+        record = await self._use(key, lambda: self._effects.call_tool(key, self._work, tool_call, call, self._offered))
         self.trace.tools_offered = True
         self.trace.tool_failures += record.failed
         return ToolResult(record.output, record.failed, record.malformed)
@@ -115,17 +130,42 @@ class TrialContext:
             raise TypeError(f"an answer must be text, not {type(text).__name__}")
         self.kept = text.encode(errors="replace").decode()
 
-    def has_tool_calls_left(self, role: str, sample: int) -> bool:
-        return self._allowance.has_tool_calls_left(role, sample)
+    def explain(self, trace: Trace) -> None:
+        trace.tools_offered, trace.tool_failures = self.trace.tools_offered, self.trace.tool_failures
+        self.trace = trace
+        self.kept = next(draft.text for draft in trace.drafts if draft.fate == "selected")
 
     def seed(self, *purpose: object) -> int:
         return int(digest(self._work.task.id, self._work.repeat, purpose)[:7], 16)
 
     async def close(self) -> None:
-        """Charge the calls that the scaffold began and did not wait for, and allow no more."""
+        """Charge the calls that the agent began and did not wait for, and allow no more."""
         self._closed = True
         for key in list(self._awaited):
             self._charge(key, await self._shared.join(key))
+
+    def _listed(self, tools: bool | Sequence[ToolOffer]) -> tuple[ToolSpec, ...]:
+        if isinstance(tools, Sequence):
+            return tuple(map(_spec_of, tools))
+        return self.tools if tools and self.native_tools else ()
+
+    async def _send(self, request: Request, call: Call) -> Reply:
+        request = self._checked(request, call)
+        self._allowance.take_call(call.role, call.sample)
+        self.trace.tools_offered |= call.tools
+        key = self._key(call, *self._info.keyed_model(call.role), request)
+        record = await self._use(key, lambda: self._effects.call_model(key, self._work, request, call))
+        return record.reply
+
+    def _checked(self, value: T, call: Call) -> T:
+        """Refuse what a user's code passed with the wrong types, before it can spoil the journal."""
+        if self._rung.plugin is None:
+            return value
+        if call.role == "preflight":
+            raise ValueError('the role "preflight" is taken; choose another')
+        shape = GenericAlias(tuple, (type(value), str, int, int))
+        written = msgspec.json.encode((value, call.role, call.sample, call.step))
+        return cast(T, msgspec.json.decode(written, type=shape)[0])
 
     def _charge(self, key: str, record: CallRecord | ToolRecord) -> None:
         if key in self._awaited:
@@ -157,9 +197,11 @@ class TrialContext:
         return current[1] if current and current[0] is self else self.critical_path
 
 
-def _readable_again(value: T, role: str, sample: int, step: int) -> T:
-    """Refuse what a custom scaffold passed with the wrong types, before it can spoil the journal."""
-    if role == "preflight":
-        raise ValueError('the role "preflight" is taken; choose another')
-    shape = GenericAlias(tuple, (type(value), str, int, int))
-    return cast(T, msgspec.json.decode(msgspec.json.encode((value, role, sample, step)), type=shape)[0])
+def _spec_of(offer: ToolOffer) -> ToolSpec:
+    if isinstance(offer, ToolSpec):
+        return offer
+    if not isinstance(offer, Mapping):
+        return offer.spec
+    defined = offer.get("function", offer)
+    schema = defined.get("parameters") or defined.get("input_schema") or {"type": "object", "properties": {}}
+    return ToolSpec(defined["name"], defined.get("description", ""), schema)

@@ -1,16 +1,17 @@
 """A run worked out from its options, before anything is sent or written."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+from ipm.agents.ladder.climbing import ladder
 from ipm.agents.ladder.sample import approach_lines
-from ipm.agents.rungs import Rung, parse_ladder, portable
+from ipm.agents.rungs import Code, Rung, Subject, parse_ladder, portable, subject_of
+from ipm.core.plugins import Plugin
+from ipm.core.tool import AnyTool, SandboxTool
 from ipm.engine.build import build_hash
-from ipm.engine.caps import most_calls
 from ipm.engine.effects import Work
-from ipm.engine.toolbox import TOOLS
 from ipm.errors import InputError
 from ipm.experiment.settings import Operation, Settings
 from ipm.files import hash_file, hash_value
@@ -29,7 +30,8 @@ class Design:
     operation: Operation
     pack: Pack
     tasks: list[Task]
-    rungs: tuple[Rung, ...]
+    subject: Subject
+    runnable: tuple[Rung, ...]
     variants: tuple[Variant, ...]
     script: Path | None
 
@@ -39,31 +41,39 @@ class Design:
         return posings * self.settings.k * len(self.rungs)
 
     @property
-    def has_tools(self) -> bool:
-        return any(rung.has_tools for rung in self.rungs)
+    def tools(self) -> list[AnyTool]:
+        return list({tool.spec.name: tool for rung in self.runnable for tool in rung.tools}.values())
+
+    @property
+    def has_code_tool(self) -> bool:
+        return any(isinstance(tool, SandboxTool) for rung in self.runnable for tool in rung.tools)
 
     @property
     def largest_reply(self) -> int:
-        thinks = any(rung.components is None or "think" in rung.components for rung in self.rungs)
-        return self.settings.max_tokens * (2 if thinks else 1)
+        return self.settings.max_tokens * max(rung.caps.reply_factor for rung in self.runnable)
 
     @property
-    def scaffold_files(self) -> dict[str, Path]:
-        return {rung.name: rung.custom.file for rung in self.rungs if rung.custom}
+    def plugins(self) -> dict[str, Plugin]:
+        return {rung.plugin.name: rung.plugin for rung in self.runnable if rung.plugin}
+
+    @property
+    def code_files(self) -> dict[str, Path]:
+        return {name: plugin.file for name, plugin in self.plugins.items() if plugin.file}
 
     @cached_property
-    def rung_infos(self) -> tuple[RungInfo, ...]:
-        return tuple(_rung_info(rung, self.settings) for rung in self.rungs)
+    def rungs(self) -> tuple[RungInfo, ...]:
+        return tuple(map(rung_info, self.runnable))
 
     @cached_property
     def hashes(self) -> Hashes:
-        tools = [(tool.name, tool.description) for tool in TOOLS.values()]
-        prompts = [self.settings.scaffold.prompts.model_dump(), tools, text_of(statement(self.tasks[0]))]
+        """The prompts' hash covers the wording of this run's agents, at their version, and of no other."""
+        tools = [(tool.spec.name, tool.spec.description) for tool in (*ladder.tools, *self.tools)]
+        prompts = self.settings.scaffold.prompts.model_dump()
         return Hashes(
             pack=self.pack.hash,
             tasks=hash_tasks(self.tasks),
-            prompts=hash_value(prompts),
-            build=build_hash(rung.custom.source_hash for rung in self.rungs if rung.custom),
+            prompts=hash_value([prompts, list(dict.fromkeys(tools)), text_of(statement(self.tasks[0]))]),
+            build=build_hash(plugin.source_hash for plugin in self.plugins.values()),
             script=hash_file(self.script) if self.script else None,
         )
 
@@ -83,12 +93,13 @@ def units_of(tasks: list[Task], variants: tuple[Variant, ...], settings: Setting
                     number += 1
 
 
-def make_design(settings: Settings, operation: Operation, scaffold_files: Mapping[str, Path] | None = None) -> Design:
-    """Check the options and the pack's public files. `scaffold_files` comes from a stored run."""
+def make_design(settings: Settings, operation: Operation, code: Code) -> Design:
+    """Check the options and the pack's public files. `code` says where users' code is, if not where it is named."""
     _check_settings(settings)
     if settings.isolate and operation.ray:
         raise InputError("--isolate measures one trial at a time on this machine; leave out --ray")
-    rungs = parse_ladder(settings.ladder, scaffold_files)
+    subject = subject_of(settings.agent, settings.scaffold, code)
+    rungs = parse_ladder(settings.ladder, subject, code)
     pack = load_pack(operation.suite, settings.pack)
     tasks = pack.select(settings.tasks, settings.limit)
     variants = _variants(settings, tasks)
@@ -100,12 +111,19 @@ def make_design(settings: Settings, operation: Operation, scaffold_files: Mappin
     resolved = {
         "pack": pack.info.name,
         "ladder": portable(settings.ladder),
+        "agent": subject.plugin and subject.plugin.name,
         "share": settings.share and not settings.isolate,
     }
-    located = {"suite": operation.suite and pack.suite, "script": operation.script and operation.script.resolve()}
     script = _script(settings, operation, pack)
     return Design(
-        settings.model_copy(update=resolved), operation.model_copy(update=located), pack, tasks, rungs, variants, script
+        settings.model_copy(update=resolved),
+        operation.with_paths(Path.resolve),
+        pack,
+        tasks,
+        subject,
+        rungs,
+        variants,
+        script,
     )
 
 
@@ -161,12 +179,12 @@ def _wordings(asked: tuple[str, ...], tasks: list[Task]) -> list[str]:
     return list(dict.fromkeys(chosen))
 
 
-def _rung_info(rung: Rung, settings: Settings) -> RungInfo:
-    calls, tool_calls = most_calls(rung.components, settings.scaffold)
+def rung_info(rung: Rung) -> RungInfo:
     return RungInfo(
         name=rung.name,
-        components=rung.components,
-        max_calls=calls,
-        max_tool_calls=tool_calls,
-        source_hash=rung.custom.source_hash if rung.custom else None,
+        components=None if rung.whole else rung.parts,
+        agent=rung.plugin.name if rung.plugin and not rung.whole else None,
+        max_calls=rung.caps.calls,
+        max_tool_calls=rung.caps.tool_calls,
+        source_hash=rung.plugin.source_hash if rung.plugin else None,
     )

@@ -1,14 +1,13 @@
 """The seam between a unit of work and the world. A run sends and journals; a replay only looks up."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from ipm.agents.rungs import Rung
 from ipm.core.messages import Request, ToolCall
 from ipm.core.provider import Call
-from ipm.experiment.settings import Settings
+from ipm.core.tool import AnyTool
 from ipm.store.records import CallRecord, ToolRecord, TrialRecord, Unit
-from ipm.store.run import Treatment
 from ipm.tasks.task import Task
 
 VERIFIER_ROLES = ("verify", "check")
@@ -16,18 +15,6 @@ VERIFIER_ROLES = ("verify", "check")
 
 class CallLost(Exception):
     """A call was not made, or never returned. Its trials stay pending."""
-
-
-@dataclass(frozen=True)
-class Method:
-    """All that decides which calls a trial makes, besides its task and the replies."""
-
-    settings: Settings
-    treatment: Treatment
-    rungs: tuple[Rung, ...]
-
-    def model_for(self, role: str) -> str:
-        return (role in VERIFIER_ROLES and self.settings.verifier_model) or self.settings.model
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,7 +37,9 @@ class Effects(Protocol):
     async def call_model(self, key: str, work: Work, request: Request, call: Call) -> CallRecord:
         """Raises CallLost."""
 
-    async def call_tool(self, key: str, work: Work, tool_call: ToolCall, call: Call) -> ToolRecord:
+    async def call_tool(
+        self, key: str, work: Work, tool_call: ToolCall, call: Call, offered: Mapping[str, AnyTool]
+    ) -> ToolRecord:
         """Raises CallLost."""
 
     def begin_trial(self) -> None: ...

@@ -11,31 +11,42 @@ from ipm.engine.design import Design
 from ipm.engine.resuming import read_history
 from ipm.errors import InputError
 from ipm.files import hash_value
+from ipm.store.identity import differences
 from ipm.store.run import RunStore
 
 RUNS = Path("trials")
 
 
-def default_folder(design: Design) -> Path:
-    """The same command's unfinished run, if there is one, so that no call is paid for twice. Else a new folder."""
+def earlier_runs(model: str) -> Iterator[RunStore]:
+    """This model's runs in the default place, newest first. One that cannot be read is passed over."""
+    for folder in sorted(RUNS.glob(f"*-{_short(model)}-*"), reverse=True):
+        with contextlib.suppress(InputError):
+            if (store := RunStore.open(folder)).info.kind == "ladder":
+                yield store
+
+
+def is_run_of(store: RunStore, design: Design) -> bool:
+    """Two servers may give different models one name, so a folder that the user did not choose must match in that."""
+    return store.info.local.operation.base_urls == design.operation.base_urls and not differences(store.info, design)
+
+
+def new_folder(design: Design) -> Path:
     identity = [
         design.settings.model_dump(mode="json"),
         design.hashes.model_dump(exclude={"build"}),
-        [rung.source_hash for rung in design.rung_infos],
+        [rung.source_hash for rung in design.rungs],
         design.operation.base_urls,
     ]
-    model = re.sub(r"[^A-Za-z0-9.]+", "-", design.settings.model.rpartition("/")[2]).strip("-.")[:40]
-    ending = f"{model}-{hash_value(identity)[:6]}"
-    if earlier := sorted(RUNS.glob(f"*-{ending}")):
-        latest = RunStore(earlier[-1])
-        if not _is_done(latest):
-            return latest.folder
-    moment = f"{datetime.now(UTC):%Y%m%d-%H%M%S}"
+    moment, ending = f"{datetime.now(UTC):%Y%m%d-%H%M%S}", f"{_short(design.settings.model)}-{hash_value(identity)[:6]}"
     folders = (RUNS / f"{moment}{f'.{number}' if number else ''}-{ending}" for number in count())
     return next(folder for folder in folders if not folder.exists())
 
 
-def _is_done(store: RunStore) -> bool:
+def _short(model: str) -> str:
+    return re.sub(r"[^A-Za-z0-9.]+", "-", model.rpartition("/")[2]).strip("-.")[:40]
+
+
+def is_done(store: RunStore) -> bool:
     """A run that was stopped while it was being scored has all its trials, but not the report that follows them."""
     if not (store.exists and store.journal.exists() and store.report.exists()):
         return False

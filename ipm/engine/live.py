@@ -1,16 +1,18 @@
 """Effects for a real run: calls go to providers and tools, and everything goes to the journal."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 import msgspec
 
 from ipm.core.messages import Request, ToolCall
 from ipm.core.provider import Call, SetupFault
+from ipm.core.tool import AnyTool
 from ipm.engine.dispatch import Dispatcher, RetriesSpent, refuse_leaks
-from ipm.engine.effects import VERIFIER_ROLES, CallLost, Work
+from ipm.engine.effects import CallLost, Work
 from ipm.engine.models import Models
 from ipm.engine.toolbox import Toolbox
+from ipm.experiment.settings import VERIFIER_ROLES
 from ipm.sandbox.base import SandboxFault
 from ipm.store.records import CallRecord, JournalRecord, ToolRecord, TrialRecord
 
@@ -41,10 +43,12 @@ class LiveEffects:
         self._tasks_lost.clear()
         return record
 
-    async def call_tool(self, key: str, work: Work, tool_call: ToolCall, call: Call) -> ToolRecord:
+    async def call_tool(
+        self, key: str, work: Work, tool_call: ToolCall, call: Call, offered: Mapping[str, AnyTool]
+    ) -> ToolRecord:
         refuse_leaks(tool_call, call)
         try:
-            result, seconds = await self.toolbox.run(tool_call)
+            result, seconds = await self.toolbox.run(tool_call, offered)
         except SandboxFault as fault:
             self.last_loss = fault
             raise CallLost from None

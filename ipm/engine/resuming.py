@@ -8,11 +8,11 @@ from typing import Any
 from ipm.engine.design import Design
 from ipm.engine.effects import Work
 from ipm.errors import InputError
-from ipm.sandbox.base import BackendChoice
 from ipm.sandbox.opening import HOW_TO_ALLOW, choose_backend, code_exec_allowed
 from ipm.store import journal
+from ipm.store.identity import differences
 from ipm.store.records import CallRecord, StartRecord, ToolRecord, TrialRecord, Unit, unit_of
-from ipm.store.run import RunStore, Treatment
+from ipm.store.run import RunStore
 from ipm.text import listed
 
 
@@ -76,47 +76,18 @@ def read_history(store: RunStore) -> History:
 
 
 def check_same_run(store: RunStore, design: Design) -> None:
-    stored, hashes = store.info, design.hashes
-    if stored.kind != "ladder":
+    if store.info.kind != "ladder":
         raise InputError(f"{store.folder} holds graded replies, and has no calls to resume; name another folder")
-    before, now = (settings.model_dump(mode="json") for settings in (stored.settings, design.settings))
-    for compared_by_meaning in ("ladder", "tasks", "limit"):
-        del before[compared_by_meaning], now[compared_by_meaning]
-    found = list(differences(before, now))
-    names, new_names = ([rung.name for rung in rungs] for rungs in (stored.rungs, design.rungs))
-    if names != new_names:
-        found.append(f"the ladder was {listed(names, 8)} and is now {listed(new_names, 8)}")
-    else:
-        pairs = zip(stored.rungs, design.rung_infos, strict=True)
-        found += [f"the scaffold {old.name} has changed" for old, new in pairs if old.source_hash != new.source_hash]
-    if stored.hashes.pack != hashes.pack:
-        found.append(f"the files of the pack {stored.pack.name} have changed")
-    elif stored.hashes.tasks != hashes.tasks:
-        found.append("another set of tasks is chosen")
-    elif stored.hashes.prompts != hashes.prompts:
-        found.append("the prompts have changed")
-    if stored.hashes.script != hashes.script:
-        found.append("the scripted model's script has changed")
-    if found:
+    if found := list(dict.fromkeys(difference.plain for difference in differences(store.info, design))):
         raise InputError(
             f"{store.folder} holds a different run: {listed(found)}; undo that, or name a new --out folder"
         )
 
 
-def differences(before: dict[str, Any], now: dict[str, Any], prefix: str = "") -> Iterator[str]:
-    for key in dict.fromkeys([*before, *now]):
-        old, new = before.get(key), now.get(key)
-        if isinstance(old, dict) and isinstance(new, dict):
-            yield from differences(old, new, f"{prefix}{key}.")
-        elif old != new:
-            was, is_now = ("unset" if value is None else str(value) for value in (old, new))
-            yield f"{prefix}{key} " + ("has changed" if len(was + is_now) > 100 else f"was {was} and is now {is_now}")
-
-
-def check_same_tools(store: RunStore, choice: BackendChoice) -> None:
+def check_same_tools(store: RunStore, design: Design) -> None:
     """The tools are part of the treatment, so the rest of a run must have those that its start had."""
-    treatment: Treatment = store.info.treatment
-    if not treatment.tools:
+    treatment, choice = store.info.treatment, design.operation.sandbox
+    if not design.has_code_tool:
         return
     if treatment.sandbox and not code_exec_allowed():
         raise InputError(f"{store.folder} began with the Python tool, which is now off; {HOW_TO_ALLOW}")

@@ -4,23 +4,24 @@ import asyncio
 import shutil
 import time
 from collections.abc import Awaitable, Callable, Iterator
-from contextlib import AsyncExitStack
+from contextlib import AbstractAsyncContextManager, AsyncExitStack
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
+from ipm.agents.rungs import layout_of
 from ipm.core.provider import SetupFault
 from ipm.engine import preflight
 from ipm.engine.budget import Budget, most_usd
 from ipm.engine.design import Design
 from ipm.engine.dispatch import Dispatcher, follow_up_lag
-from ipm.engine.effects import CallLost, Method, Work
+from ipm.engine.effects import CallLost, Work
 from ipm.engine.live import LiveEffects
 from ipm.engine.models import Models, open_models
 from ipm.engine.progress import Progress, Tally
 from ipm.engine.recorder import Recorder
 from ipm.engine.resuming import History, check_same_run, check_same_tools, read_history
-from ipm.engine.toolbox import TOOLS, Toolbox
+from ipm.engine.toolbox import Toolbox
 from ipm.engine.traffic import Traffic
 from ipm.engine.unit import run_unit
 from ipm.errors import InputError
@@ -29,11 +30,12 @@ from ipm.meters.energy import open_meter
 from ipm.sandbox.opening import code_exec_allowed, open_sandbox
 from ipm.store import journal
 from ipm.store.records import CallRecord, StartRecord, StopRecord
-from ipm.store.run import Local, RunInfo, RunStore, Treatment, now
+from ipm.store.run import KEY_VERSION, Local, RunInfo, RunStore, Treatment, now
 from ipm.tasks.statement import exhibits
 from ipm.text import plural
 
 UnitRunner = Callable[[Work], Awaitable[None]]
+Spreader = Callable[[Design, RunInfo, LiveEffects, Recorder], AbstractAsyncContextManager[UnitRunner]]
 
 
 @dataclass
@@ -43,6 +45,7 @@ class Runner:
     progress: Progress
     plan: dict[str, Any] | None = None
     deviations: tuple[str, ...] = ()
+    spread: Spreader | None = None  # runs the units elsewhere
     traffic: Traffic = field(init=False)
 
     def __post_init__(self) -> None:
@@ -59,7 +62,7 @@ class Runner:
             history = read_history(store)
             if history.trials == store.info.trials:
                 return None
-            check_same_tools(store, operation.sandbox)
+            check_same_tools(store, design)
             self.progress.notify(f"Resuming {store.folder}: {history.trials:,} of {design.trials:,} trials are done.")
         tally = Tally(design.trials, history.trials, history.calls, history.usd or None)
         recorder = Recorder(self.traffic, tally, self.progress)
@@ -93,34 +96,33 @@ class Runner:
             late = tuple(deviation for deviation in self.deviations if deviation not in store.info.deviations)
             recorder.open(file, StartRecord(FORMAT_VERSION, now(), build, run_hash, operation.concurrency, late))
             effects = LiveEffects(models, dispatcher, toolbox, recorder.record, design.settings.isolate)
-            run_one: UnitRunner = partial(
-                run_unit, Method(design.settings, store.info.treatment, design.rungs), effects=effects
-            )
-            if operation.ray:
-                from ipm.cluster.driver import open_cluster
-
-                cluster = open_cluster(design, store.info.treatment, effects, recorder)
-                run_one = (await stack.enter_async_context(cluster)).run_unit
+            run_one: UnitRunner = partial(run_unit, store.info, design.runnable, effects=effects)
+            if self.spread:
+                run_one = await stack.enter_async_context(self.spread(design, store.info, effects, recorder))
             return await self._finish_units(history.remaining(store, design.units()), run_one, effects, recorder)
 
     async def _open_toolbox(self) -> Toolbox:
         """The sandbox is opened now, so that one that does not work is found before any call is paid for."""
-        if not (self.design.has_tools and code_exec_allowed()):
+        if not (self.design.has_code_tool and code_exec_allowed()):
             return Toolbox(None)
         choice = (self.store.exists and self.store.info.treatment.sandbox) or self.design.operation.sandbox
         return Toolbox(await asyncio.to_thread(open_sandbox, choice, notify=self.progress.notify))
 
     async def _create(self, models: Models, dispatcher: Dispatcher, toolbox: Toolbox) -> None:
         design, settings = self.design, self.design.settings
-        tools = toolbox.names if design.has_tools else ()
+        specs = tuple(tool.spec for tool in toolbox.usable(design.tools))
         hasty = replace(dispatcher, retries=min(dispatcher.retries, preflight.RETRIES))
         try:
-            specs = tuple(TOOLS[name] for name in tools)
             protocol = await preflight.try_out(hasty, models.subject, settings, design.largest_reply, specs)
             if models.verifier:
                 await preflight.try_out(hasty, models.verifier, settings, design.largest_reply, ())
         except CallLost as loss:
             raise InputError(f"the run did not start: {self.traffic.stop_reason or loss}") from None
+        if protocol == "text" and any(rung.tools_hash for rung in design.runnable):
+            self.progress.notify(
+                f"Warning: {settings.model} is not shown tools natively here, so `ask(tools=True)` will list none; "
+                "your agent must describe them in its prompt."
+            )
         own_temperature = ("The server's default temperature was used in place of 0.",) * (settings.temperature != 0)
         info = RunInfo(
             id=self.store.folder.resolve().name,
@@ -128,10 +130,14 @@ class Runner:
             synthetic=any(model.traits.synthetic for model in models.all),
             settings=settings,
             pack=design.pack.info,
-            rungs=design.rung_infos,
+            rungs=design.rungs,
+            agent=settings.agent,
+            parts=tuple(design.subject.agent.parts),
+            layout=layout_of(settings.ladder, design.subject, design.runnable),
+            key_version=KEY_VERSION,
             variants=design.variants,
             trials=design.trials,
-            treatment=Treatment(tools=tools, protocol=protocol, sandbox=toolbox.backend),
+            treatment=Treatment(tools=tuple(spec.name for spec in specs), protocol=protocol, sandbox=toolbox.backend),
             hashes=design.hashes,
             context_tokens=models.subject.traits.context_tokens,
             energy_meter=dispatcher.meter.description if dispatcher.meter else None,
@@ -148,7 +154,7 @@ class Runner:
     def _local(self) -> Local:
         # A cluster is used only when it is named, so that a run resumes without one.
         operation = self.design.operation.model_copy(update={"ray": None})
-        return Local(operation=operation, scaffolds=self.design.scaffold_files)
+        return Local(operation=operation, scaffolds=self.design.code_files)
 
     def _count_earlier_spending(self, history: History, models: Models) -> None:
         self.traffic.budget.add(history.calls, history.usd)

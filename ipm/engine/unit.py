@@ -1,51 +1,51 @@
-"""Running one unit of work: each rung's scaffold, to a trial's record."""
+"""Running one unit of work: each rung's agent, to a trial's record."""
 
-from ipm.agents.ladder.climbing import climb
-from ipm.agents.loading import CustomScaffold, describe_error
+from collections.abc import Sequence
+
 from ipm.agents.rungs import Rung
-from ipm.core.agent import CapReached
+from ipm.core.caps import CapReached
+from ipm.core.plugins import Plugin
 from ipm.core.trace import Draft, Trace
-from ipm.engine.charging import charge
+from ipm.engine.charging import charge, wasted
 from ipm.engine.context import TrialContext
-from ipm.engine.effects import CallLost, Effects, Method, Work
+from ipm.engine.effects import CallLost, Effects, Work
 from ipm.engine.sharing import SharedCalls, all_to_their_end, digest
 from ipm.store.records import CallRecord, Outcome, Submission, TrialRecord
+from ipm.store.run import RunInfo
 from ipm.tasks.task import Task
 
 
-async def run_unit(method: Method, work: Work, effects: Effects) -> None:
+async def run_unit(info: RunInfo, rungs: Sequence[Rung], work: Work, effects: Effects) -> None:
     """Finish every trial that can be finished. One that loses a call is left pending."""
     shared = SharedCalls(work)
-    rungs = [rung for rung in method.rungs if rung.name not in work.finished]
+    rungs = [rung for rung in rungs if rung.name not in work.finished]
     try:
-        if method.settings.isolate or len(rungs) == 1:
+        if info.settings.isolate or len(rungs) == 1:
             for rung in rungs:
-                await _run_trial(method, work, rung, shared, effects)
+                await _run_trial(info, work, rung, shared, effects)
         else:
-            await all_to_their_end(_run_trial(method, work, rung, shared, effects) for rung in rungs)
+            await all_to_their_end(_run_trial(info, work, rung, shared, effects) for rung in rungs)
     except Exception:
         await shared.drain()
         raise
     await shared.drain()
 
 
-async def _run_trial(method: Method, work: Work, rung: Rung, shared: SharedCalls, effects: Effects) -> None:
-    context = TrialContext(method, work, rung, shared, effects)
+async def _run_trial(info: RunInfo, work: Work, rung: Rung, shared: SharedCalls, effects: Effects) -> None:
+    context, settings = TrialContext(info, work, rung, shared, effects), info.settings
     effects.begin_trial()
-    best, error = 0, None
+    error = None
     try:
-        if rung.custom:
-            error = await _run_custom(rung.custom, work.task, context)
-        else:
-            best = await climb(rung.components or (), work.task, context)
+        if rung.plugin:
+            error = await _run_users_code(rung, rung.plugin, work.task, context)
+        else:  # an error in ipm's own code is no finding, and stops the run
+            context.kept = await rung.agent(work.task, context)
     except CallLost:
         return
-    trace, chosen = context.trace, context.trace.drafts[best]
-    chosen.fate = "selected"
+    chosen, trace = _chosen(context), context.trace
     used = sorted(context.used, key=lambda record: (record.role, record.sample, record.step, record.key))
-    unused_drafts = {(draft.role, draft.sample) for draft in trace.drafts if draft is not chosen}
-    wasted = [record for record in used if (record.role, record.sample) in unused_drafts]
-    attempts = min(work.task.attempts, method.settings.attempts or work.task.attempts)
+    unused = wasted(used, trace)
+    attempts = min(work.task.attempts, settings.attempts or work.task.attempts)
     effects.finish_trial(
         TrialRecord(
             task=work.task.id,
@@ -57,32 +57,41 @@ async def _run_trial(method: Method, work: Work, rung: Rung, shared: SharedCalls
             submissions=_submissions(trace, chosen)[:attempts],
             calls=tuple(record.key for record in used),
             evidence=digest(*used),
-            cost=charge(used, method.settings, context.critical_path.seconds),
-            waste=charge(wasted, method.settings) if wasted else None,
+            cost=charge(used, settings, context.critical_path.seconds),
+            waste=charge(unused, settings) if unused else None,
             trace=trace,
         )
     )
 
 
-async def _run_custom(custom: CustomScaffold, task: Task, context: TrialContext) -> str | None:
-    """Leave the scaffold's answer in the trace as its one draft. Returns its error, if it raised one."""
+async def _run_users_code(rung: Rung, plugin: Plugin, task: Task, context: TrialContext) -> str | None:
+    """Returns its error, if it raised one."""
     error = None
     try:
-        context.keep(await custom.solve(task.model_copy(deep=True), context))
+        context.keep(await rung.agent(task.model_copy(deep=True), context))
     except CapReached:
         context.trace.capped = True
     except (Exception, SystemExit) as raised:
-        error = describe_error(raised, custom.file)
+        error = plugin.describe(raised)
     if context.fault:
         raise context.fault
     await context.close()
-    draft = Draft(context.kept, role="answer", sample=0)
-    # A reply that is submitted as it came is cut off, or a refusal, just as it would be on A0.
+    return error
+
+
+def _chosen(context: TrialContext) -> Draft:
+    """The draft that is submitted. An answer that the trace does not hold is added to it."""
+    drafts = context.trace.drafts
+    for draft in drafts:
+        if draft.fate == "selected" and draft.text == context.kept:
+            return draft
+    draft = Draft(context.kept, role="final" if drafts else "answer", sample=0, fate="selected")
+    # A reply that is submitted as it came is cut off, or a refusal, just as it would be on the bare model.
     for record in context.used:
         if isinstance(record, CallRecord) and record.reply.text == context.kept:
             draft.finish, draft.refusal = record.reply.finish, record.reply.refusal
-    context.trace.drafts = [draft]
-    return error
+    drafts.append(draft)
+    return draft
 
 
 def _outcome(trace: Trace, chosen: Draft) -> Outcome:

@@ -1,53 +1,101 @@
-"""Turning the flat options of `ipm run`, or of `run_ladder`, into settings."""
+"""Turning flags, a TOML file's keys or Python keywords into settings."""
 
+import json
 from collections.abc import Mapping
 from difflib import get_close_matches
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_origin
 
 from pydantic import ValidationError
 
-from ipm.agents.ladder.config import read_config
+from ipm.agents.ladder.config import PROMPT_VERSION, read_config
+from ipm.agents.rungs import Code
+from ipm.core import plugins
 from ipm.errors import InputError
-from ipm.experiment.settings import Operation, Settings
+from ipm.experiment.flags import Option
+from ipm.experiment.settings import OPTIONS, Launch, Operation, Settings
 from ipm.files import Document, first_problem
 from ipm.providers.endpoints import check_base_url
 from ipm.providers.params import check_params
 
 D = TypeVar("D", bound=Document)
+Options = dict[str, Any]  # by field; an option that was not given is absent
 
-_LISTS = ("tasks", "variants", "demonstrations")
-_NAMES = {*Settings.model_fields, *Operation.model_fields, "base_url", "config", "samples"} - {"base_urls", "scaffold"}
+_BY_NAME = OPTIONS | {option.key: option for option in OPTIONS.values()}
+
+
+def by_field(options: Mapping[str, Any]) -> Options:
+    """Accepts each option under its field's name or its flag's, and as the command line writes its value."""
+    found = {}
+    for name, value in options.items():
+        if (option := _BY_NAME.get(name)) is None and name != "models":
+            close = get_close_matches(name.lower().replace("-", "_"), [*_BY_NAME, "models"], n=1)
+            raise InputError(f"there is no option {name}" + (f"; did you mean {close[0]}?" if close else ""))
+        if option is None:
+            found[name] = value
+        elif value is not None:
+            found[option.field] = not value if option.negated and name == option.key else _read(option, value)
+    return found
+
+
+def read_launch(options: Options) -> Launch:
+    return _updated(Launch(), options)
 
 
 def read_options(
-    options: Mapping[str, Any], settings: Settings | None = None, operation: Operation | None = None
-) -> tuple[Settings, Operation]:
-    """Lay `options` over the defaults, or over a stored run's or plan's values. None means not given."""
-    for name in options.keys() - _NAMES:
-        close = get_close_matches(name, _NAMES, n=1)
-        raise InputError(f"there is no option {name}" + (f"; did you mean {close[0]}?" if close else ""))
-    given = {name: value for name, value in options.items() if value is not None}
+    options: Options, settings: Settings | None = None, operation: Operation | None = None, code: Code | None = None
+) -> tuple[Settings, Operation, Code]:
+    """Lay `options` over the defaults, or over a stored run's or plan's values."""
+    given, code = dict(options), dict(code or {})
+    if settings is None:
+        given.setdefault("prompt_version", PROMPT_VERSION)
     settings, operation = settings or Settings(), operation or Operation()
-    for name in _LISTS:
-        if isinstance(given.get(name), str | int):
-            given[name] = [item.strip() for item in str(given[name]).split(",") if item.strip()]
-            if not given[name]:
-                raise InputError(f"--{name} is empty; give values with commas between them, or leave it out")
-    if urls := given.pop("base_url", None):
-        given["base_urls"] = [check_base_url(url) for url in ([urls] if isinstance(urls, str) else urls)]
+    for name in (name for name in options if OPTIONS[name].flag.code):
+        if not isinstance(given[name], str):
+            plugin = plugins.given(given[name])
+            given[name], code[plugin.name] = plugin.name, plugin
+        else:  # a file that is named again is looked for where it is named
+            code = {known: where for known, where in code.items() if known not in given[name]}
+    if given.get("agent") and "ladder" not in given and settings.agent is None:
+        given["ladder"] = "steps"
+    if "base_urls" in given:
+        given["base_urls"] = [check_base_url(str(url)) for url in given["base_urls"]]
     if url := given.get("verifier_base_url"):
         given["verifier_base_url"] = check_base_url(url)
     if str(given.get("temperature", "default")) not in ("0", "0.0", "default"):
         raise InputError("--temperature is 0 or default; to sample the candidates of a vote, use --sample-temperature")
     if "temperature" in given and given["temperature"] != "default":
         given["temperature"] = 0
-    scaffold = read_config(Path(given.pop("config"))) if "config" in given else settings.scaffold
-    given["scaffold"] = _updated(scaffold, {"samples": given.pop("samples", scaffold.samples)})
+    scaffold = read_config(Path(given["config"])) if "config" in given else settings.scaffold
+    given["scaffold"] = _updated(scaffold, {"samples": given.get("samples", scaffold.samples)})
     settings = _updated(settings, given)
     check_params(settings.params)
     check_params(settings.verifier_params)
-    return settings, _updated(operation, given)
+    return settings, _updated(operation, given), code
+
+
+def _read(option: Option, value: Any) -> Any:
+    origin = get_origin(option.kind)
+    if origin is dict and isinstance(value, list | tuple):
+        return dict(_key_and_value(option, str(item)) for item in value)
+    if origin is tuple and isinstance(value, str | int | Path):
+        whole = option.flag.repeated or isinstance(value, Path)
+        if not (items := [value] if whole else [item.strip() for item in str(value).split(",") if item.strip()]):
+            raise InputError(f"{option.spelling} is empty; give values with commas between them, or leave it out")
+        return items
+    if option.kind is str and isinstance(value, list | tuple) and not option.flag.repeated:
+        return ",".join(map(str, value))
+    return value
+
+
+def _key_and_value(option: Option, text: str) -> tuple[str, Any]:
+    key, equals, value = text.partition("=")
+    if not key.strip() or not equals:
+        raise InputError(f"{option.spelling} {text} is not {option.flag.metavar}; write a name, then =, then a value")
+    try:
+        return key.strip(), json.loads(value, parse_constant=str)
+    except ValueError:
+        return key.strip(), value
 
 
 def _updated(document: D, given: Mapping[str, Any]) -> D:
@@ -56,5 +104,4 @@ def _updated(document: D, given: Mapping[str, Any]) -> D:
         return document.model_validate(dict(document) | {name: given[name] for name in given.keys() & fields.keys()})
     except ValidationError as error:
         name, _, problem = first_problem(error).partition(": ")
-        flag = name.partition(".")[0].replace("_", "-")
-        raise InputError(f"{'-' if len(flag) == 1 else '--'}{flag}: {problem[0].lower()}{problem[1:]}") from None
+        raise InputError(f"{OPTIONS[name.partition('.')[0]].spelling}: {problem[0].lower()}{problem[1:]}") from None

@@ -1,56 +1,169 @@
-"""A run's options. `Settings` decide its numbers and are fixed for good; `Operation` may change on a resume."""
+"""The one definition of a run's options. A field with a `Flag` is a flag, a TOML key and a Python keyword."""
 
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field
 
-from ipm.agents.ladder.config import ScaffoldConfig
-from ipm.files import Document
+from ipm.agents.ladder.config import PROMPT_VERSION, ScaffoldConfig
+from ipm.experiment.flags import Flag, Group, options_of
+from ipm.files import Document, Stored
 from ipm.sandbox.base import BackendChoice
 from ipm.tasks.statement import Encoding
 
 Metric = Literal["quality", "strict"]
 
+VERIFIER_ROLES = ("verify", "check")  # the calls that go to --verifier-model
 
-class Settings(Document):
-    model: str = "scripted"
-    verifier_model: str | None = None
-    pack: str | None = None
-    tasks: tuple[str, ...] = ()
-    limit: int | None = Field(default=None, ge=1)
-    ladder: str = "A0..A5"
-    k: int = Field(default=3, ge=1, le=10_000)
-    dev: bool = False
-    metric: Metric = "quality"
-    max_tokens: int = Field(default=2048, ge=1, le=10_000_000)
-    temperature: Literal[0, "default"] = 0
-    sample_temperature: float | None = Field(default=None, gt=0, le=2)
-    params: dict[str, Any] = {}
-    verifier_params: dict[str, Any] = {}
-    share: bool = True
-    isolate: bool = False
-    tool_protocol: Literal["auto", "native", "text"] = "auto"
-    variants: tuple[str, ...] = ()
-    encoding: Encoding = "text"
-    attempts: int | None = Field(default=None, ge=1)  # None: as many as each task allows
-    demonstrations: tuple[int, ...] = ()
+EVERYDAY, TASKS, MODEL, AGENT, SPENDING, RUNNING, PUBLISHING = Group
+
+
+class Settings(Stored):
+    """What decides a run's numbers. They are fixed for good when it starts."""
+
+    always_written = (
+        *("model", "verifier_model", "pack", "tasks", "limit", "ladder", "k", "dev", "metric", "max_tokens"),
+        *("temperature", "sample_temperature", "params", "verifier_params", "share", "isolate", "tool_protocol"),
+        *("variants", "encoding", "attempts", "demonstrations", "scaffold", "price", "verifier_price", "parameters"),
+    )
+
+    model: Annotated[
+        str, Flag(EVERYDAY, "PROVIDER/NAME", "The model, such as ollama/llama3.2.", short="-m", repeated=True)
+    ] = "scripted"
+    agent: Annotated[
+        str | None, Flag(EVERYDAY, "FILE.py:FUNCTION", "Measure your own agent's parts, not the ladder's.", code=True)
+    ] = None
+    ladder: Annotated[
+        str,
+        Flag(
+            EVERYDAY,
+            "RUNGS",
+            "A0..A3, think+tools, leave-one-out, factorial or FILE.py:FUNCTION. Default: steps, one part at a time.",
+            code=True,
+        ),
+    ] = "A0..A5"
+    limit: Annotated[
+        int | None, Field(ge=1), Flag(EVERYDAY, "N", "Only N tasks: the first of each family, in turn.")
+    ] = None
+    k: Annotated[int, Field(ge=1, le=10_000), Flag(EVERYDAY, "N", "Repeats of each trial; under 3 needs --dev.")] = 3
+
+    pack: Annotated[str | None, Flag(TASKS, "NAME", "The pack. Default: xa02, or a suite's only pack.")] = None
+    tasks: Annotated[tuple[str, ...], Flag(TASKS, "ID,ID", "Only these tasks.")] = ()
+    metric: Annotated[Metric, Flag(TASKS, None, "What steps and ratios use.")] = "quality"
+    variants: Annotated[
+        tuple[str, ...], Flag(TASKS, "NAMES", "Cross the ladder with these wordings or sets of wordings, or `all`.")
+    ] = ()
+    encoding: Annotated[Encoding, Flag(TASKS, None, "How grids and scenes are shown.")] = "text"
+    attempts: Annotated[
+        int | None, Field(ge=1), Flag(TASKS, "N", "Answers a trial submits. Default: as many as the task allows.")
+    ] = None
+    demonstrations: Annotated[
+        tuple[int, ...], Flag(TASKS, "N[,N]", "Show at most N examples. Several numbers are compared.")
+    ] = ()
+
+    max_tokens: Annotated[
+        int, Field(ge=1, le=10_000_000), Flag(MODEL, "N", "A reply's token limit; rungs that think get twice this.")
+    ] = 2048
+    temperature: Annotated[
+        Literal[0, "default"], Flag(MODEL, "0|default", "`default` is for models that refuse 0; it is a deviation.")
+    ] = 0
+    params: Annotated[
+        dict[str, Any], Flag(MODEL, "KEY=VALUE", "Pass an option on to the model. May be repeated.", "param")
+    ] = {}
+    tool_protocol: Annotated[
+        Literal["auto", "native", "text"], Flag(MODEL, None, "How tools are offered; auto probes once.")
+    ] = "auto"
+    parameters: Annotated[
+        float | None,
+        Field(gt=0, allow_inf_nan=False),
+        Flag(MODEL, "N", "The model's parameter count, such as 8e9, for a FLOPs estimate."),
+    ] = None
+
+    sample_temperature: Annotated[
+        float | None, Field(gt=0, le=2), Flag(AGENT, "T", "Vote on samples of one prompt at T, not on approach lines.")
+    ] = None
+    verifier_model: Annotated[str | None, Flag(AGENT, "PROVIDER/NAME", "Another model to verify and check.")] = None
+    verifier_params: Annotated[
+        dict[str, Any], Flag(AGENT, "KEY=VALUE", "As --param, for the verifier model.", "verifier_param")
+    ] = {}
+    prompt_version: Annotated[
+        int,
+        Field(ge=1, le=PROMPT_VERSION),
+        Flag(
+            AGENT, "N", f"The built-in prompts' version. Default: {PROMPT_VERSION}; a run keeps the one it began with."
+        ),
+    ] = 1
     scaffold: ScaffoldConfig = Field(default_factory=ScaffoldConfig)
-    price: str | None = None  # dollars a million tokens: IN,OUT or IN,OUT,CACHED
-    verifier_price: str | None = None
-    parameters: float | None = Field(default=None, gt=0, allow_inf_nan=False)  # for the FLOPs estimate
+
+    price: Annotated[
+        str | None, Flag(SPENDING, "IN,OUT[,CACHED]", "Dollars a million tokens. Default: the model's list price.")
+    ] = None
+    verifier_price: Annotated[str | None, Flag(SPENDING, "IN,OUT[,CACHED]", "As --price, for the verifier model.")] = (
+        None
+    )
+    share: Annotated[bool, Flag(SPENDING, None, "Send every rung's calls, even those that another rung has made.")] = (
+        True
+    )
+
+    isolate: Annotated[
+        bool, Flag(RUNNING, None, "One trial at a time with no sharing, for true time, energy and memory.")
+    ] = False
+    dev: Annotated[bool, Flag(PUBLISHING, None, "Mark this as a development run, which allows k below 3.")] = False
+
+    def model_for(self, role: str) -> str:
+        return (role in VERIFIER_ROLES and self.verifier_model) or self.model
 
 
 class Operation(Document):
-    suite: Path | None = None
-    script: Path | None = None
-    base_urls: tuple[str, ...] = ()
-    verifier_base_url: str | None = None
-    concurrency: int = Field(default=8, ge=1, le=10_000)
-    timeout: float = Field(default=600, gt=0, allow_inf_nan=False)
-    retries: int = Field(default=11, ge=0, le=100)
-    max_usd: float | None = Field(default=None, ge=0, allow_inf_nan=False)
-    max_calls: int | None = Field(default=None, ge=0)
-    sandbox: BackendChoice = "auto"
-    score: bool = True
-    ray: str | None = None
+    """How a run is carried out. These may change when it is resumed."""
+
+    max_usd: Annotated[
+        float | None,
+        Field(ge=0, allow_inf_nan=False),
+        Flag(EVERYDAY, "DOLLARS", "Stop before spending more than this."),
+    ] = None
+    suite: Annotated[Path | None, Flag(TASKS, "DIR", "Your own suite, in place of the built-in one.")] = None
+    score: Annotated[
+        bool, Flag(TASKS, None, "Only make the calls, and read no reference. Score later with `ipm score`.")
+    ] = True
+    base_urls: Annotated[
+        tuple[str, ...], Flag(MODEL, "URL", "The model's server. Repeat it for replicas.", "base_url", repeated=True)
+    ] = ()
+    script: Annotated[Path | None, Flag(MODEL, "FILE", "What the scripted model says.")] = None
+    verifier_base_url: Annotated[str | None, Flag(AGENT, "URL", "The verifier model's server.")] = None
+    max_calls: Annotated[
+        int | None, Field(ge=0), Flag(SPENDING, "N", "Stop before more model calls than this can have returned.")
+    ] = None
+    concurrency: Annotated[int, Field(ge=1, le=10_000), Flag(RUNNING, "N", "The most calls in flight.")] = 8
+    timeout: Annotated[float, Field(gt=0, allow_inf_nan=False), Flag(RUNNING, "SECONDS", "For one call.")] = 600
+    retries: Annotated[int, Field(ge=0, le=100), Flag(RUNNING, "N", "For one call.")] = 11
+    sandbox: Annotated[BackendChoice, Flag(RUNNING, None, "Where code runs.")] = "auto"
+    ray: Annotated[str | None, Flag(RUNNING, "ADDRESS", "Spread the work over a Ray cluster.")] = None
+
+    def with_paths(self, change: Callable[[Path], Path]) -> Self:
+        return self.model_copy(update={name: change(value) for name, value in self if isinstance(value, Path)})
+
+
+class Shortcuts(Document):
+    """Options that stand for some settings, and are not stored themselves."""
+
+    data: Annotated[Path | None, Flag(EVERYDAY, "FILE", "Your tasks, such as a spreadsheet, imported on the way.")] = (
+        None
+    )
+    samples: Annotated[int | None, Flag(AGENT, "N", "Candidates in a vote. Default: 8.")] = None
+    config: Annotated[Path | None, Flag(AGENT, "FILE", "A TOML file of the ladder's samples, caps and prompts.")] = None
+
+
+class Launch(Document):
+    """Options of one `ipm run` command, which are no part of the run."""
+
+    out: Annotated[Path | None, Flag(EVERYDAY, "DIR", "The run's folder. The same command again resumes it.")] = None
+    dry_run: Annotated[bool, Flag(SPENDING, None, "Say what the run could cost, and send nothing.")] = False
+    plan: Annotated[Path | None, Flag(PUBLISHING, "FILE", "Run what `ipm plan` fixed.")] = None
+    deviation: Annotated[
+        str | None, Flag(PUBLISHING, "REASON", "Why the run departs from its plan. Every report lists it.")
+    ] = None
+
+
+OPTIONS = options_of(Settings, Shortcuts, Operation, Launch)

@@ -2,10 +2,11 @@
 
 import dataclasses
 from collections.abc import Callable
-from importlib.metadata import entry_points
 from pkgutil import resolve_name
 
+from ipm.core import plugins
 from ipm.core.provider import Provider, ProviderConfig, SetupFault
+from ipm.errors import InputError
 from ipm.providers.endpoints import DEFAULT_URLS
 from ipm.providers.system import collector_paused
 from ipm.text import printable
@@ -21,6 +22,7 @@ _BUILT_IN = {
     "scripted": "ipm.providers.scripted:ScriptedProvider",
     "symbolic": "ipm.symbolic:SymbolicProvider",
 }
+_GROUP = "ipm.providers"
 _NAMELESS = ("scripted", "symbolic")
 
 
@@ -40,18 +42,14 @@ def open_provider(model: str, config: ProviderConfig) -> Provider:
 
 
 def _plug_in(kind: str, model: str) -> Callable[[ProviderConfig], Provider]:
-    installed = entry_points(group="ipm.providers")
-    if kind not in installed.names:
-        known = ", ".join([*_BUILT_IN, *sorted(installed.names - _BUILT_IN.keys())])
+    if kind not in (installed := plugins.installed(_GROUP)):
+        known = ", ".join([*_BUILT_IN, *sorted(installed - _BUILT_IN.keys())])
         raise SetupFault(
             f"--model {printable(model)} names no known provider; write provider/name with one of {known} "
             "(openai/NAME with --base-url reaches any compatible server)"
         )
-    entry = installed[kind]
     try:
-        factory: Callable[[ProviderConfig], Provider] = entry.load()
-    except Exception as error:
-        raise SetupFault(
-            f"the provider {kind} ({entry.value}) failed to load: {printable(str(error))}; reinstall its package"
-        ) from error
+        factory: Callable[[ProviderConfig], Provider] = plugins.from_package(_GROUP, kind)
+    except InputError as error:
+        raise SetupFault(f"the provider {error}") from error
     return factory

@@ -8,7 +8,6 @@ from msgspec.structs import replace
 
 from ipm.engine.sharing import call_key, digest
 from ipm.errors import InputError
-from ipm.experiment.settings import Settings
 from ipm.files import read_json, write_json
 from ipm.publishing.checks.hashes import image_names
 from ipm.publishing.checks.replay import archived_source, source_file
@@ -47,7 +46,7 @@ def clean_copy(store: RunStore, folder: Path) -> RunStore:
     for rung in store.info.rungs:
         if rung.source_hash:
             if not (source := source_file(store, rung)):
-                raise InputError(f"the scaffold {rung.name} has changed or gone since the run; put it back as it was")
+                raise InputError(f"{rung.agent or rung.name} is in no file as it ran; put it back as it was")
             target = folder / archived_source(rung)
             target.parent.mkdir(exist_ok=True)
             target.write_bytes(source.read_bytes().replace(b"\r\n", b"\n"))
@@ -71,28 +70,28 @@ def _clean_records(store: RunStore, copy: RunStore) -> Iterator[JournalRecord]:
                 cleaned.pop(unit, None)
                 del finished[unit]
         else:
-            effect = record if isinstance(record, ToolRecord) else _clean_call(record, info, copy.info.settings)
+            effect = record if isinstance(record, ToolRecord) else _clean_call(record, info, copy.info)
             cleaned.setdefault(unit_of(record), {})[record.key] = effect
             yield effect
 
 
-def _clean_call(call: CallRecord, info: RunInfo, settings: Settings) -> CallRecord:
+def _clean_call(call: CallRecord, info: RunInfo, clean: RunInfo) -> CallRecord:
     """A local server gives its model's path as the version that answered."""
     model, version = without_paths(call.model), call.reply.model and without_paths(call.reply.model)
     key = call.key
-    if (model, settings.params) != (call.model, info.settings.params) and call.role != "preflight":
-        key = _new_key(call, info, model, settings)
+    if clean.keyed_model(call.role) != info.keyed_model(call.role) and call.role != "preflight":
+        key = _new_key(call, info, clean)
     return replace(call, key=key, model=model, reply=replace(call.reply, model=version))
 
 
-def _new_key(call: CallRecord, info: RunInfo, model: str, settings: Settings) -> str:
+def _new_key(call: CallRecord, info: RunInfo, clean: RunInfo) -> str:
     """A key hashes the model's name and parameters, so it must be what a replay under the clean ones will ask for."""
-    scopes = [None] if settings.share else [rung.name for rung in info.rungs]
+    scopes = [None] if info.settings.share else [rung.name for rung in info.rungs]
     for earlier in range(max(rung.max_calls or 1 for rung in info.rungs)):
         for scope in scopes:
             scoped, purpose = (*unit_of(call), scope), (call.role, call.sample, call.step)
-            if call.key == call_key(scoped, purpose, (call.model, info.settings.params, call.request), earlier):
-                return call_key(scoped, purpose, (model, settings.params, call.request), earlier)
+            if call.key == call_key(scoped, purpose, (*info.keyed_model(call.role), call.request), earlier):
+                return call_key(scoped, purpose, (*clean.keyed_model(call.role), call.request), earlier)
     raise InputError(
         f"the path in {call.model} cannot be taken out by this build; seal the run with the ipm that made it"
     )

@@ -2,25 +2,25 @@
 
 import os
 import re
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
 from pydantic import Field
 
-from ipm.analysis.ladder import chain
+from ipm.agents.rungs import layout_of
 from ipm.analysis.power import smallest_detectable_gain
 from ipm.engine.design import Design, make_design
 from ipm.engine.models import price_lists
-from ipm.engine.resuming import differences
 from ipm.errors import CheckFailed, InputError
-from ipm.experiment.options import read_options
+from ipm.experiment.options import Options, read_options
 from ipm.experiment.settings import Operation, Settings
 from ipm.files import Document, hash_value, read_json, validate, write_json
 from ipm.publishing.portable import portable_settings, without_paths
 from ipm.sandbox.base import BackendChoice
 from ipm.sandbox.opening import code_exec_allowed, code_exec_refused
+from ipm.store.identity import Identity, changed_hash, changed_values, differences
 from ipm.store.run import Hashes, Local, RungInfo, now
 from ipm.tasks.suite import PackInfo
 from ipm.text import listed
@@ -79,8 +79,8 @@ def write_plan(design: Design, hypothesis: str, comparison: str | Sequence[str] 
     operation = design.operation
     price_lists(design.settings, operation)  # a dollar budget with no price could never run
     groups = len({("task", task.id) if task.group is None else task.group for task in design.tasks})
-    compared = _compared(comparison, design.rung_infos)
-    decided = design.has_tools and (code_exec_allowed() or code_exec_refused())
+    compared = _compared(comparison, design)
+    decided = design.has_code_tool and (code_exec_allowed() or code_exec_refused())
     stored = Plan(
         hash="",
         created=now(),
@@ -91,7 +91,7 @@ def write_plan(design: Design, hypothesis: str, comparison: str | Sequence[str] 
         trials=design.trials,
         pack=design.pack.info,
         settings=design.settings,
-        rungs=design.rung_infos,
+        rungs=design.rungs,
         budgets=Budgets(max_usd=operation.max_usd, max_calls=operation.max_calls),
         tools=Tools(python=code_exec_allowed() if decided else None, sandbox=operation.sandbox),
         hashes=design.hashes,
@@ -105,41 +105,24 @@ def write_plan(design: Design, hypothesis: str, comparison: str | Sequence[str] 
     return Registered.of(stored, str(file))
 
 
-def planned_design(file: Path, options: Mapping[str, Any]) -> tuple[Design, Registered]:
+def planned_design(file: Path, options: Options) -> tuple[Design, Registered]:
     """The plan's run, with `options` laid over it. Whether they depart from it is judged when the run starts."""
     registered = Registered.of(read_json(file), str(file))
     plan, folder = registered.plan, file.resolve().parent
-    local = plan.local.operation
-    paths = {name: path and folder / path for name, path in (("suite", local.suite), ("script", local.script))}
-    operation = local.model_copy(update={**paths, **dict(plan.budgets), "sandbox": plan.tools.sandbox})
-    scaffolds = {} if options.get("ladder") else {name: folder / path for name, path in plan.local.scaffolds.items()}
-    return make_design(*read_options(options, plan.settings, operation), scaffolds), registered
+    fixed = {**dict(plan.budgets), "sandbox": plan.tools.sandbox}
+    operation = plan.local.operation.with_paths(folder.joinpath).model_copy(update=fixed)
+    code = {name: folder / path for name, path in plan.local.scaffolds.items()}
+    return make_design(*read_options(options, plan.settings, operation, code)), registered
 
 
-def design_departures(plan: Plan, settings: Settings, rungs: Sequence[RungInfo], hashes: Hashes) -> list[str]:
+def design_departures(plan: Plan, run: Identity) -> list[str]:
     """In words that hold no local path, and that are the same for a run and for its archive."""
-    before, after = (portable_settings(each.model_dump(mode="json")) for each in (plan.settings, settings))
-    for compared_by_meaning in ("ladder", "tasks", "limit"):
-        del before[compared_by_meaning], after[compared_by_meaning]
-    found = list(differences(before, after))
-    planned, names = ([rung.name for rung in each] for each in (plan.rungs, rungs))
-    if planned != names:
-        found.append(f"the ladder was {listed(planned, 40)} and is now {listed(names, 40)}")
-    sources = {rung.name: rung.source_hash for rung in plan.rungs}
-    changed = [rung.name for rung in rungs if sources.get(rung.name, rung.source_hash) != rung.source_hash]
-    found += [f"the scaffold {name} has changed" for name in changed]
-    for name, words in (
-        ("pack", "pack's"),
-        ("tasks", "chosen tasks'"),
-        ("prompts", "prompts'"),
-        ("script", "script's"),
-    ):
-        found += _changed(f"the {words} hash", getattr(plan.hashes, name), getattr(hashes, name))
-    return found + build_departures(plan, hashes.build)
+    found = [difference.stated for difference in differences(plan, run, portable_settings)]
+    return found + build_departures(plan, run.hashes.build)
 
 
 def build_departures(plan: Plan, build: str) -> list[str]:
-    return list(_changed("the build", plan.hashes.build, build))
+    return list(changed_hash("the build", plan.hashes.build, build))
 
 
 def tool_departures(plan: Plan, python: bool) -> list[str]:
@@ -149,12 +132,12 @@ def tool_departures(plan: Plan, python: bool) -> list[str]:
 
 
 def departures(plan: Plan, design: Design) -> list[str]:
-    found = design_departures(plan, design.settings, design.rung_infos, design.hashes)
+    found = design_departures(plan, design)
     for name in ("model", "verifier_model"):
         was, is_now = (getattr(each, name) or "" for each in (plan.settings, design.settings))
         if was != is_now and without_paths(was) == without_paths(is_now):
             found.append(f"{name} is now the {without_paths(is_now)} of another folder")
-    if design.has_tools:
+    if design.has_code_tool:
         found += tool_departures(plan, code_exec_allowed())
     return found + list(_operation_departures(plan, design.operation))
 
@@ -164,14 +147,9 @@ def _operation_departures(plan: Plan, operation: Operation) -> Iterator[str]:
     for name, planned in plan.budgets:
         given = getattr(operation, name)
         if planned is not None and (given is None or given > planned):
-            yield from differences({name: planned}, {name: given}, "the budget ")
+            yield from changed_values({name: planned}, {name: given}, "the budget ")
     if plan.tools.sandbox not in ("auto", operation.sandbox):
         yield f"the sandbox was {plan.tools.sandbox} and is now {operation.sandbox}"
-
-
-def _changed(what: str, planned: str | None, found: str | None) -> Iterator[str]:
-    if planned != found:
-        yield f"{what} was {(planned or 'unset')[:12]} and is now {(found or 'unset')[:12]}"
 
 
 def _hash_of(stored: dict[str, Any]) -> str:
@@ -179,10 +157,14 @@ def _hash_of(stored: dict[str, Any]) -> str:
     return hash_value(covered | {"settings": portable_settings(stored["settings"])})
 
 
-def _compared(comparison: str | Sequence[str] | None, rungs: Sequence[RungInfo]) -> tuple[str, str] | None:
+def _compared(comparison: str | Sequence[str] | None, design: Design) -> tuple[str, str] | None:
+    rungs = design.rungs
     if comparison is None:
-        climbed = chain(rungs)
-        return (rungs[climbed[0]].name, rungs[climbed[-1]].name) if len(climbed) > 1 else None
+        ends = rungs[0].name, rungs[-1].name
+        if layout_of(design.settings.ladder, design.subject, design.runnable) != "steps":
+            bare = next((rung.name for rung in rungs if rung.components == ()), ends[0])
+            ends = bare, design.subject.rung(design.subject.agent.parts).name
+        return ends if len(rungs) > 1 else None
     asked = re.split(r",|\.\.(?![/\\])|\s+vs\.?\s+", comparison) if isinstance(comparison, str) else comparison
     names = {rung.name.casefold(): rung.name for rung in rungs}
     found = [names.get(Path(name.strip()).name.casefold(), "") for name in asked]
@@ -200,7 +182,5 @@ def _seen_from(folder: Path, design: Design) -> Local:
     def relative(path: Path) -> Path:
         return Path(os.path.relpath(path, folder)) if path.drive == folder.drive else path
 
-    operation = design.operation
-    paths = {name: path and relative(path) for name, path in (("suite", operation.suite), ("script", operation.script))}
-    scaffolds = {name: relative(file) for name, file in design.scaffold_files.items()}
-    return Local(operation=operation.model_copy(update=paths), scaffolds=scaffolds)
+    scaffolds = {name: relative(file) for name, file in design.code_files.items()}
+    return Local(operation=design.operation.with_paths(relative), scaffolds=scaffolds)

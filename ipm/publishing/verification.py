@@ -69,7 +69,7 @@ def verify(
     with hashes.reading(store.folder):
         sealed = check_seal(store.folder, hashes)
         same_build = this_build(store.info) == store.info.hashes.build
-        check_hashes(store, same_build, hashes)
+        check_hashes(store, hashes)
         readable = bool(store.tasks)
     if not readable:
         return _stopped(found, "the run's files could not be read")

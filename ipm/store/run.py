@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Final, Literal
 
 from filelock import FileLock, Timeout
 from pydantic import Field, model_validator
@@ -18,6 +18,8 @@ from ipm.sandbox.base import Backend
 from ipm.store.migrations import migrated
 from ipm.tasks.suite import PackInfo
 from ipm.tasks.task import Task
+
+KEY_VERSION: Final = 2  # version 1 keyed a verifier model's calls with the subject's parameters
 
 
 class RungInfo(Stored):
@@ -43,7 +45,7 @@ class Variant(Document):
 
 
 class Treatment(Document):
-    """The tools that the rungs with `tools` were given."""
+    """The tools that the rungs were given."""
 
     tools: tuple[str, ...] = ()
     protocol: Literal["native", "text"] | None = None
@@ -62,7 +64,7 @@ class Local(Document):
     """What is true only of this machine. It is outside the run's hash, and is never published."""
 
     operation: Operation = Field(default_factory=Operation)
-    scaffolds: dict[str, Path] = {}  # each custom scaffold's file
+    scaffolds: dict[str, Path] = {}  # the file of each piece of the user's code
 
 
 class RunInfo(Document):
@@ -79,6 +81,7 @@ class RunInfo(Document):
     agent: str | None = None  # the agent under study; None for the built-in ladder
     parts: tuple[str, ...] = ()  # all of that agent's, in its order
     layout: Literal["steps", "leave-one-out", "factorial"] = "steps"
+    key_version: Literal[1, 2] = 1
     variants: tuple[Variant, ...] = Field(default_factory=lambda: (Variant(),))
     trials: int  # how many a complete run has
     treatment: Treatment = Field(default_factory=Treatment)
@@ -90,6 +93,12 @@ class RunInfo(Document):
     local: Local = Field(default_factory=Local)
 
     _migrated = model_validator(mode="before")(migrated)
+
+    def keyed_model(self, role: str) -> tuple[str, dict[str, Any]]:
+        """The model and the parameters that the key of a call in this role covers."""
+        settings = self.settings
+        model = settings.model_for(role)
+        return model, settings.params if model == settings.model or self.key_version == 1 else settings.verifier_params
 
 
 def now() -> str:

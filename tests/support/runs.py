@@ -45,7 +45,7 @@ def task(number, **fields):
 def write_run(folder, play, tasks=30, ladder="A0..A1", k=1, info=None, order=None, scored=True, **settings):
     """`play(number, rung, repeat, variant)` gives a quality, a Played, or None for a trial that is pending."""
     tasks = [task(number) for number in range(tasks)] if isinstance(tasks, int) else tasks
-    rungs = [RungInfo(name=rung.name, components=rung.components, max_calls=1) for rung in parse_ladder(ladder)]
+    rungs = [RungInfo(name=rung.name, components=rung.parts, max_calls=1) for rung in parse_ladder(ladder)]
     about = {"pack": PackInfo(name="sums"), "rungs": rungs, "variants": [Variant()]} | (info or {})
     trials = [
         (posed, rung.name, repeat, variant.name)

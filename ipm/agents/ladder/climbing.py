@@ -1,32 +1,45 @@
-"""The ladder. Each rung is the one below it plus one component."""
+"""The ladder: an agent with five parts. Each of its rungs is the one below plus one part."""
 
+from typing import cast
+
+from ipm.agents.ladder.caps import LadderCaps
+from ipm.agents.ladder.context import LadderContext
 from ipm.agents.ladder.drafting import Drafter
 from ipm.agents.ladder.loop import revise
 from ipm.agents.ladder.sample import sample_and_vote
 from ipm.agents.ladder.verify import verify
-from ipm.core.agent import LadderContext
+from ipm.agents.tools.built_in import Calculator, Python
+from ipm.core.agent import Context
+from ipm.core.tool import AnyTool
+from ipm.core.trace import Trace
 from ipm.tasks.task import Task
 
-COMPONENTS = ("think", "sample", "verify", "tools", "loop")
-LADDER = {f"A{height}": COMPONENTS[:height] for height in range(len(COMPONENTS) + 1)}
+
+class Ladder:
+    parts = ("think", "sample", "verify", "tools", "loop")
+    tools: tuple[AnyTool, ...] = (Calculator(), Python())  # part of its wording: another list needs a prompt version
+
+    async def __call__(self, task: Task, context: Context) -> str:
+        on, context = context.parts, cast(LadderContext, context)
+        trace = Trace()
+        drafter = Drafter(
+            task, context, trace, think="think" in on, tools="tools" in on, compared="sample" in on or "loop" in on
+        )
+        with context.limited(LadderCaps(on, context.config)):
+            if "sample" in on:
+                best = await sample_and_vote(drafter)
+            else:
+                trace.drafts.append(await drafter.draft())
+                best = 0
+            if "verify" in on:
+                best = await verify(drafter, best)
+            if "loop" in on:
+                best = await revise(drafter, best)
+        trace.drafts[best].fate = "selected"
+        context.explain(trace)
+        return trace.drafts[best].text
 
 
-async def climb(components: tuple[str, ...], task: Task, context: LadderContext) -> int:
-    """Run a set of components on a task. Returns the index, in the trace, of the draft to submit."""
-    drafter = Drafter(
-        task,
-        context,
-        think="think" in components,
-        tools="tools" in components,
-        compared="sample" in components or "loop" in components,
-    )
-    if "sample" in components:
-        best = await sample_and_vote(drafter)
-    else:
-        context.trace.drafts.append(await drafter.draft())
-        best = 0
-    if "verify" in components:
-        best = await verify(drafter, best)
-    if "loop" in components:
-        best = await revise(drafter, best)
-    return best
+ladder = Ladder()
+COMPONENTS = ladder.parts
+LADDER = {f"A{height}": ladder.parts[:height] for height in range(len(ladder.parts) + 1)}

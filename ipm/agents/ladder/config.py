@@ -1,13 +1,13 @@
-"""The scaffolds' sample count, caps and prompts. A TOML file may replace any of them."""
+"""The ladder's sample count, caps and prompts. A TOML file may replace any of them."""
 
-import tomllib
 from pathlib import Path
 
 from pydantic import Field
 
 from ipm.agents.ladder.prompts import Prompts
-from ipm.errors import InputError
-from ipm.files import Document, read_text, validate
+from ipm.files import Document, read_toml, validate
+
+PROMPT_VERSION = 1  # the one that a new run takes
 
 
 class Caps(Document):
@@ -24,7 +24,4 @@ class ScaffoldConfig(Document):
 
 
 def read_config(path: Path) -> ScaffoldConfig:
-    try:
-        return validate(ScaffoldConfig, tomllib.loads(read_text(path)), str(path))
-    except tomllib.TOMLDecodeError as error:
-        raise InputError(f"{path}: not valid TOML: {error}; mend it there") from None
+    return validate(ScaffoldConfig, read_toml(path), str(path))

@@ -4,11 +4,11 @@ import hashlib
 from dataclasses import dataclass
 from functools import lru_cache
 
+from ipm.agents.ladder.context import LadderContext
 from ipm.agents.ladder.think import after_marker, think_instruction
 from ipm.agents.ladder.tools import converse, tools_instruction
 from ipm.answers.reader import read_answer
-from ipm.core.agent import LadderContext
-from ipm.core.trace import Draft
+from ipm.core.trace import Draft, Trace
 from ipm.tasks.statement import statement
 from ipm.tasks.task import Contract, Task
 
@@ -17,6 +17,7 @@ from ipm.tasks.task import Contract, Task
 class Drafter:
     task: Task
     context: LadderContext
+    trace: Trace
     think: bool
     tools: bool
     compared: bool  # whether a later component needs to know which answer each draft gives
@@ -33,7 +34,9 @@ class Drafter:
             approach,
         )
         if self.tools:
-            reply, capped = await converse(context, prompt, role=role, sample=sample, think=self.think, sampled=sampled)
+            reply, capped = await converse(
+                self.task, context, prompt, role=role, sample=sample, think=self.think, sampled=sampled
+            )
         else:
             reply, capped = (
                 await context.ask(prompt, role=role, sample=sample, think=self.think, sampled=sampled),

@@ -6,14 +6,14 @@ from ipm.agents.ladder.drafting import Drafter
 from ipm.agents.ladder.prompts import fill
 from ipm.agents.ladder.verdicts import read_judgement
 from ipm.answers.thinking import strip_thinking
-from ipm.core.agent import CapReached
+from ipm.core.caps import CapReached
 from ipm.core.trace import Check
 from ipm.tasks.statement import statement
 
 
 async def revise(drafter: Drafter, best: int) -> int:
     """Returns the draft to submit. Only a verdict or the engine's caps end the loop."""
-    context, prompts, drafts = drafter.context, drafter.context.config.prompts, drafter.context.trace.drafts
+    context, prompts, drafts = drafter.context, drafter.context.config.prompts, drafter.trace.drafts
     notes: list[str] = []
     latest = best
 
@@ -28,7 +28,7 @@ async def revise(drafter: Drafter, best: int) -> int:
     try:
         for cycle in count(1):
             critique, accepted = await ask(prompts.check, "check", cycle - 1)
-            context.trace.checks.append(
+            drafter.trace.checks.append(
                 Check(latest, "unusable" if accepted is None else "accepted" if accepted else "rejected")
             )
             if accepted is not False:
@@ -42,5 +42,5 @@ async def revise(drafter: Drafter, best: int) -> int:
             if drafts[latest].answer is not None:
                 best = latest
     except CapReached:
-        context.trace.capped = True
+        drafter.trace.capped = True
     return best

@@ -5,11 +5,16 @@ from string import Template
 from pydantic import Field, field_validator
 from pydantic_core.core_schema import ValidationInfo
 
-from ipm.files import Document
+from ipm.files import Stored
 
 
-class Prompts(Document):
+class Prompts(Stored):
     """`$name` stands for a value; write `$$` for a dollar sign."""
+
+    always_written = (
+        *("marker", "think", "approaches", "text_tools", "tool_result"),
+        *("tools_spent", "verify", "check", "plan", "act"),
+    )
 
     marker: str = Field(default="FINAL ANSWER:", min_length=1)
     think: str = (

@@ -16,8 +16,8 @@ async def sample_and_vote(drafter: Drafter) -> int:
     else:
         lines = approach_lines(context.config.prompts.approaches)
         drafts = [drafter.draft(sample=sample, approach=lines[sample - 1]) for sample in others]
-    context.trace.drafts += await context.gather(drafter.draft(), *drafts)
-    vote = context.trace.vote = tally([draft.answer for draft in context.trace.drafts])
+    drafter.trace.drafts += await context.gather(drafter.draft(), *drafts)
+    vote = drafter.trace.vote = tally([draft.answer for draft in drafter.trace.drafts])
     return vote.ranking[0] if vote.ranking else 0
 
 

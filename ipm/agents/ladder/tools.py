@@ -7,12 +7,16 @@ from itertools import count
 
 import msgspec
 
+from ipm.agents.ladder.context import LadderContext
 from ipm.agents.ladder.prompts import Prompts, fill
 from ipm.agents.ladder.think import find_marker
 from ipm.answers.thinking import strip_thinking
-from ipm.core.agent import CapReached, LadderContext, ToolResult
+from ipm.core.asking import opening_messages
+from ipm.core.caps import CapReached
 from ipm.core.messages import Message, Reply, ToolCall, ToolSpec
+from ipm.core.tool import ToolResult
 from ipm.tasks.statement import Content
+from ipm.tasks.task import Task
 
 _TEXT_CALL = re.compile(r"<tool_call>(.*?)(?:</tool_call>|\Z)", re.S)
 
@@ -24,7 +28,7 @@ def tools_instruction(context: LadderContext) -> str:
 
 def describe_tools(tools: Iterable[ToolSpec], prompts: Prompts) -> str:
     lines = (
-        f"- {tool.name}, with arguments {json.dumps(dict.fromkeys(tool.parameters['properties'], '...'))}: "
+        f"- {tool.name}, with arguments {json.dumps(dict.fromkeys(tool.parameters.get('properties', ()), '...'))}: "
         f"{tool.description}"
         for tool in tools
     )
@@ -32,10 +36,10 @@ def describe_tools(tools: Iterable[ToolSpec], prompts: Prompts) -> str:
 
 
 async def converse(
-    context: LadderContext, prompt: Content, *, role: str, sample: int, think: bool, sampled: bool
+    task: Task, context: LadderContext, prompt: Content, *, role: str, sample: int, think: bool, sampled: bool
 ) -> tuple[Reply, bool]:
     """Ask, and run the tools asked for, until the model answers. Returns its last reply, and whether a cap ended it."""
-    messages = [Message("user", prompt)]
+    messages = [*opening_messages(task), Message("user", prompt)]
     results: list[ToolResult] = []
     last_words: Reply | None = None
     for step in count():

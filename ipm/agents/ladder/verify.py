@@ -10,7 +10,7 @@ from ipm.tasks.statement import statement
 
 async def verify(drafter: Drafter, winner: int) -> int:
     """Returns the draft picked, or the vote's winner where there is no choice or no usable verdict."""
-    context, trace = drafter.context, drafter.context.trace
+    context, trace = drafter.context, drafter.trace
     if trace.vote is None or len(trace.vote.ranking) < 2:
         return winner
     # In the vote's order, a verifier that favours the first answer would only repeat the vote.

@@ -5,8 +5,7 @@ from dataclasses import dataclass, field
 
 import msgspec
 
-from ipm.engine.charging import charge
-from ipm.engine.effects import VERIFIER_ROLES
+from ipm.engine.charging import charge, wasted
 from ipm.engine.sharing import digest
 from ipm.meters.prices import PriceList, price_list
 from ipm.publishing.checks.check import Check
@@ -37,7 +36,7 @@ class Accountant:
     def see_call(self, line: int, call: CallRecord) -> None:
         settings, place, usage = self.info.settings, f"journal.jsonl, line {line}", call.reply.usage
         self.calls += 1
-        model = (call.role in VERIFIER_ROLES and settings.verifier_model) or settings.model
+        model = settings.model_for(call.role)
         if call.model != model and not (call.role == "preflight" and call.model in self._prices):
             self.check.fail(f"{place}: the call went to {call.model}, but settings.model in run.json gives {model}")
         elif (prices := self._prices[call.model]) and not (
@@ -59,7 +58,7 @@ class Accountant:
         """A scaffold of the user's may drop a call, and so may a resume after a damaged line was deleted."""
         if self.unused:
             problem = f"journal.jsonl, line {listed(self.unused)}: no trial used this call"
-            if sittings > 1 or any(rung.components is None for rung in self.info.rungs):
+            if sittings > 1 or any(rung.source_hash for rung in self.info.rungs):
                 self.check.notes.append(problem)
             else:
                 self.check.fail(problem)
@@ -81,7 +80,7 @@ class Accountant:
         for made, cap in ((trial.cost.calls, rung.max_calls), (trial.cost.tool_calls, rung.max_tool_calls)):
             if cap is not None and (made or 0) > cap:
                 return f"it made {made} calls, past its rung's cap of {cap}"
-        if rung.components is not None and not _comes_from_replies(trial, used):
+        if rung.source_hash is None and not _comes_from_replies(trial, used):
             return "it submits text that none of its replies holds"
         return None
 
@@ -101,9 +100,8 @@ def _wrong_costs(trial: TrialRecord, used: list[Effect], info: RunInfo) -> list[
         longest = max((effect.seconds or 0 for effect in used), default=0)
         if longest - _ROUNDING <= trial.cost.seconds <= derived.seconds + _ROUNDING:
             derived = msgspec.structs.replace(derived, seconds=trial.cost.seconds)
-    dropped = {(draft.role, draft.sample) for draft in trial.trace.drafts if draft.fate != "selected"}
-    wasted = [effect for effect in used if (effect.role, effect.sample) in dropped]
-    waste = charge(wasted, info.settings) if wasted else None
+    unused = wasted(used, trial.trace)
+    waste = charge(unused, info.settings) if unused else None
     return differing_costs(trial.cost, derived, "cost") + differing_costs(trial.waste, waste, "waste")
 
 

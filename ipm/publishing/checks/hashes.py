@@ -2,9 +2,8 @@
 
 import re
 
-from ipm.agents.ladder.climbing import LADDER
-from ipm.engine.caps import most_calls
-from ipm.engine.design import MIN_REPEATS
+from ipm.agents.rungs import Subject, name_of
+from ipm.engine.design import MIN_REPEATS, rung_info
 from ipm.files import hash_file, hash_value, read_text
 from ipm.publishing.admission import is_stated, recorded_deviations
 from ipm.publishing.checks.check import Check
@@ -15,7 +14,7 @@ from ipm.store.run import RunInfo, RunStore
 from ipm.tasks.statement import exhibits
 
 
-def check_hashes(store: RunStore, same_build: bool, check: Check) -> None:
+def check_hashes(store: RunStore, check: Check) -> None:
     info, run_hash = store.info, store.run_hash()
     starts = {line: start for line, _, start in journal.scan(store.journal, StartRecord)}
     if not starts and info.kind == "ladder":
@@ -34,7 +33,7 @@ def check_hashes(store: RunStore, same_build: bool, check: Check) -> None:
     if not (info.rungs and info.variants) or len({rung.name for rung in info.rungs}) < len(info.rungs):
         check.fail("run.json, rungs: it has no rung or no variant, or has a rung twice")
     if info.kind == "ladder":
-        _check_settings(store, same_build, check)
+        _check_settings(store, check)
     if info.plan is not None:
         _check_plan(store, {start.build for start in starts.values()}, check)
     elif info.pack.sealed and info.kind == "ladder":
@@ -47,7 +46,7 @@ def image_names(store: RunStore) -> list[str]:
     return sorted({item.image for task in store.tasks.values() for item in exhibits(task) if item.image})
 
 
-def _check_settings(store: RunStore, same_build: bool, check: Check) -> None:
+def _check_settings(store: RunStore, check: Check) -> None:
     """The marks and counts that follow from the settings."""
     info, settings = store.info, store.info.settings
     posings = sum(variant.applies_to(task) for task in store.tasks.values() for variant in info.variants)
@@ -58,12 +57,12 @@ def _check_settings(store: RunStore, same_build: bool, check: Check) -> None:
     if not info.synthetic and _is_scripted(info):
         check.fail("run.json, synthetic: a scripted model's run is synthetic")
     for rung in info.rungs:
-        if rung.components is None:
-            if not re.fullmatch("[0-9a-f]{64}", rung.source_hash or ""):
-                check.fail(f"run.json, rungs: {rung.name} has no hash of its source")
-        elif rung.components != LADDER.get(rung.name, tuple(rung.name.split("+"))):
+        built_in = rung.components is not None and rung.agent is None
+        if not built_in and not re.fullmatch("[0-9a-f]{64}", rung.source_hash or ""):
+            check.fail(f"run.json, rungs: {rung.name} has no hash of its source")
+        if rung.components is not None and rung.name != name_of(rung.components, built_in):
             check.fail(f"run.json, rungs: {rung.name} does not have the components that its name stands for")
-        if same_build and (rung.max_calls, rung.max_tool_calls) != most_calls(rung.components, settings.scaffold):
+        elif built_in and rung != rung_info(Subject(settings.scaffold).rung(rung.components or ())):
             check.fail(f"run.json, rungs: the caps of {rung.name} do not follow from settings.scaffold")
 
 
@@ -76,7 +75,7 @@ def _is_scripted(info: RunInfo) -> bool:
 def _check_plan(store: RunStore, builds: set[str], check: Check) -> None:
     info = store.info
     plan = Registered.of(info.plan, "run.json, plan").plan
-    found = design_departures(plan, info.settings, info.rungs, info.hashes)
+    found = design_departures(plan, info)
     found += [departure for build in sorted(builds) for departure in build_departures(plan, build)]
     if info.treatment.tools:
         found += tool_departures(plan, "python" in info.treatment.tools)

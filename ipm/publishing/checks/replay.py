@@ -4,16 +4,14 @@ import asyncio
 import sys
 from collections import Counter
 from contextlib import redirect_stdout
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from ipm.agents.loading import CustomScaffold, from_entry_point, from_file
-from ipm.agents.rungs import Rung
+from ipm.agents.rungs import Rung, Subject, subject_of
 from ipm.core.messages import Request, ToolCall
 from ipm.core.provider import Call
 from ipm.engine.build import build_hash
-from ipm.engine.effects import CallLost, Method, Work
-from ipm.engine.toolbox import TOOLS
+from ipm.engine.effects import CallLost, Work
 from ipm.engine.unit import run_unit
 from ipm.errors import IpmError
 from ipm.files import hash_file
@@ -39,7 +37,7 @@ def archived_source(rung: RungInfo) -> str:
 
 def source_file(store: RunStore, rung: RungInfo) -> Path | None:
     """The file that the rung ran, if it is still to be had."""
-    files = (store.folder / archived_source(rung), store.info.local.scaffolds.get(rung.name))
+    files = (store.folder / archived_source(rung), store.info.local.scaffolds.get(rung.agent or rung.name))
     return next((file for file in files if file and file.is_file() and hash_file(file) == rung.source_hash), None)
 
 
@@ -51,37 +49,43 @@ class Replayer:
         self._why_not: dict[str, str] = {}
         self._left_out: Counter[str] = Counter()
         self._replayed = 0
-        rungs = [self._rung(rung, run_scaffolds) for rung in info.rungs]
-        self._method = Method(info.settings, info.treatment, tuple(filter(None, rungs)))
+        self._subjects: dict[str, Subject | str] = {}
+        self._rungs = [found for rung in info.rungs if (found := self._rung(rung, run_scaffolds))]
 
     def see_unit(self, recorded: Recorded, holds_together: bool) -> None:
         wanted = {}
         for name, trial in recorded.trials.items():
-            if trial.build != self._build and self._store.info.kind == "ladder":
-                builds = f"made by {trial.build[:12]}; this is {self._build[:12]}"
-                self._left_out[f"replay is unavailable under another build ({builds})"] += 1
-            elif why_not := self._why_not.get(name) or (not holds_together and "their records do not add up"):
+            if why_not := self._why_not.get(name) or (not holds_together and "their records do not add up"):
                 self._left_out[why_not] += 1
             else:
                 wanted[name] = trial
         if not wanted:
             return
         task, variant, repeat = recorded.unit
-        how, encoding = self._variants[variant], self._method.settings.encoding
+        how, encoding = self._variants[variant], self._store.info.settings.encoding
         posed = pose(self._store.tasks[task], how.wording, encoding, how.demonstrations)
-        others = frozenset(rung.name for rung in self._method.rungs) - wanted.keys()
+        others = frozenset(rung.name for rung in self._rungs) - wanted.keys()
         effects = _LookUp(recorded)
         with redirect_stdout(sys.stderr):  # a user's scaffold may print
             try:
-                self._loop.run_until_complete(run_unit(self._method, Work(0, posed, variant, repeat, others), effects))
+                self._loop.run_until_complete(
+                    run_unit(self._store.info, self._rungs, Work(0, posed, variant, repeat, others), effects)
+                )
             except Exception as error:  # settings or replies that no run of this build could have had
                 effects.problems.append(f"the scaffold cannot run on these records ({type(error).__name__}: {error})")
         for name, trial in wanted.items():
-            self._replayed += 1
+            problem = None
             if name not in effects.trials:
-                self._check.fail(f"{trial.place}: {effects.problems[0] if effects.problems else 'it did not finish'}")
+                problem = effects.problems[0] if effects.problems else "it did not finish"
             elif differing := _differing(trial.record, effects.trials[name]):
-                self._check.fail(f"{trial.place}: replaying its calls gives another {listed(differing)}")
+                problem = f"replaying its calls gives another {listed(differing)}"
+            if problem and trial.build != self._build:  # the build that made it may rightly have done otherwise
+                builds = f"made by {trial.build[:12]}; this is {self._build[:12]}"
+                self._left_out[f"they do not replay under another build ({builds})"] += 1
+                continue
+            self._replayed += 1
+            if problem:
+                self._check.fail(f"{trial.place}: {problem}")
 
     def close(self) -> None:
         if self._replayed:
@@ -91,35 +95,33 @@ class Replayer:
         ]
 
     def _rung(self, rung: RungInfo, run_scaffolds: bool) -> Rung | None:
-        info = self._store.info
+        info, name = self._store.info, rung.agent or rung.name
+        found: Subject | str = Subject(info.settings.scaffold)
         if info.kind == "graded":
-            why_not = "the replies were made elsewhere"
-        elif not TOOLS.keys() >= set(info.treatment.tools):
-            why_not = "the run had a tool that this build lacks"
-        elif rung.components is not None:
-            return Rung(rung.name, rung.components)
-        elif not run_scaffolds:
-            why_not = (
-                f"{rung.name} is its author's own code; read it, then add --run-scaffolds to run it on this machine"
-            )
-        elif isinstance(found := self._custom(rung), CustomScaffold):
-            return Rung(rung.name, custom=found)
-        else:
-            why_not = found
-        self._why_not[rung.name] = why_not
-        return None
+            found = "the replies were made elsewhere"
+        elif rung.source_hash and not run_scaffolds:
+            found = f"{name} is its author's own code; read it, then add --run-scaffolds to run it on this machine"
+        elif rung.source_hash:
+            found = self._subjects[name] = self._subjects.get(name) or self._loaded(rung, name)
+        if isinstance(found, str):
+            self._why_not[rung.name] = found
+            return None
+        return replace(
+            found.whole() if rung.components is None and found.plugin else found.rung(rung.components or ()),
+            name=rung.name,
+        )
 
-    def _custom(self, rung: RungInfo) -> CustomScaffold | str:
-        try:
-            with redirect_stdout(sys.stderr):
-                if ":" not in rung.name:
-                    custom = from_entry_point(rung.name)
-                else:
-                    file = source_file(self._store, rung)
-                    custom = from_file(file, rung.name.rsplit(":", 1)[1]) if file else None
-        except IpmError as error:
-            return f"{rung.name} cannot be loaded ({error})"
-        return custom if custom and custom.source_hash == rung.source_hash else f"{rung.name} is not here as it ran"
+    def _loaded(self, rung: RungInfo, name: str) -> Subject | str:
+        file = source_file(self._store, rung)
+        if file or ":" not in name:
+            try:
+                with redirect_stdout(sys.stderr):
+                    subject = subject_of(name, self._store.info.settings.scaffold, {name: file} if file else {})
+            except IpmError as error:
+                return f"{name} cannot be loaded ({error})"
+            if subject.plugin and subject.plugin.source_hash == rung.source_hash:
+                return subject
+        return f"{name} is not here as it ran"
 
 
 @dataclass
@@ -136,7 +138,7 @@ class _LookUp:
             return record
         raise self._lost(key, call)
 
-    async def call_tool(self, key: str, work: Work, tool_call: ToolCall, call: Call) -> ToolRecord:
+    async def call_tool(self, key: str, work: Work, tool_call: ToolCall, call: Call, offered: object) -> ToolRecord:
         record = self.recorded.effects.get(key)
         if isinstance(record, ToolRecord) and record.call == tool_call and _is_for(record, call):
             return record

@@ -1,0 +1,85 @@
+"""`@ipm.agent`: a user's function as an agent."""
+
+import inspect
+import re
+from collections.abc import Awaitable, Callable, Sequence
+from functools import update_wrapper
+from typing import Any
+
+from ipm.agents.ladder.climbing import ladder
+from ipm.core.agent import Agent, Context
+from ipm.core.plugins import Plugin
+from ipm.core.tool import AnyTool
+from ipm.errors import InputError
+from ipm.tasks.task import Task
+
+Solve = Callable[[Task, Context], Awaitable[str]]
+
+_PART = re.compile(r"(?!(?:A\d|base|steps|factorial|leave-one-out|auto)$)[\w:-][\w.:-]{0,79}", re.I)
+
+
+class FunctionAgent:
+    def __init__(
+        self,
+        solve: Solve,
+        parts: Sequence[str] = (),
+        tools: Sequence[AnyTool] = (),
+        max_calls: int | None = None,
+        max_tool_calls: int | None = None,
+    ) -> None:
+        update_wrapper(self, solve, updated=())
+        self._solve = solve
+        self.parts = (parts,) if isinstance(parts, str) else tuple(parts)
+        self.tools = tuple(tools)
+        self.max_calls, self.max_tool_calls = max_calls, max_tool_calls
+
+    async def __call__(self, task: Task, context: Context) -> str:
+        return await self._solve(task, context)
+
+
+def agent(
+    solve: Solve | None = None,
+    *,
+    parts: Sequence[str] = (),
+    tools: Sequence[AnyTool] = (),
+    max_calls: int | None = None,
+    max_tool_calls: int | None = None,
+) -> Any:
+    """Declare an agent's parts, its tools and its caps for one trial. The caps default to those of the top rung."""
+
+    def declare(solve: Solve) -> FunctionAgent:
+        return FunctionAgent(solve, parts, tools, max_calls, max_tool_calls)
+
+    return declare(solve) if solve else declare
+
+
+def as_agent(plugin: Plugin) -> Agent:
+    """A lone function is an agent with no parts, which has the built-in tools."""
+    value, name = plugin.value, plugin.name
+    found: Agent = (
+        value if hasattr(value, "parts") and hasattr(value, "tools") else FunctionAgent(value, (), ladder.tools)
+    )
+    if not _takes_a_task(inspect.unwrap(found)):
+        raise InputError(f"{name} is not an agent; define it as `async def {name.rpartition(':')[2]}(task, context)`")
+    for part in found.parts:
+        if not (isinstance(part, str) and _PART.fullmatch(part)):
+            raise InputError(
+                f"{name}: {part!r} cannot name a part; use one word that is not a rung's name, such as critic"
+            )
+    if stranger := next((each for each in found.tools if not hasattr(each, "spec")), None):
+        raise InputError(f"{name}: {getattr(stranger, '__name__', stranger)} is not a tool; put @ipm.tool above it")
+    for what, names in (("part", list(found.parts)), ("tool", [each.spec.name for each in found.tools])):
+        if twice := next((each for each in names if names.count(each) > 1), None):
+            raise InputError(f"{name} has the {what} {twice} twice; name each once")
+    for cap in ("max_calls", "max_tool_calls"):
+        if (most := getattr(found, cap, None)) is not None and not (isinstance(most, int) and most >= 0):
+            raise InputError(f"{name}: {cap} is {most!r}; give a whole number")
+    return found
+
+
+def _takes_a_task(solve: Any) -> bool:
+    try:
+        inspect.signature(solve).bind("task", "context")
+    except (TypeError, ValueError):
+        return False
+    return inspect.iscoroutinefunction(solve) or inspect.iscoroutinefunction(type(solve).__call__)

@@ -1,0 +1,51 @@
+"""`--data`: a file of tasks, or a DataFrame, imported on the way to a run."""
+
+import json
+import re
+import tempfile
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from ipm.api.packs import import_pack
+from ipm.engine.folders import RUNS
+from ipm.errors import CheckFailed, InputError
+from ipm.experiment.options import Options
+from ipm.files import hash_file
+from ipm.tasks.manifest import MANIFEST
+from ipm.text import plural
+
+IMPORTS = RUNS / "data"
+
+
+def imported(options: Options, notify: Callable[[str], None]) -> Options:
+    """The same options, with a suite in place of `data`. Equal data gives the same suite, so its run is found again."""
+    if "suite" in options or "pack" in options:
+        raise InputError("--data names the tasks itself; leave out --suite and --pack")
+    IMPORTS.mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(prefix=".importing-", dir=IMPORTS) as scratch:
+        data = options["data"]
+        source = Path(data) if isinstance(data, str | Path) else _written(data, Path(scratch) / "data.jsonl")
+        name = re.sub(r"[^A-Za-z0-9_-]+", "-", source.name.partition(".")[0]).strip("-_")[:40] or "data"
+        made = import_pack(source, name, Path(scratch) / "suite", sandbox=options.get("sandbox", "auto"), notify=notify)
+        if failed := made.selftest.having("failed"):
+            raise CheckFailed(
+                f"{source}: {plural(len(failed), 'task')} would be misjudged, such as {failed[0].id} "
+                f"({failed[0].reasons[0]}); `ipm pack import` lists them all"
+            )
+        suite = IMPORTS / f"{name}-{hash_file(made.suite / MANIFEST)[:12]}"
+        if not suite.exists():
+            made.suite.rename(suite)
+            notify(f"Imported {plural(made.tasks, 'task')} into {suite}.")
+    return {name: value for name, value in options.items() if name != "data"} | {"suite": suite}
+
+
+def _written(frame: Any, file: Path) -> Path:
+    if not hasattr(frame, "notna"):
+        raise InputError(f"data is a {type(frame).__name__}; give a file's path or a pandas DataFrame")
+    rows = frame.astype(object).where(frame.notna(), None).to_dict("records")
+    lines = (
+        json.dumps(row, default=lambda cell: cell.tolist() if hasattr(cell, "tolist") else str(cell)) for row in rows
+    )
+    file.write_text("\n".join(lines))
+    return file

@@ -1,0 +1,41 @@
+"""What a tool is."""
+
+from abc import ABC, abstractmethod
+from typing import Protocol
+
+from ipm.core.messages import Record, ToolSpec
+from ipm.sandbox.base import Sandbox
+
+MAX_OUTPUT_CHARACTERS = 4000  # of a built-in tool
+
+
+class ToolResult(Record, frozen=True):
+    output: str
+    failed: bool = False
+    malformed: bool = False  # it named no tool on offer, or its arguments were unusable
+
+
+class Tool(Protocol):
+    @property
+    def spec(self) -> ToolSpec:
+        """What a model is told of it."""
+
+    async def run(self, arguments: str) -> ToolResult:
+        """`arguments` is JSON as the model wrote it, so it may be invalid."""
+
+
+class SandboxTool(ABC):
+    """A tool that runs a model's code, and so is offered only where that is allowed."""
+
+    spec: ToolSpec
+
+    @abstractmethod
+    def run_in(self, sandbox: Sandbox, arguments: str) -> ToolResult:
+        """Is called on a thread of its own."""
+
+
+AnyTool = Tool | SandboxTool
+
+
+def malformed(fix: str) -> ToolResult:
+    return ToolResult(f"Error: the tool call could not be used; {fix}.", failed=True, malformed=True)
