@@ -75,8 +75,8 @@ def only_run(experiment: str | Path | None, options: Mapping[str, Any]) -> Optio
     return first
 
 
-def dry_run(options: Options, progress: Progress) -> dict[str, Any]:
-    return estimate(designed(with_data(options, progress))[0])
+def dry_run(options: Options) -> dict[str, Any]:
+    return estimate(designed(with_data(options, NoticesOnly()))[0])
 
 
 def start(options: Options, progress: Progress) -> Ending:

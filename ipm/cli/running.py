@@ -24,7 +24,7 @@ def run(experiment: ExperimentArgument = None, *, options: dict[str, Any], as_js
     options = running.only_run(experiment, options)
     with showing_progress() as progress:
         if options.get("dry_run"):
-            _show_estimate(running.dry_run(options, progress), as_json)
+            _show_estimate(running.dry_run(options), as_json)
             return
         ending = running.start(options, progress)
     _show(ending.run, as_json)

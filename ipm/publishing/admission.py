@@ -5,8 +5,8 @@ from ipm.engine.progress import Progress
 from ipm.engine.resuming import check_same_run, read_history
 from ipm.engine.runner import Runner
 from ipm.errors import InputError
+from ipm.places import without_places
 from ipm.publishing.plan import Registered, departures
-from ipm.publishing.portable import without_paths
 from ipm.publishing.sealed import SealedStore
 from ipm.store import journal
 from ipm.store.records import StartRecord
@@ -31,7 +31,7 @@ def admit(design: Design, store: RunStore, progress: Progress, given: Registered
             return Runner(design, store, progress)  # nothing is left to send
     earlier = recorded_deviations(store) if store.exists else []
     new = [departure for departure in departures(registered.plan, design) if not is_stated(departure, earlier)]
-    reason = without_paths(" ".join((reason or "").split())).encode(errors="replace").decode()
+    reason = without_places(" ".join((reason or "").split())).encode(errors="replace").decode()
     if new and not reason:
         raise InputError(
             f"this departs from the plan: {listed(new, 8)}; undo that, "

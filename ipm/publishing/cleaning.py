@@ -9,10 +9,11 @@ from msgspec.structs import replace
 from ipm.engine.sharing import call_key, digest
 from ipm.errors import InputError
 from ipm.files import read_json, write_json
+from ipm.places import without_paths, without_places
 from ipm.publishing.checks.hashes import image_names
 from ipm.publishing.checks.replay import archived_source, source_file
 from ipm.publishing.checks.units import KINDS, Effect
-from ipm.publishing.portable import portable_settings, without_paths, without_places
+from ipm.publishing.portable import portable_settings
 from ipm.scoring.scores import TrialScore, read_scores, read_scores_header, write_scores
 from ipm.store import journal
 from ipm.store.records import (

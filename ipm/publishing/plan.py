@@ -17,7 +17,8 @@ from ipm.errors import CheckFailed, InputError
 from ipm.experiment.options import Options, read_options
 from ipm.experiment.settings import Operation, Settings
 from ipm.files import Document, hash_value, read_json, validate, write_json
-from ipm.publishing.portable import portable_settings, without_paths
+from ipm.places import without_paths
+from ipm.publishing.portable import portable_settings
 from ipm.sandbox.base import BackendChoice
 from ipm.sandbox.opening import code_exec_allowed, code_exec_refused
 from ipm.store.identity import Identity, changed_hash, changed_values, differences

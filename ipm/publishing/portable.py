@@ -1,32 +1,12 @@
-"""Names and messages as they are published: with a file's name, but not the folders of one machine."""
+"""A run's settings as they are published: with a file's name, but not the folders of one machine."""
 
-import re
 from typing import Any
 
 from ipm.files import hash_value
+from ipm.places import without_paths
 from ipm.store.run import RunInfo
 
-# A path may follow a provider's slash, as in command//opt/agent. One in quotes may hold spaces.
-_FOLDERS = re.compile(
-    r"""(?<=["']) ~?/ (?:[^/"'\n]+/)+
-    | (?: ^ | (?<=[\s=(,\[]) | (?<=\w/) | (?<=unix://) | (?<=file://) ) (?: ~/ (?:[^\s/]+/)* | / (?:[^\s/]+/)+ )
-    | \b[A-Za-z]:\\ (?:[^\\"'\n]+\\)*""",
-    re.X,
-)
-_URL = re.compile(r"\bhttps?://[^\s\"')]+")
 _MAY_HOLD_PATHS = ("model", "verifier_model", "params", "verifier_params")
-
-
-def without_paths(text: str) -> str:
-    return _FOLDERS.sub("", text)
-
-
-def folders_in(text: str) -> list[str]:
-    return _FOLDERS.findall(text)
-
-
-def without_places(message: str) -> str:
-    return without_paths(_URL.sub("[URL]", message))
 
 
 def portable_settings(settings: dict[str, Any]) -> dict[str, Any]:

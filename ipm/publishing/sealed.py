@@ -11,7 +11,8 @@ from filelock import FileLock
 from ipm.engine.design import Design
 from ipm.errors import InputError
 from ipm.files import Document, read_document, write_json
-from ipm.publishing.portable import run_identity, without_paths
+from ipm.places import without_paths
+from ipm.publishing.portable import run_identity
 from ipm.store.run import RunInfo, RunStore, now
 from ipm.tasks.task import Task
 

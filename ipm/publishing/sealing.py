@@ -10,10 +10,10 @@ from typing import Any
 from ipm.analysis.private_text import RIGHT_VALUE
 from ipm.errors import CheckFailed, InputError
 from ipm.files import FORMAT_VERSION, replacing
+from ipm.places import folders_in
 from ipm.providers.endpoints import Redactor
 from ipm.publishing.archive import sha256, write_archive
 from ipm.publishing.cleaning import clean_copy
-from ipm.publishing.portable import folders_in
 from ipm.publishing.verification import Verification, verify
 from ipm.store.run import RunStore
 from ipm.tasks.suite import BUILT_IN, CANARY_PREFIX

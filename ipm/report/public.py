@@ -1,15 +1,10 @@
 """A summary that is fit to publish: aggregates and method, with no URL and no path."""
 
-import re
 from typing import Any
 
 from ipm.analysis.summary import Summary
+from ipm.places import last_name, without_places
 
-_URL = re.compile(r"\b[a-z][a-z0-9+.-]*://[^\s\"'<>]*[^\s\"'<>.,;)]", re.I)
-# From the root, a home, a drive or the current folder. Of such a path only the last name is kept.
-_PATH = re.compile(
-    r"""(?:(?<![\w.~/\\<-])|(?<=\w/))(?:[A-Za-z]:|~\w*|\.{1,2})?[/\\](?:[^\s"',;()]*[/\\])?(?=[^\s/\\])"""
-)
 _PROGRAM = "command/"
 
 
@@ -30,10 +25,7 @@ def _model_name(model: str, role: str) -> str:
     """A program's arguments can hold anything, and a model's own path may hold spaces."""
     if model.startswith(_PROGRAM):
         return f"{_PROGRAM}(a local {role})"
-    model = _URL.sub("(URL)", model)
-    if found := _PATH.search(model):
-        return model[: found.start()] + re.split(r"[/\\]", model.rstrip("/\\"))[-1]
-    return model
+    return last_name(model)
 
 
 def _cleaned(value: Any, plain: dict[str, str]) -> Any:
@@ -45,4 +37,4 @@ def _cleaned(value: Any, plain: dict[str, str]) -> Any:
         return value
     for name in sorted(plain, key=len, reverse=True):
         value = value.replace(name, plain[name])
-    return _PATH.sub("", _URL.sub("(URL)", value))
+    return without_places(value)

@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from ipm import CheckFailed, InputError, run_ladder
 from ipm.api.publishing import seal_run, write_plan
 from ipm.authoring.writing import write_pack
-from ipm.publishing.portable import without_paths
+from ipm.places import without_paths
 from tests.support.publishing import edit_journal, first, problems, repacked, unpacked, verify
 from tests.support.puzzles import arc_puzzle, draft_of, write
 from tests.support.server import Server, error

@@ -215,13 +215,15 @@ def test_a_stored_report_cannot_lie(planned_run, tmp_path):
     assert "report.html, line " in problems(verify(run))
 
 
-def test_another_build_does_all_but_replay(copy, sums):
+def test_another_build_is_replayed_where_the_requests_match_and_else_is_not_passed(copy, sums):
     edit_json(copy / "run.json", lambda info: (info["hashes"].update(build="0" * 64), info.update(plan=None)))
     mend_run_hash(copy, build="0" * 64)
+    assert verify(repacked(copy), sums)["status"] == "passed"
+    edit_json(copy / "run.json", lambda info: info["settings"]["scaffold"]["prompts"].update(think="Muse. $marker"))
+    mend_run_hash(copy, build="0" * 64)
     found = verify(repacked(copy), sums)
-    assert found["status"] == "partial"
-    assert statuses(found) == dict.fromkeys(found["checks"], "passed") | {"replay": "unavailable"}
-    assert "replay is unavailable under another build" in found["checks"]["replay"]["skipped"][0]
+    assert statuses(found) == dict.fromkeys(found["checks"], "passed") | {"replay": "partial"}
+    assert "do not replay under another build" in found["checks"]["replay"]["skipped"][0]
 
 
 def test_code_scores_are_not_passed_without_the_switch(tmp_path):

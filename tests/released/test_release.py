@@ -64,7 +64,7 @@ def assert_finished_as_the_release_did(name, summary, server, *free):
 def assert_verifies(path):
     found = ipm("verify", path, "--suite", "suite", "--run-scaffolds", "--json").json
     assert [problem for check in found["checks"].values() for problem in check["problems"]] == []
-    assert [found["checks"][name]["status"] for name in ("hashes", "accounting", "scores")] == ["passed"] * 3
+    assert [found["checks"][name]["status"] for name in ("hashes", "accounting", "replay", "scores")] == ["passed"] * 4
     assert found["audit"]["status"] == "clean"
     return found
 

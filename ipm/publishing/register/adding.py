@@ -11,7 +11,8 @@ from filelock import FileLock
 from ipm.analysis.summary import Summary
 from ipm.errors import CheckFailed, InputError
 from ipm.files import read_text, replacing, validate
-from ipm.publishing.portable import run_identity, without_paths
+from ipm.places import without_paths
+from ipm.publishing.portable import run_identity
 from ipm.publishing.register.entries import TIERS, Chain, Entry, hash_entry, read_chain
 from ipm.publishing.register.page import markdown, page_file
 from ipm.publishing.register.witnesses import page_problems
