@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 from types import SimpleNamespace
@@ -12,6 +13,13 @@ CLOCK_SPEED = 20
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None, max_examples=100)
 settings.load_profile("seeded")
+
+gc.set_threshold(50_000, 20, 20)  # as the command does, so it makes no difference which test is the first to run it
+os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or each process that a test starts compiles ipm again
+
+
+def pytest_collection_finish():
+    gc.freeze()  # what has been imported by now need not be searched for cycles again
 
 
 @pytest.fixture(autouse=True)

@@ -1,5 +1,6 @@
 """Whole runs against a server that fails."""
 
+import itertools
 import shlex
 import socket
 import sys
@@ -61,6 +62,18 @@ def journalled_tokens(folder):
     return totals
 
 
+@both_sdks
+def test_a_short_run_scores_the_same_through_every_quick_fault(run, server, tmp_path, model):
+    run(model, out=tmp_path / "clean", ladder="A0..A5", limit=2)
+    faults = itertools.cycle(FAULTS)
+    with Server(lambda asked: varied(asked) if len(failing.calls) % 3 else Fault(next(faults))) as failing:
+        run(model, base_url=failing.url, out=tmp_path / "failing", ladder="A0..A5", limit=2)
+    assert {asked.fault for asked in failing.calls} == {None, *FAULTS}
+    assert results_of(tmp_path / "failing") == results_of(tmp_path / "clean")
+    assert failing.usage == server.usage
+
+
+@pytest.mark.slow
 @both_sdks
 def test_540_trials_score_the_same_when_30_percent_of_requests_fail(run, tmp_path, model):
     def reply(asked):

@@ -19,12 +19,15 @@ from tests.support.server import Server, error
 class Setting:
     """A suite, a server, and the result of an unbroken run on them."""
 
-    def __init__(self, folder, server, tasks):
+    def __init__(self, folder, server, tasks, like=None):
         self.server, self.suite, self.out = server, small_suite(folder, tasks), folder / "run"
         self.options = {"model": "openai/mock", "base_url": server.url, "suite": self.suite}
-        self.unbroken = results_of(ipm.run_ladder(**self.options, out=folder / "unbroken").folder)
-        self.calls_needed = len(server.calls)
-        server.requests.clear()
+        if like:
+            self.unbroken, self.calls_needed = like.unbroken, like.calls_needed
+        else:
+            self.unbroken = results_of(ipm.run_ladder(**self.options, out=folder / "unbroken").folder)
+            self.calls_needed = len(server.calls)
+            server.requests.clear()
         self.arguments = ["run", "--model", "openai/mock", "--base-url", server.url, "--suite", str(self.suite)]
 
     def run(self, **options):
@@ -38,13 +41,19 @@ class Setting:
 
     def wait_for_calls(self, count, process):
         while len(self.server.calls) < count and process.poll() is None:
-            time.sleep(0.001)
+            time.sleep(0.005)
+
+
+@pytest.fixture(scope="module")
+def first_small(tmp_path_factory):
+    with Server(varied) as server:
+        return Setting(tmp_path_factory.mktemp("unbroken"), server, 2)
 
 
 @pytest.fixture
-def small(tmp_path):
+def small(tmp_path, first_small):
     with Server(varied) as server:
-        yield Setting(tmp_path, server, 2)
+        yield Setting(tmp_path, server, 2, like=first_small)
 
 
 @pytest.mark.slow

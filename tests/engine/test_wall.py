@@ -52,11 +52,13 @@ def private_texts():
 @pytest.mark.parametrize(
     ("model", "verdict", "sent", "charged"), [("openai", "ACCEPT", 20, 38), ("anthropic", "REJECT", 29, 47)]
 )
-def test_a_full_ladder_sends_the_stated_calls_and_nothing_private(tmp_path, model, verdict, sent, charged):
+@pytest.mark.parametrize("k", [1, pytest.param(3, marks=pytest.mark.slow)])
+def test_a_full_ladder_sends_the_stated_calls_and_nothing_private(tmp_path, model, verdict, sent, charged, k):
     with Server(disagreeing(verdict)) as server:
-        calls = ipm.run_ladder(f"{model}/mock", base_url=server.url, out=tmp_path / "run").summary()["calls"]
-    assert (calls["sent"], calls["charged"], calls["preflight"]) == (90 * sent, 90 * charged, 2)
-    assert len(server.calls) == 90 * sent + 2
+        run = ipm.run_ladder(f"{model}/mock", base_url=server.url, out=tmp_path / "run", k=k, dev=k < 3)
+    calls, units = run.summary()["calls"], 30 * k
+    assert (calls["sent"], calls["charged"], calls["preflight"]) == (units * sent, units * charged, 2)
+    assert len(server.calls) == units * sent + 2
     assert {asked.json["temperature"] for asked in server.calls} == {0}
     wire = "\n".join({f"{asked.path} {asked.headers} {asked.body.decode()}" for asked in server.requests})
     wire += "\n".join({asked.text for asked in server.calls})

@@ -10,7 +10,7 @@ from ipm.authoring.writing import write_pack
 from ipm.scoring.grader import Grader
 from ipm.scoring.references import load_references
 from tests.support.command import ipm
-from tests.support.sandboxes import sandbox  # noqa: F401
+from tests.support.sandboxes import new_sandbox
 
 CASES = [json.loads(line) for line in Path(__file__).with_name("replies.jsonl").read_text().splitlines()]
 
@@ -18,6 +18,15 @@ CASES = [json.loads(line) for line in Path(__file__).with_name("replies.jsonl").
 def write_lines(path, rows):
     path.write_text("".join(json.dumps(row) + "\n" for row in rows))
     return path
+
+
+@pytest.fixture(scope="module", autouse=True)
+def sandbox():
+    """Every sandbox here has short time limits, since one reply loops for ever."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("ipm.sandbox.embedded.SLOWDOWN", 0.25)
+        with new_sandbox("wasm") as opened:
+            yield opened
 
 
 @pytest.fixture(scope="module")
@@ -38,7 +47,7 @@ def pack(tasks_file):
 
 
 @pytest.mark.parametrize("case", CASES, ids=lambda case: case["id"])
-def test_each_reply_scores_as_labelled(case, pack, sandbox):  # noqa: F811
+def test_each_reply_scores_as_labelled(case, pack, sandbox):
     score = Grader(pack, load_references(pack), lambda: sandbox).score(case["id"], case["reply"])
     assert (score.quality, score.format_ok) == (case["quality"], case["format_ok"]), case["why"]
 

@@ -225,6 +225,7 @@ def test_noise_is_refused():
 
 
 @pytest.mark.parametrize(("rule", "make"), PUZZLES, ids=[rule for rule, _ in PUZZLES])
+@pytest.mark.slow
 def test_an_odd_query_gets_a_legal_grid_or_a_refusal(rule, make):
     rng = np.random.default_rng(0)
     demonstrations = [make(rng) for _ in range(2)]
