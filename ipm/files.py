@@ -128,6 +128,10 @@ def replacing(path: Path) -> Iterator[IO[bytes]]:
         with partial.open("wb") as file:
             yield file
         partial.replace(path)
+    except OSError as error:
+        if error.filename in (None, str(partial)):  # a failed write names no file, and the draft is none of the user's
+            error.filename = str(path)
+        raise
     finally:
         partial.unlink(missing_ok=True)
 

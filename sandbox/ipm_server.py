@@ -20,7 +20,10 @@ from typing import NoReturn
 import wire
 from ipm_jobs import Jobs
 
-CANDIDATE_USER, CHECKER_USER = 65534, 65533
+# Given where the engine does not limit a container's processes. The kernel can, but it counts them by user, across
+# containers, so each then has users of its own.
+OWN_USER = int(os.environ.pop("IPM_OWN_USER", 0))
+CANDIDATE_USER, CHECKER_USER = (OWN_USER, OWN_USER + 1) if OWN_USER else (65534, 65533)
 PRELOADED = ("bisect", "cmath", "copy", "functools", "heapq", "math", "operator", "re", "string")
 WRITABLE = ("/tmp", "/dev/shm", "/dev/mqueue")
 SYSTEM_V = tuple(Path("/proc/sysvipc").glob("*"))
@@ -64,6 +67,8 @@ class Child:
         resource.setrlimit(resource.RLIMIT_AS, (wire.MEMORY_BYTES, wire.MEMORY_BYTES))
         os.setgid(user)
         os.setuid(user)
+        if OWN_USER:
+            resource.setrlimit(resource.RLIMIT_NPROC, (wire.PROCESSES, wire.PROCESSES))
         signal.pthread_sigmask(signal.SIG_SETMASK, ())
         self._jobs.process.take_over()
 

@@ -12,6 +12,7 @@ from ipm.errors import InputError
 from ipm.scoring.scores import read_scores, read_scores_header
 from ipm.store import journal
 from ipm.store.records import (
+    BilledRecord,
     CallRecord,
     JournalRecord,
     StartRecord,
@@ -23,7 +24,7 @@ from ipm.store.records import (
 )
 from ipm.store.run import RunStore
 
-_KINDS: tuple[type[JournalRecord], ...] = (CallRecord, ToolRecord, TrialRecord, StartRecord, StopRecord)
+_KINDS: tuple[type[JournalRecord], ...] = (CallRecord, BilledRecord, ToolRecord, TrialRecord, StartRecord, StopRecord)
 _UNSCORED = Marks()
 
 
@@ -78,6 +79,9 @@ class Ledger:
                     self._trial_calls[offset] = array("q", map(hash, record.calls))
             elif isinstance(record, ToolRecord):
                 self.call_offsets[unit_of(record)].append(offset)
+            elif isinstance(record, BilledRecord):
+                self.spending.see_failed(record)
+                continue
             elif isinstance(record, StartRecord):
                 self.spending.starts.append(record)
                 continue

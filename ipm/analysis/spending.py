@@ -6,8 +6,10 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from typing import Any
 
-from ipm.core.messages import Reply
-from ipm.store.records import CallRecord, StartRecord, StopRecord
+import numpy as np
+
+from ipm.core.messages import Reply, Usage
+from ipm.store.records import BilledRecord, CallRecord, StartRecord, StopRecord
 
 _FIGURES = ("tokens_in", "tokens_out", "tokens_cached", "tokens_reasoning", "usd")
 _NAN = math.nan
@@ -34,12 +36,12 @@ class Spending:
         self.fingerprints: defaultdict[str, set[str]] = defaultdict(set)
         self.starts: list[StartRecord] = []
         self.stops: list[StopRecord] = []
+        self._failed: Counter[str] = Counter()  # attempts that were, or may have been, billed
         self._figures: defaultdict[str, array[float]] = defaultdict(lambda: array("d"))  # `_FIGURES`, call by call
 
     def see(self, call: CallRecord) -> None:
-        reply, usage = call.reply, call.reply.usage
-        figures = (usage.input, usage.output, usage.cached, usage.reasoning, call.spent_usd)
-        self._figures[call.model].extend([_NAN if figure is None else figure for figure in figures])
+        reply = call.reply
+        self._add(call.model, reply.usage, call.spent_usd)
         if call.role == "preflight":
             self.preflight += 1
             return
@@ -51,6 +53,10 @@ class Spending:
             self.versions[call.model].add(reply.model)
         if reply.fingerprint:
             self.fingerprints[call.model].add(reply.fingerprint)
+
+    def see_failed(self, attempt: BilledRecord) -> None:
+        self._add(attempt.model, attempt.usage, attempt.spent_usd)
+        self._failed[attempt.model] += 1
 
     def summary(self) -> dict[str, Any]:
         # A sitting that was killed wrote no stop record, so its time and energy are unknown.
@@ -67,16 +73,21 @@ class Spending:
             },
         }
 
+    def _add(self, model: str, usage: Usage, usd: float | None) -> None:
+        figures = (usage.input, usage.output, usage.cached, usage.reasoning, usd)
+        self._figures[model].extend([_NAN if figure is None else figure for figure in figures])
+
     def _totals(self, models: list[str]) -> dict[str, Any]:
-        columns = [self._figures[model] for model in models]
-        width = len(_FIGURES)
-        totals = {
-            axis: total((value for column in columns for value in column[place::width]), axis) if columns else None
-            for place, axis in enumerate(_FIGURES)
-        }
+        """Over the calls that the server counted. `uncounted` says how many the totals lack."""
+        rows = np.concatenate([[], *(self._figures[model] for model in models)]).reshape(-1, len(_FIGURES))
+        counted = rows[~np.isnan(rows[:, :2]).any(axis=1)]
+        used = counted if len(counted) else rows
+        totals = {axis: total(used[:, place], axis) if len(used) else None for place, axis in enumerate(_FIGURES)}
         read, written = totals["tokens_in"], totals["tokens_out"]
         tokens = None if read is None or written is None else read + written
-        return {"calls": sum(map(len, columns)) // width, "tokens": tokens, **totals}
+        failed = sum(self._failed[model] for model in models)
+        calls = {"calls": len(rows) - failed, "failed_attempts": failed, "uncounted": len(rows) - len(counted)}
+        return {**calls, "tokens": tokens, **totals}
 
 
 def _only_thought(reply: Reply) -> bool:

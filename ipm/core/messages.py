@@ -68,7 +68,8 @@ class Usage(Record, frozen=True):
 
 # cut_off: the token limit ended the reply. over_context: the prompt did not fit, or was cut by the server.
 # filtered: a content filter stopped it. refused: the subject declined, and `Reply.refusal` names its reason.
-Finish = Literal["stop", "cut_off", "over_context", "filtered", "refused", "bad_tool_call"]
+# empty: nothing came back. only_reasoning: the reply ended with all of its text in the field for reasoning.
+Finish = Literal["stop", "cut_off", "over_context", "filtered", "refused", "bad_tool_call", "empty", "only_reasoning"]
 
 
 class Reply(Record, frozen=True):

@@ -29,6 +29,7 @@ class Call:
     step: int = 0  # counts the turns of one conversation with tools
     think: bool = False
     tools: bool = False  # whether tools are offered, by either protocol
+    cache: bool = False  # other calls will start as this one does, so a prompt cache is worth paying for
     on_event: Callable[[StreamEvent], None] | None = field(default=None, compare=False)  # asks a server to stream
 
 
@@ -98,6 +99,7 @@ class TransientFault(Exception):
         retry_after: float | None = None,
         rate_limited: bool = False,
         timed_out: bool = False,
+        crowded: bool = False,
         usage: Usage | None = None,
         final: bool = False,
     ) -> None:
@@ -105,5 +107,6 @@ class TransientFault(Exception):
         self.retry_after = retry_after
         self.rate_limited = rate_limited
         self.timed_out = timed_out
+        self.crowded = crowded  # fewer calls at once may help
         self.usage = usage  # where the attempt was billed, or may have been: then its counts are None
         self.final = final  # the server asks that the call not be sent again now

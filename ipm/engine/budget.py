@@ -1,4 +1,8 @@
-"""The run's caps on calls and dollars. A call holds its worst case until its real cost is known."""
+"""The run's caps on calls and dollars. A call holds its worst case until its real cost is known.
+
+Some servers bill reasoning beyond the token limit, so that worst case can be wrong. Calls therefore go few at a time
+until some have shown what they cost, and once one has cost more than it held, each holds twice the dearest such call.
+"""
 
 from dataclasses import dataclass
 
@@ -9,6 +13,7 @@ from ipm.meters.prices import PriceList
 
 # Bounds, not estimates: no tokenizer makes more than one token of a byte.
 _TEMPLATE_TOKENS, _TOOL_PREAMBLE_TOKENS, _IMAGE_TOKENS = 100, 1000, 50_000
+UNSEEN_TOKENS = 64_000  # of reasoning, that a first call might be billed for
 
 
 def most_usd(request: Request, prices: PriceList) -> float:
@@ -26,16 +31,28 @@ class Budget:
     max_usd: float | None = None
     calls: int = 0
     usd: float = 0.0
+    unseen_usd: float = 0.0  # the price of UNSEEN_TOKENS
+    overrun_usd: float = 0.0  # the dearest call that cost more than its worst case
+    _seen: int = 0
 
-    def refusal(self, most_usd: float) -> str | None:
+    def refusal(self, most_usd: float, in_flight: int = 0) -> str | None:
         if self.max_calls is not None and self.calls >= self.max_calls:
             return f"the next call would pass --max-calls {self.max_calls}; raise it"
-        if self.max_usd is not None and self.usd + most_usd > self.max_usd:
+        if self.max_usd is None:
+            return None
+        most_usd = max(most_usd, 2 * self.overrun_usd)
+        margin = in_flight * max(2 * self.overrun_usd, self.unseen_usd / (1 + self._seen))
+        if self.usd + margin + most_usd > self.max_usd:
             return (
                 f"the next call could pass --max-usd {self.max_usd:g}, "
                 f"with ${self.usd:.4f} spent and up to ${most_usd:.4f} for that call; raise it"
             )
         return None
+
+    def learn(self, held_usd: float, spent_usd: float) -> None:
+        self._seen += 1
+        if spent_usd > held_usd:
+            self.overrun_usd = max(self.overrun_usd, spent_usd)
 
     def add(self, calls: int, usd: float) -> None:
         self.calls += calls

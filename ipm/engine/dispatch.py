@@ -3,24 +3,28 @@
 import random
 import time
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 import msgspec
 from tenacity import AsyncRetrying, RetryCallState, retry_if_exception_type
 
-from ipm.core.messages import Request
+from ipm.core.messages import Reply, Request, Usage
 from ipm.core.provider import Call, QuotaSpent, TransientFault
-from ipm.engine.budget import most_usd
+from ipm.engine.budget import UNSEEN_TOKENS, most_usd
 from ipm.engine.effects import CallLost
 from ipm.engine.models import Model
 from ipm.engine.traffic import Traffic
+from ipm.engine.warming import Warming
 from ipm.errors import CheckFailed
 from ipm.experiment.settings import Operation
 from ipm.meters.energy import Meter
-from ipm.store.records import CallRecord
+from ipm.store.records import BilledRecord, CallRecord
 from ipm.tasks.suite import CANARY_PREFIX
 
 FIRST_WAIT, LONGEST_WAIT, LONGEST_RETRY_AFTER = 0.25, 8.0, 300.0
+LONGEST_BUSY_WAIT = 30.0  # so that the usual retries outlast a limit that is counted by the minute
+EMPTY_RETRIES, MENDING_EMPTY_RETRIES = 2, 6  # the second, once a retry has mended an empty reply
 MOST_ATTEMPTS = 200  # even where each was a rate limit that other calls were getting through
 
 _CANARY = CANARY_PREFIX.encode()
@@ -55,21 +59,42 @@ def follow_up_lag(operation: Operation) -> int:
 class Dispatcher:
     traffic: Traffic
     retries: int
-    keep: Callable[[CallRecord], None]  # is handed each record the moment that its call returns
+    keep: Callable[[CallRecord | BilledRecord], None]  # is handed each record the moment that its call returns
     on_fault: Callable[[TransientFault], None]
     follow_up_lag: int = 0
     meter: Meter | None = None
+    prompts_recur: bool = True  # False where each prompt is sent once, and a cache would only cost
+    _warming: Warming = field(default_factory=Warming)
+    _empty_retries: int = EMPTY_RETRIES
 
     async def send(
         self, model: Model, key: str, request: Request, call: Call, variant: str = "", unit: int = 0
     ) -> CallRecord:
         """Raises CallLost, SetupFault or Leak."""
         refuse_leaks(request, call)
-        traffic = self.traffic
+        provider: Any = model.replicas[0]
+        if not (self.prompts_recur and getattr(provider, "caches", False)):
+            return await self._send(model, key, request, call, variant, unit)
+        async with self._warming.turn(model.name, provider.shared_start(request, call)):
+            return await self._send(model, key, request, replace(call, cache=True), variant, unit)
+
+    async def _send(self, model: Model, key: str, request: Request, call: Call, variant: str, unit: int) -> CallRecord:
+        traffic, held = self.traffic, 0.0
         meter = self.meter if model.traits.local else None
-        held = most_usd(request, model.prices) if model.prices and traffic.budget.max_usd is not None else 0.0
+        if model.prices and traffic.budget.max_usd is not None:
+            held = most_usd(request, model.prices)
+            traffic.budget.unseen_usd = max(traffic.budget.unseen_usd, model.prices.most(0, UNSEEN_TOKENS))
         priority = unit + (0 if call.role == "answer" else self.follow_up_lag)
-        attempts = 0
+        attempts = empties = 0
+
+        def doubt(reply: Reply) -> None:
+            """An empty reply is scored only once it has come again, since a server in trouble sends them too."""
+            nonlocal empties
+            if reply.finish != "empty":
+                self._empty_retries = MENDING_EMPTY_RETRIES if empties else self._empty_retries
+            elif not reply.wire and empties < self._empty_retries and attempts <= self.retries:
+                empties += 1
+                raise TransientFault(f"{model.name} sent an empty reply", usage=reply.usage)
 
         async def attempt() -> CallRecord:
             nonlocal attempts
@@ -84,15 +109,17 @@ class Dispatcher:
                 finally:
                     seconds = round(time.perf_counter() - started, 6)
                     joules = meter.end(metering) if meter and metering is not None else None
+                doubt(reply)
             except TransientFault as fault:
-                traffic.failed(ticket, overloaded=fault.rate_limited or fault.timed_out, maybe_billed=fault.timed_out)
+                overloaded = fault.rate_limited or fault.timed_out or fault.crowded
+                traffic.failed(ticket, overloaded=overloaded, billed_usd=self._bill(model, request, fault))
                 self.on_fault(fault)
                 raise
             except QuotaSpent as fault:
                 traffic.stop(str(fault))
                 traffic.failed(ticket)
                 raise CallLost from None
-            except Exception:
+            except BaseException:
                 traffic.failed(ticket)
                 raise
             record = CallRecord(
@@ -109,7 +136,7 @@ class Dispatcher:
                 seconds=None if model.traits.synthetic else seconds,
                 attempts=attempts,
                 list_usd=model.prices.listed(reply.usage) if model.prices else None,
-                spent_usd=model.prices.spent(reply.usage) if model.prices else None,
+                spent_usd=model.prices.spent(reply.usage, reply.service_tier) if model.prices else None,
                 joules=joules,
             )
             self.keep(record)
@@ -120,6 +147,16 @@ class Dispatcher:
             return await attempt()
         except TransientFault as fault:  # most calls never get here, and so never pay for the machinery
             return await self._retry(attempt, fault)
+
+    def _bill(self, model: Model, request: Request, fault: TransientFault) -> float:
+        """Journal an attempt that failed and was, or may have been, paid for. Returns what a budget must count."""
+        usage = fault.usage or (Usage() if fault.timed_out else None)
+        if usage is None:
+            return 0.0
+        spent = model.prices.spent(usage) if model.prices else None
+        held = most_usd(request, model.prices) if model.prices and spent is None else None
+        self.keep(BilledRecord(model.name, usage, spent, held))
+        return spent or held or 0.0
 
     async def _retry(self, attempt: Callable[[], Awaitable[CallRecord]], first: TransientFault) -> CallRecord:
         traffic = self.traffic
@@ -150,6 +187,7 @@ class _Patience:
         self._traffic, self._retries = traffic, retries
         self._used = 0
         self._retry_after = 0.0
+        self._busy = self._final = False
         self._successes_seen = -1
         self._failures_in_silence = 0  # since the provider last answered anyone
 
@@ -160,16 +198,17 @@ class _Patience:
         self._successes_seen = self._traffic.successes
         self._failures_in_silence = 1 if others_answered else self._failures_in_silence + 1
         self._retry_after = fault.retry_after or 0.0
+        self._busy, self._final = fault.rate_limited and fault.retry_after is None, fault.final
         # Waiting one's turn under a rate limit is no failure. A time-out is slow and may be billed, so it counts twice.
         if not (fault.rate_limited and others_answered and self._used):
             self._used += 2 if fault.timed_out else 1
 
     def is_spent(self, state: RetryCallState) -> bool:
         too_many = self._used > self._retries or state.attempt_number >= MOST_ATTEMPTS
-        return too_many or self._retry_after > LONGEST_RETRY_AFTER
+        return too_many or self._final or self._retry_after > LONGEST_RETRY_AFTER
 
     def wait(self, _: RetryCallState) -> float:
-        ceiling = min(LONGEST_WAIT, FIRST_WAIT * 2.0 ** (self._used - 1))
+        ceiling = min(LONGEST_BUSY_WAIT if self._busy else LONGEST_WAIT, FIRST_WAIT * 2.0 ** (self._used - 1))
         return self._retry_after + random.uniform(ceiling / 2, ceiling)
 
     def give_up(self, fault: TransientFault) -> CallLost:

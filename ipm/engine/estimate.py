@@ -48,7 +48,8 @@ def estimate(design: Design) -> dict[str, Any]:
         return {"calls": len(calls) * units + len(extra), "tokens": tokens, "usd": usd}
 
     preflight_roles = ["answer"] * (1 + bool(design.tools) + bool(settings.sample_temperature))
-    preflight_roles += [VERIFIER_ROLES[0]] * bool(settings.verifier_model)
+    preflight_roles += ["answer"] * bool(settings.params)
+    preflight_roles += [VERIFIER_ROLES[0]] * (bool(settings.verifier_model) + bool(settings.verifier_params))
     preflight = [(role, _INSTRUCTION_TOKENS, design.largest_reply) for role in preflight_roles]
     least = totals(lambda caps: caps.least(), least_prompt, [])
     most = totals(lambda caps: caps.most(settings.max_tokens), most_prompt, preflight)

@@ -1,6 +1,7 @@
 """Before a run starts: reach each model, make one small call, and learn whether it sees native tools."""
 
 import asyncio
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Literal
 
@@ -36,13 +37,18 @@ async def describe(model: Model) -> None:
 
 
 async def try_out(
-    dispatcher: Dispatcher, model: Model, settings: Settings, max_tokens: int, tools: tuple[ToolSpec, ...]
+    dispatcher: Dispatcher,
+    model: Model,
+    settings: Settings,
+    max_tokens: int,
+    tools: tuple[ToolSpec, ...],
+    notify: Callable[[str], None],
 ) -> Literal["native", "text"] | None:
     """Send the run's own parameters in a small call. Returns the tool protocol to use, if there are tools."""
 
-    async def ask(offered: tuple[ToolSpec, ...], sampled: bool = False) -> Reply:
+    async def ask(offered: tuple[ToolSpec, ...], sampled: bool = False, limit: int = max_tokens) -> Reply:
         temperature = settings.sample_temperature if sampled else 0.0 if settings.temperature == 0 else None
-        request = Request((Message("user", _PROMPT),), max_tokens, temperature, tools=offered)
+        request = Request((Message("user", _PROMPT),), limit, temperature, tools=offered)
         call = Call(None, "preflight", step=len(offered), tools=bool(offered))
         return (await dispatcher.send(model, digest(model.name, request), request, call)).reply
 
@@ -55,11 +61,17 @@ async def try_out(
             raise SetupFault(f"{model.name} has no room for a reply of {max_tokens:,} tokens; lower --max-tokens")
         if settings.sample_temperature and model.name == settings.model:
             await ask((), sampled=True)
+        params = settings.params if model.name == settings.model else settings.verifier_params
+        if params and settings.max_tokens < max_tokens:  # a thinking budget may fit the largest limit alone
+            await ask((), limit=settings.max_tokens)
         if tools and protocol == "auto":
             try:
-                protocol = "native" if _saw_tools(plain, await ask(tools)) else "text"
-            except ToolsRefused:
-                protocol = "text"
+                why_not = None if _saw_tools(plain, await ask(tools)) else "the server shows no sign of passing them on"
+            except ToolsRefused as refusal:
+                why_not = str(refusal).rpartition("; ")[0] or str(refusal)
+            protocol = "text" if why_not else "native"
+            if why_not:
+                notify(f"Tools will be described to {model.name} in text: {why_not}.")
         await describe(model)  # some servers tell their context size only once a call has loaded the model
     if not tools:
         return None

@@ -7,7 +7,7 @@ from ipm.core.provider import TransientFault
 from ipm.engine.progress import Progress, Tally
 from ipm.engine.traffic import Traffic
 from ipm.store.journal import Journal, JournalFull, encode_line
-from ipm.store.records import CallRecord, JournalRecord, TrialRecord
+from ipm.store.records import BilledRecord, CallRecord, JournalRecord, TrialRecord
 
 _QUIET_SECONDS = 15  # between notices of failed attempts
 
@@ -39,8 +39,8 @@ class Recorder:
             self._traffic.stop(str(error))
             if not error.written:
                 return
-        if isinstance(record, CallRecord):
-            self.tally.calls += record.role != "preflight"
+        if isinstance(record, CallRecord | BilledRecord):
+            self.tally.calls += isinstance(record, CallRecord) and record.role != "preflight"
             if record.spent_usd is not None:
                 self.tally.usd = (self.tally.usd or 0) + record.spent_usd
         elif isinstance(record, TrialRecord):

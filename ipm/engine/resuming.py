@@ -11,7 +11,7 @@ from ipm.errors import InputError
 from ipm.sandbox.opening import HOW_TO_ALLOW, choose_backend, code_exec_allowed
 from ipm.store import journal
 from ipm.store.identity import differences
-from ipm.store.records import CallRecord, StartRecord, ToolRecord, TrialRecord, Unit, unit_of
+from ipm.store.records import BilledRecord, CallRecord, StartRecord, ToolRecord, TrialRecord, Unit, unit_of
 from ipm.store.run import RunStore
 from ipm.text import listed
 
@@ -23,6 +23,8 @@ class History:
     trials: int = 0
     calls: int = 0
     usd: float = 0.0
+    held_usd: float = 0.0  # for failed attempts that may have been billed
+    overrun_usd: float = 0.0  # the dearest call that was billed beyond its token limit
     unpriced: list[int] = field(default_factory=list)  # offsets of calls whose usage the server left out
     finished_units: set[Unit] = field(default_factory=set)
     finished_rungs: defaultdict[Unit, set[str]] = field(default_factory=lambda: defaultdict(set))
@@ -42,11 +44,15 @@ class History:
 def read_history(store: RunStore) -> History:
     history, run_hash, rungs = History(), store.run_hash(), len(store.info.rungs)
     orphans: list[str] = []
-    kinds: list[Any] = [StartRecord, CallRecord, ToolRecord, TrialRecord]
+    kinds: list[Any] = [StartRecord, CallRecord, BilledRecord, ToolRecord, TrialRecord]
     for line, offset, record in journal.scan(store.journal, *kinds):
         if isinstance(record, StartRecord):
             if record.run_hash != run_hash:
                 raise InputError(f"{store.info_file} was edited after the run began; undo the edit, or start a new run")
+            continue
+        if isinstance(record, BilledRecord):
+            history.usd += record.spent_usd or 0
+            history.held_usd += record.held_usd or 0
             continue
         unit = unit_of(record)
         if isinstance(record, TrialRecord):
@@ -67,6 +73,8 @@ def read_history(store: RunStore) -> History:
             history.usd += record.spent_usd or 0
             if record.spent_usd is None:
                 history.unpriced.append(offset)
+            elif (record.reply.usage.output or 0) > record.request.max_tokens:
+                history.overrun_usd = max(history.overrun_usd, record.spent_usd)
     if orphans:
         raise InputError(
             f"{store.journal}, lines {listed(orphans, 40)}: these trials rest on a call that is missing; "

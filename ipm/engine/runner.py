@@ -69,6 +69,7 @@ class Runner:
         dispatcher = Dispatcher(
             self.traffic, operation.retries, recorder.record, recorder.note_fault, follow_up_lag(operation)
         )
+        dispatcher.prompts_recur = design.settings.k > 1 or [rung.max_calls for rung in design.rungs] != [1]
         async with AsyncExitStack() as stack:
             models = open_models(design.settings, operation, design.pack.images, design.script)
             stack.push_async_callback(models.close)
@@ -113,9 +114,13 @@ class Runner:
         specs = tuple(tool.spec for tool in toolbox.usable(design.tools))
         hasty = replace(dispatcher, retries=min(dispatcher.retries, preflight.RETRIES))
         try:
-            protocol = await preflight.try_out(hasty, models.subject, settings, design.largest_reply, specs)
+            protocol = await preflight.try_out(
+                hasty, models.subject, settings, design.largest_reply, specs, self.progress.notify
+            )
             if models.verifier:
-                await preflight.try_out(hasty, models.verifier, settings, design.largest_reply, ())
+                await preflight.try_out(
+                    hasty, models.verifier, settings, design.largest_reply, (), self.progress.notify
+                )
         except CallLost as loss:
             raise InputError(f"the run did not start: {self.traffic.stop_reason or loss}") from None
         if protocol == "text" and any(rung.tools_hash for rung in design.runnable):
@@ -157,7 +162,8 @@ class Runner:
         return Local(operation=operation, scaffolds=self.design.code_files)
 
     def _count_earlier_spending(self, history: History, models: Models) -> None:
-        self.traffic.budget.add(history.calls, history.usd)
+        self.traffic.budget.add(history.calls, history.usd + history.held_usd)
+        self.traffic.budget.overrun_usd = history.overrun_usd
         if self.traffic.budget.max_usd is not None:
             prices = {model.name: model.prices for model in models.all}
             for record in journal.read_at(self.store.journal, history.unpriced):

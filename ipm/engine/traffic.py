@@ -48,15 +48,19 @@ class Traffic:
     def returned(self, ticket: Ticket, spent_usd: float | None) -> None:
         self.successes += 1
         self.limit = min(self._most, self.limit + max(1 / self.limit, _GROWTH))
-        self._release(ticket, calls=1, usd=ticket.most_usd if spent_usd is None else spent_usd)
+        usd = ticket.most_usd if spent_usd is None else spent_usd
+        self.budget.learn(ticket.most_usd, usd)
+        self._release(ticket, calls=1, usd=usd)
 
-    def failed(self, ticket: Ticket, *, overloaded: bool = False, maybe_billed: bool = False) -> None:
+    def failed(self, ticket: Ticket, *, overloaded: bool = False, billed_usd: float = 0.0) -> None:
         self.failures += 1
+        if billed_usd > ticket.most_usd:
+            self.budget.learn(ticket.most_usd, billed_usd)
         # Attempts that were in flight together meet the same overload, which should halve the limit only once.
         if overloaded and ticket.slowdowns == self._slowdowns:
             self._slowdowns += 1
             self.limit = max(1.0, min(self.limit, self.in_flight) / 2)
-        self._release(ticket, calls=0, usd=ticket.most_usd if maybe_billed else 0)
+        self._release(ticket, calls=0, usd=billed_usd)
 
     def stop(self, reason: str) -> None:
         """Admit nothing more. Calls in flight still return and are journalled."""
@@ -80,7 +84,7 @@ class Traffic:
             self.stop(self.stop_reason)
         while self._waiting and self.in_flight < int(self.limit):
             _, _, most_usd, turn = self._waiting[0]
-            if refusal := self.budget.refusal(most_usd):
+            if refusal := self.budget.refusal(most_usd, self.in_flight):
                 if not self.in_flight:  # otherwise a call in flight may yet cost less than it holds
                     self.stop(refusal)
                 return

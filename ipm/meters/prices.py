@@ -2,9 +2,10 @@
 
 import math
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass
-from datetime import UTC, datetime
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+from datetime import UTC, datetime, timedelta
+from functools import lru_cache, partial
 from typing import Any
 
 from ipm.core.messages import Usage
@@ -24,6 +25,7 @@ class Rates:
     cached: float
     cache_written: float
     reasoning: float
+    cache_written_long: float
     above: int = -1
 
 
@@ -31,12 +33,21 @@ class Rates:
 class PriceList:
     tiers: tuple[Rates, ...]  # by rising `above`
     per_call: float = 0.0
+    billed: Callable[[str | None, datetime], "PriceList"] | None = field(
+        default=None, compare=False
+    )  # by tier and time
 
     def listed(self, usage: Usage) -> float | None:
-        """The price as if there were no cache, so that the order of calls favours no rung."""
-        return self.spent(Usage(usage.input, usage.output, reasoning=usage.reasoning))
+        """The price with no discount for a cache or for the hour, so that the order of calls favours no rung."""
+        return self._priced(Usage(usage.input, usage.output, reasoning=usage.reasoning))
 
-    def spent(self, usage: Usage) -> float | None:
+    def spent(self, usage: Usage, tier: str | None = None, when: datetime | None = None) -> float | None:
+        """`tier` is the service tier that the reply names, which may not be the one that was asked for."""
+        if self.billed is None:
+            return self._priced(usage)
+        return self.billed(tier, (when or datetime.now(UTC)).replace(second=0, microsecond=0))._priced(usage)
+
+    def _priced(self, usage: Usage) -> float | None:
         if usage.input is None or usage.output is None:
             return None
         rates = next(tier for tier in reversed(self.tiers) if usage.input > tier.above)
@@ -44,11 +55,12 @@ class PriceList:
         written = min(usage.cache_written or 0, usage.input - cached)
         reasoning = min(usage.reasoning or 0, usage.output)
         prompt = (usage.input - cached - written) * rates.input + cached * rates.cached + written * rates.cache_written
+        prompt += min(usage.cache_written_long or 0, written) * (rates.cache_written_long - rates.cache_written)
         reply = (usage.output - reasoning) * rates.output + reasoning * rates.reasoning
         return self.per_call + (prompt + reply) / 1e6
 
     def most(self, tokens_in: int, tokens_out: int) -> float:
-        """No call of up to this many tokens costs more."""
+        """No call of up to this many tokens costs more, on the tier asked for and with the usual cache."""
         dearest = max(
             tokens_in * max(tier.input, tier.cached, tier.cache_written) + tokens_out * max(tier.output, tier.reasoning)
             for tier in self.tiers
@@ -62,7 +74,7 @@ def price_list(
 ) -> PriceList | None:
     """`override` is `--price`. A published price is that of the server called, never of a namesake elsewhere."""
     if override is not None:
-        return _given(override)
+        return _given(override, anthropic=model.startswith("anthropic/"))
     provider, _, name = model.partition("/")
     if provider not in CLOUD_KEYS:
         return None
@@ -73,18 +85,25 @@ def price_list(
     return _published(name, provider if is_cloud(provider, url) else None, url, context)
 
 
-def _given(text: str) -> PriceList:
+def _given(text: str, anthropic: bool) -> PriceList:
     try:
         figures = [float(part.strip().removeprefix("$")) for part in text.split(",")]
     except ValueError:
         figures = []
-    if len(figures) not in (2, 3) or not all(math.isfinite(figure) and figure >= 0 for figure in figures):
+    if len(figures) not in (2, 3, 4) or not all(math.isfinite(figure) and figure >= 0 for figure in figures):
         raise InputError(
-            f"the price {printable(text)} is not IN,OUT or IN,OUT,CACHED in dollars a million tokens; "
+            f"the price {printable(text)} is not IN,OUT[,CACHED[,WRITTEN]] in dollars a million tokens; "
             "write it like 0.15,0.60"
         )
     price_in, price_out, cached = (*figures, figures[0])[:3]
-    return PriceList((Rates(price_in, price_out, cached, cache_written=price_in, reasoning=price_out),))
+    written = figures[3] if len(figures) == 4 else price_in * (1.25 if anthropic else 1)
+    long = 2 * price_in if anthropic else _long_write(price_in, written)
+    return PriceList((Rates(price_in, price_out, cached, written, price_out, long),))
+
+
+def _long_write(price_in: float, written: float) -> float:
+    """Where OpenAI charges for a cache write, one for 12 hours costs twice as much."""
+    return 2 * written if written > price_in else written
 
 
 def _published(name: str, provider: str | None, url: str, context: dict[str, str]) -> PriceList | None:
@@ -96,21 +115,34 @@ def _published(name: str, provider: str | None, url: str, context: dict[str, str
         return None
     if provider is None and not _is_host_of(seller.api_pattern, url):
         return None
-    prices = model.get_prices(datetime.now(UTC), context)
-    if prices.input_mtok is None or prices.output_mtok is None:
+    midnight = datetime.now(UTC).replace(hour=0, minute=0)
+    day = [model.get_prices(midnight + timedelta(hours=hour), context) for hour in range(24)]
+    if any(prices.input_mtok is None or prices.output_mtok is None for prices in day):
         return None
+    dearest = max(map(_read, day), key=lambda prices: prices.most(1000, 1000))
+    return replace(dearest, billed=lru_cache(16)(partial(_billed, model, context)))
+
+
+def _billed(model: Any, asked: dict[str, str], tier: str | None, when: datetime) -> PriceList:
+    context = asked | ({"service_tier": tier} if tier else {}) | ({"processing": "batch"} if tier == "batch" else {})
+    return _read(model.get_prices(when, context))
+
+
+def _read(prices: Any) -> PriceList:
     columns = (
         prices.input_mtok,
         prices.output_mtok,
         prices.input_mtok if prices.cache_read_mtok is None else prices.cache_read_mtok,
         prices.input_mtok if prices.cache_write_mtok is None else prices.cache_write_mtok,
         prices.output_mtok if prices.output_reasoning_mtok is None else prices.output_reasoning_mtok,
+        prices.cache_write_1h_mtok or 0,
     )
     starts = sorted({-1, *(tier.start for price in columns for tier in getattr(price, "tiers", ()))})
     tiers = []
     for start in starts:
-        price_in, price_out, cached, written, reasoning = (_rate(price, start) for price in columns)
-        tiers.append(Rates(price_in, price_out, cached, written, reasoning, above=start))
+        price_in, price_out, cached, written, reasoning, long = (_rate(price, start) for price in columns)
+        long = long or _long_write(price_in, written)
+        tiers.append(Rates(price_in, price_out, cached, written, reasoning, long, above=start))
     return PriceList(tuple(tiers), _rate(prices.requests_kcount or 0, -1) / 1000)
 
 

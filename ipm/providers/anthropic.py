@@ -1,8 +1,14 @@
 """Anthropic, and the servers that speak its API."""
 
-from ipm.core.messages import ApiName
+import msgspec
+
+from ipm.core.messages import ApiName, Request
+from ipm.core.provider import Call
+from ipm.providers import caching
 from ipm.providers.apis.anthropic import VERSION
+from ipm.providers.failures import Failure
 from ipm.providers.served import ServedProvider
+from ipm.providers.wire import Json
 
 
 class AnthropicProvider(ServedProvider):
@@ -12,6 +18,24 @@ class AnthropicProvider(ServedProvider):
     @property
     def url(self) -> str:
         return f"{self.endpoint.root}/v1"
+
+    @property
+    def caches(self) -> bool:
+        """Local servers cache unasked, and Ollama would make two messages of a split one."""
+        return not (self.server.software or "cache_control" in self.params or "cache_control" in self.refused)
+
+    def adapted(self, api: ApiName, body: Json, request: Request, call: Call) -> Json:
+        if call.cache and self.caches:
+            caching.mark(body, request, call)
+        if not body.get("cache_control", True):  # --param cache_control=false
+            del body["cache_control"]
+        return body
+
+    def learn(self, body: Json, failure: Failure, request: Request) -> bool:
+        if failure.says("cache_control") and b'"cache_control"' in msgspec.json.encode(body):
+            self.refused.add("cache_control")
+            return "cache_control" not in self.params
+        return super().learn(body, failure, request)
 
     def account_headers(self) -> dict[str, str]:
         key = self.endpoint.key

@@ -14,7 +14,7 @@ from email.utils import parsedate_to_datetime
 
 import msgspec
 
-from ipm.core.messages import Finish, Request, Usage
+from ipm.core.messages import Reply, Request, Usage
 from ipm.core.provider import ProviderConfig, QuotaSpent, SetupFault, ToolsRefused, TransientFault
 from ipm.providers.endpoints import CLOUD_KEYS, Endpoint
 from ipm.providers.wire import Json, as_count, as_object, as_text, decode, excerpt
@@ -33,10 +33,16 @@ _FILTERED = (
     r"content[_ ]filter|content[_ ](management )?policy|data_inspection_failed|content exists risk"
     r"|was flagged|prohibited_content"
 )
-_BAD_TOOL_CALL = r"tool_use_failed|(failed to parse|error parsing) (tool|input at pos)"
+# The server's parser gave up on what the model wrote. A model may write a tool call where none was offered.
+_UNPARSED = (
+    r"tool_use_failed|(failed to parse|error parsing) (tool|input at pos|xml)|xml syntax error|expected element type"
+    r"|invalid tool call arguments|does not match the expected peg-|tool call validation failed|output_parse_failed"
+)
+_RATE = r"rate_limit_exceeded|tokens per (min|day)"
 _NO_MODEL = r"model_not_found|(unknown|invalid|no such) model|model\b.*(not found|not exist)|not a valid model|model: "
 _NO_IMAGES = r"image|multimodal|vision"
 _UNSUPPORTED = r"not support|unsupported|requires --"
+UNREAD = Usage(0, 0, 0, 0, 0)  # of a request that was turned away
 _REFUSALS = (400, 403, 413, 422)
 _STATUSES = {
     "invalid_request_error": 400,
@@ -90,23 +96,27 @@ def error_in(body: Json, usage: Usage | None = None) -> Failure:
 
 def is_about_the_request(failure: Failure) -> bool:
     """Whether the program that wrote the request should hear of it, and not the user who set up the run."""
-    if not 400 <= failure.status < 500 or failure.status in (401, 403) or _may_pass(failure):
+    if not 400 <= failure.status < 500 or failure.status in (401, 403, 413) or _may_pass(failure):
         return False
     return not (is_out_of_money(failure) or failure.says(r"api[ _]key") or failure.says(_NO_MODEL))
 
 
-def outcome(failure: Failure, request: Request) -> Finish | None:
+def outcome(failure: Failure) -> Reply | None:
     """The errors that are about this one prompt or reply. They are scored, and the run goes on."""
-    if is_out_of_money(failure):
+    if is_out_of_money(failure) or failure.says(_RATE):
         return None
-    if failure.status == 413 or failure.says("exceed_context_size_error"):  # some llama.cpp builds send a 500
-        return "over_context"
-    if request.tools and failure.status in (400, 500) and failure.says(_BAD_TOOL_CALL):
-        return "bad_tool_call"
-    if failure.status in _REFUSALS and failure.says(_TOO_LONG):
-        return "over_context"
-    if failure.status in _REFUSALS and failure.says(_FILTERED):
-        return "filtered"
+    refused, failed = failure.status in _REFUSALS, failure.status in (400, 500)
+    used = failure.usage or Usage()
+    if (refused and failure.says(_TOO_LONG)) or failure.says("exceed_context_size_error"):  # llama.cpp's may be a 500
+        return Reply("", "over_context", failure.usage or UNREAD)
+    if failed and failure.says(_UNPARSED):
+        return Reply("", "bad_tool_call", used, refusal="unparsed_output")
+    if failed and failure.says("token repeat limit reached"):
+        return Reply("", "cut_off", used, refusal="repetition")
+    if failed and failure.says("max_tokens or model output limit was reached"):
+        return Reply("", "cut_off", used)
+    if refused and failure.says(_FILTERED):
+        return Reply("", "filtered", used)
     return None
 
 
@@ -133,14 +143,25 @@ def fault(
         return QuotaSpent(f"{said}; add credit or raise the account's limit")
     if status == 401 or (status == 400 and failure.says(r"api[ _]key")):
         return key_refused(endpoint)
-    if status == 429 and failure.says("request too large"):
+    if status in (413, 429) and failure.says("request too large") and failure.says("tokens per|rate.limit"):
         return SetupFault(f"{said}; one call is over the account's rate limit, so lower --max-tokens")
+    if status == 413:
+        return SetupFault(f"{said}; the server or its proxy limits a request's bytes, so raise that limit")
     if _may_pass(failure):
-        busy = status in (429, 503, 529)
-        return TransientFault(said, retry_after=retry_after(failure.headers), rate_limited=busy, usage=failure.usage)
+        crowded = failure.says("context size has been exceeded")  # llama.cpp's slots share one cache
+        return TransientFault(
+            f"{said}; lower --concurrency, or give the server a larger context" if crowded else said,
+            retry_after=_wait_asked_for(failure),
+            rate_limited=status in (429, 503, 529),
+            crowded=crowded,
+            usage=failure.usage,
+            final=failure.headers.get("x-should-retry") == "false",
+        )
     if 300 <= status < 400:
         target = excerpt(failure.headers.get("location", "another address").partition("?")[0])
         return SetupFault(f"{endpoint.url} redirects to {target}, and ipm follows no redirect; correct --base-url")
+    if status in (404, 405) and config.params.get("api") == "responses" and not failure.says(_NO_MODEL):
+        return SetupFault(f"{said}; it has no Responses API, so remove --param api")
     if request.tools and failure.says(r"tool|function"):
         return ToolsRefused(f"{said}; use --tool-protocol text")
     if failure.says(_NO_MODEL):
@@ -182,6 +203,14 @@ def retry_after(headers: Mapping[str, str]) -> float | None:
     return None if until is None else max(until - (_moment(headers.get("date")) or time.time()), 0.0)
 
 
+def _wait_asked_for(failure: Failure) -> float | None:
+    if (seconds := retry_after(failure.headers)) is not None:
+        return seconds
+    told = re.search(r"(?:try again|retry) in ((?:\d{1,9}(?:\.\d+)?(?:h|ms|m|s))+)\b", failure.message[:2000])
+    units = {"h": 3600, "m": 60, "s": 1, "ms": 0.001}
+    return sum(float(n) * units[unit] for n, unit in re.findall(r"([\d.]+)([hms]+)", told[1])) if told else None
+
+
 def _moment(http_date: str | None) -> float | None:
     try:
         moment = parsedate_to_datetime(http_date or "")
@@ -214,6 +243,8 @@ def _parameter_advice(failure: Failure, request: Request, config: ProviderConfig
     if request.temperature is not None and failure.blames("temperature"):
         sampled = ", and no --sample-temperature" if request.temperature else ""
         return f"use --temperature default{sampled}, which is recorded as a deviation"
+    if failure.says("budget_tokens") and failure.says("max_tokens"):
+        return "raise --max-tokens above the thinking budget, or lower the budget in --param thinking"
     if blamed := next(filter(failure.blames, config.params), None):
         return f"remove or correct --param {printable(blamed)}"
     if failure.says(r"max_(completion_|new_)?tokens"):

@@ -1,7 +1,7 @@
 """OpenAI, and the servers that speak its APIs."""
 
 from ipm.core.messages import ApiName, Request
-from ipm.core.provider import ProviderConfig, SetupFault
+from ipm.core.provider import Call, ProviderConfig, SetupFault
 from ipm.providers.failures import Failure
 from ipm.providers.served import DESCRIBE_SECONDS, ServedProvider
 from ipm.providers.wire import Json
@@ -46,7 +46,7 @@ class OpenAIProvider(ServedProvider):
     def api_for(self, request: Request) -> ApiName:
         return "responses" if bool(request.tools) in self._needs_responses else self.api
 
-    def adapted(self, api: ApiName, body: Json, request: Request) -> Json:
+    def adapted(self, api: ApiName, body: Json, request: Request, call: Call) -> Json:
         if api == "chat" and self._newer_limit:
             body["max_completion_tokens"] = body.pop("max_tokens")
         if api == "chat" and request.seed is not None:  # over any --param: samples that shared a seed would be one

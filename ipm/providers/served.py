@@ -9,12 +9,13 @@ from msgspec.structs import replace
 
 from ipm.core.messages import ApiName, Reply, Request, Usage
 from ipm.core.provider import Call, ProviderConfig, Traits, TransientFault
-from ipm.providers import truncation
+from ipm.providers import caching, ollama
 from ipm.providers.apis import APIS
 from ipm.providers.connection import Connection
 from ipm.providers.discovery import Server, ask_ollama, discover, locate
 from ipm.providers.endpoints import find_endpoint
 from ipm.providers.failures import (
+    UNREAD,
     Failure,
     error_in,
     fault,
@@ -25,12 +26,12 @@ from ipm.providers.failures import (
 )
 from ipm.providers.params import check_params
 from ipm.providers.streams import Stream
-from ipm.providers.wire import Json, as_count, as_object, decode, excerpt
+from ipm.providers.wire import Json, as_count, as_object, as_objects, decode, excerpt
 
 DESCRIBE_SECONDS = 8.0
 LONG_REPLY_TOKENS = 8192  # a longer one is streamed, and gets --timeout again for each as many tokens
 _PASSED_HEADERS = ("anthropic-version", "anthropic-beta")
-_UNREAD = Usage(0, 0, 0, 0, 0)
+_SILENT_TOKENS = 8  # a model that says nothing uses no more
 
 
 class ServedProvider(ABC):
@@ -65,10 +66,18 @@ class ServedProvider(ABC):
     async def speaks(self, api: ApiName) -> bool:
         return api == self.api
 
+    @property
+    def caches(self) -> bool:
+        """Whether the server bills less for a prompt's start that it has read before."""
+        return self.endpoint.cloud
+
+    def shared_start(self, request: Request, call: Call) -> bytes | None:
+        return caching.shared_start(request, call) if self.caches else None
+
     def api_for(self, request: Request) -> ApiName:
         return self.api
 
-    def adapted(self, api: ApiName, body: Json, request: Request) -> Json:
+    def adapted(self, api: ApiName, body: Json, request: Request, call: Call) -> Json:
         """The API's plain body, as this server is known to want it."""
         return body
 
@@ -83,18 +92,17 @@ class ServedProvider(ABC):
         """The API and the body that the request goes as, not streamed. Raises FieldRefused."""
         name = self.api_for(request)
         body = APIS[name].with_params(APIS[name].write(request, self.config.name, self.config.images), self.params)
-        return name, self.adapted(name, body, request)
+        return name, self.adapted(name, body, request, call)
 
     def read(self, api: ApiName, body: Json, request: Request) -> Reply:
         """What a 200's body means. Raises as `complete` does."""
-        result = self._result(api, body)
+        result = self._result(api, body, request)
         return result if isinstance(result, Reply) else self.settle(result, request)
 
     def settle(self, failure: Failure, request: Request) -> Reply:
         """What an error means: the outcome of this one call, or else it raises as `complete` does."""
-        if finish := outcome(failure, request):
-            # A prompt that does not fit is turned away unread. Any other may have been read, and billed.
-            return Reply("", finish, failure.usage or (_UNREAD if finish == "over_context" else Usage()))
+        if reply := outcome(failure):
+            return reply
         raise self.fault(failure, request)
 
     def fault(self, failure: Failure, request: Request | None = None) -> Exception:
@@ -117,6 +125,8 @@ class ServedProvider(ABC):
             reply = await self._ask(request, call)
         if reply.fingerprint == "fp_ollama":
             self.server.software = "ollama"
+        if self.server.software == "ollama" and call.role == "preflight":  # so a run that has begun can still resume
+            ollama.refuse_ignored(self.params, self.api)
         if self.server.software == "ollama" and request.messages and await self._was_cut(request, reply):
             return Reply(
                 "", "over_context", reply.usage, model=reply.model, fingerprint=reply.fingerprint, wire=reply.wire
@@ -161,8 +171,8 @@ class ServedProvider(ABC):
         result, whole = await self._post(wire.api, body, request, call, self.headers | passed, wire.query)
         if isinstance(result, Reply):
             return replace(result, wire=whole)
-        if is_about_the_request(result) and not outcome(result, request):
-            reply = Reply("", "refused", result.usage or _UNREAD, refusal=excerpt(result.message) or "rejected")
+        if is_about_the_request(result) and not outcome(result):
+            reply = Reply("", "refused", result.usage or UNREAD, refusal=excerpt(result.message) or "rejected")
         else:
             reply = self.settle(result, request)
         error = as_object(decode(result.content)) or {"error": {"message": excerpt(result.message)}}
@@ -187,7 +197,7 @@ class ServedProvider(ABC):
             return Failure(response.status, response.headers, response.content or b""), {}
         if response.content is not None:
             whole = as_object(decode(response.content))
-            return self._result(name, whole, response.content), whole
+            return self._result(name, whole, request, response.content), whole
         assert stream
         whole, ended = stream.whole(self.connection.redact)
         if stream.error or not ended:  # the prompt was read, and an unknown part of the reply written
@@ -196,15 +206,21 @@ class ServedProvider(ABC):
                 return error_in(stream.error, counted if stream.began else None), whole
             message = f"{self.endpoint.url} broke off its stream; if it lasts, check the server"
             raise TransientFault(message, usage=counted)
-        return self._result(name, whole), whole
+        return self._result(name, whole, request), whole
 
-    def _result(self, name: ApiName, body: Json, content: bytes | None = None) -> Reply | Failure:
+    def _result(self, name: ApiName, body: Json, request: Request, content: bytes | None = None) -> Reply | Failure:
         if reply := APIS[name].read(body):
-            return reply
+            return reply if reply.text.strip() else _named_silence(reply, request)
         counted = APIS[name].usage(body)
         usage = counted if counted.input else None
         if body.get("error"):  # gateways send the 200 first, and learn of the error later
             return error_in(body, usage)
+        choice = next(iter(as_objects(body.get("choices"))), {})
+        if choice.get("error"):
+            return error_in(choice, usage)
+        if ending := choice.get("finish_reason") or body.get("status"):
+            message = f"{self.endpoint.url} answered 200 with no reply (it ended with {excerpt(str(ending), 80)})"
+            raise TransientFault(message, usage=usage)
         content = msgspec.json.encode(body) if content is None else content
         shown = excerpt(content[:1000].decode(errors="replace"), 80) or "an empty body"
         message = f"{self.endpoint.url} answered 200 with no reply ({shown}); if it lasts, check --base-url"
@@ -233,8 +249,19 @@ class ServedProvider(ABC):
         window = self.server.context_tokens
         if window and reply.finish != "cut_off" and counted + (reply.usage.output or 0) > window:
             return True  # the window filled during the reply, and Ollama dropped the prompt's start to go on
-        verdict = truncation.judge(request, counted, window)
+        verdict = ollama.judge(request, counted, window)
         if verdict != "unsure":
             return verdict == "cut"
-        longer = await self._ask(truncation.lengthened(request), Call(None, "probe"))
+        longer = await self._ask(ollama.lengthened(request), Call(None, "probe"))
         return longer.usage.input == counted
+
+
+def _named_silence(reply: Reply, request: Request) -> Reply:
+    """A reply that ended well and says nothing is more often the server's doing than the model's."""
+    if reply.finish != "stop" or reply.tool_calls:
+        return reply
+    if reply.reasoning and reply.reasoning.strip():
+        return replace(reply, finish="only_reasoning")
+    if request.tools and (reply.usage.output or 0) - (reply.usage.reasoning or 0) > _SILENT_TOKENS:
+        return replace(reply, finish="bad_tool_call", refusal="swallowed_tool_call")
+    return replace(reply, finish="empty")

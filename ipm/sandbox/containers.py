@@ -1,5 +1,7 @@
 """The Docker back end: warm containers, each running the fork server in `sandbox/ipm_server.py`."""
 
+import itertools
+import random
 import socket
 import struct
 import time
@@ -22,6 +24,7 @@ _ABANDONED_SECONDS = 600
 _FRAME = struct.Struct("!BxxxI")  # stream, length
 _STDOUT = 1
 _CONTAINER_BYTES = 2 * wire.MEMORY_BYTES + 256 * 2**20  # a checker and a candidate, their files, and the server
+_FREE_USERS = range(60578, 61182, 2)  # pairs of ids that neither distributions nor systemd hand out
 
 # Each limit: the key of `docker info` that says whether the engine enforces it, and the options that ask for it.
 _LIMITS: dict[str, tuple[str, dict[str, int]]] = {
@@ -76,13 +79,17 @@ def container_pool(size: int, notify: Callable[[str], None]) -> Pool:
         raise InputError("no Docker engine for Linux containers answers; start one, or use --sandbox wasm")
     try:
         client = docker.from_env()
-        if unenforced := unenforced_limits(client.info()):
-            notify(f"This Docker engine does not enforce a container's limits on: {', '.join(unenforced)}.")
+        unenforced = unenforced_limits(client.info())
+        if lacking := [name for name in unenforced if name != "processes"]:
+            notify(f"This Docker engine does not enforce a container's limits on: {', '.join(lacking)}.")
         options = container_options(ensure_image(client, notify), unenforced)
         _sweep(client)
     except (DockerException, OSError) as error:
         raise InputError(f"the Docker engine failed ({_one_line(error)}); mend it, or use --sandbox wasm") from None
-    return Pool(lambda: Container(client, options), size)
+    if "processes" not in unenforced:
+        return Pool(lambda: Container(client, options), size)
+    users = itertools.cycle(random.sample(_FREE_USERS, len(_FREE_USERS)))
+    return Pool(lambda: Container(client, options | {"environment": {"IPM_OWN_USER": str(next(users))}}), size)
 
 
 def _sweep(client: docker.DockerClient) -> None:

@@ -167,7 +167,9 @@ def supervise(job: Job) -> tuple[str, float]:
 
 
 def serve(guest: str) -> NoReturn:
-    signal.signal(signal.SIGINT, signal.SIG_IGN)  # Ctrl-C is for ipm, which then closes this process
+    for name in ("SIGINT", "SIGTERM", "SIGHUP"):  # they are for ipm, which then closes this process
+        if hasattr(signal, name):
+            signal.signal(getattr(signal, name), signal.SIG_IGN)
     try:
         runtime = Runtime(guest)
     except WasmtimeError:

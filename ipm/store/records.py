@@ -2,11 +2,20 @@
 
 from typing import Literal
 
-from ipm.core.messages import Record, Reply, Request, ToolCall
+from ipm.core.messages import Record, Reply, Request, ToolCall, Usage
 from ipm.core.trace import Trace
 
 Outcome = Literal[
-    "answered", "cut_off", "over_context", "filtered", "refused", "bad_tool_call", "at_cap", "scaffold_error"
+    "answered",
+    "cut_off",
+    "over_context",
+    "filtered",
+    "refused",
+    "bad_tool_call",
+    "empty",
+    "only_reasoning",
+    "at_cap",
+    "scaffold_error",
 ]
 Unit = tuple[str, str, int]  # task, variant, repeat
 
@@ -40,6 +49,15 @@ class CallRecord(Record, frozen=True, tag="call"):
     list_usd: float | None = None  # what a rung is charged: no discount for cached tokens
     spent_usd: float | None = None
     joules: float | None = None
+
+
+class BilledRecord(Record, frozen=True, tag="billed"):
+    """An attempt that gave no reply to keep, and was or may have been paid for. No rung is charged for it."""
+
+    model: str
+    usage: Usage
+    spent_usd: float | None = None
+    held_usd: float | None = None  # the most that it can have cost, where the server gave no counts
 
 
 class ToolRecord(Record, frozen=True, tag="tool"):
@@ -108,7 +126,7 @@ class StopRecord(Record, frozen=True, tag="stop"):
     joules: float | None = None  # all that the meter counted since the start record
 
 
-JournalRecord = StartRecord | CallRecord | ToolRecord | TrialRecord | StopRecord
+JournalRecord = StartRecord | CallRecord | BilledRecord | ToolRecord | TrialRecord | StopRecord
 
 
 def unit_of(record: CallRecord | ToolRecord | TrialRecord) -> Unit:

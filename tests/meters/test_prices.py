@@ -1,5 +1,7 @@
 """No test here calls a server: a URL only picks the price."""
 
+from datetime import UTC, datetime
+
 import genai_prices
 import pytest
 from hypothesis import given
@@ -32,7 +34,7 @@ def test_unknown_usage_has_no_price(usage):
     assert prices.listed(usage) is prices.spent(usage) is None
 
 
-@pytest.mark.parametrize("text", ["", "1", "1,2,3,4", "a,b", "-1,2", "nan,1", "1,inf", "1;2"])
+@pytest.mark.parametrize("text", ["", "1", "1,2,3,4,5", "a,b", "-1,2", "nan,1", "1,inf", "1;2"])
 def test_a_malformed_price_is_refused(text):
     with pytest.raises(InputError, match="IN,OUT"):
         price_list("openai/gpt-4o-mini", text, None)
@@ -81,3 +83,24 @@ def test_a_server_named_in_the_environment_is_elsewhere_too(monkeypatch):
 
 def test_another_known_seller_has_its_own_list():
     assert price_list("openai/deepseek-chat", None, "https://api.deepseek.com/v1").listed(Usage(1000, 1000)) > 0
+
+
+def test_what_is_spent_follows_the_tier_that_the_reply_names():
+    usage = Usage(1000, 1000)
+    usual, flex = (price_list("openai/o4-mini", None, None, params) for params in ({}, {"service_tier": "flex"}))
+    assert usual.spent(usage, "priority") > usual.listed(usage) == usual.spent(usage, "default")
+    assert flex.spent(usage, "default") == pytest.approx(2 * flex.spent(usage))
+
+
+def test_a_cache_write_for_an_hour_costs_more():
+    for price in (None, "1,5"):
+        prices = price_list("anthropic/claude-haiku-4-5", price, None)
+        assert prices.spent(Usage(1000, 0, cache_written=1000)) == pytest.approx(0.00125)
+        assert prices.spent(Usage(1000, 0, cache_written=1000, cache_written_long=400)) == pytest.approx(0.00155)
+    assert price_list("openai/any", "1,5,0.1,3", None).spent(Usage(1000, 0, cache_written=1000)) == pytest.approx(0.003)
+
+
+def test_the_hour_changes_what_is_spent_and_not_what_a_rung_is_charged():
+    prices, usage = price_list("openai/deepseek-chat", None, "https://api.deepseek.com/v1"), Usage(1000, 1000)
+    noon, night = (prices.spent(usage, when=datetime.now(UTC).replace(hour=hour)) for hour in (12, 20))
+    assert prices.listed(usage) == noon == pytest.approx(2 * night)

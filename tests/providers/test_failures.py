@@ -1,4 +1,4 @@
-"""Every failure has one meaning, whichever SDK met it."""
+"""Every failure has one meaning, whichever API met it."""
 
 import gzip
 import socket
@@ -8,8 +8,9 @@ import pytest
 from ipm.core.messages import Reply, Usage
 from ipm.core.provider import QuotaSpent, SetupFault, ToolsRefused, TransientFault
 from ipm.providers.failures import retry_after
+from tests.providers.server_errors import ERRORS, UNPARSED
 from tests.support.asking import CALCULATOR, ask, describe, request
-from tests.support.server import ALL_FAULTS, QUOTA, Fault, Raw, error
+from tests.support.server import ALL_FAULTS, QUOTA, Events, Fault, Raw, error
 
 
 @pytest.mark.parametrize("name", ALL_FAULTS)
@@ -59,29 +60,32 @@ def test_a_spent_quota_is_no_rate_limit(model, server, response):
         ask(model, server.url)
 
 
-@pytest.mark.parametrize(
-    ("response", "finish"),
-    [
-        (error(400, "Too many.", code="context_length_exceeded"), "over_context"),
-        (error(400, "prompt is too long: 250000 tokens > 200000 maximum"), "over_context"),
-        (error(500, "Try a larger size.", type="exceed_context_size_error"), "over_context"),
-        (error(400, "the input length exceeds the context length"), "over_context"),
-        (
-            Raw(400, {"message": "This model's maximum context length is 64 tokens (90 in the messages)"}),
-            "over_context",
-        ),
-        (Raw(413, b"<html>Too large</html>"), "over_context"),
-        (error(400, "The prompt was filtered.", code="content_filter", param="prompt"), "filtered"),
-        (error(400, "Output blocked by content filtering policy"), "filtered"),
-        (error(400, "Failed to call a function.", code="tool_use_failed"), "bad_tool_call"),
-        (error(500, "error parsing tool call: raw='{'"), "bad_tool_call"),
-    ],
-)
-def test_an_error_about_one_prompt_is_an_outcome(model, server, response, finish):
+@pytest.mark.parametrize("name", ERRORS)
+def test_each_real_error_has_one_meaning(model, server, name):
+    response, (meaning, detail) = ERRORS[name]
     server.reply = lambda asked: response
-    usage = Usage(0, 0, 0, 0, 0) if finish == "over_context" else Usage()  # only that one is known to be unread
-    assert ask(model, server.url, request(tools=(CALCULATOR,))) == Reply("", finish, usage)
+    asked = request(tools=(CALCULATOR,) if meaning is ToolsRefused else ())
+    if isinstance(meaning, str):
+        usage = Usage(0, 0, 0, 0, 0) if meaning == "over_context" else Usage()  # only that one is known to be unread
+        assert ask(model, server.url, asked) == Reply("", meaning, usage, refusal=detail)
+    else:
+        with pytest.raises(meaning, match=detail):
+            ask(model, server.url, asked)
     assert len(server.calls) == 1
+
+
+@pytest.mark.parametrize("name", [name for name in ERRORS if ERRORS[name][1] == UNPARSED and "groq" not in name])
+def test_the_models_fault_is_an_outcome_in_a_stream_too(model, server, name):
+    server.reply = lambda asked: Events([(None, ERRORS[name][0].body)])
+    assert ask(model, server.url, request(max_tokens=64000)).finish == "bad_tool_call"
+
+
+@pytest.mark.parametrize(("words", "seconds"), [("4.77s. Need more?", 4.77), ("9m38.5s.", 578.5), ("20ms", 0.02)])
+def test_a_wait_is_read_from_the_message_where_no_header_gives_it(server, words, seconds):
+    server.reply = lambda asked: error(429, f"Rate limit reached. Please try again in {words}")
+    with pytest.raises(TransientFault) as caught:
+        ask("openai/mock", server.url)
+    assert caught.value.retry_after == pytest.approx(seconds)
 
 
 @pytest.mark.parametrize(
@@ -100,12 +104,6 @@ def test_a_prompt_that_fits_gets_the_room_that_is_left(model, server, message, l
     server.reply = lambda asked: error(400, message) if asked.json.get("max_tokens") == 64 else "4"
     assert ask(model, server.url).text == "4"
     assert [asked.json.get("max_tokens") for asked in server.calls] == [64, limit]
-
-
-def test_a_full_shared_cache_is_not_the_prompts_fault(model, server):
-    server.reply = lambda asked: error(500, "Context size has been exceeded.")
-    with pytest.raises(TransientFault):
-        ask(model, server.url)
 
 
 @pytest.mark.parametrize(
@@ -128,21 +126,6 @@ def test_a_fault_in_the_set_up_names_its_fix_in_one_line(model, server, response
     with pytest.raises(SetupFault, match=fix) as caught:
         ask(model, server.url, params={"efort": "low"})
     assert str(caught.value).isprintable()
-
-
-@pytest.mark.parametrize(
-    "response",
-    [
-        error(400, "library/mock does not support tools"),
-        error(400, '"auto" tool choice requires --enable-auto-tool-choice and --tool-call-parser to be set'),
-        error(500, "tools param requires --jinja flag"),
-        error(404, "No endpoints found that support tool use."),
-    ],
-)
-def test_refused_tools_are_told_apart(model, server, response):
-    server.reply = lambda asked: response
-    with pytest.raises(ToolsRefused, match="--tool-protocol text"):
-        ask(model, server.url, request(tools=(CALCULATOR,)))
 
 
 def test_a_dead_server_is_named_with_the_fix(model):

@@ -9,7 +9,7 @@ import pytest
 from ipm.core.provider import SetupFault, TransientFault
 from ipm.providers import served
 from ipm.providers.endpoints import check_base_url, find_endpoint
-from tests.support.asking import ask
+from tests.support.asking import ask, request
 from tests.support.server import Raw, Say, Server, error
 
 KEY = "sk-own/1234567890"
@@ -59,6 +59,45 @@ def test_a_cloud_gets_its_own_key_and_the_sdks_headers(model, server, accounts, 
     sent = server.calls[0]
     assert (sent.headers["x-team"], sent.headers["content-type"]) == ("cloud-secret", "application/json")
     assert sent.json["max_completion_tokens" if sent.api == "openai" else "max_tokens"] == 64
+    if sent.api == "anthropic":  # under the SDK's own version, every model refuses a temperature
+        assert (sent.headers["anthropic-version"], sent.json["temperature"]) == ("2023-06-01", 0)
+        assert "authorization" not in sent.headers
+    else:
+        assert sent.headers["openai-project"] == "proj-cloud-secret"
+
+
+def test_a_model_with_a_key_variable_of_its_own_gets_that_key_alone(model, server, monkeypatch):
+    monkeypatch.setenv("IPM_API_KEY", "sk-another-models-key")
+    with pytest.raises(SetupFault, match="ITS_KEY is not set"):
+        ask(model, server.url, api_key_env="ITS_KEY")
+    monkeypatch.setenv("ITS_KEY", KEY)
+    server.key, server.reply = KEY, lambda asked: f"It is {KEY}."
+    assert ask(model, server.url, request(max_tokens=64000), api_key_env="ITS_KEY").text == "It is [key]."
+    assert "another" not in repr(server.requests)
+
+
+def test_azures_old_url_is_told_its_new_one():
+    with pytest.raises(SetupFault, match="/openai/v1"):
+        check_base_url("https://example.org/openai/deployments/a?api-version=2024-10-21")
+
+
+@pytest.mark.parametrize(
+    ("setting", "root"),
+    [
+        ("", "http://127.0.0.1:11434"),
+        ("0.0.0.0", "http://127.0.0.1:11434"),
+        (":8", "http://127.0.0.1:8"),
+        ("box", "http://box:11434"),
+        ("::1", "http://[::1]:11434"),
+        ("[::]:8", "http://127.0.0.1:8"),
+        ("https://example.org/ollama/", "https://example.org/ollama"),
+        ('"http://box:8/v1"', "http://box:8"),
+    ],
+)
+def test_ollama_host_is_followed(monkeypatch, setting, root):
+    monkeypatch.setenv("OLLAMA_HOST", setting)
+    assert find_endpoint("ollama", None).url == f"{root}/v1"
+    assert find_endpoint("ollama", "http://other/v1").url == "http://other/v1"
 
 
 @pytest.mark.parametrize(

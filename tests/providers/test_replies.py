@@ -85,7 +85,10 @@ def test_finish_reasons_have_one_name(model, server, finish):
     [
         (chat({"content": "4"}, None), Reply("4")),
         (chat({"content": "4"}, "eos", model=7, system_fingerprint=[]), Reply("4")),
-        (chat({"content": None}), Reply("")),
+        (chat({"content": None}), Reply("", "empty")),
+        (chat({"content": "\n", "reasoning_content": "4"}), Reply("\n", "only_reasoning", reasoning="4")),
+        (chat({"content": "It"}, "content_filter: RECITATION"), Reply("It", "filtered")),
+        (chat({"role": "assistant"}, "function_call_filter: MALFORMED_FUNCTION_CALL"), Reply("", "bad_tool_call")),
         (chat({"content": None, "reasoning": "hm"}, "length"), Reply("", "cut_off", reasoning="hm")),
         (chat(None, "content_filter"), Reply("", "filtered")),
         (chat({"content": None, "refusal": "No."}), Reply("", "refused", refusal="No.")),
@@ -162,6 +165,27 @@ def test_a_conversation_with_tools_gives_the_thinking_back(model, server):
         assert [block["type"] for block in assistant["content"][1:]] == ["tool_use", "tool_use"]
     else:
         assert sent.json["messages"][2]["reasoning_content"] == "Add them."
+
+
+def test_interleaved_thinking_goes_back_in_its_order(server):
+    thought = {"type": "thinking", "thinking": "Hm.", "signature": "a"}
+    use = {"type": "tool_use", "id": "a", "name": "calculator", "input": {}}
+    blocks = [thought, {"type": "text", "text": "One."}, use, {"type": "redacted_thinking", "data": "b"}, use]
+    server.reply = lambda asked: Raw(200, {"content": blocks, "stop_reason": "tool_use"})
+    assert turn_sent_back("anthropic/mock", server)["content"] == blocks
+
+
+def test_ollamas_and_vllms_reasoning_goes_back(server):
+    call = {"id": "a", "function": {"name": "calculator", "arguments": "{}"}}
+    server.reply = lambda asked: chat({"reasoning": "Hm.", "tool_calls": [call]}, "tool_calls")
+    assert turn_sent_back("vllm/mock", server)["reasoning"] == "Hm."
+
+
+def turn_sent_back(model, server):
+    first = ask(model, server.url)
+    turn = Message("assistant", first.text, first.tool_calls, opaque=first.opaque)
+    ask(model, server.url, request([Message("user", "Add."), turn, Message("tool", "4", tool_call_id="a")]))
+    return server.calls[1].messages[1]
 
 
 def test_a_garbled_tool_call_does_not_spoil_the_next_turn(model, server):

@@ -3,6 +3,7 @@
 import pytest
 
 from ipm.errors import InputError
+from ipm.sandbox import containers
 from ipm.sandbox.base import Result
 from ipm.sandbox.containers import container_options, unenforced_limits
 from tests.support.sandboxes import DOCKER, need, new_sandbox
@@ -12,6 +13,17 @@ import os, resource
 print([os.listdir(folder) for folder in ("/tmp", "/dev/shm", "/dev/mqueue")])
 print(sum(name.isdigit() for name in os.listdir("/proc")), open("/proc/sysvipc/shm").read())
 print(os.nice(0), resource.getrlimit(resource.RLIMIT_NOFILE))
+"""
+
+# Each round doubles the processes, so 8 rounds make 256 at most, whatever the sandbox does.
+STORM = """
+import os, time
+def f(rounds):
+    for _ in range(rounds):
+        try: os.fork()
+        except OSError: pass
+    time.sleep(rounds)
+    return rounds
 """
 
 # Searches its own memory for a text that it never holds in one piece.
@@ -76,8 +88,21 @@ def test_memory_holds_no_earlier_candidate_and_no_expected_value(lone):
 
 
 def test_a_fork_storm_that_ignores_its_errors_is_stopped(lone):
-    source = "import os\ndef f(x):\n    while x:\n        try: os.fork()\n        except OSError: pass\n    return x"
-    assert lone.call(source, "f", [[1], [0]]) == [Result(failure="process limit"), Result(0)]
+    assert lone.call(STORM, "f", [[8], [0]]) == [Result(failure="process limit"), Result(0)]
+
+
+def test_the_kernel_limits_processes_where_the_engine_does_not(backend, monkeypatch):
+    monkeypatch.setattr(containers, "unenforced_limits", lambda info: ["processes"])
+    survey = "import os, resource\nprint(os.getuid(), *resource.getrlimit(resource.RLIMIT_NPROC))"
+    # Held to 8, so that only the kernel can refuse a fork: the server's poll waits for 63.
+    eight = "import os, resource, time\nresource.setrlimit(resource.RLIMIT_NPROC, (8, 8))\nmade = 0\ntry:\n"
+    eight += "    for _ in range(20):\n        if not os.fork(): time.sleep(9); os._exit(0)\n        made += 1\n"
+    eight += "except OSError: print(made, flush=True)"
+    with new_sandbox(backend) as box:
+        user, soft, hard = map(int, box.run_script(survey).value.split())
+        assert (user in containers._FREE_USERS, soft, hard) == (True, 64, 64)
+        assert box.run_script(eight).value == "7\n"
+        assert box.call(STORM, "f", [[8], [0]]) == [Result(failure="process limit"), Result(0)]
 
 
 def test_a_script_may_use_threads_and_processes(lone):

@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 
 import msgspec
 
+from ipm.core.messages import Usage
 from ipm.engine.charging import charge, wasted
 from ipm.engine.sharing import digest
 from ipm.meters.prices import PriceList, price_list
@@ -40,7 +41,8 @@ class Accountant:
         if call.model != model and not (call.role == "preflight" and call.model in self._prices):
             self.check.fail(f"{place}: the call went to {call.model}, but settings.model in run.json gives {model}")
         elif (prices := self._prices[call.model]) and not (
-            _close(call.list_usd, prices.listed(usage)) and _close(call.spent_usd, prices.spent(usage))
+            _close(call.list_usd, prices.listed(usage))
+            and any(_close(call.spent_usd, prices.spent(each)) for each in (usage, _as_fresh_input(usage)))
         ):
             self.check.fail(f"{place}: the call's dollars do not follow from its tokens and settings.price in run.json")
 
@@ -103,6 +105,11 @@ def _wrong_costs(trial: TrialRecord, used: list[Effect], info: RunInfo) -> list[
     unused = wasted(used, trial.trace)
     waste = charge(unused, info.settings) if unused else None
     return differing_costs(trial.cost, derived, "cost") + differing_costs(trial.waste, waste, "waste")
+
+
+def _as_fresh_input(usage: Usage) -> Usage:
+    """How the first release priced cache writes under --price."""
+    return msgspec.structs.replace(usage, cache_written=None)
 
 
 def _close(stored: float | None, derived: float | None) -> bool:

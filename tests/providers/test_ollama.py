@@ -1,12 +1,15 @@
 """Against a stand-in for Ollama, which cuts a long prompt and says nothing."""
 
+import json
 import random
 import re
 
 import pytest
 
 from ipm.core.messages import Message
-from tests.support.asking import CALL, ask, request, using
+from ipm.core.provider import Call, SetupFault
+from ipm.tasks.statement import Image
+from tests.support.asking import CALCULATOR, CALL, ask, request, using
 from tests.support.server import Raw, Say
 
 WINDOW = 2048
@@ -92,3 +95,46 @@ def test_behind_a_proxy_ollama_is_known_by_its_fingerprint(server):
 def test_other_servers_are_not_suspected(server):
     server.reply = lambda asked: Say("4", tokens_in=2050)
     assert ask("openai/mock", server.url, request(prose(5000))).text == "4"
+
+
+@pytest.mark.parametrize("pictures", [1, 2, 3, 9])
+def test_a_prompt_that_loses_its_first_pictures_is_cut(server, tmp_path, pictures):
+    def reply(asked):
+        """Each part is a message. A picture is taken for 768 tokens when they are dropped, but counted as it is."""
+        parts = [tokens(part["text"]) if "text" in part else None for part in asked.messages[0]["content"]]
+        while len(parts) > 1 and sum(part or 768 for part in parts) > WINDOW:
+            del parts[0]
+        return Say("4", tokens_in=sum(part or 256 for part in parts))
+
+    server.routes, server.reply = {"/api/ps": {"models": [{"name": "mock", "context_length": WINDOW}]}}, reply
+    (tmp_path / "a.png").write_bytes(b"\x89PNG")
+    asked = request(("Look:", *[Image("a.png")] * pictures, "Which?"))
+    assert ask("ollama/mock", server.url, asked, images=tmp_path).finish == ("over_context" if pictures > 2 else "stop")
+
+
+@pytest.mark.parametrize(
+    ("name", "cure"), [("num_ctx", "OLLAMA_CONTEXT_LENGTH"), ("think", "reasoning_effort"), ("top_k", "Modelfile")]
+)
+@pytest.mark.parametrize("model", ["ollama/mock", "openai/mock"])
+def test_a_parameter_that_ollama_ignores_is_refused_before_the_run(server, model, name, cure):
+    play_ollama(server, WINDOW)
+    with pytest.raises(SetupFault, match=f"Ollama ignores --param {name}.*{cure}"):
+        ask(model, server.url, call=Call(None, "preflight"), params={name: 1})
+    assert ask(model, server.url, params={name: 1}).text == "4"
+
+
+@pytest.mark.slow
+def test_a_real_ollama_says_the_same_in_every_api_streamed_or_not(ollama):
+    asked = request("What is 1234 * 4321? Use the calculator.", tools=(CALCULATOR,))
+    heard, said = [], set()
+    for provider, params in (("ollama", {}), ("ollama", {"api": "responses"}), ("anthropic", {})):
+        for call in (CALL, Call(None, "answer", on_event=heard.append)):
+            reply = ask(f"{provider}/{ollama.name}", ollama.url, asked, call, params=params)
+            (tool_call,) = reply.tool_calls
+            said.add((tool_call.name, json.loads(tool_call.arguments)["expression"], reply.finish, reply.usage.output))
+        turn = Message("assistant", reply.text, reply.tool_calls, opaque=reply.opaque)
+        turns = [*asked.messages, turn, Message("tool", "5332114", tool_call_id=tool_call.id)]
+        answer = ask(f"{provider}/{ollama.name}", ollama.url, request(turns, tools=(CALCULATOR,)), params=params)
+        assert "5332114" in answer.text.replace(",", "")
+    assert len(said) == 1, said
+    assert {event.api for event in heard} == {"chat", "responses", "anthropic"}
