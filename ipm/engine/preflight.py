@@ -62,16 +62,20 @@ async def try_out(
         if settings.sample_temperature and model.name == settings.model:
             await ask((), sampled=True)
         params = settings.params if model.name == settings.model else settings.verifier_params
-        if params and settings.max_tokens < max_tokens:  # a thinking budget may fit the largest limit alone
-            await ask((), limit=settings.max_tokens)
+        # A thinking budget in the parameters may fit the largest limit alone, so one call tries the smallest.
+        smallest = min(settings.max_tokens, max_tokens) if params else max_tokens
+        tried = smallest == max_tokens
         if tools and protocol == "auto":
             try:
-                why_not = None if _saw_tools(plain, await ask(tools)) else "the server shows no sign of passing them on"
+                seen, tried = _saw_tools(plain, await ask(tools, limit=smallest)), True
+                why_not = None if seen else "the server shows no sign of passing them on"
             except ToolsRefused as refusal:
                 why_not = str(refusal).rpartition("; ")[0] or str(refusal)
             protocol = "text" if why_not else "native"
             if why_not:
                 notify(f"Tools will be described to {model.name} in text: {why_not}.")
+        if not tried:
+            await ask((), limit=smallest)
         await describe(model)  # some servers tell their context size only once a call has loaded the model
     if not tools:
         return None

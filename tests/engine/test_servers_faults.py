@@ -129,10 +129,17 @@ def test_a_full_shared_context_lowers_the_concurrency(run, server):
     assert len(server.calls) < 3 * len(server.answered)
 
 
-def test_a_thinking_budget_over_the_smallest_limit_is_found_before_the_run(run, server, tmp_path):
+@pytest.mark.parametrize("ladder", ["A0..A1", "A0..A5"])
+def test_a_thinking_budget_over_the_smallest_limit_is_found_before_the_run(run, server, tmp_path, ladder):
     refusal = error(400, "`max_tokens` must be greater than `thinking.budget_tokens`.")
     server.reply = lambda asked: refusal if asked.json["max_tokens"] <= 1500 else RIGHT
     thinking = {"thinking": {"type": "enabled", "budget_tokens": 1500}}
     with pytest.raises(ipm.InputError, match="raise --max-tokens above the thinking budget"):
-        run("anthropic/mock", ladder="A0..A1", max_tokens=1024, params=thinking)
+        run("anthropic/mock", ladder=ladder, max_tokens=1024, params=thinking)
     assert not (tmp_path / "run" / "run.json").exists()
+
+
+def test_a_fall_back_to_tools_in_text_says_why(run, server, capsys):
+    server.reply = lambda asked: error(400, "mock does not support tools") if asked.tools else RIGHT
+    run(ladder="tools")
+    assert f"in text: {server.url} answered 400 (mock does not support tools)." in capsys.readouterr().err
