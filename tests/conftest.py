@@ -7,6 +7,7 @@ import pytest
 from hypothesis import settings
 
 from ipm.engine.traffic import Traffic
+from tests.support.command import environment
 from tests.support.needs import lacking
 
 CLOCK_SPEED = 20
@@ -16,17 +17,12 @@ settings.load_profile("seeded")
 
 gc.set_threshold(50_000, 20, 20)  # as the command does, so it makes no difference which test is the first to run it
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or each process that a test starts compiles ipm again
+for name in os.environ.keys() - environment().keys():  # here, so that shared fixtures find no key or code switch either
+    del os.environ[name]
 
 
 def pytest_collection_finish():
     gc.freeze()  # what has been imported by now need not be searched for cycles again
-
-
-@pytest.fixture(autouse=True)
-def no_real_accounts(monkeypatch):
-    for name in list(os.environ):
-        if name.startswith(("OPENAI_", "ANTHROPIC_", "IPM_ALLOW_CODE_EXEC", "IPM_API_KEY")):
-            monkeypatch.delenv(name)
 
 
 @pytest.hookimpl(wrapper=True)
