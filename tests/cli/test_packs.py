@@ -102,7 +102,7 @@ def test_generate_writes_and_tests_a_pack(tmp_path):
     assert json.loads((tmp_path / "suite/packs/fresh/pack.json").read_text())["sealed"]
 
 
-def test_a_package_adds_an_importer(tmp_path):
+def test_a_package_adds_an_importer(tmp_path, monkeypatch):
     (tmp_path / "extra-1.dist-info").mkdir()
     (tmp_path / "extra-1.dist-info/METADATA").write_text("Name: extra\nVersion: 1\n")
     (tmp_path / "extra-1.dist-info/entry_points.txt").write_text(
@@ -111,10 +111,11 @@ def test_a_package_adds_an_importer(tmp_path):
     example = (BUILT_IN / "docs/importing.md").read_text().split("## Your own importer")[1]
     (tmp_path / "my_cards.py").write_text(example.split("```python\n")[1].split("```")[0])
     (tmp_path / "deck.txt").write_text("Capital of Peru? :: Lima\nCapital of Togo? :: Lomé\n", encoding="utf-8")
+    monkeypatch.syspath_prepend(tmp_path)
 
     def run(format, expect):
         arguments = ("pack", "import", "deck.txt", "--name", "deck", "--format", format)
-        return ipm(*arguments, cwd=tmp_path, expect=expect, PYTHONPATH=str(tmp_path))
+        return ipm(*arguments, cwd=tmp_path, expect=expect)
 
     assert "cards, conceptarc" in run("unknown", 2).err
     assert "does not load" in run("broken", 2).err

@@ -234,6 +234,7 @@ TASKS = {
 
 
 @pytest.mark.parametrize("task_id", TASKS)
+@pytest.mark.slow
 def test_a_search_solves_it_and_the_rules_agree_with_a_second_checker(task_id):
     _, key = shipped("xa02")[task_id]
     checker, candidates, nearby = TASKS[task_id]

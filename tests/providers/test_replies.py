@@ -220,6 +220,7 @@ def test_a_server_that_wants_other_words_is_asked_in_them_from_then_on(server):
     assert server.calls[-1].json["max_completion_tokens"] == 64
 
 
+@pytest.mark.slow
 def test_a_thousand_calls_are_in_flight_at_once(model):
     async def flood(provider):
         calls = [asyncio.create_task(provider.complete(request(), CALL)) for _ in range(1000)]

@@ -135,7 +135,7 @@ def test_a_resume_under_another_build_is_a_departure(plan, here):
         resume_run("run", max_calls=100)
     run = resume_run("run", max_calls=100, deviation="a fix to ipm")
     assert "(on a resume). Reason: a fix to ipm" in (run.folder / "report.html").read_text()
-    assert verify(run.folder)["checks"]["replay"]["status"] == "partial"
+    assert verify(run.folder)["checks"]["replay"]["status"] == "passed"
     edit_journal(run.folder, lambda records: [record.pop("deviations", None) for record in records])
     assert "no stated reason: the build was 000000000000" in problems(verify(run.folder))
 

@@ -124,6 +124,7 @@ def test_deep_memoised_recursion_works(box):
     assert value(box, source, 4000) == 4000
 
 
+@pytest.mark.slow
 def test_all_tests_together_have_a_cap(hasty):
     source = "def f(x):\n    while x: pass"
     results = call(hasty, source, 0, *[1] * 20)

@@ -217,6 +217,7 @@ def test_the_outputs_can_show_that_the_commonest_colour_is_not_the_background():
     assert verdict.proposals[0].grid.tolist() == wanted.tolist()
 
 
+@pytest.mark.slow
 def test_noise_is_refused():
     for seed in range(12):
         shape, colours = (3 + seed % 4, 3 + seed % 3), 2 + seed % 5

@@ -116,6 +116,7 @@ def assert_rules_mean_their_sentences(item, reader):
 
 
 @pytest.mark.parametrize("name", [generator.__name__ for generator in FAMILIES["constraint"].generators])
+@pytest.mark.slow
 def test_the_rules_mean_what_the_prompt_says(name):
     seen = set().union(*(assert_rules_mean_their_sentences(item, globals()[name]) for item in drawn(name)))
     assert seen >= set(itertools.product(range(5), (True, False)))

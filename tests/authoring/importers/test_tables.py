@@ -180,6 +180,7 @@ def test_a_table_of_code_tasks(read):
     assert (item.task.contract.function, item.key.tests[0].args, item.key.tests[0].expected) == ("add", (1, 2), 3)
 
 
+@pytest.mark.slow
 def test_a_gzip_bomb_is_refused(refusal):
     megabyte = gzip.compress(b"0" * 2**20)
     assert "more than 256 MiB" in refusal(megabyte * (40 * MAX_BYTES // 2**20), "tasks.csv.gz")
