@@ -22,8 +22,9 @@ from ipm.core.messages import ToolCall
 from ipm.errors import IpmError
 from ipm.scoring.references import References, load_references
 from ipm.scoring.scores import read_scores_header
-from ipm.store.records import CallRecord, ToolRecord, TrialRecord, Unit
+from ipm.store.records import CallRecord, ToolRecord, TrialRecord
 from ipm.store.run import RunStore
+from ipm.store.units import Units
 from ipm.tasks.statement import pose, statement, text_of
 from ipm.tasks.suite import CANARY_PREFIX, load_pack
 from ipm.text import plural
@@ -57,12 +58,11 @@ class Auditor:
     """
 
     def __init__(self, store: RunStore, references: Callable[[], References | None] | None = None) -> None:
-        self._store, self._rungs = store, len(store.info.rungs)
+        self._store, self._units = store, Units(store.info)
         self._references = cache(references or (lambda: _references_used(store)))
         self._statement = lru_cache(4096)(self._pose)
         self._secrets = lru_cache(4096)(self._secrets_of)
-        self._open: dict[Unit, _OpenUnit] = {}
-        self._closed: set[int] = set()
+        self._unexamined: set[str] = set()  # the keys of calls that hold more than the task
         self._found: dict[tuple[str, str, str], Marker] = {}
         self._unchecked = 0
         self._known_tools = {*store.info.treatment.tools, *(tool.spec.name for tool in ladder.tools)}
@@ -71,35 +71,25 @@ class Auditor:
         self._ordinary: set[int] = set()
 
     def see(self, record: Effect | TrialRecord) -> None:
-        name = (record.task, record.variant, record.repeat)
         if isinstance(record, ToolRecord):
             self._see_tool(record)
-        unit = self._open.get(name)
-        if unit is None:
-            if record.task not in self._store.tasks or hash(name) in self._closed:
-                # The preflight, or a call that returned after its trials had ended. No answer rests on it.
-                if not isinstance(record, TrialRecord):
-                    self._look_for_canary(record, _sent(record))
-                return
-            unit = self._open[name] = _OpenUnit(self._statement(record.task, record.variant))
-        if not isinstance(record, TrialRecord):
-            unit.effects.append(record)
-            if not _is_plain(record, unit.public):
-                unit.unexamined.add(record.key)
-            return
-        if not unit.unexamined.isdisjoint(record.calls):
+        recorded = self._units.add(record).recorded if record.task in self._store.tasks else None
+        if recorded is None or (recorded.whole and not recorded.trials):
+            # The preflight, or a call that returned after its trials had ended. No answer rests on it.
+            if not isinstance(record, TrialRecord):
+                self._look_for_canary(record, _sent(record))
+        elif not isinstance(record, TrialRecord):
+            if not _is_plain(record, self._statement(record.task, record.variant)):
+                self._unexamined.add(record.key)
+        elif self._unexamined:
             calls = set(record.calls)
-            self._examine(unit, [effect for effect in unit.effects if effect.key in calls])
-        unit.trials += 1
-        if unit.trials == self._rungs:
-            if unit.unexamined:
-                self._examine(unit, unit.effects)
-            self._closed.add(hash(name))
-            del self._open[name]
+            self._examine([effect for key, effect in recorded.effects.items() if key in calls])
+            if recorded.whole:
+                self._examine(list(recorded.effects.values()))
 
     def markers(self) -> list[Marker]:
-        for unit in self._open.values():
-            self._examine(unit, unit.effects)
+        for recorded in self._units.unfinished.values():
+            self._examine(list(recorded.effects.values()))
         for (_, context), marker in self._suspects.items():
             if context not in self._ordinary:
                 self._mark(marker)
@@ -131,20 +121,25 @@ class Auditor:
         if isinstance(effect, CallRecord) and CANARY_PREFIX in "".join(texts):
             self._mark(Marker(effect.task, "private_text", "a request holds a private file's canary", effect.key))
 
-    def _examine(self, unit: "_OpenUnit", effects: list[Effect]) -> None:
+    def _examine(self, effects: list[Effect]) -> None:
         """A call may quote only what came earlier in `effects`."""
+        waiting = self._unexamined.intersection(effect.key for effect in effects)
+        if not waiting:
+            return
+        self._unexamined -= waiting
+        public = self._statement(effects[0].task, effects[0].variant)
         said: dict[str, None] = {}
         for effect in effects:
-            if effect.key in unit.unexamined:
-                unit.unexamined.remove(effect.key)
+            if effect.key in waiting:
+                waiting.remove(effect.key)
                 sent = _sent(effect)
                 self._look_for_canary(effect, sent)
-                added = [text.removeprefix(unit.public) for text in sent if text not in said]
+                added = [text.removeprefix(public) for text in sent if text not in said]
                 if lines := [line for text in added for line in _foreign_lines(text) if line not in said]:
-                    quotable = [unit.public, self._store.tasks[effect.task].prompt, *said]
+                    quotable = [public, self._store.tasks[effect.task].prompt, *said]
                     if lines := _unexplained(lines, quotable):
-                        self._compare(effect, lines, unit.public, list(said))
-                if not unit.unexamined:
+                        self._compare(effect, lines, public, list(said))
+                if not waiting:
                     return
             said.update(dict.fromkeys(_returned(effect)))
 
@@ -182,16 +177,6 @@ class Auditor:
     def _secrets_of(self, task: str) -> list[Secret] | None:
         references = self._references()
         return secrets_of(references.by_task[task]) if references and task in references.by_task else None
-
-
-class _OpenUnit:
-    __slots__ = ("effects", "public", "trials", "unexamined")
-
-    def __init__(self, public: str) -> None:
-        self.public = public  # the task's statement
-        self.effects: list[Effect] = []
-        self.unexamined: set[str] = set()
-        self.trials = 0
 
 
 def _references_used(store: RunStore) -> References | None:

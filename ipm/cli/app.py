@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from ipm.cli import checking, gate, grading, packs, publishing, reporting, running
+from ipm.cli import checking, gate, grading, packs, publishing, reporting, running, starting
 from ipm.errors import IpmError
 from ipm.text import printable
 
@@ -20,7 +20,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for module in (running, reporting, grading, checking, gate, publishing):
+for module in (starting, running, reporting, grading, checking, gate, publishing):
     app.add_typer(module.commands)
 app.add_typer(packs.commands, name="pack")
 

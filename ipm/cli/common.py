@@ -11,6 +11,7 @@ from ipm.text import printable
 
 RunArgument = Annotated[Path, typer.Argument(metavar="RUN", help="A run's folder.", show_default=False)]
 JsonFlag = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+FullFlag = Annotated[bool, typer.Option("--full", help="Print every figure, not only the answer.")]
 SuiteOption = Annotated[
     Path | None, typer.Option("--suite", metavar="DIR", help="Your own suite, in place of the built-in one.")
 ]

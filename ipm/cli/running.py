@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 import typer
 
-from ipm.cli.common import JsonFlag, RunArgument, SandboxOption, SuiteOption, notify, print_json, say
+from ipm.cli.common import FullFlag, JsonFlag, RunArgument, SandboxOption, SuiteOption, notify, print_json, say
 from ipm.cli.options import ExperimentArgument, Grouped, taking
 from ipm.experiment.settings import OPTIONS, Operation
 
@@ -16,7 +16,9 @@ commands = typer.Typer()
 
 @commands.command(cls=Grouped)
 @taking(OPTIONS)
-def run(experiment: ExperimentArgument = None, *, options: dict[str, Any], as_json: JsonFlag = False) -> None:
+def run(
+    experiment: ExperimentArgument = None, *, options: dict[str, Any], full: FullFlag = False, as_json: JsonFlag = False
+) -> None:
     """Run a model up the ladder, or your own agent, and say what each part added and cost."""
     from ipm.api import running
     from ipm.cli.progress import showing_progress
@@ -27,7 +29,7 @@ def run(experiment: ExperimentArgument = None, *, options: dict[str, Any], as_js
             _show_estimate(running.dry_run(options), as_json)
             return
         ending = running.start(options, progress)
-    _show(ending.run, as_json)
+    _show(ending.run, as_json, full)
     if ending.run.summary()["synthetic"] and "model" not in options:
         notify("That was the scripted model. For a real one, add --model ollama/NAME, openai/NAME or anthropic/NAME.")
     _exit_if_unfinished(ending.unfinished)
@@ -35,7 +37,7 @@ def run(experiment: ExperimentArgument = None, *, options: dict[str, Any], as_js
 
 @commands.command(cls=Grouped)
 @taking(Operation.model_fields, ["deviation"])
-def resume(folder: RunArgument, *, options: dict[str, Any], as_json: JsonFlag = False) -> None:
+def resume(folder: RunArgument, *, options: dict[str, Any], full: FullFlag = False, as_json: JsonFlag = False) -> None:
     """Finish a run, sending only the calls that had not returned."""
     from ipm.api import running
     from ipm.cli.progress import showing_progress
@@ -43,7 +45,7 @@ def resume(folder: RunArgument, *, options: dict[str, Any], as_json: JsonFlag = 
 
     with showing_progress() as progress:
         ending = running.resume(folder, by_field(options), progress)
-    _show(ending.run, as_json)
+    _show(ending.run, as_json, full)
     _exit_if_unfinished(ending.unfinished)
 
 
@@ -60,13 +62,13 @@ def score(
         _exit_if_unfinished("The run is incomplete. `ipm resume` finishes it.")
 
 
-def _show(run: "Run", as_json: bool) -> None:
+def _show(run: "Run", as_json: bool, full: bool = False) -> None:
     if as_json:
         print_json(run.summary())
         return
     from ipm.report.terminal import print_summary
 
-    print_summary(run.summary())
+    print_summary(run.summary(), full)
     say(f"Report: {run.folder / 'report.html'}")
     say(f"Run: {run.folder}")
 

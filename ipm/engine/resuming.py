@@ -1,78 +1,57 @@
 """What a stored run has done already, and whether it is the run that is now being asked for."""
 
-from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
-from typing import Any
 
 from ipm.engine.design import Design
 from ipm.engine.effects import Work
 from ipm.errors import InputError
 from ipm.sandbox.opening import HOW_TO_ALLOW, choose_backend, code_exec_allowed
-from ipm.store import journal
 from ipm.store.identity import differences
-from ipm.store.records import BilledRecord, CallRecord, StartRecord, ToolRecord, TrialRecord, Unit, unit_of
+from ipm.store.records import BilledRecord, CallRecord, StartRecord, TrialRecord
 from ipm.store.run import RunStore
+from ipm.store.units import Units
 from ipm.text import listed
 
 
 @dataclass
 class History:
-    """Holds offsets, and only for unfinished units, so that memory does not grow with the run."""
-
+    units: Units = field(default_factory=Units)
     trials: int = 0
     calls: int = 0
     usd: float = 0.0
     held_usd: float = 0.0  # for failed attempts that may have been billed
     overrun_usd: float = 0.0  # the dearest call that was billed beyond its token limit
-    unpriced: list[int] = field(default_factory=list)  # offsets of calls whose usage the server left out
-    finished_units: set[Unit] = field(default_factory=set)
-    finished_rungs: defaultdict[Unit, set[str]] = field(default_factory=lambda: defaultdict(set))
-    offsets: defaultdict[Unit, dict[str, int]] = field(default_factory=lambda: defaultdict(dict))
+    unpriced: list[CallRecord] = field(default_factory=list)  # under a dollar budget, calls with no count of tokens
 
-    def remaining(self, store: RunStore, units: Iterable[Work]) -> Iterator[Work]:
+    def remaining(self, units: Iterable[Work]) -> Iterator[Work]:
         for work in units:
-            unit = work.unit
-            if unit in self.offsets or unit in self.finished_rungs:
-                records = journal.read_at(store.journal, list(self.offsets[unit].values()))
-                recorded = {record.key: record for record in records if isinstance(record, CallRecord | ToolRecord)}
-                yield replace(work, finished=frozenset(self.finished_rungs[unit]), recorded=recorded)
-            elif unit not in self.finished_units:
+            if begun := self.units.unfinished.pop(work.unit, None):
+                yield replace(work, finished=frozenset(begun.trials), recorded=begun.effects)
+            elif work.unit not in self.units.finished:
                 yield work
 
 
-def read_history(store: RunStore) -> History:
-    history, run_hash, rungs = History(), store.run_hash(), len(store.info.rungs)
+def read_history(store: RunStore, keep_unpriced: bool = False) -> History:
+    history, run_hash = History(Units(store.info)), store.run_hash()
     orphans: list[str] = []
-    kinds: list[Any] = [StartRecord, CallRecord, BilledRecord, ToolRecord, TrialRecord]
-    for line, offset, record in journal.scan(store.journal, *kinds):
-        if isinstance(record, StartRecord):
-            if record.run_hash != run_hash:
-                raise InputError(f"{store.info_file} was edited after the run began; undo the edit, or start a new run")
-            continue
+    for line, record, recorded, repeats in history.units.read(store.journal):
+        if isinstance(record, StartRecord) and record.run_hash != run_hash:
+            raise InputError(f"{store.info_file} was edited after the run began; undo the edit, or start a new run")
         if isinstance(record, BilledRecord):
             history.usd += record.spent_usd or 0
             history.held_usd += record.held_usd or 0
-            continue
-        unit = unit_of(record)
-        if isinstance(record, TrialRecord):
-            if unit in history.finished_units or record.rung in history.finished_rungs[unit]:
+        elif isinstance(record, TrialRecord) and recorded:
+            if repeats is not None:
                 raise InputError(f"{store.journal}, line {line}: this trial is there twice; delete the line")
-            if not history.offsets[unit].keys() >= set(record.calls):
+            if not recorded.effects.keys() >= set(record.calls):
                 orphans.append(str(line))
             history.trials += 1
-            history.finished_rungs[unit].add(record.rung)
-            if len(history.finished_rungs[unit]) == rungs:
-                history.finished_units.add(unit)
-                del history.finished_rungs[unit], history.offsets[unit]
-            continue
-        if unit not in history.finished_units:
-            history.offsets[unit][record.key] = offset
-        if isinstance(record, CallRecord):
+        elif isinstance(record, CallRecord):
             history.calls += 1
             history.usd += record.spent_usd or 0
             if record.spent_usd is None:
-                history.unpriced.append(offset)
+                history.unpriced += [record] * keep_unpriced
             elif (record.reply.usage.output or 0) > record.request.max_tokens:
                 history.overrun_usd = max(history.overrun_usd, record.spent_usd)
     if orphans:

@@ -29,7 +29,7 @@ from ipm.files import FORMAT_VERSION
 from ipm.meters.energy import open_meter
 from ipm.sandbox.opening import code_exec_allowed, open_sandbox
 from ipm.store import journal
-from ipm.store.records import CallRecord, StartRecord, StopRecord
+from ipm.store.records import StartRecord, StopRecord
 from ipm.store.run import KEY_VERSION, Local, RunInfo, RunStore, Treatment, now
 from ipm.tasks.statement import exhibits
 from ipm.text import plural
@@ -59,7 +59,7 @@ class Runner:
         if store.exists:
             check_same_run(store, design)
             store.remember_tasks(design.tasks)
-            history = read_history(store)
+            history = read_history(store, keep_unpriced=operation.max_usd is not None)
             if history.trials == store.info.trials:
                 return None
             check_same_tools(store, design)
@@ -100,7 +100,7 @@ class Runner:
             run_one: UnitRunner = partial(run_unit, store.info, design.runnable, effects=effects)
             if self.spread:
                 run_one = await stack.enter_async_context(self.spread(design, store.info, effects, recorder))
-            return await self._finish_units(history.remaining(store, design.units()), run_one, effects, recorder)
+            return await self._finish_units(history.remaining(design.units()), run_one, effects, recorder)
 
     async def _open_toolbox(self) -> Toolbox:
         """The sandbox is opened now, so that one that does not work is found before any call is paid for."""
@@ -166,8 +166,8 @@ class Runner:
         self.traffic.budget.overrun_usd = history.overrun_usd
         if self.traffic.budget.max_usd is not None:
             prices = {model.name: model.prices for model in models.all}
-            for record in journal.read_at(self.store.journal, history.unpriced):
-                if isinstance(record, CallRecord) and (known := prices[record.model]):
+            for record in history.unpriced:
+                if known := prices[record.model]:
                     self.traffic.budget.add(0, most_usd(record.request, known))
 
     async def _finish_units(

@@ -12,21 +12,21 @@ from ipm.files import read_json, write_json
 from ipm.places import without_paths, without_places
 from ipm.publishing.checks.hashes import image_names
 from ipm.publishing.checks.replay import archived_source, source_file
-from ipm.publishing.checks.units import KINDS, Effect
 from ipm.publishing.portable import portable_settings
 from ipm.scoring.scores import TrialScore, read_scores, read_scores_header, write_scores
 from ipm.store import journal
 from ipm.store.records import (
+    BilledRecord,
     CallRecord,
     JournalRecord,
     StartRecord,
     StopRecord,
     ToolRecord,
     TrialRecord,
-    Unit,
     unit_of,
 )
 from ipm.store.run import RunInfo, RunStore
+from ipm.store.units import Effect, Units
 
 
 def clean_copy(store: RunStore, folder: Path) -> RunStore:
@@ -56,24 +56,21 @@ def clean_copy(store: RunStore, folder: Path) -> RunStore:
 
 def _clean_records(store: RunStore, copy: RunStore) -> Iterator[JournalRecord]:
     info, run_hash = store.info, copy.run_hash()
-    cleaned: dict[Unit, dict[str, Effect]] = {}  # by the key that each had, and only for unfinished units
-    finished: dict[Unit, int] = {}
-    for record in journal.read(store.journal, *KINDS):
+
+    def clean(effect: Effect) -> Effect:
+        return effect if isinstance(effect, ToolRecord) else _clean_call(effect, info, copy.info)
+
+    for _, record, recorded, _ in Units(info).read(store.journal):
         if isinstance(record, StartRecord):
             yield replace(record, run_hash=run_hash)
         elif isinstance(record, StopRecord):
             yield replace(record, reason=record.reason and without_places(record.reason))
-        elif isinstance(record, TrialRecord):
-            unit = unit_of(record)
-            yield _clean_trial(record, cleaned.get(unit, {})) if info.kind == "ladder" else record
-            finished[unit] = finished.get(unit, 0) + 1
-            if finished[unit] == len(info.rungs):
-                cleaned.pop(unit, None)
-                del finished[unit]
+        elif isinstance(record, BilledRecord):
+            yield replace(record, model=without_paths(record.model))
+        elif isinstance(record, TrialRecord) and recorded and info.kind == "ladder":
+            yield _clean_trial(record, [clean(recorded.effects[key]) for key in record.calls])
         else:
-            effect = record if isinstance(record, ToolRecord) else _clean_call(record, info, copy.info)
-            cleaned.setdefault(unit_of(record), {})[record.key] = effect
-            yield effect
+            yield clean(record) if isinstance(record, CallRecord) else record
 
 
 def _clean_call(call: CallRecord, info: RunInfo, clean: RunInfo) -> CallRecord:
@@ -98,8 +95,8 @@ def _new_key(call: CallRecord, info: RunInfo, clean: RunInfo) -> str:
     )
 
 
-def _clean_trial(trial: TrialRecord, cleaned: dict[str, Effect]) -> TrialRecord:
-    used = sorted(map(cleaned.__getitem__, trial.calls), key=lambda each: (each.role, each.sample, each.step, each.key))
+def _clean_trial(trial: TrialRecord, cleaned: list[Effect]) -> TrialRecord:
+    used = sorted(cleaned, key=lambda each: (each.role, each.sample, each.step, each.key))
     reason = without_places(trial.reason) if trial.reason and trial.outcome == "scaffold_error" else trial.reason
     return replace(trial, calls=tuple(effect.key for effect in used), evidence=digest(*used), reason=reason)
 

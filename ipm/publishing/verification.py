@@ -18,10 +18,11 @@ from ipm.publishing.checks.hashes import check_hashes
 from ipm.publishing.checks.page import check_page
 from ipm.publishing.checks.replay import Replayer, this_build
 from ipm.publishing.checks.rescoring import Evaluator, check_scores
-from ipm.publishing.checks.units import Effect, UnitReader
+from ipm.publishing.checks.units import CheckedUnits
 from ipm.sandbox.base import Sandbox
 from ipm.store.records import CallRecord, TrialRecord
 from ipm.store.run import RunStore
+from ipm.store.units import Effect
 from ipm.text import plural
 
 _CHECKS = ("hashes", "accounting", "replay", "scores", "report")
@@ -103,7 +104,7 @@ def _check_journal(evaluator: Evaluator, run_scaffolds: bool, found: Verificatio
         if isinstance(record, CallRecord):
             accountant.see_call(line, record)
 
-    units = UnitReader(store, accounting, see)
+    units = CheckedUnits(store, accounting, see)
     with closing(asyncio.new_event_loop()) as loop:
         replayer = Replayer(store, found.checks["replay"], run_scaffolds, loop)
         for recorded in units:

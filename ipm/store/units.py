@@ -2,11 +2,12 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, NamedTuple, get_args
 
 from ipm.store import journal
 from ipm.store.records import CallRecord, JournalRecord, StartRecord, ToolRecord, TrialRecord, Unit, unit_of
-from ipm.store.run import RunStore
+from ipm.store.run import RunInfo
 
 Effect = CallRecord | ToolRecord
 
@@ -38,42 +39,41 @@ class Recorded:
 
 class Entry(NamedTuple):
     line: int
-    offset: int
     record: JournalRecord
     recorded: Recorded | None = None  # its unit, with the record in it; None where it belongs to no unit
     repeats: int | None = None  # the earlier line that holds the same call or trial, or 0 if that is not known
 
 
-class UnitReader:
+class Units:
     """A call that returned after its unit's trials had ended comes in a whole unit of its own, with no trial."""
 
-    def __init__(self, store: RunStore) -> None:
-        self._store = store
+    def __init__(self, info: RunInfo | None = None) -> None:
+        self._rungs, self._build = ({rung.name for rung in info.rungs}, info.hashes.build) if info else (set(), "")
         self.unfinished: dict[Unit, Recorded] = {}
         self.finished: set[Unit] = set()
 
-    def __iter__(self) -> Iterator[Entry]:
-        info = self._store.info
-        rungs, build = {rung.name for rung in info.rungs}, info.hashes.build
-        for line, offset, record in journal.scan(self._store.journal, *_KINDS):
-            if isinstance(record, StartRecord):
-                build = record.build
-            if not isinstance(record, CallRecord | ToolRecord | TrialRecord) or not record.task:
-                yield Entry(line, offset, record)
-                continue
-            unit = unit_of(record)
-            if (recorded := self.unfinished.get(unit)) is None:
-                recorded = Recorded(unit, whole=unit in self.finished)
-                if not recorded.whole:
-                    self.unfinished[unit] = recorded
-            if not isinstance(record, TrialRecord):
-                repeats = recorded.lines.get(record.key)
-                recorded.effects[record.key], recorded.lines[record.key] = record, line
-            elif recorded.whole or record.rung in recorded.trials:
-                repeats = 0 if recorded.whole else recorded.trials[record.rung].line
-            else:
-                repeats, recorded.trials[record.rung] = None, Finished(line, record, build)
-                if recorded.trials.keys() >= rungs:
-                    recorded.whole = True
-                    self.finished.add(self.unfinished.pop(unit).unit)
-            yield Entry(line, offset, record, recorded, repeats)
+    def read(self, file: Path) -> Iterator[Entry]:
+        return (self.add(record, line) for line, _, record in journal.scan(file, *_KINDS))
+
+    def add(self, record: JournalRecord, line: int = 0) -> Entry:
+        """For a caller that reads the journal itself, and passes on every record in order."""
+        if isinstance(record, StartRecord):
+            self._build = record.build
+        if not isinstance(record, CallRecord | ToolRecord | TrialRecord) or not record.task:
+            return Entry(line, record)
+        unit = unit_of(record)
+        if (recorded := self.unfinished.get(unit)) is None:
+            recorded = Recorded(unit, whole=unit in self.finished)
+            if not recorded.whole:
+                self.unfinished[unit] = recorded
+        if not isinstance(record, TrialRecord):
+            repeats = recorded.lines.get(record.key)
+            recorded.effects[record.key], recorded.lines[record.key] = record, line
+        elif recorded.whole or record.rung in recorded.trials:
+            repeats = 0 if recorded.whole else recorded.trials[record.rung].line
+        else:
+            repeats, recorded.trials[record.rung] = None, Finished(line, record, self._build)
+            if recorded.trials.keys() >= self._rungs:
+                recorded.whole = True
+                self.finished.add(self.unfinished.pop(unit).unit)
+        return Entry(line, record, recorded, repeats)

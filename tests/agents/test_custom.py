@@ -25,7 +25,7 @@ def agent(tmp_path):
 
 
 def test_the_example_in_the_docs_is_short_and_runs(tmp_path):
-    example = re.search(r"```python\n(.*?)```", (ROOT / "docs" / "scaffolds.md").read_text(), re.S)[1]
+    example = re.search(r"```python\n(.*?)```", (ROOT / "docs" / "agents.md").read_text(), re.S)[1]
     assert len(example.splitlines()) < 20
     (tmp_path / "my_agent.py").write_text(example)
     arguments = ["--ladder", "A0..A5,my_agent.py:solve", "--tasks", "MATH-001,MATH-002", "--json"]

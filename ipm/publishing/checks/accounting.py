@@ -10,9 +10,9 @@ from ipm.engine.charging import charge, wasted
 from ipm.engine.sharing import digest
 from ipm.meters.prices import PriceList, price_list
 from ipm.publishing.checks.check import Check
-from ipm.publishing.checks.units import Effect, Finished, Recorded
 from ipm.store.records import CallRecord, Cost, TrialRecord
 from ipm.store.run import RunInfo
+from ipm.store.units import Effect, Finished, Recorded
 from ipm.text import listed
 
 _ROUNDING = 1e-5  # seconds are stored to a millionth
