@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from scipy.special import stdtr, stdtrit
 
 Values = NDArray[np.float64]
-Verdict = Literal["improves", "worsens", "suggestive", "inconclusive", "unmeasured"]
+Verdict = Literal["improves", "worsens", "negligible", "suggestive", "inconclusive", "unmeasured"]
 
 ALPHA = 0.05
 _FLIP_GRID = 60  # halves to sixths of a point are whole numbers on this grid

@@ -30,6 +30,9 @@ class LiveEffects:
     _tasks_lost: set[str] = field(default_factory=set)
 
     async def call_model(self, key: str, work: Work, request: Request, call: Call) -> CallRecord:
+        if isinstance(earlier := work.reusable.get(key), CallRecord):
+            self.record(earlier)
+            return earlier
         model = (call.role in VERIFIER_ROLES and self.models.verifier) or self.models.subject
         try:
             record = await self.dispatcher.send(model, key, request, call, work.variant, work.number)
@@ -47,6 +50,9 @@ class LiveEffects:
         self, key: str, work: Work, tool_call: ToolCall, call: Call, offered: Mapping[str, AnyTool]
     ) -> ToolRecord:
         refuse_leaks(tool_call, call)
+        if isinstance(earlier := work.reusable.get(key), ToolRecord):
+            self.record(earlier)
+            return earlier
         try:
             result, seconds = await self.toolbox.run(tool_call, offered)
         except SandboxFault as fault:

@@ -3,10 +3,12 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from ipm.core.messages import Reply
 from ipm.core.provider import Provider, ProviderConfig, Traits
 from ipm.errors import InputError
 from ipm.experiment.settings import Operation, Settings
 from ipm.meters.prices import PriceList, price_list
+from ipm.providers.endpoints import DEFAULT_URLS, resolve_url
 from ipm.providers.registry import open_provider
 
 
@@ -16,6 +18,7 @@ class Model:
     replicas: list[Provider]
     prices: PriceList | None
     traits: Traits = field(default_factory=Traits)
+    tried: dict[str, Reply] = field(default_factory=dict)  # a reused run's preflight, by key
 
 
 @dataclass(frozen=True)
@@ -59,6 +62,16 @@ def open_models(settings: Settings, operation: Operation, images: Path, script: 
     if not settings.verifier_model:
         return Models(subject, None)
     return Models(subject, opened(settings.verifier_model, _verifier_urls(settings, operation), verifier_prices))
+
+
+def servers_of(settings: Settings, operation: Operation) -> dict[str, tuple[str, ...]]:
+    """Where each served model is reached, whether an option says so or a variable does."""
+    given = {settings.verifier_model: _verifier_urls(settings, operation), settings.model: operation.base_urls}
+    return {
+        model: tuple(resolve_url(provider, url) for url in urls or (None,))
+        for model, urls in given.items()
+        if model and (provider := model.partition("/")[0]) in DEFAULT_URLS
+    }
 
 
 def _verifier_urls(settings: Settings, operation: Operation) -> tuple[str | None, ...]:

@@ -50,7 +50,8 @@ async def try_out(
         temperature = settings.sample_temperature if sampled else 0.0 if settings.temperature == 0 else None
         request = Request((Message("user", _PROMPT),), limit, temperature, tools=offered)
         call = Call(None, "preflight", step=len(offered), tools=bool(offered))
-        return (await dispatcher.send(model, digest(model.name, request), request, call)).reply
+        key = digest(model.name, request)
+        return model.tried.get(key) or (await dispatcher.send(model, key, request, call)).reply
 
     protocol = settings.tool_protocol
     if protocol == "auto" and model.traits.native_tools is not None:

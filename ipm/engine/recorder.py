@@ -40,7 +40,7 @@ class Recorder:
             if not error.written:
                 return
         if isinstance(record, CallRecord | BilledRecord):
-            self.tally.calls += isinstance(record, CallRecord) and record.role != "preflight"
+            self.tally.calls += isinstance(record, CallRecord) and record.role != "preflight" and not record.reused
             if record.spent_usd is not None:
                 self.tally.usd = (self.tally.usd or 0) + record.spent_usd
         elif isinstance(record, TrialRecord):

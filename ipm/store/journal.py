@@ -3,7 +3,7 @@
 import contextlib
 import os
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -39,33 +39,38 @@ def decode_line(line: bytes) -> JournalRecord:
     return _decode(line)
 
 
-def scan(path: Path, *kinds: type[R]) -> Iterator[tuple[int, int, R]]:
+def scan(
+    path: Path, *kinds: type[R], start: int = 0, damaged: Callable[[int], None] | None = None
+) -> Iterator[tuple[int, int, R]]:
     """Yield (line number, byte offset, record) for the records of the given kinds, and check every line.
 
-    A last line with no line end was torn by a crash, and is passed over.
+    A last line with no line end was torn by a crash, and is passed over. So is a damaged line, if there is
+    `damaged` to be told its number. Lines are read, and numbered, from the offset `start`.
     """
     decoded: list[Any] = [*kinds, StartRecord]
     starts = tuple(b'{"type":"%s"' % str(kind.__struct_config__.tag).encode() for kind in decoded)
     if not path.exists():
         return
-    offset = 0
     with path.open("rb") as file:
+        end = file.seek(start)
         for number, stored in enumerate(file, 1):
             if not stored.endswith(b"\n"):
                 return
             line = stored[:-2] + b"\n" if stored.endswith(b"\r\n") else stored
-            if line[-_ENDING_LENGTH:] != _ENDING % zlib.crc32(line[:-_ENDING_LENGTH]):
-                raise _damaged(path, number)
-            if line.startswith(starts):
-                try:
-                    record = decode_line(line)
-                except (msgspec.DecodeError, UnicodeDecodeError):
-                    raise _damaged(path, number) from None
-                if isinstance(record, StartRecord):
-                    check_format_version(record.format_version, f"{path}, line {number}")
-                if isinstance(record, kinds):
-                    yield number, offset, record
-            offset += len(stored)
+            offset, end = end, end + len(stored)
+            whole = line[-_ENDING_LENGTH:] == _ENDING % zlib.crc32(line[:-_ENDING_LENGTH])
+            try:
+                record = decode_line(line) if whole and line.startswith(starts) else None
+            except (msgspec.DecodeError, UnicodeDecodeError):
+                whole, record = False, None
+            if not whole:
+                if damaged is None:
+                    raise _damaged(path, number)
+                damaged(number)
+            if isinstance(record, StartRecord):
+                check_format_version(record.format_version, f"{path}, line {number}")
+            if isinstance(record, kinds):
+                yield number, offset, record
 
 
 def read(path: Path, *kinds: type[R]) -> Iterator[R]:

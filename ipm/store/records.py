@@ -18,6 +18,7 @@ Outcome = Literal[
     "scaffold_error",
 ]
 Unit = tuple[str, str, int]  # task, variant, repeat
+Compared = tuple[str, str, int]  # the lower rung, the upper, and the size of their family; a Shapley value has no lower
 
 
 class StartRecord(Record, frozen=True, tag="start"):
@@ -49,6 +50,7 @@ class CallRecord(Record, frozen=True, tag="call"):
     list_usd: float | None = None  # what a rung is charged: no discount for cached tokens
     spent_usd: float | None = None
     joules: float | None = None
+    reused: bool = False  # an earlier run sent it, and this one spent nothing
 
 
 class BilledRecord(Record, frozen=True, tag="billed"):
@@ -117,6 +119,15 @@ class TrialRecord(Record, frozen=True, tag="trial"):
     waste: Cost | None = None  # the part of `cost` spent on drafts that were not submitted; None if there were none
 
 
+class LookRecord(Record, frozen=True, tag="look"):
+    """What the stopping rule decided, once the first `groups` groups of tasks had finished. It is final."""
+
+    groups: int
+    measured: int  # how many of their trials had a score
+    settled: tuple[Compared, ...] = ()
+    dropped: tuple[str, ...] = ()  # the rungs that later tasks leave out
+
+
 class StopRecord(Record, frozen=True, tag="stop"):
     """Written when the run ends or stops in an orderly way."""
 
@@ -126,7 +137,7 @@ class StopRecord(Record, frozen=True, tag="stop"):
     joules: float | None = None  # all that the meter counted since the start record
 
 
-JournalRecord = StartRecord | CallRecord | BilledRecord | ToolRecord | TrialRecord | StopRecord
+JournalRecord = StartRecord | CallRecord | BilledRecord | ToolRecord | TrialRecord | LookRecord | StopRecord
 
 
 def unit_of(record: CallRecord | ToolRecord | TrialRecord) -> Unit:

@@ -1,0 +1,96 @@
+"""The betting interval for a mean difference. It holds at every look at once, so a run may stop or grow on it.
+
+Waudby-Smith and Ramdas, "Estimating means of bounded random variables by betting" (2024), with eight fixed bets.
+"""
+
+import math
+
+import numpy as np
+
+from ipm.analysis.statistics import ALPHA, Change, Estimate, Values, Verdict, mean
+
+_BETS = 0.9 / 2 ** (np.arange(8)[:, None] / 2)
+_HALVINGS = 40
+_POWER_Z = 0.8416  # the 80th percentile of the normal distribution
+_MOST_TASKS = 1e8
+
+
+class _Evidence:
+    """Of differences from -1 to 1, against the claim that their mean is at most some value."""
+
+    def __init__(self, differences: Values) -> None:
+        self._values, self._counts = np.unique(differences, return_counts=True)
+
+    def against(self, claimed: float) -> float:
+        """The log of the mean wealth. It falls as `claimed` rises."""
+        return math.inf if claimed <= -1 else float(_log_mean(self._winnings(claimed) @ self._counts))
+
+    def bound(self, needed: float) -> float:
+        low, high = -1.0, 1.0
+        for _ in range(_HALVINGS):
+            middle = (low + high) / 2
+            low, high = (middle, high) if self.against(middle) >= needed else (low, middle)
+        return low
+
+    def foreseen(self, claimed: float, totals: Values) -> Values:
+        """What four studies in five would reach at each total, were the tasks to come like these."""
+        if claimed <= -1:
+            return np.full(len(totals), math.inf)
+        winnings, have = self._winnings(claimed), self._counts.sum()
+        rate = winnings @ self._counts / have
+        spread = np.sqrt((winnings - rate[:, None]) ** 2 @ self._counts / have)
+        return _log_mean(np.outer(rate, totals) - _POWER_Z * np.outer(spread, np.sqrt(totals - have)))
+
+    def _winnings(self, claimed: float) -> Values:
+        return np.log1p(_BETS * (self._values - claimed) / (1 + claimed))
+
+
+def interval(differences: Values, alpha: float = ALPHA) -> Estimate | None:
+    if not len(differences):
+        return None
+    low, high = (side.bound(_needed(alpha)) for side in _sides(differences))
+    return {"mean": mean(differences), "low": low, "high": -high}
+
+
+def verdict(differences: Values, alpha: float, margin: float) -> Verdict:
+    """Anything but `inconclusive` is settled."""
+    rise, fall = _sides(differences)
+    if max(rise.against(0), fall.against(0)) >= _needed(alpha):
+        return "improves" if rise.against(0) > fall.against(0) else "worsens"
+    return "negligible" if min(rise.against(-margin), fall.against(-margin)) >= _needed(alpha) else "inconclusive"
+
+
+def change(differences: Values, comparisons: int, margin: float, bound: float = 1.0) -> Change:
+    """One of several comparisons, which share the error equally. The differences lie within ±`bound`."""
+    scaled, alpha = differences / bound, ALPHA / comparisons
+    if (found := interval(scaled, alpha)) is None:
+        return {"delta": None, "p": None, "verdict": "unmeasured"}
+    evidence = max(side.against(0) for side in _sides(scaled))
+    return {
+        "delta": {"mean": found["mean"] * bound, "low": found["low"] * bound, "high": found["high"] * bound},
+        "p": min(1.0, 2 * comparisons * math.exp(-max(evidence, 0))),
+        "verdict": verdict(scaled, alpha, margin / bound),
+    }
+
+
+def tasks_to_settle(differences: Values, comparisons: int, margin: float) -> int | None:
+    """How many in all would most likely settle the comparison, either way. None if no number within reach would."""
+    have, needed = len(differences), _needed(ALPHA / comparisons)
+    totals = np.unique(np.ceil(np.geomspace(have + 1, _MOST_TASKS, 1500)))
+    rise, fall = _sides(differences)
+    differs = np.maximum(rise.foreseen(0, totals), fall.foreseen(0, totals))
+    within = np.minimum(rise.foreseen(-margin, totals), fall.foreseen(-margin, totals))
+    enough = totals[np.maximum(differs, within) >= needed]
+    return int(enough[0]) if len(enough) else None
+
+
+def _sides(differences: Values) -> tuple[_Evidence, _Evidence]:
+    return _Evidence(differences), _Evidence(-differences)
+
+
+def _needed(alpha: float) -> float:
+    return math.log(2 / alpha)
+
+
+def _log_mean(logs: Values) -> Values:
+    return np.asarray(np.logaddexp.reduce(logs, axis=0) - math.log(len(logs)))
