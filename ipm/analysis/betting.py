@@ -11,7 +11,7 @@ from ipm.analysis.statistics import ALPHA, Change, Estimate, Values, Verdict, me
 
 _BETS = 0.9 / 2 ** (np.arange(8)[:, None] / 2)
 _HALVINGS = 40
-_POWER_Z = 0.8416  # the 80th percentile of the normal distribution
+_FOUR_IN_FIVE, _NINE_IN_TEN = 0.8416, 1.2816  # quantiles of the normal distribution
 _MOST_TASKS = 1e8
 
 
@@ -32,14 +32,14 @@ class _Evidence:
             low, high = (middle, high) if self.against(middle) >= needed else (low, middle)
         return low
 
-    def foreseen(self, claimed: float, totals: Values) -> Values:
-        """What four studies in five would reach at each total, were the tasks to come like these."""
+    def foreseen(self, claimed: float, totals: Values, quantile: float) -> Values:
+        """What most studies would reach at each total, were the tasks to come like these."""
         if claimed <= -1:
             return np.full(len(totals), math.inf)
         winnings, have = self._winnings(claimed), self._counts.sum()
         rate = winnings @ self._counts / have
         spread = np.sqrt((winnings - rate[:, None]) ** 2 @ self._counts / have)
-        return _log_mean(np.outer(rate, totals) - _POWER_Z * np.outer(spread, np.sqrt(totals - have)))
+        return _log_mean(np.outer(rate, totals) - quantile * np.outer(spread, np.sqrt(totals - have)))
 
     def _winnings(self, claimed: float) -> Values:
         return np.log1p(_BETS * (self._values - claimed) / (1 + claimed))
@@ -74,12 +74,12 @@ def change(differences: Values, comparisons: int, margin: float, bound: float = 
 
 
 def tasks_to_settle(differences: Values, comparisons: int, margin: float) -> int | None:
-    """How many in all would most likely settle the comparison, either way. None if no number within reach would."""
+    """How many in all would settle it, either way, in four studies of five. None if no number within reach would."""
     have, needed = len(differences), _needed(ALPHA / comparisons)
     totals = np.unique(np.ceil(np.geomspace(have + 1, _MOST_TASKS, 1500)))
-    rise, fall = _sides(differences)
-    differs = np.maximum(rise.foreseen(0, totals), fall.foreseen(0, totals))
-    within = np.minimum(rise.foreseen(-margin, totals), fall.foreseen(-margin, totals))
+    sides = _sides(differences)
+    differs = np.max([side.foreseen(0, totals, _FOUR_IN_FIVE) for side in sides], axis=0)
+    within = np.min([side.foreseen(-margin, totals, _NINE_IN_TEN) for side in sides], axis=0)  # either end may fail
     enough = totals[np.maximum(differs, within) >= needed]
     return int(enough[0]) if len(enough) else None
 
