@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING, Any
 _HOMES = {
     # Running, and reading results
     "ipm.api.running": ("run_ladder", "resume_run", "score_run"),
-    "ipm.api.runs": ("Run", "open_run", "compare_runs"),
+    "ipm.api.runs": ("Run", "open_run"),
+    "ipm.api.comparing": ("compare_runs",),
     "ipm.errors": ("IpmError", "InputError", "CheckFailed"),
     # Writing an agent
     "ipm.agents.function": ("agent",),
@@ -36,8 +37,9 @@ if TYPE_CHECKING:
     from ipm.agents.function import agent
     from ipm.agents.ladder.climbing import ladder
     from ipm.agents.tools.function import tool
+    from ipm.api.comparing import compare_runs
     from ipm.api.running import resume_run, run_ladder, score_run
-    from ipm.api.runs import Run, compare_runs, open_run
+    from ipm.api.runs import Run, open_run
     from ipm.authoring.draft import PackDraft
     from ipm.authoring.importers import fields_item
     from ipm.core.agent import Agent, Context

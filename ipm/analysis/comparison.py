@@ -1,96 +1,190 @@
-"""Runs of one pack, compared with the first of them, task by task."""
+"""Runs, or rungs of runs, compared with the first of them, task by task."""
 
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, NotRequired, TypedDict
 
-from ipm.analysis.ladder import chain, label
+import numpy as np
+
+from ipm.analysis.faults import Faults, faults
+from ipm.analysis.ladder import label
 from ipm.analysis.ledger import Ledger
+from ipm.analysis.pairing import Side, matched_rungs, same_tasks
 from ipm.analysis.panel import Panel
+from ipm.analysis.results import Costs, Ends, Metric
 from ipm.analysis.rungs import COST_AXES, attempts_allowed, average, encoding_used
-from ipm.analysis.slices import paired
-from ipm.analysis.statistics import changes, score
+from ipm.analysis.statistics import Change, Estimate, Values, changes, cost_multiplier, score
 from ipm.analysis.summary import choose_metric, deviations
 from ipm.errors import InputError
 from ipm.files import FORMAT_VERSION
-from ipm.text import listed
+from ipm.text import listed, plural
 
-Figures = dict[str, Any]
+Ids = dict[str, str]  # from a run's task ids to the base's
 
 _NOT_NOTED = ("pack", "tasks", "limit", "dev", "metric")  # the pack's hash, the pairing and the marks speak for these
 
 
-def compare(ledgers: Sequence[Ledger], metric: str | None = None) -> Figures:
+class Cell(TypedDict):
+    """One rung, on the tasks in common. It has the one score that is the comparison's metric."""
+
+    label: str
+    cost: Costs
+    quality: NotRequired[Estimate | None]
+    strict: NotRequired[Estimate | None]
+    solved: NotRequired[Estimate | None]
+
+
+class ComparedRun(TypedDict):
+    name: str
+    run: str
+    model: str
+    status: str
+    synthetic: bool
+    dev: bool
+    deviations: list[str]
+    audit: str
+    faults: list[Faults]
+    encoding: str | None
+    attempts: int
+    load_dependent: bool
+    rungs: dict[str, Cell]
+    uncompared: list[str]  # in words, whatever may have changed and could not be compared
+
+
+class Compared(Ends, Change):
+    from_rung: str
+    to_rung: str
+    tasks: int
+    cost_ratio: dict[str, Estimate | None]
+    own_score: float | None  # of `to_rung` over all of its run's measured tasks, not only those in common
+
+
+class Check(TypedDict):
+    name: str
+    passed: bool
+    message: str
+
+
+class Gate(TypedDict):
+    status: str  # passed, failed or incomplete
+    checks: list[Check]
+
+
+class Comparison(TypedDict):
+    format_version: int
+    pack: str
+    metric: Metric
+    synthetic: bool
+    tasks: int
+    groups: int
+    runs: list[ComparedRun]
+    comparisons: list[Compared]  # the last of each run's is its main one
+    regression: bool
+    notes: list[str]
+    gate: Gate | None
+
+
+def compare(sides: Sequence[Side], metric: str | None = None) -> Comparison:
     """All the comparisons are one Holm family, so adding a rung or a run does not add false alarms."""
-    if len(ledgers) < 2:
+    if len(sides) < 2:
         raise InputError("a comparison needs two runs or more; name the baseline first")
-    metric, names = choose_metric(ledgers[0], metric), _names(ledgers)
-    _check_one_pack(ledgers)
-    wholes = [Panel.of(ledger) for ledger in ledgers]
-    panels = _common_rows(wholes)
-    found, family = [], []
-    for name, panel in zip(names[1:], panels[1:], strict=True):
-        tasks, before, after = paired(panels[0], panel, metric)
-        for lower, upper in _matched_rungs(ledgers[0], panel.ledger):
-            rungs = {"from_rung": ledgers[0].info.rungs[lower].name, "to_rung": panel.ledger.info.rungs[upper].name}
-            found.append({"from": names[0], "to": name, **rungs, "tasks": tasks})
-            family.append(after[:, upper] - before[:, lower])
-    comparisons = [which | dict(change) for which, change in zip(found, changes(family), strict=True)]
+    base, names = sides[0], _names(sides)
+    metric = choose_metric(base.ledger, metric)
+    ids = [same_tasks(base.ledger, side.ledger) for side in sides]
+    panels = _common_rows(sides, ids)
+    matches = [matched_rungs(base, side) for side in sides[1:]]
+    first = panels[0]
+
+    def paired(number: int, figure: str) -> Values:
+        """A run's means for each task, on the base's rows: runs may order and group their tasks differently."""
+        panel = panels[number]
+        place = {ids[number][task]: row for row, task in enumerate(panel.task_ids)}
+        return panel.per_task(panel.figure(figure))[[place[unit[0]] for unit in first.units]]
+
+    scores = [first.per_group(paired(number, metric)) for number in range(len(sides))]
+    costs = [{axis: first.group_costs(paired(number, axis)) for axis in COST_AXES} for number in range(len(sides))]
+    pairs = [(number, *pair) for number, (found, _) in enumerate(matches, 1) for pair in found]
+    family = changes([scores[number][:, upper] - scores[0][:, lower] for number, lower, upper in pairs])
+    comparisons: list[Compared] = [
+        {
+            "from": names[0],
+            "to": names[number],
+            "from_rung": base.names[lower],
+            "to_rung": sides[number].names[upper],
+            "tasks": first.tasks,
+            **change,
+            "cost_ratio": {
+                axis: cost_multiplier(costs[0][axis][:, lower], costs[number][axis][:, upper]) for axis in COST_AXES
+            },
+            "own_score": average(sides[number].measured.scores(metric)[:, upper]),
+        }
+        for (number, lower, upper), change in zip(pairs, family, strict=True)
+    ]
+    runs = []
+    for number, side in enumerate(sides):
+        used = [upper if number else lower for owner, lower, upper in pairs if owner == number or not number]
+        columns = list(dict.fromkeys([*side.columns, *used]))
+        cells = {side.names[c]: _cell(side, c, metric, scores[number], costs[number]) for c in columns}
+        uncompared = list(_uncompared(base, side, ids[number], matches[number - 1][1])) if number else []
+        runs.append(_described(names[number], side, cells, uncompared))
     return {
         "format_version": FORMAT_VERSION,
-        "pack": ledgers[0].info.pack.name,
+        "pack": base.ledger.info.pack.name,
         "metric": metric,
-        "synthetic": any(ledger.info.synthetic for ledger in ledgers),
-        "tasks": panels[0].tasks,
-        "groups": panels[0].groups,
-        "runs": [_described(name, panel, metric) for name, panel in zip(names, panels, strict=True)],
+        "synthetic": any(side.ledger.info.synthetic for side in sides),
+        "tasks": first.tasks,
+        "groups": first.groups,
+        "runs": runs,
         "comparisons": comparisons,
         "regression": any(comparison["verdict"] == "worsens" for comparison in comparisons),
-        "notes": list(_notes(names, wholes, panels)),
+        "notes": list(_notes(names, sides, panels)),
+        "gate": None,
     }
 
 
-def _names(ledgers: Sequence[Ledger]) -> list[str]:
-    names = [ledger.store.folder.resolve().name for ledger in ledgers]
+def _names(sides: Sequence[Side]) -> list[str]:
+    names = [
+        side.ledger.store.folder.resolve().name + (f":{side.names[side.columns[0]]}" if side.rung else "")
+        for side in sides
+    ]
     return names if len(set(names)) == len(names) else [f"{name} ({number})" for number, name in enumerate(names, 1)]
 
 
-def _check_one_pack(ledgers: Sequence[Ledger]) -> None:
-    def pack(ledger: Ledger) -> str:
-        return f"{ledger.store.folder} ran {ledger.info.pack.name} ({ledger.info.hashes.pack[:12]})"
-
-    for other in ledgers[1:]:
-        if other.info.hashes.pack != ledgers[0].info.hashes.pack:
-            raise InputError(f"different packs: {pack(ledgers[0])}, but {pack(other)}; compare runs of one pack")
-
-
-def _common_rows(wholes: Sequence[Panel]) -> list[Panel]:
+def _common_rows(sides: Sequence[Side], ids: Sequence[Ids]) -> list[Panel]:
     """The tasks that every run measured and, if the runs have variants in common, only in those."""
-    panels = [whole.measured for whole in wholes]
-    if unscored := next((panel for panel in panels if not panel.tasks), None):
-        raise InputError(
-            f"{unscored.ledger.store.folder} has no task with a score on every rung; "
-            "`ipm score` or `ipm resume` it first"
-        )
-    if posed := set.intersection(*({unit[:2] for unit in panel.units} for panel in panels)):
-        return [panel.take([unit[:2] in posed for unit in panel.units]) for panel in panels]
-    if tasks := set.intersection(*(set(panel.task_ids) for panel in panels)):
-        return [panel.only(tasks) for panel in panels]
+    for side, known in zip(sides, ids, strict=True):
+        ours, theirs = sides[0].ledger, side.ledger
+        if not known and theirs.info.hashes.pack != ours.info.hashes.pack:
+            raise InputError(
+                f"different packs, with no task in common: {ours.store.folder} ran {ours.info.pack.name}, "
+                f"and {theirs.store.folder} ran {theirs.info.pack.name}; compare runs of the same tasks"
+            )
+        if not side.measured.tasks:
+            raise InputError(
+                f"{theirs.store.folder} has no task with a score on {side.rung or 'every rung'}; "
+                "`ipm score` or `ipm resume` it first"
+            )
+    for width in (2, 1):
+        posed = [
+            [(known.get(task), variant)[:width] for task, variant, _ in side.measured.units]
+            for side, known in zip(sides, ids, strict=True)
+        ]
+        if common := set(posed[0]).intersection(*posed[1:]):
+            return [
+                side.measured.take([row in common for row in rows]) for side, rows in zip(sides, posed, strict=True)
+            ]
     raise InputError("these runs have no measured task in common; run them on the same --tasks")
 
 
-def _matched_rungs(base: Ledger, other: Ledger) -> list[tuple[int, int]]:
-    """Rungs of the same name or, where there are none, each run's last."""
-    places = {rung.name: place for place, rung in enumerate(other.info.rungs)}
-    rungs = base.info.rungs
-    for among in (chain(base.info), range(len(rungs))):
-        if matched := [(place, places[rungs[place].name]) for place in among if rungs[place].name in places]:
-            return matched
-    return [(chain(base.info)[-1], chain(other.info)[-1])]
+def _cell(side: Side, column: int, metric: Metric, scores: Values, costs: dict[str, Values]) -> Cell:
+    info = side.ledger.info
+    cost = {axis: average(values[:, column]) for axis, values in costs.items()}
+    cell = Cell(label=label(info.rungs[column], info), cost=cost)
+    cell[metric] = score(scores[:, column])
+    return cell
 
 
-def _described(name: str, panel: Panel, metric: str) -> Figures:
-    ledger, info = panel.ledger, panel.ledger.info
-    scores, costs = panel.scores(metric), {axis: panel.costs(axis) for axis in COST_AXES}
+def _described(name: str, side: Side, cells: dict[str, Cell], uncompared: list[str]) -> ComparedRun:
+    ledger, info = side.ledger, side.ledger.info
     return {
         "name": name,
         "run": str(ledger.store.folder),
@@ -100,38 +194,50 @@ def _described(name: str, panel: Panel, metric: str) -> Figures:
         "dev": info.settings.dev,
         "deviations": deviations(ledger),
         "audit": ledger.audit["status"],
-        "encoding": encoding_used(panel),
-        "attempts": attempts_allowed(panel),
+        # A comparison is made to be posted, so it quotes no reply.
+        "faults": [{**found, "example": None} for found in faults(side.whole) if found["rung"] in cells],
+        "encoding": encoding_used(side.whole),
+        "attempts": attempts_allowed(side.whole),
         "load_dependent": not info.settings.isolate,
-        "rungs": {
-            info.rungs[column].name: {
-                "label": label(info.rungs[column], info),
-                metric: score(scores[:, column]),
-                "cost": {axis: average(values[:, column]) for axis, values in costs.items()},
-            }
-            for column in chain(info)
-        },
+        "rungs": cells,
+        "uncompared": uncompared,
     }
 
 
-def _notes(names: list[str], wholes: list[Panel], panels: list[Panel]) -> Iterator[str]:
-    for name, whole, panel in zip(names, wholes, panels, strict=True):
-        if left_out := len(whole.rows) - len(panel.rows):
-            yield f"{name}: {left_out:,} of {len(whole.rows):,} task-repeats are left out: not every run has them."
-    base = _conditions(wholes[0].ledger)
-    for name, whole in zip(names[1:], wholes[1:], strict=True):
-        other = _conditions(whole.ledger)
+def _uncompared(base: Side, side: Side, ids: Ids, rungs: list[str]) -> Iterator[str]:
+    if rungs:
+        yield f"{listed(rungs)} had no rung to be compared with; name the pair, as in RUN:RUNG RUN:RUNG"
+    scored = set(base.measured.task_ids)
+    unpaired = scored - set(ids.values())
+    if edited := [task for task in side.ledger.store.tasks if task in unpaired and task not in ids]:
+        yield f"{plural(len(edited), 'task')} kept the id but not the text ({listed(edited, 3)}); redo the baseline"
+    finished = side.whole.finished
+    quality = finished.figure("quality")[:, side.columns if side.rung else slice(None)]
+    unscored = [task for task in finished.take(np.isnan(quality).any(axis=1)).task_ids if ids.get(task) in scored]
+    if unscored:
+        yield f"trials of {listed(unscored, 3)} have no score, though the baseline's have; `ipm report` says why"
+
+
+def _notes(names: list[str], sides: Sequence[Side], panels: list[Panel]) -> Iterator[str]:
+    for name, side, panel in zip(names, sides, panels, strict=True):
+        if left_out := len(side.whole.rows) - len(panel.rows):
+            yield f"{name}: {left_out:,} of {len(side.whole.rows):,} task-repeats are left out: not every run has them."
+    base = _conditions(sides[0].ledger)
+    for name, side in zip(names[1:], sides[1:], strict=True):
+        other = _conditions(side.ledger)
         differing = [
             f"{key} ({other[key]} against {base[key]})" for key in base if other.get(key, base[key]) != base[key]
         ]
         if differing:
             yield f"{name} differs from {names[0]} in: {listed(differing, len(differing))}."
+        if side.ledger.info.hashes.pack != sides[0].ledger.info.hashes.pack:
+            yield f"{name}'s pack is not the same, so tasks were paired by their text. Their references may differ."
 
 
 def _conditions(ledger: Ledger) -> dict[str, str]:
     """What besides chance could make two runs differ. Of graded replies, only the scoring is known."""
     info, scoring = ledger.info, ledger.scoring
-    found: Figures = {"model": info.settings.model, "kind": info.kind, "k": info.settings.k}
+    found: dict[str, Any] = {"model": info.settings.model, "kind": info.kind, "k": info.settings.k}
     if info.kind == "ladder":
         found |= info.settings.model_dump(mode="json", exclude={*_NOT_NOTED, "scaffold"})
         found |= {"samples": info.settings.scaffold.samples, **info.settings.scaffold.caps.model_dump()}

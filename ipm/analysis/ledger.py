@@ -5,10 +5,11 @@ from array import array
 from collections import Counter, defaultdict
 
 from ipm.analysis.audit import Auditor
+from ipm.analysis.repricing import Repricer
 from ipm.analysis.spending import Spending
 from ipm.analysis.trial import Marks, Trial, TrialKey, key_of, marks_of, reduce_trial
-from ipm.engine.effects import VERIFIER_ROLES
 from ipm.errors import InputError
+from ipm.experiment.settings import VERIFIER_ROLES
 from ipm.scoring.scores import read_scores, read_scores_header
 from ipm.store import journal
 from ipm.store.records import (
@@ -29,7 +30,9 @@ _UNSCORED = Marks()
 
 
 class Ledger:
-    def __init__(self, store: RunStore) -> None:
+    def __init__(self, store: RunStore, price: str | None = None) -> None:
+        """`price` replaces the one that the run's model had."""
+        self.price = price
         self.store = store
         self.info = store.info
         self.scoring = read_scores_header(store)
@@ -60,7 +63,9 @@ class Ledger:
         checked_apart = self.info.settings.verifier_model is not None
         rungs = {rung.name for rung in self.info.rungs}
         variants = {variant.name for variant in self.info.variants}
-        for number, offset, record in journal.scan(self.store.journal, *_KINDS):
+        repriced = None if self.price is None else Repricer(self.info.settings, self.price)
+        for number, offset, stored in journal.scan(self.store.journal, *_KINDS):
+            record = repriced(stored) if repriced else stored
             if isinstance(record, CallRecord):
                 self.spending.see(record)
                 self.calls_sent[record.variant] += record.role != "preflight"

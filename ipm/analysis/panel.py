@@ -114,8 +114,11 @@ class Panel:
         return self.per_group(self.figure(name))
 
     def costs(self, axis: str) -> Values:
+        return self.group_costs(self.figure(axis))
+
+    def group_costs(self, values: Values) -> Values:
         """One row a group, weighted by its size, so that a column's mean is the cost of a trial."""
-        return self._group_sums(self.figure(axis)) * (self.groups / max(1, self.tasks))
+        return self._group_sums(values) * (self.groups / max(1, self.tasks))
 
     def _group_sums(self, values: Values) -> Values:
         sums = np.zeros((self.groups, values.shape[1]))

@@ -6,6 +6,7 @@ import numpy as np
 
 from ipm.analysis.attribution import attribution
 from ipm.analysis.explain import counted
+from ipm.analysis.faults import Faults, faults
 from ipm.analysis.ladder import chain
 from ipm.analysis.ledger import Ledger
 from ipm.analysis.panel import Panel
@@ -39,6 +40,8 @@ class Summary(Results):
     variants: dict[str, Results]
     variant_contrasts: list[VariantContrast]
     warnings: list[Caution]
+    faults: list[Faults]
+    repriced: str | None  # the price that dollars are given at, where it is not the run's own
 
 
 def choose_metric(ledger: Ledger, metric: str | None) -> Metric:
@@ -56,6 +59,7 @@ def summarise(ledger: Ledger, metric: str | None = None, margin: float = DEFAULT
     results["calls"]["preflight"] = ledger.spending.preflight
     split = panel.split(lambda unit: unit[1]) if any(variant.name for variant in info.variants) else {}
     parts = {variant.name: split[variant.name] for variant in info.variants if variant.name in split}
+    unusable = faults(panel)
     summary: Summary = {
         **results,
         "dev": info.settings.dev,
@@ -71,7 +75,9 @@ def summarise(ledger: Ledger, metric: str | None = None, margin: float = DEFAULT
             for name, part in parts.items()
         },
         "variant_contrasts": variant_contrasts(parts, metric, chain(info)) if parts else [],
-        "warnings": warnings(panel, results),
+        "warnings": warnings(panel, results, faulty=bool(unusable)),
+        "faults": unusable,
+        "repriced": ledger.price,
     }
     return summary
 

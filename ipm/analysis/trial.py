@@ -62,6 +62,16 @@ class Trial(msgspec.Struct, frozen=True, gc=False):
     checked: Review | None
     tools_offered: bool
     tool_failures: int
+    blank: bool  # it submitted nothing
+
+    @property
+    def fault(self) -> str | None:
+        """Why it gave no usable answer, if it gave none."""
+        if self.outcome not in ("answered", "at_cap"):
+            return "repetition" if (self.outcome, self.reason) == ("cut_off", "repetition") else self.outcome
+        if self.blank:
+            return "empty" if self.outcome == "answered" else self.outcome
+        return None if self.marks.readable else "unreadable"
 
     @property
     def result(self) -> str:
@@ -110,6 +120,7 @@ def reduce_trial(record: TrialRecord, offset: int, marks: Marks) -> Trial:
         checked=_checked(trace, qualities, marks.quality),
         tools_offered=trace.tools_offered,
         tool_failures=trace.tool_failures,
+        blank=not record.submissions[0].text.strip(),
     )
 
 

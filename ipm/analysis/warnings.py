@@ -26,9 +26,10 @@ class Caution(TypedDict):
     message: str
 
 
-def warnings(panel: Panel, summary: Results) -> list[Caution]:
+def warnings(panel: Panel, summary: Results, faulty: bool) -> list[Caution]:
+    """`faulty`: many trials gave no usable answer, which is then a likelier cause of low scores than the tasks."""
     found = [
-        *_range(summary),
+        *_range(summary, faulty),
         *_unknown_costs(panel),
         *_votes(summary),
         *_reviews_and_tools(summary),
@@ -47,12 +48,13 @@ def first_with(summary: Results, read: Callable[[Traced], T | None]) -> Iterator
             return
 
 
-def _range(summary: Results) -> Found:
+def _range(summary: Results, faulty: bool) -> Found:
     means = {name: score["mean"] for name, rung in summary["rungs"].items() if (score := rung[summary["metric"]])}
     if len(means) < 2:
         return
     if (highest := max(means.values())) <= _FLOOR:
-        yield "floor", f"The pack is at its floor: no rung scores above {highest:.3f}. Try easier tasks."
+        advice = "Mend the trials that gave no usable answer first." if faulty else "Try easier tasks."
+        yield "floor", f"No rung scores above {highest:.3f}, which is too low to tell them apart. {advice}"
     if means.get(first := summary["ladder"][0], 0) >= _CEILING:
         yield "ceiling", f"The pack is at its ceiling: {first} already scores {means[first]:.3f}. Try harder tasks."
 

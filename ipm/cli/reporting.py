@@ -9,6 +9,8 @@ from ipm.cli.common import JsonFlag, RunArgument, notify, print_json, say
 
 commands = typer.Typer()
 
+_GATE = "The gate: exit 1 if one fails or a change could not be compared, and 3 if a run is incomplete"
+
 MetricOption = Annotated[
     Literal["quality", "strict", "solved"] | None,
     typer.Option("--metric", help="What steps and ratios use. Default: the run's own."),
@@ -27,6 +29,10 @@ def report(
     tasks: Annotated[
         str, typer.Option("--tasks", metavar="ID,ID", help="In a large run, keep these tasks' transcripts first.")
     ] = "",
+    price: Annotated[
+        str | None,
+        typer.Option("--price", metavar="IN,OUT", help="The same calls at this price, in dollars a million tokens."),
+    ] = None,
     full: Annotated[bool, typer.Option("--full", help="Print every figure, not only the answer.")] = False,
     open_page: OpenFlag = False,
     as_json: JsonFlag = False,
@@ -37,7 +43,7 @@ def report(
     from ipm.api.runs import Run
     from ipm.report.terminal import print_summary
 
-    run = Run(folder)
+    run = Run(folder, price)
     summary = run.summary(metric, margin)
     # Shown before the page is written, so that a run in a read-only folder can still be read.
     if as_json:
@@ -56,38 +62,67 @@ def report(
 
 @commands.command()
 def compare(
-    folders: Annotated[
-        list[Path], typer.Argument(metavar="RUN RUN...", help="The baseline, then the others.", show_default=False)
+    runs: Annotated[
+        list[str],
+        typer.Argument(metavar="RUN[:RUNG] RUN[:RUNG]...", help="The baseline, then the others.", show_default=False),
     ],
     metric: MetricOption = None,
     out: Annotated[
         Path | None,
-        typer.Option("--out", metavar="FILE", help="Where to draw the curves. Default: compare.html in the last run."),
+        typer.Option("--out", metavar="FILE", help="Where to write it. Default: compare.html in the last run."),
+    ] = None,
+    form: Annotated[
+        Literal["html", "md", "json", "csv", "jsonl"] | None,
+        typer.Option("--format", help="md suits a pull request. Default: as --out ends. Without --out, it is printed."),
     ] = None,
     fail_on_regression: Annotated[
-        bool, typer.Option("--fail-on-regression", help="Exit 1 on a confirmed loss, and 3 if a run is incomplete.")
+        bool, typer.Option("--fail-on-regression", help="Fail on a confirmed loss.", rich_help_panel=_GATE)
     ] = False,
+    max_loss: Annotated[
+        float | None,
+        typer.Option(metavar="SHARE", help="Fail unless the interval rules out a greater loss.", rich_help_panel=_GATE),
+    ] = None,
+    min_quality: Annotated[
+        float | None, typer.Option(metavar="SCORE", help="Fail if the last rung scores less.", rich_help_panel=_GATE)
+    ] = None,
+    max_cost_ratio: Annotated[
+        float | None,
+        typer.Option(metavar="TIMES", help="Fail if a rung's cost grew more than this.", rich_help_panel=_GATE),
+    ] = None,
     open_page: OpenFlag = False,
     as_json: JsonFlag = False,
 ) -> None:
-    """Compare runs of one pack with the first, paired by task."""
-    from ipm.api.runs import compare_runs
-    from ipm.errors import CheckFailed
-    from ipm.report.comparison import print_comparison
+    """Compare runs, or single rungs of them, with the first. Tasks are paired by their content."""
+    from ipm.api.comparing import cell, compare_runs, format_of, write_comparison
+    from ipm.errors import CheckFailed, InputError
+    from ipm.report.comparison import comparison_report
+    from ipm.report.terminal import print_report
 
-    page = out or folders[-1] / "compare.html"
-    comparison = compare_runs(*folders, metric=metric, page=page)
-    if as_json:
+    printed, chosen = bool(form and not out), format_of(out, form)
+    if printed and as_json and form != "json":
+        raise InputError(f"--json and --format {form} would both print; give --out FILE, or leave one out")
+    comparison = compare_runs(
+        *runs,
+        metric=metric,
+        fail_on_regression=fail_on_regression,
+        max_loss=max_loss,
+        min_quality=min_quality,
+        max_cost_ratio=max_cost_ratio,
+    )
+    file = None if printed else out or cell(runs[-1])[0] / "compare.html"
+    write_comparison(comparison, file, chosen)
+    if file and as_json:
         print_json(comparison)
-    else:
-        print_comparison(comparison)
-        say(f"Curves: {page}")
-    if open_page:
-        _open(page)
-    if fail_on_regression and comparison["regression"]:
-        raise CheckFailed(f"a loss against {folders[0]} is confirmed")
-    if fail_on_regression and any(run["status"] == "incomplete" for run in comparison["runs"]):
-        notify("No loss is confirmed so far, but a run is incomplete. `ipm resume` finishes it.")
+    elif file:
+        print_report(comparison_report(comparison))
+        say(f"{'Curves' if chosen == 'html' else 'Written'}: {file}")
+    if file and open_page:
+        _open(file)
+    gate = comparison["gate"]
+    if gate and gate["status"] == "failed":
+        raise CheckFailed(" ".join(check["message"] for check in gate["checks"] if not check["passed"]))
+    if gate and gate["status"] == "incomplete":
+        notify("Nothing fails so far, but a run is incomplete. `ipm resume` finishes it.")
         raise typer.Exit(3)
 
 

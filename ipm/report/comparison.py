@@ -1,53 +1,61 @@
-"""A comparison of runs, in the terminal and as a page."""
+"""A comparison of runs, as a report and as rows."""
 
-from collections.abc import Callable, Iterator
-from typing import Any
+from collections.abc import Iterator
 
-from ipm.analysis.steps import known_axis
-from ipm.report import charts, tables, wording
-from ipm.report.blocks import Beside, Chart, Intervals, Report, Section, Table
-from ipm.report.html import as_page
-from ipm.report.numbers import AXIS_NAMES, amount, bracketed
-from ipm.report.terminal import print_report
+from ipm.analysis.comparison import Cell, Compared, Comparison
+from ipm.analysis.requirements import main_comparisons, ratio_axis
+from ipm.analysis.rows import Row
+from ipm.analysis.statistics import Change
+from ipm.analysis.steps import known_axis, top_scorers
+from ipm.report import charts, wording
+from ipm.report.blocks import Beside, Block, Chart, Intervals, Report, Section, Table
+from ipm.report.numbers import AXIS_NAMES, UNKNOWN, amount, bracketed, p_value, percent, point
+from ipm.report.tables import Column, tabulate
 from ipm.text import listed, plural
 
-Figures = dict[str, Any]
+_GATE = {
+    "passed": "Gate: PASSED.",
+    "failed": "Gate: FAILED.",
+    "incomplete": "Gate: NOT DECIDED. Nothing fails so far, but a run is incomplete.",
+}
 
 
-def print_comparison(comparison: Figures) -> None:
-    print_report(comparison_report(comparison))
-
-
-def comparison_page(comparison: Figures) -> str:
-    return as_page(comparison_report(comparison))
-
-
-def comparison_report(comparison: Figures) -> Report:
-    metric, runs = comparison["metric"], comparison["runs"]
-    series = [run["rungs"] for run in runs]
-    plots = [*charts.cost_plots(series, metric), charts.rung_plot(series, metric)]
-    legend = [f"{run['name']} ({run['model']})" for run in runs]
-    curves = Chart("The curves", plots, metric, "Bars are 95% intervals.", _axis(comparison), legend, "curve")
-    rows = [(f"{c['to']}, {_rung(c)}" if len(runs) > 2 else _rung(c), c) for c in comparison["comparisons"]]
-    differences = Intervals(f"Differences from {runs[0]['name']}", rows, f"change in {metric}, paired by task")
-    section = Section(
-        "differences",
-        "Differences",
-        [Beside([[curves], [differences]])],
-        marks=list(_marks(comparison)),
-        findings=_headline(comparison),
-        brief=_tables(comparison),
-        caveats=comparison["notes"],
-    )
-    return Report(_title(comparison), _scope(comparison), [section])
-
-
-def _title(comparison: Figures) -> str:
+def comparison_report(comparison: Comparison) -> Report:
     base, *others = (run["name"] for run in comparison["runs"])
-    return f"{listed(others)} against {base}"
+    main = main_comparisons(comparison)
+    losses = [found for found in comparison["comparisons"] if found["verdict"] == "worsens" and found not in main]
+    answer = Section(
+        "differences",
+        "The runs side by side",
+        [Beside([[_curves(comparison)], [_intervals(comparison)]]), _cells(comparison)],
+        marks=list(_marks(comparison)),
+        findings=[
+            *_gate(comparison),
+            *(_finding(comparison, found) for found in main),
+            *(f"{_named(comparison, found)}: {wording.verdict(found, comparison['metric'])}" for found in losses),
+        ],
+        brief=[_brief(comparison)],
+        caveats=list(_caveats(comparison)),
+        details=comparison["notes"],
+    )
+    return Report(f"{listed(others)} against {base}", _scope(comparison), [answer])
 
 
-def _scope(comparison: Figures) -> str:
+def comparison_rows(comparison: Comparison) -> list[Row]:
+    rows = []
+    for found in comparison["comparisons"]:
+        row: Row = {"synthetic": comparison["synthetic"], "metric": comparison["metric"], "tasks": found["tasks"]}
+        row |= {"from": found["from"], "from_rung": found["from_rung"], "to": found["to"], "to_rung": found["to_rung"]}
+        for end, cell in zip(("from", "to"), _ends(comparison, found), strict=True):
+            row[f"{end}_score"] = score["mean"] if (score := cell.get(comparison["metric"])) else None
+        delta = found["delta"]
+        row |= {"delta": delta and delta["mean"], "low": delta and delta["low"], "high": delta and delta["high"]}
+        row |= {"p": found["p"], "verdict": found["verdict"]}
+        rows.append(row | {f"{axis}_ratio": ratio and ratio["mean"] for axis, ratio in found["cost_ratio"].items()})
+    return rows
+
+
+def _scope(comparison: Comparison) -> str:
     groups = f" in {plural(comparison['groups'], 'group')}" if comparison["groups"] != comparison["tasks"] else ""
     encodings = sorted({run["encoding"] for run in comparison["runs"] if run["encoding"]})
     parts = [f"{plural(comparison['tasks'], 'task')} of {comparison['pack']}{groups}", "paired"]
@@ -58,46 +66,130 @@ def _scope(comparison: Figures) -> str:
     return ", ".join(parts)
 
 
-def _marks(comparison: Figures) -> Iterator[tuple[str, str]]:
+def _marks(comparison: Comparison) -> Iterator[tuple[str, str]]:
+    runs = comparison["runs"]
+    marked = [
+        ("SYNTHETIC", "a script played the model in {}.", [run["synthetic"] for run in runs]),
+        ("DEVELOPMENT", "a trial run, not for publication: {}.", [run["dev"] for run in runs]),
+        ("INCOMPLETE", "some trials have not run in {}.", [run["status"] == "incomplete" for run in runs]),
+        ("AUDIT", "markers were found in {}; see the report.", [run["audit"] == "marked" for run in runs]),
+    ]
+    for mark, meaning, holds in marked:
+        if names := [run["name"] for run, held in zip(runs, holds, strict=True) if held]:
+            yield mark, meaning.format(wording.together(names, 6))
+    yield from (("DEVIATION", f"{run['name']}: {deviation}") for run in runs for deviation in run["deviations"])
+
+
+def _gate(comparison: Comparison) -> Iterator[str]:
+    if gate := comparison["gate"]:
+        failed = [check for check in gate["checks"] if not check["passed"]]
+        yield " ".join([_GATE[gate["status"]], *(check["message"] for check in failed or gate["checks"])])
+
+
+def _caveats(comparison: Comparison) -> Iterator[str]:
     for run in comparison["runs"]:
-        holds = {
-            "SYNTHETIC": run["synthetic"] and "was played by a script, not by a model.",
-            "DEVELOPMENT": run["dev"] and "is a trial run, not for publication.",
-            "INCOMPLETE": run["status"] == "incomplete" and "has trials that have not run.",
-            "AUDIT": run["audit"] == "marked" and "has audit markers; see its report.",
-        }
-        yield from ((mark, f"{run['name']} {meaning}") for mark, meaning in holds.items() if meaning)
-        yield from (("DEVIATION", f"{run['name']}: {deviation}") for deviation in run["deviations"])
+        if not comparison["gate"]:
+            yield from (f"In {run['name']}, {reason}." for reason in run["uncompared"])
+        for worst in run["faults"][:1]:
+            yield (
+                f"In {run['name']}, {percent(worst['trials'] / worst['of'])} of {worst['rung']}'s trials gave no "
+                f"usable answer (most often: {next(iter(worst['kinds'])).replace('_', ' ')}). Its report has the cure."
+            )
 
 
-def _rung(change: Figures) -> str:
-    same = change["from_rung"] == change["to_rung"]
-    return str(change["to_rung"] if same else f"{change['to_rung']} against {change['from_rung']}")
+def _ends(comparison: Comparison, found: Compared) -> tuple[Cell, Cell]:
+    rungs = {run["name"]: run["rungs"] for run in comparison["runs"]}
+    return rungs[found["from"]][found["from_rung"]], rungs[found["to"]][found["to_rung"]]
 
 
-def _headline(comparison: Figures) -> list[str]:
-    """Each run's highest rung, and any confirmed loss."""
-    highest = {change["to"]: change for change in comparison["comparisons"]}
-    told = [c for c in comparison["comparisons"] if c is highest[c["to"]] or c["verdict"] == "worsens"]
-    return [f"{c['to']} against {c['from']} ({_rung(c)}): {wording.verdict(c, comparison['metric'])}" for c in told]
+def _rungs(found: Compared) -> str:
+    same = found["from_rung"] == found["to_rung"]
+    return found["to_rung"] if same else f"{found['to_rung']} against {found['from_rung']}"
 
 
-def _axis(comparison: Figures) -> str | None:
-    return known_axis(rung["cost"] for run in comparison["runs"] for rung in run["rungs"].values())
+def _named(comparison: Comparison, found: Compared) -> str:
+    return f"{found['to']}, {_rungs(found)}" if len(comparison["runs"]) > 2 else _rungs(found)
 
 
-def _tables(comparison: Figures) -> list[Table]:
+def _finding(comparison: Comparison, found: Compared) -> str:
+    metric, axis = comparison["metric"], ratio_axis(comparison, found)
+    before, after = _ends(comparison, found)
+    was, now = before.get(metric), after.get(metric)
+    tied = len(top_scorers({"was": was, "now": now})) == 2
+    told = f"has the same score, {point(now)}," if tied else f"scores {point(now)} against {point(was)},"
+    if axis and (ratio := found["cost_ratio"][axis]):
+        times = amount(round(ratio["mean"], 9))
+        share = (
+            "the same"
+            if times == "1"
+            else f"{percent(ratio['mean'])} of the"
+            if ratio["mean"] < 1
+            else f"{times} times the"
+        )
+        costs = (
+            "" if times == "1" else f" ({amount(after['cost'][axis])} a trial against {amount(before['cost'][axis])})"
+        )
+        told += f" for {share} {AXIS_NAMES[axis]}{costs}."
+    else:
+        told += " at a cost that can't be compared."
+    rung = "" if found["to"].endswith(f":{found['to_rung']}") else f" ({_rungs(found)})"
+    return f"{found['to']}{rung} {told} {wording.verdict(found, metric)}"
+
+
+def _brief(comparison: Comparison) -> Table:
+    def score(end: int, found: Compared) -> str:
+        return point(_ends(comparison, found)[end].get(comparison["metric"]))
+
+    def cost(found: Compared) -> str:
+        ratio = found["cost_ratio"].get(ratio_axis(comparison, found) or "")
+        return f"{amount(round(ratio['mean'], 9))}x" if ratio else UNKNOWN
+
+    columns: list[Column[Compared]] = [
+        ("before", lambda found: score(0, found)),
+        ("after", lambda found: score(1, found)),
+        ("change [95% interval]", lambda found: bracketed(found["delta"], signed=True)),
+        ("cost", cost),
+        ("verdict", wording.plain),
+    ]
+    return tabulate("", "rung", {_named(comparison, found): found for found in comparison["comparisons"]}, columns)
+
+
+def _axis(comparison: Comparison) -> str | None:
+    return known_axis(cell["cost"] for run in comparison["runs"] for cell in run["rungs"].values())
+
+
+def _curves(comparison: Comparison) -> Block:
+    metric, runs = comparison["metric"], comparison["runs"]
+    series = [run["rungs"] for run in runs]
+    plots = [*charts.cost_plots(series, metric), charts.rung_plot(series, metric)]
+    shared = " Seconds and joules are load-dependent." * any(run["load_dependent"] for run in runs)
+    note = f"Bars are 95% intervals.{shared} FLOPs are an estimate."
+    legend = [f"{run['name']} ({run['model']})" for run in runs]
+    return Chart(f"{metric.capitalize()} against cost", plots, metric, note, _axis(comparison), legend, "curve")
+
+
+def _intervals(comparison: Comparison) -> Block:
+    rows: list[tuple[str, Change]] = [(_named(comparison, found), found) for found in comparison["comparisons"]]
+    title, x_title = (
+        f"Differences from {comparison['runs'][0]['name']}",
+        f"change in {comparison['metric']}, paired by task",
+    )
+    return Intervals(title, rows, x_title, f"A filled dot is a confirmed change. {wording.INTERVALS}", id="gains")
+
+
+def _cells(comparison: Comparison) -> Table:
     metric, axis = comparison["metric"], _axis(comparison)
-    cells: dict[str, Callable[[Figures], str]] = {metric: lambda rung: bracketed(rung[metric])}
-    if axis:
-        cells[AXIS_NAMES[axis]] = lambda rung: amount(rung["cost"][axis])
+    tested = {(found["to"], found["to_rung"]): found["p"] for found in comparison["comparisons"]}
     rows = [
-        [run["name"], rung["label"], *(cell(rung) for cell in cells.values())]
+        [
+            run["name"],
+            cell["label"],
+            bracketed(cell.get(metric)),
+            amount(cell["cost"][axis] if axis else None),
+            p_value(tested.get((run["name"], name))),
+        ]
         for run in comparison["runs"]
-        for rung in run["rungs"].values()
+        for name, cell in run["rungs"].items()
     ]
-    found = [(change["to"], change["from"], _rung(change), change) for change in comparison["comparisons"]]
-    return [
-        Table("On the tasks in common", ["run", "rung", *cells], rows, labels=2),
-        tables.contrasts("Differences", "run", found, "All of these are adjusted together."),
-    ]
+    header = ["run", "rung", metric, AXIS_NAMES[axis] if axis else "cost", "p"]
+    return Table("On the tasks in common", header, rows, "p is of the difference; all are adjusted together.", labels=2)

@@ -4,13 +4,17 @@ import csv
 import io
 import json
 import re
+import sys
 from collections.abc import Iterable, Iterator, Mapping
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from ipm.analysis.rows import Row
 from ipm.analysis.summary import Summary
 from ipm.errors import InputError
+from ipm.files import replacing
+from ipm.store.run import RunStore
 from ipm.text import printable
 
 FORMATS = {"trials": ("csv", "jsonl"), "calls": ("csv", "jsonl"), "summary": ("md", "json", "html", "csv", "jsonl")}
@@ -84,3 +88,39 @@ def _inert(text: str) -> str:
         if len(units) > 2 * _LONGEST_CELL:
             return units[: 2 * (_LONGEST_CELL - len(_CUT))].decode("utf-16-le", "ignore") + _CUT
     return text
+
+
+def rows_as(form: str, rows: Iterable[Row], columns: Iterable[str]) -> Iterable[str]:
+    return csv_lines(rows, columns) if form == "csv" else json_lines(rows)
+
+
+def write(pieces: Iterable[str], path: Path | None, form: str) -> None:
+    """To a file, or to standard output."""
+    if path is None:
+        _print(pieces)
+    else:
+        # Without a byte order mark, Excel reads a CSV file in the system's old code page.
+        _save(path, chain(["\ufeff"], pieces) if form == "csv" else pieces)
+
+
+def _print(pieces: Iterable[str]) -> None:
+    """As UTF-8 bytes, whatever the locale. A notebook's output takes only text."""
+    sys.stdout.flush()
+    if hasattr(sys.stdout, "buffer"):
+        sys.stdout.buffer.writelines(piece.encode(errors="replace") for piece in pieces)
+    else:
+        sys.stdout.writelines(pieces)
+    sys.stdout.flush()
+
+
+def _save(path: Path, pieces: Iterable[str]) -> None:
+    target = path.resolve()
+    beside = RunStore(target.parent)
+    if beside.exists and target in (beside.info_file, beside.tasks_file, beside.journal, beside.scores, beside.report):
+        raise InputError(f"{path} is part of a run; choose another name for --out")
+    if target.is_dir():
+        raise InputError(f"{path} is a folder; give --out a file's name")
+    target.parent.mkdir(parents=True, exist_ok=True)
+    # A device or a pipe must be written to, not replaced.
+    with path.open("wb") if path.exists() and not target.is_file() else replacing(target) as file:
+        file.writelines(piece.encode(errors="replace") for piece in pieces)

@@ -31,9 +31,10 @@ def write_report(
     ledger = ledger or Ledger(store)
     summary = summary or summarise(ledger)
     trials = None if store.info.pack.sealed else trial_data(ledger, summary["metric"], tasks)
-    with replacing(store.report) as file:
+    page = store.report if ledger.price is None else store.folder / "repriced.html"
+    with replacing(page) as file:
         file.write(report_page(summary, trials).encode(errors="replace"))
-    return store.report
+    return page
 
 
 def report_page(summary: Summary, trials: dict[str, Any] | None = None) -> str:

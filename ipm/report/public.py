@@ -16,6 +16,8 @@ def public_summary(summary: Summary) -> Summary:
     cleaned: Summary = _cleaned(summary, plain)
     for part in (cleaned, *cleaned["variants"].values()):
         part["run"] = None
+    for found in cleaned["faults"]:
+        found["example"] = None
     cleaned["stopped"] = None  # a server's own words
     cleaned["method"]["id"] = None  # the folder's name
     return cleaned

@@ -1,5 +1,6 @@
 """A report on standard output: the answer on one screen, or all of it."""
 
+import shlex
 import sys
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -22,16 +23,20 @@ _COLOURS = {r"(?i)\bimproves\b": "green", r"(?i)\bworsens\b": "red", r"Suggestiv
 
 
 def print_summary(summary: Summary, full: bool = False) -> None:
-    print_report(run_report(summary), full, f"ipm report {wording.run_name(summary)} --full")
+    price = f" --price {shlex.quote(summary['repriced'])}" if summary["repriced"] else ""
+    print_report(run_report(summary), full, f"ipm report {wording.run_name(summary)}{price} --full")
 
 
 def print_report(report: Report, full: bool = False, full_command: str | None = None) -> None:
-    """Without `full_command`, which would show the rest, the short form leaves out no caveat."""
+    """Without `full_command`, which would show the rest, the short form leaves out no caveat or detail."""
     screen, opening = _Screen(), report.opening
     head = screen.wrapped([f"{report.title}: {report.scope}"], "bold")
     head += screen.wrapped((f"{mark}: {meaning}" for mark, meaning in opening.marks), "bold yellow")
     groups = [head, *(_whole(screen, report) if full else _short(screen, opening, len(head), full_command))]
-    screen.show([group for group in groups if group], spaced=full or _height(groups) <= _room(screen, opening))
+    screen.show(
+        [group for group in groups if group],
+        spaced=full or not full_command or _height(groups) <= _room(screen, opening),
+    )
 
 
 def _whole(screen: "_Screen", report: Report) -> Iterator[list[Line]]:
@@ -51,7 +56,7 @@ def _short(screen: "_Screen", opening: Section, above: int, full_command: str | 
     commands = [screen.command(command) for command in opening.commands[:2]]
     caveats = list(opening.caveats)
     if full_command is None:
-        return [*groups, screen.caveats(caveats), commands]
+        return [*groups, screen.caveats(caveats), screen.wrapped(opening.details), commands]
     free = _room(screen, opening) - above - sum(map(len, groups)) - len(commands) - 1
     while len(caveats) > 1 and len(screen.caveats(caveats)) > free:
         caveats.pop()

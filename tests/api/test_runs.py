@@ -7,8 +7,7 @@ import sys
 import pandas
 import pytest
 
-from ipm import InputError, open_run, run_ladder
-from ipm.api.runs import compare_runs
+from ipm import InputError, compare_runs, open_run, run_ladder
 from ipm.store.run import RungInfo, Variant
 from ipm.tasks.suite import PackInfo
 from tests.support.runs import Played, task, write_run

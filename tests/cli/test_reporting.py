@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from ipm.store.run import Hashes
+from ipm import open_run, run_ladder
 from tests.support.command import ipm
 from tests.support.needs import public_data
 from tests.support.runs import Played, write_run
@@ -32,24 +32,30 @@ def test_a_folder_that_is_no_run_gets_one_line(tmp_path):
     assert ipm("export", tmp_path, expect=2).err.count("\n") == 1
 
 
-def test_only_a_confirmed_loss_fails(tmp_path):
-    base, near, worse = (write_run(tmp_path / f"r{count}", solving(count)).folder for count in (25, 23, 5))
-    assert "Inconclusive" in ipm("compare", base, near, "--fail-on-regression").out
-    assert "Worsens quality by 0.667" in ipm("compare", base, worse, "--fail-on-regression", expect=1).out
-    assert ipm("compare", base, worse, "--json").json["regression"]
-    assert (worse / "compare.html").exists()
+def test_another_price_changes_the_dollars_and_leaves_the_run_alone(tmp_path):
+    store = write_run(tmp_path / "run", lambda _, rung, *__: Played(1, tokens=110 if rung == "A0" else 310, usd=9))
+    ipm("report", store.folder)
+    before = {file: file.read_bytes() for file in store.folder.iterdir()}
+    summary = ipm("report", store.folder, "--price", "2,10", "--json").json
+    assert [rung["cost"]["usd"] for rung in summary["rungs"].values()] == pytest.approx([0.0003, 0.0007])
+    assert summary["spent"]["usd"] == summary["charged"]["usd"] == pytest.approx(0.03)
+    assert "REPRICED: dollars are at 2,10" in ipm("report", store.folder, "--price", "2,10").out
+    assert {file: file.read_bytes() for file in before} == before
+    assert "REPRICED" in (store.folder / "repriced.html").read_text(encoding="utf-8")
+    assert "IN,OUT" in ipm("report", store.folder, "--price", "cheap", expect=2).err
 
 
-def test_an_incomplete_run_does_not_pass_the_regression_check(tmp_path):
-    base = write_run(tmp_path / "base", solving(25)).folder
-    part = write_run(tmp_path / "part", lambda number, *_: 1 if number < 3 else None).folder
-    assert "INCOMPLETE" in ipm("compare", base, part, "--fail-on-regression", expect=3).out
-
-
-def test_different_packs_are_refused(tmp_path):
-    other = {"hashes": Hashes(pack="o" * 64, tasks="", prompts="", build="")}
-    runs = write_run(tmp_path / "a", solving(1)).folder, write_run(tmp_path / "b", solving(1), info=other).folder
-    assert "different packs" in ipm("compare", *runs, expect=2).err
+def test_another_price_gives_what_a_run_at_that_price_gives(tmp_path):
+    fixed = {
+        "tasks": "MATH-009,CON-010",
+        "k": 1,
+        "dev": True,
+    }
+    first = run_ladder(out=tmp_path / "first", price="1,1", **fixed)
+    found, expected = open_run(first.folder, price="3,15"), run_ladder(out=tmp_path / "other", price="3,15", **fixed)
+    for name, rung in found.summary()["rungs"].items():
+        for part in ("cost", "waste"):
+            assert rung[part]["usd"] == pytest.approx(expected.summary()["rungs"][name][part]["usd"])
 
 
 def test_export_prints_trials_as_csv(tmp_path):

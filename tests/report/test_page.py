@@ -4,8 +4,7 @@ import shutil
 
 import pytest
 
-from ipm import open_run, run_ladder
-from ipm.api.runs import compare_runs
+from ipm import compare_runs, open_run, run_ladder
 from ipm.report.transcripts import MOST_TRIALS
 from ipm.scoring.scores import Miss
 from ipm.tasks.suite import CANARY_PREFIX

@@ -23,6 +23,7 @@ class Played:
 
     quality: float | None
     format_ok: bool = True
+    readable: bool = True
     text: str = '{"answer": 1}'
     tokens: int | None = 100
     usd: float | None = None
@@ -99,6 +100,6 @@ def _records(played, posed, which, rung, model):
 
 
 def _score(played, which, rung):
-    first = Score(played.quality, played.format_ok, misses=played.misses, unmeasured=played.unmeasured)
+    first = Score(played.quality, played.format_ok, played.readable, misses=played.misses, unmeasured=played.unmeasured)
     attempts = (first,) if played.second is None else (first, Score(played.second, True))
     return TrialScore(rung=rung, attempts=attempts, drafts=played.drafts or (played.quality,), **which)

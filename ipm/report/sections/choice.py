@@ -43,7 +43,7 @@ def _recommended(summary: Summary, found: Cheapest) -> Iterator[str]:
     top, label = rungs[tied[0]][metric], rungs[pick]["label"]
     price = f"{wording.cost(cost[pick], axis)} a trial"
     if not (top and top["mean"]):
-        yield f"No rung is worth using: all {len(rungs)} score 0.000. The cheapest is {label}, at {price}."
+        yield f"All {len(rungs)} rungs tie at 0.000. The cheapest is {label}, at {price}."
         return
     yield f"{'Best so far is' if rivals else 'Use'} {label}: it scores {point(rungs[pick][metric])} for {price}."
     if pick not in tied:

@@ -10,22 +10,28 @@ from ipm.report.numbers import fixed
 from ipm.text import listed
 
 CODE_SWITCH = "IPM_ALLOW_CODE_EXEC"
-_REMARKS = ("dear_step", "repeats_disagree")  # worth knowing, but the figures hold
+_REMARKS = ("dear_step", "repeats_disagree")
 
 
 def section(summary: Summary) -> Section:
-    warnings = summary["warnings"]
+    repriced = ("REPRICED", f"dollars are at {summary['repriced']} a million tokens, not what the run paid.")
+    lesser = remarks(summary)
     return Section(
         "status",
-        marks=wording.marks(summary),
+        marks=[*wording.marks(summary), *[repriced] * bool(summary["repriced"])],
         findings=[] if summary["tasks"] else ["No task has a score on every rung, so there is no result yet."],
-        caveats=[*_unmeasured(summary), *(each["message"] for each in warnings if each["code"] not in _REMARKS)],
+        caveats=[
+            *_unmeasured(summary),
+            *(each["message"] for each in summary["warnings"] if each["message"] not in lesser),
+        ],
         commands=list(_remedies(summary)),
     )
 
 
 def remarks(summary: Summary) -> list[str]:
-    return [warning["message"] for warning in summary["warnings"] if warning["code"] in _REMARKS]
+    """The warnings that can wait: the figures hold in spite of them, or the verdict has said as much."""
+    said = list(summary["faults"][0]["kinds"])[:1] if summary["faults"] else []
+    return [warning["message"] for warning in summary["warnings"] if warning["code"] in (*_REMARKS, *said)]
 
 
 def _unmeasured(summary: Summary) -> Iterator[str]:

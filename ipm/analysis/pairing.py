@@ -1,0 +1,103 @@
+"""What can be compared between two runs: which tasks are the same, and which rungs stand against which."""
+
+from collections import defaultdict
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ipm.analysis.ladder import chain, is_built_in
+from ipm.analysis.ledger import Ledger
+from ipm.analysis.panel import Panel
+from ipm.errors import InputError
+from ipm.files import hash_value
+from ipm.tasks.task import Task
+from ipm.text import listed
+
+# A pack that has grown may number its tasks anew, and word their common contract differently.
+_NOT_CONTENT = {"format_version", "id", "family", "difficulty", "group", "tags", "variants", "contract", "quality"}
+
+
+@dataclass(frozen=True)
+class Side:
+    """A run, or one rung of it."""
+
+    ledger: Ledger
+    rung: str | None = None
+
+    @cached_property
+    def names(self) -> list[str]:
+        return [rung.name for rung in self.ledger.info.rungs]
+
+    @cached_property
+    def columns(self) -> list[int]:
+        """The last stands for the whole side."""
+        if self.rung is None:
+            return chain(self.ledger.info)
+        for names, sought in (
+            (self.names, self.rung),
+            ([name.casefold() for name in self.names], self.rung.casefold()),
+        ):
+            if sought in names:
+                return [names.index(sought)]
+        raise InputError(f"{self.ledger.store.folder} has no rung {self.rung}; its rungs are {listed(self.names, 40)}")
+
+    @cached_property
+    def whole(self) -> Panel:
+        return Panel.of(self.ledger)
+
+    @cached_property
+    def measured(self) -> Panel:
+        if self.rung is None:
+            return self.whole.measured
+        return self.whole.take(~np.isnan(self.whole.figure("quality")[:, self.columns[0]]))
+
+
+def same_tasks(base: Ledger, other: Ledger) -> dict[str, str]:
+    """For each of the other run's tasks that the base has too, its id in the base."""
+    ours, theirs = base.store.tasks, other.store.tasks
+    if base.info.hashes.tasks == other.info.hashes.tasks:
+        return {task: task for task in theirs}
+    contents = {task.id: _content(task) for task in ours.values()}
+    wanted = {task.id: _content(task) for task in theirs.values()}
+    # Where a pack holds one task twice, the id tells the two apart, and failing that their order.
+    found = {task: task for task, content in wanted.items() if contents.get(task) == content}
+    free = defaultdict(list)
+    for task, content in reversed(contents.items()):
+        if task not in found:
+            free[content].append(task)
+    return found | {
+        task: free[content].pop() for task, content in wanted.items() if task not in found and free[content]
+    }
+
+
+def _content(task: Task) -> str:
+    shown = task.model_dump(mode="json", exclude=_NOT_CONTENT | {"attempts"}, exclude_defaults=True)
+    return hash_value([shown, task.options])
+
+
+def matched_rungs(base: Side, other: Side) -> tuple[list[tuple[int, int]], list[str]]:
+    """Pairs of columns, the last of which is the main one; and the rungs that should have had a partner.
+
+    Rungs of the same name are paired. So are the two last rungs, where no name is shared or one was renamed.
+    """
+    places = {name: place for place, name in enumerate(other.names)}
+    base_top, other_top = base.columns[-1], other.columns[-1]
+    if other.rung is not None:
+        name = other.names[other_top]
+        namesake = base.rung is None and name in base.names
+        return [(base.names.index(name) if namesake else base_top, other_top)], []
+    if base.rung is not None:
+        return [(base_top, places.get(base.names[base_top], other_top))], []
+    pairs = [(place, places[base.names[place]]) for place in base.columns if base.names[place] in places]
+    lost = [place for place in base.columns if base.names[place] not in places]
+    new = [place for place in other.columns if place not in dict(pairs).values()]
+    users_own = not (is_built_in(base.ledger.info.rungs[base_top]) or is_built_in(other.ledger.info.rungs[other_top]))
+    if not pairs or (users_own and base_top in lost and other_top in new):
+        pairs.append((base_top, other_top))
+        lost, new = lost[:-1], new[:-1]
+    pairs.sort(key=lambda pair: pair[1] == other_top)
+    # A rung that is only added or left out, below the last, is no change. One in another's place may be.
+    if (lost and new) or base_top in lost or other_top in new:
+        return pairs, [*(base.names[place] for place in lost), *(other.names[place] for place in new)]
+    return pairs, []

@@ -1,0 +1,99 @@
+"""The gate of `ipm compare`: what later runs must meet, against the first."""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from ipm.analysis.comparison import Check, Compared, Comparison, Gate
+from ipm.errors import InputError
+
+_ROUNDING = 1e-9
+
+
+@dataclass(frozen=True)
+class Requirements:
+    fail_on_regression: bool = False
+    max_loss: float | None = None
+    min_quality: float | None = None
+    max_cost_ratio: float | None = None
+
+    def __post_init__(self) -> None:
+        for flag, share in (("--max-loss", self.max_loss), ("--min-quality", self.min_quality)):
+            if share is not None and not 0 <= share <= 1:
+                raise InputError(f"{flag} is {share:g}; give a share between 0 and 1, such as 0.05 for five points")
+        if self.max_cost_ratio is not None and not 0 < self.max_cost_ratio < math.inf:
+            raise InputError(f"--max-cost-ratio is {self.max_cost_ratio:g}; give a ratio above 0, such as 1.2")
+
+
+def gate(comparison: Comparison, wanted: Requirements) -> Gate | None:
+    """None where nothing is required."""
+    if wanted == Requirements():
+        return None
+    checks = [
+        Check(name="compared", passed=False, message=f"{run['name']} could not be wholly compared: {reason}.")
+        for run in comparison["runs"]
+        for reason in run["uncompared"]
+    ]
+    checks += _checks(comparison, wanted)
+    if not all(check["passed"] for check in checks):
+        return Gate(status="failed", checks=checks)
+    unfinished = any(run["status"] == "incomplete" for run in comparison["runs"])
+    return Gate(status="incomplete" if unfinished else "passed", checks=checks)
+
+
+def main_comparisons(comparison: Comparison) -> list[Compared]:
+    return list({found["to"]: found for found in comparison["comparisons"]}.values())
+
+
+def ratio_axis(comparison: Comparison, found: Compared) -> str | None:
+    """Dollars where both sides have them, else tokens, else calls. None where that would hide a cost."""
+    runs = {run["name"]: run for run in comparison["runs"]}
+    before, after = runs[found["from"]], runs[found["to"]]
+    costs = before["rungs"][found["from_rung"]]["cost"], after["rungs"][found["to_rung"]]["cost"]
+    for axis in ("usd", "tokens", "calls"):
+        if found["cost_ratio"][axis]:
+            return axis
+        one_sided = any(cost[axis] for cost in costs)
+        if one_sided and not (axis == "usd" and before["model"] == after["model"]):
+            return None
+    return None
+
+
+def _checks(comparison: Comparison, wanted: Requirements) -> Iterator[Check]:
+    """Each speaks of the comparison that comes off worst."""
+    every = comparison["comparisons"]
+
+    def where(found: Compared) -> str:
+        return found["to"] if found["to"].endswith(f":{found['to_rung']}") else f"{found['to']}'s {found['to_rung']}"
+
+    if wanted.fail_on_regression:
+        worse = [where(found) for found in every if found["verdict"] == "worsens"]
+        message = f"A loss is confirmed on {', '.join(worse)}." if worse else "No loss is confirmed."
+        yield Check(name="fail_on_regression", passed=not worse, message=message)
+    if wanted.max_loss is not None:
+        loss, found = max(((-c["delta"]["low"] if c["delta"] else 1.0, c) for c in every), key=lambda pair: pair[0])
+        passed = loss <= wanted.max_loss
+        seen = -found["delta"]["mean"] if found["delta"] else 1.0
+        hint = " The loss seen is smaller, so more tasks may pass." * (not passed and seen < wanted.max_loss)
+        fit = f"The data fit a loss of up to {loss:.3f} on {where(found)}" if loss > 0 else "The data rule out any loss"
+        yield Check(name="max_loss", passed=passed, message=f"{fit}; {wanted.max_loss:g} is allowed.{hint}")
+    if wanted.min_quality is not None:
+        found = min(main_comparisons(comparison), key=lambda each: each["own_score"] or 0)
+        score = found["own_score"] or 0
+        message = f"{where(found)} scores {score:.3f} on all its tasks; {wanted.min_quality:g} is required."
+        yield Check(name="min_quality", passed=score >= wanted.min_quality - _ROUNDING, message=message)
+    if wanted.max_cost_ratio is not None:
+        ratio, axis, found = max((_ratio(comparison, each) for each in every), key=lambda item: item[0])
+        message = (
+            f"{where(found)} costs {ratio:.3g} times as much in {'dollars' if axis == 'usd' else axis}; "
+            f"{wanted.max_cost_ratio:g} is allowed."
+            if axis
+            else f"The cost of {where(found)} can't be compared: on one side it is unknown or 0. Give both a --price."
+        )
+        yield Check(name="max_cost_ratio", passed=ratio <= wanted.max_cost_ratio + _ROUNDING, message=message)
+
+
+def _ratio(comparison: Comparison, found: Compared) -> tuple[float, str | None, Compared]:
+    axis = ratio_axis(comparison, found)
+    ratio = found["cost_ratio"][axis] if axis else None
+    return ratio["mean"] if ratio else math.inf, axis, found

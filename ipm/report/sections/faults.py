@@ -1,0 +1,82 @@
+"""Where many trials gave no usable answer, the verdict says so, with an example and the likely cure."""
+
+from ipm.analysis.faults import TOLERATED, Faults
+from ipm.analysis.summary import Summary
+from ipm.report import wording
+from ipm.report.blocks import Filter, Section, Table, Text
+from ipm.report.numbers import count, percent
+from ipm.report.tables import Column, tabulate
+
+# For each kind: what the trials were, and the likely cure.
+_KINDS = {
+    "empty": ("empty", "Check the server and its chat template."),
+    "only_reasoning": (
+        "answered only in the reasoning field",
+        "Check the server's reasoning parser, or switch thinking off with --param.",
+    ),
+    "unreadable": ("unreadable", "Check that the prompt asks for the form of answer that the scorer reads."),
+    "refused": ("refused", "A refusal scores 0: reword the prompt, or try another model."),
+    "filtered": ("stopped by a content filter", "Relax the provider's filter, or reword those tasks."),
+    "cut_off": ("cut off", "Raise --max-tokens{from_limit}."),
+    "repetition": (
+        "cut off for repeating themselves",
+        "More tokens won't help: try a repetition penalty with --param.",
+    ),
+    "bad_tool_call": ("ended by a tool call that could not be read", "Try --tool-protocol text."),
+    "over_context": ("too long for the model's context", "Give the server a larger context, or lower --max-tokens."),
+    "scaffold_error": ("ended by an error in the agent", "Mend that error."),
+    "at_cap": ("stopped at a cap before any answer", "Raise the cap, or have the agent keep an early answer."),
+}
+
+
+def section(summary: Summary) -> Section | None:
+    found = summary["faults"]
+    if not found:
+        return None
+    worst, *others = found
+    also = f" Over {TOLERATED:.0%} fail on {wording.together([each['rung'] for each in others])} too." * bool(others)
+    first_of_kind = {_commonest(each): each for each in reversed(found)}
+    return Section(
+        "faults",
+        "Trials with no usable answer",
+        [_table(found), Text("They stay in the figures, scored as they stand.", quiet=True)],
+        findings=[f"Careful: {_told(summary, worst)}{also}"],
+        details=[f"Also, {_told(summary, each)}" for each in first_of_kind.values() if each is not worst],
+    )
+
+
+def _commonest(found: Faults) -> str:
+    return next(iter(found["kinds"]))
+
+
+def _named(kind: str) -> tuple[str, str]:
+    return _KINDS.get(kind, (f"ended as {kind.replace('_', ' ')}", "Read those trials on the page."))
+
+
+def _told(summary: Summary, found: Faults) -> str:
+    kind, example, limit = _commonest(found), found["example"], summary["method"]["max_tokens"]
+    were, cure = _named(kind)
+    trials = f"{percent(found['trials'] / found['of'])} of {found['rung']}'s trials"
+    if len(found["kinds"]) == 1:
+        told = f"{trials} were {were}"
+    else:
+        told = f"{trials} gave no usable answer; {found['kinds'][kind]:,} of the {found['trials']:,} were {were}"
+    if example:
+        told += f", as on {example['task']}" + (f': "{example["text"]}"' if example["text"] else "")
+    return f"{told}. {cure.format(from_limit=f' from {limit}' if limit else '')}"
+
+
+def _table(found: list[Faults]) -> Table:
+    def counting(kind: str) -> Column[Faults]:
+        return kind.replace("_", " "), lambda each: count(each["kinds"].get(kind, 0))
+
+    def link(rung: str, heading: str) -> Filter | None:
+        kind = heading.replace(" ", "_")
+        return {"rung": rung, "show": f"fault:{kind}"} if kind in kinds else None
+
+    kinds = dict.fromkeys(kind for each in found for kind in each["kinds"])
+    columns: list[Column[Faults]] = [
+        ("share", lambda each: percent(each["trials"] / each["of"])),
+        *map(counting, kinds),
+    ]
+    return tabulate("", "rung", {each["rung"]: each for each in found}, columns, link=link)
