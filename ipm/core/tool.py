@@ -1,7 +1,7 @@
 """What a tool is."""
 
 from abc import ABC, abstractmethod
-from typing import Protocol
+from typing import Any, Protocol
 
 from ipm.core.messages import Record, ToolSpec
 from ipm.sandbox.base import Sandbox
@@ -13,6 +13,9 @@ class ToolResult(Record, frozen=True):
     output: str
     failed: bool = False
     malformed: bool = False  # it named no tool on offer, or its arguments were unusable
+    # For an environment's tools:
+    used: dict[str, int] = {}  # what the call took from each of the task's own budgets
+    adds: dict[str, list[Any]] = {}  # JSON values, by list field of the answer. They go before the reply's own
 
 
 class Tool(Protocol):

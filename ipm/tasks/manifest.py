@@ -12,8 +12,10 @@ MANIFEST = "manifest.json"
 PUBLIC, PRIVATE, SANDBOX = "packs", "private_refs", "sandbox"
 EVERYTHING = (PUBLIC, PRIVATE, SANDBOX)
 
-# Left behind by Python and by file managers; ipm never reads them.
-_LITTER = {"__pycache__", ".DS_Store", "Thumbs.db", "desktop.ini"}
+DERIVED = "_derived"  # a folder for what scoring writes beside the references; no pack can have this name
+
+# Left behind by scoring, by Python and by file managers; ipm never reads them.
+_LITTER = {DERIVED, "__pycache__", ".DS_Store", "Thumbs.db", "desktop.ini"}
 
 
 class Manifest(Document):

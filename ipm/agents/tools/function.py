@@ -1,11 +1,12 @@
 """`@ipm.tool`: a user's function as a tool. Its signature gives the schema, and its docstring the description."""
 
 import asyncio
+import copy
 import inspect
 import json
 from collections.abc import Callable
-from functools import update_wrapper
-from typing import Any, Generic, ParamSpec, TypeVar, get_type_hints
+from functools import partial, update_wrapper
+from typing import Any, Generic, ParamSpec, Self, TypeVar, get_type_hints
 
 from pydantic import ConfigDict, Field, ValidationError, create_model
 
@@ -22,20 +23,29 @@ class FunctionTool(Generic[P, R]):
         update_wrapper(self, function)
         self._function: Callable[..., Any] = function
         hints = get_type_hints(function, include_extras=True)
-        self._names = list(inspect.signature(function).parameters)
+        parameters = {name: each for name, each in inspect.signature(function).parameters.items() if name != "self"}
+        self._names = list(parameters)
         # Numbered, since an argument may be named like one of pydantic's own attributes, such as `schema`.
         fields: dict[str, Any] = {
             f"argument_{number}": (
                 hints.get(name, Any),
                 Field(... if each.default is each.empty else each.default, alias=name),
             )
-            for number, (name, each) in enumerate(inspect.signature(function).parameters.items())
+            for number, (name, each) in enumerate(parameters.items())
         }
         self._arguments = create_model(function.__name__, __config__=ConfigDict(extra="forbid"), **fields)
         schema = self._arguments.model_json_schema()
         for described in (schema, *schema["properties"].values()):
             described.pop("title", None)
         self.spec = ToolSpec(function.__name__, inspect.getdoc(function) or "", schema)
+
+    def __get__(self, instance: object, owner: type | None = None) -> Self:
+        """As a method, it works on its instance."""
+        if instance is None or "self" not in inspect.signature(self._function).parameters:
+            return self
+        bound = copy.copy(self)
+        bound._function = partial(self._function, instance)
+        return bound
 
     def __call__(self, *arguments: P.args, **keywords: P.kwargs) -> R:
         result: R = self._function(*arguments, **keywords)
@@ -51,6 +61,8 @@ class FunctionTool(Generic[P, R]):
             value = await self._function(**given)
         else:
             value = await asyncio.to_thread(self._function, **given)
+        if isinstance(value, ToolResult):
+            return value
         return ToolResult(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str))
 
 

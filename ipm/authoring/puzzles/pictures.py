@@ -52,6 +52,21 @@ def draw_matrix(panels: NDArray[np.uint8]) -> bytes:
     return _png(picture)
 
 
+def draw_choices(panels: NDArray[np.uint8]) -> bytes:
+    """Square panels in rows of four, each under its number."""
+    side = panels.shape[1]
+    label = side // 5
+    width, height = side + 4 * _GUTTER, side + label + 2 * _GUTTER
+    picture = Image.new("L", (4 * width, -(-len(panels) // 4) * height), "white")
+    pen, font = ImageDraw.Draw(picture), ImageFont.load_default(label * 3 // 4)
+    for index, panel in enumerate(panels):
+        left, top = index % 4 * width + 2 * _GUTTER, index // 4 * height + label
+        pen.text((left + side / 2, top - label / 2), str(index + 1), "black", font, anchor="mm")
+        pen.rectangle((left - 2, top - 2, left + side + 1, top + side + 1), "black")
+        picture.paste(Image.fromarray(panel), (left, top))
+    return _png(picture)
+
+
 def _png(picture: Image.Image) -> bytes:
     file = io.BytesIO()
     picture.save(file, "PNG")

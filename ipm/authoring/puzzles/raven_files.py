@@ -67,7 +67,7 @@ def read_problem(release: Release, arrays: Path) -> Problem:
 def _arrays(content: bytes, path: Path) -> tuple[NDArray[np.uint8], int]:
     try:
         with zipfile.ZipFile(io.BytesIO(content)) as archive:
-            image, target = (_array(archive, name) for name in ("image.npy", "target.npy"))
+            image, target = (read_array(archive, name) for name in ("image.npy", "target.npy"))
     except (zipfile.BadZipFile, zlib.error, KeyError, ValueError, EOFError, MemoryError, RuntimeError):
         raise InputError(f"{path} lacks plain arrays named image and target; unpack the release again") from None
     if (
@@ -82,7 +82,7 @@ def _arrays(content: bytes, path: Path) -> tuple[NDArray[np.uint8], int]:
     return image[:CONTEXT], target.item()
 
 
-def _array(archive: zipfile.ZipFile, name: str) -> NDArray[np.uint8]:
+def read_array(archive: zipfile.ZipFile, name: str) -> NDArray[np.uint8]:
     if archive.getinfo(name).file_size > _MOST_ARRAY_BYTES:
         raise ValueError(name)
     with archive.open(name) as file:
