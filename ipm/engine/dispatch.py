@@ -46,6 +46,36 @@ def refuse_leaks(outgoing: object, call: Call) -> None:
         )
 
 
+def call_record(
+    model: Model,
+    key: str,
+    request: Request,
+    call: Call,
+    variant: str,
+    reply: Reply,
+    attempts: int,
+    seconds: float | None = None,
+    joules: float | None = None,
+) -> CallRecord:
+    return CallRecord(
+        key=key,
+        task=call.task.id if call.task else "",
+        variant=variant,
+        repeat=call.repeat,
+        role=call.role,
+        sample=call.sample,
+        step=call.step,
+        model=model.name,
+        request=request,
+        reply=reply,
+        seconds=None if model.traits.synthetic else seconds,
+        attempts=attempts,
+        list_usd=model.prices.listed(reply.usage) if model.prices else None,
+        spent_usd=model.prices.spent(reply.usage, reply.service_tier) if model.prices else None,
+        joules=joules,
+    )
+
+
 def follow_up_lag(operation: Operation) -> int:
     """How many later units' candidates go before a unit's verifier and loop.
 
@@ -64,6 +94,7 @@ class Dispatcher:
     follow_up_lag: int = 0
     meter: Meter | None = None
     prompts_recur: bool = True  # False where each prompt is sent once, and a cache would only cost
+    in_batch: Callable[[Model, str, Request, Call, str, int], Awaitable[CallRecord]] | None = None
     _warming: Warming = field(default_factory=Warming)
     _empty_retries: int = EMPTY_RETRIES
 
@@ -72,6 +103,8 @@ class Dispatcher:
     ) -> CallRecord:
         """Raises CallLost, SetupFault or Leak."""
         refuse_leaks(request, call)
+        if self.in_batch and call.role != "preflight":
+            return await self.in_batch(model, key, request, call, variant, unit)
         provider: Any = model.replicas[0]
         if not (self.prompts_recur and getattr(provider, "caches", False)):
             return await self._send(model, key, request, call, variant, unit)
@@ -122,23 +155,7 @@ class Dispatcher:
             except BaseException:
                 traffic.failed(ticket)
                 raise
-            record = CallRecord(
-                key=key,
-                task=call.task.id if call.task else "",
-                variant=variant,
-                repeat=call.repeat,
-                role=call.role,
-                sample=call.sample,
-                step=call.step,
-                model=model.name,
-                request=request,
-                reply=reply,
-                seconds=None if model.traits.synthetic else seconds,
-                attempts=attempts,
-                list_usd=model.prices.listed(reply.usage) if model.prices else None,
-                spent_usd=model.prices.spent(reply.usage, reply.service_tier) if model.prices else None,
-                joules=joules,
-            )
+            record = call_record(model, key, request, call, variant, reply, attempts, seconds, joules)
             self.keep(record)
             traffic.returned(ticket, record.spent_usd)
             return record
@@ -160,12 +177,12 @@ class Dispatcher:
 
     async def _retry(self, attempt: Callable[[], Awaitable[CallRecord]], first: TransientFault) -> CallRecord:
         traffic = self.traffic
-        patience = _Patience(traffic, self.retries)
+        policy = _RetryPolicy(traffic, self.retries)
         retrying = AsyncRetrying(
             retry=retry_if_exception_type(TransientFault),
-            after=patience.note_failure,
-            stop=patience.is_spent,
-            wait=patience.wait,
+            after=policy.note_failure,
+            stop=policy.is_spent,
+            wait=policy.wait,
             sleep=traffic.pause,
             reraise=True,
         )
@@ -176,11 +193,11 @@ class Dispatcher:
                         raise first
                     return await attempt()
         except TransientFault as fault:
-            raise patience.give_up(fault) from None
+            raise policy.give_up(fault) from None
         raise AssertionError("tenacity ends only by returning or raising")
 
 
-class _Patience:
+class _RetryPolicy:
     """One call's share of retries."""
 
     def __init__(self, traffic: Traffic, retries: int) -> None:

@@ -50,15 +50,21 @@ def price_lists(settings: Settings, operation: Operation) -> tuple[PriceList | N
 
 
 def open_models(settings: Settings, operation: Operation, images: Path, script: Path | None) -> Models:
+    subject_urls = operation.base_urls or (None,)
+    same_provider = _same_provider(settings)
+
     def opened(name: str, urls: tuple[str | None, ...], prices: PriceList | None) -> Model:
         params = settings.params if name == settings.model else settings.verifier_params
+        # A key goes only to the servers of the model that it was named for.
+        key = operation.api_key_env if name == settings.model or (urls == subject_urls and same_provider) else None
         configs = [
-            ProviderConfig("", url, params, operation.concurrency, operation.timeout, images, script) for url in urls
+            ProviderConfig("", url, params, operation.concurrency, operation.timeout, images, script, api_key_env=key)
+            for url in urls
         ]
         return Model(name, [open_provider(name, config) for config in configs], prices)
 
     subject_prices, verifier_prices = price_lists(settings, operation)
-    subject = opened(settings.model, operation.base_urls or (None,), subject_prices)
+    subject = opened(settings.model, subject_urls, subject_prices)
     if not settings.verifier_model:
         return Models(subject, None)
     return Models(subject, opened(settings.verifier_model, _verifier_urls(settings, operation), verifier_prices))
@@ -78,5 +84,8 @@ def _verifier_urls(settings: Settings, operation: Operation) -> tuple[str | None
     """A verifier from the same provider is looked for on the same servers, unless it has a URL of its own."""
     if operation.verifier_base_url:
         return (operation.verifier_base_url,)
-    same_provider = settings.model.partition("/")[0] == (settings.verifier_model or "").partition("/")[0]
-    return (operation.base_urls if same_provider else ()) or (None,)
+    return (operation.base_urls if _same_provider(settings) else ()) or (None,)
+
+
+def _same_provider(settings: Settings) -> bool:
+    return settings.model.partition("/")[0] == (settings.verifier_model or "").partition("/")[0]

@@ -61,4 +61,8 @@ class Recorder:
             for _ in range(4):
                 self._progress.update(self.tally)
                 await asyncio.sleep(0.25)
+            await self.sync()
+
+    async def sync(self) -> None:
+        if self._journal:
             await asyncio.to_thread(self._journal.sync)

@@ -8,6 +8,7 @@ from ipm.engine.effects import Work
 from ipm.errors import InputError
 from ipm.sandbox.opening import HOW_TO_ALLOW, choose_backend, code_exec_allowed
 from ipm.store.identity import differences
+from ipm.store.jobs import Jobs
 from ipm.store.records import BilledRecord, CallRecord, StartRecord, TrialRecord
 from ipm.store.run import RunStore
 from ipm.store.units import Units
@@ -17,6 +18,7 @@ from ipm.text import listed
 @dataclass
 class History:
     units: Units = field(default_factory=Units)
+    jobs: Jobs = field(default_factory=Jobs)
     trials: int = 0
     calls: int = 0
     usd: float = 0.0
@@ -36,6 +38,7 @@ def read_history(store: RunStore, keep_unpriced: bool = False) -> History:
     history, run_hash = History(Units(store.info)), store.run_hash()
     orphans: list[str] = []
     for line, record, recorded, repeats in history.units.read(store.journal):
+        history.jobs.see(record)
         if isinstance(record, StartRecord) and record.run_hash != run_hash:
             raise InputError(f"{store.info_file} was edited after the run began; undo the edit, or start a new run")
         if isinstance(record, BilledRecord):

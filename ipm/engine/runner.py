@@ -88,6 +88,11 @@ class Runner:
             stack.callback(toolbox.close)
             if store.exists:
                 self._count_earlier_spending(history, models)
+            # Twice as many units as connections, so that tools and back-off never leave a connection idle.
+            self._lanes = 1 if design.settings.isolate else 2 * operation.concurrency
+            if operation.batch or history.jobs.open:  # a job that is paid for is collected, flag or no flag
+                await stack.enter_async_context(self._batching(models, dispatcher, recorder, history, toolbox))
+            if store.exists:
                 store.set_local(self._local())
             else:
                 await self._create(models, dispatcher, toolbox)
@@ -101,6 +106,20 @@ class Runner:
             if self.spread:
                 run_one = await stack.enter_async_context(self.spread(design, store.info, effects, recorder))
             return await self._finish_units(history.remaining(design.units()), run_one, effects, recorder)
+
+    def _batching(
+        self, models: Models, dispatcher: Dispatcher, recorder: Recorder, history: History, toolbox: Toolbox
+    ) -> AbstractAsyncContextManager[None]:
+        from ipm.engine.batching import Batcher
+
+        design = self.design
+        if design.settings.isolate or design.operation.ray:
+            raise InputError("--batch, and a run that has a batch to collect, cannot go with --isolate or --ray")
+        batcher = Batcher(
+            models.all, self.traffic, recorder, history.jobs, dispatcher.retries, lambda: toolbox.running > 0
+        )
+        dispatcher.in_batch, self._lanes = batcher.send, batcher.lanes(max(rung.caps.calls for rung in design.runnable))
+        return batcher.serving()
 
     async def _open_toolbox(self) -> Toolbox:
         """The sandbox is opened now, so that one that does not work is found before any call is paid for."""
@@ -173,12 +192,10 @@ class Runner:
     async def _finish_units(
         self, units: Iterator[Work], run_one: UnitRunner, effects: LiveEffects, recorder: Recorder
     ) -> str | None:
-        settings, meter = self.design.settings, effects.dispatcher.meter
+        meter = effects.dispatcher.meter
         started, ticking = time.monotonic(), asyncio.create_task(recorder.tick())
-        # Twice as many units as connections, so that tools and back-off never leave a connection idle.
-        lanes = 1 if settings.isolate else 2 * self.design.operation.concurrency
         try:
-            await self._work_through(units, lanes, run_one)
+            await self._work_through(units, self._lanes, run_one)
         finally:
             ticking.cancel()
             self.progress.update(recorder.tally)

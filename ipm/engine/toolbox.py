@@ -14,6 +14,7 @@ class Toolbox:
 
     def __init__(self, sandbox: Sandbox | None) -> None:
         self.backend = sandbox.backend if sandbox else None
+        self.running = 0
         self._sandbox = sandbox
         self._turns = asyncio.Semaphore(sandbox.workers if sandbox else 0)
 
@@ -22,6 +23,13 @@ class Toolbox:
 
     async def run(self, call: ToolCall, offered: Mapping[str, AnyTool]) -> tuple[ToolResult, float]:
         """The result, and the seconds it took without waiting for a free worker. Raises SandboxFault."""
+        self.running += 1
+        try:
+            return await self._run(call, offered)
+        finally:
+            self.running -= 1
+
+    async def _run(self, call: ToolCall, offered: Mapping[str, AnyTool]) -> tuple[ToolResult, float]:
         tool = offered.get(call.name)
         if tool is None:
             return malformed(f'give one JSON object with "name" ({" or ".join(offered)}) and "arguments"'), 0.0

@@ -135,6 +135,17 @@ class Operation(Document):
     max_calls: Annotated[
         int | None, Field(ge=0), Flag(SPENDING, "N", "Stop before more model calls than this can have returned.")
     ] = None
+    batch: Annotated[
+        bool,
+        Flag(
+            SPENDING, None, "Send the calls through the provider's batch API: half the price, and up to a day a wave."
+        ),
+    ] = False
+    api_key_env: Annotated[
+        str | None,
+        Field(pattern=r"^[A-Z_][A-Z0-9_]{0,63}$"),
+        Flag(MODEL, "VARIABLE", "The name of the environment variable that holds this model's key."),
+    ] = None
     concurrency: Annotated[int, Field(ge=1, le=10_000), Flag(RUNNING, "N", "The most calls in flight.")] = 8
     timeout: Annotated[float, Field(gt=0, allow_inf_nan=False), Flag(RUNNING, "SECONDS", "For one call.")] = 600
     retries: Annotated[int, Field(ge=0, le=100), Flag(RUNNING, "N", "For one call.")] = 11

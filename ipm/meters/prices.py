@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
 from datetime import UTC, datetime, timedelta
-from functools import lru_cache, partial
+from functools import cached_property, lru_cache, partial
 from typing import Any
 
 from ipm.core.messages import Usage
@@ -13,6 +13,8 @@ from ipm.errors import InputError
 from ipm.providers.endpoints import CLOUD_KEYS, is_cloud, resolve_url
 from ipm.text import printable
 
+BATCH = "batch"  # the service tier of a call that went through a batch API
+_BATCH_SHARE = 0.5  # of a price that the user gave; both providers halve theirs
 _PRICED_PARAMS = ("service_tier", "speed")
 
 
@@ -29,7 +31,7 @@ class Rates:
     above: int = -1
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class PriceList:
     tiers: tuple[Rates, ...]  # by rising `above`
     per_call: float = 0.0
@@ -44,8 +46,15 @@ class PriceList:
     def spent(self, usage: Usage, tier: str | None = None, when: datetime | None = None) -> float | None:
         """`tier` is the service tier that the reply names, which may not be the one that was asked for."""
         if self.billed is None:
-            return self._priced(usage)
+            usd = self._priced(usage)
+            return usd and usd * (_BATCH_SHARE if tier == BATCH else 1)
         return self.billed(tier, (when or datetime.now(UTC)).replace(second=0, microsecond=0))._priced(usage)
+
+    @cached_property
+    def batch_share(self) -> float:
+        """What a batched call costs, as a share of the list price."""
+        usage = Usage(1000, 1000)
+        return (self.spent(usage, BATCH) or 0) / (self.listed(usage) or 1)
 
     def _priced(self, usage: Usage) -> float | None:
         if usage.input is None or usage.output is None:
@@ -124,7 +133,7 @@ def _published(name: str, provider: str | None, url: str, context: dict[str, str
 
 
 def _billed(model: Any, asked: dict[str, str], tier: str | None, when: datetime) -> PriceList:
-    context = asked | ({"service_tier": tier} if tier else {}) | ({"processing": "batch"} if tier == "batch" else {})
+    context = asked | ({"service_tier": tier} if tier else {}) | ({"processing": "batch"} if tier == BATCH else {})
     return _read(model.get_prices(when, context))
 
 

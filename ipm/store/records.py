@@ -62,6 +62,17 @@ class BilledRecord(Record, frozen=True, tag="billed"):
     held_usd: float | None = None  # the most that it can have cost, where the server gave no counts
 
 
+class BatchRecord(Record, frozen=True, tag="batch"):
+    """A batch job is written before it is submitted, again with its id, and once more when it is all collected."""
+
+    token: str  # ipm's own name for it
+    model: str = ""
+    time: str = ""
+    calls: dict[str, float] = {}  # by key, the dollars that the budget holds for each
+    job: str | None = None
+    ended: bool = False
+
+
 class ToolRecord(Record, frozen=True, tag="tool"):
     key: str
     task: str
@@ -137,7 +148,9 @@ class StopRecord(Record, frozen=True, tag="stop"):
     joules: float | None = None  # all that the meter counted since the start record
 
 
-JournalRecord = StartRecord | CallRecord | BilledRecord | ToolRecord | TrialRecord | LookRecord | StopRecord
+JournalRecord = (
+    StartRecord | CallRecord | BilledRecord | BatchRecord | ToolRecord | TrialRecord | LookRecord | StopRecord
+)
 
 
 def unit_of(record: CallRecord | ToolRecord | TrialRecord) -> Unit:

@@ -25,7 +25,10 @@ def flat(done):
 
 
 def pack_of(tasks):
-    return {"tasks": tasks, "info": {"hashes": Hashes(pack=hash_tasks(tasks), tasks=hash_tasks(tasks), prompts="", build="")}}
+    return {
+        "tasks": tasks,
+        "info": {"hashes": Hashes(pack=hash_tasks(tasks), tasks=hash_tasks(tasks), prompts="", build="")},
+    }
 
 
 def test_only_a_confirmed_loss_is_a_regression(made):

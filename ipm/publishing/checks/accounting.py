@@ -42,7 +42,10 @@ class Accountant:
             self.check.fail(f"{place}: the call went to {call.model}, but settings.model in run.json gives {model}")
         elif (prices := self._prices[call.model]) and not (
             _close(call.list_usd, prices.listed(usage))
-            and any(_close(call.spent_usd, prices.spent(each)) for each in (usage, _as_fresh_input(usage)))
+            and any(
+                _close(call.spent_usd, prices.spent(each, call.reply.service_tier))
+                for each in (usage, _as_fresh_input(usage))
+            )
         ):
             self.check.fail(f"{place}: the call's dollars do not follow from its tokens and settings.price in run.json")
 

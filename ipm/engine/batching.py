@@ -1,0 +1,242 @@
+"""`--batch`: calls wait until the run has nothing else to do, and then go to the provider together, as one wave."""
+
+import asyncio
+import contextlib
+import secrets
+from collections import defaultdict
+from collections.abc import AsyncIterator, Callable
+from dataclasses import dataclass
+from datetime import datetime
+
+import msgspec
+
+from ipm.core.messages import ApiName, Reply, Request
+from ipm.core.provider import Call, QuotaSpent, SetupFault, TransientFault
+from ipm.engine.budget import UNSEEN_TOKENS, most_usd
+from ipm.engine.dispatch import EMPTY_RETRIES, RetriesSpent, call_record
+from ipm.engine.effects import CallLost
+from ipm.engine.models import Model
+from ipm.engine.recorder import Recorder
+from ipm.engine.traffic import Traffic
+from ipm.meters.prices import BATCH
+from ipm.providers.batches import MOST_BYTES, MOST_CALLS, JobRejected, Results, batch_api
+from ipm.providers.failures import Failure
+from ipm.store.jobs import Jobs
+from ipm.store.records import BatchRecord, BilledRecord, CallRecord
+from ipm.store.run import now
+from ipm.text import plural
+
+MOST_UNITS = 5000  # in progress at once
+MOST_WAVES_A_CALL = 4  # each may take a day
+LULL_SECONDS, FIRST_POLL, LONGEST_POLL = 0.2, 1.0, 60.0
+
+
+@dataclass
+class _Asked:
+    model: Model
+    key: str
+    request: Request
+    call: Call
+    variant: str
+    unit: int
+    answer: asyncio.Future[CallRecord]
+    attempts: int = 1
+
+
+class Batcher:
+    """A job is journalled before it is submitted, and again with its id, so that a resume finds it either way."""
+
+    def __init__(
+        self,
+        models: list[Model],
+        traffic: Traffic,
+        recorder: Recorder,
+        jobs: Jobs,
+        retries: int,
+        busy: Callable[[], bool],
+    ) -> None:
+        self._apis = {model.name: batch_api(model.replicas[0], model.name) for model in models}
+        self._traffic, self._recorder, self._jobs, self._retries, self._busy = traffic, recorder, jobs, retries, busy
+        self._asked: dict[str, _Asked] = {}
+        self._arrived = asyncio.Event()
+        self._results: dict[str, Results] = {}  # of the open jobs that have ended, by token
+        for job in jobs.open.values():
+            traffic.budget.add(len(job.calls), sum(job.calls.values()))
+
+    def lanes(self, most_calls_a_unit: int) -> int:
+        """How many units to have in progress. Under a cap on calls, only as many as it could finish."""
+        budget = self._traffic.budget
+        if budget.max_calls is None:
+            return MOST_UNITS
+        waiting = sum(len(job.calls) for job in self._jobs.open.values())
+        return max(1, min(MOST_UNITS, (budget.max_calls - budget.calls + waiting) // max(1, most_calls_a_unit)))
+
+    @contextlib.asynccontextmanager
+    async def serving(self) -> AsyncIterator[None]:
+        for api in self._apis.values():
+            with contextlib.suppress(TransientFault):  # a missing API is found now, before anything is paid for
+                await api.listed()
+        server = asyncio.create_task(self._serve())
+        try:
+            yield
+        finally:
+            server.cancel()
+
+    async def send(self, model: Model, key: str, request: Request, call: Call, variant: str, unit: int) -> CallRecord:
+        answer: asyncio.Future[CallRecord] = asyncio.get_running_loop().create_future()
+        self._asked[key] = _Asked(model, key, request, call, variant, unit, answer)
+        self._arrived.set()
+        return await answer
+
+    async def _serve(self) -> None:
+        while True:
+            await self._lull()
+            try:
+                await self._advance()
+            except (SetupFault, QuotaSpent, TransientFault) as fault:
+                self._traffic.stop(str(fault))
+            except Exception as error:
+                self._fail_all(error)
+            if self._traffic.stop_reason:
+                self._fail_all(CallLost())
+
+    async def _lull(self) -> None:
+        if not self._asked:
+            await self._arrived.wait()
+        while (self._arrived.is_set() or self._busy()) and not self._traffic.stop_reason:
+            self._arrived.clear()
+            await asyncio.sleep(LULL_SECONDS)
+        self._arrived.clear()
+
+    async def _advance(self) -> None:
+        jobs = self._jobs.open
+        collectable = any(key in job.calls for job in jobs.values() for key in self._asked)
+        if not (collectable or jobs.keys() - self._results.keys() or self._traffic.stop_reason):
+            await self._submit_wave()
+        for token in [token for token in jobs if token not in self._results]:
+            await self._wait_for(token)
+        for token in list(self._results):
+            self._collect(jobs[token])
+
+    async def _submit_wave(self) -> None:
+        """The earliest units' calls go first, as far as the budget reaches. Each holds its worst case."""
+        budget, held = self._traffic.budget, {}
+        parts: defaultdict[tuple[str, ApiName], list[dict[str, bytes]]] = defaultdict(lambda: [{}])
+        sizes: defaultdict[tuple[str, ApiName], int] = defaultdict(int)
+        for asked in sorted(self._asked.values(), key=lambda asked: asked.unit):
+            usd, prices = 0.0, asked.model.prices
+            if prices:
+                usd = most_usd(asked.request, prices) * prices.batch_share
+                budget.unseen_usd = max(budget.unseen_usd, prices.most(0, UNSEEN_TOKENS) * prices.batch_share)
+            if refusal := budget.refusal(usd, len(held)):
+                if not held:
+                    self._traffic.stop(refusal)
+                break
+            api, body = self._apis[asked.model.name].provider.write(asked.request, asked.call)
+            written, kind = msgspec.json.encode(body), (asked.model.name, api)
+            sizes[kind] += len(written)
+            if len(parts[kind][-1]) >= MOST_CALLS or (parts[kind][-1] and sizes[kind] > MOST_BYTES):
+                parts[kind].append({})
+                sizes[kind] = len(written)
+            parts[kind][-1][asked.key], held[asked.key] = written, usd
+            budget.add(1, usd)
+        for (model, api), jobs in parts.items():
+            for bodies in jobs:
+                token = secrets.token_hex(8)
+                self._record(BatchRecord(token, model, now(), {key: held[key] for key in bodies}))
+                await self._recorder.sync()
+                if self._traffic.stop_reason:
+                    return
+                with contextlib.suppress(TransientFault):  # it may have got through, which `_wait_for` finds out
+                    self._record(BatchRecord(token, job=await self._apis[model].submit(api, bodies, token)))
+
+    async def _wait_for(self, token: str) -> None:
+        wait, failures, told = FIRST_POLL, 0, False
+        while True:
+            job = self._jobs.open[token]
+            if job.job and not told:
+                told = True
+                self._recorder.notify(
+                    f"Waiting for the batch {job.job} ({plural(len(job.calls), 'call')}), which may take a day. "
+                    "It goes on if you stop ipm, and a resume collects it."
+                )
+            await self._traffic.pause(wait)
+            if self._traffic.stop_reason:
+                return
+            api, wait = self._apis[job.model], min(LONGEST_POLL, wait * 1.5)
+            try:
+                if job.job:
+                    results = await api.results(job.job)
+                elif found := await api.find(token, len(job.calls), datetime.fromisoformat(job.time), self._jobs.ids):
+                    self._record(BatchRecord(token, job=found))
+                    continue
+                else:
+                    results = {}
+            except JobRejected:
+                self._record(BatchRecord(token, ended=True))
+                raise
+            except TransientFault:
+                if (failures := failures + 1) > self._retries:
+                    raise
+                continue
+            if results is not None:
+                self._results[token] = results
+                return
+            failures = 0
+
+    def _collect(self, job: BatchRecord) -> None:
+        """A result that no trial has asked for yet keeps its job open."""
+        results = self._results[job.token]
+        for key in [key for key in job.calls if key in self._asked or key not in results]:
+            held = job.calls.pop(key)
+            self._traffic.budget.add(-1, -held)
+            if asked := self._asked.get(key):
+                self._settle(asked, results.pop(key, None), held)
+        if not job.calls:
+            self._record(BatchRecord(job.token, ended=True))
+            del self._results[job.token]
+
+    def _settle(self, asked: _Asked, result: dict[str, object] | Failure | None, held: float) -> None:
+        model, budget = asked.model, self._traffic.budget
+        try:
+            reply = msgspec.structs.replace(self._read(asked, result), service_tier=BATCH)
+        except TransientFault as fault:
+            if fault.usage:
+                spent = model.prices.spent(fault.usage, BATCH) if model.prices else None
+                self._recorder.record(BilledRecord(model.name, fault.usage, spent, held if spent is None else None))
+                budget.add(0, held if spent is None else spent)
+            self._recorder.note_fault(fault)
+            asked.attempts += 1
+            if asked.attempts > min(MOST_WAVES_A_CALL, 1 + self._retries):
+                self._asked.pop(asked.key).answer.set_exception(RetriesSpent(str(fault)))
+        except QuotaSpent as fault:
+            self._traffic.stop(str(fault))
+        except SetupFault as fault:
+            self._asked.pop(asked.key).answer.set_exception(fault)
+        else:
+            record = call_record(model, asked.key, asked.request, asked.call, asked.variant, reply, asked.attempts)
+            self._recorder.record(record)
+            spent = held if record.spent_usd is None else record.spent_usd
+            budget.add(1, spent)
+            budget.learn(held, spent)
+            self._asked.pop(asked.key).answer.set_result(record)
+
+    def _read(self, asked: _Asked, result: dict[str, object] | Failure | None) -> Reply:
+        provider = self._apis[asked.model.name].provider
+        if result is None:
+            raise TransientFault("a batch expired, was cancelled or did not arrive, so some of its calls never ran")
+        if isinstance(result, Failure):
+            return provider.settle(result, asked.request)
+        reply = provider.read(provider.api_for(asked.request), result, asked.request)
+        if reply.finish == "empty" and asked.attempts <= min(EMPTY_RETRIES, self._retries):
+            raise TransientFault(f"{asked.model.name} sent an empty reply", usage=reply.usage)
+        return reply
+
+    def _record(self, record: BatchRecord) -> None:
+        self._recorder.record(record)
+        self._jobs.see(record)
+
+    def _fail_all(self, error: Exception) -> None:
+        while self._asked:
+            if not (answer := self._asked.popitem()[1].answer).done():
+                answer.set_exception(error)
