@@ -5,6 +5,7 @@ import contextlib
 import os
 import signal
 import threading
+import warnings
 from collections.abc import Iterator
 from concurrent.futures import Future
 
@@ -32,6 +33,7 @@ def run_to_a_stop(runner: Runner) -> str | None:
 
     def drop_calls() -> None:
         loop.set_exception_handler(lambda *_: None)  # each dropped call would print a traceback
+        warnings.filterwarnings("ignore", "coroutine .* was never awaited")
         for each in asyncio.all_tasks(loop):
             each.cancel()
 

@@ -17,12 +17,12 @@ print(os.nice(0), resource.getrlimit(resource.RLIMIT_NOFILE))
 
 # Each round doubles the processes, so 8 rounds make 256 at most, whatever the sandbox does.
 STORM = """
-import os, time
+import os, select
 def f(rounds):
     for _ in range(rounds):
         try: os.fork()
         except OSError: pass
-    time.sleep(rounds)
+    select.select([], [], [], rounds)
     return rounds
 """
 
@@ -94,10 +94,14 @@ def test_a_fork_storm_that_ignores_its_errors_is_stopped(lone):
 def test_the_kernel_limits_processes_where_the_engine_does_not(backend, monkeypatch):
     monkeypatch.setattr(containers, "unenforced_limits", lambda info: ["processes"])
     survey = "import os, resource\nprint(os.getuid(), *resource.getrlimit(resource.RLIMIT_NPROC))"
-    # Held to 8, so that only the kernel can refuse a fork: the server's poll waits for 63.
-    eight = "import os, resource, time\nresource.setrlimit(resource.RLIMIT_NPROC, (8, 8))\nmade = 0\ntry:\n"
-    eight += "    for _ in range(20):\n        if not os.fork(): time.sleep(9); os._exit(0)\n        made += 1\n"
-    eight += "except OSError: print(made, flush=True)"
+    # Lowered to 8, to show that the kernel holds this user to it: the server's own poll waits for 63.
+    eight = """
+import os, resource
+resource.setrlimit(resource.RLIMIT_NPROC, (8, 8))
+try:
+    for made in range(20): os.fork() or os._exit(0)
+except OSError: print(made)
+"""
     with new_sandbox(backend) as box:
         user, soft, hard = map(int, box.run_script(survey).value.split())
         assert (user in containers._FREE_USERS, soft, hard) == (True, 64, 64)

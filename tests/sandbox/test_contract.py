@@ -82,7 +82,7 @@ def test_threads_get_their_own_results(box):
 
 QUICK_FAILURES = {
     "x = []\nwhile True: x.append(bytes(50_000_000))": "memory limit",
-    "import os, time\nfor _ in range(200):\n    if not os.fork(): time.sleep(9); os._exit(0)": "process limit",
+    "import os\nfor _ in range(200): os.fork() or os._exit(0)": "process limit",
     "while True:\n    try: print('x' * 999)\n    except BaseException: pass": "output limit",
     "def g(): g()\ng()": "recursion limit",
     "input()": "read input",
