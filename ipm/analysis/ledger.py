@@ -4,10 +4,13 @@ import math
 from array import array
 from collections import Counter, defaultdict
 
+from msgspec.structs import replace
+
 from ipm.analysis.audit import Auditor
 from ipm.analysis.repricing import Repricer
 from ipm.analysis.spending import Spending
 from ipm.analysis.trial import Marks, Trial, TrialKey, key_of, marks_of, reduce_trial
+from ipm.analysis.uncounted import completed_costs
 from ipm.errors import InputError
 from ipm.experiment.settings import VERIFIER_ROLES
 from ipm.scoring.scores import read_scores, read_scores_header
@@ -15,6 +18,7 @@ from ipm.store import journal
 from ipm.store.records import (
     BilledRecord,
     CallRecord,
+    Cost,
     JournalRecord,
     StartRecord,
     StopRecord,
@@ -44,6 +48,7 @@ class Ledger:
         # Kept only where another model does the checking. Keys are hashed, to save memory.
         self._verifier_calls: dict[int, tuple[float, float, float]] = {}
         self._trial_calls: dict[int, array[int]] = {}
+        self.recorded_costs: dict[int, Cost] = {}  # by offset, where a trial's `cost` was completed
         auditor = Auditor(store)
         self._read(auditor)
         self.audit = auditor.summary()
@@ -94,6 +99,10 @@ class Ledger:
                 self.spending.stops.append(record)
                 continue
             auditor.see(record)
+        if self.spending.is_partly_counted:
+            for key, cost in list(completed_costs(self.store, self.trials, self.call_offsets, repriced)):
+                trial = self.trials[key]
+                self.recorded_costs[trial.offset], self.trials[key] = trial.cost, replace(trial, cost=cost)
 
     def _units(self) -> list[Unit]:
         """Every task, variant and repeat of a complete run, in the pack's order."""

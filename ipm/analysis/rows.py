@@ -76,7 +76,8 @@ def trial_rows(ledger: Ledger) -> Iterator[Row]:
                 row |= {"outcome": trial.outcome, "result": trial.result, "unmeasured": marks.unmeasured}
                 row |= {"quality": marks.quality, "strict": marks.strict, "format_ok": marks.format_ok}
                 row |= {"best_attempt": marks.best, "reason": trial.reason, "submission": record.submissions[0].text}
-                row |= {name: getattr(trial.cost, name) for name in _COSTS}
+                cost = ledger.recorded_costs.get(trial.offset, trial.cost)
+                row |= {name: getattr(cost, name) for name in _COSTS}
             yield {name: row.get(name) for name in columns}
 
 

@@ -58,6 +58,11 @@ class Spending:
         self._add(attempt.model, attempt.usage, attempt.spent_usd)
         self._failed[attempt.model] += 1
 
+    @property
+    def is_partly_counted(self) -> bool:
+        totals = self._totals(list(self._figures))
+        return bool(totals["uncounted"]) and totals["tokens"] is not None
+
     def summary(self) -> dict[str, Any]:
         # A sitting that was killed wrote no stop record, so its time and energy are unknown.
         stops = self.stops if len(self.stops) == len(self.starts) else []

@@ -12,6 +12,7 @@ from ipm.scoring.scores import TrialScore
 from ipm.store.records import Cost, TrialRecord, Unit
 
 NOT_SCORED = "not scored yet"
+_TOLD_BY_REASON = (("cut_off", "repetition"), ("bad_tool_call", "swallowed_tool_call"))
 _ROUNDING = 1e-9  # weighted shares may add up to a hair under 1
 FULL_MARKS = 1 - _ROUNDING
 
@@ -68,7 +69,7 @@ class Trial(msgspec.Struct, frozen=True, gc=False):
     def fault(self) -> str | None:
         """Why it gave no usable answer, if it gave none."""
         if self.outcome not in ("answered", "at_cap"):
-            return "repetition" if (self.outcome, self.reason) == ("cut_off", "repetition") else self.outcome
+            return self.reason if (self.outcome, self.reason) in _TOLD_BY_REASON else self.outcome
         if self.blank:
             return "empty" if self.outcome == "answered" else self.outcome
         return None if self.marks.readable else "unreadable"

@@ -86,10 +86,17 @@ def test_a_run_without_scores_has_costs_and_no_quality(summarised):
     assert (summary["steps"][0]["delta"], summary["steps"][0]["verdict"]) == (None, "unmeasured")
 
 
-def test_one_unknown_cost_makes_the_mean_unknown(summarised):
+def test_one_uncounted_call_leaves_the_costs_and_is_counted(summarised):
     summary = summarised(lambda number, rung, *_: Played(1, tokens=None if (number, rung) == (3, "A1") else 50))
+    assert [rung["cost"]["tokens"] for rung in summary["rungs"].values()] == [50, 50]
+    assert (summary["spent"]["tokens"], summary["spent"]["uncounted"]) == (59 * 50, 1)
+    assert summary["scm"]["tokens"]["mean"] == 1
+
+
+def test_a_rung_whose_calls_are_mostly_uncounted_has_no_cost(summarised):
+    summary = summarised(lambda number, rung, *_: Played(1, tokens=None if number and rung == "A1" else 50))
     assert [rung["cost"]["tokens"] for rung in summary["rungs"].values()] == [50, None]
-    assert summary["scm"]["tokens"] is summary["spent"]["tokens"] is summary["charged"]["tokens"] is None
+    assert summary["scm"]["tokens"] is summary["charged"]["tokens"] is None
 
 
 def test_a_strict_gain_is_split_into_format_and_content(summarised):

@@ -10,6 +10,7 @@ import ipm
 from ipm.engine.traffic import Traffic
 from ipm.store import journal
 from ipm.store.records import BilledRecord
+from tests.support import command
 from tests.support.ladders import calls_of, small_suite, trials_of
 from tests.support.server import Raw, Say, Server, error
 
@@ -121,12 +122,17 @@ def test_a_call_that_the_server_says_not_to_retry_is_sent_once(run, server):
     assert sum("Question" in asked.text for asked in server.calls) == 3
 
 
-def test_a_full_shared_context_lowers_the_concurrency(run, server):
-    server.delay = 0.02
-    full = error(500, "Context size has been exceeded.")
-    in_the_run(server, lambda asked: full if server._in_flight > 2 else RIGHT)
+def test_a_full_shared_context_lowers_the_concurrency(run, server, monkeypatch):
+    limits, failed = [], Traffic.failed
+
+    def watched(traffic, *ticket, **how):
+        failed(traffic, *ticket, **how)
+        limits.append(traffic.limit)
+
+    monkeypatch.setattr(Traffic, "failed", watched)
+    in_the_run(server, lambda asked: error(500, "Context size has been exceeded.") if len(limits) < 8 else RIGHT)
     assert run(limit=20, concurrency=32).summary()["status"] == "complete"
-    assert len(server.calls) < 3 * len(server.answered)
+    assert min(limits) <= 16
 
 
 @pytest.mark.parametrize("ladder", ["A0..A1", "A0..A5"])
@@ -143,3 +149,35 @@ def test_a_fall_back_to_tools_in_text_says_why(run, server, capsys):
     server.reply = lambda asked: error(400, "mock does not support tools") if asked.tools else RIGHT
     run(ladder="tools")
     assert f"in text: {server.url} answered 400 (mock does not support tools)." in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("said", "ladder", "words"),
+    [
+        (Say(""), "A0", "were empty"),
+        (Say("", reasoning=RIGHT), "A0", "reasoning parser"),
+        (Say("", tokens_out=31), "tools", "drops a tool call that it cannot parse"),
+        (Say("", "filtered"), "A0", "content filter"),
+        (Raw(200, {"choices": [{"message": {"refusal": "No."}, "finish_reason": "stop"}]}), "A0", "were refused"),
+        (error(500, "prediction aborted, token repeat limit reached"), "A0", "More tokens won't help"),
+    ],
+)
+def test_the_verdict_names_what_the_server_did(suite, server, tmp_path, said, ladder, words):
+    in_the_run(server, lambda asked: said)
+    flags = ["--suite", suite, "--base-url", server.url, "--limit", 2, "--ladder", f"{ladder},A1"]
+    told = " ".join(command.ipm("run", "--model", "openai/mock", *flags, cwd=tmp_path).out.split())
+    assert words in told
+    assert "easier tasks" not in told
+
+
+def test_one_filtered_prompt_leaves_the_costs_and_the_report_says_what_they_lack(run, server):
+    blocked = iter([error(400, "Blocked.", code="content_filter")])
+    in_the_run(server, lambda asked: next(blocked, None) or Say(RIGHT, tokens_in=90, tokens_out=10))
+    done = run(limit=4, ladder="A0,A2", price="1,10")
+    summary = done.summary()
+    assert (summary["spent"]["usd"], summary["spent"]["uncounted"]) == (pytest.approx(bill(server)), 1)
+    assert [rung["cost"]["usd"] for rung in summary["rungs"].values()] == pytest.approx([190e-6, 8 * 190e-6])
+    assert done.trials()["usd"].isna().sum() == 1
+    assert "no token counts for 1 call" in command.ipm("report", done.folder, "--full").out
+    repriced = command.ipm("report", done.folder, "--price", "2,20", "--json").json
+    assert [rung["cost"]["usd"] for rung in repriced["rungs"].values()] == pytest.approx([380e-6, 8 * 380e-6])

@@ -20,7 +20,16 @@ def section(summary: Summary) -> Section | None:
         blocks.append(
             Folded("Tokens by kind, and every cost multiplier", [_token_kinds(summary), _multipliers(summary)])
         )
-    return Section("costs", "Costs", blocks)
+    return Section("costs", "Costs", blocks, caveats=list(_uncounted(summary)))
+
+
+def _uncounted(summary: Summary) -> Iterator[str]:
+    spent = summary["spent"]
+    if spent["uncounted"] and spent["tokens"] is not None:
+        yield (
+            f"The server gave no token counts for {plural(spent['uncounted'], 'call')}, which the run's spending "
+            "lacks. In a rung's cost, such a call counts as that rung's mean call."
+        )
 
 
 def _cost(axis: str) -> Callable[[RungFigures], str]:
@@ -71,6 +80,8 @@ def _spending(summary: Summary) -> Iterator[str]:
         f"The run sent {plural(calls['sent'], 'call')}{preflight}{_totals(spent)}. Each rung is charged as if it had "
         f"run alone, at list prices; that makes {plural(calls['charged'], 'call')}{_totals(summary['charged'])}."
     )
+    if spent["failed_attempts"]:
+        yield f"The spending includes {plural(spent['failed_attempts'], 'failed attempt')} that may have been billed."
     if checker in spent["models"] and len(spent["models"]) > 1:
         part = spent["models"][checker]
         yield f"Of those sent, the verifier, {checker}, took {plural(part['calls'], 'call')}{_totals(part)}."

@@ -20,9 +20,13 @@ _KINDS = {
     "cut_off": ("cut off", "Raise --max-tokens{from_limit}."),
     "repetition": (
         "cut off for repeating themselves",
-        "More tokens won't help: try a repetition penalty with --param.",
+        "More tokens won't help: try --param frequency_penalty=0.5.",
     ),
     "bad_tool_call": ("ended by a tool call that could not be read", "Try --tool-protocol text."),
+    "swallowed_tool_call": (
+        "emptied by the server, which drops a tool call that it cannot parse",
+        "Try --tool-protocol text.",
+    ),
     "over_context": ("too long for the model's context", "Give the server a larger context, or lower --max-tokens."),
     "scaffold_error": ("ended by an error in the agent", "Mend that error."),
     "at_cap": ("stopped at a cap before any answer", "Raise the cap, or have the agent keep an early answer."),

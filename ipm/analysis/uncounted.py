@@ -1,0 +1,54 @@
+"""Calls whose tokens the server did not count, as of a filtered prompt.
+
+A few must not hide a whole rung's cost, so each is taken at the mean of that rung's counted calls.
+"""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+
+from msgspec.structs import replace
+
+from ipm.analysis.repricing import Repricer
+from ipm.analysis.trial import Trial, TrialKey
+from ipm.engine.charging import charge
+from ipm.store import journal
+from ipm.store.records import CallRecord, Cost, TrialRecord, Unit
+from ipm.store.run import RunStore
+
+_AXES = ("tokens_in", "tokens_out", "usd", "flops")
+_MOST_UNCOUNTED = 0.5  # of a rung's calls; beyond it the cost stays unknown
+
+
+def completed_costs(
+    store: RunStore,
+    trials: Mapping[TrialKey, Trial],
+    call_offsets: Mapping[Unit, Sequence[int]],
+    repriced: Repricer | None,
+) -> Iterator[tuple[TrialKey, Cost]]:
+    """A cost for each trial that lacks one only because of such calls."""
+    counted: defaultdict[str, dict[TrialKey, Cost]] = defaultdict(dict)
+    for key, trial in trials.items():
+        if trial.cost.calls:
+            lacks = trial.cost.tokens is None
+            counted[key[1]][key] = _counted_part(store, trial, call_offsets[key[0]], repriced) if lacks else trial.cost
+    for parts in counted.values():
+        calls = sum(part.calls or 0 for part in parts.values())
+        if calls < (1 - _MOST_UNCOUNTED) * sum(trials[key].cost.calls or 0 for key in parts):
+            continue
+        figures = {axis: [getattr(part, axis) for part in parts.values() if part.calls] for axis in _AXES}
+        means = {axis: math.fsum(values) / calls for axis, values in figures.items() if None not in values}
+        for key, part in parts.items():
+            cost = trials[key].cost
+            if lacking := (cost.calls or 0) - (part.calls or 0):
+                whole = {axis: (getattr(part, axis) or 0) + lacking * mean for axis, mean in means.items()}
+                yield key, replace(cost, **whole)
+
+
+def _counted_part(store: RunStore, trial: Trial, offsets: Sequence[int], repriced: Repricer | None) -> Cost:
+    record, *effects = journal.read_at(store.journal, [trial.offset, *offsets])
+    assert isinstance(record, TrialRecord)
+    effects = list(map(repriced, effects)) if repriced else effects
+    calls = (effect for effect in effects if isinstance(effect, CallRecord) and effect.key in record.calls)
+    counted = [call for call in calls if None not in (call.reply.usage.input, call.reply.usage.output)]
+    return charge(counted, store.info.settings)
