@@ -41,6 +41,7 @@ class Wire(Record, frozen=True):
     body: dict[str, Any]
     headers: dict[str, str] = {}  # only anthropic-version and anthropic-beta are sent on
     query: str = ""
+    untranslated: tuple[str, ...] = ()  # what the body holds that the request's other fields cannot say
 
 
 class Request(Record, frozen=True):
@@ -52,6 +53,7 @@ class Request(Record, frozen=True):
     stop: tuple[str, ...] = ()
     response_format: dict[str, Any] | None = None  # as OpenAI's chat API writes it
     wire: Wire | None = None
+    tool_choice: str | None = None  # required, none or tool:NAME; None leaves it to the model
 
 
 class Usage(Record, frozen=True):

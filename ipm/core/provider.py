@@ -18,6 +18,10 @@ class StreamEvent(NamedTuple):
     data: bytes
 
 
+ATTEMPT_FAILED = StreamEvent("chat", "attempt failed", b"")  # the events so far are void, and may start again
+ROUTE = "route:"  # starts the role of a call that --route sends to another model
+
+
 @dataclass(frozen=True, slots=True)
 class Call:
     """What a request is for. It never names the rung, since rungs share calls."""
@@ -71,6 +75,15 @@ async def passes_through(provider: Provider, api: ApiName) -> bool:
     """Whether a request's `wire` in this API would be sent as it is. Raises SetupFault or TransientFault."""
     speaks = getattr(provider, "speaks", None)
     return bool(speaks and await speaks(api))
+
+
+async def refuse_untranslated(provider: Provider, request: Request, model: str) -> None:
+    """A field that was dropped without a word would be recorded as if it had applied."""
+    if (wire := request.wire) and wire.untranslated and not await passes_through(provider, wire.api):
+        raise FieldRefused(
+            f"{model} does not speak the {wire.api} API, and these have no translation: "
+            f"{', '.join(wire.untranslated)}; leave them out of the request, or use a model that speaks it"
+        )
 
 
 class SetupFault(InputError):

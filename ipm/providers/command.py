@@ -89,7 +89,7 @@ class CommandProvider:
     async def _run(self, request: Request, call: Call) -> Reply:
         try:
             transport, process = await asyncio.get_running_loop().subprocess_exec(
-                _Process, *self._arguments, start_new_session=True
+                BoundedProcess, *self._arguments, start_new_session=True
             )
         except OSError as error:
             message = f"{self._label} could not be started ({error.strerror})"
@@ -171,7 +171,7 @@ class CommandProvider:
         )
 
 
-class _Process(asyncio.SubprocessProtocol):
+class BoundedProcess(asyncio.SubprocessProtocol):
     """Unlike `communicate`, this bounds the output, and doesn't wait for a child that inherited the pipes."""
 
     def __init__(self) -> None:

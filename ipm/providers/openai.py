@@ -46,6 +46,9 @@ class OpenAIProvider(ServedProvider):
     def api_for(self, request: Request) -> ApiName:
         return "responses" if bool(request.tools) in self._needs_responses else self.api
 
+    def limit_field(self, api: ApiName) -> str:
+        return "max_completion_tokens" if api == "chat" and self._newer_limit else super().limit_field(api)
+
     def adapted(self, api: ApiName, body: Json, request: Request, call: Call) -> Json:
         if api == "chat" and self._newer_limit:
             body["max_completion_tokens"] = body.pop("max_tokens")

@@ -77,6 +77,9 @@ class ServedProvider(ABC):
     def api_for(self, request: Request) -> ApiName:
         return self.api
 
+    def limit_field(self, api: ApiName) -> str:
+        return APIS[api].LIMITS[0]
+
     def adapted(self, api: ApiName, body: Json, request: Request, call: Call) -> Json:
         """The API's plain body, as this server is known to want it."""
         return body
@@ -165,6 +168,8 @@ class ServedProvider(ABC):
         assert wire
         api = APIS[wire.api]
         body = api.with_params(wire.body, self.params) | {"model": self.config.name}
+        if not any(body.get(field) for field in api.LIMITS):  # a budget can hold only against a limit
+            body[self.limit_field(wire.api)] = request.max_tokens // (as_count(body.get("n")) or 1)
         if call.on_event or body.get("stream"):
             body = api.streamed(body)
         passed = {name.lower(): value for name, value in wire.headers.items() if name.lower() in _PASSED_HEADERS}

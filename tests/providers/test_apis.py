@@ -39,7 +39,8 @@ def events_of(api, said=FULL):
 
 def own_body(api, **more):
     turns = {"input" if api == "responses" else "messages": [{"role": "user", "content": "Hi"}]}
-    return {"model": "theirs", "max_tokens": 5, "temperature": 1, "unheard_of": {"a": [1]}} | turns | more
+    limit = "max_output_tokens" if api == "responses" else "max_tokens"
+    return {"model": "theirs", limit: 5, "temperature": 1, "unheard_of": {"a": [1]}} | turns | more
 
 
 @each_api

@@ -47,6 +47,9 @@ def write(request: Request, model: str, images: Path | None = None) -> Json:
             {"name": tool.name, "description": tool.description, "input_schema": tool.parameters}
             for tool in request.tools
         ]
+    if choice := request.tool_choice:
+        kind, _, name = ("any" if choice == "required" else choice).partition(":")
+        body["tool_choice"] = {"type": kind, "name": name} if name else {"type": kind}
     if request.stop:
         body["stop_sequences"] = list(request.stop)
     if request.response_format and request.response_format.get("type") != "text":

@@ -39,6 +39,9 @@ def write(request: Request, model: str, images: Path | None = None) -> Json:
             }
             for tool in request.tools
         ]
+    if choice := request.tool_choice:
+        name = choice.partition(":")[2]
+        body["tool_choice"] = {"type": "function", "function": {"name": name}} if name else choice
     if request.stop:
         body["stop"] = list(request.stop)
     if request.response_format:

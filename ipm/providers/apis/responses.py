@@ -42,6 +42,9 @@ def write(request: Request, model: str, images: Path | None = None) -> Json:
             }
             for tool in request.tools
         ]
+    if choice := request.tool_choice:
+        name = choice.partition(":")[2]
+        body["tool_choice"] = {"type": "function", "name": name} if name else choice
     return with_params(body, {"response_format": request.response_format}) if request.response_format else body
 
 
