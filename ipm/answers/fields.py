@@ -4,12 +4,14 @@ import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any
 
 from ipm.answers.languages import plain_width
 from ipm.answers.literals import parse_plain_object
 from ipm.answers.markers import LITERAL, find_marked
 from ipm.answers.mentions import UNUSABLE, Mention, has_second_thoughts, is_illustration, is_supposed
+from ipm.answers.numbers import Ratio
 from ipm.answers.shapes import Shape
 from ipm.answers.structures import Span, find_structures, object_fields
 from ipm.answers.values import canonical
@@ -26,11 +28,16 @@ _ALTERNATIVE = re.compile(
 )
 _DOUBT = re.compile(r"\b(?:or|maybe|perhaps|possibly|alternative|could|might|option|candidate|possibility)", re.I)
 _SIDE_BY_SIDE = re.compile(r"(?:[ \t$*`;/]|\\[(), ]|\\q?quad|,\s*+|and\b|\\text\{ ?and ?\})*+")
+_NARROWEST_FIRST = {"number": (int, float, Ratio), "boolean": (bool,), "array": (list,)}
 _EMPTY_FENCE_AT_END = re.compile(r"```json\s*+\Z", re.IGNORECASE)
 
 
 def read_fields(shape: Shape, text: str, cut_off: bool) -> dict[str, Any]:
     """The fields that the reply's last answer gives. Empty where it gives none that can be relied on."""
+    return (_read_mixed if shape.is_one_mixed_field else _read)(shape, text, cut_off)
+
+
+def _read(shape: Shape, text: str, cut_off: bool) -> dict[str, Any]:
     if (pairs := parse_plain_object(text)) and (given := object_fields(shape, pairs)):
         return _usable(given)
     literals, spans = find_structures(shape, text)
@@ -48,6 +55,25 @@ def read_fields(shape: Shape, text: str, cut_off: bool) -> dict[str, Any]:
             fields = {}
         fields |= mention.fields
     return _usable(fields)
+
+
+def _read_mixed(shape: Shape, text: str, cut_off: bool) -> dict[str, Any]:
+    """By the narrowest type that the reply fits."""
+    [(name, field)] = shape.properties.items()
+    for kind, types in _NARROWEST_FIRST.items():
+        if kind in field.kinds and type((fields := read_as(name, kind, text, cut_off)).get(name)) in types:
+            return fields
+    return _read(shape, text, cut_off) or read_as(name, "string", text, cut_off)
+
+
+def read_as(name: str, kind: str, text: str, cut_off: bool) -> dict[str, Any]:
+    return _read(_lone_field(name, kind), text, cut_off)
+
+
+@lru_cache(maxsize=256)
+def _lone_field(name: str, kind: str) -> Shape:
+    schema = {"properties": {name: {"type": kind}}}
+    return Shape(schema, schema)
 
 
 def _usable(fields: dict[str, Any]) -> dict[str, Any]:

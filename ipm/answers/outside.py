@@ -1,9 +1,9 @@
 """Scorers that come from outside ipm. Phase 1 finds them here, for their `read` alone."""
 
 from collections.abc import Collection
-from importlib.metadata import entry_points
 from typing import Any
 
+from ipm.core import plugins
 from ipm.core.scorer import Scorer
 from ipm.errors import InputError
 
@@ -14,13 +14,20 @@ named_readers: dict[str, Scorer[Any]] = {}
 
 
 def installed_scorer(name: str, built_in: Collection[str] = ()) -> Scorer[Any]:
-    points = {point.name: point for point in entry_points(group=GROUP)}
-    if name not in points:
-        known = f", or choose from: {', '.join(sorted({*built_in, *points}))}" if built_in else ""
-        raise InputError(f"there is no scorer named {name}; install its package, name its file with --scorer{known}")
-    try:
-        found = points[name].load()
-    except (ImportError, AttributeError) as error:
-        raise InputError(f"the scorer {name} does not load: {error}; reinstall its package") from None
+    installed = plugins.installed(GROUP)
+    if name not in installed:
+        known = f", or choose from: {', '.join(sorted({*built_in, *installed}))}" if built_in else ""
+        raise InputError(
+            f"there is no scorer named {name}; install its package, name it as --scorer FILE.py:NAME{known}"
+        )
+    found = plugins.from_package(GROUP, name)
     scorer: Scorer[Any] = found() if isinstance(found, type) else found
     return scorer
+
+
+def form_of(scorer: Scorer[Any]) -> str:
+    """The form of its tasks' contracts. A scorer that reads replies itself gives the form its own name."""
+    if type(scorer).read is Scorer.read:
+        return scorer.form or "free"
+    kind = scorer.key.model_fields["kind"].default
+    return kind if isinstance(kind, str) else type(scorer).__name__

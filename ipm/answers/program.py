@@ -20,6 +20,7 @@ _TOP_LEVEL_RETURN = re.compile(r"^return\b", re.MULTILINE)
 _TOP_LEVEL_DEFINITION = re.compile(r"^(?:def|class) ", re.MULTILINE)
 _QUOTED_FENCE = re.compile(r"^> ?```", re.MULTILINE)
 _QUOTE_MARK = re.compile(r"^>(?!>) ?", re.MULTILINE)
+_TYPING_NAME = re.compile(r"(?:[:,\[]|->) ?(Any|Callable|Dict|Iterable|List|Optional|Sequence|Set|Tuple|Union)\b")
 _SIGNATURE_IN_PROSE = re.compile(r"\)[ ]++[a-z]")
 
 
@@ -48,7 +49,17 @@ def read_program(contract: CodeContract, text: str, cut_off: bool) -> Program | 
     nodes = [statement.node for statement in kept if statement.node]
     if len(nodes) < len(kept) or (cut_off and any(_runs_to_the_end(each, text) for each in kept)):
         return None
-    return Program("\n".join(statement.source for statement in kept) + "\n", _digest(nodes))
+    return Program("\n".join(_with_typing(kept)) + "\n", _digest(nodes))
+
+
+def _with_typing(kept: list[Statement]) -> list[str]:
+    """`List[int]` with no import is an error only before Python 3.14, and a score must not depend on the back end."""
+    sources = [statement.source for statement in kept]
+    if named := {name for source in sources for name in _TYPING_NAME.findall(source)}:
+        missing = sorted(named.difference(*(statement.binds for statement in kept)))
+        if missing and not any(statement.is_future for statement in kept):
+            return [f"from typing import {', '.join(missing)}", *sources]
+    return sources
 
 
 def is_plain_source(contract: CodeContract, text: str) -> bool:

@@ -1,14 +1,15 @@
 """What a JSON Schema says about how to read a value."""
 
+import json
 import re
 import unicodedata
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from typing import Any
 
 from ipm.answers.languages import plain_marks
 
-_KINDS = {bool: "boolean", int: "number", float: "number", str: "string", list: "array", dict: "object"}
+KINDS = {bool: "boolean", int: "number", float: "number", str: "string", list: "array", dict: "object"}
 _MOST_HOPS = 8  # of $ref and anyOf, which may form a circle
 _PIECES = re.compile(r".{1,200}[^\x00-\u02ff]{0,200}", re.DOTALL)
 
@@ -35,7 +36,7 @@ class Shape:
         for part in self._parts:
             named = part.get("type", [])
             kinds.update(map(str, named) if isinstance(named, list) else [str(named)])
-        kinds = kinds or {_KINDS.get(type(value), "null") for value in self._listed}
+        kinds = kinds or {KINDS.get(type(value), "null") for value in self._listed}
         return frozenset("number" if kind == "integer" else kind for kind in kinds)
 
     @cached_property
@@ -47,6 +48,11 @@ class Shape:
     @cached_property
     def properties(self) -> dict[str, "Shape"]:
         return {name: Shape(schema, self.root) for name, schema in self._first("properties", dict).items()}
+
+    @cached_property
+    def is_one_mixed_field(self) -> bool:
+        """As where one contract serves a table whose answers are numbers and names."""
+        return len(self.properties) == 1 and len(next(iter(self.properties.values())).kinds - {"null"}) > 1
 
     @cached_property
     def other_properties(self) -> "Shape":
@@ -102,3 +108,9 @@ class Shape:
 
     def _first(self, keyword: str, kind: type) -> Any:
         return next((part[keyword] for part in self._parts if isinstance(part.get(keyword), kind)), kind())
+
+
+@lru_cache(maxsize=256)
+def shape_of(schema_text: str) -> Shape:
+    schema = json.loads(schema_text)
+    return Shape(schema, schema)

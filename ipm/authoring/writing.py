@@ -56,6 +56,8 @@ def write_pack(suite: Path, name: str, draft: PackDraft, *, replace: bool = Fals
         write_json(stage / PUBLIC / "pack.json", info.model_dump())
         for image, png in draft.images.items():
             _write(stage / PUBLIC / "images" / image, png)
+        for file, content in draft.private_files.items():
+            _write(stage / PRIVATE / "files" / file, content)
         with FileLock(suite / ".manifest.lock"):  # two imports at once would each drop the other's entries
             check_destination(suite, name, replace)
             manifest = _move_in(stage, suite, name)

@@ -29,6 +29,7 @@ class Case(Generic[K]):
     key: K
     answer: Any  # as it was read; None only for a scorer that `marks_unreadable`
     reply: str  # the submitted text, less the model's reasoning
+    cut_off: bool  # the token limit ended it
     folder: Path  # the pack's private folder
     sandbox: Any = None  # for a scorer that `runs_code`: an `ipm.sandbox.base.Sandbox`
 
@@ -91,7 +92,7 @@ class Scorer(Protocol[K]):
     def read(self, reply: str) -> Any:
         """The answer in a reply, as JSON values, or None. Replies vote together where these are equal.
 
-        It is used where `form` is the scorer's own name. Phase 1 calls it too, so it must need no reference.
+        A scorer that writes its own leaves `form` alone. Phase 1 calls it too, so it must need no reference.
         """
         return reply.strip() or None
 
@@ -99,7 +100,8 @@ class Scorer(Protocol[K]):
         """The key of an imported row, whose answer column holds `answer`. A ValueError says what the row lacks."""
         given = {"answer": answer} if answer is not None else {}
         names = self.key.model_fields.keys() - {"kind"}
-        return self.key(**{name: value for name, value in {**row, **given}.items() if name in names})
+        kind = {"kind": type(self).__name__} if self.key.model_fields["kind"].is_required() else {}
+        return self.key(**kind, **{name: value for name, value in {**row, **given}.items() if name in names})
 
     def controls(self, task: Task, key: K) -> Iterable[Control]:
         """The right and wrong replies that the self-test tries."""

@@ -1,4 +1,4 @@
-"""Which modules standard Python has. Code that fails for want of one is unmeasured, not wrong."""
+"""Which modules code may fairly expect. Code that fails for want of one is unmeasured, not wrong."""
 
 import sys
 import sysconfig
@@ -8,6 +8,62 @@ from pathlib import Path
 _OTHER_SYSTEMS = frozenset(
     {"_msi", "_overlapped", "_scproxy", "_winapi", "_wmi", "msilib", "msvcrt", "nt", "winreg", "winsound"}
 )
+# A closed list: a package that the model made up is its own mistake.
+_WELL_KNOWN = frozenset(
+    [
+        "Crypto",
+        "PIL",
+        "attrs",
+        "bs4",
+        "cryptography",
+        "cv2",
+        "dateutil",
+        "django",
+        "faker",
+        "flask",
+        "gmpy2",
+        "httpx",
+        "jinja2",
+        "lxml",
+        "matplotlib",
+        "more_itertools",
+        "mpmath",
+        "networkx",
+        "nltk",
+        "numba",
+        "numpy",
+        "openpyxl",
+        "ortools",
+        "pandas",
+        "polars",
+        "psutil",
+        "pulp",
+        "pydantic",
+        "pytz",
+        "regex",
+        "requests",
+        "scipy",
+        "seaborn",
+        "shapely",
+        "skimage",
+        "sklearn",
+        "sortedcontainers",
+        "sqlalchemy",
+        "statsmodels",
+        "sympy",
+        "tensorflow",
+        "toolz",
+        "torch",
+        "tqdm",
+        "typing_extensions",
+        "yaml",
+        "z3",
+    ]
+)
+
+
+def is_well_known_package(name: str) -> bool:
+    return name in _WELL_KNOWN
 
 
 def is_standard_module(name: str) -> bool:

@@ -56,7 +56,7 @@ class Grader:
         return [scores[submitted] for submitted in wanted]
 
     def _scores(self, scorer: Scorer[Any], submissions: list[Submitted]) -> dict[Submitted, Score]:
-        tasks = self._pack.tasks
+        tasks, by_task = self._pack.tasks, self._references.by_task
         answers = {
             each: read_answer(tasks[each[0]].contract, each[1], cut_off=each[2], plain=self._plain)
             for each in submissions
@@ -65,7 +65,7 @@ class Grader:
             # Unreadable answers too: were their 0 the only score counted, the mean would be biased.
             return {each: _score(Mark(None, unmeasured=why), answer) for each, answer in answers.items()}
         cases = {
-            each: Case(tasks[each[0]], self._references.by_task[each[0]].key, answer.value, answer.reply, self._folder)
+            each: Case(tasks[each[0]], by_task[each[0]].key, answer.value, answer.reply, each[2], self._folder)
             for each, answer in answers.items()
             if answer.canonical is not None or scorer.marks_unreadable
         }

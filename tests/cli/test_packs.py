@@ -118,5 +118,5 @@ def test_a_package_adds_an_importer(tmp_path, monkeypatch):
         return ipm(*arguments, cwd=tmp_path, expect=expect)
 
     assert "cards, conceptarc" in run("unknown", 2).err
-    assert "does not load" in run("broken", 2).err
+    assert "failed to load" in run("broken", 2).err
     assert "2/2 passed" in run("cards", 0).out

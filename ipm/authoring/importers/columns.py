@@ -1,22 +1,38 @@
 """What each column of a table, or key of a JSON row, stands for."""
 
 import re
+import string
 import unicodedata
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from itertools import takewhile
 
-from ipm.authoring.importers.options import ImportOptions
+from ipm.authoring.importers.options import PLACEHOLDER, ImportOptions
 from ipm.authoring.importers.rows import BadRow, quoted
 from ipm.text import listed
 
 # For each role, its names in tiers. A later tier counts only where no name of an earlier one is present.
 _NAMES = {
     "id": (("id",), ("task_id", "question_id")),
-    "prompt": (("prompt", "question", "input"), ("problem", "query", "questions", "prompts")),
+    "prompt": (
+        ("prompt", "question", "input"),
+        ("problem", "query", "questions", "prompts"),
+        ("messages", "conversation", "instruction"),
+    ),
     "answer": (
         ("reference", "answer", "target", "expected"),
         ("expected_answer", "expected_output", "correct_answer", "ground_truth", "gold", "ideal", "answers"),
+        ("_expected", "_expected1", "correct_answers", "accepted_answers", "accepted", "targets", "references"),
+        ("answerkey", "answer_key", "answer_index", "answer_idx", "final_answer", "sql", "query"),
+        ("label", "output"),
     ),
+    "system": (("system", "system_prompt"),),
+    "instruction": (("instruction",),),
+    "passage": (("context", "passage"), ("paragraph", "article", "document", "story", "contexts", "passages")),
+    "options": (("choices", "options"), ("answer_choices", "endings")),
+    "rubric": (("rubric", "criteria"),),
+    "incorrect": (("incorrect_answers",),),
+    "database": (("database", "db_id"),),
     **{
         role: ((role,),)
         for role in (
@@ -31,12 +47,20 @@ _PREFIXES = (
     | dict.fromkeys(_NAMES["answer"][0], "answer")
     | {"tolerance": "tolerance", "tag": "tags"}
 )
+_OPTION = re.compile(
+    r"(?:(?:option|choice|opt|op|ending|answer|sol)_?)?([a-z])|(?:option|choice|opt|ending|sol)_?(\d\d?)"
+)
+_DISTRACTOR = re.compile(r"(?:distractor|incorrect_answer|wrong_answer)_?\d")
+_SHOWN = ("prompt", "system", "instruction", "passage")
 
 
 @dataclass
 class Columns:
     whole: dict[str, str] = field(default_factory=dict)  # role -> heading
     parts: dict[str, dict[str, str]] = field(default_factory=dict)  # role -> name of the part -> heading
+    options: list[str] = field(default_factory=list)  # one column an option, in order
+    distractors: list[str] = field(default_factory=list)  # wrong options, to be shuffled with the answer
+    templated: dict[str, str] = field(default_factory=dict)  # a name in the template -> heading
     unused: list[str] = field(default_factory=list)
 
     def has(self, role: str) -> bool:
@@ -52,23 +76,50 @@ def roles_named(headings: Iterable[str], options: ImportOptions) -> set[str]:
     """Which of "prompt" and "answer" these cells name: a row that names both is a table's header."""
     names = {plain(heading.partition(":")[0]) for heading in headings} | {plain(heading) for heading in headings}
     found = {role for role in ("prompt", "answer") if any(names.intersection(tier) for tier in _tiers(role, options))}
-    return found | {"answer"} if {"function", "tests"} <= names else found
+    if names.intersection(map(plain, _placeholders(options))):
+        found.add("prompt")
+    if names & {"_expected", "_expected1"}:
+        found.add("prompt")
+    return found | {"answer"} if {"function", "tests"} <= names or names & {"rubric", "criteria"} else found
+
+
+def is_check(heading: str) -> bool:
+    """promptfoo's `__expected` columns."""
+    return bool(re.fullmatch(r"__expected\d*", heading.strip(), re.IGNORECASE))
 
 
 def find_columns(headings: tuple[str, ...], options: ImportOptions) -> Columns:
-    columns, free = Columns(), list(headings)
+    columns, free = Columns(templated=_templated(headings, options)), list(headings)
     chosen = _chosen(options)
     for role in sorted(_NAMES, key=lambda role: role not in chosen):  # a heading chosen by flag is taken first
+        if options.template and role in _SHOWN and role != "system":
+            continue  # the template says what is shown
         for tier in _tiers(role, options):
-            if found := [heading for heading in free if plain(heading) in tier]:
+            # A heading such as `query` is no answer where the template shows it.
+            shown = columns.templated.values() if tier in _NAMES["answer"][3:] else ()
+            if found := [heading for heading in free if plain(heading) in tier and heading not in shown]:
                 if chosen.get(role) in found:
                     found = [chosen[role]]
                 if len(found) > 1:
                     fix = f"choose one with --{role}-field" if role in ("prompt", "answer") else "keep one"
+                    fix += ", or show both with --template" * (role in _SHOWN)
                     raise BadRow(f"{' and '.join(map(quoted, found))} could each be the {role}; {fix}")
                 columns.whole[role] = found[0]
                 free.remove(found[0])
                 break
+    if private := [
+        columns.whole[role] for role in ("answer", "rubric") if columns.whole.get(role) in columns.templated.values()
+    ]:
+        raise BadRow(f"--template would show {quoted(private[0])} to the model; take it out, or give --answer-field")
+    if not columns.has("options"):
+        columns.options = _option_columns(free)
+    if columns.has("answer") and not columns.has("options") and not columns.options:
+        columns.distractors = [heading for heading in free if _DISTRACTOR.fullmatch(plain(heading))]
+    taken = {*columns.options, *columns.distractors, *columns.templated.values()}
+    free = [heading for heading in free if heading not in taken and not is_check(heading)]
+    variables = [heading for heading in free if not heading.startswith("__")]
+    if any(map(is_check, headings)) and not columns.has("prompt") and not options.template and len(variables) == 1:
+        columns.whole["prompt"] = free.pop(free.index(variables[0]))
     for heading in free:
         prefix, _, name = heading.partition(":")
         owner = _PREFIXES.get(plain(prefix)) if name.strip() else None
@@ -76,17 +127,43 @@ def find_columns(headings: tuple[str, ...], options: ImportOptions) -> Columns:
             columns.unused.append(heading)
         elif columns.parts.setdefault(owner, {}).setdefault(name.strip(), heading) != heading:
             raise BadRow(f"{quoted(heading)} is given twice; keep one")
-    for role in ("prompt", "answer"):
-        if not columns.has(role) and not (role == "answer" and columns.has("tests")):
-            raise BadRow(missing(role, headings, options))
+    if not columns.has("prompt") and not options.template:
+        raise BadRow(missing("prompt", headings, options))
+    if options.needs_answers and not any(map(columns.has, ("answer", "tests", "rubric"))):
+        raise BadRow(missing("answer", headings, options))
     return columns
+
+
+def _option_columns(headings: list[str]) -> list[str]:
+    """Such as A, B, C or choice0, choice1, choice2: an unbroken run from the first letter or number."""
+    found = {match[1] or int(match[2]): heading for heading in headings if (match := _OPTION.fullmatch(plain(heading)))}
+    for run in (string.ascii_lowercase, range(100), range(1, 100)):
+        if len(names := list(takewhile(found.__contains__, run))) > 1:
+            return [found[name] for name in names]
+    return []
+
+
+def _placeholders(options: ImportOptions) -> list[str]:
+    return [(double or single).strip() for double, single in PLACEHOLDER.findall(options.template or "")]
+
+
+def _templated(headings: tuple[str, ...], options: ImportOptions) -> dict[str, str]:
+    """Braces that hold no column's name are kept as they are, unless they look like a mistyped one."""
+    by_name = {plain(heading): heading for heading in headings} | {heading: heading for heading in headings}
+    found = {name: by_name.get(name, by_name.get(plain(name))) for name in _placeholders(options)}
+    mistyped = [name for name, heading in found.items() if heading is None and name.isidentifier() and len(name) > 1]
+    if options.template and (mistyped or not any(found.values())):
+        what = f"{{{mistyped[0]}}}, which is no column" if mistyped else "no column"
+        raise BadRow(f"--template names {what}; write {{NAME}} for any of {listed(list(map(quoted, headings)), 12)}")
+    return {name: heading for name, heading in found.items() if heading}
 
 
 def missing(role: str, headings: Iterable[str], options: ImportOptions) -> str:
     among = listed([quoted(heading) for heading in headings if heading], 12) or "its fields"
     if name := _chosen(options).get(role):
         return f"no {quoted(name)} among {among}; give --{role}-field one of those"
-    return f"no {role} among {among}; call it {' or '.join(_NAMES[role][0])}, or name it with --{role}-field"
+    other = "build it with --template" if role == "prompt" else "mark replies with --scorer FILE.py:FUNCTION"
+    return f"no {role} among {among}; call it {' or '.join(_NAMES[role][0])}, name it with --{role}-field, or {other}"
 
 
 def _chosen(options: ImportOptions) -> dict[str, str]:

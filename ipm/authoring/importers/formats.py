@@ -1,5 +1,6 @@
 """The importers for single files."""
 
+from dataclasses import replace
 from pathlib import Path
 
 from ipm.authoring.draft import PackDraft
@@ -7,25 +8,32 @@ from ipm.authoring.importers import benchmarks
 from ipm.authoring.importers.json_rows import read_json_rows
 from ipm.authoring.importers.options import ImportOptions
 from ipm.authoring.importers.rows import Rows
+from ipm.authoring.importers.sheets import read_parquet_rows, read_workbook_rows
 from ipm.authoring.importers.tables import read_table_rows
 from ipm.authoring.importers.tasks import draft_of
 from ipm.errors import InputError
 
 _TABLES = {".csv", ".tsv", ".tab", ".txt"}
 _JSON = {".json", ".jsonl", ".ndjson"}
-_WORKBOOKS = {".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".numbers"}
+_WORKBOOKS = {".xlsx", ".xlsm"}
+_OTHER_WORKBOOKS = {".xlsb", ".xls", ".ods", ".numbers"}
+FOUND_IN_FOLDERS = {*_TABLES, *_JSON, *_WORKBOOKS, ".parquet"} - {".txt"}
 
 
 def read_any(path: Path, options: ImportOptions) -> PackDraft:
     rows = _rows(path, options)
-    benchmark = None if options.prompt_field or options.answer_field else benchmarks.recognise(rows)
+    if extension(path) in _WORKBOOKS:
+        options = replace(options, split=None)  # it named the sheet
+    benchmark = None if _is_reshaped(options) else benchmarks.recognise(rows)
     return (benchmark or draft_of)(rows, options)
 
 
+def _is_reshaped(options: ImportOptions) -> bool:
+    return any((options.prompt_field, options.answer_field, options.template, options.scorer))
+
+
 def read_gsm8k(path: Path, options: ImportOptions) -> PackDraft:
-    return benchmarks.gsm8k(
-        (read_table_rows if _extension(path) in _TABLES else read_json_rows)(path, options), options
-    )
+    return benchmarks.gsm8k((read_table_rows if extension(path) in _TABLES else read_json_rows)(path, options), options)
 
 
 def read_humaneval(path: Path, options: ImportOptions) -> PackDraft:
@@ -51,20 +59,21 @@ read_tsv, read_jsonl = read_csv, read_json
 
 def _rows(path: Path, options: ImportOptions) -> Rows:
     _refuse_workbook(path)
-    extension = _extension(path)
-    if extension in _TABLES:
+    if extension(path) in (*_WORKBOOKS, ".parquet"):
+        return (read_workbook_rows if extension(path) in _WORKBOOKS else read_parquet_rows)(path, options)
+    if extension(path) in _TABLES:
         return read_table_rows(path, options)
-    if extension in _JSON or not path.exists():
+    if extension(path) in _JSON or not path.exists():
         return read_json_rows(path, options)
     raise InputError(f"{path}: its name does not show its format; add --format csv, tsv, json or jsonl")
 
 
-def _extension(path: Path) -> str:
+def extension(path: Path) -> str:
     return Path(path.name.lower().removesuffix(".gz")).suffix
 
 
 def _refuse_workbook(path: Path) -> None:
-    if path.suffix.lower() in _WORKBOOKS:
+    if path.suffix.lower() in _OTHER_WORKBOOKS:
         raise InputError(
-            f'{path} is a workbook, which ipm does not read; save the sheet as "CSV UTF-8" and import that'
+            f'{path} is a kind of workbook that ipm does not read; save it as .xlsx, or the sheet as "CSV UTF-8"'
         )

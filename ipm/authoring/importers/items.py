@@ -4,6 +4,7 @@ import keyword
 from functools import lru_cache
 from typing import Any
 
+from ipm.answers.shapes import KINDS
 from ipm.authoring.draft import Item
 from ipm.authoring.importers.rows import BadRow, Row, Rows, quoted
 from ipm.scoring.references import CodeKey, Expected, FieldsKey
@@ -12,9 +13,10 @@ from ipm.tasks.task import CodeContract, JsonContract, Task
 from ipm.text import printable
 
 DEFAULT_FIELD = "answer"
+DEFAULT_FAMILY = "general"
 
-# Whole numbers are "number" too: "integer" would tell the model something about the answer.
-_TYPES = {bool: "boolean", int: "number", float: "number", str: "string", list: "array", dict: "object"}
+# Each field's JSON types. Whole numbers are "number" too: "integer" would tell the model something about the answer.
+FieldTypes = dict[str, tuple[str, ...]]
 
 
 class Ids:
@@ -59,22 +61,32 @@ def text(value: Any, what: str) -> str:
     return value
 
 
-def fields_item(fields: dict[str, Expected], unordered: tuple[str, ...] = (), **task: Any) -> Item:
+def fields_item(
+    fields: dict[str, Expected], unordered: tuple[str, ...] = (), *, types: FieldTypes | None = None, **task: Any
+) -> Item:
     """A task that asks for these fields. `task` holds the rest of `Task`: at least id, family and prompt."""
-    types = tuple((name, _TYPES.get(type(expected.value))) for name, expected in fields.items())
+    types = types or {name: (KINDS.get(type(expected.value), "null"),) for name, expected in fields.items()}
     quality = "1 if the answer is right, else 0." if len(fields) == 1 else "The weighted share of right fields."
-    return Item(Task(contract=_contract(types, unordered), quality=quality, **task), FieldsKey(fields=fields))
+    return Item(
+        Task(contract=_contract(tuple(types.items()), unordered), quality=quality, **task), FieldsKey(fields=fields)
+    )
 
 
 @lru_cache(maxsize=256)
-def _contract(types: tuple[tuple[str, str | None], ...], unordered: tuple[str, ...]) -> JsonContract:
+def _contract(types: tuple[tuple[str, tuple[str, ...]], ...], unordered: tuple[str, ...]) -> JsonContract:
     schema = {
         "type": "object",
-        "properties": {name: {"type": kind} if kind else {} for name, kind in types},
+        "properties": {name: _typed(kinds) for name, kinds in types},
         "required": [name for name, _ in types],
         "additionalProperties": False,
     }
     return JsonContract(schema=schema, unordered=unordered)
+
+
+def _typed(kinds: tuple[str, ...]) -> dict[str, Any]:
+    if kinds == ("null",):
+        return {}
+    return {"type": kinds[0] if len(kinds) == 1 else sorted(kinds, key=lambda kind: kind == "null")}
 
 
 def code_item(function: str, key: CodeKey, stub: str | None = None, **task: Any) -> Item:

@@ -29,7 +29,7 @@ def read_json_rows(path: Path, options: ImportOptions) -> Rows:
             parse_json(text, str(path))  # raises, with the place
         rows = Rows(path)
         for number, line in lines:
-            rows.add(number, _line, line)
+            rows.add(number, parse_record, line)
         return rows
     records = _records_in(whole)
     rows = Rows(path, unit="line" if records is None else "item")
@@ -66,7 +66,7 @@ def _records_in(whole: Any) -> list[Any] | None:
     return arrays[0] if len(arrays) == 1 and isinstance(arrays[0], list) and "prompt" not in whole else None
 
 
-def _line(line: str) -> dict[str, Any]:
+def parse_record(line: str) -> dict[str, Any]:
     return _as_object(parse_value(line))
 
 

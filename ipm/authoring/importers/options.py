@@ -1,13 +1,21 @@
 """What `ipm pack import` tells an importer."""
 
 import math
+import re
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Literal
+from typing import Any, Literal
 
+from ipm.core.scorer import Scorer
 from ipm.errors import InputError
+from ipm.scoring.scorers import BUILT_IN
 
 DecimalMark = Literal["point", "comma"]
+AnswerAs = Literal["letter", "text", "index0", "index1"]
+
+PLACEHOLDER = re.compile(
+    r"\{\{([^{}\n]{1,100}+)\}\}|\{([^{}\n]{1,100}+)\}"
+)  # {column} or, as promptfoo has it, {{column}}
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -19,10 +27,22 @@ class ImportOptions:
     tolerance: float | None = None  # for the numbers of rows that state none
     split: str | None = None  # only the splits whose names start with this
     source_version: str | None = None  # the data set's release or commit
+    scorer: str | Scorer[Any] | None = None  # None: picked from the answers
+    template: str | None = None  # the prompt, with {column} for each cell
+    system: str | None = None
+    answer_as: AnswerAs | None = None  # how an answer names its option
+    database: Path | None = None  # the SQLite file, or the folder of them, for queries
 
     def __post_init__(self) -> None:
         if self.tolerance is not None and not 0 <= self.tolerance < math.inf:
             raise InputError(f"--tolerance {self.tolerance} is not a distance; give a number such as 0.01")
+        if self.template:  # a shell passes \n on as two characters
+            object.__setattr__(self, "template", re.sub(r"(?<!\\)\\n", "\n", self.template).replace("\\\\n", "\\n"))
+
+    @property
+    def needs_answers(self) -> bool:
+        """A user's own scorer says for itself which columns it needs."""
+        return isinstance(self.scorer, str | None) and (self.scorer is None or self.scorer in (*BUILT_IN, "tests"))
 
     def refuse_split(self, path: Path) -> None:
         """For importers that know no splits. Ignoring the option would pass off the whole file as one split."""

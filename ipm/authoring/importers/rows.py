@@ -2,11 +2,12 @@
 
 import gzip
 import zlib
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, Protocol, TypeVar
 
+from ipm.authoring.importers.options import DecimalMark
 from ipm.errors import InputError
 from ipm.text import listed, plural
 
@@ -15,7 +16,14 @@ MAX_LINES = 10_000_000
 MAX_ROWS = 500_000
 _MOST_FAULTS, _MOST_PLACES = 10, 20
 
+
+class Placed(Protocol):
+    @property
+    def place(self) -> int: ...
+
+
 T = TypeVar("T")
+R = TypeVar("R", bound=Placed)
 
 
 class BadRow(Exception):
@@ -33,6 +41,7 @@ class Rows:
     path: Path
     unit: str = "line"
     delimiter: str | None = None  # set for a table, whose values are all text
+    decimal: DecimalMark | None = None  # where the file's format settles it
     good: list[Row] = field(default_factory=list)
     faults: list[tuple[int, str]] = field(default_factory=list)
 
@@ -46,13 +55,20 @@ class Rows:
             self.faults.append((place, str(fault)))
 
     def convert(self, make: Callable[[Row], T]) -> list[T]:
-        """Apply `make` to every row, then raise if any row was bad, here or in reading."""
+        return self.checked(self.sift(make, self.good))
+
+    def sift(self, make: Callable[[R], T], rows: Iterable[R]) -> list[T]:
+        """Apply `make` to every row, and note those that are bad."""
         made = []
-        for row in self.good:
+        for row in rows:
             try:
                 made.append(make(row))
             except BadRow as fault:
                 self.faults.append((row.place, str(fault)))
+        return made
+
+    def checked(self, made: list[T]) -> list[T]:
+        """Raise if any row was bad, at any stage."""
         if self.faults:
             raise InputError(
                 f"{self.path}: {plural(len(self.faults), 'bad row')}, so nothing was imported. "

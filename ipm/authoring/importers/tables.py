@@ -12,6 +12,7 @@ from ipm.authoring.importers.columns import missing, plain, roles_named
 from ipm.authoring.importers.options import ImportOptions
 from ipm.authoring.importers.rows import MAX_BYTES, BadRow, Rows, quoted, read_source
 from ipm.errors import InputError
+from ipm.tasks.task import LETTERS
 
 _DELIMITERS = ",;\t|"
 _SEP_LINE = re.compile(r'"?sep=([^"\n])"?[,;\t]*\n', re.IGNORECASE)
@@ -19,11 +20,16 @@ _MOST_TITLE_LINES = 50
 
 
 def read_table_rows(path: Path, options: ImportOptions) -> Rows:
-    text = read_source(path, options.encoding)
+    return table_rows(path, read_source(path, options.encoding), options)
+
+
+def table_rows(path: Path, text: str, options: ImportOptions, unit: str = "line") -> Rows:
     csv.field_size_limit(MAX_BYTES)
-    delimiter, title_lines = _find_header(path, text, options)
+    delimiter, title_lines, headings = _find_header(path, text, options)
     records = _records(path, text, delimiter, title_lines)
-    line, headings = next(records)
+    if unit == "row":  # a sheet's row may hold several lines
+        records = ((number, cells) for number, (_, cells) in enumerate(records, title_lines + 1))
+    line, headings = (1, headings) if headings else next(records)
     if doubled := [name for name, count in Counter(filter(None, headings)).items() if count > 1]:
         raise InputError(f"{path}, line {line}: two columns are headed {quoted(doubled[0])}; rename one")
     first = next(index for index, heading in enumerate(headings) if heading)  # before it: a margin or an index
@@ -38,15 +44,15 @@ def read_table_rows(path: Path, options: ImportOptions) -> Rows:
                 )
         return {heading: cell for heading, cell in zip(headings, cells, strict=False) if heading}
 
-    rows = Rows(path, delimiter=delimiter)
+    rows = Rows(path, unit, delimiter)
     for line, cells in records:
         if any(cells[first:]) and cells != headings:  # files joined end to end repeat their header
             rows.add(line, by_heading, cells)
     return rows
 
 
-def _find_header(path: Path, text: str, options: ImportOptions) -> tuple[str, int]:
-    """The delimiter, and how many lines stand above the first one that names a prompt and an answer."""
+def _find_header(path: Path, text: str, options: ImportOptions) -> tuple[str, int, list[str]]:
+    """The delimiter, how many lines stand above the header, and the headings of a table that has none."""
     declared = _SEP_LINE.match(text)
     candidates = []
     for index, line in enumerate(islice(io.StringIO(text[: 2**20]), _MOST_TITLE_LINES)):
@@ -54,14 +60,33 @@ def _find_header(path: Path, text: str, options: ImportOptions) -> tuple[str, in
             cells = [cell for cell in _split(line, delimiter) if cell]
             roles = roles_named(cells, options)
             if len(roles) == 2 and len(set(map(plain, cells))) > 1:
-                return delimiter, index
+                return delimiter, index, []
             if cells:
-                candidates.append((len(cells) > 1, roles, index + 1, cells))
+                candidates.append((len(cells) > 1, roles, index + 1, cells, delimiter))
     if not candidates:
         raise InputError(f"{path} is empty; add a header such as question,answer and a row for each task")
-    _, roles, number, cells = max(candidates, key=lambda found: (found[0], len(found[1])))
+    _, roles, number, cells, _ = max(candidates, key=lambda found: (found[0], len(found[1])))
+    if not options.needs_answers:
+        named = [found for found in candidates if "prompt" in found[1]]
+        if named and (header := max(named, key=lambda found: found[0])):
+            return header[4], header[2] - 1, []
+    for each in _DELIMITERS if not options.prompt_field and not options.answer_field else ():
+        if headings := _mmlu_headings(text, each):
+            return each, 0, headings
     role = "answer" if "prompt" in roles else "prompt"
     raise InputError(f"{path}, line {number}, read as the header: {missing(role, cells, options)}")
+
+
+def _mmlu_headings(text: str, delimiter: str) -> list[str]:
+    """With no header, each row is a question, its options, and the letter of one of them."""
+    try:
+        reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
+        sample = list(islice((cells for cells in reader if any(map(str.strip, cells))), _MOST_TITLE_LINES))
+    except csv.Error:
+        return []
+    letters = list(LETTERS[: max(0, len(sample[0]) - 2)]) if sample else []
+    fits = len(letters) > 1 and all(len(cells) == len(letters) + 2 and cells[-1].strip() in letters for cells in sample)
+    return ["question", *letters, "answer"] if fits else []
 
 
 def _split(line: str, delimiter: str) -> list[str]:

@@ -1,170 +1,215 @@
-"""A user's own rows as tasks: a prompt with its answer, or with a function and its tests."""
+"""A user's own rows as tasks, each with the key of the scorer that its answer calls for."""
 
 from collections import defaultdict
-from functools import cache
+from collections.abc import Callable
 from typing import Any
 
 from pydantic import ValidationError
 
+from ipm.answers.outside import form_of
 from ipm.authoring.draft import Item, PackDraft
-from ipm.authoring.importers.cells import CellReader, check_undamaged, number_in
-from ipm.authoring.importers.columns import Columns, find_columns
-from ipm.authoring.importers.items import DEFAULT_FIELD, Ids, code_item, fields_item, is_blank, is_number, label, text
-from ipm.authoring.importers.json_rows import parse_value
+from ipm.authoring.importers.choices import letter_reader
+from ipm.authoring.importers.columns import is_check
+from ipm.authoring.importers.databases import Databases
+from ipm.authoring.importers.entries import Entry, EntryReader
+from ipm.authoring.importers.items import DEFAULT_FAMILY, code_item, label, text
+from ipm.authoring.importers.keys import Values
 from ipm.authoring.importers.options import ImportOptions
-from ipm.authoring.importers.rows import BadRow, Row, Rows, quoted
+from ipm.authoring.importers.picking import Undecided, pick
+from ipm.authoring.importers.published import aliases_in, flatten, promptfoo_check, spans_in
+from ipm.authoring.importers.rows import BadRow, Rows, quoted
+from ipm.authoring.importers.structured import fields_maker, json_maker
+from ipm.core.scorer import AnswerKey, Scorer
+from ipm.errors import InputError
 from ipm.files import first_problem
-from ipm.scoring.references import CodeKey, Expected, HiddenTest
+from ipm.scoring.scorers import BUILT_IN, scorer_named
+from ipm.scoring.scorers.choice import ChoiceKey
+from ipm.scoring.scorers.f1 import UNANSWERABLE
+from ipm.scoring.scorers.judged import JudgeKey
+from ipm.scoring.scorers.sql import SqlKey
+from ipm.tasks.task import Task, TextContract
 from ipm.text import listed
 
-DEFAULT_FAMILY = "general"
+Maker = Callable[[Entry], Item]
+
+_OR_SAY_SO = f'Give only the answer, in as few words as you can. If the passage does not say, answer "{UNANSWERABLE}".'
+_QUALITY = {
+    "f1": "The overlap in words with the nearest accepted answer.",
+    "judge": "1 if a model finds the reply right, else 0.",
+}
 
 
 def draft_of(rows: Rows, options: ImportOptions) -> PackDraft:
     options.refuse_split(rows.path)
-    maker = _Maker(rows, options)
-    draft = PackDraft(items=rows.convert(maker.item), source=options.source_version)
-    if maker.unused:
-        draft.warnings.append(f"not used, and so not shown to the model: {listed(list(map(quoted, maker.unused)), 12)}")
+    flatten(rows)
+    reader, draft = EntryReader(rows, options), PackDraft(source=options.source_version)
+    entries = rows.sift(reader.entry, rows.good)
+    try:
+        _refuse_hidden_inputs(entries)
+        make = _Makers(entries, rows, options, draft).maker()
+    except Undecided as why:
+        raise InputError(f"{rows.path}: {why}") from None
+    draft.items = rows.checked(rows.sift(make, entries))
+    if reader.unused:
+        unused = listed(list(map(quoted, reader.unused)), 12)
+        own = not isinstance(options.scorer, str | None)
+        draft.warnings.append(
+            f"{'kept for your scorer, and' if own else 'not used, and so'} not shown to the model: {unused}"
+        )
     return draft
 
 
-class _Maker:
-    def __init__(self, rows: Rows, options: ImportOptions) -> None:
-        self.unused: dict[str, None] = {}
-        self._options = options
-        self._ids = Ids(rows)
-        self._columns_of = cache(lambda headings: find_columns(headings, options))
-        self._cells: CellReader | None = None
-        if rows.delimiter and rows.good:
-            self._cells = CellReader(self._number_cells(rows), rows.delimiter, options.decimal)
-
-    def item(self, row: Row) -> Item:
-        columns = self._columns_of(tuple(row.values))
-        self.unused.update(dict.fromkeys(columns.unused))
-        given: dict[str, Any] = defaultdict(lambda: None)
-        given.update({role: row.values[heading] for role, heading in columns.whole.items()})
-        if self._cells and given["id"]:
-            check_undamaged(given["id"])
-        task: dict[str, Any] = {
-            "id": self._ids.take(row, given["id"]),
-            "prompt": text(given["prompt"], "prompt"),
-            "difficulty": label(given["difficulty"], "difficulty"),
-            "group": label(given["group"], "group"),
-            "variants": {
-                name: text(wording, f"wording {quoted(name)}")
-                for name, wording in self._named("variants", row, columns).items()
-            },
-            "tags": {name: label(tag, "tag") for name, tag in self._named("tags", row, columns).items()},
-        }
-        family = label(given["family"], "family")
-        if columns.has("tests") and (not is_blank(given["tests"]) or not columns.has("answer")):
-            function = text(given["function"], "function").strip()
-            return code_item(function, self._code_key(given), family=family or "code", **task)
-        fields = self._fields(row, columns, given["answer"])
-        self._add_tolerances(fields, row, columns, given["tolerance"])
-        return fields_item(fields, _unordered(given["unordered"], fields), family=family or DEFAULT_FAMILY, **task)
-
-    def _number_cells(self, rows: Rows) -> list[str]:
-        try:
-            columns = self._columns_of(tuple(rows.good[0].values))
-        except BadRow:
-            return []  # reported with the rows
-        headings = [
-            heading
-            for role in ("answer", "tolerance")
-            for heading in (columns.whole.get(role), *columns.parts.get(role, {}).values())
-            if heading
+def _refuse_hidden_inputs(entries: list[Entry]) -> None:
+    """Where one prompt has many answers, they depend on a column that the model would not see."""
+    alike: dict[str, list[Entry]] = defaultdict(list)
+    for entry in (entry for entry in entries if entry.columns.unused):
+        alike[repr(([entry.task[part] for part in ("system", "turns", "passage", "prompt")], entry.options))].append(
+            entry
+        )
+    torn = [group for group in alike.values() if len(group) > 1 and len({repr(each["answer"]) for each in group}) > 1]
+    if sum(map(len, torn)) > len(entries) / 2:
+        first = torn[0][0]
+        hidden = [
+            name for name in first.columns.unused if len({repr(each.row.values.get(name)) for each in torn[0]}) > 1
         ]
-        return [row.values[heading] for row in rows.good for heading in headings]
-
-    def _value(self, written: Any) -> Any:
-        if self._cells:
-            return self._cells.read(written)
-        return _unquoted(written) if isinstance(written, str) else written
-
-    def _parts(self, role: str, row: Row, columns: Columns) -> dict[str, Any]:
-        """The filled columns headed `role:name`, by name."""
-        parts = columns.parts.get(role, {})
-        return {name: row.values[heading] for name, heading in parts.items() if not is_blank(row.values[heading])}
-
-    def _named(self, role: str, row: Row, columns: Columns) -> dict[str, Any]:
-        whole = row.values[columns.whole[role]] if role in columns.whole else None
-        if role == "tags" and whole is not None and not isinstance(whole, dict):
-            self.unused[columns.whole[role]] = whole = None  # often a list of keywords, which no report could use
-        if is_blank(whole):
-            return self._parts(role, row, columns)
-        if not isinstance(whole := self._value(whole), dict):
-            raise BadRow('the variants are not named; write {"terse": "..."}, or use columns such as prompt:terse')
-        return {name: value for name, value in whole.items() if not is_blank(value)} | self._parts(role, row, columns)
-
-    def _fields(self, row: Row, columns: Columns, written: Any) -> dict[str, Expected]:
-        whole = {} if is_blank(written) else self._value(written)
-        values = whole if isinstance(whole, dict) and not _is_expected(whole) else {DEFAULT_FIELD: whole}
-        parts = {name: self._value(cell) for name, cell in self._parts("answer", row, columns).items()}
-        if values and parts:
-            raise BadRow(f"it has an answer and also the field {quoted(next(iter(parts)))}; choose with --answer-field")
-        values = values or parts
-        if not values:
-            raise BadRow("the answer is empty; fill it in or delete the row")
-        if len({name.strip().casefold() for name in values} - {""}) < len(values):
-            raise BadRow("two of the answer's fields differ only in letter case, or one has no name; rename it")
-        return {name: _expected(name, value) for name, value in values.items()}
-
-    def _add_tolerances(self, fields: dict[str, Expected], row: Row, columns: Columns, written: Any) -> None:
-        whole = None if is_blank(written) else self._value(written)
-        numbers = [name for name, expected in fields.items() if is_number(expected.value)]
-        stated = whole if isinstance(whole, dict) else dict.fromkeys(numbers, whole)
-        stated = stated | {name: self._value(cell) for name, cell in self._parts("tolerance", row, columns).items()}
-        for name, tolerance in stated.items():
-            if tolerance is not None and not (is_number(tolerance) and 0 <= tolerance < 1e300):
-                raise BadRow(f"the tolerance {quoted(tolerance)} is not a distance; write a number such as 0.01")
-            if tolerance is not None and name not in numbers:
-                raise BadRow(f"{quoted(name)} has a tolerance but is not a number; mend one of the two")
-        for name in numbers:
-            choices = (fields[name].tolerance, stated.get(name), self._options.tolerance)
-            if (tolerance := next((choice for choice in choices if choice is not None), None)) is not None:
-                fields[name] = Expected(value=fields[name].value, weight=fields[name].weight, tolerance=tolerance)
-
-    def _code_key(self, given: dict[str, Any]) -> CodeKey:
-        tests = parse_value(given["tests"]) if self._cells and given["tests"] else given["tests"]
-        if not isinstance(tests, list) or not tests:
-            raise BadRow('there are no tests; list them as [{"args": [1, 2], "expected": 3}]')
-        for number, test in enumerate(tests, 1):
-            if not (isinstance(test, dict) and test.keys() == {"args", "expected"} and isinstance(test["args"], list)):
-                raise BadRow(f'test {number} is malformed; write it as {{"args": [1, 2], "expected": 3}}')
-        solution = None if is_blank(given["solution"]) else text(given["solution"], "solution")
-        return CodeKey(tests=tuple(HiddenTest(**test) for test in tests), solution=solution)
+        if hidden and (prompt := first.columns.whole.get("prompt")):
+            raise Undecided(
+                f"one prompt has several answers, so they must depend on {listed(list(map(quoted, hidden)))}, "
+                f'which the model would not see; add --template "{{{prompt}}}\\n{{{hidden[0]}}}"'
+            )
 
 
-def _unquoted(written: str) -> int | float | str:
-    """Data sets often keep numbers as strings. One that a number spells out exactly is that number."""
-    number = number_in(written, "point")
-    return number if number is not None and str(number) == written else written
+class _Makers:
+    def __init__(self, entries: list[Entry], rows: Rows, options: ImportOptions, draft: PackDraft) -> None:
+        self._entries, self._rows, self._options, self._draft = entries, rows, options, draft
+        self._values = Values(entries, rows, options)
+
+    def maker(self) -> Maker:
+        """One file may hold code tasks, choices and tasks of one further kind."""
+        chosen = self._options.scorer
+        if not isinstance(chosen, str | None):
+            return self._by_row(chosen)
+        if chosen and chosen not in (*BUILT_IN, "tests"):
+            return self._by_row(scorer_named(chosen))
+        if chosen in ("constraints", "own", "code"):
+            raise Undecided(f"a table cannot be imported for --scorer {chosen}; leave it out, or choose another")
+        if self._entries and is_check(self._entries[0].columns.whole.get("answer", "")):
+            return self._check
+
+        def is_code(entry: Entry) -> bool:
+            tested = entry.columns.has("tests") and (entry["tests"] is not None or not entry.columns.has("answer"))
+            return chosen == "tests" or (chosen is None and tested)
+
+        asked = [entry for entry in self._entries if not is_code(entry)]
+        letter = letter_reader(asked, self._rows, self._options) if chosen in (None, "choice") else None
+        rest = [entry for entry in asked if not (letter and entry.options)]
+        other = self._for(chosen or pick(rest, [self._values.structure(entry["answer"]) for entry in rest]), rest)
+
+        def make(entry: Entry) -> Item:
+            if is_code(entry):
+                function, family = text(entry["function"], "function").strip(), label(entry["family"], "family")
+                return code_item(function, self._values.code_key(entry), family=family or "code", **entry.task)
+            if letter and entry.options:
+                return _text_item(entry, ChoiceKey(letter=letter(entry)), "choice")
+            return other(entry)
+
+        return make
+
+    def _for(self, name: str, entries: list[Entry]) -> Maker:
+        if name in ("fields", "json"):
+            return (fields_maker if name == "fields" else json_maker)(entries, self._values)
+        if name == "sql":
+            databases = Databases(self._rows.path, self._options.database, self._draft.private_files)
+            return lambda entry: _query(entry, databases)
+        if name in ("judge", "choice", "tests"):
+            return self._judged if name == "judge" else _no_options
+        scorer = scorer_named(name)
+        # The same for every row, so that it does not show which questions have no answer.
+        may_lack_answer = name == "f1" and any(self._accepted(entry) == [] for entry in entries)
+        instruction = _OR_SAY_SO if may_lack_answer else "" if name in ("contains", "regex") else None
+
+        def make(entry: Entry) -> Item:
+            if entry["answer"] is None:
+                raise BadRow("the answer is empty; fill it in or delete the row")
+            key = _key(scorer, entry, entry["answer"] if name == "math" else self._accepted(entry))
+            if "tolerance" in type(key).model_fields:
+                key = key.model_copy(update={"tolerance": self._values.tolerance(entry)})
+            return _text_item(entry, key, form_of(scorer), instruction)
+
+        return make
+
+    def _accepted(self, entry: Entry) -> Any:
+        answer = entry["answer"]
+        if self._options.scorer != "regex" or str(answer).startswith('["'):  # [1] is a pattern too
+            answer = self._values.structure(answer)
+        if isinstance(answer, str) and entry["incorrect"]:  # TruthfulQA
+            return _sentences(answer)
+        return next((found for found in (spans_in(answer), aliases_in(answer)) if found is not None), answer)
+
+    def _judged(self, entry: Entry) -> Item:
+        right = self._accepted(entry)
+        right = [] if right is None else right if isinstance(right, list) else [right]
+        if not right and not entry["rubric"]:
+            raise BadRow("there is no answer and no rubric for the judge; fill one in or delete the row")
+        rubric, wrong = entry["rubric"], entry["incorrect"] or []
+        key = JudgeKey(
+            rubric=rubric and "\n".join(map(str, rubric if isinstance(rubric, list) else [rubric])),
+            right=tuple(map(str, right)),
+            wrong=tuple(map(str, wrong if isinstance(wrong, list) else _sentences(str(wrong)))),
+        )
+        return _text_item(entry, key, "free")
+
+    def _check(self, entry: Entry) -> Item:
+        """promptfoo states a check on each row, and adds no instruction to the prompt."""
+        cells = [
+            str(cell) for heading, cell in entry.row.values.items() if is_check(heading) and cell not in ("", None)
+        ]
+        checks = list(map(promptfoo_check, cells))
+        if len(checks) != 1:
+            raise BadRow(f"it has {len(checks)} checks, not one; mend it, or add --scorer FILE.py:FUNCTION")
+        name, given = checks[0]
+        if name == "judge" and self._options.scorer != "judge":
+            raise BadRow('promptfoo\'s check "llm-rubric" needs a model to mark it; add --judge MODEL')
+        scorer = scorer_named(name)
+        key = _key(scorer, entry, given.pop("accepted")) if "accepted" in given else scorer.key()
+        return _text_item(entry, key.model_copy(update=given), form_of(scorer), "")
+
+    def _by_row(self, scorer: Scorer[Any]) -> Maker:
+        form = form_of(scorer)
+        if form in ("json", "code"):
+            raise Undecided(
+                f"that scorer needs a {form} contract, which a table does not give; write an importer for it"
+            )
+        return lambda entry: _text_item(entry, _key(scorer, entry, entry["answer"]), form)
 
 
-def _is_expected(value: Any) -> bool:
-    return isinstance(value, dict) and {"value"} < value.keys() <= {"value", "tolerance"}
-
-
-def _expected(name: str, value: Any) -> Expected:
-    if isinstance(value, str) and not value.strip():
-        raise BadRow(f"the answer's field {quoted(name)} is empty; fill it in or delete the row")
+def _key(scorer: Scorer[Any], entry: Entry, answer: Any) -> AnswerKey:
     try:
-        expected = Expected(**value) if _is_expected(value) else Expected(value=value)
+        key: AnswerKey = scorer.key_for(entry.row.values, answer)
     except ValidationError as error:
-        raise BadRow(f"{quoted(name)}, {first_problem(error)}") from None
-    if expected.tolerance is not None and not is_number(expected.value):
-        raise BadRow(f"{quoted(name)} has a tolerance but is not a number; mend one of the two")
-    return expected
+        raise BadRow(f"it does not fit the scorer's key ({first_problem(error)}); mend it") from None
+    except ValueError as error:
+        raise BadRow(str(error)) from None
+    return key
 
 
-def _unordered(written: Any, fields: dict[str, Expected]) -> tuple[str, ...]:
-    lists = [name for name, expected in fields.items() if isinstance(expected.value, list)]
-    if is_blank(written) or str(written).casefold() == "false":
-        return ()
-    if str(written).casefold() == "true":
-        return tuple(lists)
-    if not isinstance(written, list) or not all(name in lists for name in written):
-        raise BadRow("unordered is not understood; write true, or list the answer's fields that hold lists")
-    return tuple(written)
+def _text_item(entry: Entry, key: AnswerKey, form: str, instruction: str | None = None) -> Item:
+    shown = {"options": entry.options.texts, "options_in_prompt": entry.options.in_prompt} if entry.options else {}
+    contract = TextContract.model_validate({"form": form, "instruction": instruction, **shown})
+    usual = "1 if the answer is right, else 0." if key.kind in BUILT_IN and key.kind != "own" else "As its scorer says."
+    family = label(entry["family"], "family") or DEFAULT_FAMILY
+    return Item(Task(contract=contract, family=family, quality=_QUALITY.get(key.kind, usual), **entry.task), key)
+
+
+def _query(entry: Entry, databases: Databases) -> Item:
+    database, tables = databases.stored(label(entry["database"], "database"))
+    entry.task["passage"] = "\n\n".join(filter(None, [tables, entry.task["passage"]]))
+    return _text_item(entry, SqlKey(query=text(entry["answer"], "answer").strip(), database=database), "sql")
+
+
+def _no_options(entry: Entry) -> Item:
+    raise BadRow("no options were found; list them in a column called choices, or in columns A, B, C and so on")
+
+
+def _sentences(cell: str) -> list[str]:
+    return [sentence.strip() for sentence in cell.split(";") if sentence.strip()]

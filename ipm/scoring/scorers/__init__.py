@@ -12,13 +12,28 @@ BUILT_IN = {
     "fields": "ipm.scoring.scorers.fields:Fields",
     "constraints": "ipm.scoring.scorers.constraints:Constraints",
     "code": "ipm.scoring.scorers.tests:Tests",
+    "choice": "ipm.scoring.scorers.choice:Choice",
+    "math": "ipm.scoring.scorers.maths:Maths",
+    "match": "ipm.scoring.scorers.match:Match",
+    "contains": "ipm.scoring.scorers.contains:Contains",
+    "regex": "ipm.scoring.scorers.patterns:Regex",
+    "f1": "ipm.scoring.scorers.f1:F1",
+    "json": "ipm.scoring.scorers.leaves:Leaves",
+    "sql": "ipm.scoring.scorers.sql:Sql",
+    "judge": "ipm.scoring.scorers.judged:Judged",
+    "own": "ipm.scoring.scorers.own:Own",
 }
+
+
+def name_of(kind: str) -> str:
+    """As `--scorer` has it."""
+    return "tests" if kind == "code" else kind
 
 
 @cache
 def scorer_named(kind: str) -> Scorer[Any]:
     if kind not in BUILT_IN:
-        return installed_scorer(kind, BUILT_IN)
+        return installed_scorer(kind, {*map(name_of, BUILT_IN)} - {"own"})
     module, _, name = BUILT_IN[kind].partition(":")
     scorer: Scorer[Any] = getattr(import_module(module), name)()
     return scorer

@@ -10,15 +10,19 @@ from typing import Any, Literal
 
 from pydantic import Field
 
+from ipm.answers.fields import read_as
+from ipm.answers.finals import Found, last_answer
+from ipm.answers.shapes import KINDS, folded, shape_of
 from ipm.core.scorer import AnswerKey, Case, Control, Mark, Miss, Scorer, Secret
 from ipm.files import Document
+from ipm.scoring.controls import GOOD_CONSTANT_SCORE, about_a_constant, as_models_write, is_plain_text
 from ipm.scoring.equality import same_field
 from ipm.scoring.json_answers import contract_faults, json_controls, right_values, unlike
 from ipm.tasks.task import JsonContract, Task
-from ipm.text import listed, plural
+from ipm.text import listed
 
 _MOST_FIELDS_TRIED = 8
-GOOD_CONSTANT_SCORE = 0.4
+_OPTION = re.compile(r"\(?([A-Z])(?:[.)](?: (?!or |and )[^()]*+)?)?")
 _LONG_ANSWER_WORDS = 12
 # What a spreadsheet's formats make of a number: $18, 50%, 1 234, (5), and 1/2 turned into a date.
 _FORMATTED = re.compile(
@@ -54,7 +58,9 @@ class Fields(Scorer[FieldsKey]):
         for name, expected in key.fields.items():
             if name not in case.answer:
                 misses.append(Miss(name, "no single value given"))
-            elif same_field(case.answer[name], expected.value, expected.tolerance, name in contract.unordered):
+            elif same_field(case.answer[name], expected.value, expected.tolerance, name in contract.unordered) or (
+                len(contract.fields) == 1 and _is_right_alone(case, contract, name, expected)
+            ):
                 right.append(expected.weight)
             else:
                 misses.append(Miss(name, "wrong value"))
@@ -63,7 +69,12 @@ class Fields(Scorer[FieldsKey]):
         return Mark(math.fsum(right) / math.fsum(expected.weight for expected in key.fields.values()), tuple(misses))
 
     def controls(self, task: Task, key: FieldsKey) -> Iterable[Control]:
-        return json_controls(task, key.answer, _wrong_fields(key))
+        yield from json_controls(task, key.answer, _wrong_fields(key))
+        assert isinstance(task.contract, JsonContract)
+        if len(task.contract.fields) == 1:
+            [value] = key.answer.values()
+            if type(value) in (int, float) or (isinstance(value, str) and is_plain_text(value)):
+                yield from as_models_write(str(value))
 
     def faults(self, task: Task, key: FieldsKey) -> Iterable[str]:
         return contract_faults(task, key.answer)
@@ -73,6 +84,24 @@ class Fields(Scorer[FieldsKey]):
 
     def secrets(self, key: FieldsKey) -> Iterable[Secret]:
         return right_values(key.answer)
+
+
+def _is_right_alone(case: Case[FieldsKey], contract: JsonContract, name: str, expected: Expected) -> bool:
+    """A lone value is also right as the reference's own type, as the same option's letter, or written just as it is."""
+    value, given = expected.value, case.answer[name]
+    if shape_of(contract.schema_text).is_one_mixed_field and (kind := KINDS.get(type(value))):
+        typed = read_as(name, kind, case.reply, case.cut_off)
+        if name in typed and same_field(typed[name], value, expected.tolerance, name in contract.unordered):
+            return True
+    if not isinstance(value, str):
+        return False
+    if len(value) <= len("(A)") and (option := _OPTION.fullmatch(value)) and isinstance(given, str):
+        return bool((chosen := _OPTION.fullmatch(given)) and chosen[1] == option[1])
+    if value not in case.reply or f'"{name}"' in case.reply:
+        return False
+    stated = last_answer(case.reply, case.cut_off, lambda place: Found(place.words) if place.words else None)
+    written = case.reply if stated is None else stated
+    return isinstance(written, str) and folded(written) in (folded(value), f"{folded(value)}.")
 
 
 def _wrong_fields(key: FieldsKey) -> Iterator[Control]:
@@ -101,10 +130,7 @@ def _constant_answer(keys: list[FieldsKey]) -> Iterator[str]:
     score = sum(_earned_by(best, key) for key in keys) / len(keys) if best else 0
     if score >= GOOD_CONSTANT_SCORE:
         reply = listed([f"{name} = {value[:40]}" for name, value in best.items()], 3)
-        yield (
-            f"the constant answer {reply} would score {score:.0%} on {plural(len(keys), 'task')}; "
-            "balance the answers, or read scores against that floor"
-        )
+        yield about_a_constant(reply, score, len(keys))
 
 
 def _earned_by(reply: dict[str, str], key: FieldsKey) -> float:

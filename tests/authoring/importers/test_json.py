@@ -25,7 +25,7 @@ def test_both_forms_and_the_flat_one(read):
 
 
 def test_the_schema_gives_away_only_each_fields_type(read):
-    reference = {"i": 0, "f": 0.5, "s": "5", "b": False, "l": [1], "o": {"k": 1}, "n": None}
+    reference = {"i": 0, "f": 0.5, "s": "5", "b": False, "l": [1], "o": {}, "n": None}
     [item] = read(lines({"prompt": "p", "reference": reference}), "tasks.jsonl").items
     types = {"i": "number", "f": "number", "s": "string", "b": "boolean", "l": "array", "o": "object"}
     assert item.task.contract.json_schema == {

@@ -1,0 +1,112 @@
+"""Which option a row's answer names: by its letter, its text, or an index from 0 or from 1."""
+
+import re
+from collections.abc import Callable
+
+from ipm.answers.shapes import folded
+from ipm.authoring.importers.entries import Entry
+from ipm.authoring.importers.lettered import Lettered, options_in_prompt
+from ipm.authoring.importers.options import ImportOptions
+from ipm.authoring.importers.rows import BadRow, Rows, quoted
+from ipm.errors import InputError
+from ipm.tasks.task import LETTERS
+
+_LETTER = re.compile(r"\(?([A-Za-z])(?:[.)](?: (.*))?)?", re.DOTALL)
+_WHOLE_NUMBER = re.compile(r"(\d{1,2})(?:\.0)?")
+
+Reading = Callable[[str, Lettered], int | None]
+
+
+def _by_letter(answer: str, options: Lettered) -> int | None:
+    if answer in options.labels:
+        return options.labels.index(answer)
+    if not (found := _LETTER.fullmatch(answer)):
+        return None
+    index = LETTERS.index(found[1].upper())
+    return index if not found[2] or _by_text(found[2], options) == index else None
+
+
+def _by_text(answer: str, options: Lettered) -> int | None:
+    texts = [*options.texts, *["N/A"] * options.padded]
+    for spelt in (str, folded):
+        if spelt(answer) in (spellings := [spelt(option) for option in texts]):
+            return spellings.index(spelt(answer))
+    return None
+
+
+def _by_index(first: int) -> Reading:
+    return lambda answer, _: int(found[1]) - first if (found := _WHOLE_NUMBER.fullmatch(answer)) else None
+
+
+_READINGS = {"letter": _by_letter, "text": _by_text, "index0": _by_index(0), "index1": _by_index(1)}
+
+
+def is_letter(answer: object) -> bool:
+    return isinstance(answer, str) and bool(re.fullmatch(r"[A-Z]|\([A-Z]\)", answer.strip()))
+
+
+def letter_reader(entries: list[Entry], rows: Rows, options: ImportOptions) -> Callable[[Entry], str]:
+    """Settles how this file names its right options. Each entry that is a choice is left with its `options`."""
+    _find_options_in_prompts(entries, options.scorer == "choice")
+    choices = [entry for entry in entries if entry.options and entry["answer"] is not None]
+    if choices and all(entry.options and entry.options.labels for entry in choices) and not options.answer_as:
+        names = ["letter"] if all(_index(entry, "letter") is not None for entry in choices) else list(_READINGS)
+    else:
+        names = [options.answer_as] if options.answer_as else list(_READINGS)
+    found = {name: [_index(entry, name) for entry in choices] for name in names}
+    fewest = min(indexes.count(None) for indexes in found.values())
+    best = [name for name in names if found[name].count(None) == fewest]
+    if fewest > len(choices) / 2 and options.template and options.scorer != "choice":
+        for entry in entries:  # columns such as a and b, which the template places, and which are no options
+            entry.options = None
+    elif fewest < len(choices) and any(found[name] != found[best[0]] for name in best):
+        ways = {"index0": "counts from 0", "index1": "counts from 1", "text": "is the option's text"}
+        offers = ", or ".join(f"--answer-as {name} if it {ways.get(name, 'is the letter')}" for name in best)
+        raise InputError(f"{rows.path}: the answers could name their options in more than one way; add {offers}")
+    # If N/A is ever right, it is an option in every row that has it: else its being there would give it away.
+    padded = [(entry.options, index) for entry, index in zip(choices, found[best[0]], strict=True)]
+    if any(lettered and index == len(lettered.texts) for lettered, index in padded):
+        for entry in choices:
+            if entry.options and entry.options.padded:
+                entry.options = entry.options._replace(texts=(*entry.options.texts, "N/A"), padded=False)
+
+    def letter(entry: Entry) -> str:
+        if entry["answer"] is None:
+            raise BadRow("the answer is empty; fill it in or delete the row")
+        if (index := _index(entry, best[0])) is None and entry.options and entry.options.in_prompt:
+            index = _index(entry, "text")
+        if index is None:
+            raise BadRow(
+                f"the answer {quoted(entry['answer'])} names none of the options; give one's letter or text or, "
+                "if these columns are no options, place them with --template"
+            )
+        return LETTERS[index]
+
+    return letter
+
+
+def _index(entry: Entry, reading: str) -> int | None:
+    answer, options = entry["answer"], entry.options
+    assert options
+    answer = answer[0] if isinstance(answer, list) and len(answer) == 1 else answer
+    index = _READINGS[reading](str(answer).strip(), options)
+    most = len(options.texts) + options.padded if options.texts else len(LETTERS)
+    return index if index is not None and 0 <= index < most else None
+
+
+def _find_options_in_prompts(entries: list[Entry], asked_for: bool) -> None:
+    """A prompt's lettered lines are options where most of the answers are letters."""
+    plain = [entry for entry in entries if entry.options is None]
+    if not asked_for and sum(is_letter(entry["answer"]) for entry in plain) <= len(plain) / 2:
+        return
+    for entry in plain:
+        entry.options = options_in_prompt(entry.task["prompt"])
+        answer = str(entry["answer"]).strip()
+        if entry.options and not asked_for and _index(entry, "letter") is None and _index(entry, "text") is None:
+            entry.options = None
+        if (
+            entry.options is None
+            and is_letter(answer)
+            and (asked_for or (answer[0] == "(" and answer in entry.task["prompt"]))
+        ):
+            entry.options = Lettered((), in_prompt=True)  # they are there, in a form that only a reader can follow

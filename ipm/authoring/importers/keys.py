@@ -1,0 +1,117 @@
+"""The keys of rows that are marked field by field, or by hidden tests."""
+
+from typing import Any
+
+from pydantic import ValidationError
+
+from ipm.authoring.importers.cells import CellReader, number_in
+from ipm.authoring.importers.entries import Entry
+from ipm.authoring.importers.items import DEFAULT_FIELD, is_blank, is_number, text
+from ipm.authoring.importers.json_rows import parse_value
+from ipm.authoring.importers.options import ImportOptions
+from ipm.authoring.importers.rows import BadRow, Rows, quoted
+from ipm.files import first_problem
+from ipm.scoring.scorers.fields import Expected
+from ipm.scoring.scorers.tests import CodeKey, HiddenTest
+
+
+class Values:
+    """Reads what one file's rows give as answers and tolerances."""
+
+    def __init__(self, entries: list[Entry], rows: Rows, options: ImportOptions) -> None:
+        self._tolerance = options.tolerance
+        self._cells: CellReader | None = None
+        if rows.delimiter:
+            roles = ("answer", "tolerance")
+            cells = (cell for entry in entries for role in roles for cell in (entry[role], *entry.parts(role).values()))
+            self._cells = CellReader(filter(None, cells), rows.delimiter, options.decimal or rows.decimal)
+
+    def value(self, written: Any) -> Any:
+        if self._cells and written is not None:
+            return self._cells.read(written)
+        return _unquoted(written) if isinstance(written, str) else written
+
+    def structure(self, written: Any) -> Any:
+        """As it was written, but for a cell that holds a list or an object."""
+        return self._cells.read(written) if self._cells and str(written).startswith(("[", "{")) else written
+
+    def tolerance(self, entry: Entry) -> float | None:
+        """For a scorer that has one tolerance a row."""
+        return _distance(self._tolerance if entry["tolerance"] is None else self.value(entry["tolerance"]))
+
+    def fields(self, entry: Entry) -> dict[str, Expected]:
+        whole = {} if entry["answer"] is None else self.value(entry["answer"])
+        values = whole if isinstance(whole, dict) and not is_expected(whole) else {DEFAULT_FIELD: whole}
+        parts = {name: self.value(cell) for name, cell in entry.parts("answer").items()}
+        if values and parts:
+            raise BadRow(f"it has an answer and also the field {quoted(next(iter(parts)))}; choose with --answer-field")
+        values = values or parts
+        if not values:
+            raise BadRow("the answer is empty; fill it in or delete the row")
+        if len({name.strip().casefold() for name in values} - {""}) < len(values):
+            raise BadRow("two of the answer's fields differ only in letter case, or one has no name; rename it")
+        fields = {name: _expected(name, value) for name, value in values.items()}
+        self._add_tolerances(fields, entry)
+        return fields
+
+    def _add_tolerances(self, fields: dict[str, Expected], entry: Entry) -> None:
+        whole = self.value(entry["tolerance"])
+        numbers = [name for name, expected in fields.items() if is_number(expected.value)]
+        stated = whole if isinstance(whole, dict) else dict.fromkeys(numbers, whole)
+        stated = stated | {name: self.value(cell) for name, cell in entry.parts("tolerance").items()}
+        for name, tolerance in stated.items():
+            if _distance(tolerance) is not None and name not in numbers:
+                raise BadRow(f"{quoted(name)} has a tolerance but is not a number; mend one of the two")
+        for name in numbers:
+            choices = (fields[name].tolerance, stated.get(name), self._tolerance)
+            if (tolerance := next((choice for choice in choices if choice is not None), None)) is not None:
+                fields[name] = Expected(value=fields[name].value, weight=fields[name].weight, tolerance=tolerance)
+
+    def code_key(self, entry: Entry) -> CodeKey:
+        tests = parse_value(entry["tests"]) if self._cells and entry["tests"] else entry["tests"]
+        if not isinstance(tests, list) or not tests:
+            raise BadRow('there are no tests; list them as [{"args": [1, 2], "expected": 3}]')
+        for number, test in enumerate(tests, 1):
+            if not (isinstance(test, dict) and test.keys() == {"args", "expected"} and isinstance(test["args"], list)):
+                raise BadRow(f'test {number} is malformed; write it as {{"args": [1, 2], "expected": 3}}')
+        solution = None if is_blank(entry["solution"]) else text(entry["solution"], "solution")
+        return CodeKey(tests=tuple(HiddenTest(**test) for test in tests), solution=solution)
+
+
+def _distance(tolerance: Any) -> float | None:
+    if tolerance is not None and not (is_number(tolerance) and 0 <= tolerance < 1e300):
+        raise BadRow(f"the tolerance {quoted(tolerance)} is not a distance; write a number such as 0.01")
+    return tolerance  # type: ignore[no-any-return]
+
+
+def _unquoted(written: str) -> int | float | str:
+    """Data sets often keep numbers as strings. One that a number spells out exactly is that number."""
+    number = number_in(written, "point")
+    return number if number is not None and str(number) == written else written
+
+
+def is_expected(value: Any) -> bool:
+    return isinstance(value, dict) and {"value"} < value.keys() <= {"value", "tolerance"}
+
+
+def _expected(name: str, value: Any) -> Expected:
+    if isinstance(value, str) and not value.strip():
+        raise BadRow(f"the answer's field {quoted(name)} is empty; fill it in or delete the row")
+    try:
+        expected = Expected(**value) if is_expected(value) else Expected(value=value)
+    except ValidationError as error:
+        raise BadRow(f"{quoted(name)}, {first_problem(error)}") from None
+    if expected.tolerance is not None and not is_number(expected.value):
+        raise BadRow(f"{quoted(name)} has a tolerance but is not a number; mend one of the two")
+    return expected
+
+
+def unordered_fields(written: Any, answer: dict[str, Any]) -> tuple[str, ...]:
+    lists = [name for name, value in answer.items() if isinstance(value, list)]
+    if is_blank(written) or str(written).casefold() == "false":
+        return ()
+    if str(written).casefold() == "true":
+        return tuple(lists)
+    if not isinstance(written, list) or not all(name in lists for name in written):
+        raise BadRow("unordered is not understood; write true, or list the answer's fields that hold lists")
+    return tuple(written)

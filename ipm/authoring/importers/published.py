@@ -1,0 +1,87 @@
+"""Shapes that publishers use, turned into plain rows and plain answers."""
+
+import re
+from collections.abc import Iterator
+from typing import Any, TypeGuard
+
+from ipm.answers.finals import stated_places
+from ipm.authoring.importers.columns import plain
+from ipm.authoring.importers.rows import BadRow, Row, Rows, quoted
+
+_ANSWER_NAMES = {"answer", "reference", "target", "expected", "ideal", "function", "final_answer", "expected_answer"}
+_CHECK = re.compile(r"((?:not-)?[a-z][a-z-]*+)(?:\([\d.]++\))?(?::(.*)|\Z)", re.DOTALL)
+_CHECKS = {"equals": "match", "regex": "regex", "llm-rubric": "judge", "grade": "judge"}
+_CHECKS |= dict.fromkeys(("contains", "icontains", "contains-any", "icontains-any"), "contains")
+_OTHER_CHECKS = re.compile(
+    r"(?:not|is|contains|icontains|rouge|context|model-graded|similar|trace|perplexity|select|answer|starts|max|g"
+    r"|tool|conversation|finish|word)-.*|fn|eval|javascript|python|ruby|file|similar|levenshtein|latency|cost|webhook"
+    r"|perplexity|factuality|moderation|classifier|bleu|gleu|meteor|guardrails"
+)
+
+
+def flatten(rows: Rows) -> None:
+    """One row a question, with its parts under the usual names."""
+    if rows.delimiter:
+        return
+    flat = ((row.place, values) for row in rows.good for values in _questions(row.values))
+    made = [Row(place, number, values) for number, (place, values) in enumerate(flat, 1)]
+    same = len(made) == len(rows.good)  # then each keeps its number, which may be its id
+    rows.good = [old._replace(values=new.values) for old, new in zip(rows.good, made, strict=True)] if same else made
+
+
+def _questions(values: dict[str, Any]) -> Iterator[dict[str, Any]]:
+    if _are_objects(values.get("paragraphs")):  # SQuAD: articles of paragraphs of questions
+        for paragraph in values["paragraphs"]:
+            yield from _questions(paragraph)
+    elif _are_objects(values.get("qas")):
+        for question in values["qas"]:
+            yield {"context": values.get("context")} | {k: v for k, v in question.items() if k != "is_impossible"}
+    elif isinstance(stem := values.get("question"), dict) and "stem" in stem:
+        yield values | {"question": stem["stem"], "choices": stem.get("choices")}
+    elif not _ANSWER_NAMES.isdisjoint(map(plain, values)):
+        yield values
+    elif _are_objects(chat := values.get("messages")) and len(chat) > 1 and chat[-1].get("role") == "assistant":
+        yield values | {"messages": chat[:-1], "answer": chat[-1].get("content")}
+    elif isinstance(solution := values.get("solution"), str) and "\\boxed" in solution:  # MATH
+        boxes = [place.words for place in stated_places(solution) if place.kind == "box"]
+        yield values | {"answer": boxes[-1] if boxes else None}
+    else:
+        yield values
+
+
+def _are_objects(given: Any) -> TypeGuard[list[dict[str, Any]]]:
+    return isinstance(given, list) and bool(given) and all(isinstance(item, dict) for item in given)
+
+
+def spans_in(answer: Any) -> list[Any] | None:
+    """The texts of SQuAD's answers, which come with their places in the passage."""
+    if isinstance(answer, dict) and answer.keys() == {"text", "answer_start"}:
+        return answer["text"] if isinstance(answer["text"], list) else [answer["text"]]
+    if _are_objects(answer) and all(each.keys() >= {"text", "answer_start"} for each in answer):
+        return [each["text"] for each in answer]
+    return None
+
+
+def aliases_in(answer: Any) -> list[Any] | None:
+    """TriviaQA's answer and its other names."""
+    if isinstance(answer, dict) and "value" in answer and isinstance(answer.get("aliases"), list):
+        return [answer["value"], *answer["aliases"]]
+    return None
+
+
+def promptfoo_check(cell: str) -> tuple[str, dict[str, Any]]:
+    """The scorer for one of promptfoo's `__expected` cells, and its key."""
+    found = _CHECK.fullmatch(cell)
+    name, value = (found[1], (found[2] or "").strip()) if found else ("", cell)
+    if name not in _CHECKS and _OTHER_CHECKS.fullmatch(name) and (found and (found[2] is not None or "-" in name)):
+        raise BadRow(
+            f"ipm has no scorer for promptfoo's check {quoted(name)}; "
+            "write it as a Python function, and add --scorer FILE.py:FUNCTION"
+        )
+    if name not in _CHECKS or not value:
+        return "match", {"accepted": [cell]}
+    if _CHECKS[name] == "judge":
+        return "judge", {"rubric": value}
+    accepted = [each.strip() for each in value.split(",") if each.strip()] if name.endswith("-any") else [value]
+    exactly = {"whole_words": False, "match_case": name[0] != "i"} if _CHECKS[name] == "contains" else {}
+    return _CHECKS[name], {"accepted": accepted, **exactly}

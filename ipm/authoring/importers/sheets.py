@@ -1,0 +1,121 @@
+"""Workbooks and Parquet files as rows."""
+
+import csv
+import datetime
+import io
+import json
+import math
+import warnings
+import zipfile
+from decimal import Decimal
+from pathlib import Path
+from typing import Any
+
+from ipm.authoring.importers.json_rows import parse_record
+from ipm.authoring.importers.options import ImportOptions
+from ipm.authoring.importers.rows import MAX_BYTES, MAX_ROWS, BadRow, Rows, quoted
+from ipm.authoring.importers.tables import table_rows
+from ipm.errors import InputError
+from ipm.text import listed
+
+_MOST_UNPACKED = 4 * MAX_BYTES
+
+
+def read_workbook_rows(path: Path, options: ImportOptions) -> Rows:
+    """The one sheet that holds tasks. Where several do, `--split` names it."""
+    found: dict[str, Rows] = {}
+    refusal = InputError(f"{path} has no sheet named {options.split}; check --split")
+    for name, text in reversed(_sheets(path, options.split).items()):
+        try:
+            found[name] = table_rows(path, text, options, unit="row")
+        except InputError as error:
+            refusal = error
+    if len(found) > 1:
+        raise InputError(f"{path}: the sheets {listed(list(map(quoted, found)))} hold tasks; name one with --split")
+    if not found:
+        raise refusal
+    [rows] = found.values()
+    rows.decimal = "point"  # its numbers are numbers, whatever the locale showed
+    return rows
+
+
+def _sheets(path: Path, only: str | None) -> dict[str, str]:
+    """Each visible sheet, as CSV."""
+    import openpyxl
+
+    sheets = {}
+    try:
+        with path.open("rb") as file, warnings.catch_warnings(action="ignore"):
+            if sum(member.file_size for member in zipfile.ZipFile(file).infolist()) > _MOST_UNPACKED:
+                raise _too_large(path)
+            for sheet in openpyxl.load_workbook(file, read_only=True, data_only=True).worksheets:
+                if (sheet.title.casefold() == only.casefold()) if only else sheet.sheet_state == "visible":
+                    sheet.reset_dimensions()  # other programs often record them wrongly
+                    text = io.StringIO()
+                    csv.writer(text, lineterminator="\n").writerows(map(_cell, row) for row in sheet.iter_rows())
+                    sheets[sheet.title] = text.getvalue().replace("\r\n", "\n")
+    except InputError:
+        raise
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror or error}; check the path") from None
+    except Exception:  # openpyxl passes on whatever its zip and XML readers raise
+        raise InputError(
+            f'{path} is damaged or has a password; save the sheet as "CSV UTF-8" and import that'
+        ) from None
+    return sheets
+
+
+def _cell(cell: Any) -> str:
+    value = cell.value
+    if value is None or isinstance(value, str | bool):
+        return "" if value is None else str(value).upper() if isinstance(value, bool) else value
+    if isinstance(value, datetime.datetime):
+        return value.isoformat(" ").removesuffix(" 00:00:00")
+    if not isinstance(value, int | float):
+        return str(value)
+    number, shown = Decimal(f"{value:.15g}" if isinstance(value, float) else value), cell.number_format or ""
+    if "%" in shown:
+        return f"{(number * 100).normalize():f}%"
+    return f"{number:f}".zfill(len(shown) if not shown.strip("0") else 0)  # as the format 000 shows 007
+
+
+def read_parquet_rows(path: Path, options: ImportOptions) -> Rows:
+    try:
+        import pyarrow
+        from pyarrow import parquet
+    except ImportError:
+        raise InputError(f"{path}: reading Parquet needs pyarrow; run `pip install pyarrow`") from None
+    rows = Rows(path, unit="row")
+    try:
+        with path.open("rb") as source:
+            file = parquet.ParquetFile(source)
+            size = sum(file.metadata.row_group(index).total_byte_size for index in range(file.num_row_groups))
+            if file.metadata.num_rows > MAX_ROWS or size > _MOST_UNPACKED:
+                raise _too_large(path)
+            names = [name for name in file.schema_arrow.names if not name.startswith("__index_level_")]
+            records = (record for batch in file.iter_batches(columns=names) for record in batch.to_pylist())
+            for place, record in enumerate(records, 1):
+                cells = {name: None if _is_nan(value) else value for name, value in record.items()}
+                rows.add(place, _record, cells)
+    except pyarrow.ArrowException:
+        raise InputError(f"{path} is damaged, or is not Parquet; fetch it again") from None
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror or error}; check the path") from None
+    return rows
+
+
+def _record(cells: dict[str, Any]) -> dict[str, Any]:
+    def as_text(value: Any) -> str:
+        if isinstance(value, bytes):
+            raise BadRow("it holds binary data, such as a picture, which cannot be imported; drop that column")
+        return str(value)
+
+    return parse_record(json.dumps(cells, default=as_text))
+
+
+def _is_nan(value: Any) -> bool:
+    return isinstance(value, float) and math.isnan(value)
+
+
+def _too_large(path: Path) -> InputError:
+    return InputError(f"{path} unpacks to over {MAX_ROWS:,} rows or {_MOST_UNPACKED // 2**20} MiB; split it")

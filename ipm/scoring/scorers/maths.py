@@ -1,0 +1,78 @@
+"""`math`: the answer equals the reference as mathematics."""
+
+import json
+import re
+from collections.abc import Iterator, Mapping
+from typing import Any, Literal
+
+from pydantic import Field
+
+from ipm.answers.expressions import as_latex, canonical_expression, number_of
+from ipm.answers.numbers import exact_value
+from ipm.core.scorer import EMPTY_REPLY, RIGHT_VALUE, AnswerKey, Case, Control, Mark, Miss, Scorer, Secret
+from ipm.scoring.algebra import Algebra, AlgebraFault
+from ipm.tasks.task import Task
+
+_WRONG = Mark(0.0, (Miss("answer", "not equal"),))
+_WORD = re.compile(r"[a-z]{3,}")
+_BASE = re.compile(r"(?<=\d)_\{?(\d++)")  # as in 52_8, which math-verify passes over
+_MOST_CHARACTERS = 1000  # for algebra; a longer answer is right only if it is spelt as the reference is
+
+
+class MathKey(AnswerKey):
+    kind: Literal["math"] = "math"
+    expression: str = Field(min_length=1)  # in LaTeX
+    tolerance: float | None = Field(default=None, ge=0)  # where both are plain numbers
+
+
+class Maths(Scorer[MathKey]):
+    key = MathKey
+    form = "math"
+
+    def __init__(self) -> None:
+        self._algebra = Algebra()
+
+    def mark(self, case: Case[MathKey]) -> Mark:
+        given, expected = case.answer, case.key.expression
+        spelt = canonical_expression(expected)
+        if canonical_expression(given) == spelt:
+            return Mark(1.0)
+        value, target = number_of(given), number_of(expected)
+        if value is not None and target is not None:  # exactly: math-verify would round both to six places
+            if ("%" in given) != ("%" in expected) and (
+                value == target * 100 if "%" in given else value * 100 == target
+            ):
+                return Mark(1.0)
+            return Mark(1.0) if abs(value - target) <= (exact_value(case.key.tolerance) or 0) else _WRONG
+        # A word would be taken for a product of letters, and equal its anagrams.
+        if (
+            len(given) > _MOST_CHARACTERS
+            or _WORD.fullmatch(spelt)
+            or len({*_BASE.findall(given), *_BASE.findall(expected)}) > 1
+        ):
+            return _WRONG
+        try:
+            equal = self._algebra.equal(as_latex(expected), as_latex(given))
+        except AlgebraFault as fault:
+            return Mark(None, unmeasured=str(fault))
+        if equal is None:
+            return Mark(0.0, (Miss("answer", "too large to work out"),))
+        return Mark(1.0) if equal else _WRONG
+
+    def key_for(self, row: Mapping[str, Any], answer: Any) -> MathKey:
+        text = (answer if isinstance(answer, str) else json.dumps(answer)).strip()
+        boxed = re.fullmatch(r"\$*\\boxed\{(.*)\}\$*", text, re.DOTALL)
+        return MathKey(expression=boxed[1] if boxed and "\\boxed" not in boxed[1] else text)
+
+    def controls(self, task: Task, key: MathKey) -> Iterator[Control]:
+        answer = " ".join(as_latex(key.expression).split())
+        yield Control("the reference in a box", f"\\boxed{{{answer}}}", 1, well_formed=True)
+        yield Control("the reference in a sentence", f"So the answer is ${answer}$.", 1)
+        yield Control("the reference in JSON", json.dumps({"answer": answer}), 1)
+        if (number := number_of(answer)) is not None:
+            yield Control("the reference, bare", answer, 1)
+            yield Control("a wrong answer", f"\\boxed{{{abs(number) * 2 + int(key.tolerance or 0) + 1}}}", 0)
+        yield EMPTY_REPLY
+
+    def secrets(self, key: MathKey) -> Iterator[Secret]:
+        yield Secret(RIGHT_VALUE, key.expression, "answer")
