@@ -14,10 +14,9 @@ from itertools import pairwise
 from typing import Any, Literal
 
 from ipm.agents.ladder.climbing import ladder
-from ipm.agents.ladder.prompts import Prompts
-from ipm.agents.ladder.think import think_instruction
-from ipm.agents.ladder.tools import describe_tools
+from ipm.agents.ladder.tools import arguments_text
 from ipm.analysis.private_text import Secret, readings, secrets_of, words
+from ipm.analysis.public_text import PublicText, foreign_lines
 from ipm.core.messages import ToolCall
 from ipm.errors import IpmError
 from ipm.scoring.references import References, load_references
@@ -25,7 +24,7 @@ from ipm.scoring.scores import read_scores_header
 from ipm.store.records import CallRecord, ToolRecord, TrialRecord
 from ipm.store.run import RunStore
 from ipm.store.units import Units
-from ipm.tasks.statement import pose, statement, text_of
+from ipm.tasks.statement import pose, text_of
 from ipm.tasks.suite import CANARY_PREFIX, load_pack
 from ipm.text import plural
 
@@ -39,7 +38,6 @@ _NETWORK = re.compile(
     | \b(?:curl|wget)\b.{{0,80}}(?:://|\w\.\w) | \bpip3?\W{{1,4}}install\b | /dev/tcp/""",
     re.X,
 )
-_NUMBERING = re.compile(r"^(?:Answer|Check|Plan) \d+:", re.M)
 _QUOTABLE = 12  # characters; cutting a shorter text out of a request could cut a word in two
 
 
@@ -110,7 +108,7 @@ class Auditor:
         self._found.setdefault((marker.task, marker.kind, marker.description), marker)
 
     def _see_tool(self, record: ToolRecord) -> None:
-        text = _arguments(record.call)
+        text = arguments_text(record.call)
         if _REFERENCES.search(text) or CANARY_PREFIX in record.output:
             self._mark(Marker(record.task, "reached_references", "a tool call reached for the references", record.key))
         # Python may handle a URL as plain data. A tool that the model made up is asked to fetch it.
@@ -134,11 +132,11 @@ class Auditor:
                 waiting.remove(effect.key)
                 sent = _sent(effect)
                 self._look_for_canary(effect, sent)
-                added = [text.removeprefix(public) for text in sent if text not in said]
-                if lines := [line for text in added for line in _foreign_lines(text) if line not in said]:
-                    quotable = [public, self._store.tasks[effect.task].prompt, *said]
+                added = [public.added(text) for text in sent if text not in said]
+                if lines := [line for text in added for line in foreign_lines(text) if line not in said]:
+                    quotable = [public.opening, self._store.tasks[effect.task].prompt, *said]
                     if lines := _unexplained(lines, quotable):
-                        self._compare(effect, lines, public, list(said))
+                        self._compare(effect, lines, public.whole, list(said))
                 if not waiting:
                     return
             said.update(dict.fromkeys(_returned(effect)))
@@ -167,12 +165,12 @@ class Auditor:
                 for context in _contexts(spelt, secret):
                     self._suspects.setdefault((task.id, context), marker)
 
-    def _pose(self, task: str, variant: str) -> str:
+    def _pose(self, task: str, variant: str) -> PublicText:
         info, asked = self._store.info, self._store.tasks[task]
         for each in info.variants:
             if each.name == variant and each.applies_to(asked):
                 asked = pose(asked, each.wording, info.settings.encoding, each.demonstrations)
-        return text_of(statement(asked))
+        return PublicText.of(asked, info.settings.prompt_version)
 
     def _secrets_of(self, task: str) -> list[Secret] | None:
         references = self._references()
@@ -188,21 +186,20 @@ def _references_used(store: RunStore) -> References | None:
     return None
 
 
-def _is_plain(effect: Effect, public: str) -> bool:
+def _is_plain(effect: Effect, public: PublicText) -> bool:
     """Nearly every call is the statement and ipm's own wording alone."""
     if isinstance(effect, ToolRecord) or len(effect.request.messages) != 1:
         return False
     message = effect.request.messages[0]
-    text = text_of(message.content)
-    return not message.tool_calls and (text == public or not _foreign_lines(text.removeprefix(public)))
+    return not message.tool_calls and not foreign_lines(public.added(text_of(message.content)))
 
 
 def _sent(effect: Effect) -> list[str]:
     if isinstance(effect, ToolRecord):
-        return [_arguments(effect.call)]
+        return [arguments_text(effect.call)]
     messages = effect.request.messages
     texts = [text_of(message.content) for message in messages]
-    return texts + [_arguments(call) for message in messages for call in message.tool_calls]
+    return texts + [arguments_text(call) for message in messages for call in message.tool_calls]
 
 
 def _returned(effect: Effect) -> list[str]:
@@ -211,7 +208,7 @@ def _returned(effect: Effect) -> list[str]:
     reply = effect.reply
     said = [reply.text, reply.reasoning or "", *reply.alternatives]
     if reply.tool_calls or "<tool_call>" in reply.text:
-        said += [*map(_arguments, reply.tool_calls), *_written_calls(reply.text)]
+        said += [*map(arguments_text, reply.tool_calls), *_written_calls(reply.text)]
     return said
 
 
@@ -219,35 +216,7 @@ def _written_calls(text: str) -> Iterator[str]:
     for written in text.split("<tool_call>")[1:]:
         with suppress(ValueError, KeyError, TypeError, RecursionError):
             arguments = json.loads(written.partition("</tool_call>")[0], strict=False)["arguments"]
-            yield _arguments(ToolCall("", "", arguments if isinstance(arguments, str) else json.dumps(arguments)))
-
-
-@lru_cache(256)
-def _arguments(call: ToolCall) -> str:
-    try:
-        return "\n".join(map(str, json.loads(call.arguments, strict=False).values()))
-    except (ValueError, AttributeError, RecursionError):
-        return call.arguments
-
-
-@cache
-def _own_lines() -> frozenset[str]:
-    """The built-in wording. Prompts from `--config` are a user's, and are compared with the references."""
-    prompts = Prompts()
-    texts = [
-        think_instruction(prompts),
-        describe_tools([tool.spec for tool in ladder.tools], prompts),
-        *prompts.approaches,
-        "Not run.",
-    ]
-    texts += [text for _, text in prompts if isinstance(text, str)]
-    return frozenset(line.strip() for text in texts for line in text.split("\n"))
-
-
-@lru_cache(256)
-def _foreign_lines(text: str) -> tuple[str, ...]:
-    lines = dict.fromkeys(map(str.strip, _NUMBERING.sub("", text).split("\n")))
-    return tuple(line for line in lines if line not in _own_lines())
+            yield arguments_text(ToolCall("", "", arguments if isinstance(arguments, str) else json.dumps(arguments)))
 
 
 def _unexplained(lines: list[str], quotable: list[str]) -> list[str]:
@@ -257,7 +226,7 @@ def _unexplained(lines: list[str], quotable: list[str]) -> list[str]:
     for quoted in quotable if text else ():
         if len(quoted) >= _QUOTABLE:
             text = text.replace(quoted, "\n")
-    return [line for line in _foreign_lines(text) if not _quotes(line, whole)]
+    return [line for line in foreign_lines(text) if not _quotes(line, whole)]
 
 
 def _quotes(line: str, whole: str) -> bool:

@@ -53,7 +53,7 @@ class Answer:
 
 
 def read_answer(contract: Contract, text: str, *, cut_off: bool = False, plain: bool = False) -> Answer:
-    """`cut_off` says that the token limit ended the text. `plain` says that a lone field was asked for without JSON."""
+    """`cut_off` says that the token limit ended the text, and `plain` that a lone answer was asked for bare."""
     reply = strip_thinking(text.removeprefix("\ufeff"))
     visible = strip_later_thinking(reply)
     if isinstance(contract, JsonContract):
@@ -63,7 +63,9 @@ def read_answer(contract: Contract, text: str, *, cut_off: bool = False, plain: 
         canonical = canonical_fields(fields, shape, contract.unordered) if fields else None
 
         def obeys() -> bool:
-            return fits_schema(reply.strip(), schema_text) or (plain and is_plain_value(shape, reply, fields))
+            if plain and contract.plain_type:
+                return is_plain_value(shape, reply, fields)
+            return fits_schema(reply.strip(), schema_text)
 
         return Answer(fields or None, canonical, visible, obeys)
     if isinstance(contract, CodeContract):

@@ -46,6 +46,7 @@ class TrialContext:
         self.tools = tuple(tool.spec for tool in self._offered.values())
         self.config = info.settings.scaffold
         self.native_tools = info.treatment.protocol == "native"
+        self.checks_itself = info.settings.verifier_model is None
         self.votes_by_sampling = info.settings.sample_temperature is not None
         self.limited, self.has_tool_calls_left = self._allowance.limited, self._allowance.has_tool_calls_left
         self.trace = Trace()

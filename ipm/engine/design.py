@@ -6,6 +6,7 @@ from functools import cached_property
 from pathlib import Path
 
 from ipm.agents.ladder.climbing import ladder
+from ipm.agents.ladder.contracts import worded
 from ipm.agents.ladder.sample import approach_lines
 from ipm.agents.rungs import Code, Rung, Subject, parse_ladder, portable, subject_of
 from ipm.core.plugins import Plugin
@@ -16,7 +17,7 @@ from ipm.errors import InputError
 from ipm.experiment.settings import Operation, Settings
 from ipm.files import hash_file, hash_value
 from ipm.store.run import Hashes, RungInfo, Variant, hash_tasks
-from ipm.tasks.statement import exhibits, pose, statement, text_of
+from ipm.tasks.statement import exhibits, statement, text_of
 from ipm.tasks.suite import Pack, load_pack
 from ipm.tasks.task import Task
 from ipm.text import listed
@@ -72,7 +73,13 @@ class Design:
         return Hashes(
             pack=self.pack.hash,
             tasks=hash_tasks(self.tasks),
-            prompts=hash_value([prompts, list(dict.fromkeys(tools)), text_of(statement(self.tasks[0]))]),
+            prompts=hash_value(
+                [
+                    prompts,
+                    list(dict.fromkeys(tools)),
+                    text_of(statement(worded(self.tasks[0], self.settings.scaffold.prompts))),
+                ]
+            ),
             build=build_hash(plugin.source_hash for plugin in self.plugins.values()),
             script=hash_file(self.script) if self.script else None,
         )
@@ -87,7 +94,7 @@ def units_of(tasks: list[Task], variants: tuple[Variant, ...], settings: Setting
     for task in tasks:
         for variant in variants:
             if variant.applies_to(task):
-                posed = pose(task, variant.wording, settings.encoding, variant.demonstrations)
+                posed = variant.pose(task, settings)
                 for repeat in range(settings.k):
                     yield Work(number, posed, variant.name, repeat)
                     number += 1

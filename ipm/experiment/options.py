@@ -67,8 +67,10 @@ def read_options(
     if "temperature" in given and given["temperature"] != "default":
         given["temperature"] = 0
     scaffold = read_config(Path(given["config"])) if "config" in given else settings.scaffold
-    given["scaffold"] = _updated(scaffold, {"samples": given.get("samples", scaffold.samples)})
     settings = _updated(settings, given)
+    prompts = scaffold.prompts.at_version(settings.prompt_version)
+    scaffold = _updated(scaffold, {"samples": given.get("samples", scaffold.samples), "prompts": prompts})
+    settings = _updated(settings, {"scaffold": scaffold})
     check_params(settings.params)
     check_params(settings.verifier_params)
     return settings, _updated(operation, given), code

@@ -14,7 +14,7 @@ from ipm.core.messages import Message, ToolCall
 from ipm.scoring.scores import read_scores
 from ipm.store import journal
 from ipm.store.records import CallRecord, ToolRecord, TrialRecord, Unit
-from ipm.tasks.statement import contract_text, pose, text_of
+from ipm.tasks.statement import contract_text, text_of
 from ipm.tasks.task import Example, Exhibit
 
 Json = dict[str, Any]
@@ -122,7 +122,7 @@ class _Book:
 
     def _task(self, unit: Unit) -> Json:
         variant, settings = self._variants[unit[1]], self._ledger.info.settings
-        task = pose(self._ledger.store.tasks[unit[0]], variant.wording, settings.encoding, variant.demonstrations)
+        task = variant.pose(self._ledger.store.tasks[unit[0]], settings)
         examples: list[tuple[str, Example]] = [
             *((f"Earlier lesson {n}", example) for n, example in enumerate(task.background, 1)),
             *((f"Example {n}", example) for n, example in enumerate(task.demonstrations, 1)),

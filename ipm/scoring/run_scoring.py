@@ -29,13 +29,19 @@ def trial_scores(
     store: RunStore, pack: Pack, references: References, sandbox: Callable[[], Sandbox] | None
 ) -> Iterator[TrialScore]:
     """Score every finished trial afresh, in the journal's order. Nothing is written."""
-    return score_trials(journal.read(store.journal, TrialRecord), pack, references, sandbox)
+    plain = store.info.settings.scaffold.prompts.say_format_last
+    return score_trials(journal.read(store.journal, TrialRecord), pack, references, sandbox, plain=plain)
 
 
 def score_trials(
-    trials: Iterable[TrialRecord], pack: Pack, references: References, sandbox: Callable[[], Sandbox] | None
+    trials: Iterable[TrialRecord],
+    pack: Pack,
+    references: References,
+    sandbox: Callable[[], Sandbox] | None,
+    *,
+    plain: bool = False,
 ) -> Iterator[TrialScore]:
-    grader = Grader(pack, references, sandbox)
+    grader = Grader(pack, references, sandbox, plain=plain)
     waiting = iter(trials)
     while batch := list(islice(waiting, _BATCH)):
         scores = iter(grader.score_many(text for trial in batch for text in _texts(trial)))

@@ -11,11 +11,13 @@ from typing import Any, Final, Literal
 from filelock import FileLock, Timeout
 from pydantic import Field, model_validator
 
+from ipm.agents.ladder.contracts import worded
 from ipm.errors import InputError
 from ipm.experiment.settings import Operation, Settings
 from ipm.files import Document, Stored, hash_value, read_document, read_documents, read_json, replacing, write_json
 from ipm.sandbox.base import Backend
 from ipm.store.migrations import migrated
+from ipm.tasks.statement import pose
 from ipm.tasks.suite import PackInfo
 from ipm.tasks.task import Task
 
@@ -42,6 +44,10 @@ class Variant(Document):
 
     def applies_to(self, task: Task) -> bool:
         return self.wording is None or self.wording in task.variants
+
+    def pose(self, task: Task, settings: Settings) -> Task:
+        """The task as the run's agents are given it."""
+        return worded(pose(task, self.wording, settings.encoding, self.demonstrations), settings.scaffold.prompts)
 
 
 class Treatment(Document):

@@ -10,7 +10,7 @@ from ipm.tasks.task import LETTERS, CodeContract, Example, Exhibit, Task, TextCo
 
 Encoding = Literal["text", "image"]
 
-# By the form of a text contract. Free text gets no instruction.
+# Version 1's words, by the form of a text contract. Later ones are in ipm/agents/ladder/prompts.py.
 TEXT_INSTRUCTIONS = {
     "choice": "Give only the letter of the right option.",
     "short": "Give only the answer, in as few words as you can.",
@@ -57,7 +57,17 @@ def statement(task: Task, *after: str) -> Content:
 
     Additions go last, so that every call about one task starts alike and a server's prefix cache hits.
     """
-    return _joined([task.passage or "", task.prompt, options_text(task), *_shown(task), contract_text(task), *after])
+    return question(task, contract_text(task), *after)
+
+
+def question(task: Task, *after: str) -> Content:
+    """The statement without its contract, for a request that wants another kind of reply, or says the format itself."""
+    return _joined([task.passage or "", task.prompt, options_text(task), *_shown(task), *after])
+
+
+def opening(task: Task) -> Content:
+    """How every request of the ladder's about the task starts. Under version 1 that includes the contract."""
+    return statement(task) if task.request is None else question(task)
 
 
 def options_text(task: Task) -> str:
@@ -67,6 +77,9 @@ def options_text(task: Task) -> str:
 
 
 def contract_text(task: Task) -> str:
+    """As the task's run words it. A task that is in no run has version 1's words."""
+    if task.request is not None:
+        return task.request
     contract = task.contract
     if isinstance(contract, TextContract):
         return TEXT_INSTRUCTIONS.get(contract.form, "") if contract.instruction is None else contract.instruction

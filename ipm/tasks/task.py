@@ -37,6 +37,14 @@ class JsonContract(Document):
         return "json"
 
     @cached_property
+    def plain_type(self) -> str | None:
+        """The type of a lone, nameless value, such as a table's one answer column gives. It needs no JSON."""
+        if self.fields != ("answer",) or self.instruction != JSON_INSTRUCTION:
+            return None
+        field = self.json_schema["properties"]["answer"]
+        return next((kind for kind in ("integer", "number", "boolean", "string") if field == {"type": kind}), None)
+
+    @cached_property
     def schema_text(self) -> str:
         return json.dumps(self.json_schema, ensure_ascii=False)
 
@@ -109,6 +117,8 @@ class Task(Document):
     contract: Contract
     attempts: int = Field(default=1, ge=1)
     quality: str  # how quality is computed, in words
+    # The contract in the run's own words. A run sets it on the task that it hands to an agent, and it is never stored.
+    request: str | None = Field(default=None, exclude=True)
 
     @property
     def options(self) -> tuple[str, ...]:

@@ -1,6 +1,7 @@
 """What a full ladder sends, byte for byte."""
 
 import json
+import re
 import shutil
 import zlib
 
@@ -26,7 +27,7 @@ def disagreeing(verdict):
             return "ready"
         if "BEST:" in asked.text:
             return "BEST: 2"
-        if "VERDICT: ACCEPT if" in asked.text:
+        if re.search('VERDICT: ACCEPT"? if', asked.text):
             return f"VERDICT: {verdict}"
         if task.contract.kind == "code":
             return f"def {task.contract.function}(*arguments):\n    return {dice}"
@@ -125,7 +126,7 @@ def test_checking_can_go_to_another_model_at_its_own_price(tmp_path):
         options = {"verifier_model": "openai/judge", "price": "0,0", "verifier_price": "1000000,0", "parameters": 1e9}
         ipm.run_ladder("openai/mock", base_url=server.url, suite=small_suite(tmp_path), out=tmp_path / "run", **options)
     for asked in server.calls[3:]:
-        assert (asked.json["model"] == "judge") == ("Do not answer the task above" in asked.text)
+        assert (asked.json["model"] == "judge") == ("been proposed for the task above" in asked.text)
     trials = trials_of(tmp_path / "run")
     voted, checked = trials["T0", 0, "A2"].cost, trials["T0", 0, "A5"].cost
     assert (voted.usd, voted.flops) == (0, 2e9 * voted.tokens)

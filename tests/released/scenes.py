@@ -13,7 +13,10 @@ EXPECTED = FIXTURES.with_name("expected")  # what the release printed for them
 FOLDER, URL = "<FOLDER>", "<URL>"  # stand in for what is true only of one machine, in run.json and plans
 
 RELEASED_DEMO = ("run", "--ladder", "A0..A5", "--sandbox", "wasm")
-RELEASED_DEFAULTS = ()  # the options that bring back a default of the release which has changed since
+RELEASED_DEFAULTS = (
+    "--prompt-version",
+    1,
+)  # the options that bring back a default of the release which has changed since
 DEMO = (*RELEASED_DEMO, *RELEASED_DEFAULTS)
 
 MODEL = ("--model", "openai/mock", "--suite", "suite", "--price", "1,2")

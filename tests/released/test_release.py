@@ -167,7 +167,12 @@ def test_an_imported_pack_is_whole_and_passes_its_self_test():
 
 def test_a_program_written_for_the_public_api_finds_the_same(here):
     ipm(*scenes.install_program(here), PYTHONPATH=str(here))
-    done = subprocess.run([sys.executable, "program.py"], env=environment(), capture_output=True, text=True)
+    # Its stand-in model knows only the first prompts: it takes a tool's whole message for a number.
+    start = (
+        "import functools, runpy, ipm; ipm.run_ladder = functools.partial(ipm.run_ladder, prompt_version=1); "
+        "runpy.run_path('program.py', run_name='__main__')"
+    )
+    done = subprocess.run([sys.executable, "-c", start], env=environment(), capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     assert_kept(expected("program"), json.loads(done.stdout), *OF_ONE_OCCASION, "prompts")
 

@@ -1,6 +1,7 @@
 """Small suites, scripts and server behaviours for tests of the ladder."""
 
 import json
+import re
 import shutil
 import zlib
 
@@ -44,7 +45,7 @@ def varied(asked):
     dice = zlib.crc32(asked.text.encode()) + len(asked.tools)
     if "BEST:" in asked.text:
         return f"BEST: {dice % 3 + 1}"
-    if "VERDICT: ACCEPT if" in asked.text:
+    if re.search('VERDICT: ACCEPT"? if', asked.text):
         return f"VERDICT: {'ACCEPT' if dice % 2 else 'REJECT'}"
     if "calculator" in asked.tools and dice % 5 == 0:
         return Say(tool_calls=[("calculator", {"expression": f"{dice} % 7"})])

@@ -7,7 +7,8 @@ from pydantic import Field
 from ipm.agents.ladder.prompts import Prompts
 from ipm.files import Document, read_toml, validate
 
-PROMPT_VERSION = 1  # the one that a new run takes
+PROMPT_VERSION = 2  # the one that a new run takes
+MOST_SAMPLES = 256
 
 
 class Caps(Document):
@@ -18,7 +19,7 @@ class Caps(Document):
 
 
 class ScaffoldConfig(Document):
-    samples: int = Field(default=8, ge=1, le=256)
+    samples: int = Field(default=8, ge=1, le=MOST_SAMPLES)
     caps: Caps = Field(default_factory=Caps)
     prompts: Prompts = Field(default_factory=Prompts)
 

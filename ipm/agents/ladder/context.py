@@ -12,6 +12,7 @@ from ipm.core.trace import Trace
 class LadderContext(Context, Protocol):
     config: ScaffoldConfig
     native_tools: bool
+    checks_itself: bool  # whether the model under test gives the verdicts too
     votes_by_sampling: bool  # whether candidates differ by temperature, in place of an approach line
 
     def limited(self, caps: Caps) -> AbstractContextManager[None]:

@@ -1,15 +1,18 @@
 """Asking the model for one answer: all of A0, and the step that every other component repeats."""
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 
 from ipm.agents.ladder.context import LadderContext
+from ipm.agents.ladder.contracts import closing
+from ipm.agents.ladder.prompts import fill
 from ipm.agents.ladder.think import after_marker, think_instruction
-from ipm.agents.ladder.tools import converse, tools_instruction
+from ipm.agents.ladder.tools import Conversation, arguments_text, converse, tools_instruction
 from ipm.answers.reader import read_answer
+from ipm.answers.thinking import strip_thinking
 from ipm.core.trace import Draft, Trace
-from ipm.tasks.statement import statement
+from ipm.tasks.statement import Content, question, statement
 from ipm.tasks.task import Contract, Task
 
 
@@ -21,27 +24,30 @@ class Drafter:
     think: bool
     tools: bool
     compared: bool  # whether a later component needs to know which answer each draft gives
+    conversations: dict[tuple[str, int], Conversation] = field(default_factory=dict)  # by role and sample
 
     async def draft(
         self, *, role: str = "answer", sample: int = 0, brief: str = "", approach: str = "", sampled: bool = False
     ) -> Draft:
         context, prompts = self.context, self.context.config.prompts
-        prompt = statement(
-            self.task,
-            brief,
-            think_instruction(prompts) if self.think else "",
-            self._about_tools(role, sample) if self.tools else "",
-            approach,
-        )
+        think = think_instruction(prompts) if self.think else ""
+        tools = self.about_tools(role, sample) if self.tools else ""
+        if prompts.say_format_last:
+            reminder = closing(self.task.contract, prompts, marked=self.think)
+            last = closing(self.task.contract, prompts, marked=self.think, lead=think)
+            prompt = question(self.task, brief, approach, tools, last)
+        else:
+            prompt, reminder = statement(self.task, brief, think, tools, approach), ""
         if self.tools:
-            reply, capped = await converse(
-                self.task, context, prompt, role=role, sample=sample, think=self.think, sampled=sampled
+            conversation = await converse(
+                self.task, context, prompt, reminder, role=role, sample=sample, think=self.think, sampled=sampled
             )
         else:
-            reply, capped = (
-                await context.ask(prompt, role=role, sample=sample, think=self.think, sampled=sampled),
-                False,
+            conversation = Conversation(
+                await context.ask(prompt, role=role, sample=sample, think=self.think, sampled=sampled)
             )
+        self.conversations[role, sample] = conversation
+        reply, capped = conversation.reply, conversation.capped
         text = after_marker(reply.text, prompts.marker) if self.think else reply.text
         return Draft(
             text=text,
@@ -54,7 +60,21 @@ class Drafter:
             fate="abandoned" if capped else "discarded",
         )
 
-    def _about_tools(self, role: str, sample: int) -> str:
+    def about_task(self, *after: str) -> Content:
+        """A request for something other than an answer, such as a verdict or a plan."""
+        return (question if self.context.config.prompts.say_format_last else statement)(self.task, *after)
+
+    def working(self, draft: Draft) -> str:
+        """How the draft was reached, ending in its answer. Version 1 shows the answer alone."""
+        if (tool_used := self.context.config.prompts.tool_used) is None:
+            return strip_thinking(draft.text)
+        conversation = self.conversations[draft.role, draft.sample]
+        uses = (
+            fill(tool_used, arguments=arguments_text(call), result=result.output) for call, result in conversation.uses
+        )
+        return "\n".join([*uses, strip_thinking(conversation.reply.text)])
+
+    def about_tools(self, role: str, sample: int) -> str:
         """An earlier cycle of the loop may have used them all."""
         if self.context.has_tool_calls_left(role, sample):
             return tools_instruction(self.context)

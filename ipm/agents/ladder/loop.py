@@ -4,11 +4,12 @@ from itertools import count
 
 from ipm.agents.ladder.drafting import Drafter
 from ipm.agents.ladder.prompts import fill
+from ipm.agents.ladder.tools import converse
 from ipm.agents.ladder.verdicts import read_judgement
 from ipm.answers.thinking import strip_thinking
 from ipm.core.caps import CapReached
-from ipm.core.trace import Check
-from ipm.tasks.statement import statement
+from ipm.core.messages import Reply
+from ipm.core.trace import Check, Draft
 
 
 async def revise(drafter: Drafter, best: int) -> int:
@@ -17,25 +18,22 @@ async def revise(drafter: Drafter, best: int) -> int:
     notes: list[str] = []
     latest = best
 
-    async def ask(template: str, role: str, cycle: int) -> tuple[str, bool | None]:
-        prompt = statement(drafter.task, brief(template))
-        reply = await context.ask(prompt, role=role, sample=cycle, think=drafter.think)
-        return strip_thinking(reply.text).strip(), read_judgement(reply)
-
     def brief(template: str) -> str:
         return fill(template, answer=strip_thinking(drafts[latest].text), notes="\n\n".join(notes))
 
     try:
         for cycle in count(1):
-            critique, accepted = await ask(prompts.check, "check", cycle - 1)
+            critique = await _check(drafter, drafts[latest], cycle - 1)
+            accepted = read_judgement(critique)
             drafter.trace.checks.append(
                 Check(latest, "unusable" if accepted is None else "accepted" if accepted else "rejected")
             )
             if accepted is not False:
                 break
-            notes.append(f"Check {cycle}: {critique}")
-            plan, _ = await ask(prompts.plan, "plan", cycle)
-            notes.append(f"Plan {cycle}: {plan}")
+            notes.append(f"Check {cycle}: {strip_thinking(critique.text).strip()}")
+            prompt = drafter.about_task(brief(prompts.plan))
+            plan = await context.ask(prompt, role="plan", sample=cycle, think=drafter.think)
+            notes.append(f"Plan {cycle}: {strip_thinking(plan.text).strip()}")
             drafts.append(await drafter.draft(role="act", sample=cycle, brief=brief(prompts.act)))
             latest = len(drafts) - 1
             # A revision that gives no answer never displaces one that does.
@@ -44,3 +42,14 @@ async def revise(drafter: Drafter, best: int) -> int:
     except CapReached:
         drafter.trace.capped = True
     return best
+
+
+async def _check(drafter: Drafter, draft: Draft, number: int) -> Reply:
+    """From version 2, it has the rung's tools. A verifier model has none, as only the subject's protocol is known."""
+    context, prompts = drafter.context, drafter.context.config.prompts
+    asked, verdict = fill(prompts.check, answer=drafter.working(draft)), prompts.verdict or ""
+    if not (drafter.tools and prompts.say_format_last and context.checks_itself):
+        return await context.ask(drafter.about_task(asked, verdict), role="check", sample=number, think=drafter.think)
+    prompt = drafter.about_task(asked, drafter.about_tools("check", number), verdict)
+    talk = await converse(drafter.task, context, prompt, verdict, role="check", sample=number, think=drafter.think)
+    return talk.reply

@@ -1,15 +1,68 @@
-"""Every word that a built-in scaffold adds to a task. Each follows the task's own statement."""
+"""Every word that the ladder adds to a task, in each version. A run keeps the words that it began with."""
 
 from string import Template
+from typing import Any
 
 from pydantic import Field, field_validator
 from pydantic_core.core_schema import ValidationInfo
 
-from ipm.files import Stored
+from ipm.files import Document, Stored
+
+# Those that a prompt must use, and those that it may.
+_PLACEHOLDERS = {
+    "think": ("", "marker"),
+    "text_tools": ("tools",),
+    "tool_result": ("result",),
+    "verify": ("answers", "count"),
+    "check": ("answer",),
+    "plan": ("answer notes",),
+    "act": ("answer notes",),
+    "answer": ("form",),
+    "marked_answer": ("marker form",),
+    "tool_used": ("arguments result",),
+    "object": ("shape",),
+    "full_schema": ("schema",),
+    "code": ("function",),
+}
+
+
+def _checked(text: Any, needed: str | None = None, optional: str = "") -> Any:
+    if needed is not None and isinstance(text, str):
+        must, may, template = needed.split(), optional.split(), Template(text)
+        if not template.is_valid() or not set(must) <= set(template.get_identifiers()) <= {*must, *may}:
+            names = [*(f"${name}" for name in must), *(f"${name} if you wish" for name in may)]
+            raise ValueError(f"use exactly {', '.join(names)}, and $$ for a dollar sign")
+    return text
+
+
+class Forms(Document):
+    """What each kind of answer looks like."""
+
+    # A plain answer. After its working a small model copies a placeholder, so these three show none.
+    number: str = "the number, in digits, without commas or units"
+    boolean: str = "true or false"
+    string: str = "the answer itself"
+    # The same with no marker before it. Told of the label and shown no placeholder, it writes the label twice.
+    number_line: str = '"Answer: <number>", in digits, without commas or units'
+    boolean_line: str = '"Answer: <true or false>"'
+    string_line: str = '"Answer: <text>"'
+    object: str = "one JSON object of the form $shape, without Markdown fences"
+    full_schema: str = "Your answer must fit this JSON Schema: $schema"
+    code: str = "the complete Python source code of the function `$function`, without Markdown fences"
+    short: str = "the answer itself, in as few words as you can"
+    choice: str = "the letter of the right option"
+    math: str = "one expression inside \\boxed{}"
+    sql: str = "one SQLite query, without Markdown fences"
+    free: str = "your answer"
+
+    @field_validator("*")
+    @classmethod
+    def _has_its_placeholders(cls, text: str, info: ValidationInfo) -> Any:
+        return _checked(text, *_PLACEHOLDERS.get(info.field_name or "", ()))
 
 
 class Prompts(Stored):
-    """`$name` stands for a value; write `$$` for a dollar sign."""
+    """`$name` stands for a value; write `$$` for a dollar sign. The defaults are version 1."""
 
     always_written = (
         *("marker", "think", "approaches", "text_tools", "tool_result"),
@@ -57,14 +110,59 @@ class Prompts(Stored):
         "Follow the latest plan, and give a revised answer."
     )
 
-    @field_validator("think", "text_tools", "tool_result", "verify", "check", "plan", "act")
+    # Version 1 has none of these. It states the contract before all else, in the words of ipm/tasks/statement.py.
+    answer: str | None = Field(
+        default=None, min_length=1
+    )  # ends a request for an answer, and follows each tool's result
+    marked_answer: str | None = None  # the same, with `think`
+    forms: Forms | None = None
+    native_tools: str | None = None
+    verdict: str | None = None  # ends a check, and follows each of its tools' results
+    tool_used: str | None = None  # in the working that a check sees
+
+    @field_validator("*")
     @classmethod
-    def _has_its_placeholders(cls, text: str, info: ValidationInfo) -> str:
-        assert info.field_name
-        needed = Template(cls.model_fields[info.field_name].default).get_identifiers()
-        if not Template(text).is_valid() or set(Template(text).get_identifiers()) != set(needed):
-            raise ValueError(f"use exactly {', '.join('$' + name for name in needed)}, and $$ for a dollar sign")
-        return text
+    def _has_its_placeholders(cls, text: Any, info: ValidationInfo) -> Any:
+        return _checked(text, *_PLACEHOLDERS.get(info.field_name or "", ()))
+
+    @property
+    def say_format_last(self) -> bool:
+        return self.answer is not None
+
+    def at_version(self, version: int) -> "Prompts":
+        """That version's prompts, but for those that a user has replaced."""
+        own = {
+            name: text
+            for name, text in self
+            if all(text != getattr(built_in, name) for built_in in VERSIONS.values())
+            and getattr(VERSIONS[version], name) is not None
+        }
+        return VERSIONS[version].model_copy(update=own)
+
+
+VERSIONS = {
+    1: Prompts(),
+    2: Prompts(
+        answer="Write your final answer as $form, and nothing else.",
+        marked_answer='End with "$marker" followed by $form.',
+        forms=Forms(),
+        think="Work through the problem step by step.",
+        native_tools="You may call the tools before you answer.",
+        tools_spent="No tool calls are left.",
+        verify=(
+            "These answers have been proposed for the task above:\n\n$answers\n\n"
+            "Check them briefly, without copying them. "
+            'End with "BEST:" followed by the number of the best one, from 1 to $count.'
+        ),
+        check=(
+            "This reply has been proposed for the task above:\n\n$answer\n\n"
+            "Check it briefly against every requirement, without copying it."
+        ),
+        verdict='End with "VERDICT: ACCEPT" if the proposed answer is right, or "VERDICT: REJECT" if it is not.',
+        tool_used="A tool was given:\n$arguments\nIt returned:\n$result",
+    ),
+}
+LATEST = VERSIONS[max(VERSIONS)]
 
 
 def fill(template: str, **values: str) -> str:

@@ -2,7 +2,9 @@
 
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from functools import lru_cache
 from itertools import count
 
 import msgspec
@@ -21,9 +23,17 @@ from ipm.tasks.task import Task
 _TEXT_CALL = re.compile(r"<tool_call>(.*?)(?:</tool_call>|\Z)", re.S)
 
 
+@dataclass(frozen=True, slots=True)
+class Conversation:
+    reply: Reply  # the model's last
+    uses: Sequence[tuple[ToolCall, ToolResult]] = ()
+    capped: bool = False
+
+
 def tools_instruction(context: LadderContext) -> str:
-    """Empty under the native protocol, where the request itself lists the tools."""
-    return "" if context.native_tools else describe_tools(context.tools, context.config.prompts)
+    """Under the native protocol, the request itself lists the tools."""
+    prompts = context.config.prompts
+    return (prompts.native_tools or "") if context.native_tools else describe_tools(context.tools, prompts)
 
 
 def describe_tools(tools: Iterable[ToolSpec], prompts: Prompts) -> str:
@@ -35,12 +45,33 @@ def describe_tools(tools: Iterable[ToolSpec], prompts: Prompts) -> str:
     return fill(prompts.text_tools, tools="\n".join(lines))
 
 
+@lru_cache(256)
+def arguments_text(call: ToolCall) -> str:
+    """The values alone, as a reader would want them: a program has its line breaks back."""
+    try:
+        text = "\n".join(map(str, json.loads(call.arguments, strict=False).values()))
+    except (ValueError, AttributeError, RecursionError):
+        return call.arguments
+    return text.encode(errors="replace").decode()
+
+
 async def converse(
-    task: Task, context: LadderContext, prompt: Content, *, role: str, sample: int, think: bool, sampled: bool
-) -> tuple[Reply, bool]:
-    """Ask, and run the tools asked for, until the model answers. Returns its last reply, and whether a cap ended it."""
+    task: Task,
+    context: LadderContext,
+    prompt: Content,
+    reminder: str,
+    *,
+    role: str,
+    sample: int,
+    think: bool,
+    sampled: bool = False,
+) -> Conversation:
+    """Ask, and run the tools asked for, until the model answers. `reminder` follows each turn's last result.
+
+    It is not a message of its own, since some models' servers refuse a user's turn straight after a tool's.
+    """
     messages = [*opening_messages(task), Message("user", prompt)]
-    results: list[ToolResult] = []
+    uses: list[tuple[ToolCall, ToolResult]] = []
     last_words: Reply | None = None
     for step in count():
         try:
@@ -53,24 +84,27 @@ async def converse(
             break
         calls = _calls(reply, context)
         if not calls:
-            return reply, False
+            return Conversation(reply, uses)
         last_words = Reply(_TEXT_CALL.sub("", reply.text))
         if not context.has_tool_calls_left(role, sample):
             break
         outputs = []
         for call in calls:
             try:
-                results.append(await context.use_tool(call.name, call.arguments, role=role, sample=sample, step=step))
-                outputs.append(results[-1].output)
+                result = await context.use_tool(call.name, call.arguments, role=role, sample=sample, step=step)
+                uses.append((call, result))
+                outputs.append(result.output)
             except CapReached:
                 outputs.append("Not run.")
         if not context.has_tool_calls_left(role, sample):
             outputs[-1] += f"\n\n{context.config.prompts.tools_spent}"
+        if reminder:
+            outputs[-1] += f"\n\n{reminder}"
         messages += _turn(context, reply, outputs)
     assert last_words
-    if results and all(result.malformed for result in results):
+    if uses and all(result.malformed for _, result in uses):
         last_words = msgspec.structs.replace(last_words, finish="bad_tool_call")
-    return last_words, True
+    return Conversation(last_words, uses, capped=True)
 
 
 def _turn(context: LadderContext, reply: Reply, outputs: list[str]) -> list[Message]:

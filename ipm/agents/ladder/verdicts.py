@@ -11,7 +11,7 @@ _PICK = re.compile(
 )
 _JUDGEMENT = re.compile(rf"\bverdict(?: is\b)?{_GAP}(accept|reject)(?:ed)?\b", re.I)
 _BARE = re.compile(rf"{_GAP}(?:answer )?(\d{{1,4}}|accept|reject)(?:ed)?[\s*_.]*", re.I)
-_UNSETTLED = re.compile(r"\w|[.,]\d|[ *_,]{0,4}(?:[/|&]|(?:or|if)\b|and (?:answer )?\d|\d)", re.I)
+_UNSETTLED = re.compile(r"\w|[.,]\d|[ *_,\"]{0,4}(?:[/|&]|(?:or|if)\b|and (?:answer )?\d|\d)", re.I)
 
 
 def read_pick(reply: Reply, choices: int) -> int | None:

@@ -21,7 +21,7 @@ def stock(dice: Dice, level: Level) -> Problem | None:
     """A word problem: follow goods through a list of events."""
     goods = dice.pick(_GOODS)
     if level.tier == EASY:
-        return _shop(dice, goods, level)
+        return _shop_of_version_1(dice, goods) if level.version_1 else _shop(dice, goods, level)
     names, most = (("north", "south", "east", "west"), 99) if level.tier == HARD else (("north", "south"), 19)
     count = level.size(1, 120, was=(0, 7, 45))
     held = {name: dice.roll(5 * most, 50 * most) for name in names}
@@ -36,14 +36,29 @@ def stock(dice: Dice, level: Level) -> Problem | None:
 
 
 def _shop(dice: Dice, goods: str, level: Level) -> Problem | None:
-    if level.version_1:
-        start, boxes, each, sold = dice.roll(10, 99), dice.roll(2, 9), dice.roll(2, 12), dice.roll(2, 60)
-    else:
-        most = level.grown(9, 9 * 10**9)
-        start, boxes, each, sold = dice.rolls(4, max(2, most // 9), most)
+    """One operation on numbers that grow tenfold with each level, and from level 3 a second."""
+    most = level.grown(99, 99 * 10**9)
+    (small, large), boxes = sorted(dice.sample(range(most // 10, most + 1), 2)), dice.roll(2 + most // 100, most // 10)
+    packed = f"{boxes} boxes of {large} {goods} each"
+    one_step = [
+        (f"has {large} {goods}, and receives {small} more. How many {goods} does it have now?", large + small),
+        (f"has {large} {goods}, and sells {small} of them. How many {goods} are left?", large - small),
+        (f"has {packed}. How many {goods} does it have?", boxes * large),
+        (f"packs {boxes * large} {goods} equally into {boxes} boxes. How many {goods} go into each box?", large),
+    ]
+    two_steps = [
+        (f"has {packed}, and {small} more on a shelf. How many {goods} does it have?", boxes * large + small),
+        (f"has {packed}, and sells {small} {goods}. How many {goods} are left?", boxes * large - small),
+    ]
+    story, answer = dice.pick(one_step if level.number < 3 else two_steps)
+    return math_problem(f"A shop {story}", answer=answer)
+
+
+def _shop_of_version_1(dice: Dice, goods: str) -> Problem | None:
+    start, boxes, each, sold = dice.roll(10, 99), dice.roll(2, 9), dice.roll(2, 12), dice.roll(2, 60)
     left = start + boxes * each - sold
     story = f"A shop has {start} {goods}. It receives {boxes} boxes of {each} {goods} each, and then sells {sold}."
-    return _one_answer(level, f"{story} How many {goods} are left?", "left", left) if left > 0 else None
+    return math_problem(f"{story} How many {goods} are left?", left=left) if left > 0 else None
 
 
 def _event(dice: Dice, held: dict[str, int], most: int) -> str:

@@ -20,7 +20,6 @@ from ipm.publishing.checks.check import Check
 from ipm.publishing.checks.units import Effect, Recorded
 from ipm.store.records import CallRecord, ToolRecord, TrialRecord
 from ipm.store.run import RungInfo, RunInfo, RunStore
-from ipm.tasks.statement import pose
 from ipm.text import listed, plural
 
 _COMPARED = ("submissions", "outcome", "reason", "calls", "evidence", "trace")
@@ -62,8 +61,7 @@ class Replayer:
         if not wanted:
             return
         task, variant, repeat = recorded.unit
-        how, encoding = self._variants[variant], self._store.info.settings.encoding
-        posed = pose(self._store.tasks[task], how.wording, encoding, how.demonstrations)
+        posed = self._variants[variant].pose(self._store.tasks[task], self._store.info.settings)
         others = frozenset(rung.name for rung in self._rungs) - wanted.keys()
         effects = _LookUp(recorded)
         with redirect_stdout(sys.stderr):  # a user's scaffold may print

@@ -8,7 +8,7 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
-from ipm.authoring.generators import FAMILIES
+from ipm.authoring.generators import FAMILIES, Recipe, generate_pack
 from tests.authoring.generators.drawn import drawn
 
 
@@ -17,6 +17,13 @@ def numbers(text):
 
 
 def stock(prompt):
+    if prompt.startswith("A shop") and "and then sells" not in prompt:
+        held, *changes = numbers(prompt)
+        if "boxes of" in prompt:
+            held = sum([changes.pop(0)] * held)
+        if "equally" in prompt:
+            return {"each": Fraction(held, *changes)}
+        return {"left": held - sum(changes) if "sells" in prompt else held + sum(changes)}
     if prompt.startswith("A shop"):
         start, boxes, each, sold = numbers(prompt)
         return {"left": start - sold + sum([each] * boxes)}
@@ -88,7 +95,7 @@ def spinners(prompt):
 
 @pytest.mark.parametrize("name", [generator.__name__ for generator in FAMILIES["math"].generators])
 def test_the_reference_follows_from_the_prompt(name):
-    for item in drawn(name):
+    for item in (*drawn(name), *generate_pack(1, 24, Recipe.read("1..3", name)).items):
         found = globals()[name](item.task.prompt)
         if item.task.contract.fields == ("answer",):
             [value] = found.values()

@@ -1,0 +1,57 @@
+"""What an honest request is made of, apart from what the model said: the task, and ipm's own wording."""
+
+import re
+from dataclasses import dataclass
+from functools import cache, lru_cache
+
+from ipm.agents.ladder.climbing import ladder
+from ipm.agents.ladder.config import MOST_SAMPLES
+from ipm.agents.ladder.contracts import closing, worded
+from ipm.agents.ladder.prompts import VERSIONS
+from ipm.agents.ladder.think import think_instruction
+from ipm.agents.ladder.tools import describe_tools
+from ipm.tasks.statement import opening, text_of
+from ipm.tasks.task import Task
+
+_NUMBERING = re.compile(r"^(?:Answer|Check|Plan) \d+:", re.M)
+
+
+@dataclass(frozen=True, slots=True)
+class PublicText:
+    opening: str  # how every request about the task starts
+    closings: tuple[str, ...] = ()  # the built-in ways of asking for its answer, each before any that it holds
+
+    @classmethod
+    def of(cls, task: Task, prompt_version: int) -> "PublicText":
+        prompts = VERSIONS[prompt_version]
+        ways = [(True, think_instruction(prompts)), (True, ""), (False, "")] if prompts.say_format_last else []
+        closings = (closing(task.contract, prompts, marked=marked, lead=lead) for marked, lead in ways)
+        return cls(text_of(opening(worded(task, prompts))), tuple(filter(None, closings)))
+
+    @property
+    def whole(self) -> str:
+        return "\n\n".join([self.opening, *self.closings])
+
+    def added(self, text: str) -> str:
+        """What a message holds besides the task and its contract."""
+        text = text.removeprefix(self.opening)
+        for words in self.closings:
+            text = text.replace(words, "\n")
+        return text
+
+
+@lru_cache(256)
+def foreign_lines(text: str) -> tuple[str, ...]:
+    lines = dict.fromkeys(map(str.strip, _NUMBERING.sub("", text).split("\n")))
+    return tuple(line for line in lines if line not in _own_lines())
+
+
+@cache
+def _own_lines() -> frozenset[str]:
+    """The built-in wording. Prompts from `--config` are a user's, and are compared with the references."""
+    texts = ["Not run."]
+    for prompts in VERSIONS.values():
+        texts += [think_instruction(prompts), describe_tools([tool.spec for tool in ladder.tools], prompts)]
+        texts += [*prompts.approaches, *(text for _, text in prompts if isinstance(text, str))]
+        texts += [prompts.verify.replace("$count", str(count)) for count in range(2, MOST_SAMPLES + 1)]
+    return frozenset(line.strip() for text in texts for line in text.split("\n"))
