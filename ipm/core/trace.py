@@ -50,3 +50,6 @@ class Trace(msgspec.Struct, omit_defaults=True):
     capped: bool = False  # a cap ended the loop, or a custom scaffold
     tools_offered: bool = False
     tool_failures: int = 0  # includes calls that named no tool or had unusable arguments
+    # Of the task's own budgets: what the submitted play's tool calls used, and what all the trial's did.
+    used: dict[str, int] = {}
+    used_in_all: dict[str, int] = {}

@@ -4,9 +4,23 @@ import asyncio
 import time
 from collections.abc import Iterable, Mapping
 
+import msgspec
+
 from ipm.core.messages import ToolCall
-from ipm.core.tool import AnyTool, SandboxTool, ToolResult, malformed
+from ipm.core.tool import AnyTool, SandboxTool, Tool, ToolResult, malformed
 from ipm.sandbox.base import Sandbox
+
+
+async def run_tool(tool: Tool, call: ToolCall) -> ToolResult:
+    """The result is always fit for the journal, and reads back from it the same."""
+    try:
+        result = await tool.run(call.arguments)
+        result = msgspec.structs.replace(result, output=result.output.encode(errors="replace").decode())
+        return (
+            msgspec.json.decode(msgspec.json.encode(result), type=ToolResult) if result.used or result.adds else result
+        )
+    except Exception as error:  # the model is told, as it would be by any agent that runs a tool
+        return ToolResult(f"Error: {type(error).__name__}: {error}".encode(errors="replace").decode(), True)
 
 
 class Toolbox:
@@ -40,11 +54,7 @@ class Toolbox:
                 result = await asyncio.to_thread(tool.run_in, self._sandbox, call.arguments)
         else:
             started = time.perf_counter()
-            try:
-                result = await tool.run(call.arguments)
-                result = ToolResult(result.output.encode(errors="replace").decode(), result.failed, result.malformed)
-            except Exception as error:  # the model is told, as it would be by any agent that runs a tool
-                result = ToolResult(f"Error: {type(error).__name__}: {error}".encode(errors="replace").decode(), True)
+            result = await run_tool(tool, call)
         return result, time.perf_counter() - started
 
     def close(self) -> None:

@@ -20,6 +20,7 @@ class Score(Record, frozen=True):
     unmeasured: str | None = None
     sandbox: str | None = None
     details: dict[str, Any] | None = None  # whatever else the task's scorer reports
+    confirmed_by: str | None = None  # a second program that has checked it, on the machine that scored it
 
     @property
     def strict(self) -> float | None:

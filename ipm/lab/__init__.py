@@ -1,0 +1,1 @@
+"""The discovery lab: a task that answers back. See docs/lab.md."""
