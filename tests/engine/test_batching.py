@@ -83,7 +83,7 @@ def test_a_resume_collects_the_job_even_without_the_flag(run, model, id_was_jour
 
 
 @both
-@pytest.mark.parametrize("budget", [{"max_usd": 0.01}, {"max_calls": 20}])
+@pytest.mark.parametrize("budget", [{"max_usd": 0.005}, {"max_calls": 20}])
 def test_the_budget_holds(run, model, budget):
     with BatchServer(varied) as server:
         stopped = run(model, server, **budget)
