@@ -13,6 +13,7 @@ from ipm.cluster.mail import Outbox, deliver
 from ipm.cluster.nodes import MOST_ACTORS_A_NODE, place_actors, refusal
 from ipm.cluster.worker import Worker
 from ipm.core.provider import TransientFault
+from ipm.engine.budget import UNSEEN_TOKENS
 from ipm.engine.build import build_hash
 from ipm.engine.design import Design
 from ipm.engine.effects import CallLost, Work
@@ -69,9 +70,9 @@ class _Link:
         self._tickets -= Counter([ticket])
         self._traffic.returned(ticket, spent_usd)
 
-    def on_failed(self, ticket: Ticket, overloaded: bool, maybe_billed: bool) -> None:
+    def on_failed(self, ticket: Ticket, overloaded: bool, billed_usd: float) -> None:
         self._tickets -= Counter([ticket])
-        self._traffic.failed(ticket, overloaded=overloaded, maybe_billed=maybe_billed)
+        self._traffic.failed(ticket, overloaded=overloaded, billed_usd=billed_usd)
 
     def on_stop(self, reason: str) -> None:
         self._traffic.stop(reason)
@@ -81,8 +82,9 @@ class _Link:
 
     def on_record(self, line: bytes) -> None:
         record = decode_line(line)
-        assert isinstance(record, CallRecord | ToolRecord | TrialRecord)
         self._recorder.record(record)
+        if not isinstance(record, CallRecord | ToolRecord | TrialRecord):
+            return
         assignment = self.assignments[unit_of(record)]
         if isinstance(record, TrialRecord):
             assignment.work = replace(assignment.work, finished=assignment.work.finished | {record.rung})
@@ -125,7 +127,7 @@ class _Link:
         finally:
             self.alive = False
             for ticket in self._tickets.elements():
-                self._traffic.failed(ticket, maybe_billed=True)
+                self._traffic.failed(ticket, billed_usd=ticket.most_usd)
             for assignment in self.assignments.values():
                 if not assignment.done.done():
                     assignment.done.set_result(False)
@@ -165,6 +167,9 @@ async def open_cluster(
     sources = {name: file.read_bytes() for name, file in design.code_files.items() if ":" in name}
     told = (build_hash(), info, sources, design.script.read_bytes() if design.script else None)
     each_node = min(MOST_ACTORS_A_NODE, -(-design.operation.concurrency // _CONNECTIONS_A_WORKER))
+    for prices in filter(None, (model.prices for model in effects.models.all)):  # the workers' budgets decide nothing
+        budget = effects.dispatcher.traffic.budget
+        budget.unseen_usd = max(budget.unseen_usd, prices.most(0, UNSEEN_TOKENS))
     links = [_Link(actor, effects, recorder) for actor in place_actors(Worker, each_node)]
     try:
         try:

@@ -48,8 +48,8 @@ class _RemoteTraffic(Traffic):
     def returned(self, ticket: Ticket, spent_usd: float | None) -> None:
         self._outbox.post("returned", ticket, spent_usd)
 
-    def failed(self, ticket: Ticket, *, overloaded: bool = False, maybe_billed: bool = False) -> None:
-        self._outbox.post("failed", ticket, overloaded, maybe_billed)
+    def failed(self, ticket: Ticket, *, overloaded: bool = False, billed_usd: float = 0.0) -> None:
+        self._outbox.post("failed", ticket, overloaded, billed_usd)
 
     def stop(self, reason: str) -> None:
         if not self.stop_reason:
