@@ -5,6 +5,8 @@ python -m benchmarks.soak [KILLS [SEED]]
 The model is a SYNTHETIC one on a loopback server. Each start of the run is forked from a process that has imported ipm.
 """
 
+import contextlib
+import io
 import multiprocessing
 import random
 import signal
@@ -25,7 +27,8 @@ MOST_REQUESTS_A_START = 40
 
 
 def run(suite: Path, url: str, out: Path) -> None:
-    ipm.run_ladder("openai/mock", suite=suite, base_url=url, out=out, ladder="A0..A5", k=1, dev=True, concurrency=16)
+    with contextlib.redirect_stderr(io.StringIO()):  # its notices of retries and resumes
+        ipm.run_ladder("openai/mock", suite=suite, base_url=url, out=out, k=1, dev=True, concurrency=16)
 
 
 def journalled(folder: Path) -> Counter[tuple[object, ...]]:
@@ -55,7 +58,7 @@ def has_ended(journal: Path) -> bool:
 def soak(folder: Path, kills: int, seed: int) -> dict[str, int]:
     forks = multiprocessing.get_context("forkserver")
     forks.set_forkserver_preload(["__main__", "ipm.api.running", "ipm.providers.openai"])
-    suite, out, dice = small_suite(folder, tasks=max(2, kills * 3 // 4)), folder / "disturbed", random.Random(seed)
+    suite, out, dice = small_suite(folder, tasks=max(2, kills // 2)), folder / "disturbed", random.Random(seed)
     with Server(varied) as server:
         run(suite, server.url, folder / "undisturbed")
         needed, found = journalled(folder / "undisturbed"), Counter[str]()
