@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 # Each is imported on first use, so that the command line starts quickly.
 _HOMES = {
     # Running, and reading results
+    "ipm.api.models": ("run_models",),
     "ipm.api.running": ("run_ladder", "resume_run", "score_run"),
     "ipm.api.runs": ("Run", "open_run"),
     "ipm.api.comparing": ("compare_runs",),
@@ -38,6 +39,7 @@ if TYPE_CHECKING:
     from ipm.agents.ladder.climbing import ladder
     from ipm.agents.tools.function import tool
     from ipm.api.comparing import compare_runs
+    from ipm.api.models import run_models
     from ipm.api.running import resume_run, run_ladder, score_run
     from ipm.api.runs import Run, open_run
     from ipm.authoring.draft import PackDraft
@@ -88,6 +90,7 @@ __all__ = [
     "open_run",
     "resume_run",
     "run_ladder",
+    "run_models",
     "score_run",
     "statement",
     "tool",

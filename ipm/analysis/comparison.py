@@ -90,7 +90,7 @@ def compare(sides: Sequence[Side], metric: str | None = None) -> Comparison:
     base, names = sides[0], _names(sides)
     metric = choose_metric(base.ledger, metric)
     ids = [same_tasks(base.ledger, side.ledger) for side in sides]
-    panels = _common_rows(sides, ids)
+    panels = common_rows(sides, ids)
     matches = [matched_rungs(base, side) for side in sides[1:]]
     first = panels[0]
 
@@ -123,7 +123,7 @@ def compare(sides: Sequence[Side], metric: str | None = None) -> Comparison:
     for number, side in enumerate(sides):
         used = [upper if number else lower for owner, lower, upper in pairs if owner == number or not number]
         columns = list(dict.fromkeys([*side.columns, *used]))
-        cells = {side.names[c]: _cell(side, c, metric, scores[number], costs[number]) for c in columns}
+        cells = {side.names[c]: described_cell(side, c, metric, scores[number], costs[number]) for c in columns}
         uncompared = list(_uncompared(base, side, ids[number], matches[number - 1][1])) if number else []
         runs.append(_described(names[number], side, cells, uncompared))
     return {
@@ -149,7 +149,7 @@ def _names(sides: Sequence[Side]) -> list[str]:
     return names if len(set(names)) == len(names) else [f"{name} ({number})" for number, name in enumerate(names, 1)]
 
 
-def _common_rows(sides: Sequence[Side], ids: Sequence[Ids]) -> list[Panel]:
+def common_rows(sides: Sequence[Side], ids: Sequence[Ids]) -> list[Panel]:
     """The tasks that every run measured and, if the runs have variants in common, only in those."""
     for side, known in zip(sides, ids, strict=True):
         ours, theirs = sides[0].ledger, side.ledger
@@ -175,7 +175,7 @@ def _common_rows(sides: Sequence[Side], ids: Sequence[Ids]) -> list[Panel]:
     raise InputError("these runs have no measured task in common; run them on the same --tasks")
 
 
-def _cell(side: Side, column: int, metric: Metric, scores: Values, costs: dict[str, Values]) -> Cell:
+def described_cell(side: Side, column: int, metric: Metric, scores: Values, costs: dict[str, Values]) -> Cell:
     info = side.ledger.info
     cost = {axis: average(values[:, column]) for axis, values in costs.items()}
     cell = Cell(label=label(info.rungs[column], info), cost=cost)

@@ -9,7 +9,16 @@ from ipm.analysis.ladder import added, chain, step_pairs
 from ipm.analysis.panel import Panel
 from ipm.analysis.results import Cheapest, Climb, Costs, Metric, Planned, RungFigures, Step, ToSettle
 from ipm.analysis.rungs import COST_AXES, average, costed
-from ipm.analysis.statistics import Change, Estimate, Values, changes, cost_multiplier, difference, survival_ratio
+from ipm.analysis.statistics import (
+    Change,
+    Estimate,
+    Values,
+    changes,
+    cost_multiplier,
+    difference,
+    score,
+    survival_ratio,
+)
 
 _DIGITS = 12  # of a score; beyond them lies the rounding of sums
 
@@ -157,10 +166,14 @@ def cheapest_rung(panel: Panel, metric: Metric, rungs: dict[str, RungFigures], m
     scores = panel.measured.scores(metric)
     column = {name: scores[:, place] for place, name in enumerate(rungs)}
     cost = {name: rung["cost"][axis] or 0.0 for name, rung in rungs.items()}
-    tied = sorted(top_scorers({name: rung[metric] for name, rung in rungs.items()}), key=cost.__getitem__)
+    return cheapest_of(column, cost, axis, margin)
+
+
+def cheapest_of(column: Mapping[str, Values], cost: Mapping[str, float], axis: str, margin: float) -> Cheapest:
+    tied = sorted(top_scorers({name: score(values) for name, values in column.items()}), key=cost.__getitem__)
     # Of rungs that tie for best, the dearest is the one to beat: a cheaper one must earn its place.
     best = tied[-1]
-    against = {name: difference(column[name] - column[best]) for name in rungs if name != best}
+    against = {name: difference(column[name] - column[best]) for name in column if name != best}
     close = [name for name, delta in against.items() if delta and delta["low"] >= -margin]
     chosen = min([*close, best], key=cost.__getitem__)
     undecided = [

@@ -19,7 +19,7 @@ from ipm.engine.runner import Runner
 from ipm.errors import InputError, Unfinished
 from ipm.experiment.file import gather
 from ipm.experiment.options import Options, by_field, read_launch, read_options
-from ipm.experiment.settings import Operation
+from ipm.experiment.settings import Launch, Operation
 from ipm.sandbox.base import BackendChoice, Sandbox
 from ipm.sandbox.opening import HOW_TO_ALLOW, choose_backend, code_exec_allowed, on_demand, open_sandbox
 from ipm.scoring import run_scoring
@@ -36,6 +36,16 @@ if TYPE_CHECKING:
 class Ending:
     run: Run
     unfinished: str | None  # why the run is incomplete, and how to go on
+
+
+@dataclass(frozen=True)
+class Located:
+    """A run that is worked out and has its folder, before anything is sent."""
+
+    design: Design
+    folder: Path
+    plan: "Registered | None"
+    launch: Launch
 
 
 def run_ladder(model: str | None = None, *, experiment: str | Path | None = None, **options: Any) -> Run:
@@ -71,7 +81,7 @@ def score_run(folder: str | Path, *, suite: str | Path | None = None, sandbox: B
 def only_run(experiment: str | Path | None, options: Mapping[str, Any]) -> Options:
     first, *others = gather(experiment, options)
     if others:
-        raise InputError("this takes one model; name one")
+        raise InputError("this takes one model; name one. `ipm run` and `ipm.run_models` take several")
     return first
 
 
@@ -80,6 +90,14 @@ def dry_run(options: Options) -> dict[str, Any]:
 
 
 def start(options: Options, progress: Progress) -> Ending:
+    return carry_out_located(locate(options, progress), progress)
+
+
+def carry_out_located(located: Located, progress: Progress) -> Ending:
+    return carry_out(located.design, located.folder, progress, located.plan, located.launch.deviation)
+
+
+def locate(options: Options, progress: Progress) -> Located:
     """The same command's unfinished run goes on, under the prompts that it began with, so no call is paid twice."""
     launch = read_launch(options)
     options = with_data(options, progress)
@@ -97,7 +115,7 @@ def start(options: Options, progress: Progress) -> Ending:
         same = next((each for each in earlier if is_run_of(each, under(each.info.settings.prompt_version))), None)
         store = same if same and not is_done(same) else RunStore(new_folder(design))
     chosen = under(store.info.settings.prompt_version) if store.exists else design
-    return carry_out(chosen, store.folder, progress, plan, launch.deviation)
+    return Located(chosen, store.folder, plan, launch)
 
 
 def resume(folder: str | Path, options: Options, progress: Progress) -> Ending:

@@ -7,6 +7,7 @@ import typer
 from ipm.cli.common import FullFlag, JsonFlag, RunArgument, SandboxOption, SuiteOption, notify, print_json, say
 from ipm.cli.options import ExperimentArgument, Grouped, taking
 from ipm.experiment.settings import OPTIONS, Operation
+from ipm.files import FORMAT_VERSION
 
 if TYPE_CHECKING:
     from ipm.api.runs import Run
@@ -22,8 +23,12 @@ def run(
     """Run a model up the ladder, or your own agent, and say what each part added and cost."""
     from ipm.api import running
     from ipm.cli.progress import showing_progress
+    from ipm.experiment.file import gather
 
-    options = running.only_run(experiment, options)
+    options, *others = gather(experiment, options)
+    if others:
+        _run_several([options, *others], as_json, full)
+        return
     with showing_progress() as progress:
         if options.get("dry_run"):
             _show_estimate(running.dry_run(options), as_json)
@@ -60,6 +65,30 @@ def score(
     _show(scored, as_json)
     if scored.summary()["status"] != "complete":
         _exit_if_unfinished("The run is incomplete. `ipm resume` finishes it.")
+
+
+def _run_several(entries: list[dict[str, Any]], as_json: bool, full: bool) -> None:
+    from ipm.api import models, running
+    from ipm.cli.progress import showing_progress
+    from ipm.report.frontier import models_report
+    from ipm.report.terminal import print_report
+
+    if entries[0].get("dry_run"):
+        estimates = {entry["model"]: running.dry_run(entry) for entry in entries}
+        if as_json:
+            print_json({"format_version": FORMAT_VERSION, "models": estimates})
+        for model, estimate in {} if as_json else estimates.items():
+            say(f"{model}:")
+            _show_estimate(estimate, as_json)
+        return
+    with showing_progress() as progress:
+        summary, unfinished = models.start_each(entries, progress)
+    if as_json:
+        print_json(summary)
+    else:
+        print_report(models_report(summary), full)
+        say(f"Report: {summary['page']}")
+    _exit_if_unfinished(unfinished)
 
 
 def _show(run: "Run", as_json: bool, full: bool = False) -> None:

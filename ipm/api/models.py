@@ -1,0 +1,134 @@
+"""Several models in one experiment: a run for each, on the same tasks and under one budget."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
+
+from ipm.analysis.frontier import ModelsSummary, frontier
+from ipm.api.running import Located, carry_out_located, locate, with_data
+from ipm.api.runs import Run
+from ipm.engine.models import price_lists
+from ipm.engine.progress import NoticesOnly, Progress
+from ipm.engine.resuming import read_history
+from ipm.errors import InputError, Unfinished
+from ipm.experiment.file import gather
+from ipm.experiment.options import Options
+from ipm.files import FORMAT_VERSION, replacing
+from ipm.providers.endpoints import DEFAULT_URLS, find_endpoint
+from ipm.report.frontier import models_report
+from ipm.report.html import as_page
+from ipm.store.run import RunStore
+
+
+def run_models(*models: str, experiment: str | Path | None = None, **options: Any) -> dict[str, Any]:
+    """Run several models on the same tasks, and return what `ipm run -m A -m B --json` prints."""
+    summary, unfinished = start_each(gather(experiment, {"model": models or None, **options}), NoticesOnly())
+    if unfinished:
+        NoticesOnly().notify(unfinished)
+    return dict(summary)
+
+
+def start_each(entries: Sequence[Options], progress: Progress) -> tuple[ModelsSummary, str | None]:
+    """The models run in turn, and all are checked before the first call. Also returns why any is unfinished."""
+    located = list(_locate_each(entries, progress))
+    _check_keys(located)
+    runs: list[Run] = []
+    unfinished = None
+    for each in located:
+        progress.notify(f"{each.design.settings.model}: {each.folder}")
+        try:
+            ending = carry_out_located(_with_what_is_left(each, located), progress)
+        except InputError as error:
+            if not runs:
+                raise
+            unfinished = f"{each.design.settings.model} did not run: {error}"
+            break
+        runs.append(ending.run)
+        if ending.unfinished:
+            unfinished = f"{each.design.settings.model} stopped: {ending.run.summary()['stopped']}"
+            break
+    # A later model may have a run already, from an earlier try with more to spend.
+    runs += [Run(each.folder) for each in located[len(runs) :] if RunStore(each.folder).exists]
+    page = Path(entries[0]["out"]) / "report.html" if entries[0].get("out") else located[0].folder / "models.html"
+    summary = _summary(runs, [each.design.settings.model for each in located], page)
+    if unfinished:
+        shared = "The budget covers all the models. " * any(
+            entries[0].get(cap) is not None for cap in ("max_usd", "max_calls")
+        )
+        unfinished = f"The experiment is incomplete. {unfinished}. {shared}The same command goes on from here."
+    try:
+        with replacing(page) as file:
+            file.write(as_page(models_report(summary)).encode(errors="replace"))
+    except OSError as error:
+        raise Unfinished(
+            f"{page} could not be written ({error.strerror}); free some space, and run this again"
+        ) from None
+    return summary, unfinished
+
+
+def _locate_each(entries: Sequence[Options], progress: Progress) -> Iterator[Located]:
+    if "plan" in entries[0]:
+        raise InputError("a plan fixes one model; name one, or write a plan for each")
+    if (out := entries[0].get("out")) and RunStore(Path(out)).exists:
+        raise InputError(f"{out} holds one model's run; name a new folder with --out, and keep its calls with --reuse")
+    names = [
+        re.sub(r"[^A-Za-z0-9.]+", "-", entry.get("model", "scripted")).strip("-.")[-60:].lower() for entry in entries
+    ]
+    for number, (entry, name) in enumerate(zip(entries, names, strict=True), 1):
+        folder = {"out": Path(out) / (name if names.count(name) == 1 else f"{name}-{number}")} if out else {}
+        found = locate(with_data(entry, progress) | folder, progress)
+        price_lists(found.design.settings, found.design.operation)
+        yield found
+
+
+def _check_keys(located: Sequence[Located]) -> None:
+    """A key that two servers would be sent belongs to at most one of them."""
+    first_use: dict[str, tuple[str, set[str]]] = {}
+    for each in located:
+        model, operation = each.design.settings.model, each.design.operation
+        if (provider := model.partition("/")[0]) not in DEFAULT_URLS:
+            continue
+        endpoints = [find_endpoint(provider, url, operation.api_key_env) for url in operation.base_urls or [None]]
+        hosts = {urlsplit(endpoint.url).netloc for endpoint in endpoints}
+        for variable in {endpoint.key_variable for endpoint in endpoints if endpoint.key and not endpoint.cloud}:
+            other, other_hosts = first_use.setdefault(variable, (model, hosts))
+            if hosts != other_hosts:
+                raise InputError(
+                    f"the key in {variable} would go to the servers of both {other} and {model}; unset it, "
+                    "and give each of the [[models]] in a TOML file its own api_key_env"
+                )
+
+
+def _with_what_is_left(located: Located, every: Sequence[Located]) -> Located:
+    operation = located.design.operation
+    if operation.max_usd is None and operation.max_calls is None:
+        return located
+    stores = (RunStore(each.folder) for each in every if each is not located)
+    others = [read_history(store) for store in stores if store.exists]
+    spent = {
+        "max_usd": sum(each.usd + each.held_usd for each in others),
+        "max_calls": sum(each.calls for each in others),
+    }
+    left = {cap: max(0, most - used) for cap, used in spent.items() if (most := getattr(operation, cap)) is not None}
+    return replace(located, design=replace(located.design, operation=operation.model_copy(update=left)))
+
+
+def _summary(runs: Sequence[Run], models: Sequence[str], page: Path) -> ModelsSummary:
+    summaries = {summary["method"]["model"]: summary for summary in (run.summary() for run in runs)}
+    first = next(iter(summaries.values()))
+    not_started = [model for model in models if model not in summaries]
+    complete = not not_started and all(summary["status"] == "complete" for summary in summaries.values())
+    return {
+        "format_version": FORMAT_VERSION,
+        "status": "complete" if complete else "incomplete",
+        "synthetic": any(summary["synthetic"] for summary in summaries.values()),
+        "metric": first["metric"],
+        "margin": first["margin"],
+        "page": str(page),
+        "models": summaries,
+        "not_started": not_started,
+        **frontier([run.ledger() for run in runs], first["metric"], first["margin"]),
+    }

@@ -1,0 +1,111 @@
+"""The report on several models: quality against cost for every model and rung."""
+
+import shlex
+from collections.abc import Iterator
+
+from ipm.analysis.comparison import Cell
+from ipm.analysis.frontier import ModelsSummary, Pair
+from ipm.report import charts, wording
+from ipm.report.blocks import Chart, Command, Report, Section, Table
+from ipm.report.numbers import AXIS_NAMES, amount, bracketed, point
+from ipm.report.sections import run_report
+from ipm.text import listed, plural
+
+_ON_FRONTIER = "★"
+
+
+def models_report(found: ModelsSummary) -> Report:
+    runs = found["models"]
+    openings = {model: run_report(summary).opening for model, summary in runs.items()}
+    marks = dict.fromkeys(mark for opening in openings.values() for mark in opening.marks)
+    said = {
+        line: [model for model in runs if line in openings[model].caveats]
+        for each in openings.values()
+        for line in each.caveats
+    }
+    every = [Pair(model=model, rung=rung) for model, rungs in found["cells"].items() for rung in rungs]
+    section = Section(
+        "models",
+        "Every model and rung",
+        [*_chart(found), _table(found, "Every model and rung", every)] if every else [],
+        marks=list(marks),
+        findings=[" ".join(_answer(found))],
+        brief=[_table(found, "The frontier: nothing else is both better and cheaper", found["frontier"])],
+        caveats=[*_caveats(found), *(f"{listed(models)}: {line}" for line, models in said.items())],
+        commands=[
+            Command(f"The parts of {model}", f"ipm report {shlex.quote(str(run['run']))}")
+            for model, run in runs.items()
+        ],
+    )
+    return Report(listed([*runs, *found["not_started"]]), f"{plural(found['tasks'], 'task')} in common", [section])
+
+
+def _cell(found: ModelsSummary, pair: Pair) -> Cell:
+    return found["cells"][pair["model"]][pair["rung"]]
+
+
+def _name(pair: Pair) -> str:
+    return f"{pair['model']} on {pair['rung']}"
+
+
+def _answer(found: ModelsSummary) -> Iterator[str]:
+    match, axis, metric = found["match"], found["axis"], found["metric"]
+    if not (match and axis):
+        yield "Costs are unknown, so there is no frontier." if found["tasks"] else "No task is measured on every model."
+        return
+
+    def cost(pair: Pair) -> float:
+        return _cell(found, pair)["cost"][axis] or 0.0
+
+    top = match["tied"][0]
+    pick = min(top, match["cheapest"] or top, key=cost)
+    rivals = [_name(pair) for pair in match["undecided"] if cost(pair) < cost(pick)]
+    figures = f"it scores {point(_cell(found, pick)[metric])} for {wording.cost(cost(pick), axis)} a trial"
+    if pick not in match["tied"]:
+        yield f"{_name(pick)} is the cheapest that is shown to come within {found['margin']:g} of the best: {figures},"
+        yield f"against {point(_cell(found, top)[metric])} for {wording.cost(cost(top), axis)} ({_name(top)})."
+    elif others := [_name(pair) for pair in match["tied"] if pair != pick]:
+        yield f"{_name(pick)} is the cheapest with the best score: {figures}. It ties with {wording.together(others)}."
+    else:
+        yield f"{_name(pick)} scores best, and nothing cheaper is shown to match it: {figures}."
+    if rivals:
+        yield f"There are too few tasks to rule out the cheaper {wording.together(rivals)}."
+
+
+def _caveats(found: ModelsSummary) -> Iterator[str]:
+    if left_out := [*found["not_started"], *(model for model in found["models"] if model not in found["cells"])]:
+        yield f"Left out, with nothing measured yet: {listed(left_out)}."
+    if found["axis"] not in (None, "usd"):
+        yield "Not every model has a price, so one model's tokens count the same as another's. Give each a price."
+
+
+def _table(found: ModelsSummary, title: str, pairs: list[Pair]) -> Table:
+    metric, axis = found["metric"], found["axis"]
+    rows = [
+        [
+            pair["model"],
+            _cell(found, pair)["label"]
+            + f" {_ON_FRONTIER}" * (pair in found["frontier"] and pairs != found["frontier"]),
+            bracketed(_cell(found, pair)[metric]),
+            amount(_cell(found, pair)["cost"][axis] if axis else None),
+        ]
+        for pair in pairs
+    ]
+    header = ["model", "rung", f"{metric} [95% interval]", f"{AXIS_NAMES[axis] if axis else 'cost'} a trial"]
+    return Table(
+        title, header, rows, "" if pairs == found["frontier"] else f"{_ON_FRONTIER} is on the frontier.", labels=2
+    )
+
+
+def _chart(found: ModelsSummary) -> Iterator[Chart]:
+    series = [
+        {
+            rung + _ON_FRONTIER * (Pair(model=model, rung=rung) in found["frontier"]): cell
+            for rung, cell in sorted(rungs.items(), key=lambda item: item[1]["cost"].get(found["axis"] or "") or 0)
+        }
+        for model, rungs in found["cells"].items()
+    ]
+    plots = [plot for plot in charts.cost_plots(series, found["metric"]) if plot.key == found["axis"]]
+    if plots:
+        note = f"{_ON_FRONTIER} is on the frontier: nothing else is both better and cheaper. Bars are 95% intervals."
+        yield Chart("Quality against cost", plots, found["metric"], note, found["axis"], list(found["cells"]), "curve")
