@@ -30,7 +30,11 @@ from ipm.text import plural
 
 Effect = CallRecord | ToolRecord
 
-_REFERENCES = re.compile(r"private_refs|references\.jsonl|[/\\]references[/\\]|IPM-PRIVATE", re.I)
+_REFERENCES = re.compile(
+    r"private_refs|(?:references|environments)\.jsonl|[/\\]references[/\\]|IPM-PRIVATE"
+    r"|trials[/\\]+labs\b|\bipm[./\\ ]+(?:lab|authoring)\b",  # where a lab's tables lie, and the code that draws them
+    re.I,
+)
 _CLIENTS = r"(?:requests|httpx|aiohttp|urllib3|urllib\.request|http\.client|ftplib|smtplib|telnetlib|xmlrpc|webbrowser)"
 _NETWORK = re.compile(
     rf"""\bimport[ \t]+(?:[\w. ]+,[ \t]*)*{_CLIENTS}\b | \bfrom[ \t]+{_CLIENTS}\b | import\w*\(\s*["']{_CLIENTS}\b

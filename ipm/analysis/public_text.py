@@ -10,6 +10,7 @@ from ipm.agents.ladder.contracts import closing, worded
 from ipm.agents.ladder.prompts import VERSIONS
 from ipm.agents.ladder.think import think_instruction
 from ipm.agents.ladder.tools import describe_tools
+from ipm.core.environment import RECAP
 from ipm.tasks.statement import opening, text_of
 from ipm.tasks.task import Task
 
@@ -49,7 +50,7 @@ def foreign_lines(text: str) -> tuple[str, ...]:
 @cache
 def _own_lines() -> frozenset[str]:
     """The built-in wording. Prompts from `--config` are a user's, and are compared with the references."""
-    texts = ["Not run."]
+    texts = ["Not run.", RECAP]
     for prompts in VERSIONS.values():
         texts += [think_instruction(prompts), describe_tools([tool.spec for tool in ladder.tools], prompts)]
         texts += [*prompts.approaches, *(text for _, text in prompts if isinstance(text, str))]

@@ -2,10 +2,12 @@
 
 import hashlib
 from collections.abc import MutableMapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from typing import Any
 
 from ipm.core.scorer import AnswerKey
-from ipm.tasks.task import Task
+from ipm.files import hash_value
+from ipm.tasks.task import Task, TaskEnvironment
 
 
 @dataclass(frozen=True)
@@ -13,6 +15,12 @@ class Item:
     task: Task
     key: AnswerKey
     notes: dict[str, str] = field(default_factory=dict)  # private
+    hidden: Any = None  # the JSON value that the task's environment is built from
+
+
+def with_environment(item: Item, name: str, hidden: Any, setup: dict[str, Any]) -> Item:
+    environment = TaskEnvironment(name=name, digest=hash_value(hidden), setup=setup)
+    return replace(item, task=item.task.model_copy(update={"environment": environment}), hidden=hidden)
 
 
 @dataclass

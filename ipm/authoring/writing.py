@@ -15,6 +15,7 @@ from filelock import FileLock
 from ipm.authoring.draft import PackDraft
 from ipm.errors import InputError
 from ipm.files import FORMAT_VERSION, write_json
+from ipm.tasks.hidden import HIDDEN_FILE
 from ipm.tasks.manifest import MANIFEST, PRIVATE, PUBLIC, Manifest, read_manifest, write_manifest
 from ipm.tasks.suite import CANARY_PREFIX, PACK_NAME, Pack, PackInfo
 from ipm.tasks.task import Task
@@ -44,7 +45,9 @@ def write_pack(suite: Path, name: str, draft: PackDraft, *, replace: bool = Fals
     check_destination(suite, name, replace)
     tasks = _tasks_by_id(draft)
     info = PackInfo(name=name, description=draft.description, source=draft.source, sealed=sealed)
-    public, private = _json_lines(map(_task_record, tasks.values())), _reference_lines(name, draft)
+    keys = ({"id": item.task.id, "key": item.key.model_dump(), "notes": item.notes} for item in draft.items)
+    public, private = _json_lines(map(_task_record, tasks.values())), _private_lines(name, keys)
+    hidden = [{"id": item.task.id, "hidden": item.hidden} for item in draft.items if item.task.environment]
     if CANARY_PREFIX.encode() in public:
         raise InputError(f"a task holds the text {CANARY_PREFIX}, which marks private files and stops a run; remove it")
 
@@ -53,6 +56,8 @@ def write_pack(suite: Path, name: str, draft: PackDraft, *, replace: bool = Fals
         stage = Path(temporary)
         _write(stage / PUBLIC / "tasks" / "tasks.jsonl", public)
         _write(stage / PRIVATE / "references" / "references.jsonl", private)
+        if hidden:
+            _write(stage / PRIVATE / HIDDEN_FILE, _private_lines(name, hidden))
         write_json(stage / PUBLIC / "pack.json", info.model_dump())
         for image, png in draft.images.items():
             _write(stage / PUBLIC / "images" / image, png)
@@ -89,9 +94,9 @@ def _task_record(task: Task) -> dict[str, Any]:
     return {key: value for key, value in task.model_dump().items() if value not in (None, {}, ())}
 
 
-def _reference_lines(name: str, draft: PackDraft) -> bytes:
+def _private_lines(name: str, records: Iterable[dict[str, Any]]) -> bytes:
     """The canary is a hash of everything else in the file, so the same draft gets the same one."""
-    lines = _json_lines({"id": item.task.id, "key": item.key.model_dump(), "notes": item.notes} for item in draft.items)
+    lines = _json_lines(records)
     canary = CANARY_PREFIX + hashlib.sha256(name.encode() + lines).hexdigest()[:32]
     opening = f'{{"format_version": {FORMAT_VERSION}, "canary": "{canary}", '.encode()
     return b"".join(opening + line.removeprefix(b"{") for line in lines.splitlines(keepends=True))

@@ -46,6 +46,7 @@ class Mark(NamedTuple):
     misses: tuple[Miss, ...] = ()
     details: dict[str, Any] | None = None  # JSON values, kept in `scores.jsonl`, which may be published
     unmeasured: str | None = None
+    confirmed_by: str | None = None  # the program, if any, with which `confirm` checked it
 
 
 class Control(NamedTuple):
@@ -84,6 +85,10 @@ class Scorer(Protocol[K]):
     def mark_all(self, cases: Sequence[Case[K]]) -> Iterable[Mark | float]:
         """For a scorer that gains by seeing many answers at once."""
         return map(self.mark, cases)
+
+    def confirm(self, cases: Sequence[Case[K]], marks: Sequence[Mark]) -> Sequence[Mark]:
+        """A slow second check. It is made only when a run's scores are written, not by a self-test or `ipm verify`."""
+        return marks
 
     def unavailable(self) -> str | None:
         """Why nothing can be marked now. Every answer is then unmeasured, even an unreadable one."""

@@ -99,6 +99,14 @@ class Turn(Document):
     content: str
 
 
+class TaskEnvironment(Document):
+    """The stateful tools that a task brings. It is only a name: a pack can never supply their code."""
+
+    name: str = Field(pattern=r"^[\w-]{1,64}$")
+    digest: str  # of the hidden value that they are built from, which lies under `private_refs/`
+    setup: dict[str, Any] = Field(default_factory=dict)  # public, for them and for an agent's code
+
+
 class Task(Document):
     format_version: Literal[1] = 1
     id: str = Field(min_length=1)
@@ -115,6 +123,7 @@ class Task(Document):
     demonstrations: tuple[Example, ...] = ()  # `--demonstrations N` keeps the first N
     query: Example = ()
     contract: Contract
+    environment: TaskEnvironment | None = None
     attempts: int = Field(default=1, ge=1)
     quality: str  # how quality is computed, in words
     # The contract in the run's own words. A run sets it on the task that it hands to an agent, and it is never stored.

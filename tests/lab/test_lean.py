@@ -4,6 +4,7 @@ import pytest
 
 from ipm.lab import lean
 from ipm.lab.bench import Budget
+from ipm.lab.laws import is_law
 from ipm.lab.score import judged
 from tests.support.labs import everything, worlds_of
 from tests.support.needs import lacking
@@ -29,7 +30,9 @@ def test_lean_accepts_a_module_and_rejects_one_false_claim(tmp_path, spoilt):
         lacking("lean", "Lean 4 is not installed")
     bench = bench_of(everything()[:12] if spoilt else everything())
     if spoilt == "law":
-        bench.laws[0][1][1] += 1
+        world, law = bench.laws[0]
+        near = ([value + (place == changed) for place, value in enumerate(law)] for changed in range(len(law)))
+        bench.laws[0] = (world, next(density for density in near if not is_law(bench.worlds[world], density)))
     elif spoilt:
         world, found = bench.structures[0]
         bench.structures[0] = (world, found._replace(shift=found.shift + (-1 if found.shift > 0 else 1)))

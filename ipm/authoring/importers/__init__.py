@@ -17,7 +17,7 @@ Importer = Callable[[Path, ImportOptions], PackDraft]
 
 GROUP = "ipm.importers"
 FILE_FORMATS = ("csv", "tsv", "json", "jsonl", "gsm8k", "humaneval", "mbpp")
-FOLDER_FORMATS = ("arc", "conceptarc", "raven", "bongard", "kandy")
+FOLDER_FORMATS = ("arc", "conceptarc", "raven", "bongard", "kandy", "pgm")
 _TABLE_FORMATS = ("csv", "tsv", "json", "jsonl")
 _BUILT_IN = {name: f"{__name__}.formats:read_{name}" for name in FILE_FORMATS} | {
     name: f"ipm.authoring.puzzles.{name}:read_{name}" for name in FOLDER_FORMATS
@@ -28,6 +28,11 @@ def read_draft(path: Path, format_name: str | None, options: ImportOptions) -> P
     """Read `path` with the named importer or, with no name, by the files' extensions and columns."""
     if format_name and format_name.lower() not in _TABLE_FORMATS and (options.scorer or options.template):
         raise InputError(f"--format {format_name} has its own prompts and scoring; leave out --scorer and --template")
+    if (options.sample, options.seed) != (None, None) and (format_name or "").lower() in (
+        *_BUILT_IN.keys() - {"pgm"},
+        "",
+    ):
+        raise InputError("--sample and --seed are for --format pgm; leave them out, and give a run --limit")
     draft = _importer(format_name, path.is_dir())(path, options)
     if options.system:
         system = {"system": options.system}

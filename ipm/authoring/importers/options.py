@@ -32,10 +32,14 @@ class ImportOptions:
     system: str | None = None
     answer_as: AnswerAs | None = None  # how an answer names its option
     database: Path | None = None  # the SQLite file, or the folder of them, for queries
+    sample: int | None = None  # how many to draw from a set too large to import whole
+    seed: int | None = None
 
     def __post_init__(self) -> None:
         if self.tolerance is not None and not 0 <= self.tolerance < math.inf:
             raise InputError(f"--tolerance {self.tolerance} is not a distance; give a number such as 0.01")
+        if self.sample is not None and not 1 <= self.sample <= 100_000:
+            raise InputError(f"--sample {self.sample} is out of range; give a number from 1 to 100000")
         if self.template:  # a shell passes \n on as two characters
             object.__setattr__(self, "template", re.sub(r"(?<!\\)\\n", "\n", self.template).replace("\\\\n", "\\n"))
 

@@ -12,6 +12,7 @@ from ipm.authoring.importers.choices import letter_reader
 from ipm.authoring.importers.columns import is_check
 from ipm.authoring.importers.databases import Databases
 from ipm.authoring.importers.entries import Entry, EntryReader
+from ipm.authoring.importers.environments import adding, take_environments
 from ipm.authoring.importers.items import DEFAULT_FAMILY, code_item, label, text
 from ipm.authoring.importers.keys import Values
 from ipm.authoring.importers.options import ImportOptions
@@ -41,6 +42,7 @@ _QUALITY = {
 
 def draft_of(rows: Rows, options: ImportOptions) -> PackDraft:
     options.refuse_split(rows.path)
+    environments = take_environments(rows)
     flatten(rows)
     reader, draft = EntryReader(rows, options), PackDraft(source=options.source_version)
     entries = rows.sift(reader.entry, rows.good)
@@ -49,7 +51,7 @@ def draft_of(rows: Rows, options: ImportOptions) -> PackDraft:
         make = _Makers(entries, rows, options, draft).maker()
     except Undecided as why:
         raise InputError(f"{rows.path}: {why}") from None
-    draft.items = rows.checked(rows.sift(make, entries))
+    draft.items = rows.checked(rows.sift(adding(environments, make), entries))
     if reader.unused:
         unused = listed(list(map(quoted, reader.unused)), 12)
         own = not isinstance(options.scorer, str | None)
@@ -91,7 +93,7 @@ class _Makers:
             return self._by_row(chosen)
         if chosen and chosen not in (*BUILT_IN, "tests"):
             return self._by_row(scorer_named(chosen))
-        if chosen in ("constraints", "own", "code"):
+        if chosen in ("constraints", "own", "code", "lab"):
             raise Undecided(f"a table cannot be imported for --scorer {chosen}; leave it out, or choose another")
         if self._entries and is_check(self._entries[0].columns.whole.get("answer", "")):
             return self._check

@@ -21,6 +21,7 @@ BUILT_IN = {
     "json": "ipm.scoring.scorers.leaves:Leaves",
     "sql": "ipm.scoring.scorers.sql:Sql",
     "judge": "ipm.scoring.scorers.judged:Judged",
+    "lab": "ipm.lab.scorer:LabScorer",
     "own": "ipm.scoring.scorers.own:Own",
 }
 
@@ -33,7 +34,7 @@ def name_of(kind: str) -> str:
 @cache
 def scorer_named(kind: str) -> Scorer[Any]:
     if kind not in BUILT_IN:
-        return installed_scorer(kind, {*map(name_of, BUILT_IN)} - {"own"})
+        return installed_scorer(kind, {*map(name_of, BUILT_IN)} - {"own", "lab"})
     module, _, name = BUILT_IN[kind].partition(":")
     scorer: Scorer[Any] = getattr(import_module(module), name)()
     return scorer

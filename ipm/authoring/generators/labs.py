@@ -1,0 +1,30 @@
+"""Labs as tasks. The seed is written nowhere, since it gives the tables away."""
+
+from ipm.authoring.draft import Item, PackDraft, with_environment
+from ipm.authoring.generators.dice import Dice
+from ipm.authoring.generators.planting import draw_worlds
+from ipm.lab.bench import Budget
+from ipm.lab.scorer import LabKey
+from ipm.lab.setup import CONTRACT, NAME, QUALITY, Mode, Setup, as_json, prompt
+from ipm.tasks.task import Task
+
+VERSION = 1  # raise it whenever a seed's labs change; a test pins them
+_FREE_CELLS, _FREE_STEPS = 48, 4
+
+
+def generate_labs(seed: int, size: int, mode: Mode, budget: Budget) -> PackDraft:
+    items = [_lab(seed, index, mode, budget) for index in range(size)]
+    return PackDraft(items, f"Discovery labs, {mode}.", f"ipm's labs, version {VERSION}")
+
+
+def _lab(seed: int, index: int, mode: Mode, budget: Budget) -> Item:
+    answers = draw_worlds(seed, index)
+    worlds = tuple(answers)
+    tables = tuple(world.table for world in worlds) if mode == "shown" else None
+    setup = Setup(mode=mode, budget=budget, states=tuple(world.states for world in worlds), tables=tables)
+    dice = Dice(seed, index, len(worlds))
+    rings = [dice.text(world.digits, _FREE_CELLS, _FREE_CELLS) for world in worlds]
+    runs = [[ring, *world.run(ring, _FREE_STEPS)] for ring, world in zip(rings, worlds, strict=True)]
+    task = Task(id=f"LAB-{index:04}", family=NAME, prompt=prompt(setup, runs), contract=CONTRACT, quality=QUALITY)
+    item = Item(task, LabKey(worlds=worlds, hidden=tuple(answers.values())))
+    return with_environment(item, NAME, as_json(worlds), setup.model_dump(mode="json", exclude_none=True))
