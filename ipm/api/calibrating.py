@@ -12,6 +12,7 @@ from ipm.authoring.generators.level import Level
 from ipm.authoring.writing import write_pack
 from ipm.engine.progress import NoticesOnly
 from ipm.errors import InputError, Unfinished
+from ipm.experiment.options import by_field
 from ipm.files import hash_value
 from ipm.sandbox.base import BackendChoice
 from ipm.sandbox.opening import HOW_TO_ALLOW, code_exec_allowed
@@ -44,7 +45,9 @@ def calibrated(
         name, one_level = f"level-{number}", replace(recipe, levels=[Level.numbered(number)])
         write_pack(folder / name / "suite", name, generate_pack(other_seed, TASKS_A_LEVEL, one_level), replace=True)
         options = {"model": model, "base_url": base_url, "sandbox": sandbox, "suite": folder / name / "suite"}
-        ending = start(options | {"ladder": "A0", "k": 1, "dev": True}, folder / name / "run", NoticesOnly())
+        ending = start(
+            by_field(options | {"ladder": "A0", "k": 1, "dev": True, "out": folder / name / "run"}), NoticesOnly()
+        )
         summary = ending.run.summary()
         if ending.unfinished or summary["unmeasured"]:
             why = ending.unfinished or f"`ipm report {ending.run.folder}` says why"

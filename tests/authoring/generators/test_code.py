@@ -34,10 +34,12 @@ def checksum(prompt, pattern):
 def tariff(prompt, budget):
     if budget > 10**5:
         return None
-    fee, low, first, middle, second, high, bulk, percent = numbers(r"a fee of .*?%", prompt)
+    fee, low, first, middle, second, high, *extras, bulk, percent = numbers(r"a fee of .*?%", prompt)
+    surcharges = dict(zip(extras[1::2], extras[::2], strict=True))
     best, cost = 0, fee
     for unit in range(1, budget):
         cost += low if unit <= first else middle if unit <= second else high
+        cost += sum(cents for after, cents in surcharges.items() if unit > after)
         if cost > 2 * budget:
             break
         if cost - (unit >= bulk) * math.floor(Fraction(cost * percent, 100) + Fraction(1, 2)) <= budget:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 from ipm.authoring.generators.dice import Dice
 from ipm.authoring.generators.level import EASY, HARD, Level
-from ipm.authoring.generators.problem import Problem, code_problem
+from ipm.authoring.generators.problem import Problem, code_problem, commas
 
 
 @dataclass(frozen=True)
@@ -15,10 +15,12 @@ class _Tariff:
     rates: list[int]
     bulk: int
     percent: int
+    surcharges: list[tuple[int, int]]  # cents more for each unit after the one named
 
     def price(self, units: int) -> int:
         bands = (min(units, self.first), min(units, self.second) - self.first, units - self.second)
         total = self.fee + sum(rate * max(count, 0) for rate, count in zip(self.rates, bands, strict=True))
+        total += sum(cents * (units - after) for after, cents in self.surcharges if units > after)
         if units >= self.bulk:
             total -= (total * self.percent + 50) // 100
         return total if units else 0
@@ -32,16 +34,19 @@ class _Tariff:
         return low
 
     def description(self) -> str:
+        extras = commas(f"{cents} for each unit after unit {after}" for after, cents in self.surcharges)
+        extras = extras and f" On top of that come all these surcharges: {extras}."
         return (
             f"An order of 0 units costs 0 cents. Any other costs a fee of {self.fee} cents, plus {self.rates[0]} for "
             f"each of the first {self.first} units, {self.rates[1]} for each further unit up to and including unit "
-            f"{self.second}, and {self.rates[2]} for each unit after that. An order of at least {self.bulk} units then "
-            f"has {self.percent}% of its whole cost taken off, this discount being rounded to the nearest cent, with "
-            "halves rounded up."
+            f"{self.second}, and {self.rates[2]} for each unit after that.{extras} An order of at least "
+            f"{self.bulk} units then has {self.percent}% of its whole cost taken off, this discount being rounded "
+            "to the nearest cent, with halves rounded up."
         )
 
     def source(self) -> str:
         a, b, c = self.rates
+        extras = "".join(f"full += {cents} * max(0, n - {after}); " for after, cents in self.surcharges)
         return f"""
         def cost(n):
             if n == 0:
@@ -52,7 +57,7 @@ class _Tariff:
                 full = {self.fee} + {a} * {self.first} + {b} * (n - {self.first})
             else:
                 full = {self.fee} + {a} * {self.first} + {b} * {self.second - self.first} + {c} * (n - {self.second})
-            cents, rest = divmod(full * {self.percent}, 100)
+            {extras}cents, rest = divmod(full * {self.percent}, 100)
             return full if n < {self.bulk} else full - cents - (rest >= 50)
         """
 
@@ -63,7 +68,9 @@ def tariff(dice: Dice, level: Level) -> Problem | None:
     first = dice.roll(5, 60)
     second = first + dice.roll(10, 200)
     rates = dice.sample(range(3, 60), 3)
-    bands = _Tariff(dice.roll(50, 900), first, second, rates, dice.roll(first + 1, 2 * second), dice.roll(5, 45))
+    fee, bulk, percent = dice.roll(50, 900), dice.roll(first + 1, 2 * second), dice.roll(5, 45)
+    limits = sorted(dice.sample(range(2, 3 * second), level.size(1, 30, was=(1, 1, 1)) - 1))
+    bands = _Tariff(fee, first, second, rates, bulk, percent, [(limit, dice.roll(1, 9)) for limit in limits])
     return _affordable(dice, bands) if level.tier == HARD else _stepped(dice, bands)
 
 
