@@ -1,10 +1,11 @@
 """`@ipm.agent`: a user's function as an agent."""
 
+import asyncio
 import inspect
 import re
 from collections.abc import Awaitable, Callable, Sequence
 from functools import update_wrapper
-from typing import Any
+from typing import Any, cast
 
 from ipm.agents.ladder.climbing import ladder
 from ipm.core.agent import Agent, Context
@@ -13,9 +14,9 @@ from ipm.core.tool import AnyTool
 from ipm.errors import InputError
 from ipm.tasks.task import Task
 
-Solve = Callable[[Task, Context], Awaitable[str]]
+Solve = Callable[[Task, Context], Awaitable[str] | str]
 
-_PART = re.compile(r"(?!(?:A\d|base|steps|factorial|leave-one-out|auto)$)[\w:-][\w.:-]{0,79}", re.I)
+_PART = re.compile(r"(?!(?:A\d|base|control|steps|factorial|leave-one-out|auto)$)[\w:-][\w.:-]{0,79}", re.I)
 
 
 class FunctionAgent:
@@ -34,7 +35,9 @@ class FunctionAgent:
         self.max_calls, self.max_tool_calls = max_calls, max_tool_calls
 
     async def __call__(self, task: Task, context: Context) -> str:
-        return await self._solve(task, context)
+        if _is_async(self._solve):
+            return await cast(Awaitable[str], self._solve(task, context))
+        return cast(str, await asyncio.to_thread(self._solve, task, cast(Any, context).in_a_thread()))
 
 
 def agent(
@@ -59,22 +62,30 @@ def as_agent(plugin: Plugin) -> Agent:
     found: Agent = (
         value if hasattr(value, "parts") and hasattr(value, "tools") else FunctionAgent(value, (), ladder.tools)
     )
-    if not _takes_a_task(inspect.unwrap(found)):
+    if not (_takes_a_task(inspect.unwrap(found)) and _is_async(found)):
         raise InputError(f"{name} is not an agent; define it as `async def {name.rpartition(':')[2]}(task, context)`")
-    for part in found.parts:
-        if not (isinstance(part, str) and _PART.fullmatch(part)):
-            raise InputError(
-                f"{name}: {part!r} cannot name a part; use one word that is not a rung's name, such as critic"
-            )
+    check_parts(name, found.parts)
     if stranger := next((each for each in found.tools if not hasattr(each, "spec")), None):
         raise InputError(f"{name}: {getattr(stranger, '__name__', stranger)} is not a tool; put @ipm.tool above it")
-    for what, names in (("part", list(found.parts)), ("tool", [each.spec.name for each in found.tools])):
-        if twice := next((each for each in names if names.count(each) > 1), None):
-            raise InputError(f"{name} has the {what} {twice} twice; name each once")
+    _check_once(name, "tool", [each.spec.name for each in found.tools])
     for cap in ("max_calls", "max_tool_calls"):
         if (most := getattr(found, cap, None)) is not None and not (isinstance(most, int) and most >= 0):
             raise InputError(f"{name}: {cap} is {most!r}; give a whole number")
     return found
+
+
+def check_parts(owner: str, parts: Sequence[str]) -> None:
+    for part in parts:
+        if not (isinstance(part, str) and _PART.fullmatch(part)):
+            raise InputError(
+                f"{owner}: {part!r} cannot name a part; use one word that is not a rung's name, such as critic"
+            )
+    _check_once(owner, "part", parts)
+
+
+def _check_once(owner: str, what: str, names: Sequence[str]) -> None:
+    if twice := next((each for each in names if names.count(each) > 1), None):
+        raise InputError(f"{owner} has the {what} {twice} twice; name each once")
 
 
 def _takes_a_task(solve: Any) -> bool:
@@ -82,4 +93,10 @@ def _takes_a_task(solve: Any) -> bool:
         inspect.signature(solve).bind("task", "context")
     except (TypeError, ValueError):
         return False
-    return inspect.iscoroutinefunction(solve) or inspect.iscoroutinefunction(type(solve).__call__)
+    return not inspect.isclass(solve)
+
+
+def _is_async(solve: Any) -> bool:
+    """A plain decorator around an async function gives something to await, too."""
+    forms = (solve, inspect.unwrap(solve))
+    return any(inspect.iscoroutinefunction(each) or inspect.iscoroutinefunction(type(each).__call__) for each in forms)

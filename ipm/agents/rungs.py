@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import combinations
 from pathlib import Path
 from typing import Literal
@@ -17,6 +17,7 @@ from ipm.core.caps import Caps
 from ipm.core.plugins import Plugin
 from ipm.core.tool import AnyTool
 from ipm.errors import InputError
+from ipm.files import hash_value
 
 Code = Mapping[str, Path | Plugin]  # where users' code is, by its name in the run
 Layout = Literal["steps", "leave-one-out", "factorial"]
@@ -36,11 +37,15 @@ class Rung:
     caps: Caps
     plugin: Plugin | None = None  # the user's code that it runs
     whole: bool = False  # it was named as FILE.py:FUNCTION, and stands alone
+    control: bool = False
+    files: Mapping[str, str] = field(default_factory=dict)  # the hashes of the other files that its code depends on
 
     @property
     def tools_hash(self) -> str | None:
         """Of the code behind its tools, where that is a user's."""
-        return self.plugin.source_hash if self.plugin and self.tools != ladder.tools else None
+        if not (self.plugin and self.tools and self.tools != ladder.tools):
+            return None
+        return hash_value([self.plugin.source_hash, self.files]) if self.files else self.plugin.source_hash
 
 
 @dataclass(frozen=True)
@@ -101,7 +106,7 @@ def parse_ladder(text: str, subject: Subject | None = None, code: Code | None = 
 def layout_of(text: str, subject: Subject, rungs: Sequence[Rung]) -> Layout:
     if "leave-one-out" in text.lower():
         return "leave-one-out"
-    subsets, parts = sum(rung.plugin is subject.plugin for rung in rungs), len(subject.agent.parts)
+    subsets, parts = sum(rung.plugin is subject.plugin and not rung.control for rung in rungs), len(subject.agent.parts)
     # With one part or none, the plain steps are every subset too.
     return "factorial" if parts and subsets == 2**parts and (parts > 1 or "factorial" in text.lower()) else "steps"
 
@@ -144,7 +149,10 @@ def _subsets(layout: str, parts: tuple[str, ...]) -> list[tuple[str, ...]] | Non
     if layout not in ("leave-one-out", "factorial"):
         return None
     if not parts:
-        raise InputError(f"--ladder {layout} needs an agent with parts; declare them with @ipm.agent(parts=[...])")
+        raise InputError(
+            f"--ladder {layout} needs an agent with parts; declare them with @ipm.agent(parts=[...]), "
+            "or for a program with --parts"
+        )
     if layout == "leave-one-out":
         return [*(tuple(part for part in parts if part != left_out) for left_out in parts), parts]
     if len(parts) > MOST_FACTORIAL_PARTS:

@@ -13,6 +13,7 @@ from ipm.cluster.mail import Outbox, deliver
 from ipm.cluster.nodes import MOST_ACTORS_A_NODE, place_actors, refusal
 from ipm.cluster.worker import Worker
 from ipm.core.provider import TransientFault
+from ipm.core.sources import imported_by
 from ipm.engine.budget import UNSEEN_TOKENS
 from ipm.engine.build import build_hash
 from ipm.engine.design import Design
@@ -162,10 +163,13 @@ class Cluster:
 async def open_cluster(
     design: Design, info: RunInfo, effects: LiveEffects, recorder: Recorder
 ) -> AsyncIterator[UnitRunner]:
-    if unsaved := design.plugins.keys() - design.code_files.keys():
+    program = {info.agent} if info.settings.is_program else set()  # each node has its own copy
+    if unsaved := design.plugins.keys() - design.code_files.keys() - program:
         raise InputError(f"{min(unsaved)} is in no file, so a Ray worker cannot load it; save it, and name the file")
     sources = {name: file.read_bytes() for name, file in design.code_files.items() if ":" in name}
-    told = (build_hash(), info, sources, design.script.read_bytes() if design.script else None)
+    imported = (imported_by(design.code_files[name]).items() for name in sources)
+    beside = {name: file.read_bytes() for files in imported for name, file in files if not name.startswith("..")}
+    told = (build_hash(), info, sources, beside, design.script.read_bytes() if design.script else None)
     each_node = min(MOST_ACTORS_A_NODE, -(-design.operation.concurrency // _CONNECTIONS_A_WORKER))
     for prices in filter(None, (model.prices for model in effects.models.all)):  # the workers' budgets decide nothing
         budget = effects.dispatcher.traffic.budget

@@ -2,10 +2,11 @@
 
 import asyncio
 import itertools
+from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from ipm.agents.rungs import parse_ladder, subject_of
+from ipm.agents.rungs import Code, Rung
 from ipm.cluster.mail import Outbox, RemoteCall, deliver
 from ipm.cluster.nodes import prepare_node
 from ipm.core.provider import TransientFault
@@ -18,6 +19,8 @@ from ipm.engine.models import open_models
 from ipm.engine.toolbox import Toolbox
 from ipm.engine.traffic import Ticket, Traffic
 from ipm.engine.unit import run_unit
+from ipm.errors import InputError
+from ipm.experiment.subject import subject_and_rungs
 from ipm.sandbox.opening import open_sandbox
 from ipm.store.journal import encode_line
 from ipm.store.records import JournalRecord
@@ -60,14 +63,17 @@ class _RemoteTraffic(Traffic):
 class Worker:
     """A Ray actor. Only its async methods are called from outside."""
 
-    async def start(self, build: str, info: RunInfo, sources: dict[str, bytes], script: bytes | None) -> None:
+    async def start(
+        self, build: str, info: RunInfo, sources: dict[str, bytes], beside: dict[str, bytes], script: bytes | None
+    ) -> None:
         """This is all that a worker is told. It holds no reference and no key."""
         settings, treatment, operation = info.settings, info.treatment, info.local.operation
         prepare_node(build, runs_code=treatment.sandbox is not None)
         self._scratch = TemporaryDirectory(prefix="ipm-worker-")
         code = {name: self._save(name.rpartition(":")[0], source) for name, source in sources.items()}
-        self._info = info
-        self._rungs = parse_ladder(settings.ladder, subject_of(settings.agent, settings.scaffold, code), code)
+        for name, source in beside.items():
+            self._save(name, source)
+        self._info, self._rungs = info, _rungs_of(info, code)
         models = open_models(
             settings, operation, Path(self._scratch.name), self._save("script.json", script) if script else None
         )
@@ -120,5 +126,17 @@ class Worker:
 
     def _save(self, name: str, content: bytes) -> Path:
         path = Path(self._scratch.name) / name
+        path.parent.mkdir(parents=True, exist_ok=True)
         path.write_bytes(content)
         return path
+
+
+def _rungs_of(info: RunInfo, code: Code) -> list[Rung]:
+    operation = info.local.operation.model_copy(update={"sources": ()})
+    _, rungs = subject_and_rungs(info.settings, operation, code, any(rung.control for rung in info.rungs))
+    for here, there in zip(rungs, info.rungs, strict=True):
+        if info.is_program(there) and not here.files.items() <= there.files.items():
+            raise InputError(
+                f"this node's copy of {there.agent} is not the driver's; copy it to {operation.program_dir}"
+            )
+    return [replace(here, files=there.files) for here, there in zip(rungs, info.rungs, strict=True)]

@@ -50,6 +50,12 @@ class Context(Protocol):
     async def gather(self, *branches: Awaitable[T]) -> list[T]:
         """Run branches side by side. The trial's seconds grow by the longest, not by their sum."""
 
+    def openai(self, *, blocking: bool = False) -> Any:
+        """An `openai.AsyncOpenAI` whose requests become this trial's calls; in a plain `def`, an `openai.OpenAI`."""
+
+    def anthropic(self, *, blocking: bool = False) -> Any:
+        """The same for Anthropic's SDK. `blocking` asks for the plain client in an `async def`."""
+
     def keep(self, text: str) -> None:
         """Name the best answer so far, which is submitted if a cap ends the trial."""
 

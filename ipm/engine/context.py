@@ -15,7 +15,7 @@ from ipm.core.agent import ToolOffer
 from ipm.core.asking import opening_messages
 from ipm.core.caps import CapReached
 from ipm.core.messages import Message, Reply, Request, ToolCall, ToolSpec
-from ipm.core.provider import Call
+from ipm.core.provider import Call, StreamEvent
 from ipm.core.tool import ToolResult
 from ipm.core.trace import Trace
 from ipm.engine.allowance import Allowance
@@ -97,8 +97,18 @@ class TrialContext:
             request, Call(self._work.task, role, self._work.repeat, sample, step, think, bool(tools))
         )
 
-    async def send(self, request: Request, *, role: str = "answer", sample: int = 0, step: int = 0) -> Reply:
-        call = Call(self._work.task, role, self._work.repeat, sample, step, tools=bool(request.tools))
+    async def send(
+        self,
+        request: Request,
+        *,
+        role: str = "answer",
+        sample: int = 0,
+        step: int = 0,
+        on_event: Callable[[StreamEvent], None] | None = None,
+    ) -> Reply:
+        call = Call(
+            self._work.task, role, self._work.repeat, sample, step, tools=bool(request.tools), on_event=on_event
+        )
         return await self._send(request, call)
 
     async def use_tool(

@@ -1,20 +1,22 @@
 """A run worked out from its options, before anything is sent or written."""
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
 from ipm.agents.ladder.climbing import ladder
 from ipm.agents.ladder.contracts import worded
 from ipm.agents.ladder.sample import approach_lines
-from ipm.agents.rungs import Code, Rung, Subject, parse_ladder, portable, subject_of
+from ipm.agents.rungs import Code, Rung, Subject, portable
+from ipm.answers.reader import can_vote
 from ipm.core.plugins import Plugin
 from ipm.core.tool import AnyTool, SandboxTool
 from ipm.engine.build import build_hash
 from ipm.engine.effects import Work
 from ipm.errors import InputError
 from ipm.experiment.settings import Operation, Settings
+from ipm.experiment.subject import subject_and_rungs
 from ipm.files import hash_file, hash_value
 from ipm.store.run import Hashes, RungInfo, Variant, hash_tasks
 from ipm.tasks.statement import exhibits, statement, text_of
@@ -84,6 +86,12 @@ class Design:
             script=hash_file(self.script) if self.script else None,
         )
 
+    def with_settings(self, **found: object) -> "Design":
+        """With what its first trials have shown."""
+        settings, voting = self.settings.model_copy(update=found), any(rung.control for rung in self.runnable)
+        subject, rungs = subject_and_rungs(settings, self.operation, self.plugins, voting)
+        return replace(self, settings=settings, subject=subject, runnable=rungs)
+
     def units(self) -> Iterator[Work]:
         return units_of(self.tasks, self.variants, self.settings)
 
@@ -105,8 +113,6 @@ def make_design(settings: Settings, operation: Operation, code: Code) -> Design:
     _check_settings(settings)
     if settings.isolate and operation.ray:
         raise InputError("--isolate measures one trial at a time on this machine; leave out --ray")
-    subject = subject_of(settings.agent, settings.scaffold, code)
-    rungs = parse_ladder(settings.ladder, subject, code)
     pack = load_pack(operation.suite, settings.pack)
     tasks = pack.select(settings.tasks, settings.limit)
     variants = _variants(settings, tasks)
@@ -115,6 +121,7 @@ def make_design(settings: Settings, operation: Operation, code: Code) -> Design:
         raise InputError(f"pack {pack.info.name} has no pictures; leave out --encoding image")
     if settings.attempts and settings.attempts > (allowed := max(task.attempts for task in tasks)):
         raise InputError(f"--attempts is {settings.attempts}, but the tasks of {pack.info.name} allow {allowed}")
+    subject, rungs = subject_and_rungs(settings, operation, code, all(can_vote(task.contract) for task in tasks))
     resolved = {
         "pack": pack.info.name,
         "ladder": portable(settings.ladder),
@@ -194,4 +201,6 @@ def rung_info(rung: Rung) -> RungInfo:
         max_calls=rung.caps.calls,
         max_tool_calls=rung.caps.tool_calls,
         source_hash=rung.plugin.source_hash if rung.plugin else None,
+        files=dict(rung.files),
+        control=rung.control,
     )

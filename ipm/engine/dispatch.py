@@ -10,7 +10,7 @@ import msgspec
 from tenacity import AsyncRetrying, RetryCallState, retry_if_exception_type
 
 from ipm.core.messages import Reply, Request, Usage
-from ipm.core.provider import Call, QuotaSpent, TransientFault
+from ipm.core.provider import ATTEMPT_FAILED, Call, QuotaSpent, TransientFault, refuse_untranslated
 from ipm.engine.budget import UNSEEN_TOKENS, most_usd
 from ipm.engine.effects import CallLost
 from ipm.engine.models import Model
@@ -138,6 +138,7 @@ class Dispatcher:
             metering, started = meter.begin() if meter else None, time.perf_counter()
             try:
                 try:
+                    await refuse_untranslated(provider, request, model.name)
                     reply = await provider.complete(request, call)
                 finally:
                     seconds = round(time.perf_counter() - started, 6)
@@ -147,6 +148,8 @@ class Dispatcher:
                 overloaded = fault.rate_limited or fault.timed_out or fault.crowded
                 traffic.failed(ticket, overloaded=overloaded, billed_usd=self._bill(model, request, fault))
                 self.on_fault(fault)
+                if call.on_event:
+                    call.on_event(ATTEMPT_FAILED)
                 raise
             except QuotaSpent as fault:
                 traffic.stop(str(fault))

@@ -35,6 +35,10 @@ class Work:
 
 
 class Effects(Protocol):
+    @property
+    def stopping(self) -> bool:
+        """Whether no new call would be sent."""
+
     async def call_model(self, key: str, work: Work, request: Request, call: Call) -> CallRecord:
         """Raises CallLost."""
 

@@ -12,7 +12,6 @@ from ipm.engine.dispatch import Dispatcher, RetriesSpent, refuse_leaks
 from ipm.engine.effects import CallLost, Work
 from ipm.engine.models import Models
 from ipm.engine.toolbox import Toolbox
-from ipm.experiment.settings import VERIFIER_ROLES
 from ipm.sandbox.base import SandboxFault
 from ipm.store.records import CallRecord, JournalRecord, ToolRecord, TrialRecord
 
@@ -29,11 +28,15 @@ class LiveEffects:
     last_loss: Exception | None = None
     _tasks_lost: set[str] = field(default_factory=set)
 
+    @property
+    def stopping(self) -> bool:
+        return bool(self.dispatcher.traffic.stop_reason)
+
     async def call_model(self, key: str, work: Work, request: Request, call: Call) -> CallRecord:
         if isinstance(earlier := work.reusable.get(key), CallRecord):
             self.record(earlier)
             return earlier
-        model = (call.role in VERIFIER_ROLES and self.models.verifier) or self.models.subject
+        model = self.models.for_role(call.role)
         try:
             record = await self.dispatcher.send(model, key, request, call, work.variant, work.number)
         except (SetupFault, RetriesSpent) as fault:
@@ -42,7 +45,7 @@ class LiveEffects:
             self._tasks_lost.add(work.task.id)
             if len(self._tasks_lost) >= LOSSES_BEFORE_STOPPING:
                 self.dispatcher.traffic.stop(str(fault))
-            raise CallLost from None
+            raise CallLost(str(fault)) from None
         self._tasks_lost.clear()
         return record
 

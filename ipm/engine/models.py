@@ -4,9 +4,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from ipm.core.messages import Reply
-from ipm.core.provider import Provider, ProviderConfig, Traits
+from ipm.core.provider import ROUTE, Provider, ProviderConfig, Traits
 from ipm.errors import InputError
-from ipm.experiment.settings import Operation, Settings
+from ipm.experiment.settings import VERIFIER_ROLES, Operation, Settings
 from ipm.meters.prices import PriceList, price_list
 from ipm.providers.endpoints import DEFAULT_URLS, resolve_url
 from ipm.providers.registry import open_provider
@@ -25,10 +25,15 @@ class Model:
 class Models:
     subject: Model
     verifier: Model | None
+    routed: dict[str, Model] = field(default_factory=dict)  # by the name that a request gives
 
     @property
     def all(self) -> list[Model]:
-        return [self.subject, self.verifier] if self.verifier else [self.subject]
+        return [self.subject, *filter(None, [self.verifier]), *self.routed.values()]
+
+    def for_role(self, role: str) -> Model:
+        routed = self.routed.get(role.removeprefix(ROUTE)) if role.startswith(ROUTE) else None
+        return routed or (role in VERIFIER_ROLES and self.verifier) or self.subject
 
     async def close(self) -> None:
         for model in self.all:
@@ -51,12 +56,11 @@ def price_lists(settings: Settings, operation: Operation) -> tuple[PriceList | N
 
 def open_models(settings: Settings, operation: Operation, images: Path, script: Path | None) -> Models:
     subject_urls = operation.base_urls or (None,)
-    same_provider = _same_provider(settings)
 
     def opened(name: str, urls: tuple[str | None, ...], prices: PriceList | None) -> Model:
-        params = settings.params if name == settings.model else settings.verifier_params
+        params = {settings.verifier_model: settings.verifier_params, settings.model: settings.params}.get(name, {})
         # A key goes only to the servers of the model that it was named for.
-        key = operation.api_key_env if name == settings.model or (urls == subject_urls and same_provider) else None
+        key = operation.api_key_env if urls == subject_urls and _same_provider(settings, name) else None
         configs = [
             ProviderConfig("", url, params, operation.concurrency, operation.timeout, images, script, api_key_env=key)
             for url in urls
@@ -65,14 +69,27 @@ def open_models(settings: Settings, operation: Operation, images: Path, script: 
 
     subject_prices, verifier_prices = price_lists(settings, operation)
     subject = opened(settings.model, subject_urls, subject_prices)
-    if not settings.verifier_model:
-        return Models(subject, None)
-    return Models(subject, opened(settings.verifier_model, _verifier_urls(settings, operation), verifier_prices))
+    checker = settings.verifier_model
+    verifier = opened(checker, _verifier_urls(settings, operation), verifier_prices) if checker else None
+    routed = {
+        name: opened(model, _urls_beside(settings, operation, model), route_prices(settings, operation, name))
+        for name, model in settings.routes.items()
+    }
+    return Models(subject, verifier, routed)
+
+
+def route_prices(settings: Settings, operation: Operation, name: str) -> PriceList | None:
+    model = settings.routes[name]
+    prices = price_list(model, settings.given_prices.get(model), _urls_beside(settings, operation, model)[0])
+    if operation.max_usd is not None and not prices:
+        raise InputError(f"--max-usd needs a price, and none is known for {model}; give --route-price {name}=IN,OUT")
+    return prices
 
 
 def servers_of(settings: Settings, operation: Operation) -> dict[str, tuple[str, ...]]:
     """Where each served model is reached, whether an option says so or a variable does."""
-    given = {settings.verifier_model: _verifier_urls(settings, operation), settings.model: operation.base_urls}
+    given = {model: _urls_beside(settings, operation, model) for model in settings.routes.values()}
+    given |= {settings.verifier_model or "": _verifier_urls(settings, operation), settings.model: operation.base_urls}
     return {
         model: tuple(resolve_url(provider, url) for url in urls or (None,))
         for model, urls in given.items()
@@ -81,11 +98,15 @@ def servers_of(settings: Settings, operation: Operation) -> dict[str, tuple[str,
 
 
 def _verifier_urls(settings: Settings, operation: Operation) -> tuple[str | None, ...]:
-    """A verifier from the same provider is looked for on the same servers, unless it has a URL of its own."""
     if operation.verifier_base_url:
         return (operation.verifier_base_url,)
-    return (operation.base_urls if _same_provider(settings) else ()) or (None,)
+    return _urls_beside(settings, operation, settings.verifier_model or "")
 
 
-def _same_provider(settings: Settings) -> bool:
-    return settings.model.partition("/")[0] == (settings.verifier_model or "").partition("/")[0]
+def _urls_beside(settings: Settings, operation: Operation, model: str) -> tuple[str | None, ...]:
+    """Another model from the same provider is looked for on the same servers."""
+    return (operation.base_urls if _same_provider(settings, model) else ()) or (None,)
+
+
+def _same_provider(settings: Settings, model: str) -> bool:
+    return settings.model.partition("/")[0] == model.partition("/")[0]

@@ -4,6 +4,7 @@ import asyncio
 import time
 
 from ipm.core.provider import TransientFault
+from ipm.engine.probation import Probation, failure_of, has_failed
 from ipm.engine.progress import Progress, Tally
 from ipm.engine.traffic import Traffic
 from ipm.store.journal import Journal, JournalFull, encode_line
@@ -18,11 +19,12 @@ class Recorder:
     def __init__(self, traffic: Traffic, tally: Tally, progress: Progress) -> None:
         self.tally = tally
         self.notify = progress.notify
+        self.probation = Probation()
         self._traffic, self._progress = traffic, progress
         self._journal: Journal | None = None
         self._early: list[JournalRecord] = []
         self._last_notice = -float("inf")
-        self._errors_told: set[str] = set()
+        self._told: set[str] = set()
 
     def open(self, journal: Journal, start: JournalRecord) -> None:
         self._journal = journal
@@ -30,6 +32,20 @@ class Recorder:
             self.record(record)
 
     def record(self, record: JournalRecord) -> None:
+        if not isinstance(record, TrialRecord):
+            self._write(record)
+            return
+        for trial in self.probation.release(record):
+            self._write(trial)
+        if has_failed(record) and self.probation.has_found_a_bug():
+            self._traffic.stop("the agent failed on each of its first trials")
+
+    def close_probation(self) -> None:
+        """For when no trial is running. Raises InputError."""
+        for trial in self.probation.close(not self._traffic.stop_reason, self.notify):
+            self._write(trial)
+
+    def _write(self, record: JournalRecord) -> None:
         if self._journal is None:
             self._early.append(record)
             return
@@ -45,9 +61,16 @@ class Recorder:
                 self.tally.usd = (self.tally.usd or 0) + record.spent_usd
         elif isinstance(record, TrialRecord):
             self.tally.finished += 1
-            if record.outcome == "scaffold_error" and record.rung not in self._errors_told:
-                self._errors_told.add(record.rung)
-                self.notify(f"Warning: {record.reason} (on {record.task}). Such trials are scored.")
+            if has_failed(record):
+                self._warn(record.rung, f"{failure_of(record)} (on {record.task}). Such trials are scored.")
+            if record.blocked:
+                cure = "await there, or make the agent a plain `def`, which gets a thread"
+                self._warn(record.blocked, f"{record.blocked}, blocks the event loop and so slows the run; {cure}.")
+
+    def _warn(self, topic: str, words: str) -> None:
+        if topic not in self._told:
+            self._told.add(topic)
+            self.notify(f"Warning: {words}")
 
     def note_fault(self, fault: TransientFault) -> None:
         self.tally.retries += 1

@@ -20,6 +20,7 @@ class History:
     units: Units = field(default_factory=Units)
     jobs: Jobs = field(default_factory=Jobs)
     trials: int = 0
+    rungs: set[str] = field(default_factory=set)  # those that have a trial
     calls: int = 0
     usd: float = 0.0
     held_usd: float = 0.0  # for failed attempts that may have been billed
@@ -50,6 +51,7 @@ def read_history(store: RunStore, keep_unpriced: bool = False) -> History:
             if not recorded.effects.keys() >= set(record.calls):
                 orphans.append(str(line))
             history.trials += 1
+            history.rungs.add(record.rung)
         elif isinstance(record, CallRecord):
             history.calls += 1
             history.usd += record.spent_usd or 0

@@ -18,6 +18,7 @@ from ipm.engine.dispatch import Dispatcher, follow_up_lag
 from ipm.engine.effects import CallLost, Work
 from ipm.engine.live import LiveEffects
 from ipm.engine.models import Models, open_models
+from ipm.engine.probation import Probation
 from ipm.engine.progress import Progress, Tally
 from ipm.engine.recorder import Recorder
 from ipm.engine.resuming import History, check_same_run, check_same_tools, read_history
@@ -66,6 +67,7 @@ class Runner:
             self.progress.notify(f"Resuming {store.folder}: {history.trials:,} of {design.trials:,} trials are done.")
         tally = Tally(design.trials, history.trials, history.calls, history.usd or None)
         recorder = Recorder(self.traffic, tally, self.progress)
+        recorder.probation = Probation(design.runnable, history.rungs)
         dispatcher = Dispatcher(
             self.traffic, operation.retries, recorder.record, recorder.note_fault, follow_up_lag(operation)
         )
@@ -195,7 +197,8 @@ class Runner:
         meter = effects.dispatcher.meter
         started, ticking = time.monotonic(), asyncio.create_task(recorder.tick())
         try:
-            await self._work_through(units, self._lanes, run_one)
+            await self._work_through(recorder.probation.watching(units), self._lanes, run_one)
+            recorder.close_probation()
         finally:
             ticking.cancel()
             self.progress.update(recorder.tally)

@@ -1,18 +1,22 @@
 """Running one unit of work: each rung's agent, to a trial's record."""
 
 from collections.abc import Sequence
+from typing import cast
 
 from ipm.agents.rungs import Rung
-from ipm.core.caps import CapReached
-from ipm.core.plugins import Plugin
+from ipm.core.agent import Context
 from ipm.core.trace import Draft, Trace
 from ipm.engine.charging import charge, wasted
 from ipm.engine.context import TrialContext
 from ipm.engine.effects import CallLost, Effects, Work
+from ipm.engine.guest import BrokenStream
+from ipm.engine.hosting import StartAgain
 from ipm.engine.sharing import SharedCalls, all_to_their_end, digest
+from ipm.engine.users_code import Ending, hosted, run_users_code
 from ipm.store.records import CallRecord, Outcome, Submission, TrialRecord
 from ipm.store.run import RunInfo
-from ipm.tasks.task import Task
+
+_MOST_BROKEN_STREAMS = 5  # in one trial, which is then left for a resume
 
 
 async def run_unit(info: RunInfo, rungs: Sequence[Rung], work: Work, effects: Effects) -> None:
@@ -32,14 +36,10 @@ async def run_unit(info: RunInfo, rungs: Sequence[Rung], work: Work, effects: Ef
 
 
 async def _run_trial(info: RunInfo, work: Work, rung: Rung, shared: SharedCalls, effects: Effects) -> None:
-    context, settings = TrialContext(info, work, rung, shared, effects), info.settings
+    settings = info.settings
     effects.begin_trial()
-    error = None
     try:
-        if rung.plugin:
-            error = await _run_users_code(rung, rung.plugin, work.task, context)
-        else:  # an error in ipm's own code is no finding, and stops the run
-            context.kept = await rung.agent(work.task, context)
+        context, ending = await _attempted(info, work, rung, shared, effects)
     except CallLost:
         return
     chosen, trace = _chosen(context), context.trace
@@ -52,31 +52,36 @@ async def _run_trial(info: RunInfo, work: Work, rung: Rung, shared: SharedCalls,
             variant=work.variant,
             repeat=work.repeat,
             rung=rung.name,
-            outcome="scaffold_error" if error else _outcome(trace, chosen),
-            reason=error or chosen.refusal,
+            outcome="scaffold_error" if ending.error else _outcome(trace, chosen),
+            reason=ending.error or ending.limit or chosen.refusal,
             submissions=_submissions(trace, chosen)[:attempts],
             calls=tuple(record.key for record in used),
             evidence=digest(*used),
             cost=charge(used, settings, context.critical_path.seconds),
             waste=charge(unused, settings) if unused else None,
             trace=trace,
+            log=ending.log,
+            blocked=ending.blocked,
         )
     )
 
 
-async def _run_users_code(rung: Rung, plugin: Plugin, task: Task, context: TrialContext) -> str | None:
-    """Returns its error, if it raised one."""
-    error = None
-    try:
-        context.keep(await rung.agent(task.model_copy(deep=True), context))
-    except CapReached:
-        context.trace.capped = True
-    except (Exception, SystemExit) as raised:
-        error = plugin.describe(raised)
-    if context.fault:
-        raise context.fault
-    await context.close()
-    return error
+async def _attempted(
+    info: RunInfo, work: Work, rung: Rung, shared: SharedCalls, effects: Effects
+) -> tuple[TrialContext, Ending]:
+    """Raises CallLost."""
+    if not rung.plugin:  # an error in ipm's own code is no finding, and stops the run
+        context = TrialContext(info, work, rung, shared, effects)
+        context.kept = await rung.agent(work.task, cast(Context, context))
+        return context, Ending()
+    broken_streams = 0
+    while broken_streams < _MOST_BROKEN_STREAMS:
+        context = TrialContext(info, work, hosted(rung, info), shared, effects)
+        try:
+            return context, await run_users_code(info, rung, work.task, context, effects)
+        except StartAgain as why:
+            broken_streams += isinstance(why, BrokenStream)
+    raise CallLost
 
 
 def _chosen(context: TrialContext) -> Draft:

@@ -36,6 +36,9 @@ def gather(file: str | Path | None, options: Mapping[str, Any]) -> list[Options]
     if "data" in given or given.keys() & {"suite", "pack"}:  # two ways to name the tasks, so one replaces the other
         for other in ("suite", "pack") if "data" in given else ("data",):
             from_file.pop(other, None)
+    if given.keys() & {"program", "agent"}:
+        for other in ("program_dir", "agent") if "program" in given else ("program", "program_dir", "parts"):
+            from_file.pop(other, None)
     names = [entry.get("model") for entry in entries]
     if twice := next((name for name in names if names.count(name) > 1), None):
         raise InputError(f"the model {twice} is named twice; name each once, or compare two runs with `ipm compare`")
@@ -48,6 +51,8 @@ def _read(file: Path) -> Options:
     written = read_toml(file)
     try:
         options = by_field(written)
+        if "program" in options:
+            options.setdefault("program_dir", ".")
         if "model" in options and "models" in options:
             raise InputError("it has both model and [[models]]; keep one")
         models = [_located(entry, file.parent) for entry in _models(options)]

@@ -1,6 +1,7 @@
 """Turning flags, a TOML file's keys or Python keywords into settings."""
 
 import json
+import shlex
 from collections.abc import Mapping
 from difflib import get_close_matches
 from pathlib import Path
@@ -9,12 +10,13 @@ from typing import Any, TypeVar, get_origin
 from pydantic import ValidationError
 
 from ipm.agents.ladder.config import PROMPT_VERSION, read_config
+from ipm.agents.program.switch import Switch
 from ipm.agents.rungs import Code
 from ipm.core import plugins
 from ipm.errors import InputError
 from ipm.experiment.flags import Option
 from ipm.experiment.settings import OPTIONS, Launch, Operation, Settings
-from ipm.files import Document, first_problem
+from ipm.files import Document, first_problem, validate
 from ipm.providers.endpoints import check_base_url
 from ipm.providers.params import check_params
 
@@ -56,7 +58,14 @@ def read_options(
             given[name], code[plugin.name] = plugin.name, plugin
         else:  # a file that is named again is looked for where it is named
             code = {known: where for known, where in code.items() if known not in given[name]}
-    if given.get("agent") and "ladder" not in given and settings.agent is None:
+    if "program" in given:
+        if "agent" in given:
+            raise InputError("--agent and --program each name what is measured; give one")
+        given = {"program_dir": Path(), "is_program": True} | given
+    if isinstance(table := given.get("parts"), Mapping):
+        switches = {part: validate(Switch, each, f"parts.{part}") for part, each in table.items() if each != {}}
+        given |= {"parts": tuple(table), "switches": switches}
+    if given.keys() & {"agent", "program"} and "ladder" not in given and settings.agent is None:
         given["ladder"] = "steps"
     if "base_urls" in given:
         given["base_urls"] = [check_base_url(str(url)) for url in given["base_urls"]]
@@ -86,7 +95,7 @@ def _read(option: Option, value: Any) -> Any:
             raise InputError(f"{option.spelling} is empty; give values with commas between them, or leave it out")
         return items
     if option.kind is str and isinstance(value, list | tuple) and not option.flag.repeated:
-        return ",".join(map(str, value))
+        return (shlex.join if option.field == "program" else ",".join)(map(str, value))
     return value
 
 

@@ -7,6 +7,8 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field
 
 from ipm.agents.ladder.config import PROMPT_VERSION, ScaffoldConfig
+from ipm.agents.program.switch import Switch
+from ipm.core.provider import ROUTE
 from ipm.experiment.flags import Flag, Group, options_of
 from ipm.files import Document, Stored
 from ipm.sandbox.base import BackendChoice
@@ -15,6 +17,7 @@ from ipm.tasks.statement import Encoding
 Metric = Literal["quality", "strict"]
 
 VERIFIER_ROLES = ("verify", "check")  # the calls that go to --verifier-model
+AUTO = "auto"
 
 EVERYDAY, TASKS, MODEL, AGENT, SPENDING, RUNNING, PUBLISHING = Group
 
@@ -95,6 +98,31 @@ class Settings(Stored):
         ),
     ] = 1
     scaffold: ScaffoldConfig = Field(default_factory=ScaffoldConfig)
+    time_limit: Annotated[
+        float,
+        Field(gt=0, allow_inf_nan=False),
+        Flag(AGENT, "SECONDS", "For one trial of your own agent, not counting its waits for the model."),
+    ] = 600
+    control: Annotated[
+        Literal["vote"] | None, Flag(AGENT, None, "Compare the top rung with a plain vote that costs the same.")
+    ] = None
+    control_samples: int | None = None  # found from the costs of the first trials
+
+    is_program: bool = False  # then `agent` is only its name, since its command may hold this machine's paths
+    parts: Annotated[
+        tuple[str, ...], Flag(AGENT, "A,B", "The program's parts. `auto` finds its system prompt and its tools.")
+    ] = ()
+    found_parts: tuple[str, ...] | None = None  # what `auto` stood for
+    switches: dict[str, Switch] = {}  # from a table of parts
+    trial_calls: Annotated[
+        int | None, Field(ge=1), Flag(AGENT, "N", "The most calls in one trial of the program. Default: as on A5.")
+    ] = None
+    routes: Annotated[
+        dict[str, str], Flag(AGENT, "NAME=PROVIDER/NAME", "Send requests that name this model to another.", "route")
+    ] = {}
+    route_prices: Annotated[
+        dict[str, str], Flag(SPENDING, "NAME=IN,OUT", "As --price, for the model of a --route.", "route_price")
+    ] = {}
 
     price: Annotated[
         str | None, Flag(SPENDING, "IN,OUT[,CACHED]", "Dollars a million tokens. Default: the model's list price.")
@@ -112,7 +140,19 @@ class Settings(Stored):
     dev: Annotated[bool, Flag(PUBLISHING, None, "Mark this as a development run, which allows k below 3.")] = False
 
     def model_for(self, role: str) -> str:
-        return (role in VERIFIER_ROLES and self.verifier_model) or self.model
+        routed = self.routes.get(role.removeprefix(ROUTE)) if role.startswith(ROUTE) else None
+        return routed or (role in VERIFIER_ROLES and self.verifier_model) or self.model
+
+    @property
+    def given_prices(self) -> dict[str, str | None]:
+        """For every model of the run."""
+        routed = {model: self.route_prices.get(name) for name, model in self.routes.items()}
+        checker = {self.verifier_model: self.verifier_price} if self.verifier_model else {}
+        return routed | checker | {self.model: self.price}
+
+    @property
+    def seeks_parts(self) -> bool:
+        return AUTO in self.parts and self.found_parts is None
 
 
 class Operation(Document):
@@ -123,6 +163,20 @@ class Operation(Document):
         Field(ge=0, allow_inf_nan=False),
         Flag(EVERYDAY, "DOLLARS", "Stop before spending more than this."),
     ] = None
+    program: Annotated[str | None, Flag(EVERYDAY, "COMMAND", "Measure any program that calls a model, unchanged.")] = (
+        None
+    )
+    program_dir: Annotated[Path | None, Flag(AGENT, "DIR", "Where the program runs. Default: here.")] = None
+    sources: Annotated[
+        tuple[Path, ...],
+        Flag(
+            AGENT,
+            "PATH",
+            "A further file or folder that your agent depends on. May be repeated.",
+            "source",
+            repeated=True,
+        ),
+    ] = ()
     suite: Annotated[Path | None, Flag(TASKS, "DIR", "Your own suite, in place of the built-in one.")] = None
     score: Annotated[
         bool, Flag(TASKS, None, "Only make the calls, and read no reference. Score later with `ipm score`.")
@@ -153,7 +207,8 @@ class Operation(Document):
     ray: Annotated[str | None, Flag(RUNNING, "ADDRESS", "Spread the work over a Ray cluster.")] = None
 
     def with_paths(self, change: Callable[[Path], Path]) -> Self:
-        return self.model_copy(update={name: change(value) for name, value in self if isinstance(value, Path)})
+        paths = {name: change(value) for name, value in self if isinstance(value, Path)}
+        return self.model_copy(update=paths | {"sources": tuple(map(change, self.sources))})
 
 
 class Shortcuts(Document):

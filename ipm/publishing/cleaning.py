@@ -45,7 +45,7 @@ def clean_copy(store: RunStore, folder: Path) -> RunStore:
         copy.images.mkdir(exist_ok=True)
         shutil.copyfile(store.images / name, copy.images / name)
     for rung in store.info.rungs:
-        if rung.source_hash:
+        if rung.source_hash and not store.info.is_program(rung):
             if not (source := source_file(store, rung)):
                 raise InputError(f"{rung.agent or rung.name} is in no file as it ran; put it back as it was")
             target = folder / archived_source(rung)
@@ -98,7 +98,7 @@ def _new_key(call: CallRecord, info: RunInfo, clean: RunInfo) -> str:
 def _clean_trial(trial: TrialRecord, cleaned: list[Effect]) -> TrialRecord:
     used = sorted(cleaned, key=lambda each: (each.role, each.sample, each.step, each.key))
     reason = without_places(trial.reason) if trial.reason and trial.outcome == "scaffold_error" else trial.reason
-    return replace(trial, calls=tuple(effect.key for effect in used), evidence=digest(*used), reason=reason)
+    return replace(trial, calls=tuple(effect.key for effect in used), evidence=digest(*used), reason=reason, log=None)
 
 
 def _clean_score(score: TrialScore) -> TrialScore:

@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Callable
-from contextlib import closing
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -105,8 +104,8 @@ def _check_journal(evaluator: Evaluator, run_scaffolds: bool, found: Verificatio
             accountant.see_call(line, record)
 
     units = CheckedUnits(store, accounting, see)
-    with closing(asyncio.new_event_loop()) as loop:
-        replayer = Replayer(store, found.checks["replay"], run_scaffolds, loop)
+    with asyncio.Runner(loop_factory=asyncio.new_event_loop) as events:
+        replayer = Replayer(store, found.checks["replay"], run_scaffolds, events.get_loop())
         for recorded in units:
             replayer.see_unit(recorded, accountant.see_unit(recorded))
     accountant.close(units.sittings)

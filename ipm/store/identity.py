@@ -10,6 +10,7 @@ from ipm.text import listed
 Json = dict[str, Any]
 
 _BY_MEANING = ("ladder", "tasks", "limit")  # these are compared as the rungs and the tasks that they choose
+FOUND = ("found_parts", "control_samples")  # these follow from a run's first trials, and are not asked for
 _HASHES = (
     ("pack", "pack's", "the files of the pack {} have changed"),
     ("tasks", "chosen tasks'", "another set of tasks is chosen"),
@@ -39,21 +40,33 @@ class Difference(NamedTuple):
 def differences(before: Identity, now: Identity, clean: Callable[[Json], Json] = dict) -> list[Difference]:
     """The build is no part of a run's identity. `clean` is applied to both sides' settings."""
     old, new = (
-        clean(each.settings.model_dump(mode="json", exclude={*_BY_MEANING}, context="whole")) for each in (before, now)
+        clean(each.settings.model_dump(mode="json", exclude={*_BY_MEANING, *FOUND}, context="whole"))
+        for each in (before, now)
     )
     found = list(changed_values(old, new))
     old_names, new_names = ([rung.name for rung in each.rungs] for each in (before, now))
+    if before.settings.seeks_parts or now.settings.seeks_parts:  # its rungs are not known yet
+        old_names, new_names = [before.settings.ladder], [now.settings.ladder]
     if old_names != new_names:
         found.append(f"the ladder was {listed(old_names, 40)} and is now {listed(new_names, 40)}")
-    sources = {rung.name: rung.source_hash for rung in before.rungs}
-    edited = (rung for rung in now.rungs if sources.get(rung.name, rung.source_hash) != rung.source_hash)
-    found += dict.fromkeys(f"the scaffold {rung.agent or rung.name} has changed" for rung in edited)
+    found += dict.fromkeys(_edits(before.rungs, now.rungs))
     result = [Difference(words, words) for words in found]
     for name, whose, plain in _HASHES:
         for stated in changed_hash(f"the {whose} hash", getattr(before.hashes, name), getattr(now.hashes, name)):
             follows = name in ("tasks", "prompts") and len(result) > len(found)
             result.append(Difference(stated, result[-1].plain if follows else plain.format(before.settings.pack)))
     return result
+
+
+def _edits(before: Sequence[RungInfo], now: Sequence[RungInfo]) -> Iterator[str]:
+    """The first release hashed no file but the scaffold's own, so a rung that has none on record is held to none."""
+    earlier = {rung.agent or rung.name: rung for rung in before}
+    for rung in now:
+        was = earlier.get(name := rung.agent or rung.name, rung)
+        if was.source_hash != rung.source_hash:
+            yield f"the scaffold {name} has changed"
+        elif edited := was.files and sorted({file for file, _ in was.files.items() ^ rung.files.items()}):
+            yield f"{listed(edited)}, which {name} uses, has changed"
 
 
 def changed_values(before: Json, now: Json, prefix: str = "") -> Iterator[str]:

@@ -128,6 +128,8 @@ class TrialRecord(Record, frozen=True, tag="trial"):
     variant: str = ""
     reason: str | None = None  # of a refusal, or a custom scaffold's error
     waste: Cost | None = None  # the part of `cost` spent on drafts that were not submitted; None if there were none
+    log: str | None = None  # the end of a program's standard error, or an agent's traceback. It is never published
+    blocked: str | None = None  # the line at which the agent held up its event loop
 
 
 class LookRecord(Record, frozen=True, tag="look"):

@@ -32,7 +32,9 @@ class RungInfo(Stored):
     agent: str | None = None  # whose parts they are; None for the built-in ladder
     max_calls: int | None = None
     max_tool_calls: int | None = None
-    source_hash: str | None = None  # of a custom scaffold's file
+    source_hash: str | None = None  # of a custom scaffold's file, or a program's command
+    files: dict[str, str] = {}  # the hashes of the other files that its code is seen to depend on
+    control: bool = False
 
 
 class Variant(Document):
@@ -99,6 +101,9 @@ class RunInfo(Document):
     local: Local = Field(default_factory=Local)
 
     _migrated = model_validator(mode="before")(migrated)
+
+    def is_program(self, rung: RungInfo) -> bool:
+        return self.settings.is_program and rung.agent is not None
 
     def keyed_model(self, role: str) -> tuple[str, dict[str, Any]]:
         """The model and the parameters that the key of a call in this role covers."""

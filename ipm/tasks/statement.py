@@ -19,10 +19,11 @@ TEXT_INSTRUCTIONS = {
 }
 
 
-class Image(msgspec.Struct, frozen=True):
+class Image(msgspec.Struct, frozen=True, omit_defaults=True):
     """A PNG, named by its SHA-256. Requests and journals hold the name; a provider loads the bytes."""
 
     name: str
+    url: str | None = None  # for a picture that a program sent, in place of a file
 
 
 Content = str | tuple[str | Image, ...]

@@ -7,8 +7,8 @@ from typing import Any
 
 from ipm.core.messages import Finish, Message, Reply, Request, Usage
 from ipm.core.provider import FieldRefused
-from ipm.providers.apis.shared import tool_call
-from ipm.providers.wire import Json, as_count, as_object, as_objects, as_text, decode, png_base64
+from ipm.providers.apis.shared import data_url, tool_call
+from ipm.providers.wire import Json, as_count, as_object, as_objects, as_text, decode
 from ipm.tasks.statement import Content, text_of
 
 PATH = "/messages"
@@ -152,11 +152,17 @@ def _parts(content: Content, images: Path | None) -> list[Json]:
     parts: list[Json] = []
     for part in (content,) if isinstance(content, str) else content:
         if not isinstance(part, str):
-            data = png_base64(images, part.name)
-            parts.append({"type": "image", "source": {"type": "base64", "media_type": "image/png", "data": data}})
+            parts.append({"type": "image", "source": _source(data_url(images, part))})
         elif part.strip():
             parts.append({"type": "text", "text": part})
     return parts
+
+
+def _source(url: str) -> Json:
+    if not url.startswith("data:"):
+        return {"type": "url", "url": url}
+    media_type, _, data = url.removeprefix("data:").partition(";base64,")
+    return {"type": "base64", "media_type": media_type, "data": data}
 
 
 def _joined(blocks: list[Json], kind: str) -> str:

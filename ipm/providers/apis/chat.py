@@ -169,7 +169,7 @@ def _message(message: Message, images: Path | None) -> Json:
         written["content"] = [
             {"type": "text", "text": part}
             if isinstance(part, str)
-            else {"type": "image_url", "image_url": {"url": data_url(images, part.name)}}
+            else {"type": "image_url", "image_url": {"url": data_url(images, part)}}
             for part in message.content
         ]
     if message.tool_call_id:

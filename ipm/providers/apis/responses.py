@@ -135,7 +135,7 @@ def _items(message: Message, images: Path | None) -> list[Json]:
             content = [
                 {"type": "input_text", "text": part}
                 if isinstance(part, str)
-                else {"type": "input_image", "image_url": data_url(images, part.name), "detail": "auto"}
+                else {"type": "input_image", "image_url": data_url(images, part), "detail": "auto"}
                 for part in content
             ]
         return [{"role": message.role, "content": content}]

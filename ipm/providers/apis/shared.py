@@ -6,10 +6,11 @@ from typing import Any
 
 from ipm.core.messages import ToolCall
 from ipm.providers.wire import Json, as_text, png_base64
+from ipm.tasks.statement import Image
 
 
-def data_url(images: Path | None, name: str) -> str:
-    return f"data:image/png;base64,{png_base64(images, name)}"
+def data_url(images: Path | None, image: Image) -> str:
+    return image.url or f"data:image/png;base64,{png_base64(images, image.name)}"
 
 
 def tool_call(identifier: Any, function: Json, number: int, field: str = "arguments") -> ToolCall:

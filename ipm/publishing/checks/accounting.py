@@ -29,9 +29,8 @@ class Accountant:
         settings = self.info.settings
         self._rungs = {rung.name: rung for rung in self.info.rungs}
         # A published price changes with the date and the server, so only a price that was given is worked out again.
-        given = {settings.verifier_model: settings.verifier_price, settings.model: settings.price}
         self._prices: dict[str, PriceList | None] = {
-            model: price_list(model, price, None) if price else None for model, price in given.items() if model
+            model: price_list(model, price, None) if price else None for model, price in settings.given_prices.items()
         }
 
     def see_call(self, line: int, call: CallRecord) -> None:

@@ -2,6 +2,7 @@
 
 import re
 
+from ipm.agents.control import control_rung
 from ipm.agents.rungs import Subject, name_of
 from ipm.engine.design import MIN_REPEATS, rung_info
 from ipm.files import hash_file, hash_value, read_text
@@ -57,6 +58,10 @@ def _check_settings(store: RunStore, check: Check) -> None:
     if not info.synthetic and _is_scripted(info):
         check.fail("run.json, synthetic: a scripted model's run is synthetic")
     for rung in info.rungs:
+        if rung.control:
+            if rung != rung_info(control_rung(settings.scaffold, settings.control_samples or 1)):
+                check.fail("run.json, rungs: the control does not follow from settings.control_samples")
+            continue
         built_in = rung.components is not None and rung.agent is None
         if not built_in and not re.fullmatch("[0-9a-f]{64}", rung.source_hash or ""):
             check.fail(f"run.json, rungs: {rung.name} has no hash of its source")

@@ -7,6 +7,7 @@ from contextlib import redirect_stdout
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+from ipm.agents.control import control_rung
 from ipm.agents.rungs import Rung, Subject, subject_of
 from ipm.core.messages import Request, ToolCall
 from ipm.core.provider import Call
@@ -97,6 +98,10 @@ class Replayer:
         found: Subject | str = Subject(info.settings.scaffold)
         if info.kind == "graded":
             found = "the replies were made elsewhere"
+        elif info.is_program(rung):
+            found = f"{name} is a program, which is never run to check it"
+        elif rung.control:
+            return control_rung(info.settings.scaffold, info.settings.control_samples or 1)
         elif rung.source_hash and not run_scaffolds:
             found = f"{name} is its author's own code; read it, then add --run-scaffolds to run it on this machine"
         elif rung.source_hash:
@@ -107,6 +112,7 @@ class Replayer:
         return replace(
             found.whole() if rung.components is None and found.plugin else found.rung(rung.components or ()),
             name=rung.name,
+            files=rung.files,
         )
 
     def _loaded(self, rung: RungInfo, name: str) -> Subject | str:
@@ -129,6 +135,7 @@ class _LookUp:
     recorded: Recorded
     trials: dict[str, TrialRecord] = field(default_factory=dict)
     problems: list[str] = field(default_factory=list)
+    stopping: bool = False
 
     async def call_model(self, key: str, work: Work, request: Request, call: Call) -> CallRecord:
         record = self.recorded.effects.get(key)

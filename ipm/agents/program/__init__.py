@@ -1,0 +1,1 @@
+"""A program that has never heard of ipm, as one more agent."""

@@ -1,0 +1,101 @@
+"""The agent: it starts the program, gives it the task, and submits what it prints."""
+
+import asyncio
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Protocol, cast
+
+from ipm.agents.program.command import Command
+from ipm.agents.program.process import started
+from ipm.agents.program.switch import Switch
+from ipm.core.agent import Context
+from ipm.core.asking import opening_messages
+from ipm.core.endings import OUTPUT_LIMIT, CannotRun, Crashed, Stopped
+from ipm.core.tool import AnyTool
+from ipm.files import hash_file
+from ipm.gateway.clients import Access
+from ipm.gateway.line import is_switched
+from ipm.providers.command import MOST_OUTPUT_BYTES, BoundedProcess
+from ipm.providers.endpoints import Redactor
+from ipm.providers.wire import excerpt
+from ipm.tasks.statement import statement, text_of
+from ipm.tasks.task import Task
+
+# So that what it printed before a cap is not lost, and that its sets have the same order at a resume.
+_FOR_PYTHON = {"PYTHONUNBUFFERED": "1", "PYTHONIOENCODING": "utf-8", "PYTHONHASHSEED": "0"}
+
+
+class ProgramContext(Context, Protocol):
+    log: str
+
+    def connect(self, withheld: Collection[str] = (), *, ends_at_refusal: bool = False) -> Access: ...
+
+    async def wait_for_a_process(self) -> None: ...
+
+
+@dataclass(frozen=True)
+class Program:
+    command: Command
+    parts: tuple[str, ...] = ()
+    switches: Mapping[str, Switch] = field(default_factory=dict)
+    max_calls: int | None = None
+    hashes: Mapping[Path, str] = field(default_factory=dict)  # of its files, as the run knows them
+    key_variables: tuple[str, ...] = ()  # that it must not see, beyond the usual ones
+    tools: tuple[AnyTool, ...] = ()
+
+    def withheld(self, on: Sequence[str]) -> list[str]:
+        """The parts that the gateway must switch off."""
+        return [part for part in self.parts if part not in on and is_switched(part) and part not in self.switches]
+
+    async def __call__(self, task: Task, context: Context) -> str:
+        context = cast(ProgramContext, context)
+        await context.wait_for_a_process()
+        self._check_files()
+        access = context.connect(self.withheld(context.parts), ends_at_refusal=True)
+        prompt, process = _prompt(task), BoundedProcess()
+        more, environment = self._switched(context.parts)
+        environment = _FOR_PYTHON | access.environment(self.key_variables) | environment
+        arguments = self.command.arguments(prompt, more)
+        try:
+            async with started(arguments, self.command.folder, environment, prompt.encode(), process) as running:
+                await asyncio.wait([process.stopped])
+        except (OSError, ValueError) as error:
+            advice = "a task may be too long to be an argument, so read it from standard input"
+            raise CannotRun(f"{self.command.name} could not be started on {task.id} ({error}); {advice}") from None
+        finally:
+            endless = len(process.output) > MOST_OUTPUT_BYTES
+            answer = "" if endless else self._text(process.output, access).removesuffix("\n").removesuffix("\r")
+            context.log = self._text(process.errors, access)
+            context.keep(answer)
+        if endless:
+            raise Stopped(OUTPUT_LIMIT)
+        if (code := running.get_returncode()) or not answer.strip():
+            context.keep("")
+            last_line = excerpt(context.log.strip().rpartition("\n")[2], 200)
+            ending = f"exited with {code}" if code else "printed nothing"
+            raise Crashed(f"{self.command.name} {ending}" + (f" ({last_line})" if last_line else ""))
+        return answer
+
+    def _switched(self, on: Sequence[str]) -> tuple[tuple[str, ...], dict[str, str]]:
+        arguments: tuple[str, ...] = ()
+        variables = {"IPM_PARTS": ",".join(on)}
+        for part, switch in self.switches.items():
+            arguments += switch.args if part in on else switch.off_args
+            variables |= switch.env if part in on else switch.off_env
+        return arguments, variables
+
+    def _check_files(self) -> None:
+        """Each trial reads them afresh, so an edit would make one rung of two programs."""
+        for file, known in self.hashes.items():
+            if not file.is_file() or hash_file(file) != known:
+                raise CannotRun(f"{file} has changed since the run began; undo that and resume, or start a new run")
+
+    def _text(self, content: bytearray, access: Access) -> str:
+        return Redactor(*self.key_variables)(access.masked(bytes(content))).decode(errors="replace")
+
+
+def _prompt(task: Task) -> str:
+    """A program reads one text, so a task's system prompt and earlier turns come first, each under its role."""
+    opening = [f"{message.role.capitalize()}: {text_of(message.content)}\n\n" for message in opening_messages(task)]
+    return "".join(opening) + "User: " * bool(opening) + text_of(statement(task))

@@ -1,0 +1,18 @@
+"""The ways in which an agent's trial ends, other than with an answer or at a cap on its calls."""
+
+from ipm.core.caps import CapReached
+from ipm.errors import InputError
+
+TIME_LIMIT, OUTPUT_LIMIT = "time_limit", "output_limit"
+
+
+class Stopped(CapReached):
+    """It passed the limit that its message names. The best answer so far is submitted."""
+
+
+class Crashed(Exception):
+    """Its message is the trial's reason, as it stands."""
+
+
+class CannotRun(InputError):
+    """The fault is in the set-up and not in the agent, so nothing is scored and the run stops."""

@@ -1,0 +1,154 @@
+"""A trial's context as a user's code sees it: from another thread, and with a line to the gateway."""
+
+import asyncio
+import inspect
+from collections.abc import Awaitable, Callable, Collection
+from concurrent.futures import Future
+from functools import partial
+from typing import TYPE_CHECKING, Any, Literal
+
+from ipm.core.caps import CapReached
+from ipm.core.messages import Reply, Request
+from ipm.core.provider import StreamEvent
+from ipm.engine.context import TrialContext
+from ipm.engine.effects import CallLost, Effects
+from ipm.engine.hosting import Host, StartAgain
+from ipm.engine.users_loop import Visit
+from ipm.experiment.settings import Settings
+
+if TYPE_CHECKING:
+    from ipm.gateway.clients import Access
+
+_LATE_SECONDS = 0.1  # slows code that goes on asking after its trial has ended
+
+
+class BrokenStream(StartAgain):
+    """The agent has read the start of a reply that was then asked for again."""
+
+
+class Guest:
+    """Every async member of the context is run on the engine's loop."""
+
+    def __init__(self, context: TrialContext, settings: Settings, effects: Effects, host: Host, visit: Visit) -> None:
+        self.log = ""  # is kept with the trial
+        self.refused_at_cap = False
+        self._context, self._settings, self._effects, self._host, self._visit = context, settings, effects, host, visit
+        self._over = asyncio.Event()
+        self._access: Access | None = None
+        self._clients: dict[tuple[str, bool], Any] = {}
+        self._has_process = False
+
+    def __getattr__(self, name: str) -> Any:
+        member = getattr(self._context, name)
+        return partial(self._await, member) if name != "gather" and inspect.iscoroutinefunction(member) else member
+
+    def keep(self, text: str) -> None:
+        if not self._over.is_set():
+            self._context.keep(text)
+
+    def openai(self, *, blocking: bool = False) -> Any:
+        return self._client("openai", blocking)
+
+    def anthropic(self, *, blocking: bool = False) -> Any:
+        return self._client("anthropic", blocking)
+
+    def in_a_thread(self) -> "BlockingGuest":
+        return BlockingGuest(self)
+
+    def connect(self, withheld: Collection[str] = (), *, ends_at_refusal: bool = False) -> "Access":
+        """Open this trial's line. With `ends_at_refusal`, a call that is not made ends the trial unanswered."""
+        from ipm.gateway.line import Line
+
+        if self._access is None:
+            settings = self._settings
+            self._access = self._host.gateway.open(
+                Line(
+                    partial(self._send, ends_at_refusal),
+                    spoil=lambda: self._visit.end(BrokenStream()),
+                    models=(settings.model, *settings.routes),
+                    max_tokens=2 * settings.max_tokens,
+                    withheld=withheld,
+                )
+            )
+        return self._access
+
+    async def wait_for_a_process(self) -> None:
+        """Return when this trial may start one."""
+        await self._await(self._take_process)
+
+    async def close_clients(self) -> None:
+        for client in self._clients.values():
+            if inspect.isawaitable(closing := client.close()):
+                await closing
+
+    def leave(self) -> None:
+        self._over.set()
+        if self._access:
+            self._host.gateway.shut(self._access)
+        if self._has_process:
+            self._host.processes.release()
+
+    def submit(self, member: Callable[..., Awaitable[Any]], *arguments: Any, **keywords: Any) -> Future[Any]:
+        return asyncio.run_coroutine_threadsafe(self._serve(partial(member, *arguments, **keywords)), self._host.loop)
+
+    async def _await(self, member: Callable[..., Awaitable[Any]], /, *arguments: Any, **keywords: Any) -> Any:
+        return await asyncio.wrap_future(self.submit(member, *arguments, **keywords))
+
+    async def _serve(self, job: Callable[[], Awaitable[Any]]) -> Any:
+        if self._over.is_set():
+            await asyncio.sleep(_LATE_SECONDS)
+            raise CapReached
+        self._visit.waiting += 1
+        try:
+            return await job()
+        finally:
+            self._visit.waiting -= 1
+
+    async def _take_process(self) -> None:
+        await self._host.processes.acquire()
+        if self._over.is_set() or self._effects.stopping:
+            self._host.processes.release()
+            self._context.fault = CallLost()
+            raise CallLost
+        self._has_process = True
+
+    async def _send(
+        self, ends: bool, request: Request, role: str, step: int, on_event: Callable[[StreamEvent], None] | None
+    ) -> Reply:
+        try:
+            reply: Reply = await self._serve(
+                partial(self._context.send, request, role=role, step=step, on_event=on_event)
+            )
+        except Exception as error:
+            self.refused_at_cap |= isinstance(error, CapReached)
+            if ends:  # what it printed on hearing of the refusal would race with its end
+                self._visit.end(error)
+                await self._over.wait()
+            raise
+        return reply
+
+    def _client(self, sdk: Literal["openai", "anthropic"], blocking: bool) -> Any:
+        if (sdk, blocking) not in self._clients:
+            self._clients[sdk, blocking] = self.connect().client(sdk, blocking)
+        return self._clients[sdk, blocking]
+
+
+class BlockingGuest:
+    """The same for a plain `def`, with nothing to await."""
+
+    def __init__(self, guest: Guest) -> None:
+        self._guest = guest
+
+    def __getattr__(self, name: str) -> Any:
+        if name == "gather":
+            raise AttributeError("context.gather needs `async def`; in a plain def, use threads")
+        member = getattr(self._guest, name)
+        if isinstance(member, partial):
+            return lambda *arguments, **keywords: self._guest.submit(*member.args, *arguments, **keywords).result()
+        return member
+
+    def openai(self) -> Any:
+        return self._guest.openai(blocking=True)
+
+    def anthropic(self) -> Any:
+        return self._guest.anthropic(blocking=True)

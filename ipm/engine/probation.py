@@ -1,0 +1,79 @@
+"""An agent that fails on each of its first trials has a bug, which is no finding.
+
+Until a rung has one sound trial, its failures are kept out of the journal. If the cause lay outside the agent's files,
+a resume then runs them again, and they never count as wrong answers.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Container, Iterable, Iterator, Sequence
+
+from ipm.agents.rungs import Rung
+from ipm.core.endings import OUTPUT_LIMIT, TIME_LIMIT
+from ipm.engine.effects import Work
+from ipm.errors import InputError
+from ipm.store.records import TrialRecord
+from ipm.text import plural
+
+FIRST_TASKS = 5
+FEWEST_FAILURES = 3
+
+
+class Probation:
+    def __init__(self, rungs: Sequence[Rung] = (), proven: Container[str] = ()) -> None:
+        self._agents = {rung.name: rung.plugin.name for rung in rungs if rung.plugin}
+        self._unproven = {name for name in self._agents if name not in proven}
+        # A program may well crash for want of what the gateway withholds from it. That is a finding.
+        self._excused = {rung.name for rung in rungs if getattr(rung.agent, "withheld", lambda _: ())(rung.parts)}
+        unexcused = {agent for name, agent in self._agents.items() if name not in self._excused}
+        self._judged = [
+            name for name, agent in self._agents.items() if name not in self._excused or agent not in unexcused
+        ]
+        self._held: defaultdict[str, list[TrialRecord]] = defaultdict(list)
+        self._first_tasks: set[str] = set()
+
+    def watching(self, units: Iterable[Work]) -> Iterator[Work]:
+        """The first trials are those that begin first, since crashes end soonest."""
+        for work in units:
+            if len(self._first_tasks) < FIRST_TASKS:
+                self._first_tasks.add(work.task.id)
+            yield work
+
+    def release(self, trial: TrialRecord) -> list[TrialRecord]:
+        """The trials that may go to the journal, now that this one has ended."""
+        if trial.rung not in self._unproven:
+            return [trial]
+        if has_failed(trial):
+            self._held[trial.rung].append(trial)
+            return []
+        cleared = {trial.rung} | {name for name in self._excused if self._agents[name] == self._agents[trial.rung]}
+        self._unproven -= cleared
+        return [*(held for name in sorted(cleared) for held in self._held.pop(name, ())), trial]
+
+    def has_found_a_bug(self) -> bool:
+        return len(self._first_tasks) == FIRST_TASKS and any(
+            self._first_tasks <= {trial.task for trial in held} for held in map(self._held.__getitem__, self._judged)
+        )
+
+    def close(self, whole: bool, notify: Callable[[str], None]) -> list[TrialRecord]:
+        """Those still held, if the run went its `whole` way and they are too few to judge by. Raises InputError."""
+        held = max(map(self._held.__getitem__, self._judged), key=len, default=[])
+        if not (self.has_found_a_bug() or (whole and len(held) >= FEWEST_FAILURES)):
+            return [trial for name in list(self._held) for trial in self._held.pop(name)] if whole else []
+        first = held[0]
+        for line in (first.log or "").splitlines():
+            notify(line)
+        raise InputError(
+            f"the rung {first.rung} failed on each of its first {plural(len(held), 'trial')}, so the run has stopped "
+            f"and they are not scored; on {first.task}: {failure_of(first)}"
+        )
+
+
+def has_failed(trial: TrialRecord) -> bool:
+    return trial.outcome == "scaffold_error" or (
+        trial.reason in (TIME_LIMIT, OUTPUT_LIMIT) and not trial.submissions[0].text
+    )
+
+
+def failure_of(trial: TrialRecord) -> str:
+    words = {TIME_LIMIT: f"{trial.rung} ran past --time-limit", OUTPUT_LIMIT: f"{trial.rung} printed without end"}
+    return words.get(trial.reason or "", trial.reason or "")

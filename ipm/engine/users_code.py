@@ -1,0 +1,113 @@
+"""One trial of a user's agent, which may crash, block, hang or never call the model."""
+
+import traceback
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import cast
+
+from ipm.agents.rungs import Rung
+from ipm.core.agent import Context
+from ipm.core.caps import CapReached
+from ipm.core.endings import CannotRun, Crashed, Stopped
+from ipm.core.messages import ToolSpec
+from ipm.core.tool import SandboxTool, Tool, ToolResult
+from ipm.engine.context import TrialContext
+from ipm.engine.effects import Effects
+from ipm.engine.guest import Guest
+from ipm.engine.hosting import Host, StartAgain
+from ipm.engine.users_loop import Visit
+from ipm.providers.endpoints import Redactor
+from ipm.store.run import RunInfo
+from ipm.tasks.task import Task
+
+_LOG_CHARACTERS = 4000
+_PACKAGE = Path(__file__).resolve().parent.parent
+
+
+@dataclass(frozen=True)
+class Ending:
+    error: str | None = None
+    limit: str | None = None  # which one ended it, other than a cap on its calls
+    log: str | None = None
+    blocked: str | None = None
+
+
+def hosted(rung: Rung, info: RunInfo) -> Rung:
+    """The rung, with its own tools run where its agent is, and each use held to the time limit."""
+    if not rung.tools_hash:
+        return rung
+    tools = (tool if isinstance(tool, SandboxTool) else _HostedTool(tool, info) for tool in rung.tools)
+    return replace(rung, tools=tuple(tools))
+
+
+async def run_users_code(info: RunInfo, rung: Rung, task: Task, context: TrialContext, effects: Effects) -> Ending:
+    """Raises StartAgain, CannotRun, or the fault of one of its calls."""
+    assert rung.plugin
+    host, visit = _host(info), Visit(info.settings.time_limit, rung.plugin.file and str(rung.plugin.file))
+    guest = Guest(context, info.settings, effects, host, visit)
+
+    async def solve() -> None:
+        try:
+            guest.keep(await rung.agent(task.model_copy(deep=True), cast(Context, guest)))
+        finally:
+            await guest.close_clients()
+
+    try:
+        _, raised = await host.run(visit, solve)
+    finally:
+        guest.leave()
+    if context.fault:
+        raise context.fault
+    await context.close()
+    if isinstance(raised, StartAgain | CannotRun):
+        raise raised
+    ending = Ending(log=guest.log or None, blocked=visit.blocked)
+    if isinstance(raised, Stopped):
+        context.trace.capped = True
+        return replace(ending, limit=str(raised), log=ending.log or _traceback(raised.__cause__))
+    if isinstance(raised, CapReached) or (raised and guest.refused_at_cap):  # an SDK raises an error of its own
+        context.trace.capped = True
+    elif isinstance(raised, Crashed):
+        return replace(ending, error=_cleaned(str(raised)))
+    elif raised:
+        return replace(ending, error=_cleaned(rung.plugin.describe(raised)), log=_traceback(raised))
+    return ending
+
+
+@dataclass(frozen=True)
+class _HostedTool:
+    tool: Tool
+    info: RunInfo
+
+    @property
+    def spec(self) -> ToolSpec:
+        return self.tool.spec
+
+    async def run(self, arguments: str) -> ToolResult:
+        seconds = self.info.settings.time_limit
+        result, raised = await _host(self.info).run(Visit(seconds), lambda: self.tool.run(arguments))
+        if isinstance(raised, StartAgain):
+            return await self.run(arguments)
+        if isinstance(raised, Stopped):
+            raise TimeoutError(f"the tool gave no result in {seconds:g} s")
+        if raised:
+            raise raised if isinstance(raised, Exception) else RuntimeError(f"the tool raised {raised!r}")
+        return cast(ToolResult, result)
+
+
+def _host(info: RunInfo) -> Host:
+    return Host.here(processes=info.local.operation.concurrency)
+
+
+def _traceback(error: BaseException | None) -> str | None:
+    """From the first frame that is not ipm's."""
+    frames = error.__traceback__ if error else None
+    while frames and _PACKAGE in Path(frames.tb_frame.f_code.co_filename).resolve().parents:
+        frames = frames.tb_next
+    if not (error and frames):
+        return None
+    return _cleaned("".join(traceback.format_exception(type(error), error, frames)))[-_LOG_CHARACTERS:]
+
+
+def _cleaned(text: str) -> str:
+    return Redactor()(text.encode(errors="replace")).decode(errors="replace")

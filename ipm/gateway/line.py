@@ -1,0 +1,101 @@
+"""One trial's line to the model: each request that bears its token becomes one of its calls."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Collection
+from dataclasses import dataclass, field
+
+import msgspec
+from msgspec.structs import replace
+
+from ipm.core.messages import ApiName, Message, Reply, Request, Wire
+from ipm.core.provider import ROUTE, StreamEvent
+from ipm.gateway.apis import SERVED, tool_name, without_tools
+from ipm.gateway.apis.shared import Malformed, objects
+from ipm.providers.wire import Json, as_count, as_objects
+
+SYSTEM, TOOL = "system", "tool:"  # the parts that the gateway switches
+
+Listener = Callable[[StreamEvent], None]
+Send = Callable[[Request, str, int, Listener | None], Awaitable[Reply]]  # with the call's role and step
+
+_NOT_KEYED = ("model", "stream", "stream_options")  # the run chooses the model, and a stream says nothing else
+
+
+@dataclass(frozen=True)
+class Asked:
+    request: Request
+    role: str
+
+
+@dataclass
+class Line:
+    send: Send
+    spoil: Callable[[], None]  # the trial was shown part of a reply that is not the one on record
+    models: tuple[str, ...]  # the run's own, then the names that are routed elsewhere
+    max_tokens: int  # for a request that sets no limit
+    withheld: Collection[str] = ()  # parts that are off
+    _unheard: list[tuple[Asked, asyncio.Future[Reply]]] = field(default_factory=list)
+    _opaque: dict[tuple[object, ...], tuple[Json, ...]] = field(default_factory=dict)
+
+    def read(self, api: ApiName, body: Json, headers: dict[str, str], query: str) -> Asked:
+        """Raises Malformed."""
+        role = f"{ROUTE}{body['model']}" if body.get("model") in self.models[1:] else "answer"
+        body = {name: value for name, value in body.items() if name not in _NOT_KEYED}
+        try:
+            objects(body, "tools")
+            body = without_tools(body, [part.removeprefix(TOOL) for part in self.withheld if part.startswith(TOOL)])
+            body = SERVED[api].without_system(body) if SYSTEM in self.withheld else body
+            reading = SERVED[api].read(body)
+            request = Request(
+                messages=tuple(map(self._with_opaque, reading.messages)),
+                max_tokens=(reading.max_tokens or self.max_tokens) * (as_count(body.get("n")) or 1),
+                temperature=body.get("temperature"),
+                seed=body.get("seed"),
+                tools=tuple(reading.tools),
+                stop=reading.stop,
+                response_format=reading.response_format,
+                wire=Wire(api, body, headers, query, tuple(dict.fromkeys(reading.untranslated))),
+                tool_choice=reading.tool_choice,
+            )
+            return Asked(msgspec.json.decode(msgspec.json.encode(request), type=Request), role)
+        except KeyError as error:
+            raise Malformed(f"`{error.args[0]}` is missing") from None
+        except (TypeError, AttributeError, ValueError, OverflowError, RecursionError) as error:
+            raise Malformed(f"a field has the wrong type ({error})") from None
+
+    def call(self, asked: Asked, listener: Listener | None) -> asyncio.Future[Reply]:
+        """An SDK that tires of waiting asks again. It then gets the call that it began, which is being paid for."""
+        for place, (earlier, call) in enumerate(self._unheard):
+            if earlier == asked:
+                del self._unheard[place]
+                return call
+        call = asyncio.ensure_future(self._call(asked, listener))
+        call.add_done_callback(lambda done: done.cancelled() or done.exception())  # the trial is told of any fault
+        return call
+
+    def hung_up(self, asked: Asked, call: asyncio.Future[Reply]) -> None:
+        self._unheard.append((asked, call))
+
+    async def _call(self, asked: Asked, listener: Listener | None) -> Reply:
+        # Not the order of arrival, which would give calls made side by side other keys at a resume.
+        step = sum(message.role == "assistant" for message in asked.request.messages)
+        reply = await self.send(asked.request, asked.role, step, listener)
+        if reply.opaque and reply.wire is None:
+            self._opaque[tuple(call.id for call in reply.tool_calls)] = reply.opaque
+        return reply
+
+    def _with_opaque(self, message: Message) -> Message:
+        """Signed thinking has no place in another API's reply, but its server wants it back with the tool's result."""
+        kept = self._opaque.get(tuple(call.id for call in message.tool_calls)) if message.tool_calls else None
+        return replace(message, opaque=kept) if kept else message
+
+
+def is_switched(part: str) -> bool:
+    return part == SYSTEM or part.startswith(TOOL)
+
+
+def parts_in(request: Request) -> list[str]:
+    """What the gateway could switch off in this request."""
+    tools = as_objects(request.wire.body.get("tools")) if request.wire else []
+    has_system = request.wire and any(message.role == "system" for message in request.messages)
+    return [SYSTEM] * bool(has_system) + [TOOL + tool_name(tool) for tool in tools]
