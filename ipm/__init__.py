@@ -23,6 +23,8 @@ _HOMES = {
     "ipm.core.tool": ("Tool", "ToolResult"),
     "ipm.tasks.statement": ("statement",),
     "ipm.tasks.task": ("Task",),
+    # Writing a task's own tools
+    "ipm.core.environment": ("Environment",),
     # Writing a provider
     "ipm.core.provider": ("Provider", "Traits", "SetupFault", "QuotaSpent", "TransientFault"),
     "ipm.core.messages": ("Message", "Reply", "Request", "ToolCall", "ToolSpec", "Usage"),
@@ -46,6 +48,7 @@ if TYPE_CHECKING:
     from ipm.authoring.importers import fields_item
     from ipm.core.agent import Agent, Context
     from ipm.core.caps import CapReached
+    from ipm.core.environment import Environment
     from ipm.core.messages import Message, Reply, Request, ToolCall, ToolSpec, Usage
     from ipm.core.provider import Provider, QuotaSpent, SetupFault, Traits, TransientFault
     from ipm.core.scorer import AnswerKey, Control, Mark, Scorer
@@ -62,6 +65,7 @@ __all__ = [
     "CheckFailed",
     "Context",
     "Control",
+    "Environment",
     "Expected",
     "InputError",
     "IpmError",

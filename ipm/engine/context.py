@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Awaitable, Callable, Coroutine, Mapping, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass
+from functools import partial
 from types import GenericAlias
 from typing import Any, TypeVar, cast
 
@@ -16,10 +17,11 @@ from ipm.core.asking import opening_messages
 from ipm.core.caps import CapReached
 from ipm.core.messages import Message, Reply, Request, ToolCall, ToolSpec
 from ipm.core.provider import Call, StreamEvent
-from ipm.core.tool import ToolResult
+from ipm.core.tool import Tool, ToolResult
 from ipm.core.trace import Trace
 from ipm.engine.allowance import Allowance
 from ipm.engine.effects import Effects, Work
+from ipm.engine.plays import Plays
 from ipm.engine.sharing import R, SharedCalls, all_to_their_end, call_key, digest
 from ipm.store.records import CallRecord, ToolRecord
 from ipm.store.run import RunInfo
@@ -43,7 +45,9 @@ class TrialContext:
         self._offered = {tool.spec.name: tool for tool in rung.tools if tool.spec.name in info.treatment.tools}
         self._allowance = Allowance(rung.caps)
         self.parts = rung.parts
-        self.tools = tuple(tool.spec for tool in self._offered.values())
+        self._tasks_own = info.treatment.brought_by(work.task) if rung.tools or rung.plugin else ()
+        self.tools = (*(tool.spec for tool in self._offered.values()), *self._tasks_own)
+        self.plays = Plays(work.task)
         self.config = info.settings.scaffold
         self.native_tools = info.treatment.protocol == "native"
         self.checks_itself = info.settings.verifier_model is None
@@ -118,11 +122,16 @@ class TrialContext:
         written = arguments if isinstance(arguments, str) else json.dumps(dict(arguments))
         tool_call = self._checked(ToolCall("", name, written), call)
         self._allowance.take_tool_call(role, sample)
-        key = self._key(call, tool_call, *filter(None, [self._rung.tools_hash]))
-        record = await self._use(key, lambda: self._effects.call_tool(key, self._work, tool_call, call, self._offered))
+        if self._tasks_own and name not in self._offered:
+            record = await self._play(tool_call, call)
+        else:
+            key = self._key(call, tool_call, *filter(None, [self._rung.tools_hash]))
+            record = await self._use(
+                key, partial(self._effects.call_tool, key, self._work, tool_call, call, self._offered)
+            )
         self.trace.tools_offered = True
         self.trace.tool_failures += record.failed
-        return ToolResult(record.output, record.failed, record.malformed)
+        return ToolResult(record.output, record.failed, record.malformed, record.used, record.adds)
 
     async def gather(self, *branches: Awaitable[T]) -> list[T]:
         paths = [Branch() for _ in branches]
@@ -167,6 +176,22 @@ class TrialContext:
         key = self._key(call, *self._info.keyed_model(call.role), request)
         record = await self._use(key, lambda: self._effects.call_model(key, self._work, request, call))
         return record.reply
+
+    async def _play(self, tool_call: ToolCall, call: Call) -> ToolRecord:
+        """A call to one of the task's own tools. Its result depends on what they hide, and on the calls before it."""
+        work, play = self._work, self.plays.of(call.role, call.sample)
+        assert work.task.environment
+        source = (work.task.prompt, work.task.environment.model_dump(), self._info.hashes.environment)
+        async with play.turn:
+            key = self._key(call, tool_call, source, play.history)
+
+            def send(own: Mapping[str, Tool]) -> Awaitable[ToolRecord]:
+                return self._effects.call_tool(key, work, tool_call, call, {**self._offered, **own})
+
+            play.steps.append(
+                await self._use(key, partial(play.make, tuple(play.steps), self._effects.opener(work.task), send))
+            )
+            return play.steps[-1]
 
     def _checked(self, value: T, call: Call) -> T:
         """Refuse what a user's code passed with the wrong types, before it can spoil the journal."""

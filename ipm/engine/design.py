@@ -14,6 +14,7 @@ from ipm.core.plugins import Plugin
 from ipm.core.tool import AnyTool, SandboxTool
 from ipm.engine.build import build_hash
 from ipm.engine.effects import Work
+from ipm.engine.environments import Environments, find_environments
 from ipm.errors import InputError
 from ipm.experiment.settings import Operation, Settings
 from ipm.experiment.subject import subject_and_rungs
@@ -37,6 +38,7 @@ class Design:
     runnable: tuple[Rung, ...]
     variants: tuple[Variant, ...]
     script: Path | None
+    environments: Environments
 
     @cached_property
     def trials(self) -> int:
@@ -45,7 +47,8 @@ class Design:
 
     @property
     def tools(self) -> list[AnyTool]:
-        return list({tool.spec.name: tool for rung in self.runnable for tool in rung.tools}.values())
+        own = self.environments.tools if any(rung.tools or rung.plugin for rung in self.runnable) else []
+        return [*{tool.spec.name: tool for rung in self.runnable for tool in rung.tools}.values(), *own]
 
     @property
     def has_code_tool(self) -> bool:
@@ -61,7 +64,8 @@ class Design:
 
     @property
     def code_files(self) -> dict[str, Path]:
-        return {name: plugin.file for name, plugin in self.plugins.items() if plugin.file}
+        plugins = (*self.plugins.values(), self.environments.plugin)
+        return {plugin.name: plugin.file for plugin in plugins if plugin and plugin.file}
 
     @cached_property
     def rungs(self) -> tuple[RungInfo, ...]:
@@ -84,6 +88,7 @@ class Design:
             ),
             build=build_hash(plugin.source_hash for plugin in self.plugins.values()),
             script=hash_file(self.script) if self.script else None,
+            environment=self.environments.plugin and self.environments.plugin.source_hash,
         )
 
     def with_settings(self, **found: object) -> "Design":
@@ -119,13 +124,22 @@ def make_design(settings: Settings, operation: Operation, code: Code) -> Design:
     tasks = [task for task in tasks if any(variant.applies_to(task) for variant in variants)]
     if settings.encoding == "image" and not any(item.image for task in tasks for item in exhibits(task)):
         raise InputError(f"pack {pack.info.name} has no pictures; leave out --encoding image")
+    only_pictures = (
+        item.image and item.text is None and item.grid is None for task in tasks for item in exhibits(task)
+    )
+    if settings.encoding == "text" and any(only_pictures):
+        raise InputError(f"the puzzles of {pack.info.name} are only pictures; add --encoding image")
     if settings.attempts and settings.attempts > (allowed := max(task.attempts for task in tasks)):
         raise InputError(f"--attempts is {settings.attempts}, but the tasks of {pack.info.name} allow {allowed}")
     subject, rungs = subject_and_rungs(settings, operation, code, all(can_vote(task.contract) for task in tasks))
+    environments = find_environments(pack, tasks, rungs, settings.environment, code)
+    if environments.classes and operation.ray:
+        raise InputError("these tasks bring their own tools, whose hidden side stays on this machine; leave out --ray")
     resolved = {
         "pack": pack.info.name,
         "ladder": portable(settings.ladder),
         "agent": subject.plugin and subject.plugin.name,
+        "environment": environments.plugin and environments.plugin.name,
         "share": settings.share and not settings.isolate,
     }
     script = _script(settings, operation, pack)
@@ -138,6 +152,7 @@ def make_design(settings: Settings, operation: Operation, code: Code) -> Design:
         rungs,
         variants,
         script,
+        environments,
     )
 
 

@@ -1,9 +1,10 @@
 """The seam between a unit of work and the world. A run sends and journals; a replay only looks up."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Protocol
 
+from ipm.core.environment import Environment
 from ipm.core.messages import Request, ToolCall
 from ipm.core.provider import Call
 from ipm.core.tool import AnyTool
@@ -46,6 +47,9 @@ class Effects(Protocol):
         self, key: str, work: Work, tool_call: ToolCall, call: Call, offered: Mapping[str, AnyTool]
     ) -> ToolRecord:
         """Raises CallLost."""
+
+    def opener(self, task: Task) -> Callable[[], Environment] | None:
+        """What starts a play of the task's own tools. None where no tool is run."""
 
     def begin_trial(self) -> None: ...
 

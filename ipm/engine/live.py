@@ -5,15 +5,18 @@ from dataclasses import dataclass, field
 
 import msgspec
 
+from ipm.core.environment import Environment
 from ipm.core.messages import Request, ToolCall
 from ipm.core.provider import Call, SetupFault
 from ipm.core.tool import AnyTool
 from ipm.engine.dispatch import Dispatcher, RetriesSpent, refuse_leaks
 from ipm.engine.effects import CallLost, Work
+from ipm.engine.environments import Environments
 from ipm.engine.models import Models
 from ipm.engine.toolbox import Toolbox
 from ipm.sandbox.base import SandboxFault
 from ipm.store.records import CallRecord, JournalRecord, ToolRecord, TrialRecord
+from ipm.tasks.task import Task
 
 LOSSES_BEFORE_STOPPING = 5  # tasks in a row, with no reply between them
 
@@ -25,6 +28,7 @@ class LiveEffects:
     toolbox: Toolbox
     record: Callable[[JournalRecord], None]
     isolate: bool
+    environments: Environments = field(default_factory=Environments)
     last_loss: Exception | None = None
     _tasks_lost: set[str] = field(default_factory=set)
 
@@ -73,10 +77,15 @@ class LiveEffects:
             output=result.output,
             failed=result.failed,
             malformed=result.malformed,
+            used=result.used,
+            adds=result.adds,
             seconds=round(seconds, 6),
         )
         self.record(record)
         return record
+
+    def opener(self, task: Task) -> Callable[[], Environment] | None:
+        return self.environments.opener(task)
 
     def begin_trial(self) -> None:
         if self.isolate and self.dispatcher.meter:

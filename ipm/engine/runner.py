@@ -103,7 +103,9 @@ class Runner:
             build, run_hash = design.hashes.build, store.run_hash()
             late = tuple(deviation for deviation in self.deviations if deviation not in store.info.deviations)
             recorder.open(file, StartRecord(FORMAT_VERSION, now(), build, run_hash, operation.concurrency, late))
-            effects = LiveEffects(models, dispatcher, toolbox, recorder.record, design.settings.isolate)
+            effects = LiveEffects(
+                models, dispatcher, toolbox, recorder.record, design.settings.isolate, design.environments
+            )
             run_one: UnitRunner = partial(run_unit, store.info, design.runnable, effects=effects)
             if self.spread:
                 run_one = await stack.enter_async_context(self.spread(design, store.info, effects, recorder))
@@ -163,7 +165,12 @@ class Runner:
             key_version=KEY_VERSION,
             variants=design.variants,
             trials=design.trials,
-            treatment=Treatment(tools=tuple(spec.name for spec in specs), protocol=protocol, sandbox=toolbox.backend),
+            treatment=Treatment(
+                tools=tuple(spec.name for spec in specs),
+                protocol=protocol,
+                sandbox=toolbox.backend,
+                environments=design.environments.specs,
+            ),
             hashes=design.hashes,
             context_tokens=models.subject.traits.context_tokens,
             energy_meter=dispatcher.meter.description if dispatcher.meter else None,

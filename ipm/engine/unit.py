@@ -11,6 +11,7 @@ from ipm.engine.context import TrialContext
 from ipm.engine.effects import CallLost, Effects, Work
 from ipm.engine.guest import BrokenStream
 from ipm.engine.hosting import StartAgain
+from ipm.engine.plays import used_by
 from ipm.engine.sharing import SharedCalls, all_to_their_end, digest
 from ipm.engine.users_code import Ending, hosted, run_users_code
 from ipm.store.records import CallRecord, Outcome, Submission, TrialRecord
@@ -42,7 +43,9 @@ async def _run_trial(info: RunInfo, work: Work, rung: Rung, shared: SharedCalls,
         context, ending = await _attempted(info, work, rung, shared, effects)
     except CallLost:
         return
+    context.kept = context.plays.answer(context.kept)
     chosen, trace = _chosen(context), context.trace
+    trace.used, trace.used_in_all = context.plays.used, used_by(context.used)
     used = sorted(context.used, key=lambda record: (record.role, record.sample, record.step, record.key))
     unused = wasted(used, trace)
     attempts = min(work.task.attempts, settings.attempts or work.task.attempts)

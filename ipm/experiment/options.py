@@ -9,7 +9,7 @@ from typing import Any, TypeVar, get_origin
 
 from pydantic import ValidationError
 
-from ipm.agents.ladder.config import PROMPT_VERSION, read_config
+from ipm.agents.ladder.config import MOST_TURNS, PROMPT_VERSION, read_config
 from ipm.agents.program.switch import Switch
 from ipm.agents.rungs import Code
 from ipm.core import plugins
@@ -79,6 +79,10 @@ def read_options(
     settings = _updated(settings, given)
     prompts = scaffold.prompts.at_version(settings.prompt_version)
     scaffold = _updated(scaffold, {"samples": given.get("samples", scaffold.samples), "prompts": prompts})
+    if (turns := given.get("turns")) is not None:
+        if not (isinstance(turns, int) and 0 <= turns <= MOST_TURNS):
+            raise InputError(f"--turns is {turns!r}; give a whole number from 0 to {MOST_TURNS}")
+        scaffold = _updated(scaffold, {"caps": _updated(scaffold.caps, {"candidate_tool_calls": turns})})
     settings = _updated(settings, {"scaffold": scaffold})
     check_params(settings.params)
     check_params(settings.verifier_params)

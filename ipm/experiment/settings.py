@@ -53,6 +53,9 @@ class Settings(Stored):
 
     pack: Annotated[str | None, Flag(TASKS, "NAME", "The pack. Default: xa02, or a suite's only pack.")] = None
     tasks: Annotated[tuple[str, ...], Flag(TASKS, "ID,ID", "Only these tasks.")] = ()
+    environment: Annotated[
+        str | None, Flag(TASKS, "FILE.py:CLASS", "The code of the stateful tools that the tasks ask for.", code=True)
+    ] = None
     metric: Annotated[Metric, Flag(TASKS, None, "What steps and ratios use.")] = "quality"
     variants: Annotated[
         tuple[str, ...], Flag(TASKS, "NAMES", "Cross the ladder with these wordings or sets of wordings, or `all`.")
@@ -218,6 +221,7 @@ class Shortcuts(Document):
         None
     )
     samples: Annotated[int | None, Flag(AGENT, "N", "Candidates in a vote. Default: 8.")] = None
+    turns: Annotated[int | None, Flag(AGENT, "N", "Tool calls that a candidate may make. Default: 4.")] = None
     config: Annotated[Path | None, Flag(AGENT, "FILE", "A TOML file of the ladder's samples, caps and prompts.")] = None
 
 

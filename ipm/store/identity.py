@@ -16,6 +16,7 @@ _HASHES = (
     ("tasks", "chosen tasks'", "another set of tasks is chosen"),
     ("prompts", "prompts'", "the prompts have changed"),
     ("script", "script's", "the scripted model's script has changed"),
+    ("environment", "environment's", "the environment's code has changed"),
 )
 
 

@@ -1,6 +1,6 @@
 """The lines of `journal.jsonl`."""
 
-from typing import Literal
+from typing import Any, Literal
 
 from ipm.core.messages import Record, Reply, Request, ToolCall, Usage
 from ipm.core.trace import Trace
@@ -86,6 +86,8 @@ class ToolRecord(Record, frozen=True, tag="tool"):
     variant: str = ""
     sample: int = 0
     step: int = 0
+    used: dict[str, int] = {}  # these two are as in `ToolResult`
+    adds: dict[str, list[Any]] = {}
 
 
 class Cost(Record, frozen=True):

@@ -12,6 +12,7 @@ from filelock import FileLock, Timeout
 from pydantic import Field, model_validator
 
 from ipm.agents.ladder.contracts import worded
+from ipm.core.messages import ToolSpec
 from ipm.errors import InputError
 from ipm.experiment.settings import Operation, Settings
 from ipm.files import Document, Stored, hash_value, read_document, read_documents, read_json, replacing, write_json
@@ -52,20 +53,31 @@ class Variant(Document):
         return worded(pose(task, self.wording, settings.encoding, self.demonstrations), settings.scaffold.prompts)
 
 
-class Treatment(Document):
+class Treatment(Stored):
     """The tools that the rungs were given."""
+
+    always_written = ("tools", "protocol", "sandbox")
 
     tools: tuple[str, ...] = ()
     protocol: Literal["native", "text"] | None = None
     sandbox: Backend | None = None
+    # What a model is told of each environment's tools. It is kept, so that a replay needs none of their code.
+    environments: dict[str, tuple[dict[str, Any], ...]] = Field(default_factory=dict)
+
+    def brought_by(self, task: Task) -> tuple[ToolSpec, ...]:
+        described = self.environments.get(task.environment.name, ()) if task.environment else ()
+        return tuple(ToolSpec(**spec) for spec in described)
 
 
-class Hashes(Document):
+class Hashes(Stored):
+    always_written = ("pack", "tasks", "prompts", "build", "script")
+
     pack: str
     tasks: str  # of this run's `tasks.jsonl`
     prompts: str
     build: str
     script: str | None = None
+    environment: str | None = None  # of the file that --environment names
 
 
 class Local(Document):

@@ -33,6 +33,7 @@ class Ladder:
                 best = 0
             if "verify" in on:
                 best = await verify(drafter, best)
+            context.plays.follow("answer", trace.drafts[best].sample)
             if "loop" in on:
                 best = await revise(drafter, best)
         trace.drafts[best].fate = "selected"

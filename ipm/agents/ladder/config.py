@@ -9,10 +9,11 @@ from ipm.files import Document, read_toml, validate
 
 PROMPT_VERSION = 2  # the one that a new run takes
 MOST_SAMPLES = 256
+MOST_TURNS = 20_000
 
 
 class Caps(Document):
-    candidate_tool_calls: int = Field(default=4, ge=0, le=100)
+    candidate_tool_calls: int = Field(default=4, ge=0, le=MOST_TURNS)
     loop_cycles: int = Field(default=3, ge=0, le=100)
     loop_model_calls: int = Field(default=16, ge=1, le=1000)
     loop_tool_calls: int = Field(default=8, ge=0, le=1000)

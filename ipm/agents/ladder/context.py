@@ -9,11 +9,30 @@ from ipm.core.caps import Caps
 from ipm.core.trace import Trace
 
 
+class Plays(Protocol):
+    """Of a task that brings stateful tools. On any other task these change nothing."""
+
+    def fork(self, role: str, sample: int) -> None:
+        """Give these calls a copy of the trial's state, with all the budget that it has left."""
+
+    def follow(self, role: str, sample: int) -> None:
+        """Make that copy the trial's state, and drop the others."""
+
+    def answer(self, reply: str, role: str = "", sample: int = 0, cut_off: bool = False) -> str:
+        """The reply, after whatever the play's tool calls have added to the answer."""
+
+    def recap(self, answer_only: bool = False) -> str:
+        """The calls that led to the trial's state, with their results; or only those that added to the answer."""
+
+
 class LadderContext(Context, Protocol):
     config: ScaffoldConfig
     native_tools: bool
     checks_itself: bool  # whether the model under test gives the verdicts too
     votes_by_sampling: bool  # whether candidates differ by temperature, in place of an approach line
+
+    @property
+    def plays(self) -> Plays: ...
 
     def limited(self, caps: Caps) -> AbstractContextManager[None]:
         """Have the engine hold the calls made inside the block to `caps`, as well as to the trial's own."""

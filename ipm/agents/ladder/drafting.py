@@ -39,6 +39,8 @@ class Drafter:
         else:
             prompt, reminder = statement(self.task, brief, think, tools, approach), ""
         if self.tools:
+            if role == "answer":
+                context.plays.fork(role, sample)
             conversation = await converse(
                 self.task, context, prompt, reminder, role=role, sample=sample, think=self.think, sampled=sampled
             )
@@ -49,6 +51,8 @@ class Drafter:
         self.conversations[role, sample] = conversation
         reply, capped = conversation.reply, conversation.capped
         text = after_marker(reply.text, prompts.marker) if self.think else reply.text
+        if self.tools:
+            text = context.plays.answer(text, role, sample, reply.finish == "cut_off")
         return Draft(
             text=text,
             role=role,
@@ -66,6 +70,8 @@ class Drafter:
 
     def working(self, draft: Draft) -> str:
         """How the draft was reached, ending in its answer. Version 1 shows the answer alone."""
+        if self.task.environment:
+            return f"{self.context.plays.recap(answer_only=True)}\n\n{strip_thinking(draft.text)}".lstrip()
         if (tool_used := self.context.config.prompts.tool_used) is None:
             return strip_thinking(draft.text)
         conversation = self.conversations[draft.role, draft.sample]

@@ -19,7 +19,8 @@ async def revise(drafter: Drafter, best: int) -> int:
     latest = best
 
     def brief(template: str) -> str:
-        return fill(template, answer=strip_thinking(drafts[latest].text), notes="\n\n".join(notes))
+        notes_so_far = filter(None, [context.plays.recap(), *notes])
+        return fill(template, answer=strip_thinking(drafts[latest].text), notes="\n\n".join(notes_so_far))
 
     try:
         for cycle in count(1):
@@ -48,7 +49,8 @@ async def _check(drafter: Drafter, draft: Draft, number: int) -> Reply:
     """From version 2, it has the rung's tools. A verifier model has none, as only the subject's protocol is known."""
     context, prompts = drafter.context, drafter.context.config.prompts
     asked, verdict = fill(prompts.check, answer=drafter.working(draft)), prompts.verdict or ""
-    if not (drafter.tools and prompts.say_format_last and context.checks_itself):
+    # With a task's own tools, it would spend the budget of the answer that it checks.
+    if drafter.task.environment or not (drafter.tools and prompts.say_format_last and context.checks_itself):
         return await context.ask(drafter.about_task(asked, verdict), role="check", sample=number, think=drafter.think)
     prompt = drafter.about_task(asked, drafter.about_tools("check", number), verdict)
     talk = await converse(drafter.task, context, prompt, verdict, role="check", sample=number, think=drafter.think)

@@ -149,6 +149,9 @@ class _LookUp:
             return record
         raise self._lost(key, call)
 
+    def opener(self, task: object) -> None:
+        return None
+
     def begin_trial(self) -> None:
         pass
 

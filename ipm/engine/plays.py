@@ -1,0 +1,120 @@
+"""A trial's plays of a task that answers back. A play is its journalled calls, and its state follows from them."""
+
+import asyncio
+import json
+from collections import Counter
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+
+from ipm.answers.reader import read_answer
+from ipm.core.environment import RECAP, Environment, tools_of
+from ipm.core.tool import MAX_OUTPUT_CHARACTERS, Tool, ToolResult
+from ipm.engine.toolbox import run_tool
+from ipm.errors import CheckFailed
+from ipm.store.records import CallRecord, ToolRecord
+from ipm.tasks.task import Task
+
+
+class Play:
+    def __init__(self, steps: Iterable[ToolRecord] = ()) -> None:
+        self.steps = list(steps)
+        self.turn = asyncio.Lock()  # its calls are made one at a time, in the order asked
+        self.replies: dict[str, tuple[str, bool]] = {}  # by the answer that each was made into
+        self._live: tuple[dict[str, Tool], list[str]] | None = None  # tools, and the keys of the calls they have had
+
+    @property
+    def history(self) -> str | None:
+        """The last call's key, which covers every call before it."""
+        return self.steps[-1].key if self.steps else None
+
+    async def make(
+        self,
+        earlier: Sequence[ToolRecord],
+        open_: Callable[[], Environment] | None,
+        send: Callable[[Mapping[str, Tool]], Awaitable[ToolRecord]],
+    ) -> ToolRecord:
+        """Give `send` the tools in the state that `earlier` leads to. A replay has none, and needs none."""
+        if open_ is None:
+            return await send({})
+        keys, live, self._live = [step.key for step in earlier], self._live, None
+        tools, made = live if live and live[1] == keys[: len(live[1])] else (tools_of(open_()), [])
+        for step in earlier[len(made) :]:
+            if step.call.name in tools and (await run_tool(tools[step.call.name], step.call)).output != step.output:
+                raise CheckFailed(
+                    f"on {step.task}, the tool {step.call.name} gave another result when its state was rebuilt; "
+                    "make the environment depend only on its task and its calls, and start a new run"
+                )
+        watched = {name: _Watched(tool) for name, tool in tools.items()}
+        record = await send(watched)
+        self._live = tools, keys + [record.key] * any(tool.ran for tool in watched.values())
+        return record
+
+
+class _Watched:
+    """A result may come from an earlier run, and the state has then not moved."""
+
+    def __init__(self, tool: Tool) -> None:
+        self.spec, self._tool, self.ran = tool.spec, tool, False
+
+    async def run(self, arguments: str) -> ToolResult:
+        self.ran = True
+        return await self._tool.run(arguments)
+
+
+class Plays:
+    """A trial has one play, unless its agent forks candidates from it. The ladder's context explains the methods."""
+
+    def __init__(self, task: Task) -> None:
+        self._task = task
+        self._main = Play()
+        self._forks: dict[tuple[str, int], Play] = {}
+
+    def of(self, role: str, sample: int) -> Play:
+        return self._forks.get((role, sample), self._main)
+
+    def fork(self, role: str, sample: int) -> None:
+        if self._task.environment:
+            self._forks[role, sample] = Play(self._main.steps)
+
+    def follow(self, role: str, sample: int) -> None:
+        self._main, self._forks = self.of(role, sample), {}
+
+    def answer(self, reply: str, role: str = "", sample: int = 0, cut_off: bool = False) -> str:
+        play, added = self.of(role, sample), dict[str, list[object]]()
+        for step in play.steps:
+            for name, values in step.adds.items():
+                added.setdefault(name, []).extend(values)
+        if not added:
+            return reply
+        reply, cut_off = play.replies.get(reply, (reply, cut_off))  # nothing is added twice
+        contract = self._task.contract
+        read = read_answer(contract, reply, cut_off=cut_off).value
+        own = read if isinstance(read, dict) else {}
+        joined = {name: values + own[name] for name, values in added.items() if isinstance(own.get(name), list)}
+        text = json.dumps(own | added | joined)
+        if read_answer(contract, text).value is None:  # what the tools recorded is never lost to a bad reply
+            text = json.dumps(added)
+        play.replies[text] = (reply, cut_off)
+        return text
+
+    def recap(self, answer_only: bool = False) -> str:
+        steps = [step for step in self._main.steps if step.adds or not answer_only]
+        calls = (f"{step.call.name} {_cut(step.call.arguments)}\n{_cut(step.output)}" for step in steps)
+        return "\n\n".join([RECAP, *calls]) if steps else ""
+
+    @property
+    def used(self) -> dict[str, int]:
+        return used_by(self._main.steps)
+
+
+def used_by(records: Iterable[CallRecord | ToolRecord]) -> dict[str, int]:
+    total = Counter[str]()
+    for record in records:
+        if isinstance(record, ToolRecord) and record.used:
+            total.update(record.used)
+    return dict(sorted(total.items()))
+
+
+def _cut(text: str) -> str:
+    """The end is kept, since it may say what budget remains."""
+    half = MAX_OUTPUT_CHARACTERS // 2
+    return text if len(text) <= MAX_OUTPUT_CHARACTERS else f"{text[:half]}\n[cut]\n{text[-half:]}"
