@@ -38,10 +38,10 @@ def journalled(folder: Path) -> Counter[tuple[object, ...]]:
     return Counter((bool(each.tools), *(text_of(message.content) for message in each.messages)) for each in requests)
 
 
-def kill(process: BaseProcess, server: Server, dice: random.Random, journal: Path) -> None:
-    """A start is killed while it opens the run, among its calls, or after them, while it scores and reports."""
+def kill(process: BaseProcess, server: Server, dice: random.Random, journal: Path, late: bool) -> None:
+    """A start is killed while it opens the run, among its calls, or if `late` after them, while it scores and reports."""
     requests = dice.randint(1, MOST_REQUESTS_A_START) if dice.random() < 0.85 else 0
-    while len(server.calls) < requests and process.is_alive() and not has_ended(journal):
+    while (late or len(server.calls) < requests) and process.is_alive() and not has_ended(journal):
         time.sleep(0.002)
     time.sleep(dice.uniform(0, 0.01 if requests and not has_ended(journal) else 0.3))
     process.kill()
@@ -69,7 +69,7 @@ def soak(folder: Path, kills: int, seed: int) -> dict[str, int]:
             process = forks.Process(target=run, args=(suite, server.url, out))
             process.start()
             if not last:
-                kill(process, server, dice, out / "journal.jsonl")
+                kill(process, server, dice, out / "journal.jsonl", late=found["kills"] >= 0.9 * kills)
             process.join()
             assert process.exitcode in (0, -signal.SIGKILL), f"the run ended with {process.exitcode}"
             time.sleep(0.05)  # for requests that are still on their way to the server

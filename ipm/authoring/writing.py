@@ -14,7 +14,7 @@ from filelock import FileLock
 
 from ipm.authoring.draft import PackDraft
 from ipm.errors import InputError
-from ipm.files import FORMAT_VERSION, write_json
+from ipm.files import FORMAT_VERSION, write_bytes, write_json
 from ipm.tasks.hidden import HIDDEN_FILE
 from ipm.tasks.manifest import MANIFEST, PRIVATE, PUBLIC, Manifest, read_manifest, write_manifest
 from ipm.tasks.suite import CANARY_PREFIX, PACK_NAME, Pack, PackInfo
@@ -109,7 +109,7 @@ def _json_lines(records: Iterable[dict[str, Any]]) -> bytes:
 
 def _write(path: Path, content: bytes) -> None:
     path.parent.mkdir(parents=True, exist_ok=True)
-    path.write_bytes(content)
+    write_bytes(path, content)
 
 
 def _move_in(stage: Path, suite: Path, name: str) -> Manifest:

@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import IO, Literal
 
 from ipm.errors import CheckFailed, InputError
-from ipm.files import Document, read_document
+from ipm.files import Document, read_document, write_bytes
 from ipm.publishing.checks.check import Check
 from ipm.store.run import RunStore
 
@@ -44,7 +44,7 @@ def sha256(path: Path) -> str:
 def write_archive(folder: Path, file: IO[bytes]) -> Seal:
     """Nothing is compressed, since two versions of zlib may give different bytes."""
     seal = Seal(files={name: sha256(folder / name) for name in _members(folder)})
-    (folder / SEAL).write_bytes((json.dumps(seal.model_dump(), indent=2) + "\n").encode())
+    write_bytes(folder / SEAL, (json.dumps(seal.model_dump(), indent=2) + "\n").encode())
     with zipfile.ZipFile(file, "w") as archive:
         for name in (SEAL, *seal.files):
             member = zipfile.ZipInfo(name)

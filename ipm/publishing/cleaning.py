@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from ipm.engine.sharing import call_key, digest
 from ipm.errors import InputError
-from ipm.files import read_json, write_json
+from ipm.files import read_json, replacing, write_bytes, write_json
 from ipm.places import without_paths, without_places
 from ipm.publishing.checks.hashes import image_names
 from ipm.publishing.checks.replay import archived_source, source_file
@@ -37,7 +37,7 @@ def clean_copy(store: RunStore, folder: Path) -> RunStore:
         holder["settings"] = portable_settings(holder["settings"])
     write_json(copy.info_file, stored)
     shutil.copyfile(store.tasks_file, copy.tasks_file)
-    with copy.journal.open("wb") as file:
+    with replacing(copy.journal) as file:
         file.writelines(map(journal.encode_line, _clean_records(store, copy)))
     if header := read_scores_header(store):
         write_scores(copy, header, map(_clean_score, read_scores(store)))
@@ -50,7 +50,7 @@ def clean_copy(store: RunStore, folder: Path) -> RunStore:
                 raise InputError(f"{rung.agent or rung.name} is in no file as it ran; put it back as it was")
             target = folder / archived_source(rung)
             target.parent.mkdir(exist_ok=True)
-            target.write_bytes(source.read_bytes().replace(b"\r\n", b"\n"))
+            write_bytes(target, source.read_bytes().replace(b"\r\n", b"\n"))
     return copy
 
 

@@ -37,6 +37,7 @@ def main(folder):
                 cluster.address,
             ]
             caps_hold_and_it_resumes_alone(folder / "capped", server, run, alone)
+            billed_failures_reach_the_driver(folder / "billed", server, run)
             a_node_is_killed(
                 folder / "killed", server, run, alone, lambda: cluster.remove_node(nodes[0], allow_graceful=False)
             )
@@ -64,6 +65,13 @@ def caps_hold_and_it_resumes_alone(out, server, run, alone):
     server.delay = 0
     assert "Ray" not in command("resume", out, "--max-calls", 10_000).err
     assert results_of(out) == alone
+
+
+def billed_failures_reach_the_driver(out, server, run):
+    server.reply = lambda asked: "" if "Question 0" in asked.text else varied(asked)
+    spent = command(*run, "--out", out, "--ladder", "A0", "--price", "1,1", "--max-usd", 9, "--json").json["spent"]
+    server.reply = varied
+    assert spent["failed_attempts"] == 3 * 2
 
 
 def a_node_is_killed(out, server, run, alone, kill):

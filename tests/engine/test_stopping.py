@@ -111,6 +111,15 @@ def test_a_write_to_a_full_disk_names_its_file(tmp_path):
     assert (done.returncode, done.stderr) == (2, f"ipm: {target}: No space left on device\n")
 
 
+def test_an_import_to_a_full_disk_names_its_file(tmp_path):
+    small_suite(tmp_path, 200)
+    disk = tmp_path / "disk"
+    importing = ["pack", "import", str(tmp_path / "rows.jsonl"), "--name", "a", "--suite", str(disk / "suite")]
+    done = on_a_small_disk(disk, "8k", shlex.join([*command.COMMAND, *importing]))
+    assert done.returncode == 2
+    assert str(disk / "suite") in done.stderr.splitlines()[-1]
+
+
 def test_a_file_that_cannot_be_made_is_named_in_place_of_its_draft(tmp_path):
     with pytest.raises(FileNotFoundError) as caught, replacing(tmp_path / "absent" / "a.json"):
         pass
