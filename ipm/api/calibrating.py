@@ -49,10 +49,11 @@ def calibrated(
             by_field(options | {"ladder": "A0", "k": 1, "dev": True, "out": folder / name / "run"}), NoticesOnly()
         )
         summary = ending.run.summary()
-        if ending.unfinished or summary["unmeasured"]:
+        quality = summary["rungs"]["A0"]["quality"]
+        if ending.unfinished or summary["unmeasured"] or quality is None:
             why = ending.unfinished or f"`ipm report {ending.run.folder}` says why"
             raise Unfinished(f"level {number} was not measured in full, and the same command goes on from there. {why}")
-        scores[number] = summary["rungs"]["A0"]["quality"]["mean"]
+        scores[number] = quality["mean"]
         mark = " (SYNTHETIC)" if summary["synthetic"] else ""
         notify(f"Level {number}: A0 scores {scores[number]:.2f} on {TASKS_A_LEVEL} tasks{mark}.")
         return scores[number]

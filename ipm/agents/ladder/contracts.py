@@ -47,7 +47,8 @@ def _conditions(contract: Contract, forms: Forms) -> list[str]:
     """What the form cannot say: the rest of a schema, and an instruction that the task's author wrote."""
     conditions = []
     if isinstance(contract, JsonContract):
-        _shape(contract.json_schema, unshown := [])
+        unshown: list[str] = []
+        _shape(contract.json_schema, unshown)
         if unshown:
             conditions.append(fill(forms.full_schema, schema=contract.schema_text))
     if contract.instruction and contract.instruction not in (JSON_INSTRUCTION, CODE_INSTRUCTION):
