@@ -36,7 +36,8 @@ def faults(panel: Panel) -> list[Faults]:
         kinds = Counter(kind for trial in trials if (kind := trial.fault))
         if kinds.total() > TOLERATED * len(trials):
             ranked = dict(kinds.most_common())
-            first = next(trial for trial in trials if trial.fault == next(iter(ranked)))
+            alike = (trial for trial in trials if trial.fault == next(iter(ranked)))
+            first = min(alike, key=lambda trial: 1 if trial.marks.quality is None else trial.marks.quality)
             example = None if panel.ledger.info.pack.sealed else _example(panel.ledger, first)
             found.append(Faults(rung=rung.name, trials=kinds.total(), of=len(trials), kinds=ranked, example=example))
     return sorted(found, key=lambda each: -each["trials"] / each["of"])

@@ -32,10 +32,8 @@ def subset_columns(run: Arranged) -> Columns:
     }
 
 
-def chain(run: Arranged | Sequence[RungInfo]) -> list[int]:
+def chain(run: Arranged) -> list[int]:
     """The places of the rungs that are climbed in turn. The gain is the last one's over the first."""
-    if isinstance(run, Sequence):
-        return list(range(len(run)))
     places = list(range(len(run.rungs)))
     if run.layout == "steps":
         return places
@@ -52,6 +50,16 @@ def step_pairs(run: Arranged) -> list[tuple[int, int]]:
         return list(pairwise(chain(run)))
     subsets, whole = subset_columns(run), frozenset(run.parts)
     return [(subsets[whole - {part}], subsets[whole]) for part in run.parts]
+
+
+def rung_below(run: Arranged, place: int) -> int | None:
+    """The rung that one is best read beside: where its step starts, or else the same less its last part."""
+    climbed, on = chain(run), run.rungs[place].components
+    if place in climbed:
+        return climbed[climbed.index(place) - 1] if place != climbed[0] else None
+    if run.layout == "factorial" and on:
+        return subset_columns(run).get(frozenset(on[:-1]))
+    return climbed[-1]
 
 
 def is_bare(rung: RungInfo) -> bool:

@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from typing import TypedDict
 
 from ipm.analysis.explain import Reviews, Revisions, ToolUse, Votes
-from ipm.store.run import RungInfo
+from ipm.store.records import TrialRecord
+from ipm.store.run import RungInfo, RunInfo
 
 CALL_PLACE = ("sample", "step")  # with its role, these tell a call from the others of its trial
 
@@ -66,6 +67,26 @@ def tool_setup(method: ToolSetupKey) -> ToolSetup | None:
 
 def has_built_in_tools(rung: RungInfo) -> bool:
     return "tools" in _built_in_parts(rung)
+
+
+def cap_reached(trial: TrialRecord, info: RunInfo) -> str | None:
+    """A trace says that a cap ended the trial, and not which. Its counts tell."""
+    if trial.outcome != "at_cap":
+        return None
+    rung = next(rung for rung in info.rungs if rung.name == trial.rung)
+    caps, trace = info.settings.scaffold.caps, trial.trace
+    chosen = next((draft for draft in trace.drafts if draft.fate == "selected"), None)
+    if chosen and chosen.finish == "at_cap" and chosen.role == "answer":
+        return f"{caps.candidate_tool_calls} tool calls for one candidate (candidate_tool_calls)"
+    if trace.capped and trace.checks and len(trace.checks) > caps.loop_cycles:
+        return f"{caps.loop_cycles} revisions (loop_cycles)"
+    if rung.max_calls is not None and trial.cost.calls == rung.max_calls:
+        return f"{rung.max_calls} calls"
+    if trace.checks and trace.capped:
+        return f"{caps.loop_model_calls} calls for checking and revising (loop_model_calls)"
+    if trace.checks:
+        return f"{caps.loop_tool_calls} tool calls for revising (loop_tool_calls)"
+    return f"{rung.max_tool_calls} tool calls" if trial.cost.tool_calls == rung.max_tool_calls else None
 
 
 def _built_in_parts(rung: RungInfo) -> tuple[str, ...]:

@@ -5,6 +5,7 @@ from typing import Any
 
 from ipm.analysis.ledger import Ledger
 from ipm.analysis.released import CALL_PLACE
+from ipm.analysis.repricing import Repricer
 from ipm.store import journal
 from ipm.store.records import CallRecord, Cost, ToolRecord, TrialRecord
 from ipm.store.run import RunStore
@@ -88,6 +89,8 @@ def call_rows(ledger: Ledger) -> Iterator[Row]:
     for unit in dict.fromkeys([*sorted(set(ledger.call_offsets) - set(ledger.units)), *ledger.units]):
         offsets = list(ledger.call_offsets.get(unit, ()))
         records = journal.read_at(store.journal, offsets) if offsets else []
+        if ledger.price is not None:
+            records = list(map(Repricer(info.settings, ledger.price), records))
         calls = [record for record in records if isinstance(record, CallRecord | ToolRecord)]
         for call in sorted(calls, key=lambda call: (call.role, call.sample, call.step, call.key)):
             row = {name: getattr(call, name, None) for name in columns}

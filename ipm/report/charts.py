@@ -5,13 +5,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
+from ipm.report.labels import Dot as Dot
+from ipm.report.labels import place_names
 from ipm.report.numbers import AXIS_NAMES, amount, bracketed
 
 Figures = Mapping[str, Any]
-
-# A label's extent on the narrowest screen, in percent of the plot.
-_LETTER_WIDTH = 2.6
-_LABEL_HEIGHT = 5.5
 
 
 @dataclass(frozen=True)
@@ -27,17 +25,6 @@ class Scale:
 
     def marks(self) -> list[tuple[float, str]]:
         return [(self.at(tick), _short(tick)) for tick in self.ticks]
-
-
-@dataclass
-class Dot:
-    x: float
-    mean: float
-    low: float
-    high: float
-    name: str
-    hint: str
-    label_height: float = 0
 
 
 @dataclass(frozen=True)
@@ -92,7 +79,7 @@ def cost_plots(series: Sequence[Mapping[str, Figures]], metric: str, others: Seq
             return _dot(x.at(rung["cost"][axis]), rung[metric], y, label, hint)
 
         lines = [[dot(label, rung) for label, rung in line.items()] for line in series]
-        _spread_labels([dot for line in lines for dot in line])
+        place_names(lines)
         title = f"{name} a trial{', log scale' if x.logarithmic else ''}"
         plots.append(Plot(axis, title, x, y, lines, [dot("", rung) for rung in others]))
     return plots
@@ -145,24 +132,6 @@ def change_scale(changes: Iterable[Figures]) -> Scale:
 
 def _dot(x: float, estimate: Figures, y: Scale, name: str, hint: str) -> Dot:
     return Dot(x, y.at(estimate["mean"]), y.at(estimate["low"]), y.at(estimate["high"]), name, hint)
-
-
-def _spread_labels(dots: list[Dot]) -> None:
-    """Put each label under its interval, or further down where that place is taken. Near the floor they go above."""
-    placed: list[Dot] = []
-    direction = -1 if min(dot.low for dot in dots) > 3 * _LABEL_HEIGHT else 1
-    for dot in dots:
-        near = [other for other in dots if abs(other.x - dot.x) < _LETTER_WIDTH * len(dot.name) / 2]
-        edge = max(other.high for other in near) if direction > 0 else min(other.low for other in near)
-        dot.label_height = edge + direction * _LABEL_HEIGHT * 0.7
-        while any(_collide(dot, other) for other in placed):
-            dot.label_height += direction * _LABEL_HEIGHT / 4
-        placed.append(dot)
-
-
-def _collide(one: Dot, other: Dot) -> bool:
-    across = abs(one.x - other.x) < _LETTER_WIDTH * (len(one.name) + len(other.name)) / 2
-    return across and abs(one.label_height - other.label_height) < _LABEL_HEIGHT
 
 
 def _short(tick: float) -> str:

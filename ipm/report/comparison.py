@@ -23,7 +23,11 @@ _GATE = {
 def comparison_report(comparison: Comparison) -> Report:
     base, *others = (run["name"] for run in comparison["runs"])
     main = main_comparisons(comparison)
-    losses = [found for found in comparison["comparisons"] if found["verdict"] == "worsens" and found not in main]
+    losses = [
+        _named(comparison, found)
+        for found in comparison["comparisons"]
+        if found["verdict"] == "worsens" and found not in main
+    ]
     answer = Section(
         "differences",
         "The runs side by side",
@@ -32,7 +36,7 @@ def comparison_report(comparison: Comparison) -> Report:
         findings=[
             *_gate(comparison),
             *(_finding(comparison, found) for found in main),
-            *(f"{_named(comparison, found)}: {wording.verdict(found, comparison['metric'])}" for found in losses),
+            *[f"A loss is confirmed on {wording.together(losses, 8)}."] * bool(losses),
         ],
         brief=[_brief(comparison)],
         caveats=list(_caveats(comparison)),
@@ -83,7 +87,8 @@ def _marks(comparison: Comparison) -> Iterator[tuple[str, str]]:
 def _gate(comparison: Comparison) -> Iterator[str]:
     if gate := comparison["gate"]:
         failed = [check for check in gate["checks"] if not check["passed"]]
-        yield " ".join([_GATE[gate["status"]], *(check["message"] for check in failed or gate["checks"])])
+        first, *rest = (check["message"] for check in failed or gate["checks"])
+        yield from (f"{_GATE[gate['status']]} {first}", *rest)
 
 
 def _caveats(comparison: Comparison) -> Iterator[str]:

@@ -2,10 +2,12 @@
 
 import base64
 import hashlib
+import re
 from collections.abc import Collection, Mapping
 from functools import cache
 from pathlib import Path
 from typing import Any
+from urllib.parse import urlencode
 
 import jinja2
 import msgspec
@@ -21,7 +23,7 @@ from ipm.store.run import RunStore
 from ipm.text import printable
 
 _PAGE = Path(__file__).parent / "page"
-_GRID_SCRIPTS = ("trials.js",)
+_GRID_SCRIPTS = ("data.js", "trial.js", "grid.js")
 
 
 def write_report(
@@ -30,11 +32,14 @@ def write_report(
     """`ledger` spares reading the journal again. The transcripts of `tasks` are kept however large the run is."""
     ledger = ledger or Ledger(store)
     summary = summary or summarise(ledger)
-    trials = None if store.info.pack.sealed else trial_data(ledger, summary["metric"], tasks)
     page = store.report if ledger.price is None else store.folder / "repriced.html"
     with replacing(page) as file:
-        file.write(report_page(summary, trials).encode(errors="replace"))
+        file.write(run_page(ledger, summary, tasks).encode(errors="replace"))
     return page
+
+
+def run_page(ledger: Ledger, summary: Summary, tasks: Collection[str] = ()) -> str:
+    return report_page(summary, None if ledger.info.pack.sealed else trial_data(ledger, summary["metric"], tasks))
 
 
 def report_page(summary: Summary, trials: dict[str, Any] | None = None) -> str:
@@ -86,6 +91,7 @@ def _environment() -> jinja2.Environment:
     environment.filters |= {
         "printable": printable,
         "figure": _typeset,
+        "address": urlencode,
         "kind": lambda block: type(block).__name__,
         "base64": lambda data: base64.b64encode(data).decode(),
         # With no "<" left in it, no text in the data can close its script element.
@@ -95,4 +101,4 @@ def _environment() -> jinja2.Environment:
 
 
 def _typeset(figure: str) -> str:
-    return "–" if figure == numbers.UNKNOWN else figure.replace("-", "−")
+    return "–" if figure == numbers.UNKNOWN else re.sub(r"(?<!\w)-(?=\d)", "−", figure)

@@ -1,4 +1,4 @@
-"""The page's task grid, and the transcripts behind as many of its cells as a browser can hold with ease."""
+"""The transcripts behind as many of the task grid's cells as a browser can hold with ease."""
 
 import base64
 from collections.abc import Collection
@@ -7,14 +7,16 @@ from typing import Any
 
 import msgspec
 
-from ipm.analysis.ladder import label
 from ipm.analysis.ledger import Ledger
+from ipm.analysis.released import cap_reached
 from ipm.analysis.trial import Trial, TrialKey, key_of
+from ipm.core.asking import opening_messages
 from ipm.core.messages import Message, ToolCall
+from ipm.report.grid import grid_data
 from ipm.scoring.scores import read_scores
 from ipm.store import journal
 from ipm.store.records import CallRecord, ToolRecord, TrialRecord, Unit
-from ipm.tasks.statement import contract_text, text_of
+from ipm.tasks.statement import statement, text_of
 from ipm.tasks.task import Example, Exhibit
 
 Json = dict[str, Any]
@@ -27,30 +29,20 @@ _RECORD_SIZE = 250  # about what one call adds to the page, besides its text
 
 def trial_data(ledger: Ledger, metric: str, wanted: Collection[str] = ()) -> Json:
     """`wanted` names tasks whose transcripts go in before any other."""
-    info, tasks = ledger.info, ledger.store.tasks
-    rows, units = [], []
-    for row, ((task, variant), repeats) in enumerate(groupby(ledger.units, key=lambda unit: unit[:2])):
-        scores = []
+    grid, units = grid_data(ledger, metric), []
+    for row, (_, repeats) in enumerate(groupby(ledger.units, key=lambda unit: unit[:2])):
         for place, unit in enumerate(repeats):
-            trials = [ledger.trials.get((unit, rung.name)) for rung in info.rungs]
-            scores.append([_rounded(getattr(trial.marks, metric)) if trial else None for trial in trials])
             # One repeat of every task comes before a second of any, and tasks that tell something come first.
-            seen = set(scores[-1])
-            units.append((task not in wanted, place, len(seen) == 1, seen == {1}, row, unit))
-        rows.append((task, variant, tasks[task].family, tasks[task].difficulty, scores))
+            seen = set(grid["rows"][row].scores[place])
+            units.append((unit[0] not in wanted, place, len(seen) == 1, seen == {1}, row, unit))
     book = _Book(ledger)
     for *_, place, _, _, row, unit in sorted(units):
         if book.is_full:
             break
         book.add(unit, row, place)
     book.add_scores()
-    return {
+    return grid | {
         "wanted": sorted(wanted),
-        "rungs": [
-            {"name": rung.name, "label": label(rung, info), "calls": rung.max_calls, "tool_calls": rung.max_tool_calls}
-            for rung in info.rungs
-        ],
-        "rows": rows,
         "tasks": book.tasks,
         "units": book.units,
         "texts": list(book.paragraphs),
@@ -58,13 +50,6 @@ def trial_data(ledger: Ledger, metric: str, wanted: Collection[str] = ()) -> Jso
         "shown": len(book.trials),
         "finished": len(ledger.trials),
     }
-
-
-def _rounded(score: float | None) -> float | None:
-    if score is None:
-        return None
-    rounded = round(score, 4)
-    return int(rounded) if rounded in (0, 1) else rounded
 
 
 class _Book:
@@ -128,8 +113,10 @@ class _Book:
             *((f"Example {n}", example) for n, example in enumerate(task.demonstrations, 1)),
             ("Question", task.query),
         ]
+        earlier = [f"[{message.role}] {text_of(message.content)}" for message in opening_messages(task)]
+        asked = statement(task.model_copy(update={"background": (), "demonstrations": (), "query": ()}))
         return {
-            "prompt": self._text(f"{task.prompt}\n\n{contract_text(task)}"),
+            "prompt": self._text("\n\n".join([*earlier, text_of(asked)])),
             "examples": [(name, list(map(self._exhibit, example))) for name, example in examples if example],
         }
 
@@ -176,7 +163,8 @@ class _Book:
             "outcome": record.outcome,
             "reason": record.reason,
             "submissions": [self._text(submission.text) for submission in record.submissions],
-            "cost": record.cost,
+            "cap": cap_reached(record, self._ledger.info),
+            "cost": trial.cost,
             "calls": [numbers[key] for key in record.calls if key in numbers],
             "drafts": drafts,
             "draft_scores": trial.marks.drafts,

@@ -42,6 +42,7 @@ def test_another_price_changes_the_dollars_and_leaves_the_run_alone(tmp_path):
     assert "REPRICED: dollars are at 2,10" in ipm("report", store.folder, "--price", "2,10").out
     assert {file: file.read_bytes() for file in before} == before
     assert "REPRICED" in (store.folder / "repriced.html").read_text(encoding="utf-8")
+    assert open_run(store.folder, price="2,10").calls()["list_usd"].sum() == pytest.approx(0.03)
     assert "IN,OUT" in ipm("report", store.folder, "--price", "cheap", expect=2).err
 
 

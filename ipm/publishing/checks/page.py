@@ -2,12 +2,13 @@
 
 import html
 import re
+from typing import get_args
 
 from ipm.analysis.ledger import Ledger
+from ipm.analysis.results import Metric
 from ipm.analysis.summary import DEFAULT_MARGIN, summarise
 from ipm.publishing.checks.check import Check
-from ipm.report.html import report_page
-from ipm.report.transcripts import trial_data
+from ipm.report.html import run_page
 
 _CHOICE = re.compile(r'<meta name="ipm-(metric|margin|tasks)" content="([^"]*)">')
 
@@ -20,10 +21,9 @@ def check_page(ledger: Ledger, same_build: bool, check: Check) -> None:
     stored = store.report.read_text(encoding="utf-8", errors="replace")
     chosen = {name: html.unescape(value) for name, value in _CHOICE.findall(stored)}
     margin = float(chosen["margin"]) if re.fullmatch(r"[01](\.\d+)?", chosen.get("margin", "")) else DEFAULT_MARGIN
-    summary = summarise(ledger, "strict" if chosen.get("metric") == "strict" else "quality", margin)
+    summary = summarise(ledger, chosen["metric"] if chosen.get("metric") in get_args(Metric) else "quality", margin)
     wanted = [task for task in chosen.get("tasks", "").split(",") if task in store.tasks]
-    trials = None if store.info.pack.sealed else trial_data(ledger, summary["metric"], wanted)
-    derived = report_page(summary, trials).encode(errors="replace").decode()
+    derived = run_page(ledger, summary, wanted).encode(errors="replace").decode()
     pairs = enumerate(zip([*stored.splitlines(), None], [*derived.splitlines(), None], strict=False), 1)
     line = next((number for number, (was, is_now) in pairs if was != is_now), None)
     if line is None:

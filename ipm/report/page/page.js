@@ -1,8 +1,23 @@
 "use strict";
 
-document.getElementById("axis")?.addEventListener("change", (event) => {
-  for (const plot of document.querySelectorAll("[data-axis]")) plot.hidden = plot.dataset.axis !== event.target.value;
+for (const picker of document.querySelectorAll(".picker select")) {
+  picker.addEventListener("change", () => {
+    for (const plot of picker.closest("figure").querySelectorAll("[data-axis]")) plot.hidden = plot.dataset.axis !== picker.value;
+  });
+}
+
+// A table that is wider than the screen says so.
+const overflow = new ResizeObserver((changes) => {
+  for (const { target } of changes) {
+    const frame = target.closest(".scroll");
+    frame.previousElementSibling.hidden = frame.scrollWidth <= frame.clientWidth + 1;
+  }
 });
+for (const frame of document.querySelectorAll(".scroll")) {
+  frame.before(Object.assign(document.createElement("p"), { className: "wider", hidden: true, textContent: "Scroll sideways for more columns →" }));
+  overflow.observe(frame);
+  overflow.observe(frame.firstElementChild);
+}
 
 // Paper has nothing to click on, so whatever is folded away is printed too.
 addEventListener("beforeprint", () => {

@@ -51,7 +51,7 @@ def _recommended(summary: Summary, found: Cheapest) -> Iterator[str]:
     elif len(tied) > 1:
         same = all(cost[name] == cost[pick] for name in tied)
         others = wording.together([name for name in tied if name != pick])
-        yield f"It ties with {others}, {'at the same cost' if same else 'and none of them is cheaper'}."
+        yield f"It ties with {others}, {'at the same cost' if same else 'and is the cheapest of them'}."
     elif not rivals:
         cheapest = cost[pick] == min(cost.values())
         yield "No rung scores more or costs less." if cheapest else f"Every cheaper rung loses over {margin}."

@@ -92,8 +92,17 @@ def _ratios(summary: Summary) -> Iterator[str]:
 
 def _curve(summary: Summary) -> Chart:
     metric = summary["metric"]
-    ladder = {name: summary["rungs"][name] for name in summary["ladder"]}
-    others = [rung for name, rung in summary["rungs"].items() if name not in ladder]
+    # An agent's rungs are named by all the parts that are on, which is too long for a dot.
+    short = {step["to"]: wording.reached_by(summary, step) for step in summary["steps"]}
+    if summary["method"]["layout"] == "leave-one-out":
+        short = {summary["ladder"][-1]: "whole"}
+    names = {
+        name: short[name] if "+" in name and " " not in short.get(name, " ") else name for name in summary["ladder"]
+    }
+    if len(set(names.values())) < len(names):
+        names = {name: name for name in names}
+    ladder = {shown: summary["rungs"][name] for name, shown in names.items()}
+    others = [rung for name, rung in summary["rungs"].items() if name not in names]
     plots = charts.cost_plots([ladder], metric, others) or [charts.rung_plot([ladder], metric)]
     notes = [
         "Bars are 95% intervals.",
