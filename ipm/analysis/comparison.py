@@ -215,7 +215,7 @@ def _uncompared(base: Side, side: Side, ids: Ids, rungs: list[str]) -> Iterator[
     quality = finished.figure("quality")[:, side.columns if side.rung else slice(None)]
     unscored = [task for task in finished.take(np.isnan(quality).any(axis=1)).task_ids if ids.get(task) in scored]
     if unscored:
-        yield f"trials of {listed(unscored, 3)} have no score, though the baseline's have; `ipm report` says why"
+        yield f"trials of {listed(unscored, 3)} have no score, though the baseline's have; its report says why"
 
 
 def _notes(names: list[str], sides: Sequence[Side], panels: list[Panel]) -> Iterator[str]:

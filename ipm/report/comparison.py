@@ -167,8 +167,10 @@ def _curves(comparison: Comparison) -> Block:
     metric, runs = comparison["metric"], comparison["runs"]
     series = [run["rungs"] for run in runs]
     plots = [*charts.cost_plots(series, metric), charts.rung_plot(series, metric)]
-    shared = " Seconds and joules are load-dependent." * any(run["load_dependent"] for run in runs)
-    note = f"Bars are 95% intervals.{shared} FLOPs are an estimate."
+    drawn = {plot.key for plot in plots}
+    shared = any(run["load_dependent"] for run in runs) and not drawn.isdisjoint({"seconds", "joules"})
+    note = "Bars are 95% intervals." + " Seconds and joules are load-dependent." * shared
+    note += " FLOPs are an estimate." * ("flops" in drawn)
     legend = [f"{run['name']} ({run['model']})" for run in runs]
     return Chart(f"{metric.capitalize()} against cost", plots, metric, note, _axis(comparison), legend, "curve")
 

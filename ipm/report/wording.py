@@ -1,18 +1,20 @@
 """Phrases that several sections share."""
 
 import shlex
-from collections.abc import Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from ipm.analysis.results import Results, Step
 from ipm.analysis.statistics import Change, Estimate
+from ipm.analysis.steps import cost_axis
 from ipm.analysis.summary import Summary
-from ipm.report.numbers import AXIS_NAMES, UNKNOWN, amount, point, span
+from ipm.report.numbers import AXIS_NAMES, UNKNOWN, amount, point, signed_amount, span
 from ipm.text import plural
 
+_CENT = 0.01
 INTERVALS = "Intervals are 95% and are not adjusted; p values are, by Holm's method."
 VERDICTS = (
-    "A change is confirmed only where a test allows for how many changes were tested. "
-    '"May improve" and "may worsen" mean that the interval excludes 0, but that test is not passed.'
+    '"May improve" and "may worsen": the interval excludes 0, but with this many comparisons that could be chance. '
+    '"Can\'t tell": the interval includes 0.'
 )
 
 
@@ -93,6 +95,22 @@ def cost(value: float | None, axis: str) -> str:
         return "an unknown cost"
     name = AXIS_NAMES[axis]
     return f"${amount(value)}" if axis == "usd" else f"{amount(value)} {name.removesuffix('s') if value == 1 else name}"
+
+
+def cost_of_trial(value: float | None, axis: str) -> str:
+    if value and axis == "usd" and value < _CENT:
+        return f"{cost(1000 * value, axis)} per 1,000 trials"
+    return f"{cost(value, axis)} a trial"
+
+
+def extra_cost(results: Results) -> tuple[str, Callable[[Mapping[str, float | None]], str]]:
+    """A heading for what a part adds to the cost of a trial, and how to write its cells."""
+    axis = cost_axis(results["rungs"])
+    if axis is None:
+        return "extra cost", lambda _: UNKNOWN
+    small = axis == "usd" and max(rung["cost"][axis] or 0 for rung in results["rungs"].values()) < _CENT
+    heading = "extra $/1,000" if small else "extra $" if axis == "usd" else f"extra {AXIS_NAMES[axis]}"
+    return heading, lambda extra: signed_amount((value := extra[axis]) and value * (1000 if small else 1))
 
 
 def together(names: Sequence[str], most: int = 3, noun: str = "other") -> str:

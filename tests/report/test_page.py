@@ -1,51 +1,16 @@
 """The pages, driven in headless Chromium."""
 
-import shutil
-
 import pytest
 
 from ipm import compare_runs, open_run, run_ladder
 from ipm.report.transcripts import MOST_TRIALS
 from ipm.scoring.scores import Miss
 from ipm.tasks.suite import CANARY_PREFIX
-from tests.support.needs import lacking
 from tests.support.runs import Played, task, write_run
 
 pytestmark = pytest.mark.slow
 
 HOSTILE = "</script><script>document.title = 'ran'</script><!--<script><img src=x onerror=alert(1)>\u2028"
-QUIET = "--disable-background-networking --disable-component-update --disable-quic --disable-sync --no-first-run"
-
-
-@pytest.fixture(scope="module")
-def browser():
-    path = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
-    if path is None:
-        lacking("browser", "no Chromium is on the PATH")
-    from playwright.sync_api import sync_playwright
-
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=path, args=QUIET.split())
-
-
-@pytest.fixture
-def visit(browser):
-    """Opens a file, and afterwards fails the test on any console message, dialog or request for anything else."""
-    trouble, pages = [], []
-
-    def open_page(path, **options):
-        page = browser.new_page(offline=True, **options)
-        pages.append(page)
-        for event in ("console", "pageerror", "dialog"):
-            page.on(event, lambda happening: trouble.append(str(happening)))
-        page.on("request", lambda r: r.url.startswith(("data:", path.as_uri())) or trouble.append(r.url))
-        page.goto(path.as_uri())
-        return page
-
-    yield open_page
-    for page in pages:
-        page.close()
-    assert trouble == []
 
 
 @pytest.fixture(scope="module")
@@ -68,12 +33,15 @@ def test_a_cell_opens_its_trial(visit, ladder):
     page = visit(ladder)
     assert "SYNTHETIC" in page.locator(".banner").inner_text()
     shown = open_cell(page, "CON-010 on A5").inner_text()
-    for part in ("JSON Schema", "Submitted", "Failed:", "Vote: ", "The verifier saw", "rejected", "plan 1", "(cap 57)"):
+    for part in ("JSON Schema", "Submitted", "Failed:", "Vote: ", "The verifier saw", "rejected", "plan 1"):
         assert part in shown
+    assert "at its cap of 3 revisions" in shown and "57" not in shown.split("Ended: ")[1].split("\n")[0]
+    assert "expected values are withheld" in shown and "private_refs/xa02" in shown
     page.keyboard.press("Escape")
+    page.wait_for_url(lambda url: "task=" not in url)
     assert "tool call\ncalculator" in open_cell(page, "MATH-009 on A4").inner_text()
     page.locator("dialog").get_by_label("rung").select_option("A0")
-    assert "calls 1 (cap 1)" in page.locator("dialog").inner_text()
+    assert "calls 1 (of at most 1)" in page.locator("dialog").inner_text()
     assert CANARY_PREFIX not in ladder.read_text(encoding="utf-8")
 
 
@@ -109,7 +77,9 @@ def test_text_from_models_and_packs_is_shown_as_text(visit, tmp_path):
     store = write_run(tmp_path / "run", lambda *_: played, tasks, model=HOSTILE, info={"deviations": (HOSTILE,)})
     page = visit(open_run(store.folder).write_report())
     dialog = open_cell(page, "T001 on A1")
-    assert dialog.locator("pre").all_text_contents().count(HOSTILE) == 3  # submitted, asked and replied
+    assert (
+        dialog.locator("article").first.locator("pre").all_text_contents().count(HOSTILE) == 3
+    )  # submitted, asked and replied
     assert page.locator("h1").text_content() == f"{HOSTILE} on sums"
     assert (page.locator("script").count(), page.locator("img").count()) == (2, 0)
 

@@ -3,10 +3,12 @@ import re
 import pytest
 
 from ipm import open_run
+from ipm.core.trace import Draft, Trace, Vote
 from ipm.report.terminal import print_summary
 from ipm.report.wording import verdict
 from ipm.store.run import RungInfo, Treatment
 from ipm.tasks.suite import CANARY_PREFIX
+from tests.support.command import ipm
 from tests.support.runs import Played, task, write_run
 
 
@@ -110,3 +112,42 @@ def test_an_audit_marker_comes_before_the_figures(printed):
     out = printed(lambda *_: 1, tasks=[task(0, prompt=f"{CANARY_PREFIX}1234")])
     assert out.splitlines()[1].startswith("AUDIT: 1 marker found")
     assert "Audit: T000: " in out
+
+
+def test_six_rungs_with_much_to_warn_of_fit_25_lines(tmp_path):
+    def play(number, rung, repeat, _):
+        if number > 27:
+            return None if repeat else Played(None, unmeasured="set IPM_ALLOW_CODE_EXEC=1 to run code in the sandbox")
+        if number > 24:
+            return Played(0, outcome="cut_off", text="so " * 90, reply={"finish": "cut_off", "model": rung})
+        return Played(float(number < 4 * int(rung[1]) + 3), tokens=100 * 2 ** int(rung[1]), usd=0.001)
+
+    folder = write_run(tmp_path / "run", play, ladder="A0..A5", k=3, dev=True, info={"synthetic": True}).folder
+    out = ipm("report", folder, expect=3).out
+    assert len(out.splitlines()) <= 24  # `ipm run` adds one
+    for words in ("per 1,000 trials", "Careful: ", "A5 +loop", "(SSR)", "more warnings", f"ipm resume {folder}"):
+        assert words in flat(out)
+    whole = flat(ipm("report", folder, "--full", expect=3).out)
+    assert all(flat(warning["message"]) in whole for warning in open_run(folder).summary()["warnings"])
+
+
+def test_the_demo_answers_in_25_lines(tmp_path):
+    lines = ipm("run", "--out", tmp_path / "run", "--limit", 10, "--pack", "basics", "--dev", "-k", 1).out.splitlines()
+    assert len(lines) <= 25
+    assert sum(line.startswith(("A0 (", "A1 +", "A2 +", "A3 +", "A4 ", "A5 +")) for line in lines) == 6
+
+
+def test_figures_that_are_exact_or_free_are_not_dressed_up(printed):
+    def play(number, rung, *_):
+        # A1's gains and losses cancel, but for rounding. A2 is better and cheaper.
+        quality = {"A0": (0.1, 0.2, 0.3), "A1": (0.3, 0.0, 0.3), "A2": (1, 1, 1)}[rung][number % 3]
+        return Played(quality, tokens=200 if rung == "A1" else 100)
+
+    out = flat(printed(play, full=True, ladder="A0..A2"))
+    assert "A2's tokens over A0's: 1 (the same on every task)" in out
+    assert "costs less" in out and "e-1" not in out
+
+
+def test_one_distinct_answer(printed):
+    trace = Trace([Draft("1", "answer", n, "a") for n in range(8)], Vote((0,), (8,)))
+    assert "1 distinct answer on" in flat(printed(lambda *_: Played(1, trace=trace), full=True, ladder="A2"))

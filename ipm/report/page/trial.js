@@ -94,7 +94,7 @@ function transcript(task, rung, trial, calls) {
   const heading = (title) => make("h4", {}, title);
   const ended = trial.cap ? `at its cap of ${trial.cap}` : joined(spaced(trial.outcome), trial.reason);
   return [
-    make("p", {}, `Ended: ${ended}. ${use(trial.cost, rung)}`),
+    make("p", {}, `Ended: ${ended}. ${use(trial.cost, trial.cap ? { calls: null, tool_calls: null } : rung)}`),
     trial.submissions.map((submission, number) => [
       heading(trial.submissions.length > 1 ? `Attempt ${number + 1}` : "Submitted"),
       answer(task, submission),

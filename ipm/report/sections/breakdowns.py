@@ -18,12 +18,12 @@ def section(summary: Summary) -> Section | None:
 
     columns: list[Column[Slice]] = [
         ("tasks", lambda part: count(part["tasks"])),
+        ("gain", lambda part: bracketed(part["gain"], signed=True)),
         *((rung, on(rung)) for rung in ladder),
         (
             f"{ladder[-1]} pass@{summary['method']['attempts']}",
             lambda part: write((part["best_attempt"] or {}).get(ladder[-1])),
         ),
-        ("gain", lambda part: bracketed(part["gain"], signed=True)),
     ]
     kinds = [("family", found["family"]), ("difficulty", found["difficulty"]), *found["tags"].items()]
     kinds.append(("demonstrations shown", found["demonstrations"]))

@@ -28,7 +28,7 @@ def _only_rung(summary: Summary) -> str:
     assert score
     subject = "The graded set of replies" if summary["method"]["kind"] == "graded" else rung["label"]
     bare = ", the bare model," if rung["components"] == [] and not rung["agent"] else ""
-    price = f", for {wording.cost(rung['cost'][axis], axis)} a trial" if axis else ""
+    price = f", for {wording.cost_of_trial(rung['cost'][axis], axis)}" if axis else ""
     return (
         f"{subject}{bare} scores {point(score)} (95% interval {span(score)}) on {wording.metric_name(metric)}{price}."
     )
@@ -41,7 +41,7 @@ def _recommended(summary: Summary, found: Cheapest) -> Iterator[str]:
     pick = min(tied[0], found["rung"] or tied[0], key=cost.__getitem__)
     rivals = [name for name in found["undecided"] if cost[name] < cost[pick]]
     top, label = rungs[tied[0]][metric], rungs[pick]["label"]
-    price = f"{wording.cost(cost[pick], axis)} a trial"
+    price = wording.cost_of_trial(cost[pick], axis)
     if not (top and top["mean"]):
         yield f"All {len(rungs)} rungs tie at 0.000. The cheapest is {label}, at {price}."
         return

@@ -7,8 +7,7 @@ from ipm.analysis.steps import cost_axis
 from ipm.analysis.summary import Summary
 from ipm.report import wording
 from ipm.report.blocks import Beside, Block, Intervals, Section, Table
-from ipm.report.numbers import AXIS_NAMES, amounts, bracketed, point, signed_amount
-from ipm.report.sections.steps import extra_heading
+from ipm.report.numbers import AXIS_NAMES, amounts, bracketed, point
 from ipm.report.tables import Column, change_columns, tabulate
 
 
@@ -56,11 +55,10 @@ def _paying(found: Attribution) -> Iterator[str]:
 
 
 def _brief(summary: Summary, found: Attribution) -> Table:
-    axis = cost_axis(summary["rungs"])
+    heading, write = wording.extra_cost(summary)
 
     def extra(share: Share) -> str:
-        cost = share["cost"][axis] if axis else None
-        return signed_amount(cost["mean"] if cost else None)
+        return write({axis: cost["mean"] if cost else None for axis, cost in share["cost"].items()})
 
     factorial = summary["method"]["layout"] == "factorial"
     columns: list[Column[Share]] = [
@@ -68,7 +66,7 @@ def _brief(summary: Summary, found: Attribution) -> Table:
             f"{'share of gain' if factorial else 'gain'} [95% interval]",
             lambda share: bracketed(share["delta"], signed=True),
         ),
-        (extra_heading(axis), extra),
+        (heading, extra),
         ("verdict", wording.plain),
     ]
     return tabulate("", "part" if factorial else "part, added last", found["components"], columns)

@@ -8,7 +8,7 @@ from ipm.analysis.steps import cost_axis
 from ipm.analysis.summary import Summary
 from ipm.report import charts, wording
 from ipm.report.blocks import Beside, Block, Bullets, Chart, Filter, Folded, Intervals, Section, Table, Text
-from ipm.report.numbers import AXIS_NAMES, amount, bracketed, count, fixed, percent, point, signed_amount, span
+from ipm.report.numbers import AXIS_NAMES, amount, bracketed, count, fixed, percent, point, span
 from ipm.report.sections.status import remarks
 from ipm.report.tables import Column, change_columns, tabulate
 
@@ -38,19 +38,14 @@ def section(summary: Summary) -> Section | None:
 
 
 def _brief(summary: Summary) -> Table:
-    rungs, metric, axis = summary["rungs"], summary["metric"], cost_axis(summary["rungs"])
+    rungs, metric, (heading, extra) = summary["rungs"], summary["metric"], wording.extra_cost(summary)
     first = rungs[summary["ladder"][0]]
     bare = first["components"] == [] and not first["agent"]
     rows = [[f"{first['label']}{' (bare model)' * bare}", point(first[metric]), "", "", ""]]
     for step in summary["steps"]:
-        extra = signed_amount(step["extra_cost"][axis] if axis else None)
         score, gain = point(rungs[step["to"]][metric]), bracketed(step["delta"], signed=True)
-        rows.append([wording.reached_by(summary, step), score, gain, extra, wording.plain(step)])
-    return Table("", ["rung", "score", "gain [95% interval]", extra_heading(axis), "verdict"], rows)
-
-
-def extra_heading(axis: str | None) -> str:
-    return "extra $" if axis == "usd" else f"extra {AXIS_NAMES[axis] if axis else 'cost'}"
+        rows.append([wording.reached_by(summary, step), score, gain, extra(step["extra_cost"]), wording.plain(step)])
+    return Table("", ["rung", "score", "gain [95% interval]", heading, "verdict"], rows)
 
 
 def _multiplier_axis(summary: Summary) -> str | None:
