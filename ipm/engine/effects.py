@@ -11,8 +11,6 @@ from ipm.core.tool import AnyTool
 from ipm.store.records import CallRecord, ToolRecord, TrialRecord, Unit
 from ipm.tasks.task import Task
 
-VERIFIER_ROLES = ("verify", "check")
-
 
 class CallLost(Exception):
     """A call was not made, or never returned. Its trials stay pending."""

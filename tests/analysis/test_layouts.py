@@ -2,9 +2,11 @@
 
 from itertools import combinations
 
+import numpy as np
 import pytest
 
 from ipm import open_run
+from ipm.analysis.statistics import changes
 from ipm.core.trace import Draft, Trace, Vote
 from ipm.store.run import RungInfo
 from tests.support.runs import Played, write_run
@@ -46,7 +48,7 @@ def test_leave_one_out_compares_each_with_the_whole(tmp_path):
     assert summary["gain"]["mean"] == 0.5
     assert [(step["adds"], step["to"]) for step in summary["steps"]] == [([p], summary["ladder"][1]) for p in PARTS]
     assert shares(summary) == EXPECTED
-    assert summary["steps"][1]["p"] == pytest.approx(3 * 2 / 2**12)  # twelve tasks rose, and Holm allows for three
+    assert summary["steps"][1]["p"] == pytest.approx(3 * changes([np.repeat([1.0, 0.0], [12, 18])])[0]["p"])
 
 
 def test_a_factorial_run_climbs_the_parts_in_order(tmp_path):

@@ -33,7 +33,7 @@ def test_a_cell_opens_its_trial(visit, ladder):
     page = visit(ladder)
     assert "SYNTHETIC" in page.locator(".banner").inner_text()
     shown = open_cell(page, "CON-010 on A5").inner_text()
-    for part in ("JSON Schema", "Submitted", "Failed:", "Vote: ", "The verifier saw", "rejected", "plan 1"):
+    for part in ("Meet all of these rules", "Submitted", "Failed:", "Vote: ", "The verifier saw", "rejected", "plan 1"):
         assert part in shown
     assert "at its cap of 3 revisions" in shown and "57" not in shown.split("Ended: ")[1].split("\n")[0]
     assert "expected values are withheld" in shown and "private_refs/xa02" in shown

@@ -114,7 +114,7 @@ def test_every_count_leads_to_that_many(visit, ladder):
     assert ["#rung=A2&show=ended%3Acut_off", "3"] in links
     for address, count in links:
         page.evaluate("(hash) => { history.replaceState(null, '', hash); follow(); }", address)
-        expected = f"{count} tasks." if "from=" in address else f"with {count} such trials."
+        expected = f"{count} tasks." if "from=" in address else f"with {count} such trial{'s' * (count != '1')}."
         assert page.get_by_role("status").inner_text().endswith(expected), address
 
 

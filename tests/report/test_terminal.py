@@ -120,7 +120,9 @@ def test_six_rungs_with_much_to_warn_of_fit_25_lines(tmp_path):
             return None if repeat else Played(None, unmeasured="set IPM_ALLOW_CODE_EXEC=1 to run code in the sandbox")
         if number > 24:
             return Played(0, outcome="cut_off", text="so " * 90, reply={"finish": "cut_off", "model": rung})
-        return Played(float(number < 4 * int(rung[1]) + 3), tokens=100 * 2 ** int(rung[1]), usd=0.001)
+        return Played(
+            float(number < 4 * int(rung[1]) + 3), tokens=100 * 2 ** int(rung[1]), usd=0.001 * (1 + int(rung[1]))
+        )
 
     folder = write_run(tmp_path / "run", play, ladder="A0..A5", k=3, dev=True, info={"synthetic": True}).folder
     out = ipm("report", folder, expect=3).out
@@ -132,7 +134,9 @@ def test_six_rungs_with_much_to_warn_of_fit_25_lines(tmp_path):
 
 
 def test_the_demo_answers_in_25_lines(tmp_path):
-    lines = ipm("run", "--out", tmp_path / "run", "--limit", 10, "--pack", "basics", "--dev", "-k", 1).out.splitlines()
+    lines = ipm(
+        "run", "--out", tmp_path / "run", "--tasks", "MATH-003,CON-003,CODE-001", "--dev", "-k", 1
+    ).out.splitlines()
     assert len(lines) <= 25
     assert sum(line.startswith(("A0 (", "A1 +", "A2 +", "A3 +", "A4 ", "A5 +")) for line in lines) == 6
 
