@@ -119,7 +119,7 @@ def test_six_rungs_with_much_to_warn_of_fit_25_lines(tmp_path):
         if number > 27:
             return None if repeat else Played(None, unmeasured="set IPM_ALLOW_CODE_EXEC=1 to run code in the sandbox")
         if number > 24:
-            return Played(0, outcome="cut_off", text="so " * 90, reply={"finish": "cut_off", "model": rung})
+            return Played(0, usd=0.001, outcome="cut_off", text="so " * 90, reply={"finish": "cut_off", "model": rung})
         return Played(
             float(number < 4 * int(rung[1]) + 3), tokens=100 * 2 ** int(rung[1]), usd=0.001 * (1 + int(rung[1]))
         )
