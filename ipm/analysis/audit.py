@@ -66,7 +66,8 @@ class Auditor:
         self._secrets = lru_cache(4096)(self._secrets_of)
         self._unexamined: set[str] = set()  # the keys of calls that hold more than the task
         self._found: dict[tuple[str, str, str], Marker] = {}
-        self._unchecked = 0
+        self._unchecked = self._unmetered = 0
+        self._has_own_tools = False  # which ipm does not run
         self._known_tools = {*store.info.treatment.tools, *(tool.spec.name for tool in ladder.tools)}
         # A short value is a marker only in words that never stand in a request to a task with another answer.
         self._suspects: dict[tuple[str, int], Marker] = {}
@@ -75,6 +76,10 @@ class Auditor:
     def see(self, record: Effect | TrialRecord) -> None:
         if isinstance(record, ToolRecord):
             self._see_tool(record)
+        elif isinstance(record, CallRecord):
+            self._has_own_tools |= bool(record.request.wire and record.request.tools)
+        elif record.cost.calls == 0 and record.submissions[0].text:
+            self._unmetered += 1
         recorded = self._units.add(record).recorded if record.task in self._store.tasks else None
         if recorded is None or (recorded.whole and not recorded.trials):
             # The preflight, or a call that returned after its trials had ended. No answer rests on it.
@@ -99,14 +104,22 @@ class Auditor:
 
     def summary(self) -> dict[str, Any]:
         """`status` is `clean`, `marked`, or `partial`: nothing was found, and `unchecked` says what was not seen."""
-        markers, unchecked = self.markers(), None
-        if self._store.info.kind == "graded":
-            unchecked = "the replies were made elsewhere, so there are no requests to look at"
-        elif self._unchecked:
-            calls = plural(self._unchecked, "call")
-            unchecked = f"the wording that a scaffold added to {calls} was not compared with the references"
+        markers, unchecked = self.markers(), "; ".join(self._unseen()) or None
         status = "marked" if markers else "partial" if unchecked else "clean"
         return {"status": status, "markers": list(map(asdict, markers)), "unchecked": unchecked}
+
+    def _unseen(self) -> Iterator[str]:
+        info = self._store.info
+        if info.kind == "graded":
+            yield "the replies were made elsewhere, so there are no requests to look at"
+            return
+        if self._unchecked:
+            calls = plural(self._unchecked, "call")
+            yield f"the wording that a scaffold added to {calls} was not compared with the references"
+        if self._unmetered:
+            yield f"{plural(self._unmetered, 'trial')} answered with no request to look at"
+        if self._has_own_tools or info.settings.is_program or info.settings.model.startswith("command/"):
+            yield "what the program itself read or ran was not seen"
 
     def _mark(self, marker: Marker) -> None:
         self._found.setdefault((marker.task, marker.kind, marker.description), marker)

@@ -7,6 +7,7 @@ from collections import Counter, defaultdict
 from msgspec.structs import replace
 
 from ipm.analysis.audit import Auditor
+from ipm.analysis.conduct import Conduct
 from ipm.analysis.repricing import Repricer
 from ipm.analysis.spending import Spending
 from ipm.analysis.trial import Marks, Trial, TrialKey, key_of, marks_of, reduce_trial
@@ -49,8 +50,9 @@ class Ledger:
         self._verifier_calls: dict[int, tuple[float, float, float]] = {}
         self._trial_calls: dict[int, array[int]] = {}
         self.recorded_costs: dict[int, Cost] = {}  # by offset, where a trial's `cost` was completed
-        auditor = Auditor(store)
+        self.conduct, auditor = Conduct(self.info), Auditor(store)
         self._read(auditor)
+        self._forget_unmetered_costs()
         self.audit = auditor.summary()
         self.units = self._units()
 
@@ -99,10 +101,17 @@ class Ledger:
                 self.spending.stops.append(record)
                 continue
             auditor.see(record)
+            self.conduct.see(record)
         if self.spending.is_partly_counted:
             for key, cost in list(completed_costs(self.store, self.trials, self.call_offsets, repriced)):
                 trial = self.trials[key]
                 self.recorded_costs[trial.offset], self.trials[key] = trial.cost, replace(trial, cost=cost)
+
+    def _forget_unmetered_costs(self) -> None:
+        unmetered = self.conduct.unmetered
+        for key, trial in self.trials.items() if unmetered else ():
+            if key[1] in unmetered:
+                self.trials[key] = replace(trial, cost=Cost(tool_calls=trial.cost.tool_calls))
 
     def _units(self) -> list[Unit]:
         """Every task, variant and repeat of a complete run, in the pack's order."""

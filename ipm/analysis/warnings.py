@@ -31,6 +31,7 @@ def warnings(panel: Panel, summary: Results, faulty: bool) -> list[Caution]:
     found = [
         *_range(summary, faulty),
         *_unknown_costs(panel),
+        *panel.ledger.conduct.warnings(),
         *_votes(summary),
         *_reviews_and_tools(summary),
         *_replies(panel, summary),

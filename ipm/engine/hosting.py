@@ -2,6 +2,8 @@
 
 import asyncio
 import contextlib
+import os
+import sysconfig
 import threading
 import time
 import traceback
@@ -17,6 +19,9 @@ from ipm.engine.users_loop import UsersLoop, Visit, current_visit, interrupt
 if TYPE_CHECKING:
     from ipm.gateway.server import Gateway
 
+PACKAGE = Path(__file__).resolve().parent.parent
+
+_LIBRARIES = (f"{PACKAGE}{os.sep}", sysconfig.get_path("stdlib"), "<")
 _TICK_SECONDS = 0.05
 _BLOCKED_TICKS = 3
 _GRACE_SECONDS = 5.0  # for code that was cancelled to clean up
@@ -110,7 +115,7 @@ class Host:
             frame = self._users.frame() if blocker else None
             seen, ticks = frame, ticks + 1 if frame and frame is seen else 0
             if blocker and frame and ticks >= _BLOCKED_TICKS:
-                blocker.blocked = blocker.blocked or _place(frame, blocker.file)
+                blocker.blocked = blocker.blocked or _place(frame)
             for visit in [blocker] if blocker else [each for each in self._visits if not each.waiting]:
                 visit.seconds_left -= passed
                 if visit.seconds_left < 0:
@@ -130,9 +135,10 @@ class Host:
         self._users.close()
 
 
-def _place(frame: FrameType, file: str | None) -> str | None:
+def _place(frame: FrameType) -> str | None:
     """The last line of the user's that led here. An import is slow only once, and is passed over."""
     stack = [(each.f_code.co_filename, line) for each, line in traceback.walk_stack(frame)]
     if any("importlib" in name for name, _ in stack):
         return None
-    return next((f"{Path(name).name}, line {line}" for name, line in stack if name == file), None)
+    own = ((name, line) for name, line in stack if not name.startswith(_LIBRARIES) and "site-packages" not in name)
+    return next((f"{Path(name).name}, line {line}" for name, line in own), None)

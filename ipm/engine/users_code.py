@@ -14,14 +14,13 @@ from ipm.core.tool import SandboxTool, Tool, ToolResult
 from ipm.engine.context import TrialContext
 from ipm.engine.effects import Effects
 from ipm.engine.guest import Guest
-from ipm.engine.hosting import Host, StartAgain
+from ipm.engine.hosting import PACKAGE, Host, StartAgain
 from ipm.engine.users_loop import Visit
 from ipm.providers.endpoints import Redactor
 from ipm.store.run import RunInfo
 from ipm.tasks.task import Task
 
 _LOG_CHARACTERS = 4000
-_PACKAGE = Path(__file__).resolve().parent.parent
 
 
 @dataclass(frozen=True)
@@ -43,7 +42,7 @@ def hosted(rung: Rung, info: RunInfo) -> Rung:
 async def run_users_code(info: RunInfo, rung: Rung, task: Task, context: TrialContext, effects: Effects) -> Ending:
     """Raises StartAgain, CannotRun, or the fault of one of its calls."""
     assert rung.plugin
-    host, visit = _host(info), Visit(info.settings.time_limit, rung.plugin.file and str(rung.plugin.file))
+    host, visit = _host(info), Visit(info.settings.time_limit)
     guest = Guest(context, info.settings, effects, host, visit)
 
     async def solve() -> None:
@@ -102,7 +101,7 @@ def _host(info: RunInfo) -> Host:
 def _traceback(error: BaseException | None) -> str | None:
     """From the first frame that is not ipm's."""
     frames = error.__traceback__ if error else None
-    while frames and _PACKAGE in Path(frames.tb_frame.f_code.co_filename).resolve().parents:
+    while frames and PACKAGE in Path(frames.tb_frame.f_code.co_filename).resolve().parents:
         frames = frames.tb_next
     if not (error and frames):
         return None

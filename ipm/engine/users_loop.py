@@ -21,7 +21,6 @@ class Visit:
     """One stretch of a user's code: a trial's agent, or one use of a tool."""
 
     seconds_left: float
-    file: str | None = None  # the user's, whose lines a message should name
     waiting: int = 0  # how many things it is waiting on ipm for, which is not its own time
     blocked: str | None = None  # where it held up the loop
     threads: set[int] = field(default_factory=set)

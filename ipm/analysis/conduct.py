@@ -1,0 +1,78 @@
+"""What a user's own agent did that its figures would hide: unmetered answers, a temperature, calls paid for twice."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+
+from ipm.store.records import CallRecord, ToolRecord, TrialRecord
+from ipm.store.run import RunInfo
+from ipm.store.units import Recorded, Units
+from ipm.text import listed, plural
+
+
+class Conduct:
+    """Is shown every call, tool and trial record in the journal's order."""
+
+    def __init__(self, info: RunInfo) -> None:
+        self._info, self._units = info, Units(info)
+        self._rungs = [rung.name for rung in info.rungs if rung.source_hash]
+        self._trials: Counter[str] = Counter()
+        self._metered: set[str] = set()
+        self._free_answers: Counter[str] = Counter()
+        self._temperatures: defaultdict[str, set[float | None]] = defaultdict(set)
+        self._unused_calls, self._unused_usd = 0, 0.0
+
+    @property
+    def unmetered(self) -> set[str]:
+        """The rungs that made no model call at all. They may have reached a model some other way."""
+        return self._trials.keys() - self._metered
+
+    def see(self, record: CallRecord | ToolRecord | TrialRecord) -> None:
+        recorded = self._units.add(record).recorded if self._rungs else None
+        if not (recorded and isinstance(record, TrialRecord)):
+            return
+        if record.rung in self._rungs:
+            self._see_trial(record, recorded)
+        if recorded.whole:
+            used = {key for trial in recorded.trials.values() for key in trial.record.calls}
+            for key, call in recorded.effects.items():
+                if key not in used and isinstance(call, CallRecord):
+                    self._unused_calls += 1
+                    self._unused_usd += call.spent_usd or 0
+
+    def warnings(self) -> Iterator[tuple[str, str]]:
+        if self._info.kind == "ladder" and self._info.settings.model.startswith("command/"):
+            yield (
+                "opaque_model",
+                "The model is a program, and a call is one run of it: ipm cannot see what it asks of any model. "
+                "--program measures that.",
+            )
+        if partly := [name for name in self._rungs if self._free_answers[name] and name in self._metered]:
+            free, trials = (sum(counts[name] for name in partly) for counts in (self._free_answers, self._trials))
+            yield (
+                "unmetered_trials",
+                f"On {listed(partly, 3)}, {free:,} of {plural(trials, 'trial')} answered with no metered call. If they "
+                "reached a model some other way, the cost is more than is shown.",
+            )
+        if warm := [name for name in self._rungs if self._temperatures[name]]:
+            values = {value for name in warm for value in self._temperatures[name]}
+            named = [f"{value:g}" for value in sorted(filter(None, values))] + ["the server's default"] * (
+                None in values
+            )
+            yield "temperature", f"The temperature was not 0 on {listed(warm, 4)}: calls asked for {listed(named)}."
+        if self._unused_calls:
+            price = f" (${self._unused_usd:,.4f})" if self._unused_usd else ""
+            yield (
+                "not_deterministic",
+                f"No trial used {plural(self._unused_calls, 'paid call')}{price}: the agent asked something else when "
+                "it was resumed. Keep times and random values out of its requests.",
+            )
+
+    def _see_trial(self, trial: TrialRecord, recorded: Recorded) -> None:
+        self._trials[trial.rung] += 1
+        if trial.cost.calls:
+            self._metered.add(trial.rung)
+        elif trial.submissions[0].text:
+            self._free_answers[trial.rung] += 1
+        for call in map(recorded.effects.get, trial.calls):
+            if isinstance(call, CallRecord) and call.request.temperature != 0:
+                self._temperatures[trial.rung].add(call.request.temperature)
