@@ -7,7 +7,7 @@ from ipm.analysis.ledger import Ledger
 from ipm.analysis.panel import Panel
 from ipm.analysis.trial import Trial
 from ipm.store import journal
-from ipm.store.records import TrialRecord
+from ipm.store.records import CallRecord, TrialRecord, unit_of
 
 TOLERATED = 0.05
 _EXCERPT = 48  # characters
@@ -25,6 +25,7 @@ class Faults(TypedDict):
     trials: int
     of: int
     kinds: dict[str, int]  # the commonest first
+    cause: str  # the commonest kind, told more exactly where its example can
     example: Example | None  # of the commonest kind; None for a sealed pack, and in a public export
 
 
@@ -38,15 +39,34 @@ def faults(panel: Panel) -> list[Faults]:
             ranked = dict(kinds.most_common())
             alike = (trial for trial in trials if trial.fault == next(iter(ranked)))
             first = min(alike, key=lambda trial: 1 if trial.marks.quality is None else trial.marks.quality)
-            example = None if panel.ledger.info.pack.sealed else _example(panel.ledger, first)
-            found.append(Faults(rung=rung.name, trials=kinds.total(), of=len(trials), kinds=ranked, example=example))
+            cause, example = _looked_into(panel.ledger, first)
+            found.append(
+                {
+                    "rung": rung.name,
+                    "trials": kinds.total(),
+                    "of": len(trials),
+                    "kinds": ranked,
+                    "cause": cause,
+                    "example": None if panel.ledger.info.pack.sealed else example,
+                }
+            )
     return sorted(found, key=lambda each: -each["trials"] / each["of"])
 
 
-def _example(ledger: Ledger, trial: Trial) -> Example:
+def _looked_into(ledger: Ledger, trial: Trial) -> tuple[str, Example]:
     [record] = journal.read_at(ledger.store.journal, [trial.offset])
-    assert isinstance(record, TrialRecord)
-    text = " ".join((record.submissions[0].text.strip() or record.reason or "").split())
-    if len(text) > _EXCERPT:  # what tells of a cut is the end
-        text = f"...{text[-_EXCERPT:]}" if record.outcome == "cut_off" else f"{text[:_EXCERPT]}..."
-    return Example(task=record.task, variant=record.variant, repeat=record.repeat, text=text)
+    assert isinstance(record, TrialRecord) and trial.fault
+    cause, text = trial.fault, record.submissions[0].text.strip() or record.reason or ""
+    if (cause, record.outcome) == ("empty", "answered") and ledger.info.kind == "ladder":
+        # Nothing was submitted, but the server is to blame only if nothing came from it.
+        calls = journal.read_at(ledger.store.journal, list(ledger.call_offsets.get(unit_of(record), ())))
+        replies = [call.reply for call in calls if isinstance(call, CallRecord) and call.key in record.calls]
+        blank = [reply for reply in replies if not (reply.text.strip() or reply.tool_calls)]
+        if not blank:
+            cause, text = "not_submitted", replies[0].text if len(replies) == 1 else ""
+        elif any(reply.reasoning for reply in blank):
+            cause = "only_reasoning"
+    text = " ".join(text.split())
+    if len(text) > _EXCERPT:  # where an answer is missing, the end tells why
+        text = f"...{text[-_EXCERPT:]}" if cause in ("cut_off", "not_submitted") else f"{text[:_EXCERPT]}..."
+    return cause, Example(task=record.task, variant=record.variant, repeat=record.repeat, text=text)

@@ -8,10 +8,10 @@ from ipm.analysis.frontier import ModelsSummary, Pair
 from ipm.report import charts, wording
 from ipm.report.blocks import Chart, Command, Report, Section, Table
 from ipm.report.numbers import AXIS_NAMES, amount, bracketed, point
-from ipm.report.sections import run_report
+from ipm.report.sections import faults, run_report
 from ipm.text import listed, plural
 
-_ON_FRONTIER = "★"
+_ON_FRONTIER = "*"
 
 
 def models_report(found: ModelsSummary) -> Report:
@@ -29,7 +29,7 @@ def models_report(found: ModelsSummary) -> Report:
         "Every model and rung",
         [*_chart(found), _table(found, "Every model and rung", every)] if every else [],
         marks=list(marks),
-        findings=[" ".join(_answer(found))],
+        findings=[" ".join(_answer(found)), *_faults(found)],
         brief=[_table(found, "The frontier: nothing else is both better and cheaper", found["frontier"])],
         caveats=[*_caveats(found), *(f"{listed(models)}: {line}" for line, models in said.items())],
         commands=[
@@ -60,16 +60,24 @@ def _answer(found: ModelsSummary) -> Iterator[str]:
     top = match["tied"][0]
     pick = min(top, match["cheapest"] or top, key=cost)
     rivals = [_name(pair) for pair in match["undecided"] if cost(pair) < cost(pick)]
-    figures = f"it scores {point(_cell(found, pick)[metric])} for {wording.cost(cost(pick), axis)} a trial"
+    figures = f"it scores {point(_cell(found, pick)[metric])} for {wording.cost_of_trial(cost(pick), axis)}"
+    yield f"{'Best so far is' if rivals else 'Use'} {_name(pick)}: {figures}."
     if pick not in match["tied"]:
-        yield f"{_name(pick)} is the cheapest that is shown to come within {found['margin']:g} of the best: {figures},"
-        yield f"against {point(_cell(found, top)[metric])} for {wording.cost(cost(top), axis)} ({_name(top)})."
+        yield f"It is the cheapest that is shown to come within {found['margin']:g} of the best,"
+        yield f"{point(_cell(found, top)[metric])} for {wording.cost_of_trial(cost(top), axis)} ({_name(top)})."
     elif others := [_name(pair) for pair in match["tied"] if pair != pick]:
-        yield f"{_name(pick)} is the cheapest with the best score: {figures}. It ties with {wording.together(others)}."
-    else:
-        yield f"{_name(pick)} scores best, and nothing cheaper is shown to match it: {figures}."
+        yield f"It ties with {wording.together(others)}, and is the cheapest of them."
+    elif not rivals:
+        yield "Nothing cheaper matches it."
     if rivals:
-        yield f"There are too few tasks to rule out the cheaper {wording.together(rivals)}."
+        verb = "costs" if len(rivals) == 1 else "cost"
+        yield f"{wording.together(rivals)} {verb} less and may do as well: too few tasks to tell."
+
+
+def _faults(found: ModelsSummary) -> Iterator[str]:
+    for model, summary in found["models"].items():
+        if section := faults.section(summary):
+            yield from (f"{model}: {line}" for line in section.findings)
 
 
 def _caveats(found: ModelsSummary) -> Iterator[str]:

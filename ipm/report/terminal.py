@@ -8,7 +8,7 @@ from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text as Line
 
-from ipm.analysis.summary import Summary
+from ipm.analysis.summary import DEFAULT_MARGIN, Summary
 from ipm.report import wording
 from ipm.report.blocks import Block, Bullets, Command, Facts, Report, Section, Table, Text, written
 from ipm.report.sections import run_report
@@ -23,8 +23,13 @@ _COLOURS = {r"(?i)\bimproves\b": "green", r"(?i)\bworsens\b": "red", r"Suggestiv
 
 
 def print_summary(summary: Summary, full: bool = False) -> None:
-    price = f" --price {shlex.quote(summary['repriced'])}" if summary["repriced"] else ""
-    print_report(run_report(summary), full, f"ipm report {wording.run_name(summary)}{price} --full")
+    chosen = [
+        ("--metric", summary["metric"] if summary["metric"] != "quality" else None),
+        ("--margin", f"{summary['margin']:g}" if summary["margin"] != DEFAULT_MARGIN else None),
+        ("--price", summary["repriced"]),
+    ]
+    options = "".join(f" {flag} {shlex.quote(value)}" for flag, value in chosen if value)
+    print_report(run_report(summary), full, f"ipm report {wording.run_name(summary)}{options} --full")
 
 
 def print_report(report: Report, full: bool = False, full_command: str | None = None) -> None:

@@ -43,8 +43,14 @@ def test_a_small_model_that_thinks_is_the_cheapest_that_matches_the_best(tmp_pat
     assert list(found["models"]) == ["openai/small", "openai/big"] and len(server.calls) == sent
     assert found["frontier"] == [{"model": "openai/small", "rung": rung} for rung in ("A0", "A1")]
     assert found["match"]["cheapest"] == {"model": "openai/small", "rung": "A1"} and found["axis"] == "usd"
-    assert "openai/small on A1 is the cheapest with the best score" in shown
-    assert "A1★" in (tmp_path / "both" / "report.html").read_text()
+    assert "Use openai/small on A1: it scores 1.000" in shown and "is the cheapest of them" in shown
+    assert "A1*" in (tmp_path / "both" / "report.html").read_text()
+
+
+def test_one_models_unusable_answers_are_in_the_verdict(tmp_path):
+    with Server(lambda asked: "Hm." if asked.json["model"] == "small" else model(asked), models=None) as server:
+        shown = " ".join(command.ipm("run", experiment(tmp_path, server, server), "--limit", 3).out.split())
+    assert "openai/small: Careful: 100% of A0's trials were unreadable" in shown
 
 
 def test_flags_name_several_models_and_unpriced_ones_are_compared_in_tokens():

@@ -25,6 +25,12 @@ def verdict(run):
     ("played", "said", "cure"),
     [
         (Played(0, text=" "), "were empty, as on T000.", "chat template"),
+        (Played(0, text="", reply={"reasoning": "It is 4."}), "reasoning field", "reasoning parser"),
+        (
+            Played(0, text="", reply={"text": "4. FINAL:"}),
+            'the model replied, as on T000: "4. FINAL:"',
+            "agent returns",
+        ),
         (Played(0, text="", outcome="empty"), "were empty", "chat template"),
         (Played(0, text="", outcome="only_reasoning"), "reasoning field", "reasoning parser"),
         (Played(0, text=WORDS, readable=False), f'unreadable, as on T000: "{WORDS}"', "form of answer"),

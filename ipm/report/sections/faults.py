@@ -14,6 +14,10 @@ _KINDS = {
         "answered only in the reasoning field",
         "Check the server's reasoning parser, or switch thinking off with --param.",
     ),
+    "not_submitted": (
+        "empty, though the model replied",
+        "Check that it gives its answer where the prompt asks, and that the agent returns it.",
+    ),
     "unreadable": ("unreadable", "Check that the prompt asks for the form of answer that the scorer reads."),
     "refused": ("refused", "A refusal scores 0: reword the prompt, or try another model."),
     "filtered": ("stopped by a content filter", "Relax the provider's filter, or reword those tasks."),
@@ -39,7 +43,7 @@ def section(summary: Summary) -> Section | None:
         return None
     worst, *others = found
     also = f" Over {TOLERATED:.0%} fail on {wording.together([each['rung'] for each in others])} too." * bool(others)
-    first_of_kind = {_commonest(each): each for each in reversed(found)}
+    first_of_kind = {each["cause"]: each for each in reversed(found)}
     return Section(
         "faults",
         "Trials with no usable answer",
@@ -59,7 +63,7 @@ def _named(kind: str) -> tuple[str, str]:
 
 def _told(summary: Summary, found: Faults) -> str:
     kind, example, limit = _commonest(found), found["example"], summary["method"]["max_tokens"]
-    were, cure = _named(kind)
+    were, cure = _named(found["cause"])
     trials = f"{percent(found['trials'] / found['of'])} of {found['rung']}'s trials"
     if len(found["kinds"]) == 1:
         told = f"{trials} were {were}"
