@@ -34,6 +34,8 @@ def gate(comparison: Comparison, wanted: Requirements) -> Gate | None:
         for run in comparison["runs"]
         for reason in run["uncompared"]
     ]
+    if len({run["synthetic"] for run in comparison["runs"]}) > 1:  # as where a job lost its --model
+        checks.append(Check(name="compared", passed=False, message="A script's scores can't stand for a model's."))
     checks += _checks(comparison, wanted)
     if not all(check["passed"] for check in checks):
         return Gate(status="failed", checks=checks)

@@ -98,6 +98,11 @@ def test_a_threshold_out_of_range_is_refused(made, option):
     assert option.split("=")[0] in ipm("compare", made("a", 1), made("b", 1), option, expect=2).err
 
 
+def test_a_scripted_run_does_not_pass_for_a_real_one(made):
+    scripted = made("scripted", 30, info={"synthetic": True})
+    assert "A script's scores" in ipm("compare", made("base", 15), scripted, "--fail-on-regression", expect=1).err
+
+
 def test_a_cost_that_one_side_lacks_fails_the_gate(made):
     priced = made("priced", lambda *_: Played(1, usd=0.001))
     for name, play, model in (("a", Played(1), "openai/dear"), ("b", Played(1, tokens=None), "openai/m")):
