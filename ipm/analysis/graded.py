@@ -21,6 +21,7 @@ class GradedFigures:
     """Each is averaged over a task's replies, then over a group's tasks, then over groups."""
 
     tasks: int  # with a measured reply
+    groups: int  # of those tasks; a task with no group is one of its own
     replies: int  # measured
     right: int  # replies whose first attempt has quality 1
     quality: Estimate | None
@@ -53,6 +54,7 @@ def graded_figures(tasks: Mapping[str, Task], replies: Sequence[tuple[str, Attem
     several_attempts = any(tasks[task_id].attempts > 1 for task_id in by_task)
     return GradedFigures(
         tasks=len(by_task),
+        groups=len({tasks[task_id].group or (task_id,) for task_id in by_task}),
         replies=sum(map(len, by_task.values())),
         right=sum(map(_right, by_task.values())),
         quality=over_replies(lambda attempts: attempts[0].quality),
@@ -61,6 +63,31 @@ def graded_figures(tasks: Mapping[str, Task], replies: Sequence[tuple[str, Attem
         pass_at={k: pass_at(k) for k in sorted({*_USUAL_K, fewest}) if k <= fewest} if several_replies else {},
         any_attempt=over_replies(lambda each: any(one.quality == 1 for one in each)) if several_attempts else None,
     )
+
+
+@dataclass(frozen=True)
+class Agreement:
+    """Of the verdicts with the file's own labels."""
+
+    labelled: int  # replies with both a label and a verdict
+    passed_wrongly: int  # labelled wrong, and given full quality
+    failed_wrongly: int
+    kappa: float | None  # Cohen's; None where neither side ever varies
+
+    @property
+    def agreed(self) -> int:
+        return self.labelled - self.passed_wrongly - self.failed_wrongly
+
+
+def agreement(pairs: Sequence[tuple[bool, bool]]) -> Agreement | None:
+    """`pairs` are a label and a verdict."""
+    if not pairs:
+        return None
+    labels, verdicts = (_mean(side) for side in zip(*pairs, strict=True))
+    by_chance = labels * verdicts + (1 - labels) * (1 - verdicts)
+    observed = _mean([label == verdict for label, verdict in pairs])
+    kappa = (observed - by_chance) / (1 - by_chance) if by_chance < 1 else None
+    return Agreement(len(pairs), pairs.count((False, True)), pairs.count((True, False)), kappa)
 
 
 def pass_at_k(replies: int, right: int, k: int) -> float:

@@ -10,6 +10,7 @@ from ipm.agents.ladder.contracts import closing, worded
 from ipm.agents.ladder.prompts import VERSIONS
 from ipm.agents.ladder.think import think_instruction
 from ipm.agents.ladder.tools import describe_tools
+from ipm.core.asking import opening_messages
 from ipm.core.environment import RECAP
 from ipm.tasks.statement import opening, text_of
 from ipm.tasks.task import Task
@@ -21,20 +22,24 @@ _NUMBERING = re.compile(r"^(?:Answer|Check|Plan) \d+:", re.M)
 class PublicText:
     opening: str  # how every request about the task starts
     closings: tuple[str, ...] = ()  # the built-in ways of asking for its answer, each before any that it holds
+    earlier: tuple[str, ...] = ()  # its system prompt and chat turns
 
     @classmethod
     def of(cls, task: Task, prompt_version: int) -> "PublicText":
         prompts = VERSIONS[prompt_version]
         ways = [(True, think_instruction(prompts)), (True, ""), (False, "")] if prompts.say_format_last else []
         closings = (closing(task.contract, prompts, marked=marked, lead=lead) for marked, lead in ways)
-        return cls(text_of(opening(worded(task, prompts))), tuple(filter(None, closings)))
+        earlier = tuple(text_of(message.content) for message in opening_messages(task))
+        return cls(text_of(opening(worded(task, prompts))), tuple(filter(None, closings)), earlier)
 
     @property
     def whole(self) -> str:
-        return "\n\n".join([self.opening, *self.closings])
+        return "\n\n".join([*self.earlier, self.opening, *self.closings])
 
     def added(self, text: str) -> str:
         """What a message holds besides the task and its contract."""
+        if text in self.earlier:
+            return ""
         text = text.removeprefix(self.opening)
         for words in self.closings:
             text = text.replace(words, "\n")

@@ -1,8 +1,9 @@
 """A run's results as one JSON value. Every report is made from it."""
 
-from typing import Any, cast, get_args
+from typing import Any, NotRequired, cast, get_args
 
 import numpy as np
+from msgspec.structs import asdict
 
 from ipm.analysis.attribution import attribution
 from ipm.analysis.explain import counted
@@ -41,6 +42,8 @@ class Summary(Results):
     variant_contrasts: list[VariantContrast]
     warnings: list[Caution]
     faults: list[Faults]
+    scorer: NotRequired[str]  # the user's own, by name and hash
+    judge: NotRequired[dict[str, Any]]  # its model, calls, tokens and usd; the scores are then model-judged
     repriced: str | None  # the price that dollars are given at, where it is not the run's own
 
 
@@ -60,7 +63,7 @@ def summarise(ledger: Ledger, metric: str | None = None, margin: float = DEFAULT
     split = panel.split(lambda unit: unit[1]) if any(variant.name for variant in info.variants) else {}
     parts = {variant.name: split[variant.name] for variant in info.variants if variant.name in split}
     unusable = faults(panel)
-    summary: Summary = {
+    summary: Summary = {  # type: ignore[typeddict-item]  # `results` has none of the optional keys
         **results,
         "dev": info.settings.dev,
         "deviations": deviations(ledger),
@@ -79,6 +82,10 @@ def summarise(ledger: Ledger, metric: str | None = None, margin: float = DEFAULT
         "faults": unusable,
         "repriced": ledger.price,
     }
+    if ledger.scoring and ledger.scoring.scorer:
+        summary["scorer"] = ledger.scoring.scorer
+    if ledger.scoring and ledger.scoring.judge:
+        summary["judge"] = asdict(ledger.scoring.judge) | {"scores": "model-judged"}
     return summary
 
 

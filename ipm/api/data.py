@@ -7,9 +7,10 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from ipm.api.packs import import_pack
+from ipm.api.packs import import_options, import_pack
 from ipm.engine.folders import RUNS
 from ipm.errors import CheckFailed, InputError
+from ipm.experiment.importing import Importing
 from ipm.experiment.options import Options
 from ipm.files import hash_file
 from ipm.tasks.manifest import MANIFEST
@@ -27,7 +28,15 @@ def imported(options: Options, notify: Callable[[str], None]) -> Options:
         data = options["data"]
         source = Path(data) if isinstance(data, str | Path) else _written(data, Path(scratch) / "data.jsonl")
         name = re.sub(r"[^A-Za-z0-9_-]+", "-", source.name.partition(".")[0]).strip("-_")[:40] or "data"
-        made = import_pack(source, name, Path(scratch) / "suite", sandbox=options.get("sandbox", "auto"), notify=notify)
+        made = import_pack(
+            source,
+            name,
+            Path(scratch) / "suite",
+            format=options.get("format"),
+            options=import_options(options),
+            sandbox=options.get("sandbox", "auto"),
+            notify=notify,
+        )
         if failed := made.selftest.having("failed"):
             raise CheckFailed(
                 f"{source}: {plural(len(failed), 'task')} would be misjudged, such as {failed[0].id} "
@@ -37,7 +46,13 @@ def imported(options: Options, notify: Callable[[str], None]) -> Options:
         if not suite.exists():
             made.suite.rename(suite)
             notify(f"Imported {plural(made.tasks, 'task')} into {suite}.")
-    return {name: value for name, value in options.items() if name != "data"} | {"suite": suite}
+            for line in made.preview():
+                notify(line)
+        if (not_run := made.selftest.having("not_run")) and any(":" in scorer for scorer in made.scorers):
+            notify(f"Warning: on a made-up reply to {not_run[0].id}, {not_run[0].reasons[0]}.")
+    return {name: value for name, value in options.items() if name not in ("data", *Importing.model_fields)} | {
+        "suite": suite
+    }
 
 
 def _written(frame: Any, file: Path) -> Path:

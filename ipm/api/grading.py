@@ -8,9 +8,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from ipm.api.marking import JUDGE, Examiner, scoring_operation
 from ipm.core.trace import Trace
 from ipm.engine.build import build_hash
-from ipm.engine.folders import holding
+from ipm.engine.folders import RUNS, holding
 from ipm.errors import InputError
 from ipm.experiment.settings import Operation, Settings
 from ipm.files import FORMAT_VERSION, hash_value, replacing
@@ -19,7 +20,7 @@ from ipm.sandbox.opening import on_demand, open_sandbox
 from ipm.scoring.references import References, load_references
 from ipm.scoring.replies import GivenReply, read_replies
 from ipm.scoring.run_scoring import score_run, score_trials
-from ipm.scoring.scores import Score, read_scores
+from ipm.scoring.scores import Judging, Score, read_scores
 from ipm.store import journal
 from ipm.store.records import Cost, Outcome, StartRecord, TrialRecord
 from ipm.store.run import Hashes, Local, RungInfo, RunInfo, RunStore, hash_tasks, now
@@ -27,7 +28,7 @@ from ipm.tasks.suite import Pack, load_pack
 from ipm.text import listed, plural
 
 if TYPE_CHECKING:
-    from ipm.analysis.graded import GradedFigures
+    from ipm.analysis.graded import Agreement, GradedFigures
 
 RUNG = "graded"
 MOST_REPLIES_A_TASK = 10_000  # the most repeats that a run may have
@@ -39,10 +40,13 @@ class Grades:
     replies: list[tuple[str, tuple[Score, ...]]]  # in the file's order: an id, and its attempts' scores if it is known
     unknown_ids: list[str]
     unanswered: list[str]
+    labels: list[bool | None]  # one a reply
+    judge: Judging | None = None
+    unfinished: str | None = None  # why the judge has not marked every reply
 
     def rows(self) -> Iterator[dict[str, Any]]:
         """What `ipm grade --json` prints: one row a reply. Figures are None where they were not measured."""
-        for task_id, attempts in self.replies:
+        for (task_id, attempts), label in zip(self.replies, self.labels, strict=True):
             row: dict[str, Any] = {"task_id": task_id, "quality": None, "strict": None, "format_ok": None}
             if attempts:
                 first = attempts[0]
@@ -50,7 +54,15 @@ class Grades:
                 if self.pack.tasks[task_id].attempts > 1:
                     known = [attempt.quality for attempt in attempts if attempt.quality is not None]
                     row["best_attempt"] = max(known) if len(known) == len(attempts) else None
-            yield row
+            if label is not None:
+                row |= {"label": label, "agrees": None if row["quality"] is None else label == (row["quality"] == 1)}
+            yield row | {"judge": self.judge.model} if self.judge else row
+
+    @cached_property
+    def agreement(self) -> "Agreement | None":
+        from ipm.analysis.graded import agreement
+
+        return agreement([(row["label"], row["quality"] == 1) for row in self.rows() if row.get("agrees") is not None])
 
     @cached_property
     def figures(self) -> "GradedFigures":
@@ -73,8 +85,12 @@ def grade_replies(
     sandbox: BackendChoice = "auto",
     out: str | Path | None = None,
     notify: Callable[[str], None] = lambda line: None,
+    **options: Any,
 ) -> Grades:
-    """Score a JSON Lines file of `task_id` and `reply`. With `out`, also store the result there as a run."""
+    """Score a JSON Lines file of `task_id` and `reply`. With `out`, also store the result there as a run.
+
+    `options` are `scorer`, `judge` and the options that go with a judge.
+    """
     path, loaded = Path(replies), load_pack(suite, pack)
     if loaded.info.sealed:
         raise InputError(
@@ -91,17 +107,22 @@ def grade_replies(
         )
     answered = {trial.task for trial in trials}
     unanswered = [task_id for task_id in loaded.tasks if task_id not in answered]
-    references = load_references(loaded)
+    examiner, references = Examiner.of(options), load_references(loaded)
+    # With no run to hold them, a judge's verdicts are still kept, so that none is paid for twice.
+    verdicts = Path(out) / JUDGE if out else RUNS / JUDGE / references.hash[:12]
+    examiner.prepare(references, verdicts, scoring_operation(Operation(), options), None)
     with on_demand(lambda: open_sandbox(sandbox, notify=notify)) as opener, ExitStack() as stack:
         if out is None:
-            scores = score_trials(trials, loaded, references, opener)
+            scores = score_trials(trials, loaded, stack.enter_context(examiner.marking()), opener)
         else:
             store = stack.enter_context(holding(Path(out)))
             _store(store, _describe(store, path, loaded, trials, Operation(sandbox=sandbox)), loaded, trials)
-            _score_and_report(store, loaded, references, opener)
+            _score_and_report(store, loaded, stack.enter_context(examiner.marking()), opener)
             scores = read_scores(store)
         graded = [(each.task_id, next(scores).attempts if each.task_id in answered else ()) for each in given]
-    return Grades(loaded, graded, unknown, unanswered)
+    judging = examiner.judge.judging() if examiner.judge else None
+    unfinished = examiner.unfinished("the same command, with")
+    return Grades(loaded, graded, unknown, unanswered, [each.label for each in given], judging, unfinished)
 
 
 def _trials(path: Path, replies: list[GivenReply], pack: Pack) -> Iterator[TrialRecord]:

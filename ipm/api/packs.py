@@ -2,27 +2,36 @@
 
 import dataclasses
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from ipm.agents.ladder.contracts import worded
+from ipm.api.marking import chosen_scorer
 from ipm.authoring.draft import PackDraft
 from ipm.authoring.importers import ImportOptions, read_draft
 from ipm.authoring.review import warnings_about
 from ipm.authoring.selftest import SelfTest, run_selftest
 from ipm.authoring.writing import check_destination, write_pack
+from ipm.core.asking import task_messages
 from ipm.errors import CheckFailed, InputError
-from ipm.files import FORMAT_VERSION
+from ipm.experiment.importing import Importing
+from ipm.files import FORMAT_VERSION, validate
 from ipm.sandbox.base import BackendChoice, Sandbox, SandboxFault
 from ipm.sandbox.opening import code_exec_allowed, code_exec_refused, open_sandbox
 from ipm.scoring.grader import Grader
 from ipm.scoring.references import load_references
+from ipm.scoring.scorers import name_of
+from ipm.scoring.scorers.own import OwnFunction
+from ipm.tasks.statement import pose, text_of
 from ipm.tasks.suite import BUILT_IN, Pack, find_suite, load_pack, pack_names
+from ipm.text import plural
 
 SHIPPED_PACKS = ("xa02", "basics")
 _SLOW_TO_TEST = 10_000
+_LINES_SHOWN = 20  # from each end of a long message
 
 Notify = Callable[[str], None]
 
@@ -38,6 +47,8 @@ class NewPack:
     tasks: int
     warnings: list[str]
     selftest: SelfTest
+    scorers: dict[str, int]  # how many tasks each marks
+    first_task: list[dict[str, str]]  # the messages of its bare call
     calibration: dict[str, Any] | None = None
 
     def summary(self) -> dict[str, Any]:
@@ -46,9 +57,23 @@ class NewPack:
             "suite": str(self.suite),
             "pack": self.name,
             "tasks": self.tasks,
+            "scorers": self.scorers,
+            "first_task": self.first_task,
             "warnings": self.warnings,
             "selftest": self.selftest.summary(),
         } | ({"calibration": self.calibration} if self.calibration else {})
+
+    def preview(self) -> Iterator[str]:
+        """Lines that let the user see that nothing was lost."""
+        counts = [f"{name} ({plural(count, 'task')})" for name, count in self.scorers.items()]
+        names = ", ".join(counts if len(counts) > 1 else self.scorers)
+        yield f"Scorer: {names}. The first task, as the model will see it:"
+        for message in self.first_task:
+            lines = message["content"].split("\n")
+            if len(lines) > 2 * _LINES_SHOWN + 1:
+                lines[_LINES_SHOWN:-_LINES_SHOWN] = [f"[{len(lines) - 2 * _LINES_SHOWN:,} more lines; --json has them]"]
+            yield from [f"  [{message['role']}]"] * (len(self.first_task) > 1)
+            yield from (f"  | {line}".rstrip() for line in lines)
 
 
 def list_packs(suite: str | Path | None = None) -> list[dict[str, Any]]:
@@ -60,15 +85,18 @@ def selftest(
     suite: str | Path | None = None,
     pack: str | None = None,
     *,
+    scorer: Any = None,
     sandbox: BackendChoice = "auto",
     notify: Notify = _silent,
 ) -> SelfTest:
-    """Check a pack's hashes, then score each task's reference answer and controls."""
+    """Check a pack's hashes, then score each task's reference answer and controls. `scorer` is the user's own."""
     try:
         loaded = load_pack(suite, pack)
         references = load_references(loaded)
     except CheckFailed as error:
         return SelfTest(pack, manifest_problem=str(error))
+    if isinstance(own := chosen_scorer(scorer), OwnFunction):
+        references = dataclasses.replace(references, given={"own": own})
     shipped = loaded.suite == BUILT_IN and loaded.info.name in SHIPPED_PACKS
     with ExitStack() as closing:
 
@@ -101,7 +129,17 @@ def import_pack(
     """Make a pack from a file of tasks, and self-test it."""
     check_destination(Path(suite), name, replace)
     draft = read_draft(Path(source), format, options or ImportOptions())
-    return _add(draft, Path(suite), name, replace, sealed, sandbox, notify)
+    own = options.scorer if options and isinstance(options.scorer, OwnFunction) else None
+    return _add(draft, Path(suite), name, replace, sealed, sandbox, notify, own)
+
+
+def import_options(options: Mapping[str, Any], **more: Any) -> ImportOptions:
+    """From a command's flags. This is where a user's own scorer is loaded."""
+    given = validate(Importing, {name: options[name] for name in Importing.model_fields if name in options}, "options")
+    named: dict[str, Any] = given.model_dump(exclude={"format", "data_encoding"}) | {
+        "encoding": given.data_encoding or "utf-8"
+    }
+    return ImportOptions(scorer=chosen_scorer(options.get("scorer"), options.get("judge")), **named | more)
 
 
 def generate_pack(
@@ -141,16 +179,34 @@ def generate_pack(
 
 
 def _add(
-    draft: PackDraft, suite: Path, name: str, replace: bool, sealed: bool, sandbox: BackendChoice, notify: Notify
+    draft: PackDraft,
+    suite: Path,
+    name: str,
+    replace: bool,
+    sealed: bool,
+    sandbox: BackendChoice,
+    notify: Notify,
+    own: OwnFunction | None = None,
 ) -> NewPack:
     write_pack(suite, name, draft, replace=replace, sealed=sealed)
     tasks, warnings = len(draft.items), warnings_about(draft)
+    scorers = Counter(own.plugin.name if own else name_of(item.key.kind) for item in draft.items)
+    messages = task_messages(worded(pose(draft.items[0].task, None, "text", None)))
+    first = [{"role": message.role, "content": text_of(message.content)} for message in messages]
     draft.items.clear()  # frees its memory: the self-test reads the pack from disk, as a run will
     for warning in warnings:
         notify(f"Warning: {warning}.")
     if tasks >= _SLOW_TO_TEST:
         notify(f"The pack is written. Self-testing its {tasks:,} tasks takes a while; Ctrl-C skips only that.")
-    return NewPack(suite, name, tasks, warnings, selftest(suite, name, sandbox=sandbox, notify=notify))
+    return NewPack(
+        suite,
+        name,
+        tasks,
+        warnings,
+        selftest(suite, name, scorer=own, sandbox=sandbox, notify=notify),
+        dict(scorers),
+        first,
+    )
 
 
 def _described(pack: Pack) -> dict[str, Any]:

@@ -8,8 +8,10 @@ from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from ipm.api.marking import JUDGE, Examiner, scoring_operation, without_marking
 from ipm.api.runs import Run
 from ipm.cluster.nodes import joined
+from ipm.engine.budget import Budget
 from ipm.engine.design import Design, make_design
 from ipm.engine.estimate import estimate
 from ipm.engine.folders import earlier_runs, holding, is_done, is_run_of, new_folder
@@ -18,15 +20,16 @@ from ipm.engine.progress import NoticesOnly, Progress
 from ipm.engine.runner import Runner
 from ipm.errors import InputError, Unfinished
 from ipm.experiment.file import gather
+from ipm.experiment.importing import Importing
 from ipm.experiment.options import Options, by_field, read_launch, read_options
-from ipm.experiment.settings import Launch, Operation
+from ipm.experiment.settings import OPTIONS, Launch, Operation
 from ipm.sandbox.base import BackendChoice, Sandbox
-from ipm.sandbox.opening import HOW_TO_ALLOW, choose_backend, code_exec_allowed, on_demand, open_sandbox
+from ipm.sandbox.opening import choose_backend, code_exec_allowed, on_demand, open_sandbox
 from ipm.scoring import run_scoring
-from ipm.scoring.references import References, load_references
+from ipm.scoring.references import load_references
 from ipm.store.run import RunStore
 from ipm.tasks.suite import Pack, load_pack
-from ipm.text import listed, plural
+from ipm.text import listed
 
 if TYPE_CHECKING:
     from ipm.publishing.plan import Registered
@@ -46,6 +49,7 @@ class Located:
     folder: Path
     plan: "Registered | None"
     launch: Launch
+    examiner: Examiner
 
 
 def run_ladder(model: str | None = None, *, experiment: str | Path | None = None, **options: Any) -> Run:
@@ -64,8 +68,17 @@ def resume_run(folder: str | Path, **options: Any) -> Run:
     return _announced(resume(folder, by_field(options), NoticesOnly()))
 
 
-def score_run(folder: str | Path, *, suite: str | Path | None = None, sandbox: BackendChoice = "auto") -> Run:
-    """Score a run again from its journal, and rewrite its report. No model is called."""
+def score_run(
+    folder: str | Path, *, suite: str | Path | None = None, sandbox: BackendChoice = "auto", **options: Any
+) -> Run:
+    """Score a run again from its journal, and rewrite its report. `options` are `scorer`, `judge` and the like.
+
+    No model is called, except a judge, and that only for answers that it has not yet seen.
+    """
+    return _announced(rescore(folder, suite, by_field(options | {"sandbox": sandbox}), NoticesOnly()))
+
+
+def rescore(folder: str | Path, suite: str | Path | None, options: Options, progress: Progress) -> Ending:
     store = RunStore.open(folder)
     pack = load_pack(suite or store.info.local.operation.suite, store.info.pack.name)
     if changed := [task.id for task in store.tasks.values() if pack.tasks.get(task.id) != task]:
@@ -73,9 +86,13 @@ def score_run(folder: str | Path, *, suite: str | Path | None = None, sandbox: B
             f"{listed(changed)} in {pack.suite} is not the task that {folder} was asked; "
             "name the suite as it was with --suite"
         )
+    examiner, info = Examiner.of(options), store.info
+    operation = scoring_operation(info.local.operation, options).model_copy(update={"sandbox": options["sandbox"]})
+    served = None if "base_urls" in options else info.settings.model
+    examiner.prepare(load_references(pack), store.folder / JUDGE, operation, served)
     with store.locked():
-        _score(store, pack, load_references(pack), Operation(sandbox=sandbox), NoticesOnly())
-        return _reported(store)
+        _score(store, pack, examiner, operation, progress)
+        return Ending(_reported(store), examiner.unfinished(f"ipm score {shlex.quote(str(folder))}"))
 
 
 def only_run(experiment: str | Path | None, options: Mapping[str, Any]) -> Options:
@@ -86,7 +103,7 @@ def only_run(experiment: str | Path | None, options: Mapping[str, Any]) -> Optio
 
 
 def dry_run(options: Options) -> dict[str, Any]:
-    return estimate(designed(with_data(options, NoticesOnly()))[0])
+    return estimate(designed(without_marking(with_data(options, NoticesOnly())))[0])
 
 
 def start(options: Options, progress: Progress) -> Ending:
@@ -94,13 +111,14 @@ def start(options: Options, progress: Progress) -> Ending:
 
 
 def carry_out_located(located: Located, progress: Progress) -> Ending:
-    return carry_out(located.design, located.folder, progress, located.plan, located.launch.deviation)
+    return carry_out(located.design, located.folder, progress, located.plan, located.launch.deviation, located.examiner)
 
 
 def locate(options: Options, progress: Progress) -> Located:
     """The same command's unfinished run goes on, under the prompts that it began with, so no call is paid twice."""
     launch = read_launch(options)
-    options = with_data(options, progress)
+    examiner = Examiner.of(options)
+    options = without_marking(with_data(options | {"scorer": examiner.scorer}, progress))
     design, plan = designed(options)
 
     @cache
@@ -115,19 +133,22 @@ def locate(options: Options, progress: Progress) -> Located:
         same = next((each for each in earlier if is_run_of(each, under(each.info.settings.prompt_version))), None)
         store = same if same and not is_done(same) else RunStore(new_folder(design))
     chosen = under(store.info.settings.prompt_version) if store.exists else design
-    return Located(chosen, store.folder, plan, launch)
+    return Located(chosen, store.folder, plan, launch, examiner)
 
 
 def resume(folder: str | Path, options: Options, progress: Progress) -> Ending:
     info = RunStore.open(folder).info
     if info.kind != "ladder":
         raise InputError(f"{folder} holds graded replies, and has no calls to resume; use `ipm score`")
+    examiner, options = Examiner.of(options), without_marking(options)
     design = make_design(*read_options(options, info.settings, info.local.operation, info.local.scaffolds))
-    return carry_out(design, Path(folder), progress, None, read_launch(options).deviation)
+    return carry_out(design, Path(folder), progress, None, read_launch(options).deviation, examiner)
 
 
 def with_data(options: Options, progress: Progress) -> Options:
     if "data" not in options:
+        if stray := [OPTIONS[name].spelling for name in Importing.model_fields if name in options]:
+            raise InputError(f"{stray[0]} says how to read --data; give that too, or leave it out")
         return options
     from ipm.api.data import imported
 
@@ -151,15 +172,21 @@ def _runner(design: Design, store: RunStore, progress: Progress, plan: "Register
 
 
 def carry_out(
-    design: Design, folder: Path, progress: Progress, plan: "Registered | None" = None, deviation: str | None = None
+    design: Design,
+    folder: Path,
+    progress: Progress,
+    plan: "Registered | None" = None,
+    deviation: str | None = None,
+    examiner: Examiner | None = None,
 ) -> Ending:
     # Read first, so that a bad reference stops the command before any call is paid for.
-    references = load_references(design.pack) if design.operation.score else None
+    examiner = examiner or Examiner.of({})
+    if design.operation.score:
+        examiner.prepare(load_references(design.pack), folder / JUDGE, design.operation, design.settings.model)
+        for tasks, why in examiner.unscored(design.tasks):
+            progress.notify(f"{tasks} will be asked but not scored; {why}.")
     if design.settings.model == "scripted" and design.script is None:
         progress.notify(f"The scripted model has no script for {design.pack.info.name}, so it will answer nothing.")
-    code_tasks = sum(task.contract.kind == "code" for task in design.tasks)
-    if code_tasks and references and not code_exec_allowed():
-        progress.notify(f"{plural(code_tasks, 'code task')} will be asked but not scored; {HOW_TO_ALLOW}.")
     with joined(design.operation.ray) if design.operation.ray else nullcontext(), holding(folder) as store:
         try:
             runner = _runner(design, store, progress, plan, deviation)
@@ -168,28 +195,38 @@ def carry_out(
 
                 runner.spread = open_cluster
             reason = run_to_a_stop(runner)
-            unfinished = reason and f"The run is incomplete: {reason}. To go on: {_resume_command(store, reason)}"
+            unfinished = (
+                reason and f"The run is incomplete: {reason}. To go on: {_resume_command(store, examiner, reason)}"
+            )
             try:
-                if references:
-                    _score(store, design.pack, references, design.operation, progress)
-                del references  # in a large pack they take as much memory as the report is about to
-                return Ending(_reported(store), unfinished)
+                if design.operation.score:
+                    _score(store, design.pack, examiner, design.operation, progress, runner.traffic.budget)
+                unjudged = examiner.unfinished(f"ipm score {shlex.quote(str(store.folder))}")
+                return Ending(_reported(store), unfinished or unjudged)
             except InputError as error:
-                raise Unfinished(f"{error}. The calls are safe; to go on: {_resume_command(store)}") from None
+                raise Unfinished(f"{error}. The calls are safe; to go on: {_resume_command(store, examiner)}") from None
             except OSError as error:
                 raise Unfinished(
                     f"{store.folder} has its calls so far, but its scores and report could not be written "
-                    f"({error.strerror}); free some space, then: {_resume_command(store)}"
+                    f"({error.strerror}); free some space, then: {_resume_command(store, examiner)}"
                 ) from None
         except KeyboardInterrupt:
             if store.exists:
-                progress.notify(f"Interrupted. To go on: {_resume_command(store)}")
+                progress.notify(f"Interrupted. To go on: {_resume_command(store, examiner)}")
             raise
 
 
-def _score(store: RunStore, pack: Pack, references: References, operation: Operation, progress: Progress) -> None:
-    with on_demand(lambda: _open_sandbox(operation, progress)) as sandbox:
-        run_scoring.score_run(store, pack, references, sandbox)
+def _score(
+    store: RunStore,
+    pack: Pack,
+    examiner: Examiner,
+    operation: Operation,
+    progress: Progress,
+    spent: Budget | None = None,
+) -> None:
+    with on_demand(lambda: _open_sandbox(operation, progress)) as sandbox, examiner.marking(spent) as references:
+        if note := run_scoring.score_run(store, pack, references, sandbox):
+            progress.notify(note)
 
 
 def _open_sandbox(operation: Operation, progress: Progress) -> Sandbox:
@@ -206,10 +243,10 @@ def _reported(store: RunStore) -> Run:
     return run
 
 
-def _resume_command(store: RunStore, reason: str = "") -> str:
+def _resume_command(store: RunStore, examiner: Examiner, reason: str = "") -> str:
     switch = "IPM_ALLOW_CODE_EXEC=1 " if code_exec_allowed() else ""
     caps = "".join(f" {flag} MORE" for flag in ("--max-calls", "--max-usd") if f"pass {flag}" in reason)
-    return f"{switch}ipm resume {shlex.quote(str(store.folder))}{caps}"
+    return f"{switch}ipm resume {shlex.quote(str(store.folder))}{caps}{examiner.flags()}"
 
 
 def _announced(ending: Ending) -> Run:

@@ -26,6 +26,9 @@ def selftest(
     out: Annotated[
         Path | None, typer.Option(metavar="DIR", help=f"Save the result there as {_REPORT}, or name a .json file.")
     ] = None,
+    scorer: Annotated[
+        str | None, typer.Option(metavar="FILE.py:NAME", help="Your own scorer, where the pack was made for one.")
+    ] = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Prove that a pack's hashes hold, and that right and wrong answers score what they should."""
@@ -35,7 +38,7 @@ def selftest(
     report = out if out is None or out.suffix == ".json" else out / _REPORT
     if report:
         report.parent.mkdir(parents=True, exist_ok=True)
-    result = packs.selftest(suite, pack, sandbox=sandbox, notify=notify)
+    result = packs.selftest(suite, pack, scorer=scorer, sandbox=sandbox, notify=notify)
     if as_json:
         print_json(result.summary())
     elif not result.manifest_problem:
@@ -61,7 +64,7 @@ def say_selftest(result: "SelfTest") -> None:
     for reasons, ids in ids_by_reason.items():
         say(f"NOT RUN {listed(ids)}: {'; '.join(reasons)}")
     if unsolved := result.without_solution:
-        say(f"No solution to prove that the tests can be passed, so only controls were scored: {listed(unsolved)}")
+        say(f"No solution or right reply is known, so nothing proves that these can be passed: {listed(unsolved)}")
     counts = [f"{len(result.having('passed'))}/{len(result.results)} passed"]
     counts += [f"{len(tasks)} {word}" for tasks, word in ((failed, "failed"), (not_run, "not run")) if tasks]
     code = f", code in the {result.sandbox} sandbox" if result.sandbox else ""

@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from ipm.cli.common import PackOption, SandboxOption, SuiteOption, notify, print_json, say
+from ipm.cli.options import Grouped, taking
+from ipm.experiment.importing import FOR_A_JUDGE, Marking
 
 if TYPE_CHECKING:
     from ipm.api.grading import Grades
@@ -16,11 +18,14 @@ commands = typer.Typer()
 _MOST_NAMED = 20
 
 
-@commands.command()
+@commands.command(cls=Grouped)
+@taking(Marking.model_fields, FOR_A_JUDGE)
 def grade(
     replies: Annotated[
         Path, typer.Argument(metavar="REPLIES", help="JSON Lines of task_id and reply.", show_default=False)
     ],
+    *,
+    options: dict[str, Any],
     suite: SuiteOption = None,
     pack: PackOption = None,
     sandbox: SandboxOption = "auto",
@@ -31,8 +36,11 @@ def grade(
 ) -> None:
     """Score replies that were made elsewhere."""
     from ipm.api.grading import grade_replies
+    from ipm.experiment.options import by_field
 
-    grades = grade_replies(replies, suite=suite, pack=pack, sandbox=sandbox, out=out, notify=notify)
+    grades = grade_replies(
+        replies, suite=suite, pack=pack, sandbox=sandbox, out=out, notify=notify, **by_field(options)
+    )
     for line in _warnings(grades):
         notify(line)
     if as_json:
@@ -44,6 +52,9 @@ def grade(
     if out:
         show(f"Report: {out / 'report.html'}")
         show(f"Run: {out}")
+    if grades.unfinished:
+        notify(grades.unfinished)
+        raise typer.Exit(3)
 
 
 def _warnings(grades: "Grades") -> Iterator[str]:
@@ -75,4 +86,14 @@ def _summary(grades: "Grades") -> Iterator[str]:
         rows["any attempt"] = figures.any_attempt
     for name, estimate in rows.items():
         yield f"  {name:<12} {bracketed(estimate)}"
+    if figures.groups < figures.tasks:
+        yield f"Each figure is an average of {plural(figures.groups, 'group')} of related tasks, which weigh the same."
     yield "Brackets hold 95% intervals."
+    if judge := grades.judge:
+        cost = "" if judge.usd is None else f", ${judge.usd:.4f}"
+        yield f"These figures are model-judged, by {judge.model} ({plural(judge.calls, 'call')}{cost})."
+    if found := grades.agreement:
+        kappa = "" if found.kappa is None else f", kappa {found.kappa:.2f}"
+        share = f"{found.agreed / found.labelled:.0%}{kappa}"
+        yield f"Agreement with the labels: {found.agreed:,} of {found.labelled:,} ({share})."
+        yield f"It passed {found.passed_wrongly:,} labelled wrong, and failed {found.failed_wrongly:,} labelled right."

@@ -3,13 +3,15 @@
 import os
 import shlex
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from ipm.cli.checking import say_selftest
 from ipm.cli.common import JsonFlag, SandboxOption, SuiteOption, notify, print_json, say
+from ipm.cli.options import Grouped, taking
 from ipm.errors import CheckFailed
+from ipm.experiment.importing import Importing
 from ipm.text import listed, plural
 
 if TYPE_CHECKING:
@@ -85,31 +87,16 @@ def rehash(suite: SuiteOption = None, as_json: JsonFlag = False) -> None:
         say(f"Wrote {root / MANIFEST}: {plural(files, 'file')}. Changed: {listed(changed, 10) or 'none'}.")
 
 
-@commands.command("import")
+@commands.command("import", cls=Grouped)
+@taking([name for name in Importing.model_fields if name != "data_encoding"], ["scorer", "judge"])
 def import_(
-    file: Annotated[Path, typer.Argument(metavar="FILE", help="A file of tasks, or a puzzle data set's folder.")],
+    file: Annotated[Path, typer.Argument(metavar="FILE", help="A file of tasks, or a folder of them.")],
     name: NameOption,
     suite: TargetOption = _OWN_SUITE,
-    format: Annotated[
-        str | None,
-        typer.Option(
-            metavar="F",
-            help="Found for you: csv, tsv, json, jsonl, gsm8k, humaneval, mbpp. "
-            "For a folder: arc, conceptarc, raven, bongard, kandy.",
-        ),
-    ] = None,
-    prompt_field: Annotated[str | None, typer.Option(metavar="COLUMN", help="Where the prompts are.")] = None,
-    answer_field: Annotated[str | None, typer.Option(metavar="COLUMN", help="Where the answers are.")] = None,
+    *,
+    options: dict[str, Any],
+    system: Annotated[str | None, typer.Option(metavar="TEXT", help="A system prompt for every task.")] = None,
     encoding: Annotated[str, typer.Option(metavar="NAME", help="The file's encoding: cp1252, utf-16, ...")] = "utf-8",
-    decimal: Annotated[
-        Literal["point", "comma"] | None, typer.Option(help="A table's decimal mark, where 1,234 is ambiguous.")
-    ] = None,
-    tolerance: Annotated[
-        float | None, typer.Option(metavar="X", help="How far a number may be off, in rows that do not say.")
-    ] = None,
-    split: Annotated[
-        str | None, typer.Option(metavar="NAME", help="MBPP and puzzles: only this split, such as test.")
-    ] = None,
     source_version: Annotated[
         str | None, typer.Option(metavar="TEXT", help="The data set's release or commit, recorded in the pack.")
     ] = None,
@@ -119,30 +106,24 @@ def import_(
     as_json: JsonFlag = False,
 ) -> None:
     """Make a pack from a table, JSON or a published benchmark, and self-test it."""
-    from ipm.api.packs import import_pack
-    from ipm.authoring.importers import ImportOptions
+    from ipm.api.packs import import_options, import_pack
 
-    options = ImportOptions(
-        prompt_field=prompt_field,
-        answer_field=answer_field,
-        encoding=encoding,
-        decimal=decimal,
-        tolerance=tolerance,
-        split=split,
-        source_version=source_version,
-    )
     made = import_pack(
         file,
         name,
         suite,
-        format=format,
-        options=options,
+        format=options.get("format"),
+        options=import_options(options, system=system, encoding=encoding, source_version=source_version),
         replace=replace,
         sealed=sealed,
         sandbox=sandbox,
         notify=notify,
     )
-    _show("Imported", made, as_json)
+    # Neither is ever taken from the pack, so each run names it again.
+    again = "".join(f" --scorer {shlex.quote(options['scorer'])}" for name in made.scorers if ":" in name)
+    if "judge" in made.scorers:
+        again = f" --judge {shlex.quote(options.get('judge', 'PROVIDER/NAME'))}"
+    _show("Imported", made, as_json, again)
 
 
 @commands.command()
@@ -190,30 +171,33 @@ def generate(
     _show("Generated", made, as_json)
 
 
-def _show(verb: str, made: "NewPack", as_json: bool) -> None:
+def _show(verb: str, made: "NewPack", as_json: bool, again: str | None = None) -> None:
     """Code that could not be run leaves the pack good to use. A task that fails does not."""
     result = made.selftest
     if as_json:
         print_json(made.summary())
     else:
         say(f"{verb} {plural(made.tasks, 'task')} as pack {made.name} in {made.suite}.")
+        for line in made.preview() if again is not None else ():
+            say(line)
         if not result.manifest_problem:
             say_selftest(result)
-            _say_what_next(made)
+            _say_what_next(made, again or "")
     if result.manifest_problem:
         raise CheckFailed(f"the pack is written but not self-tested, as {result.manifest_problem}")
     if result.having("failed"):
         raise typer.Exit(1)
 
 
-def _say_what_next(made: "NewPack") -> None:
+def _say_what_next(made: "NewPack", again: str) -> None:
     result = made.selftest
     folder = f'"{made.suite}"' if os.name == "nt" else shlex.quote(str(made.suite))
     where = f"--suite {folder} --pack {made.name}"
-    switch = "IPM_ALLOW_CODE_EXEC=1 " if result.sandbox or result.having("not_run") else ""
+    needs_code = bool(result.having("not_run")) and not again
+    switch = "IPM_ALLOW_CODE_EXEC=1 " if result.sandbox or needs_code else ""
     if result.having("failed"):
         say("The pack is written, but would misjudge those tasks. Mend them, and do this again with --replace.")
         return
-    if result.having("not_run"):
+    if needs_code:
         say(f"To test the code tasks: {switch}ipm selftest {where}")
-    say(f"Next: {switch}ipm run {where} --model PROVIDER/NAME")
+    say(f"Next: {switch}ipm run {where} --model PROVIDER/NAME{again}")

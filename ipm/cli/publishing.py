@@ -9,6 +9,7 @@ import typer
 
 from ipm.cli.common import JsonFlag, RunArgument, SandboxOption, notify, print_json, say
 from ipm.cli.options import ExperimentArgument, Grouped, taking
+from ipm.experiment.importing import Importing
 from ipm.experiment.settings import Operation, Settings, Shortcuts
 from ipm.text import plural
 
@@ -27,7 +28,9 @@ _REGISTER = Path("register.jsonl")
 
 
 @commands.command(cls=Grouped)
-@taking(Settings.model_fields, Shortcuts.model_fields, Operation.model_fields)
+@taking(
+    Settings.model_fields, Shortcuts.model_fields, Importing.model_fields, ["scorer", "judge"], Operation.model_fields
+)
 def plan(
     experiment: ExperimentArgument = None,
     *,

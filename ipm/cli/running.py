@@ -6,6 +6,7 @@ import typer
 
 from ipm.cli.common import FullFlag, JsonFlag, RunArgument, SandboxOption, SuiteOption, notify, print_json, say
 from ipm.cli.options import ExperimentArgument, Grouped, taking
+from ipm.experiment.importing import FOR_A_JUDGE, Marking
 from ipm.experiment.settings import OPTIONS, Operation
 from ipm.files import FORMAT_VERSION
 
@@ -41,7 +42,7 @@ def run(
 
 
 @commands.command(cls=Grouped)
-@taking(Operation.model_fields, ["deviation"])
+@taking(Operation.model_fields, Marking.model_fields, ["deviation"])
 def resume(folder: RunArgument, *, options: dict[str, Any], full: FullFlag = False, as_json: JsonFlag = False) -> None:
     """Finish a run, sending only the calls that had not returned."""
     from ipm.api import running
@@ -54,16 +55,25 @@ def resume(folder: RunArgument, *, options: dict[str, Any], full: FullFlag = Fal
     _exit_if_unfinished(ending.unfinished)
 
 
-@commands.command()
+@commands.command(cls=Grouped)
+@taking(Marking.model_fields, FOR_A_JUDGE)
 def score(
-    folder: RunArgument, suite: SuiteOption = None, sandbox: SandboxOption = "auto", as_json: JsonFlag = False
+    folder: RunArgument,
+    *,
+    options: dict[str, Any],
+    suite: SuiteOption = None,
+    sandbox: SandboxOption = "auto",
+    as_json: JsonFlag = False,
 ) -> None:
-    """Score a run again from its journal. No model is called."""
-    from ipm.api.running import score_run
+    """Score a run again from its journal. No model is called, but a judge for the answers that it has not seen."""
+    from ipm.api.running import rescore
+    from ipm.engine.progress import NoticesOnly
+    from ipm.experiment.options import by_field
 
-    scored = score_run(folder, suite=suite, sandbox=sandbox)
-    _show(scored, as_json)
-    if scored.summary()["status"] != "complete":
+    ending = rescore(folder, suite, by_field(options | {"sandbox": sandbox}), NoticesOnly())
+    _show(ending.run, as_json)
+    _exit_if_unfinished(ending.unfinished)
+    if ending.run.summary()["status"] != "complete":
         _exit_if_unfinished("The run is incomplete. `ipm resume` finishes it.")
 
 

@@ -15,6 +15,7 @@ class Group(Enum):
 
     EVERYDAY = "Everyday options"
     TASKS = "Tasks and scoring"
+    DATA = "Reading a file of tasks"
     MODEL = "The model and its server"
     AGENT = "Agents and rungs"
     SPENDING = "Spending"

@@ -10,16 +10,17 @@ from ipm.agents.ladder.config import PROMPT_VERSION, ScaffoldConfig
 from ipm.agents.program.switch import Switch
 from ipm.core.provider import ROUTE
 from ipm.experiment.flags import Flag, Group, options_of
+from ipm.experiment.importing import Importing, Marking
 from ipm.files import Document, Stored
 from ipm.sandbox.base import BackendChoice
 from ipm.tasks.statement import Encoding
 
-Metric = Literal["quality", "strict"]
+Metric = Literal["quality", "strict", "solved"]
 
 VERIFIER_ROLES = ("verify", "check")  # the calls that go to --verifier-model
 AUTO = "auto"
 
-EVERYDAY, TASKS, MODEL, AGENT, SPENDING, RUNNING, PUBLISHING = Group
+EVERYDAY, TASKS, DATA, MODEL, AGENT, SPENDING, RUNNING, PUBLISHING = Group
 
 
 class Settings(Stored):
@@ -56,7 +57,10 @@ class Settings(Stored):
     environment: Annotated[
         str | None, Flag(TASKS, "FILE.py:CLASS", "The code of the stateful tools that the tasks ask for.", code=True)
     ] = None
-    metric: Annotated[Metric, Flag(TASKS, None, "What steps and ratios use.")] = "quality"
+    metric: Annotated[Metric, Flag(TASKS, None, "What steps and ratios use; solved counts only full marks.")] = (
+        "quality"
+    )
+    system: Annotated[str | None, Flag(TASKS, "TEXT", "A system prompt for every task, in place of its own.")] = None
     variants: Annotated[
         tuple[str, ...], Flag(TASKS, "NAMES", "Cross the ladder with these wordings or sets of wordings, or `all`.")
     ] = ()
@@ -236,4 +240,4 @@ class Launch(Document):
     ] = None
 
 
-OPTIONS = options_of(Settings, Shortcuts, Operation, Launch)
+OPTIONS = options_of(Settings, Shortcuts, Importing, Marking, Operation, Launch)

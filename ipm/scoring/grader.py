@@ -57,13 +57,10 @@ class Grader:
 
     def _scores(self, scorer: Scorer[Any], submissions: list[Submitted]) -> dict[Submitted, Score]:
         tasks, by_task = self._pack.tasks, self._references.by_task
-        answers = {
-            each: read_answer(tasks[each[0]].contract, each[1], cut_off=each[2], plain=self._plain)
-            for each in submissions
-        }
+        # Unreadable answers too go unmeasured: were their 0 the only score counted, the mean would be biased.
         if why := HOW_TO_ALLOW if scorer.runs_code and self._open_sandbox is None else scorer.unavailable():
-            # Unreadable answers too: were their 0 the only score counted, the mean would be biased.
-            return {each: _score(Mark(None, unmeasured=why), answer) for each, answer in answers.items()}
+            return {each: _score(Mark(None, unmeasured=why), self._read_if_possible(each)) for each in submissions}
+        answers = {each: self._read(each) for each in submissions}
         cases = {
             each: Case(tasks[each[0]], by_task[each[0]].key, answer.value, answer.reply, each[2], self._folder)
             for each, answer in answers.items()
@@ -80,6 +77,16 @@ class Grader:
             each: _score(marks[each], answer, backend) if each in marks else _score(Mark(0.0), answer)
             for each, answer in answers.items()
         }
+
+    def _read(self, submitted: Submitted) -> Answer:
+        task_id, text, cut_off = submitted
+        return read_answer(self._pack.tasks[task_id].contract, text, cut_off=cut_off, plain=self._plain)
+
+    def _read_if_possible(self, submitted: Submitted) -> Answer:
+        try:
+            return self._read(submitted)
+        except InputError:  # the scorer that is not at hand is its reader too
+            return Answer(None, None, submitted[1])
 
     def _run(
         self, scorer: Scorer[Any], programs: dict[tuple[str, str | None], Case[Any]]

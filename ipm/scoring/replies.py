@@ -17,6 +17,8 @@ MOST_CHARACTERS = 512 * 2**20
 MOST_LINE_CHARACTERS = 32 * 2**20
 
 _EXAMPLE = '{"task_id": "MATH-001", "reply": "..."}'
+_LABELS = dict.fromkeys(("true", "1", "1.0", "yes", "pass", "right", "correct"), True)
+_LABELS |= dict.fromkeys(("false", "0", "0.0", "no", "fail", "wrong", "incorrect"), False)
 _LONE_SURROGATE = re.compile("[\ud800-\udfff]")
 
 
@@ -25,6 +27,7 @@ class GivenReply:
     line: int
     task_id: str
     attempts: tuple[Submission, ...]
+    label: bool | None = None  # whether the file says that it is right
 
 
 def read_replies(path: Path) -> list[GivenReply]:
@@ -82,7 +85,9 @@ def _reply(row: Any, line: int, place: str) -> GivenReply:
     if not isinstance(cut_off, bool):
         raise InputError(f"{place}: cut_off must be true or false; mend it there")
     attempts = tuple(Submission(_storable(text), cut_off) for text in texts)
-    return GivenReply(line, _storable(str(task_id).strip()), attempts)
+    return GivenReply(
+        line, _storable(str(task_id).strip()), attempts, _LABELS.get(str(values.get("label")).strip().lower())
+    )
 
 
 def _storable(text: str) -> str:

@@ -1,7 +1,10 @@
 """Scoring a run's journal."""
 
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from itertools import islice
+
+from msgspec.structs import replace
 
 from ipm.answers.reader import READER_VERSION
 from ipm.errors import InputError
@@ -9,20 +12,41 @@ from ipm.files import FORMAT_VERSION
 from ipm.sandbox.base import Sandbox
 from ipm.scoring.grader import Grader, Submitted
 from ipm.scoring.references import References
+from ipm.scoring.scorers.judged import Judged
+from ipm.scoring.scorers.own import OwnFunction
 from ipm.scoring.scores import ScoresHeader, TrialScore, read_scores, read_scores_header, write_scores
 from ipm.store import journal
 from ipm.store.records import TrialRecord
 from ipm.store.run import RunStore
 from ipm.tasks.suite import Pack
+from ipm.text import plural
 
 _BATCH = 256  # trials: enough to keep every sandbox worker busy, and few enough to bound memory
 
 
-def score_run(store: RunStore, pack: Pack, references: References, sandbox: Callable[[], Sandbox] | None) -> None:
-    """Write `scores.jsonl`. A trial that cannot be measured now keeps the score it has, if that still holds."""
+def score_run(store: RunStore, pack: Pack, references: References, sandbox: Callable[[], Sandbox] | None) -> str | None:
+    """Write `scores.jsonl`. A trial that cannot be measured now keeps the score it has, if that still holds.
+
+    Returns what the user should know, where the run had been scored by another reader.
+    """
+    before = _earlier_header(store)
+    scores: Iterable[TrialScore] = trial_scores(store, pack, references, sandbox)
     header = ScoresHeader(FORMAT_VERSION, READER_VERSION, references.hash)
-    scores = trial_scores(store, pack, references, sandbox)
-    write_scores(store, header, _filled_in(scores, _earlier_scores(store, header)))
+    own, judged = references.given.get("own"), references.given.get("judge")
+    if isinstance(own, OwnFunction):
+        header = replace(header, scorer=f"{own.plugin.name} ({own.plugin.source_hash[:12]})")
+    elif isinstance(judged, Judged) and judged.cost:
+        scores = list(scores)  # the header says what they cost
+        header = replace(header, judge=judged.cost())
+    elif before and replace(before, scorer=None, judge=None) == header:
+        header = before  # whoever marked the trials is not at hand, and their marks stand
+    if before and before.reader_version != READER_VERSION:
+        was = _qualities(store)
+        write_scores(store, header, scores)
+        return _reader_changed(before.reader_version, was, _qualities(store))
+    same = before and _basis(before) == _basis(header)
+    write_scores(store, header, _filled_in(iter(scores), _earlier_scores(store) if same else iter(())))
+    return None
 
 
 def trial_scores(
@@ -58,12 +82,34 @@ def _texts(trial: TrialRecord) -> Iterator[Submitted]:
         yield trial.task, draft.text, draft.finish == "cut_off"
 
 
-def _earlier_scores(store: RunStore, header: ScoresHeader) -> Iterator[TrialScore]:
-    try:
-        if read_scores_header(store) == header:
-            yield from read_scores(store)
-    except InputError:  # scoring again is the cure for a damaged file
-        return
+def _earlier_header(store: RunStore) -> ScoresHeader | None:
+    with suppress(InputError):  # scoring again is the cure for a damaged file
+        return read_scores_header(store)
+    return None
+
+
+def _earlier_scores(store: RunStore) -> Iterator[TrialScore]:
+    with suppress(InputError):
+        yield from read_scores(store)
+
+
+def _basis(header: ScoresHeader) -> tuple[object, ...]:
+    return header.references_hash, header.scorer, header.judge and header.judge.model
+
+
+def _qualities(store: RunStore) -> list[float | None]:
+    return [score.attempts[0].quality if score.attempts else None for score in _earlier_scores(store)]
+
+
+def _reader_changed(version: int, was: list[float | None], now: list[float | None]) -> str:
+    pairs = [(old, new) for old, new in zip(was, now, strict=False) if old is not None]
+    moved = sum(new not in (None, old) for old, new in pairs)
+    note = (
+        f"The reader has changed since this run was scored (version {version}, now {READER_VERSION}): "
+        f"the quality differs in {moved:,} of {plural(len(pairs), 'trial')}"
+    )
+    lost = sum(new is None for _, new in pairs)
+    return note + (f", and {lost:,} could not be scored again here." if lost else ".")
 
 
 def _filled_in(scores: Iterator[TrialScore], earlier: Iterator[TrialScore]) -> Iterator[TrialScore]:

@@ -38,10 +38,21 @@ class TrialScore(Record, frozen=True):
     variant: str = ""
 
 
+class Judging(Record, frozen=True):
+    """The model that marked the replies, and what its verdicts cost."""
+
+    model: str
+    calls: int
+    tokens: int | None
+    usd: float | None
+
+
 class ScoresHeader(Record, frozen=True):
     format_version: int
     reader_version: int
     references_hash: str
+    scorer: str | None = None  # the user's own, by name and hash
+    judge: Judging | None = None
 
 
 def write_scores(store: RunStore, header: ScoresHeader, scores: Iterable[TrialScore]) -> None:

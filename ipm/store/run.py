@@ -50,6 +50,7 @@ class Variant(Document):
 
     def pose(self, task: Task, settings: Settings) -> Task:
         """The task as the run's agents are given it."""
+        task = task.model_copy(update={"system": settings.system}) if settings.system else task
         return worded(pose(task, self.wording, settings.encoding, self.demonstrations), settings.scaffold.prompts)
 
 

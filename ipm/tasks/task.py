@@ -9,6 +9,7 @@ from pydantic import Field, ValidatorFunctionWrapHandler, field_validator
 from ipm.files import Document
 
 LETTERS = "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
+_MIXED_SCALARS = (["number", "string"], ["boolean", "number"], ["boolean", "string"], ["boolean", "number", "string"])
 JSON_INSTRUCTION = "Return only one JSON object. Do not use Markdown fences."
 CODE_INSTRUCTION = "Return only Python source code. Do not use Markdown fences."
 
@@ -42,6 +43,8 @@ class JsonContract(Document):
         if self.fields != ("answer",) or self.instruction != JSON_INSTRUCTION:
             return None
         field = self.json_schema["properties"]["answer"]
+        if field in ({"type": kinds} for kinds in _MIXED_SCALARS):
+            return "string"  # any of them can be given in a few words
         return next((kind for kind in ("integer", "number", "boolean", "string") if field == {"type": kind}), None)
 
     @cached_property

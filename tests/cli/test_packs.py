@@ -39,7 +39,7 @@ def test_list_verify_and_hash_follow_an_edit(suite):
     assert "3 files" in ipm("pack", "verify", "--suite", suite).out
 
     name = "private_refs/mine/references/references.jsonl"
-    (suite / name).write_text((suite / name).read_text().replace('"value": 4', '"value": "four"'))
+    (suite / name).write_text((suite / name).read_text().replace('"value": 4', '"value": true'))
     assert f"{name} has changed" in ipm("pack", "verify", "--suite", suite, "--json", expect=1).json["problem"]
     assert f"{name} has changed" in ipm("selftest", "--suite", suite, "--out", suite.parent, expect=1).err
     report = json.loads((suite.parent / "validation_report.json").read_text())

@@ -173,4 +173,7 @@ def _chosen(options: ImportOptions) -> dict[str, str]:
 
 def _tiers(role: str, options: ImportOptions) -> tuple[tuple[str, ...], ...]:
     name = _chosen(options).get(role)
-    return ((plain(name),),) if name else _NAMES[role]
+    if name:
+        return ((plain(name),),)
+    # Beside a rubric, a label or an output is more likely a verdict or a reply than the right answer.
+    return _NAMES[role][:-1] if role == "answer" and options.scorer == "judge" else _NAMES[role]

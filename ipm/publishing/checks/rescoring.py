@@ -94,8 +94,11 @@ def check_scores(evaluator: Evaluator, sandbox: Callable[[], Sandbox] | None, ch
     derived, left_out = 0, Counter[str]()
     fresh = trial_scores(store, evaluator.pack, evaluator.references, sandbox)
     for line, (stored, again) in enumerate(zip(read_scores(store), fresh, strict=False), 2):
-        is_code = store.tasks[stored.task].contract.kind == "code"
-        if problem := next(_differences(stored, again, is_code, compare_misses=not check.notes), None):
+        scorer = evaluator.references.scorer(stored.task)
+        if why := scorer.unavailable():  # a judge, or the user's own code, which no archive may get to run
+            left_out[f"not derived again, as {why.partition(';')[0]}"] += 1
+            continue
+        if problem := next(_differences(stored, again, scorer.runs_code, compare_misses=not check.notes), None):
             check.fail(f"{_place(line, stored)}: {problem}")
         elif any(attempt.quality is None for attempt in stored.attempts):
             left_out["unmeasured in the run, so in none of its figures"] += 1
@@ -107,7 +110,7 @@ def check_scores(evaluator: Evaluator, sandbox: Callable[[], Sandbox] | None, ch
         where = "built in" if evaluator.pack.suite == BUILT_IN else f"in {evaluator.pack.suite}"
         source = f"the references {where} ({evaluator.references.hash[:12]})"
         check.covered = f"the scores of {plural(derived, 'trial')} follow from {source}"
-    check.skipped += [f"{plural(count, 'code trial')} {why}" for why, count in left_out.items()]
+    check.skipped += [f"{plural(count, 'trial')} {why}" for why, count in left_out.items()]
 
 
 def _check_lines(store: RunStore, check: Check) -> None:

@@ -35,7 +35,7 @@ class Entry(Document):
     rung: str
     label: str  # the rung as reports name it, such as "A4 (calculator only)"
     attempts: int
-    metric: Literal["quality", "strict"]
+    metric: Literal["quality", "strict", "solved"]
     score: Interval
     tasks: int  # that the score rests on
     unmeasured: int  # trials

@@ -10,6 +10,7 @@ from ipm.report.sections import (
     choice,
     costs,
     faults,
+    marking,
     method,
     parts,
     plan,
@@ -23,6 +24,7 @@ from ipm.report.sections import (
 
 SECTIONS: list[Callable[[Summary], Section | None]] = [
     status.section,
+    marking.section,
     plan.section,
     variants.section,
     parts.section,

@@ -7,6 +7,7 @@ from typing import Literal
 from ipm.answers.thinking import strip_thinking
 from ipm.core.messages import Reply
 from ipm.core.scorer import AnswerKey, Case, Control, Mark, Miss, Scorer, Secret
+from ipm.scoring.scores import Judging
 from ipm.tasks.statement import options_text
 from ipm.tasks.task import Task
 
@@ -27,12 +28,14 @@ class JudgeKey(AnswerKey):
 
 
 class Judged(Scorer[JudgeKey]):
-    """`ask` gives the judge's reply to each question, or why there is none."""
+    """`ask` gives the judge's reply to each question, or why there is none. `cost` adds them up."""
 
     key = JudgeKey
 
-    def __init__(self, ask: Callable[[list[str]], list[Reply | str]] | None = None) -> None:
-        self._ask = ask
+    def __init__(
+        self, ask: Callable[[list[str]], list[Reply | str]] | None = None, cost: Callable[[], Judging] | None = None
+    ) -> None:
+        self._ask, self.cost = ask, cost
 
     def unavailable(self) -> str | None:
         return None if self._ask else "the pack was made for a judge; name one with --judge MODEL"

@@ -1,0 +1,140 @@
+"""The scorers that only the user can supply: their own, and a judge."""
+
+import shlex
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ipm.core.scorer import Scorer
+from ipm.engine.budget import Budget
+from ipm.errors import InputError
+from ipm.experiment.importing import FOR_A_JUDGE, Marking
+from ipm.experiment.settings import Operation
+from ipm.files import validate
+from ipm.providers.endpoints import check_base_url
+from ipm.providers.params import check_params
+from ipm.sandbox.opening import HOW_TO_ALLOW, code_exec_allowed
+from ipm.scoring.references import References
+from ipm.scoring.scorers import name_of, scorer_named
+from ipm.scoring.scorers.judged import Judged
+from ipm.scoring.scorers.own import OwnFunction, load_own
+from ipm.tasks.task import Task
+from ipm.text import listed, plural
+
+if TYPE_CHECKING:
+    from ipm.scoring.judge import Judge
+
+JUDGE = "judge"  # the folder of its private journal, within a run's
+
+
+def scoring_operation(stored: Operation, options: Mapping[str, Any]) -> Operation:
+    """For a command that only scores. Its caps are on the judge alone."""
+    given = {name: options[name] for name in FOR_A_JUDGE if options.get(name) is not None}
+    if "base_urls" in given:
+        given["base_urls"] = [check_base_url(str(url)) for url in given["base_urls"]]
+    return validate(Operation, dict(stored) | {"max_usd": None, "max_calls": None, "ray": None} | given, "the options")
+
+
+def chosen_scorer(given: Any, judge: str | None = None) -> str | OwnFunction | None:
+    """A scorer's name as it is, or the user's own, loaded."""
+    if judge and given not in (None, "judge"):
+        raise InputError("--judge marks the replies itself; leave out --scorer")
+    if given is None or (isinstance(given, str) and ":" not in given):
+        if given and given != "tests":
+            scorer_named(given)  # raises, with the names that there are
+        return "judge" if judge else given
+    return load_own(str(given) if isinstance(given, Path) else given)
+
+
+@dataclass
+class Examiner:
+    """What one command was told about marking. None of it is ever taken from a pack, a run or an archive, except
+    that a run's folder remembers the judge that was named for it."""
+
+    options: Marking
+    scorer: str | OwnFunction | None
+    judge: "Judge | None" = None
+    _references: References | None = None
+
+    @classmethod
+    def of(cls, options: Mapping[str, Any]) -> "Examiner":
+        given = {name: options[name] for name in Marking.model_fields if options.get(name) is not None}
+        scorer = chosen_scorer(given.pop("scorer", None), given.get("judge"))
+        marking = validate(Marking, given, "the judge's options")
+        check_params(marking.judge_params)
+        return cls(marking, scorer)
+
+    def prepare(self, references: References, folder: Path, operation: Operation, model: str | None) -> None:
+        """Raise for whatever does not fit the pack, before any call is paid for.
+
+        `folder` is the judge's. `model` is the one whose servers `operation` names; None if they are the judge's.
+        """
+        kinds = {name_of(reference.key.kind) for reference in references.by_task.values()}
+        wanted = "own" if isinstance(self.scorer, OwnFunction) else self.scorer
+        if wanted and wanted not in kinds:
+            raise InputError(
+                f"the pack was imported for the scorer {listed(sorted(kinds))}; leave out --scorer and --judge, or "
+                "give them with the file of tasks, to `ipm pack import` or to `ipm run --data`"
+            )
+        given: dict[str, Scorer[Any]] = {"own": self.scorer} if isinstance(self.scorer, OwnFunction) else {}
+        self.judge = self._judge(folder, operation, model) if "judge" in kinds else None
+        if self.judge:
+            given["judge"] = Judged(self.judge.ask, self.judge.judging)
+        self._references, self._folder = replace(references, given=given), folder
+
+    @contextmanager
+    def marking(self, spent: Budget | None = None) -> Iterator[References]:
+        """The references, with the scorers ready. They are let go afterwards, as a large pack's take much memory."""
+        references, self._references = self._references, None
+        assert references
+        with self.judge.open(self._folder, spent) if self.judge else nullcontext():
+            yield references
+
+    def unscored(self, tasks: Iterable[Task]) -> Iterator[tuple[str, str]]:
+        """How many of the tasks cannot be marked, and why."""
+        assert self._references
+        for scorer, count in Counter(self._references.scorer(task.id) for task in tasks).items():
+            if scorer.runs_code and not code_exec_allowed():
+                yield plural(count, "code task"), HOW_TO_ALLOW
+            elif why := scorer.unavailable():
+                yield plural(count, "task"), why
+
+    def unfinished(self, command: str) -> str | None:
+        if self.judge and self.judge.failure:
+            judge = f"--judge {shlex.quote(self.judge.choice.model)}"
+            return f"The judge has not marked every answer: {self.judge.failure}. To go on: {command} {judge}"
+        return None
+
+    def flags(self) -> str:
+        """What a command that goes on with the run must name again."""
+        if isinstance(self.scorer, OwnFunction) and (file := self.scorer.plugin.file):
+            return " --scorer " + shlex.quote(f"{file}:{self.scorer.plugin.name.rpartition(':')[2]}")
+        return f" --judge {shlex.quote(self.options.judge)}" if self.options.judge else ""
+
+    def _judge(self, folder: Path, operation: Operation, model: str | None) -> "Judge | None":
+        from ipm.scoring.judge import Judge, JudgeChoice, remembered
+
+        options = self.options
+        earlier, is_ours = remembered(folder) or (None, False)
+        if not (name := options.judge or (earlier and earlier.model)):
+            return None
+        if earlier and earlier.model == name and (is_ours or not options.judge) and (model or not operation.base_urls):
+            choice = earlier
+        else:  # a judge from the model's own provider is looked for on the same server
+            alike = operation.base_urls and (model is None or model.partition("/")[0] == name.partition("/")[0])
+            params = earlier.params if earlier and earlier.model == name else {}
+            server = {"base_url": operation.base_urls[0], "api_key_env": operation.api_key_env} if alike else {}
+            choice = JudgeChoice.model_validate({"model": name, "params": params, **server})
+        url = options.judge_base_url and check_base_url(options.judge_base_url)
+        changes = {"base_url": url, "params": options.judge_params, "price": options.judge_price}
+        choice = choice.model_copy(update={field: value for field, value in changes.items() if value})
+        if url and url not in operation.base_urls:  # a key that was named for one server goes to no other
+            choice = choice.model_copy(update={"api_key_env": None})
+        return Judge(choice, operation, may_call=bool(options.judge) or is_ours)
+
+
+def without_marking(options: Mapping[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if name not in Marking.model_fields}

@@ -1,0 +1,194 @@
+"""Calling a judge: the one place where scoring calls a model.
+
+Its requests hold references, so they have a journal of their own, which is never sealed or exported.
+"""
+
+import asyncio
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import ExitStack, closing
+from pathlib import Path
+from typing import Any, Literal
+
+from filelock import FileLock
+
+from ipm.core.messages import Message, Reply, Request
+from ipm.core.provider import Call, ProviderConfig, SetupFault
+from ipm.engine.budget import Budget
+from ipm.engine.dispatch import Dispatcher, Leak
+from ipm.engine.effects import CallLost
+from ipm.engine.models import Model
+from ipm.engine.preflight import describe
+from ipm.engine.traffic import Traffic
+from ipm.errors import InputError
+from ipm.experiment.settings import Operation
+from ipm.files import Document, hash_value, read_document, write_json
+from ipm.meters.prices import price_list
+from ipm.places import last_name
+from ipm.providers.registry import open_provider
+from ipm.scoring.scores import Judging
+from ipm.store import journal
+from ipm.store.records import BilledRecord, CallRecord
+from ipm.tasks.suite import CANARY_PREFIX
+
+_MAX_TOKENS = 4096  # room for a judge that thinks first
+
+
+class JudgeChoice(Document):
+    model: str
+    base_url: str | None = None
+    api_key_env: str | None = None
+    params: dict[str, Any] = {}
+    price: str | None = None
+
+
+class _Remembered(Document):
+    """`judge.json`."""
+
+    format_version: Literal[1] = 1
+    canary: str = f"{CANARY_PREFIX}judge"
+    choice: JudgeChoice
+    place: str
+
+
+def remembered(folder: Path) -> tuple[JudgeChoice, bool] | None:
+    """The judge that was last used here, and whether it was named for this very folder.
+
+    If not, the folder may be someone else's, and must not get to run a program or to name a server.
+    """
+    if not (folder / "judge.json").exists():
+        return None
+    found = read_document(_Remembered, folder / "judge.json")
+    return found.choice, found.place == _place(folder)
+
+
+def _place(folder: Path) -> str:
+    return hash_value([str(folder.resolve()), folder.stat().st_ino])
+
+
+class Judge:
+    """Unless it `may_call`, it only replays its journal."""
+
+    def __init__(self, choice: JudgeChoice, operation: Operation, may_call: bool = True) -> None:
+        self.choice, self._operation, self._may_call = choice, operation, may_call
+        self.failure: str | None = None  # why some answer has no verdict yet
+        self._calls: dict[str, CallRecord] = {}
+        self._used: set[str] = set()
+        self._closing = ExitStack()
+        self._dispatcher: Dispatcher | None = None
+        if may_call:  # now, so that a misnamed judge stops the command before the run is paid for
+            prices = price_list(choice.model, choice.price, choice.base_url, choice.params)
+            if operation.max_usd is not None and not prices:
+                raise InputError(f"--max-usd needs a price, and none is known for {choice.model}; give --judge-price")
+            config = ProviderConfig(
+                "",
+                choice.base_url,
+                choice.params,
+                operation.concurrency,
+                operation.timeout,
+                api_key_env=choice.api_key_env,
+            )
+            self._model = Model(choice.model, [open_provider(choice.model, config)], prices)
+
+    def open(self, folder: Path, spent: Budget | None = None) -> "closing[Judge]":
+        """`spent` is what the run itself has used of --max-usd and --max-calls."""
+        self._file = folder / "journal.jsonl"
+        self._budget = Budget(self._operation.max_calls, self._operation.max_usd)
+        self._budget.add(spent.calls if spent else 0, spent.usd if spent else 0)
+        if self._may_call:
+            folder.mkdir(parents=True, exist_ok=True)
+            self._closing.enter_context(FileLock(folder / ".lock"))
+            write_json(folder / "judge.json", _Remembered(choice=self.choice, place=_place(folder)).model_dump())
+        for record in journal.read(self._file, CallRecord, BilledRecord):
+            if isinstance(record, CallRecord):
+                self._calls[record.key] = record
+                self._budget.add(1, record.spent_usd or 0)
+            elif isinstance(record, BilledRecord):
+                self._budget.add(0, record.spent_usd or record.held_usd or 0)
+        return closing(self)
+
+    def close(self) -> None:
+        self._closing.close()
+
+    def ask(self, questions: list[str]) -> list[Reply | str]:
+        """Each distinct question is sent once, ever. In place of a reply that could not be had, why not."""
+        keys = [hash_value([self.choice.model, self.choice.params, question]) for question in questions]
+        self._used.update(keys)
+        if new := {key: question for key, question in zip(keys, questions, strict=True) if key not in self._calls}:
+            if self._may_call:
+                self._send_all(new)
+            else:
+                self.failure = "it is not called for a run that has been copied or moved, unless you name it"
+        return [self._calls[key].reply if key in self._calls else "the judge has not yet marked it" for key in keys]
+
+    def judging(self) -> Judging:
+        """What the verdicts in use cost."""
+        calls = [self._calls[key] for key in sorted(self._used & self._calls.keys())]
+        tokens = [count for call in calls for count in (call.reply.usage.input, call.reply.usage.output)]
+        usd = [call.spent_usd for call in calls]
+        total_tokens = None if None in tokens else sum(filter(None, tokens))
+        # A program's command line, or a model's folder, is no one else's business.
+        name = "command/(a local judge)" if self.choice.model.startswith("command/") else last_name(self.choice.model)
+        return Judging(name, len(calls), total_tokens, None if None in usd else sum(filter(None, usd)))
+
+    def _send_all(self, questions: dict[str, str]) -> None:
+        """On a thread of its own, so that a notebook's event loop is no obstacle."""
+        dispatcher = self._dispatcher or self._start()
+        sending = self._thread.submit(self._events.run, self._send(dispatcher, questions))
+        try:
+            while wait([sending], 0.1).not_done:  # an untimed wait cannot be interrupted on Windows
+                pass
+        except KeyboardInterrupt:  # the calls in flight are being paid for, so closing waits for them
+            self._loop.call_soon_threadsafe(dispatcher.traffic.stop, "it was interrupted")
+            raise
+        sending.result()
+
+    def _start(self) -> Dispatcher:
+        self._journal = self._closing.enter_context(closing(journal.Journal(self._file)))
+        self._thread = self._closing.enter_context(ThreadPoolExecutor(1, "ipm-judge"))
+        self._loop = asyncio.new_event_loop()
+        self._events = asyncio.Runner(loop_factory=lambda: self._loop)
+
+        def finish() -> None:
+            with self._events:
+                self._events.run(self._model.replicas[0].close())
+
+        self._closing.callback(lambda: self._thread.submit(finish).result())
+        traffic = Traffic(self._operation.concurrency, self._budget)
+        self._dispatcher = Dispatcher(traffic, self._operation.retries, self._keep, lambda _: None, prompts_recur=False)
+        self._temperature: float | None = 0.0
+        return self._dispatcher
+
+    def _keep(self, record: CallRecord | BilledRecord) -> None:
+        if isinstance(record, CallRecord):
+            self._calls[record.key] = record
+        try:
+            self._journal.append(journal.encode_line(record))
+        except journal.JournalFull as full:
+            assert self._dispatcher
+            self._dispatcher.traffic.stop(str(full))
+
+    async def _send(self, dispatcher: Dispatcher, questions: dict[str, str]) -> None:
+        traffic = dispatcher.traffic
+
+        async def send(key: str, question: str) -> None:
+            request = Request((Message("user", question),), _MAX_TOKENS, self._temperature)
+            try:
+                await dispatcher.send(self._model, key, request, Call(None, "judge"))
+            except SetupFault as fault:
+                if request.temperature is None or "temperature" not in str(fault):
+                    traffic.stop(str(fault))
+                else:  # some models take only their own
+                    self._temperature = None
+                    await send(key, question)
+            except Leak:
+                self.failure = "a reply holds a private file's canary, and was not sent"
+            except CallLost as lost:
+                self.failure = str(lost)
+
+        if not traffic.successes and not traffic.stop_reason:
+            try:
+                await describe(self._model)
+            except SetupFault as fault:
+                traffic.stop(str(fault))
+        await asyncio.gather(*(send(key, question) for key, question in questions.items()))
+        self.failure = traffic.stop_reason or self.failure
