@@ -34,7 +34,7 @@ def subset_columns(run: Arranged) -> Columns:
 
 def chain(run: Arranged) -> list[int]:
     """The places of the rungs that are climbed in turn. The gain is the last one's over the first."""
-    places = list(range(len(run.rungs)))
+    places = [place for place, rung in enumerate(run.rungs) if not rung.control]
     if run.layout == "steps":
         return places
     subsets, bare = subset_columns(run), [place for place in places if is_bare(run.rungs[place])]
@@ -50,6 +50,11 @@ def step_pairs(run: Arranged) -> list[tuple[int, int]]:
         return list(pairwise(chain(run)))
     subsets, whole = subset_columns(run), frozenset(run.parts)
     return [(subsets[whole - {part}], subsets[whole]) for part in run.parts]
+
+
+def control_pair(run: Arranged) -> tuple[int, int] | None:
+    """The places of the control and of the top rung, which it is matched to."""
+    return next(((place, chain(run)[-1]) for place, rung in enumerate(run.rungs) if rung.control), None)
 
 
 def rung_below(run: Arranged, place: int) -> int | None:
@@ -80,5 +85,7 @@ def added(below: RungInfo, above: RungInfo) -> list[str] | None:
 
 
 def label(rung: RungInfo, info: RunInfo) -> str:
+    if is_bare(rung) and info.settings.model.startswith("command/"):
+        return f"{rung.name} (one run of the program)"
     calculator_only = has_built_in_tools(rung) and "python" not in info.treatment.tools
     return f"{rung.name} (calculator only)" if calculator_only else rung.name

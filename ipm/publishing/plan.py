@@ -77,6 +77,8 @@ def write_plan(design: Design, hypothesis: str, comparison: str | Sequence[str] 
         raise InputError("--hypothesis is empty; say what you expect, and what result would show you wrong")
     if file.exists():
         raise InputError(f"{file} exists, and a plan is never overwritten; name another file with --out")
+    if design.settings.seeks_parts:
+        raise InputError("a plan fixes its rungs, so it cannot take --parts auto; name the parts that a run has found")
     operation = design.operation
     price_lists(design.settings, operation)  # a dollar budget with no price could never run
     groups = len({("task", task.id) if task.group is None else task.group for task in design.tasks})
@@ -161,7 +163,7 @@ def _hash_of(stored: dict[str, Any]) -> str:
 def _compared(comparison: str | Sequence[str] | None, design: Design) -> tuple[str, str] | None:
     rungs = design.rungs
     if comparison is None:
-        ends = rungs[0].name, rungs[-1].name
+        ends = rungs[0].name, (rungs[-2] if rungs[-1].control and len(rungs) > 2 else rungs[-1]).name
         if layout_of(design.settings.ladder, design.subject, design.runnable) != "steps":
             bare = next((rung.name for rung in rungs if rung.components == ()), ends[0])
             ends = bare, design.subject.rung(design.subject.agent.parts).name

@@ -12,6 +12,7 @@ from ipm.analysis.released import cap_reached
 from ipm.analysis.trial import Trial, TrialKey, key_of
 from ipm.core.asking import opening_messages
 from ipm.core.messages import Message, ToolCall
+from ipm.places import without_places
 from ipm.report.grid import grid_data
 from ipm.scoring.scores import read_scores
 from ipm.store import journal
@@ -162,6 +163,7 @@ class _Book:
         return {
             "outcome": record.outcome,
             "reason": record.reason,
+            "log": record.log and self._text(without_places(record.log)),
             "submissions": [self._text(submission.text) for submission in record.submissions],
             "cap": cap_reached(record, self._ledger.info),
             "cost": trial.cost,

@@ -100,6 +100,7 @@ function transcript(task, rung, trial, calls) {
       answer(task, submission),
       marks(trial.scores?.[number]),
     ]),
+    trial.log && folded("Its standard error, or its traceback", () => block(trial.log)),
     (trial.drafts.length > 1 || trial.checks.length > 0) && [heading("Candidates"), decisions(trial), candidates(task, trial)],
     trial.calls.length > 0 && [heading("Calls"), inOrder(trial.calls.map((number) => calls[number])).map(call)],
   ];

@@ -27,7 +27,7 @@ def _only_rung(summary: Summary) -> str:
     score = rung[metric]
     assert score
     subject = "The graded set of replies" if summary["method"]["kind"] == "graded" else rung["label"]
-    bare = ", the bare model," if rung["components"] == [] and not rung["agent"] else ""
+    bare = ", the bare model," if rung["label"] == "A0" else ""
     price = f", for {wording.cost_of_trial(rung['cost'][axis], axis)}" if axis else ""
     return (
         f"{subject}{bare} scores {point(score)} (95% interval {span(score)}) on {wording.metric_name(metric)}{price}."
