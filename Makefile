@@ -16,7 +16,7 @@ test: .venv/with-test
 	IPM_ALLOW_CODE_EXEC=1 $(BIN)/python -m pytest -m "not slow" --numprocesses $(WORKERS) --dist loadfile
 
 # One at a time, since they share the cores with the model servers and the containers.
-test-slow: .venv/with-test
+test-slow: .venv/with-test .venv/frameworks
 	IPM_ALLOW_CODE_EXEC=1 $(BIN)/python -m pytest -m slow
 
 test-all: test
@@ -28,7 +28,8 @@ lint: .venv/with-lint
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-benchmark: .venv/with-ipm .venv/peers
+benchmark: .venv/with-ipm .venv/peers .venv/litellm
+	$(BIN)/python -m benchmarks.gateway --litellm .venv/litellm
 	$(BIN)/python -m benchmarks.overhead --peers .venv/peers
 
 .venv/with-ipm: pyproject.toml constraints.txt
@@ -42,7 +43,11 @@ benchmark: .venv/with-ipm .venv/peers
 	$(INSTALL) --editable '.[$*]'
 	@touch $@
 
+# Other people's tools get environments of their own, so that they cannot move ipm's pins.
 .venv/peers: benchmarks/peers.txt
+.venv/litellm: benchmarks/litellm.txt
+.venv/frameworks: tests/gateway/frameworks.txt
+.venv/peers .venv/litellm .venv/frameworks:
 	$(PYTHON) -m venv $@
 	$@/bin/python -m pip install --quiet --requirement $<
 	@touch $@
