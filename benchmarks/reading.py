@@ -7,7 +7,7 @@ import sys
 import time
 
 from ipm.answers.reader import read_answer
-from ipm.tasks.task import CodeContract, JsonContract
+from ipm.tasks.task import CodeContract, Contract, JsonContract, TextContract
 
 GROWTH = 8
 WORST_RATIO = 3
@@ -18,24 +18,40 @@ JSON_CONTRACTS = [
     for properties in (
         {"answer": NUMBER},
         {"answer": {"type": "string"}},
+        {"answer": {"type": ["number", "string"]}},
         {"answer": {"type": "array", "uniqueItems": True}},
         {"answer": NUMBER, "b": NUMBER},
     )
 ]
 CODE_CONTRACTS = [CodeContract(function="f"), CodeContract(function="f", stub='def f(n):\n    """Doc."""\n')]
+TEXT_CONTRACTS = [
+    TextContract(form=form, options=("Tin", "Lead")) for form in ("choice", "math", "short", "sql", "free")
+]
 
 # Each reply is a start, one piece repeated, and an end.
 ANY_PIECES = ["{", "[", "(", '"', "'", '\\"', "`", "```\n", " ", "\n", "\0", "\ud800", "<think>", '"</think>"', "'''\\"]
 JSON_REPLIES = [
     *(("", piece, "") for piece in ANY_PIECES),
     *(("", piece, "") for piece in ['{"answer":', '{"answer":1}', "{\u201c", "{/*", "{a:", "\\boxed{", "\\boxed{1}"]),
-    *(("", piece, "") for piece in ["answer=1 ", "Answer:\n", "#### ", "[1]\n", '{"answer":1e400}\n', "* "]),
+    *(("", piece, "") for piece in ["answer=1 ", "Answer:\n", "#### ", "[1]\n", "**1** ", '{"answer":1e400}\n', "* "]),
     *(("The answer is ", piece, "") for piece in ["9", "1,000", "1=", "* ", "1 or ", "(", "\\text{"]),
     *(('{"answer": "a', piece, '"}') for piece in ["\u0301\u0316", " ", "9", "\\u0041"]),
     ('{"answer": 1e', "9", "}"),
     ('{"answer": 1', " ", "x}"),
     *(('{"answer": [', piece, "1]}") for piece in ['{"a":1},', "1e400,"]),
     ("{", '"answer":1,', "}"),
+]
+TEXT_REPLIES = [
+    *(
+        ("", piece, "")
+        for piece in [*ANY_PIECES, "**1** ", "**", "analysis", "[THINK]", "<|channel|>", "3万", "$", "a "]
+    ),
+    *(
+        ("", piece, "")
+        for piece in ["\\boxed{", "\\boxed{1} ", '{"answer":', "Answer:\n", "Answer: A or ", "#### ", "(A) "]
+    ),
+    *(("", piece, "") for piece in ["answer that ", "A\n", "Tin ", "SELECT ", "SELECT 1\n\n", ": SELECT", "-- ", "/*"]),
+    *(("The answer is ", piece, "") for piece in ["9", "1+", "* ", "A, ", "(", "\\text{", "\\frac", "\\(", " ", "a"]),
 ]
 CODE_REPLIES = [
     *(("", piece, "\ndef f(n):\n    return n") for piece in [*ANY_PIECES, "x = (\n", "@a\n", "def f(\n", "if x:\n"]),
@@ -44,9 +60,10 @@ CODE_REPLIES = [
     ("", "def f(n):\n    return n\n", ""),
     ("", "    return 1\n", ""),
 ]
+KINDS = [(JSON_CONTRACTS, JSON_REPLIES), (TEXT_CONTRACTS, TEXT_REPLIES), (CODE_CONTRACTS, CODE_REPLIES)]
 
 
-def seconds(contracts: list[JsonContract] | list[CodeContract], parts: tuple[str, str, str], size: int) -> float:
+def seconds(contracts: list[Contract], parts: tuple[str, str, str], size: int) -> float:
     """The CPU time of the slowest contract."""
     start, piece, end = parts
     reply, times = start + piece * (size // len(piece)) + end, []
@@ -60,7 +77,7 @@ def seconds(contracts: list[JsonContract] | list[CodeContract], parts: tuple[str
 def main() -> None:
     size = int(sys.argv[1]) if len(sys.argv) > 1 else 2**20
     worst = 0.0
-    for contracts, replies in ((JSON_CONTRACTS, JSON_REPLIES), (CODE_CONTRACTS, CODE_REPLIES)):
+    for contracts, replies in KINDS:
         for parts in replies:
             short, long = (seconds(contracts, parts, length) for length in (size // GROWTH, size))
             ratio = long / GROWTH / max(short, 0.005)  # shorter times are noise

@@ -65,38 +65,28 @@ def read_choice(contract: TextContract, text: str, cut_off: bool) -> Reading | N
 
 def _unmarked(options: "_Options", text: str, cut_off: bool) -> Chosen:
     """With no marker: the last line, the first, the one option that is called right, or the one set in bold."""
-    lines = [line for line in map(str.strip, text.split("\n")) if line and not line.startswith("```")]
-    if not lines or (cut_off and len(lines) == 1 and not _ONLY_A_LETTER.fullmatch(lines[0])):
+    lines = [line[:MOST_CHARACTERS] for line in map(str.strip, text.split("\n")) if line and not line.startswith("```")]
+    if not lines or (cut_off and len(lines) == 1):
         return None
-    ends = [] if cut_off else [lines[-1]]
     reviews_options = len(set(_LISTED.findall(text))) > 1
-    for line in [*ends, lines[0]]:
-        whole = len(line) < MOST_CHARACTERS and options.by_text(line)
-        alone = _ONLY_A_LETTER.fullmatch(line.strip("*")) and not _ONLY_A_LETTER.fullmatch(
-            lines[-2 % len(lines)].strip("*")
+    for line, *neighbour in (lines[:2],) if cut_off else (lines[:-3:-1], lines[:2]):
+        alone = [bool(_ONLY_A_LETTER.fullmatch(each.strip("*"))) for each in (line, *neighbour)] in (
+            [True],
+            [True, False],
         )
-        if (alone or not reviews_options) and (chosen := whole or options.opening(line[:MOST_CHARACTERS])):
-            if (
-                len(lines) > 1
-                and not alone
-                and options.opening(lines[-2 if line is lines[-1] else 1][:200]) not in (None, chosen)
-            ):
-                return None
-            return chosen
+        if (alone or not reviews_options) and (chosen := options.opening(line)):
+            return chosen if alone or all(options.opening(each) in (None, chosen) for each in neighbour) else None
     if cut_off:
         return None
-    called_right = {match[1] or match[2] for match in _IS_RIGHT.finditer(text)} & set(options.letters)
+    named = (match[1] or match[2] for match in _IS_RIGHT.finditer(text))
+    called_right: set[Chosen] = {letter for letter in named if letter in options.letters}
     in_bold = {options.opening(words) for words in {match[1] for match in BOLD.finditer(text[-20_000:])}} - {None}
     for found in (called_right, in_bold):
         if found:
             return found.pop() if len(found) == 1 else None
-    return options.within(lines[-1][:MOST_CHARACTERS]) or (
-        options.within(_first_sentence(lines[0])) if not reviews_options else None
-    )
-
-
-def _first_sentence(line: str) -> str:
-    return _SENTENCE_END.split(line[:MOST_CHARACTERS], maxsplit=1)[0]
+    if reviews_options:
+        return None if _LISTED.match(lines[-1]) else options.within(lines[-1])
+    return options.within(lines[-1]) or options.within(_SENTENCE_END.split(lines[0], maxsplit=1)[0])
 
 
 @lru_cache(maxsize=256)

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import cache
 from importlib import import_module
 from typing import Any, NamedTuple
 
@@ -11,7 +11,7 @@ from ipm.answers.conformance import fits_schema, is_plain_value
 from ipm.answers.fields import read_fields
 from ipm.answers.outside import installed_scorer, named_readers
 from ipm.answers.program import is_plain_source, read_program
-from ipm.answers.shapes import Shape
+from ipm.answers.shapes import shape_of
 from ipm.answers.thinking import strip_later_thinking, strip_thinking
 from ipm.answers.values import canonical_fields
 from ipm.tasks.task import CodeContract, Contract, JsonContract, TextContract
@@ -58,7 +58,7 @@ def read_answer(contract: Contract, text: str, *, cut_off: bool = False, plain: 
     visible = strip_later_thinking(reply)
     if isinstance(contract, JsonContract):
         schema_text = contract.schema_text
-        shape = _shape(schema_text)
+        shape = shape_of(schema_text)
         fields = read_fields(shape, visible, cut_off)
         canonical = canonical_fields(fields, shape, contract.unordered) if fields else None
 
@@ -99,9 +99,3 @@ def _text_reader(form: str) -> TextReader:
         return None if value is None else Reading(value, json.dumps(value, sort_keys=True, default=repr), not cut_off)
 
     return by_its_scorer
-
-
-@lru_cache(maxsize=256)
-def _shape(schema_text: str) -> Shape:
-    schema = json.loads(schema_text)
-    return Shape(schema, schema)

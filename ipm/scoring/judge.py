@@ -12,7 +12,7 @@ from typing import Any, Literal
 from filelock import FileLock
 
 from ipm.core.messages import Message, Reply, Request
-from ipm.core.provider import Call, ProviderConfig, SetupFault
+from ipm.core.provider import Call, Provider, ProviderConfig, SetupFault
 from ipm.engine.budget import Budget
 from ipm.engine.dispatch import Dispatcher, Leak
 from ipm.engine.effects import CallLost
@@ -79,15 +79,19 @@ class Judge:
             prices = price_list(choice.model, choice.price, choice.base_url, choice.params)
             if operation.max_usd is not None and not prices:
                 raise InputError(f"--max-usd needs a price, and none is known for {choice.model}; give --judge-price")
-            config = ProviderConfig(
-                "",
-                choice.base_url,
-                choice.params,
-                operation.concurrency,
-                operation.timeout,
-                api_key_env=choice.api_key_env,
-            )
-            self._model = Model(choice.model, [open_provider(choice.model, config)], prices)
+            self._model = Model(choice.model, [], prices)
+            with ThreadPoolExecutor(1) as thread:
+                thread.submit(asyncio.run, self._try_opening()).result()
+
+    async def _try_opening(self) -> None:
+        await self._provider().close()
+
+    def _provider(self) -> Provider:
+        """It belongs to the event loop in which it is made."""
+        choice, operation = self.choice, self._operation
+        limits = operation.concurrency, operation.timeout
+        config = ProviderConfig("", choice.base_url, choice.params, *limits, api_key_env=choice.api_key_env)
+        return open_provider(choice.model, config)
 
     def open(self, folder: Path, spent: Budget | None = None) -> "closing[Judge]":
         """`spent` is what the run itself has used of --max-usd and --max-calls."""
@@ -150,7 +154,8 @@ class Judge:
 
         def finish() -> None:
             with self._events:
-                self._events.run(self._model.replicas[0].close())
+                for provider in self._model.replicas:
+                    self._events.run(provider.close())
 
         self._closing.callback(lambda: self._thread.submit(finish).result())
         traffic = Traffic(self._operation.concurrency, self._budget)
@@ -185,7 +190,8 @@ class Judge:
             except CallLost as lost:
                 self.failure = str(lost)
 
-        if not traffic.successes and not traffic.stop_reason:
+        if not self._model.replicas:
+            self._model.replicas.append(self._provider())
             try:
                 await describe(self._model)
             except SetupFault as fault:
