@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from ipm.agents.ladder.contracts import worded
 from ipm.api.marking import chosen_scorer
@@ -147,12 +147,15 @@ def generate_pack(
     suite: str | Path,
     *,
     seed: int,
-    size: int = 300,
+    size: int | None = None,
     level: int | str | None = None,
     family: str | None = None,
     generator_version: int | None = None,
     calibrate: str | None = None,
     base_url: str | None = None,
+    mode: Literal["blackbox", "shown"] | None = None,
+    proposals: int | None = None,
+    cell_updates: int | None = None,
     replace: bool = False,
     sealed: bool = False,
     sandbox: BackendChoice = "auto",
@@ -162,7 +165,21 @@ def generate_pack(
     from ipm.authoring import generators
 
     check_destination(Path(suite), name, replace)
+    of_labs = (family or "").strip().lower() == "lab"
+    size = (20 if of_labs else 300) if size is None else size
     generators.check_size(size)
+    if of_labs:
+        from ipm.authoring.generators.labs import generate_labs
+        from ipm.lab.bench import Budget
+
+        if any(option is not None for option in (level, calibrate, base_url, generator_version)):
+            raise InputError(
+                "labs have no levels or earlier versions; set their budget with --proposals and --cell-updates"
+            )
+        draft = generate_labs(seed, size, mode or "blackbox", Budget.of(proposals, cell_updates))
+        return _add(draft, Path(suite), name, replace, sealed, sandbox, notify)
+    if (mode, proposals, cell_updates) != (None, None, None):
+        raise InputError("--mode, --proposals and --cell-updates are for --family lab alone; leave them out")
     recipe = generators.Recipe.read(level, family, generator_version)
     if base_url and not calibrate:
         raise InputError("--base-url is where the model of --calibrate is; add that, or leave this out")

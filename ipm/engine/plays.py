@@ -4,6 +4,7 @@ import asyncio
 import json
 from collections import Counter
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from typing import Any
 
 from ipm.answers.reader import read_answer
 from ipm.core.environment import RECAP, Environment, tools_of
@@ -15,10 +16,12 @@ from ipm.tasks.task import Task
 
 
 class Play:
-    def __init__(self, steps: Iterable[ToolRecord] = ()) -> None:
-        self.steps = list(steps)
+    def __init__(self, parent: "Play | None" = None) -> None:
+        self.steps: list[ToolRecord] = list(parent.steps) if parent else []
         self.turn = asyncio.Lock()  # its calls are made one at a time, in the order asked
-        self.replies: dict[str, tuple[str, bool]] = {}  # by the answer that each was made into
+        self.fields: dict[str, Any] = {}  # of its last reply that could be read
+        # Each answer that has been put together for it, with the fields that came from a reply.
+        self.answers: dict[str, dict[str, Any]] = dict(parent.answers) if parent else {}
         self._live: tuple[dict[str, Tool], list[str]] | None = None  # tools, and the keys of the calls they have had
 
     @property
@@ -73,27 +76,29 @@ class Plays:
 
     def fork(self, role: str, sample: int) -> None:
         if self._task.environment:
-            self._forks[role, sample] = Play(self._main.steps)
+            self._forks[role, sample] = Play(self._main)
 
     def follow(self, role: str, sample: int) -> None:
         self._main, self._forks = self.of(role, sample), {}
 
     def answer(self, reply: str, role: str = "", sample: int = 0, cut_off: bool = False) -> str:
-        play, added = self.of(role, sample), dict[str, list[object]]()
+        if not self._task.environment:
+            return reply
+        play, contract = self.of(role, sample), self._task.contract
+        # Were an answer that was put together here read as a reply, its entries would be added twice.
+        read = play.answers[reply] if reply in play.answers else read_answer(contract, reply, cut_off=cut_off).value
+        play.fields = read if isinstance(read, dict) else play.fields
+        own, added = play.fields, dict[str, list[object]]()
         for step in play.steps:
             for name, values in step.adds.items():
                 added.setdefault(name, []).extend(values)
         if not added:
             return reply
-        reply, cut_off = play.replies.get(reply, (reply, cut_off))  # nothing is added twice
-        contract = self._task.contract
-        read = read_answer(contract, reply, cut_off=cut_off).value
-        own = read if isinstance(read, dict) else {}
         joined = {name: values + own[name] for name, values in added.items() if isinstance(own.get(name), list)}
         text = json.dumps(own | added | joined)
         if read_answer(contract, text).value is None:  # what the tools recorded is never lost to a bad reply
             text = json.dumps(added)
-        play.replies[text] = (reply, cut_off)
+        play.answers[text] = own
         return text
 
     def recap(self, answer_only: bool = False) -> str:

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal, get_args
 
 from pydantic import ConfigDict, Field, TypeAdapter, ValidationError
 
-from ipm.files import Document, first_problem
+from ipm.files import Document, first_problem, validate
 from ipm.lab.laws import is_law, on_pairs, trivial_laws
 from ipm.lab.structures import Structure, first_return
 from ipm.lab.worlds import World
@@ -17,6 +17,11 @@ VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
 class Budget(Document):
     proposals: int = Field(default=200, ge=1, le=10_000)
     cell_updates: int = Field(default=200_000, ge=0, le=100_000_000)
+
+    @classmethod
+    def of(cls, proposals: int | None, cell_updates: int | None) -> "Budget":
+        given = {"proposals": proposals, "cell_updates": cell_updates}
+        return validate(cls, {name: most for name, most in given.items() if most is not None}, "the lab's budget")
 
 
 class Refused(Exception):

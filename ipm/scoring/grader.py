@@ -26,12 +26,19 @@ class Grader:
     """`sandbox` is called at most once, when code first has to run, and whoever supplied it closes the result.
 
     Without one, the quality of every code answer is unmeasured. `plain` is as for `read_answer`.
+    `confirm` has the scorers make their slow second checks.
     """
 
     def __init__(
-        self, pack: Pack, references: References, sandbox: Callable[[], Sandbox] | None, *, plain: bool = False
+        self,
+        pack: Pack,
+        references: References,
+        sandbox: Callable[[], Sandbox] | None,
+        *,
+        plain: bool = False,
+        confirm: bool = False,
     ) -> None:
-        self._plain = plain
+        self._plain, self._confirm = plain, confirm
         self._pack = pack
         self._folder = pack.private_folder
         self._references = references
@@ -73,6 +80,8 @@ class Grader:
             backend = None if isinstance(self._sandbox, SandboxFault) else self._sandbox.backend
         else:
             marks = dict(zip(cases, map(checked, scorer.mark_all(list(cases.values()))), strict=True))
+        if self._confirm and hasattr(scorer, "confirm"):
+            marks = dict(zip(cases, scorer.confirm(list(cases.values()), list(marks.values())), strict=True))
         return {
             each: _score(marks[each], answer, backend) if each in marks else _score(Mark(0.0), answer)
             for each, answer in answers.items()
@@ -143,7 +152,9 @@ def checked(given: object) -> Mark:
 def _score(mark: Mark, answer: Answer, backend: str | None = None) -> Score:
     ran_in = None if mark.quality is None else backend
     readable = answer.canonical is not None
-    return Score(mark.quality, answer.format_ok, readable, mark.misses, mark.unmeasured, ran_in, mark.details)
+    return Score(
+        mark.quality, answer.format_ok, readable, mark.misses, mark.unmeasured, ran_in, mark.details, mark.confirmed_by
+    )
 
 
 def _faulted(fault: SandboxFault) -> Mark:

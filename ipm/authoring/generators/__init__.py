@@ -117,9 +117,11 @@ def _chosen(family: str | None) -> dict[str, tuple[Generator, ...]]:
         return {name: each.generators for name, each in FAMILIES.items() if each.by_default}
     names = {name.strip().lower() for name in family.split(",")}
     singles = [generator.__name__ for each in FAMILIES.values() for generator in each.generators]
+    if "lab" in names:
+        raise InputError("labs make a pack of their own; give --family lab alone")
     if unknown := sorted(names - {*FAMILIES, *singles}):
         raise InputError(
-            f"there is no family {unknown[0]!r}; choose --family from {', '.join(FAMILIES)}, "
+            f"there is no family {unknown[0]!r}; choose --family from {', '.join(FAMILIES)}, lab, "
             f"or name single generators: {', '.join(singles)}"
         )
     chosen = {

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
+import msgspec
+
 from ipm.answers.reader import READER_VERSION
 from ipm.errors import InputError, IpmError
 from ipm.publishing.checks.check import Check
@@ -100,6 +102,8 @@ def check_scores(evaluator: Evaluator, sandbox: Callable[[], Sandbox] | None, ch
             continue
         if problem := next(_differences(stored, again, scorer.runs_code, compare_misses=not check.notes), None):
             check.fail(f"{_place(line, stored)}: {problem}")
+        elif store.tasks[stored.task].environment and not check.notes and _details_differ(stored, again):
+            check.fail(f"{_place(line, stored)}: its details are not those that the references give")
         elif any(attempt.quality is None for attempt in stored.attempts):
             left_out["unmeasured in the run, so in none of its figures"] += 1
         elif why := next((attempt.unmeasured for attempt in again.attempts if attempt.quality is None), None):
@@ -138,6 +142,14 @@ def _scores_one_text_twice(trial: TrialRecord, score: TrialScore) -> bool:
     known = {(draft.text, draft.finish == "cut_off"): quality for draft, quality in drafts}
     attempts = zip(trial.submissions, score.attempts, strict=True)
     return any(known.get((each.text, each.cut_off), scored.quality) != scored.quality for each, scored in attempts)
+
+
+def _details_differ(stored: TrialScore, again: TrialScore) -> bool:
+    """A report quotes them where the task answers back."""
+    pairs = (
+        (was.details, now.details) for was, now in zip(stored.attempts, again.attempts, strict=True) if now.details
+    )
+    return any(was != msgspec.json.decode(msgspec.json.encode(now)) for was, now in pairs)
 
 
 def _place(line: int, score: TrialScore) -> str:
