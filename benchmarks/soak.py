@@ -39,7 +39,7 @@ def journalled(folder: Path) -> Counter[tuple[object, ...]]:
 
 
 def kill(process: BaseProcess, server: Server, dice: random.Random, journal: Path, late: bool) -> None:
-    """A start is killed while it opens the run, among its calls, or if `late` after them, while it scores and reports."""
+    """While it opens the run, among its calls or, if `late`, while it scores and reports."""
     requests = dice.randint(1, MOST_REQUESTS_A_START) if dice.random() < 0.85 else 0
     while (late or len(server.calls) < requests) and process.is_alive() and not has_ended(journal):
         time.sleep(0.002)
