@@ -14,6 +14,7 @@ from types import FrameType
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from ipm.core.endings import TIME_LIMIT, Stopped
+from ipm.engine.effects import CallLost
 from ipm.engine.users_loop import UsersLoop, Visit, current_visit, interrupt
 
 if TYPE_CHECKING:
@@ -24,7 +25,7 @@ PACKAGE = Path(__file__).resolve().parent.parent
 _LIBRARIES = (f"{PACKAGE}{os.sep}", sysconfig.get_path("stdlib"), "<")
 _TICK_SECONDS = 0.05
 _BLOCKED_TICKS = 3
-_GRACE_SECONDS = 5.0  # for code that was cancelled to clean up
+_GRACE_SECONDS = 5.0  # for code to end, once it is cancelled or the run is stopping
 
 Result = tuple[Any, BaseException | None]
 
@@ -118,9 +119,12 @@ class Host:
                 blocker.blocked = blocker.blocked or _place(frame)
             for visit in [blocker] if blocker else [each for each in self._visits if not each.waiting]:
                 visit.seconds_left -= passed
+                visit.unwanted_seconds += passed * visit.is_unwanted()
                 if visit.seconds_left < 0:
                     visit.end(Stopped(TIME_LIMIT))
-            if blocker and blocker.seconds_left < 0:
+                elif visit.unwanted_seconds > _GRACE_SECONDS:
+                    visit.end(CallLost())
+            if blocker and (blocker.seconds_left < 0 or blocker.unwanted_seconds > _GRACE_SECONDS):
                 self._abandon_loop()
 
     def _abandon_loop(self) -> None:

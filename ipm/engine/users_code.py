@@ -12,7 +12,7 @@ from ipm.core.endings import CannotRun, Crashed, Stopped
 from ipm.core.messages import ToolSpec
 from ipm.core.tool import SandboxTool, Tool, ToolResult
 from ipm.engine.context import TrialContext
-from ipm.engine.effects import Effects
+from ipm.engine.effects import CallLost, Effects
 from ipm.engine.guest import Guest
 from ipm.engine.hosting import PACKAGE, Host, StartAgain
 from ipm.engine.users_loop import Visit
@@ -42,7 +42,7 @@ def hosted(rung: Rung, info: RunInfo) -> Rung:
 async def run_users_code(info: RunInfo, rung: Rung, task: Task, context: TrialContext, effects: Effects) -> Ending:
     """Raises StartAgain, CannotRun, or the fault of one of its calls."""
     assert rung.plugin
-    host, visit = _host(info), Visit(info.settings.time_limit)
+    host, visit = _host(info), Visit(info.settings.time_limit, lambda: effects.stopping)
     guest = Guest(context, info.settings, effects, host, visit)
 
     async def solve() -> None:
@@ -58,7 +58,7 @@ async def run_users_code(info: RunInfo, rung: Rung, task: Task, context: TrialCo
     if context.fault:
         raise context.fault
     await context.close()
-    if isinstance(raised, StartAgain | CannotRun):
+    if isinstance(raised, StartAgain | CannotRun | CallLost):
         raise raised
     ending = Ending(log=guest.log or None, blocked=visit.blocked)
     if isinstance(raised, Stopped):

@@ -21,6 +21,8 @@ class Visit:
     """One stretch of a user's code: a trial's agent, or one use of a tool."""
 
     seconds_left: float
+    is_unwanted: Callable[[], bool] = bool  # the run is stopping
+    unwanted_seconds: float = 0.0
     waiting: int = 0  # how many things it is waiting on ipm for, which is not its own time
     blocked: str | None = None  # where it held up the loop
     threads: set[int] = field(default_factory=set)

@@ -6,7 +6,7 @@ from ipm.files import hash_value
 from ipm.places import without_paths
 from ipm.store.run import RunInfo
 
-_MAY_HOLD_PATHS = ("model", "verifier_model", "params", "verifier_params")
+_MAY_HOLD_PATHS = ("model", "verifier_model", "params", "verifier_params", "routes")
 
 
 def portable_settings(settings: dict[str, Any]) -> dict[str, Any]:

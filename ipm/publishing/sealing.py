@@ -85,7 +85,8 @@ def _local_folders(store: RunStore) -> set[Path]:
     local, settings = store.info.local, store.info.settings
     files = filter(None, (local.operation.script, store.folder.resolve(), *local.scaffolds.values()))
     named = map(Path, folders_in(f"{settings.model} {settings.verifier_model}"))
-    return {BUILT_IN, local.operation.suite or BUILT_IN, *(file.parent for file in files), *named}
+    folders = filter(None, (local.operation.suite, local.operation.program_dir))
+    return {BUILT_IN, *folders, *(file.parent for file in files), *named}
 
 
 def _pattern(folders: set[Path]) -> re.Pattern[bytes]:

@@ -50,6 +50,8 @@ class Program:
 
     async def __call__(self, task: Task, context: Context) -> str:
         context = cast(ProgramContext, context)
+        if task.environment:
+            raise CannotRun(f"{task.id} brings its own tools, which a program has no way to use; write an --agent")
         await context.wait_for_a_process()
         self._check_files()
         access = context.connect(self.withheld(context.parts), ends_at_refusal=True)

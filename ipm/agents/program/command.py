@@ -1,5 +1,6 @@
 """Reading `--program`: what to start, what to call it, and which of its files can be seen."""
 
+import os
 import re
 import shlex
 import shutil
@@ -9,6 +10,7 @@ from pathlib import Path
 
 from ipm.core.sources import Files, imported_by, module_files
 from ipm.errors import InputError
+from ipm.providers.endpoints import Redactor
 from ipm.text import printable
 
 _PROMPT = re.compile(r"(-[\w-]+=)?\{prompt\}")
@@ -38,6 +40,8 @@ class Command:
             raise InputError('--program names no command; write it like --program "python agent.py"')
         if stray := next(filter(_SHELL.fullmatch, words), None) or (re.match(r"\w+=", words[0]) and words[0]):
             raise InputError(f"--program runs with no shell, so `{stray}` would do nothing; put the line in a script")
+        if Redactor()(os.fsencode(line)) != os.fsencode(line):
+            raise InputError("--program holds your API key, and is stored with the run; the program needs no key")
         if not folder.is_dir():
             raise InputError(f"the program's folder {folder} is not there; name it with --program-dir")
         words = [str(Path(word).expanduser()) if word.startswith("~/") else word for word in words]

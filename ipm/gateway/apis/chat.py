@@ -23,7 +23,7 @@ def read(body: Json) -> Reading:
     reading.note_others(body, *_READ)
     reading.limit(body, *LIMITS)
     for message in objects(body, "messages", required=True):
-        role = "system" if message.get("role") in _SYSTEM else message.get("role")
+        role: Any = "system" if message.get("role") in _SYSTEM else message.get("role")
         if role == "function":
             role = "tool"
             reading.untranslated.append("a message with the role function")

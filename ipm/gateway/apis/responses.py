@@ -91,7 +91,7 @@ def text_in(event: Json) -> str:
 
 
 def _events(body: Json) -> Iterator[tuple[str, Json]]:
-    begun = body | {"status": "in_progress", "output": [], "usage": None, "incomplete_details": None}
+    begun: Json = body | {"status": "in_progress", "output": [], "usage": None, "incomplete_details": None}
     yield "created", {"response": begun}
     yield "in_progress", {"response": begun}
     for index, item in enumerate(as_objects(body.get("output"))):
@@ -142,7 +142,7 @@ def _add(item: Json, reading: Reading) -> None:
     elif kind != "message":
         messages.append(Message("user", reading.foreign("an input item", item)))
     elif item.get("role") in (*_SYSTEM, "user", "assistant"):
-        role = "system" if item["role"] in _SYSTEM else item["role"]
+        role: Any = "system" if item["role"] in _SYSTEM else item["role"]
         messages.append(Message(role, _content(item.get("content"), reading)))
     else:
         raise Malformed("each message needs a `role`: system, developer, user or assistant")
