@@ -11,6 +11,7 @@ _HOMES = {
     # Running, and reading results
     "ipm.api.models": ("run_models",),
     "ipm.api.running": ("run_ladder", "resume_run", "score_run"),
+    "ipm.api.extending": ("extend_run",),
     "ipm.api.runs": ("Run", "open_run"),
     "ipm.api.comparing": ("compare_runs",),
     "ipm.errors": ("IpmError", "InputError", "CheckFailed"),
@@ -41,6 +42,7 @@ if TYPE_CHECKING:
     from ipm.agents.ladder.climbing import ladder
     from ipm.agents.tools.function import tool
     from ipm.api.comparing import compare_runs
+    from ipm.api.extending import extend_run
     from ipm.api.models import run_models
     from ipm.api.running import resume_run, run_ladder, score_run
     from ipm.api.runs import Run, open_run
@@ -89,6 +91,7 @@ __all__ = [
     "Usage",
     "agent",
     "compare_runs",
+    "extend_run",
     "fields_item",
     "ladder",
     "open_run",

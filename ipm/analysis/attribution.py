@@ -6,25 +6,30 @@ from math import factorial
 
 import numpy as np
 
+from ipm.analysis import looks
 from ipm.analysis.ladder import Columns, subset_columns
 from ipm.analysis.panel import Panel
 from ipm.analysis.results import Attribution, Step
-from ipm.analysis.statistics import Change, Estimate, Values, changes, padded_t
+from ipm.analysis.statistics import Change, Estimate, Values, padded_t
 
 
-def attribution(panel: Panel, metric: str, cost_axes: Sequence[str], steps: Sequence[Step]) -> Attribution | None:
-    info = panel.ledger.info
+def attribution(
+    whole: Panel, metric: str, cost_axes: Sequence[str], steps: Sequence[Step], margin: float
+) -> Attribution | None:
+    info, panel = whole.ledger.info, whole.measured
     if info.layout == "steps":
         return None
     parts, columns = info.parts, subset_columns(info)
     quality, costs = panel.scores(metric), {axis: panel.costs(axis) for axis in cost_axes}
     if info.layout == "factorial":
         pairs = list(combinations(parts, 2))
-        values = changes([contrast(quality, columns, [part]) for part in parts])
+        own = {part: looks.compared_on(whole, ("", part, len(parts)), list(columns.values())) for part in parts}
+        shares = [contrast(own[part].measured.scores(metric), columns, [part]) for part in parts]
+        values = looks.changes(info, shares, margin)
     else:  # the steps are these very comparisons
         pairs = []
         values = [Change(delta=step["delta"], p=step["p"], verdict=step["verdict"]) for step in steps]
-    interactions = changes([contrast(quality, columns, pair) for pair in pairs], bound=2.0)
+    interactions = looks.changes(info, [contrast(quality, columns, pair) for pair in pairs], margin, bound=2.0)
 
     def cost_of(part: str, cost: Values) -> Estimate | None:
         """A cost has no natural range, so the padding is the most that the part was seen to change one."""

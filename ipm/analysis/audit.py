@@ -21,7 +21,7 @@ from ipm.core.messages import ToolCall
 from ipm.errors import IpmError
 from ipm.scoring.references import References, load_references
 from ipm.scoring.scores import read_scores_header
-from ipm.store.records import CallRecord, ToolRecord, TrialRecord
+from ipm.store.records import CallRecord, LookRecord, ToolRecord, TrialRecord
 from ipm.store.run import RunStore
 from ipm.store.units import Units
 from ipm.tasks.statement import pose, text_of
@@ -60,7 +60,7 @@ class Auditor:
     """
 
     def __init__(self, store: RunStore, references: Callable[[], References | None] | None = None) -> None:
-        self._store, self._units = store, Units(store.info)
+        self._store, self._units = store, Units(store)
         self._references = cache(references or (lambda: _references_used(store)))
         self._statement = lru_cache(4096)(self._pose)
         self._secrets = lru_cache(4096)(self._secrets_of)
@@ -72,6 +72,9 @@ class Auditor:
         # A short value is a marker only in words that never stand in a request to a task with another answer.
         self._suspects: dict[tuple[str, int], Marker] = {}
         self._ordinary: set[int] = set()
+
+    def see_look(self, look: LookRecord) -> None:
+        self._units.add(look)
 
     def see(self, record: Effect | TrialRecord) -> None:
         if isinstance(record, ToolRecord):

@@ -13,13 +13,14 @@ _BETS = 0.9 / 2 ** (np.arange(8)[:, None] / 2)
 _HALVINGS = 40
 _FOUR_IN_FIVE, _NINE_IN_TEN = 0.8416, 1.2816  # quantiles of the normal distribution
 _MOST_TASKS = 1e8
+_WORSE = 0.05
 
 
 class _Evidence:
     """Of differences from -1 to 1, against the claim that their mean is at most some value."""
 
-    def __init__(self, differences: Values) -> None:
-        self._values, self._counts = np.unique(differences, return_counts=True)
+    def __init__(self, values: Values, counts: Values) -> None:
+        self._values, self._counts = values, counts
 
     def against(self, claimed: float) -> float:
         """The log of the mean wealth. It falls as `claimed` rises."""
@@ -39,7 +40,7 @@ class _Evidence:
         winnings, have = self._winnings(claimed), self._counts.sum()
         rate = winnings @ self._counts / have
         spread = np.sqrt((winnings - rate[:, None]) ** 2 @ self._counts / have)
-        return _log_mean(np.outer(rate, totals) - quantile * np.outer(spread, np.sqrt(totals - have)))
+        return _log_mean(np.outer(rate, totals) - quantile * np.outer(spread, np.sqrt(np.maximum(totals - have, 0))))
 
     def _winnings(self, claimed: float) -> Values:
         return np.log1p(_BETS * (self._values - claimed) / (1 + claimed))
@@ -84,8 +85,18 @@ def tasks_to_settle(differences: Values, comparisons: int, margin: float) -> int
     return int(enough[0]) if len(enough) else None
 
 
+def smallest_detectable_gain(tasks: int) -> float | None:
+    """With scores of 0 or 1, where one task in twenty gets worse. None where so few tasks would confirm no gain."""
+    for gain in np.arange(1, 901) / 1000:
+        typical = _Evidence(np.array([1.0, -1.0, 0.0]), np.array([gain + _WORSE, _WORSE, 1 - gain - 2 * _WORSE]))
+        if typical.foreseen(0, np.array([float(tasks)]), _FOUR_IN_FIVE)[0] >= _needed(ALPHA):
+            return float(gain)
+    return None
+
+
 def _sides(differences: Values) -> tuple[_Evidence, _Evidence]:
-    return _Evidence(differences), _Evidence(-differences)
+    values, counts = np.unique(differences, return_counts=True)
+    return _Evidence(values, counts.astype(float)), _Evidence(-values, counts.astype(float))
 
 
 def _needed(alpha: float) -> float:

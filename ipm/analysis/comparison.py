@@ -189,7 +189,7 @@ def _described(name: str, side: Side, cells: dict[str, Cell], uncompared: list[s
         "name": name,
         "run": str(ledger.store.folder),
         "model": info.settings.model,
-        "status": "complete" if len(ledger.trials) >= info.trials else "incomplete",
+        "status": "complete" if len(ledger.trials) >= ledger.wanted else "incomplete",
         "synthetic": info.synthetic,
         "dev": info.settings.dev,
         "deviations": deviations(ledger),

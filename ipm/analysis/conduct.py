@@ -3,18 +3,18 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
-from ipm.store.records import CallRecord, ToolRecord, TrialRecord
-from ipm.store.run import RunInfo
+from ipm.store.records import CallRecord, LookRecord, ToolRecord, TrialRecord
+from ipm.store.run import RunStore
 from ipm.store.units import Recorded, Units
 from ipm.text import listed, plural
 
 
 class Conduct:
-    """Is shown every call, tool and trial record in the journal's order."""
+    """Is shown every call, tool, trial and look record in the journal's order."""
 
-    def __init__(self, info: RunInfo) -> None:
-        self._info, self._units = info, Units(info)
-        self._rungs = [rung.name for rung in info.rungs if rung.source_hash]
+    def __init__(self, store: RunStore) -> None:
+        self._info, self._units = store.info, Units(store)
+        self._rungs = [rung.name for rung in store.info.rungs if rung.source_hash]
         self._trials: Counter[str] = Counter()
         self._metered: set[str] = set()
         self._free_answers: Counter[str] = Counter()
@@ -26,7 +26,7 @@ class Conduct:
         """The rungs that made no model call at all. They may have reached a model some other way."""
         return self._trials.keys() - self._metered
 
-    def see(self, record: CallRecord | ToolRecord | TrialRecord) -> None:
+    def see(self, record: CallRecord | ToolRecord | TrialRecord | LookRecord) -> None:
         recorded = self._units.add(record).recorded if self._rungs else None
         if not (recorded and isinstance(record, TrialRecord)):
             return

@@ -3,6 +3,7 @@
 import math
 from array import array
 from collections import Counter, defaultdict
+from functools import cached_property
 
 from msgspec.structs import replace
 
@@ -21,6 +22,7 @@ from ipm.store.records import (
     CallRecord,
     Cost,
     JournalRecord,
+    LookRecord,
     StartRecord,
     StopRecord,
     ToolRecord,
@@ -29,8 +31,17 @@ from ipm.store.records import (
     unit_of,
 )
 from ipm.store.run import RunStore
+from ipm.store.schedule import Schedule
 
-_KINDS: tuple[type[JournalRecord], ...] = (CallRecord, BilledRecord, ToolRecord, TrialRecord, StartRecord, StopRecord)
+_KINDS: tuple[type[JournalRecord], ...] = (
+    CallRecord,
+    BilledRecord,
+    ToolRecord,
+    TrialRecord,
+    LookRecord,
+    StartRecord,
+    StopRecord,
+)
 _UNSCORED = Marks()
 
 
@@ -42,6 +53,7 @@ class Ledger:
         self.info = store.info
         self.scoring = read_scores_header(store)
         self.spending = Spending()
+        self.schedule = Schedule.of(store)
         self.trials: dict[TrialKey, Trial] = {}
         self.sandboxes: set[str] = set()
         self.calls_sent: Counter[str] = Counter()  # by variant
@@ -50,11 +62,27 @@ class Ledger:
         self._verifier_calls: dict[int, tuple[float, float, float]] = {}
         self._trial_calls: dict[int, array[int]] = {}
         self.recorded_costs: dict[int, Cost] = {}  # by offset, where a trial's `cost` was completed
-        self.conduct, auditor = Conduct(self.info), Auditor(store)
+        self.conduct, auditor = Conduct(store), Auditor(store)
         self._read(auditor)
         self._forget_unmetered_costs()
         self.audit = auditor.summary()
         self.units = self._units()
+        self.wanted = self.schedule.wanted(self.info.trials)  # trials, by a complete run
+
+    @cached_property
+    def unbroken(self) -> int:
+        """How many groups, from the start of the run's order, have every trial that they should."""
+        schedule = self.schedule
+        pending = (
+            unit for unit in self.units if any((unit, rung) not in self.trials for rung in schedule.rungs(unit[0]))
+        )
+        return min((schedule.places[unit[0]] for unit in pending), default=self.reach)
+
+    @property
+    def reach(self) -> int:
+        """How many groups a complete run has."""
+        ends = self.schedule.ends
+        return max(ends.values()) if len(ends) == len(self.info.rungs) else len(self.schedule.groups)
 
     def verifier_charge(self, trial: Trial) -> tuple[float, ...]:
         """The calls, tokens and dollars of a trial's cost that went to the verifier model."""
@@ -75,7 +103,7 @@ class Ledger:
             record = repriced(stored) if repriced else stored
             if isinstance(record, CallRecord):
                 self.spending.see(record)
-                self.calls_sent[record.variant] += record.role != "preflight"
+                self.calls_sent[record.variant] += record.role != "preflight" and not record.reused
                 self.call_offsets[unit_of(record)].append(offset)
                 if checked_apart and record.role in VERIFIER_ROLES:
                     self._verifier_calls[hash(record.key)] = _charge(record)
@@ -94,10 +122,16 @@ class Ledger:
             elif isinstance(record, BilledRecord):
                 self.spending.see_failed(record)
                 continue
+            elif isinstance(record, LookRecord):
+                self.schedule.see(record)
+                self.conduct.see(record)
+                auditor.see_look(record)
+                continue
             elif isinstance(record, StartRecord):
                 self.spending.starts.append(record)
                 continue
             else:
+                assert isinstance(record, StopRecord)
                 self.spending.stops.append(record)
                 continue
             auditor.see(record)
@@ -118,9 +152,7 @@ class Ledger:
         tasks, variants = self.store.tasks, self.info.variants
         units = {unit for unit, _ in self.trials}
         if self.info.kind == "ladder":
-            repeats = range(self.info.settings.k)
-            posed = ((task.id, v.name) for task in tasks.values() for v in variants if v.applies_to(task))
-            units.update((task, variant, repeat) for task, variant in posed for repeat in repeats)
+            units.update(unit for task in tasks.values() for unit in self.schedule.units(task))
         task_place = {task: place for place, task in enumerate(tasks)}
         variant_place = {variant.name: place for place, variant in enumerate(variants)}
         return sorted(units, key=lambda unit: (task_place[unit[0]], variant_place[unit[1]], unit[2]))

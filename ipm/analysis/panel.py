@@ -1,7 +1,7 @@
 """A run as a table: a row for each task, variant and repeat, and a column for each rung."""
 
-from collections.abc import Callable, Container, Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Container, Iterable, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from operator import attrgetter
 
@@ -44,6 +44,7 @@ class Panel:
     ledger: Ledger
     rows: Rows
     _whole: _Whole
+    _needed: list[int] | None = None  # the columns that a row must have to count; None for all
 
     @classmethod
     def of(cls, ledger: Ledger) -> "Panel":
@@ -56,7 +57,7 @@ class Panel:
     @cached_property
     def measured(self) -> "Panel":
         """The rows that have a score on every rung: the only ones that figures use."""
-        return self.take(~np.isnan(self.figure("quality")).any(axis=1))
+        return self.take(~np.isnan(self.figure("quality")[:, self._needed or slice(None)]).any(axis=1))
 
     @cached_property
     def finished(self) -> "Panel":
@@ -80,7 +81,19 @@ class Panel:
         return sorted(set(self._whole.group[self.rows].tolist()))
 
     def take(self, keep: ArrayLike) -> "Panel":
-        return Panel(self.ledger, self.rows[np.asarray(keep, dtype=bool)], self._whole)
+        return replace(self, rows=self.rows[np.asarray(keep, dtype=bool)])
+
+    def on(self, columns: Sequence[int]) -> "Panel":
+        """The same rows, of which those with a score on these rungs count as measured."""
+        return replace(self, _needed=list(columns))
+
+    @cached_property
+    def on_every_rung(self) -> "Panel":
+        """Less the rows that came after the stopping rule had dropped a rung."""
+        schedule = self.ledger.schedule
+        if not schedule.ends:
+            return self
+        return self.take([schedule.places[unit[0]] < min(schedule.ends.values()) for unit in self.units])
 
     def only(self, tasks: Container[str]) -> "Panel":
         return self.take([unit[0] in tasks for unit in self.units])
@@ -91,7 +104,7 @@ class Panel:
         for row, unit in zip(self.rows.tolist(), self.units, strict=True):
             if (name := label(unit)) is not None:
                 parts.setdefault(name, []).append(row)
-        return {name: Panel(self.ledger, np.array(rows), self._whole) for name, rows in parts.items()}
+        return {name: replace(self, rows=np.array(rows)) for name, rows in parts.items()}
 
     def trials(self, column: int) -> list[Trial]:
         """One rung's finished trials."""

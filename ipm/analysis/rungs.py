@@ -5,13 +5,13 @@ from collections import Counter
 
 import numpy as np
 
-from ipm.analysis import explain
+from ipm.analysis import explain, looks
 from ipm.analysis.ladder import is_built_in, label
 from ipm.analysis.panel import Panel
 from ipm.analysis.released import traced_keys
 from ipm.analysis.results import BestAttempt, Costs, RungFigures
 from ipm.analysis.spending import known
-from ipm.analysis.statistics import Values, difference, mean, score
+from ipm.analysis.statistics import Values, mean, score
 from ipm.analysis.trial import FULL_MARKS
 
 COST_AXES = ("calls", "tokens", "seconds", "usd", "joules", "flops")
@@ -59,7 +59,9 @@ def rung_figures(panel: Panel, metric: str, first: int) -> dict[str, RungFigures
             "strict": score(scores["strict"][:, column]),
             "solved": score(scores["solved"][:, column]),
             "format_ok": score(scores["format_ok"][:, column]),
-            "gain": None if column == first else difference(scores[metric][:, column] - scores[metric][:, first]),
+            "gain": None
+            if column == first
+            else looks.difference(info, scores[metric][:, column] - scores[metric][:, first]),
             "mean_over_tasks": average(over_tasks[:, column]),
             "pass_all": None if all_right is None else score(all_right[:, column]),
             "best_attempt": _best_attempt(measured, column) if attempts > 1 else None,

@@ -5,10 +5,11 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import TypedDict
 
+from ipm.analysis import looks
 from ipm.analysis.panel import Panel
 from ipm.analysis.results import Ends
 from ipm.analysis.rungs import attempts_allowed
-from ipm.analysis.statistics import Change, Estimate, Values, changes, difference, score
+from ipm.analysis.statistics import Change, Estimate, Values, score
 from ipm.store.records import Unit
 
 MOST_VALUES = 100  # a tag with more values than this names tasks, and is no breakdown
@@ -75,7 +76,9 @@ def _tag_contrasts(tag: str, parts: dict[str, Panel], metric: str, chain: list[i
     (first, before), (second, after) = ((name, part.measured) for name, part in parts.items())
     if before.tasks and before.group_numbers == after.group_numbers:
         differences = after.scores(metric) - before.scores(metric)
-        for column, change in zip(chain, changes([differences[:, column] for column in chain]), strict=True):
+        for column, change in zip(
+            chain, looks.changes(before.ledger.info, [differences[:, column] for column in chain]), strict=True
+        ):
             yield {"tag": tag, "rung": before.ledger.info.rungs[column].name, "from": first, "to": second, **change}
 
 
@@ -86,7 +89,9 @@ def _part(panel: Panel, metric: str, chain: list[int], several_attempts: bool) -
         "tasks": panel.tasks,
         "rungs": {rungs[column].name: score(scores[:, column]) for column in chain},
         "best_attempt": {rungs[c].name: score(best[best[:, c] >= 0, c]) for c in chain} if several_attempts else None,
-        "gain": difference(scores[:, chain[-1]] - scores[:, chain[0]]) if len(chain) > 1 else None,
+        "gain": looks.difference(panel.ledger.info, scores[:, chain[-1]] - scores[:, chain[0]])
+        if len(chain) > 1
+        else None,
     }
 
 
@@ -123,6 +128,6 @@ def variant_contrasts(parts: dict[str, Panel], metric: str, chain: list[int]) ->
         for column in chain:
             family = [after[:, column] - before[:, column] for _, before, after in pairs.values()]
             rung = info.rungs[column].name
-            for (name, (tasks, _, _)), change in zip(pairs.items(), changes(family), strict=True):
+            for (name, (tasks, _, _)), change in zip(pairs.items(), looks.changes(info, family), strict=True):
                 contrasts.append({"set": set_name, "rung": rung, "from": base, "to": name, "tasks": tasks, **change})
     return contrasts

@@ -28,6 +28,7 @@ def total(values: Iterable[float], axis: str) -> float | None:
 class Spending:
     def __init__(self) -> None:
         self.sent = 0
+        self.reused = 0
         self.preflight = 0
         self.retries = 0
         self.all_thought = 0  # replies that ran out of tokens before any answer
@@ -36,17 +37,22 @@ class Spending:
         self.fingerprints: defaultdict[str, set[str]] = defaultdict(set)
         self.starts: list[StartRecord] = []
         self.stops: list[StopRecord] = []
+        self._reused_usd: dict[str, float | None] = {}  # by model: 0, or None where it has no price
         self._failed: Counter[str] = Counter()  # attempts that were, or may have been, billed
         self._figures: defaultdict[str, array[float]] = defaultdict(lambda: array("d"))  # `_FIGURES`, call by call
 
     def see(self, call: CallRecord) -> None:
         reply = call.reply
-        self._add(call.model, reply.usage, call.spent_usd)
+        if call.reused:
+            self._reused_usd.setdefault(call.model, call.spent_usd)
+        else:
+            self._add(call.model, reply.usage, call.spent_usd)
         if call.role == "preflight":
             self.preflight += 1
             return
-        self.sent += 1
-        self.retries += call.attempts - 1
+        self.reused += call.reused
+        self.sent += not call.reused
+        self.retries += 0 if call.reused else call.attempts - 1
         self.finishes[reply.finish] += 1
         self.all_thought += reply.finish == "cut_off" and _only_thought(reply)
         if reply.model:
@@ -67,14 +73,14 @@ class Spending:
         # A sitting that was killed wrote no stop record, so its time and energy are unknown.
         stops = self.stops if len(self.stops) == len(self.starts) else []
         joules = [_NAN if stop.joules is None else stop.joules for stop in stops]
+        models = sorted({*self._figures, *self._reused_usd})
         return {
-            **self._totals(list(self._figures)),
+            **self._totals(models),
             "seconds": total((stop.seconds for stop in stops), "seconds") if stops else None,
             "joules": total(joules, "joules") if stops else None,
             "retries": self.retries,
             "models": {
-                model: self._totals([model]) | {"versions": sorted(self.versions.get(model, ()))}
-                for model in sorted(self._figures)
+                model: self._totals([model]) | {"versions": sorted(self.versions.get(model, ()))} for model in models
             },
         }
 
@@ -88,6 +94,8 @@ class Spending:
         counted = rows[~np.isnan(rows[:, :2]).any(axis=1)]
         used = counted if len(counted) else rows
         totals = {axis: total(used[:, place], axis) if len(used) else None for place, axis in enumerate(_FIGURES)}
+        if models and not len(rows):  # every call was reused
+            totals = dict.fromkeys(_FIGURES, 0) | {"usd": self._reused_usd.get(models[0])}
         read, written = totals["tokens_in"], totals["tokens_out"]
         tokens = None if read is None or written is None else read + written
         failed = sum(self._failed[model] for model in models)

@@ -1,10 +1,11 @@
 """Comparisons between rungs: the steps, the whole gain and its ratios, and the cheapest rung that will do."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import partial
 
 import numpy as np
 
-from ipm.analysis import power
+from ipm.analysis import betting, looks
 from ipm.analysis.ladder import added, chain, step_pairs
 from ipm.analysis.panel import Panel
 from ipm.analysis.results import Cheapest, Climb, Costs, Metric, Planned, RungFigures, Step, ToSettle
@@ -13,7 +14,6 @@ from ipm.analysis.statistics import (
     Change,
     Estimate,
     Values,
-    changes,
     cost_multiplier,
     difference,
     score,
@@ -71,24 +71,25 @@ def planned_figures(panel: Panel, metric: Metric, margin: float) -> Planned | No
 
 
 def tested(panel: Panel, metric: str, pairs: Sequence[tuple[int, int]], margin: float) -> list[Step]:
-    """Each pair's second rung against its first, as one Holm family."""
-    rungs, measured = panel.ledger.info.rungs, panel.measured
-    scores = {name: measured.scores(name) for name in {"quality", "strict", metric}}
-    by_task = measured.per_task(measured.figure(metric))
-    costs = {axis: costed(panel).costs(axis) for axis in COST_AXES}
-    family = [_rise(scores[metric], pair) for pair in pairs]
+    """Each pair's second rung against its first, as one family."""
+    info = panel.ledger.info
+    names = [(info.rungs[below].name, info.rungs[above].name, len(pairs)) for below, above in pairs]
+    parts = [looks.compared_on(panel, name, pair) for name, pair in zip(names, pairs, strict=True)]
+    tables = {part: _Tables(part, metric) for part in set(parts)}
+    family = [_rise(tables[part].scores[metric], pair) for part, pair in zip(parts, pairs, strict=True)]
+    changes = looks.changes(info, family, margin)
     steps: list[Step] = []
-    for pair, differences, change in zip(pairs, family, changes(family), strict=True):
-        below, above = (rungs[column] for column in pair)
-        content, strict = _rise(scores["quality"], pair), _rise(scores["strict"], pair)
-        moves = np.round(_rise(by_task, pair), _DIGITS)
-        extra = {axis: average(_rise(cost, pair)) for axis, cost in costs.items()}
+    for pair, part, differences, change in zip(pairs, parts, family, changes, strict=True):
+        below, above = (info.rungs[column] for column in pair)
+        content, strict = (_rise(tables[part].scores[name], pair) for name in ("quality", "strict"))
+        moves = np.round(_rise(tables[part].by_task, pair), _DIGITS)
+        extra = {axis: average(_rise(cost, pair)) for axis, cost in tables[part].costs.items()}
         steps.append(
             {
                 "from": below.name,
                 "to": above.name,
                 "adds": added(below, above),
-                "tasks": measured.tasks,
+                "tasks": part.measured.tasks,
                 **change,
                 "better": int((moves > 0).sum()),
                 "worse": int((moves < 0).sum()),
@@ -105,6 +106,14 @@ def tested(panel: Panel, metric: str, pairs: Sequence[tuple[int, int]], margin: 
     return steps
 
 
+class _Tables:
+    def __init__(self, panel: Panel, metric: str) -> None:
+        measured = panel.measured
+        self.scores = {name: measured.scores(name) for name in {"quality", "strict", metric}}
+        self.by_task = measured.per_task(measured.figure(metric))
+        self.costs = {axis: costed(panel).costs(axis) for axis in COST_AXES}
+
+
 def _yield(delta: Estimate | None, extra: float | None) -> float | None:
     """None for a step that adds no cost: the ratio's sign would call a better and cheaper step a loss."""
     if delta is None or extra is None or not round(extra, _DIGITS):
@@ -119,21 +128,15 @@ def _rise(values: Values, pair: tuple[int, int]) -> Values:
 
 
 def _to_settle(differences: Values, change: Change, comparisons: int, margin: float) -> ToSettle | None:
-    """How many tasks (or groups) would find the change that was seen, or one as large as the margin.
+    """How many tasks (or groups) in all would settle it by betting, as an extension must.
 
     None if the step is confirmed, or known to lie within the margin.
     """
     delta = change["delta"]
     if delta is None or change["verdict"] in ("improves", "worsens") or max(delta["high"], -delta["low"]) <= margin:
         return None
-    gain = max(abs(delta["mean"]), margin)
-    if gain < 1e-9:
-        return None
-    have = len(differences)
-    needed = power.tasks_needed(gain, comparisons, float(differences.var(ddof=1)) if have > 1 else None)
-    if needed <= have or gain > abs(delta["mean"]):  # the pilot says too little about a change of this size
-        needed = max(needed, power.tasks_needed(gain, comparisons), have + 1)
-    return {"tasks": needed, "change": gain}
+    needed = betting.tasks_to_settle(differences, comparisons, margin)
+    return None if needed is None else {"tasks": needed, "change": max(abs(delta["mean"]), margin)}
 
 
 def cost_axis(rungs: Mapping[str, RungFigures]) -> str | None:
@@ -166,14 +169,20 @@ def cheapest_rung(panel: Panel, metric: Metric, rungs: dict[str, RungFigures], m
     scores = panel.measured.scores(metric)
     column = {name: scores[:, place] for place, name in enumerate(rungs)}
     cost = {name: rung["cost"][axis] or 0.0 for name, rung in rungs.items()}
-    return cheapest_of(column, cost, axis, margin)
+    return cheapest_of(column, cost, axis, margin, partial(looks.difference, panel.ledger.info))
 
 
-def cheapest_of(column: Mapping[str, Values], cost: Mapping[str, float], axis: str, margin: float) -> Cheapest:
+def cheapest_of(
+    column: Mapping[str, Values],
+    cost: Mapping[str, float],
+    axis: str,
+    margin: float,
+    interval: Callable[[Values], Estimate | None] = difference,
+) -> Cheapest:
     tied = sorted(top_scorers({name: score(values) for name, values in column.items()}), key=cost.__getitem__)
     # Of rungs that tie for best, the dearest is the one to beat: a cheaper one must earn its place.
     best = tied[-1]
-    against = {name: difference(column[name] - column[best]) for name in column if name != best}
+    against = {name: interval(column[name] - column[best]) for name in column if name != best}
     close = [name for name, delta in against.items() if delta and delta["low"] >= -margin]
     chosen = min([*close, best], key=cost.__getitem__)
     undecided = [

@@ -5,9 +5,11 @@ from typing import Any, NotRequired, cast, get_args
 import numpy as np
 from msgspec.structs import asdict
 
+from ipm.analysis import looks
 from ipm.analysis.attribution import attribution
 from ipm.analysis.explain import counted
 from ipm.analysis.faults import Faults, faults
+from ipm.analysis.forecast import Extension, Forecast, extension, forecast
 from ipm.analysis.ladder import chain
 from ipm.analysis.ledger import Ledger
 from ipm.analysis.panel import Panel
@@ -23,7 +25,6 @@ from ipm.analysis.warnings import Caution, warnings
 from ipm.errors import InputError
 from ipm.files import FORMAT_VERSION
 
-DEFAULT_MARGIN = 0.05
 PENDING = "not run yet"
 
 
@@ -41,6 +42,10 @@ class Summary(Results):
     variants: dict[str, Results]
     variant_contrasts: list[VariantContrast]
     warnings: list[Caution]
+    stopping: NotRequired[looks.Stopping]
+    repeats: NotRequired[looks.Repeats]
+    forecast: NotRequired[Forecast]
+    extension: NotRequired[Extension]
     faults: list[Faults]
     scorer: NotRequired[str]  # the user's own, by name and hash
     judge: NotRequired[dict[str, Any]]  # its model, calls, tokens and usd; the scores are then model-judged
@@ -53,18 +58,19 @@ def choose_metric(ledger: Ledger, metric: str | None) -> Metric:
     return cast(Metric, metric or ledger.info.settings.metric)
 
 
-def summarise(ledger: Ledger, metric: str | None = None, margin: float = DEFAULT_MARGIN) -> Summary:
-    metric = choose_metric(ledger, metric)
+def summarise(ledger: Ledger, metric: str | None = None, margin: float | None = None) -> Summary:
+    metric, margin = choose_metric(ledger, metric), ledger.info.settings.margin if margin is None else margin
     if not 0 <= margin <= 1:
         raise InputError(f"the margin is {margin:g}; give a share between 0 and 1, such as 0.05 for five points")
     info, panel = ledger.info, Panel.of(ledger)
-    results = _results(panel, metric, margin, info.trials, ledger.spending.sent)
+    results = _results(panel, metric, margin, ledger.wanted, ledger.spending.sent)
     results["calls"]["preflight"] = ledger.spending.preflight
+    results["calls"]["reused"] = ledger.spending.reused
     split = panel.split(lambda unit: unit[1]) if any(variant.name for variant in info.variants) else {}
     parts = {variant.name: split[variant.name] for variant in info.variants if variant.name in split}
     unusable = faults(panel)
-    summary: Summary = {  # type: ignore[typeddict-item]  # `results` has none of the optional keys
-        **results,
+    summary: Summary = {
+        **results,  # type: ignore[typeddict-item]  # it has none of the optional keys
         "dev": info.settings.dev,
         "deviations": deviations(ledger),
         "plan": planned_figures(panel, info.settings.metric, margin),
@@ -74,7 +80,13 @@ def summarise(ledger: Ledger, metric: str | None = None, margin: float = DEFAULT
         "breakdowns": breakdowns(panel, metric, chain(info)),
         "method": _method(panel),
         "variants": {
-            name: _results(part, metric, margin, len(part.rows) * len(info.rungs), ledger.calls_sent[name])
+            name: _results(
+                part,
+                metric,
+                margin,
+                sum(len(ledger.schedule.rungs(unit[0])) for unit in part.units),
+                ledger.calls_sent[name],
+            )
             for name, part in parts.items()
         },
         "variant_contrasts": variant_contrasts(parts, metric, chain(info)) if parts else [],
@@ -86,6 +98,14 @@ def summarise(ledger: Ledger, metric: str | None = None, margin: float = DEFAULT
         summary["scorer"] = ledger.scoring.scorer
     if ledger.scoring and ledger.scoring.judge:
         summary["judge"] = asdict(ledger.scoring.judge) | {"scores": "model-judged"}
+    if info.looked:
+        summary["stopping"] = looks.stopping(panel, metric)
+    if info.settings.repeated_tasks:
+        summary["repeats"] = looks.repeats(panel, metric)
+    if results["pending"] and (foreseen := forecast(ledger)):
+        summary["forecast"] = foreseen
+    if not results["pending"] and (more := extension(ledger, results["steps"])):
+        summary["extension"] = more
     return summary
 
 
@@ -114,7 +134,7 @@ def _results(panel: Panel, metric: Metric, margin: float, trials: int, sent: int
         "unmeasured_reasons": reasons,
         "tasks": panel.measured.tasks,
         "groups": panel.measured.groups,
-        "left_out": _left_out(panel, metric, climbed),
+        "left_out": _left_out(panel.on_every_rung, metric, climbed),
         "calls": {"sent": sent, "charged": sum(trial.cost.calls or 0 for trial in finished)},
         "charged": {
             axis: total((cost_on(trial.cost, axis) for trial in finished), axis) if finished else None
@@ -124,7 +144,7 @@ def _results(panel: Panel, metric: Metric, margin: float, trials: int, sent: int
         "rungs": rungs,
         **climb,
         "cheapest": cheapest_rung(panel, metric, rungs, margin),
-        "attribution": attribution(panel.measured, metric, COST_AXES, climb["steps"]),
+        "attribution": attribution(panel, metric, COST_AXES, climb["steps"], margin),
     }
 
 

@@ -123,6 +123,7 @@ def _reviews_and_tools(summary: Results) -> Found:
 
 def _replies(panel: Panel, summary: Results) -> Found:
     spending, max_tokens = panel.ledger.spending, panel.ledger.info.settings.max_tokens
+    replies = spending.finishes.total()
     yield from _tied_families(panel, summary)
     if spending.all_thought:
         yield (
@@ -131,11 +132,11 @@ def _replies(panel: Panel, summary: Results) -> Found:
             f"Raise --max-tokens from {max_tokens}.",
         )
     cut = [name for name, rung in summary["rungs"].items() if _often(rung["outcomes"], "cut_off")]
-    if cut or spending.finishes["cut_off"] >= _MANY * spending.sent > 0:
+    if cut or spending.finishes["cut_off"] >= _MANY * replies > 0:
         where = f", and at least a tenth of the answers on {listed(cut, 6)}" if cut else ""
         yield (
             "cut_off",
-            f"The token limit cut off {spending.finishes['cut_off']:,} of {plural(spending.sent, 'reply', 'replies')}"
+            f"The token limit cut off {spending.finishes['cut_off']:,} of {plural(replies, 'reply', 'replies')}"
             f"{where}. They are scored as they stand; raise --max-tokens from {max_tokens}.",
         )
     for outcome, cause in (("over_context", "did not fit the model's context"), ("scaffold_error", "hit an error")):

@@ -1,7 +1,6 @@
 """The scorers that only the user can supply: their own, and a judge."""
 
 import shlex
-from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
@@ -22,7 +21,7 @@ from ipm.scoring.scorers import name_of, scorer_named
 from ipm.scoring.scorers.judged import Judged
 from ipm.scoring.scorers.own import OwnFunction, load_own
 from ipm.tasks.task import Task
-from ipm.text import listed, plural
+from ipm.text import listed
 
 if TYPE_CHECKING:
     from ipm.scoring.judge import Judge
@@ -93,14 +92,15 @@ class Examiner:
         with self.judge.open(self._folder, spent) if self.judge else nullcontext():
             yield references
 
-    def unscored(self, tasks: Iterable[Task]) -> Iterator[tuple[str, str]]:
-        """How many of the tasks cannot be marked, and why."""
+    def unscored(self, tasks: Iterable[Task]) -> dict[str, str]:
+        """The tasks that cannot be marked now, and why."""
         assert self._references
-        for scorer, count in Counter(self._references.scorer(task.id) for task in tasks).items():
-            if scorer.runs_code and not code_exec_allowed():
-                yield plural(count, "code task"), HOW_TO_ALLOW
-            elif why := scorer.unavailable():
-                yield plural(count, "task"), why
+        scorers = {task.id: self._references.scorer(task.id) for task in tasks}
+        why_not = {
+            scorer: HOW_TO_ALLOW if scorer.runs_code and not code_exec_allowed() else scorer.unavailable()
+            for scorer in set(scorers.values())
+        }
+        return {task: why for task, scorer in scorers.items() if (why := why_not[scorer])}
 
     def unfinished(self, command: str) -> str | None:
         if self.judge and self.judge.failure:

@@ -1,20 +1,23 @@
 """Running a ladder: phase 1, then scoring, then the report."""
 
 import shlex
+from collections import Counter
 from collections.abc import Mapping
-from contextlib import nullcontext
+from contextlib import closing, nullcontext
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from ipm.api.course import open_sources, set_course
 from ipm.api.marking import JUDGE, Examiner, scoring_operation, without_marking
 from ipm.api.runs import Run
+from ipm.api.scoring import RunScoring
 from ipm.cluster.nodes import joined
-from ipm.engine.budget import Budget
+from ipm.engine.course import PILOT
 from ipm.engine.design import Design, make_design
 from ipm.engine.estimate import estimate
-from ipm.engine.folders import earlier_runs, holding, is_done, is_run_of, new_folder
+from ipm.engine.folders import earlier_runs, has_same_tools, holding, is_done, is_run_of, new_folder
 from ipm.engine.interrupting import run_to_a_stop
 from ipm.engine.progress import NoticesOnly, Progress
 from ipm.engine.runner import Runner
@@ -22,14 +25,13 @@ from ipm.errors import InputError, Unfinished
 from ipm.experiment.file import gather
 from ipm.experiment.importing import Importing
 from ipm.experiment.options import Options, by_field, read_launch, read_options
-from ipm.experiment.settings import OPTIONS, Launch, Operation
-from ipm.sandbox.base import BackendChoice, Sandbox
-from ipm.sandbox.opening import choose_backend, code_exec_allowed, on_demand, open_sandbox
-from ipm.scoring import run_scoring
+from ipm.experiment.settings import OPTIONS, Launch
+from ipm.sandbox.base import BackendChoice
+from ipm.sandbox.opening import HOW_TO_ALLOW, code_exec_allowed
 from ipm.scoring.references import load_references
-from ipm.store.run import RunStore
-from ipm.tasks.suite import Pack, load_pack
-from ipm.text import listed
+from ipm.store.run import RunInfo, RunStore
+from ipm.tasks.suite import load_pack
+from ipm.text import listed, plural
 
 if TYPE_CHECKING:
     from ipm.publishing.plan import Registered
@@ -50,6 +52,7 @@ class Located:
     plan: "Registered | None"
     launch: Launch
     examiner: Examiner
+    done: bool
 
 
 def run_ladder(model: str | None = None, *, experiment: str | Path | None = None, **options: Any) -> Run:
@@ -60,12 +63,12 @@ def run_ladder(model: str | None = None, *, experiment: str | Path | None = None
     options = only_run(experiment, {"model": model, **options})
     if options.get("dry_run"):
         raise InputError("dry_run makes no run to return; use `ipm run --dry-run`")
-    return _announced(start(options, NoticesOnly()))
+    return announced(start(options, NoticesOnly()))
 
 
 def resume_run(folder: str | Path, **options: Any) -> Run:
     """Finish a run. `options` may change how it is carried out, but not what it measures."""
-    return _announced(resume(folder, by_field(options), NoticesOnly()))
+    return announced(resume(folder, by_field(options), NoticesOnly()))
 
 
 def score_run(
@@ -75,7 +78,7 @@ def score_run(
 
     No model is called, except a judge, and that only for answers that it has not yet seen.
     """
-    return _announced(rescore(folder, suite, by_field(options | {"sandbox": sandbox}), NoticesOnly()))
+    return announced(rescore(folder, suite, by_field(options | {"sandbox": sandbox}), NoticesOnly()))
 
 
 def rescore(folder: str | Path, suite: str | Path | None, options: Options, progress: Progress) -> Ending:
@@ -91,7 +94,7 @@ def rescore(folder: str | Path, suite: str | Path | None, options: Options, prog
     served = None if "base_urls" in options else info.settings.model
     examiner.prepare(load_references(pack), store.folder / JUDGE, operation, served)
     with store.locked():
-        _score(store, pack, examiner, operation, progress)
+        RunScoring(store, pack, examiner, operation, progress).finish()
         return Ending(_reported(store), examiner.unfinished(f"ipm score {shlex.quote(str(folder))}"))
 
 
@@ -102,38 +105,57 @@ def only_run(experiment: str | Path | None, options: Mapping[str, Any]) -> Optio
     return first
 
 
-def dry_run(options: Options) -> dict[str, Any]:
-    return estimate(designed(without_marking(with_data(options, NoticesOnly())))[0])
+def dry_run(options: Options, base: RunInfo | None = None) -> dict[str, Any]:
+    design, _ = designed(without_marking(with_data(options, NoticesOnly())), base)
+    reusable = max((source.calls for source in open_sources(design, None, NoticesOnly())), default=0)
+    return estimate(design) | {"reusable_calls": reusable}
 
 
-def start(options: Options, progress: Progress) -> Ending:
-    return carry_out_located(locate(options, progress), progress)
+def start(options: Options, progress: Progress, base: RunInfo | None = None) -> Ending:
+    return carry_out_located(locate(options, progress, base), progress)
 
 
 def carry_out_located(located: Located, progress: Progress) -> Ending:
-    return carry_out(located.design, located.folder, progress, located.plan, located.launch.deviation, located.examiner)
+    design, launch = located.design, located.launch
+    ending = carry_out(design, located.folder, progress, located.plan, launch.deviation, located.examiner, launch.pilot)
+    if located.done:
+        how = "name a new --out folder" if launch.out else "add --fresh"
+        advice = "" if design.pack.info.sealed else f" To pay for a fresh one, {how}."
+        progress.notify(f"{located.folder} had finished already, so no call of it was sent again.{advice}")
+    return ending
 
 
-def locate(options: Options, progress: Progress) -> Located:
-    """The same command's unfinished run goes on, under the prompts that it began with, so no call is paid twice."""
+def locate(options: Options, progress: Progress, base: RunInfo | None = None) -> Located:
+    """The same command finds its run again, under the prompts that it began with, so no call is paid twice.
+
+    `options` are laid over those of `base`, if there is one.
+    """
     launch = read_launch(options)
     examiner = Examiner.of(options)
     options = without_marking(with_data(options | {"scorer": examiner.scorer}, progress))
-    design, plan = designed(options)
+    design, plan = designed(options, base)
 
     @cache
     def under(version: int) -> Design:
-        settled = plan or "prompt_version" in options or version == design.settings.prompt_version
+        settled = plan or base or "prompt_version" in options or version == design.settings.prompt_version
         return design if settled else designed(options | {"prompt_version": version})[0]
+
+    def is_same(earlier: RunStore) -> bool:
+        """A finished run under another plan, or with other tools, is passed over. An unfinished one is refused."""
+        if not is_run_of(earlier, asked := under(earlier.info.settings.prompt_version)):
+            return False
+        planned = plan is None or plan.plan.hash == (earlier.info.plan or {}).get("hash")
+        return (planned and has_same_tools(earlier, asked)) or not is_done(earlier)
 
     if launch.out:
         store = RunStore(launch.out)
     else:
-        earlier = earlier_runs(design.settings.model)
-        same = next((each for each in earlier if is_run_of(each, under(each.info.settings.prompt_version))), None)
-        store = same if same and not is_done(same) else RunStore(new_folder(design))
+        same = next(filter(is_same, earlier_runs(design.settings.model)), None)
+        store = same if same and not (launch.fresh and is_done(same)) else RunStore(new_folder(design))
+    if (done := is_done(store)) and launch.fresh:
+        raise InputError(f"{store.folder} holds a finished run; for --fresh, name a new folder with --out")
     chosen = under(store.info.settings.prompt_version) if store.exists else design
-    return Located(chosen, store.folder, plan, launch, examiner)
+    return Located(chosen, store.folder, plan, launch, examiner, done)
 
 
 def resume(folder: str | Path, options: Options, progress: Progress) -> Ending:
@@ -141,7 +163,7 @@ def resume(folder: str | Path, options: Options, progress: Progress) -> Ending:
     if info.kind != "ladder":
         raise InputError(f"{folder} holds graded replies, and has no calls to resume; use `ipm score`")
     examiner, options = Examiner.of(options), without_marking(options)
-    design = make_design(*read_options(options, info.settings, info.local.operation, info.local.scaffolds))
+    design, _ = designed(options, info)
     return carry_out(design, Path(folder), progress, None, read_launch(options).deviation, examiner)
 
 
@@ -155,7 +177,9 @@ def with_data(options: Options, progress: Progress) -> Options:
     return imported(options, progress.notify)
 
 
-def designed(options: Options) -> tuple[Design, "Registered | None"]:
+def designed(options: Options, base: RunInfo | None = None) -> tuple[Design, "Registered | None"]:
+    if base:
+        return make_design(*read_options(options, base.settings, base.local.operation, base.local.scaffolds)), None
     if "plan" not in options:
         return make_design(*read_options(options)), None
     from ipm.publishing.plan import planned_design
@@ -178,29 +202,42 @@ def carry_out(
     plan: "Registered | None" = None,
     deviation: str | None = None,
     examiner: Examiner | None = None,
+    pilot: int | None = None,
 ) -> Ending:
     # Read first, so that a bad reference stops the command before any call is paid for.
-    examiner = examiner or Examiner.of({})
+    examiner, unscorable = examiner or Examiner.of({}), {}
     if design.operation.score:
         examiner.prepare(load_references(design.pack), folder / JUDGE, design.operation, design.settings.model)
-        for tasks, why in examiner.unscored(design.tasks):
+        unscorable = examiner.unscored(design.tasks)
+        for why, count in Counter(unscorable.values()).items():
+            tasks = plural(count, "code task" if why == HOW_TO_ALLOW else "task")
             progress.notify(f"{tasks} will be asked but not scored; {why}.")
     if design.settings.model == "scripted" and design.script is None:
         progress.notify(f"The scripted model has no script for {design.pack.info.name}, so it will answer nothing.")
-    with joined(design.operation.ray) if design.operation.ray else nullcontext(), holding(folder) as store:
+    cluster = joined(design.operation.ray) if design.operation.ray else nullcontext()
+    with (
+        cluster,
+        holding(folder) as store,
+        closing(RunScoring(store, design.pack, examiner, design.operation, progress)) as scoring,
+    ):
         try:
             runner = _runner(design, store, progress, plan, deviation)
             if design.operation.ray:
                 from ipm.cluster.driver import open_cluster
 
                 runner.spread = open_cluster
+            scoring.budget = runner.traffic.budget
+            runner.set_course = partial(set_course, design, store, unscorable, scoring.scores_from, progress, pilot)
             reason = run_to_a_stop(runner)
+            if reason == PILOT:
+                progress.notify("The pilot is done. The same command without --pilot goes on from here.")
+                reason = None
             unfinished = (
                 reason and f"The run is incomplete: {reason}. To go on: {_resume_command(store, examiner, reason)}"
             )
             try:
                 if design.operation.score:
-                    _score(store, design.pack, examiner, design.operation, progress, runner.traffic.budget)
+                    scoring.finish()
                 unjudged = examiner.unfinished(f"ipm score {shlex.quote(str(store.folder))}")
                 return Ending(_reported(store), unfinished or unjudged)
             except InputError as error:
@@ -216,27 +253,6 @@ def carry_out(
             raise
 
 
-def _score(
-    store: RunStore,
-    pack: Pack,
-    examiner: Examiner,
-    operation: Operation,
-    progress: Progress,
-    spent: Budget | None = None,
-) -> None:
-    with on_demand(lambda: _open_sandbox(operation, progress)) as sandbox, examiner.marking(spent) as references:
-        if note := run_scoring.score_run(store, pack, references, sandbox):
-            progress.notify(note)
-
-
-def _open_sandbox(operation: Operation, progress: Progress) -> Sandbox:
-    if not operation.ray:
-        return open_sandbox(operation.sandbox, notify=progress.notify)
-    from ipm.cluster.sandbox import ClusterSandbox
-
-    return ClusterSandbox(choose_backend(operation.sandbox))
-
-
 def _reported(store: RunStore) -> Run:
     run = Run(store)
     run.write_report()
@@ -249,7 +265,7 @@ def _resume_command(store: RunStore, examiner: Examiner, reason: str = "") -> st
     return f"{switch}ipm resume {shlex.quote(str(store.folder))}{caps}{examiner.flags()}"
 
 
-def _announced(ending: Ending) -> Run:
+def announced(ending: Ending) -> Run:
     if ending.unfinished:
         NoticesOnly().notify(ending.unfinished)
     return ending.run

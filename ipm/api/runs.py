@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from ipm.analysis import rows
 from ipm.analysis.ledger import Ledger
-from ipm.analysis.summary import DEFAULT_MARGIN, Summary, choose_metric, summarise
+from ipm.analysis.summary import Summary, choose_metric, summarise
 from ipm.errors import InputError
 from ipm.report import export, html
 from ipm.report.markdown import markdown
@@ -31,10 +31,10 @@ class Run:
         self.folder = self._store.folder
         self._stamp: object = None
         self._read: Ledger | None = None
-        self._summaries: dict[tuple[str, float], Summary] = {}
+        self._summaries: dict[tuple[str, float | None], Summary] = {}
 
-    def summary(self, metric: str | None = None, margin: float = DEFAULT_MARGIN) -> Summary:
-        """The results that `ipm report --json` prints. The `metric` is by default the run's own."""
+    def summary(self, metric: str | None = None, margin: float | None = None) -> Summary:
+        """The results that `ipm report --json` prints. The `metric` and `margin` are by default the run's own."""
         ledger = self.ledger()
         key = (choose_metric(ledger, metric), margin)
         if key not in self._summaries:
@@ -50,7 +50,7 @@ class Run:
         return _frame(rows.call_rows(self.ledger()), rows.call_columns(self._store))
 
     def write_report(
-        self, metric: str | None = None, margin: float = DEFAULT_MARGIN, *, tasks: Collection[str] = ()
+        self, metric: str | None = None, margin: float | None = None, *, tasks: Collection[str] = ()
     ) -> Path:
         """Write `report.html` in the run's folder. A large run keeps the transcripts of `tasks` first.
 
@@ -70,7 +70,7 @@ class Run:
         format: str | None = None,
         public: bool = False,
         metric: str | None = None,
-        margin: float = DEFAULT_MARGIN,
+        margin: float | None = None,
     ) -> None:
         """Write the "trials", "calls" or "summary" to a file, or to standard output, as `ipm export` does."""
         path = None if out is None else Path(out)

@@ -10,7 +10,7 @@ import typer
 from ipm.cli.common import JsonFlag, RunArgument, SandboxOption, notify, print_json, say
 from ipm.cli.options import ExperimentArgument, Grouped, taking
 from ipm.experiment.importing import Importing
-from ipm.experiment.settings import Operation, Settings, Shortcuts
+from ipm.experiment.settings import DEFAULT_MARGIN, Operation, Settings, Shortcuts
 from ipm.text import plural
 
 commands = typer.Typer()
@@ -60,6 +60,8 @@ def plan(
         units = plural(written["groups"], "independent task")
         found = f"a gain of about {gain:.2f} or more, with 80% power" if gain else "no gain at all; add tasks"
         say(f"With {units}, this design can detect {found}.")
+    if settings.get("until_settled"):
+        say(f"Each comparison stops when it is settled, with a margin of {settings.get('margin', DEFAULT_MARGIN):g}.")
     if python is None and any("tools" in (rung["components"] or ()) for rung in written["rungs"]):
         notify("The plan leaves the Python tool open. To fix it on or off, plan with IPM_ALLOW_CODE_EXEC=1 or =0.")
     say(f"Publish the hash, then: {'IPM_ALLOW_CODE_EXEC=1 ' * bool(python)}ipm run --plan {shlex.quote(str(out))}")

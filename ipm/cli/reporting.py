@@ -16,7 +16,8 @@ MetricOption = Annotated[
     typer.Option("--metric", help="What steps and ratios use. Default: the run's own."),
 ]
 MarginOption = Annotated[
-    float, typer.Option("--margin", metavar="SHARE", help="The loss against the best rung that you would accept.")
+    float | None,
+    typer.Option("--margin", metavar="SHARE", help="The loss that you would accept. Default: 0.05, or the run's own."),
 ]
 OpenFlag = Annotated[bool, typer.Option("--open", help="Open the page in a browser.")]
 
@@ -25,7 +26,7 @@ OpenFlag = Annotated[bool, typer.Option("--open", help="Open the page in a brows
 def report(
     folder: RunArgument,
     metric: MetricOption = None,
-    margin: MarginOption = 0.05,
+    margin: MarginOption = None,
     tasks: Annotated[
         str, typer.Option("--tasks", metavar="ID,ID", help="In a large run, keep these tasks' transcripts first.")
     ] = "",
@@ -142,7 +143,7 @@ def export(
         bool, typer.Option("--public", help="Aggregates and method only: no prompt, reply, URL or path.")
     ] = False,
     metric: MetricOption = None,
-    margin: MarginOption = 0.05,
+    margin: MarginOption = None,
     as_json: Annotated[bool, typer.Option("--json", help="JSON for the summary, and JSON Lines for rows.")] = False,
 ) -> None:
     """Write a run's trials, calls or summary for other tools."""

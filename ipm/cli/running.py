@@ -1,4 +1,4 @@
-"""`ipm run`, `resume` and `score`."""
+"""`ipm run`, `resume`, `extend` and `score`."""
 
 from typing import TYPE_CHECKING, Any
 
@@ -7,7 +7,7 @@ import typer
 from ipm.cli.common import FullFlag, JsonFlag, RunArgument, SandboxOption, SuiteOption, notify, print_json, say
 from ipm.cli.options import ExperimentArgument, Grouped, taking
 from ipm.experiment.importing import FOR_A_JUDGE, Marking
-from ipm.experiment.settings import OPTIONS, Operation
+from ipm.experiment.settings import NOT_EXTENDED, OPTIONS, Operation
 from ipm.files import FORMAT_VERSION
 
 if TYPE_CHECKING:
@@ -51,6 +51,28 @@ def resume(folder: RunArgument, *, options: dict[str, Any], full: FullFlag = Fal
 
     with showing_progress() as progress:
         ending = running.resume(folder, by_field(options), progress)
+    _show(ending.run, as_json, full)
+    _exit_if_unfinished(ending.unfinished)
+
+
+@commands.command(cls=Grouped)
+@taking(name for name in OPTIONS if name not in NOT_EXTENDED)
+def extend(folder: RunArgument, *, options: dict[str, Any], full: FullFlag = False, as_json: JsonFlag = False) -> None:
+    """Add tasks, repeats or rungs to a run, or correct its price, and pay only for what is new.
+
+    The run is left as it is. An option that is not given keeps that run's value, whatever its default.
+    """
+    from ipm.api import running
+    from ipm.api.extending import extension
+    from ipm.cli.progress import showing_progress
+    from ipm.experiment.options import by_field
+
+    base, options = extension(folder, by_field(options))
+    if options.get("dry_run"):
+        _show_estimate(running.dry_run(options, base), as_json)
+        return
+    with showing_progress() as progress:
+        ending = running.start(options, progress, base)
     _show(ending.run, as_json, full)
     _exit_if_unfinished(ending.unfinished)
 
@@ -130,3 +152,6 @@ def _show_estimate(estimate: dict[str, Any], as_json: bool) -> None:
     dollars = "unknown; give --price IN,OUT" if usd["most"] is None else f"${usd['least']:,.4f} to ${usd['most']:,.2f}"
     say(f"Dollars: {dollars}")
     say("The most is with every cap reached and every reply at its token limit. --max-usd stops a run sooner.")
+    if estimate["reusable_calls"]:
+        say(f"Up to {estimate['reusable_calls']:,} of these calls would be reused, and cost nothing.")
+    say("For a real forecast, use --pilot 10 in place of --dry-run. The run then goes on from those 10 tasks.")

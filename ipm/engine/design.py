@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from itertools import count
 from pathlib import Path
 
 from ipm.agents.ladder.climbing import ladder
@@ -16,10 +17,11 @@ from ipm.engine.build import build_hash
 from ipm.engine.effects import Work
 from ipm.engine.environments import Environments, find_environments
 from ipm.errors import InputError
-from ipm.experiment.settings import Operation, Settings
+from ipm.experiment.settings import DEFAULT_MARGIN, Operation, Settings
 from ipm.experiment.subject import subject_and_rungs
 from ipm.files import hash_file, hash_value
-from ipm.store.run import Hashes, RungInfo, Variant, hash_tasks
+from ipm.store.run import Hashes, Order, RungInfo, Variant, hash_tasks
+from ipm.store.schedule import Schedule
 from ipm.tasks.statement import exhibits, statement, text_of
 from ipm.tasks.suite import Pack, load_pack
 from ipm.tasks.task import Task
@@ -42,8 +44,18 @@ class Design:
 
     @cached_property
     def trials(self) -> int:
-        posings = sum(variant.applies_to(task) for task in self.tasks for variant in self.variants)
-        return posings * self.settings.k * len(self.rungs)
+        return self.schedule(Order()).trials
+
+    def schedule(self, order: Order) -> Schedule:
+        return Schedule(self.tasks, self.variants, self.settings, self.rungs, order)
+
+    @property
+    def deviations(self) -> Iterator[str]:
+        """From the XA-02 protocol."""
+        if self.settings.temperature != 0:
+            yield "The server's default temperature was used in place of 0."
+        if (repeated := self.settings.repeated_tasks) and repeated < len(self.tasks):
+            yield f"With -k auto only the first {repeated} tasks are repeated, where XA-02 repeats every task."
 
     @property
     def tools(self) -> list[AnyTool]:
@@ -98,19 +110,19 @@ class Design:
         return replace(self, settings=settings, subject=subject, runnable=rungs)
 
     def units(self) -> Iterator[Work]:
-        return units_of(self.tasks, self.variants, self.settings)
+        return units_of(self.tasks, self.variants, self.settings, self.schedule(Order()), count())
 
 
-def units_of(tasks: list[Task], variants: tuple[Variant, ...], settings: Settings) -> Iterator[Work]:
+def units_of(
+    tasks: list[Task], variants: tuple[Variant, ...], settings: Settings, schedule: Schedule, numbers: Iterator[int]
+) -> Iterator[Work]:
     """A task's repeats follow one another, so that a server's prefix cache still holds their prompt."""
-    number = 0
-    for task in tasks:
+    for task in (task for task in tasks if schedule.rungs(task.id)):
         for variant in variants:
             if variant.applies_to(task):
                 posed = variant.pose(task, settings)
-                for repeat in range(settings.k):
-                    yield Work(number, posed, variant.name, repeat)
-                    number += 1
+                for repeat in range(schedule.repeats(task.id)):
+                    yield Work(next(numbers), posed, variant.name, repeat)
 
 
 def make_design(settings: Settings, operation: Operation, code: Code) -> Design:
@@ -135,6 +147,8 @@ def make_design(settings: Settings, operation: Operation, code: Code) -> Design:
     environments = find_environments(pack, tasks, rungs, settings.environment, code)
     if environments.classes and operation.ray:
         raise InputError("these tasks bring their own tools, whose hidden side stays on this machine; leave out --ray")
+    if settings.until_settled and len(rungs) < 2:
+        raise InputError("--until-settled stops on the difference between rungs; give --ladder two or more")
     resolved = {
         "pack": pack.info.name,
         "ladder": portable(settings.ladder),
@@ -159,6 +173,8 @@ def make_design(settings: Settings, operation: Operation, code: Code) -> Design:
 def _check_settings(settings: Settings) -> None:
     if settings.k < MIN_REPEATS and not settings.dev:
         raise InputError(f"-k {settings.k} is too few repeats to publish; use {MIN_REPEATS} or more, or add --dev")
+    if settings.margin != DEFAULT_MARGIN and not settings.until_settled:
+        raise InputError("--margin is for --until-settled; for any other run, give it to `ipm report`")
     most_samples = 1 + len(set(approach_lines(settings.scaffold.prompts.approaches)))
     if settings.sample_temperature is None and settings.scaffold.samples > most_samples:
         raise InputError(
@@ -169,7 +185,7 @@ def _check_settings(settings: Settings) -> None:
         raise InputError("--verifier-model is the same as --model, which does the checking anyway; leave it out")
     if not settings.verifier_model and (settings.verifier_price or settings.verifier_params):
         raise InputError("--verifier-price and --verifier-param need --verifier-model")
-    if any(count < 0 for count in settings.demonstrations):
+    if any(shown < 0 for shown in settings.demonstrations):
         raise InputError("--demonstrations takes numbers from 0 up")
 
 
@@ -188,9 +204,9 @@ def _variants(settings: Settings, tasks: list[Task]) -> tuple[Variant, ...]:
         raise InputError("these tasks have no demonstrations; leave out --demonstrations")
     variants = []
     for name in _wordings(settings.variants, tasks) or [""]:
-        for count in counts:
-            label = " ".join(filter(None, [name, f"demonstrations={count}" if len(counts) > 1 else ""]))
-            variants.append(Variant(name=label, wording=None if name in ("", "base") else name, demonstrations=count))
+        for shown in counts:
+            label = " ".join(filter(None, [name, f"demonstrations={shown}" if len(counts) > 1 else ""]))
+            variants.append(Variant(name=label, wording=None if name in ("", "base") else name, demonstrations=shown))
     return tuple(variants)
 
 

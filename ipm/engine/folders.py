@@ -8,7 +8,8 @@ from itertools import count
 from pathlib import Path
 
 from ipm.engine.design import Design
-from ipm.engine.resuming import read_history
+from ipm.engine.models import servers_of
+from ipm.engine.resuming import check_same_tools, read_history
 from ipm.errors import InputError
 from ipm.files import hash_value
 from ipm.store.identity import differences
@@ -27,7 +28,17 @@ def earlier_runs(model: str) -> Iterator[RunStore]:
 
 def is_run_of(store: RunStore, design: Design) -> bool:
     """Two servers may give different models one name, so a folder that the user did not choose must match in that."""
-    return store.info.local.operation.base_urls == design.operation.base_urls and not differences(store.info, design)
+    local = store.info.local
+    if local.servers and local.servers != servers_of(design.settings, design.operation):
+        return False
+    return local.operation.base_urls == design.operation.base_urls and not differences(store.info, design)
+
+
+def has_same_tools(store: RunStore, design: Design) -> bool:
+    with contextlib.suppress(InputError):
+        check_same_tools(store, design)
+        return True
+    return False
 
 
 def new_folder(design: Design) -> Path:
@@ -51,7 +62,7 @@ def is_done(store: RunStore) -> bool:
     if not (store.exists and store.journal.exists() and store.report.exists()):
         return False
     reported = store.report.stat().st_mtime_ns >= store.journal.stat().st_mtime_ns
-    return reported and read_history(store).trials == store.info.trials
+    return reported and read_history(store).complete
 
 
 @contextlib.contextmanager

@@ -17,9 +17,10 @@ from ipm.text import listed
 
 @dataclass
 class History:
-    units: Units = field(default_factory=Units)
+    units: Units | None = None  # None for a new run
     jobs: Jobs = field(default_factory=Jobs)
     trials: int = 0
+    wanted: int = 0  # by a complete run
     rungs: set[str] = field(default_factory=set)  # those that have a trial
     calls: int = 0
     usd: float = 0.0
@@ -27,18 +28,25 @@ class History:
     overrun_usd: float = 0.0  # the dearest call that was billed beyond its token limit
     unpriced: list[CallRecord] = field(default_factory=list)  # under a dollar budget, calls with no count of tokens
 
+    @property
+    def complete(self) -> bool:
+        return self.trials == self.wanted
+
     def remaining(self, units: Iterable[Work]) -> Iterator[Work]:
         for work in units:
-            if begun := self.units.unfinished.pop(work.unit, None):
+            if self.units is None:
+                yield work
+            elif begun := self.units.unfinished.pop(work.unit, None):
                 yield replace(work, finished=frozenset(begun.trials), recorded=begun.effects)
             elif work.unit not in self.units.finished:
                 yield work
 
 
 def read_history(store: RunStore, keep_unpriced: bool = False) -> History:
-    history, run_hash = History(Units(store.info)), store.run_hash()
+    units, run_hash = Units(store), store.run_hash()
+    history = History(units)
     orphans: list[str] = []
-    for line, record, recorded, repeats in history.units.read(store.journal):
+    for line, record, recorded, repeats in units.read(store.journal):
         history.jobs.see(record)
         if isinstance(record, StartRecord) and record.run_hash != run_hash:
             raise InputError(f"{store.info_file} was edited after the run began; undo the edit, or start a new run")
@@ -52,7 +60,7 @@ def read_history(store: RunStore, keep_unpriced: bool = False) -> History:
                 orphans.append(str(line))
             history.trials += 1
             history.rungs.add(record.rung)
-        elif isinstance(record, CallRecord):
+        elif isinstance(record, CallRecord) and not record.reused:
             history.calls += 1
             history.usd += record.spent_usd or 0
             if record.spent_usd is None:
@@ -64,6 +72,7 @@ def read_history(store: RunStore, keep_unpriced: bool = False) -> History:
             f"{store.journal}, lines {listed(orphans, 40)}: these trials rest on a call that is missing; "
             "delete these lines too, and resume"
         )
+    history.wanted = units.schedule.wanted(store.info.trials)
     return history
 
 

@@ -13,11 +13,12 @@ from ipm.agents.rungs import layout_of
 from ipm.core.provider import SetupFault
 from ipm.engine import preflight
 from ipm.engine.budget import Budget, most_usd
+from ipm.engine.course import Course
 from ipm.engine.design import Design
 from ipm.engine.dispatch import Dispatcher, follow_up_lag
 from ipm.engine.effects import CallLost, Work
 from ipm.engine.live import LiveEffects
-from ipm.engine.models import Models, open_models
+from ipm.engine.models import Models, open_models, servers_of
 from ipm.engine.probation import Probation
 from ipm.engine.progress import Progress, Tally
 from ipm.engine.recorder import Recorder
@@ -31,7 +32,7 @@ from ipm.meters.energy import open_meter
 from ipm.sandbox.opening import code_exec_allowed, open_sandbox
 from ipm.store import journal
 from ipm.store.records import StartRecord, StopRecord
-from ipm.store.run import KEY_VERSION, Local, RunInfo, RunStore, Treatment, now
+from ipm.store.run import KEY_VERSION, Local, Order, RunInfo, RunStore, Treatment, now
 from ipm.tasks.statement import exhibits
 from ipm.text import plural
 
@@ -47,6 +48,7 @@ class Runner:
     plan: dict[str, Any] | None = None
     deviations: tuple[str, ...] = ()
     spread: Spreader | None = None  # runs the units elsewhere
+    set_course: Callable[[], Course] = Course  # called only if there is something left to do
     traffic: Traffic = field(init=False)
 
     def __post_init__(self) -> None:
@@ -61,11 +63,13 @@ class Runner:
             check_same_run(store, design)
             store.remember_tasks(design.tasks)
             history = read_history(store, keep_unpriced=operation.max_usd is not None)
-            if history.trials == store.info.trials:
+            if history.complete:
                 return None
             check_same_tools(store, design)
-            self.progress.notify(f"Resuming {store.folder}: {history.trials:,} of {design.trials:,} trials are done.")
-        tally = Tally(design.trials, history.trials, history.calls, history.usd or None)
+            self.progress.notify(f"Resuming {store.folder}: {history.trials:,} of {history.wanted:,} trials are done.")
+        course = self.set_course()
+        trials = history.wanted or design.schedule(course.order).trials
+        tally = Tally(trials, history.trials, history.calls, history.usd or None)
         recorder = Recorder(self.traffic, tally, self.progress)
         recorder.probation = Probation(design.runnable, history.rungs)
         dispatcher = Dispatcher(
@@ -78,6 +82,7 @@ class Runner:
             try:
                 for model in models.all:
                     await preflight.describe(model)
+                    model.tried = course.reuse.preflight
             except SetupFault as fault:
                 if store.exists:
                     return str(fault)
@@ -97,7 +102,7 @@ class Runner:
             if store.exists:
                 store.set_local(self._local())
             else:
-                await self._create(models, dispatcher, toolbox)
+                await self._create(models, dispatcher, toolbox, course.order, trials)
             file = journal.Journal(store.journal)
             stack.callback(file.close)
             build, run_hash = design.hashes.build, store.run_hash()
@@ -109,7 +114,7 @@ class Runner:
             run_one: UnitRunner = partial(run_unit, store.info, design.runnable, effects=effects)
             if self.spread:
                 run_one = await stack.enter_async_context(self.spread(design, store.info, effects, recorder))
-            return await self._finish_units(history.remaining(design.units()), run_one, effects, recorder)
+            return await self._finish_units(course, history, run_one, effects, recorder)
 
     def _batching(
         self, models: Models, dispatcher: Dispatcher, recorder: Recorder, history: History, toolbox: Toolbox
@@ -132,7 +137,9 @@ class Runner:
         choice = (self.store.exists and self.store.info.treatment.sandbox) or self.design.operation.sandbox
         return Toolbox(await asyncio.to_thread(open_sandbox, choice, notify=self.progress.notify))
 
-    async def _create(self, models: Models, dispatcher: Dispatcher, toolbox: Toolbox) -> None:
+    async def _create(
+        self, models: Models, dispatcher: Dispatcher, toolbox: Toolbox, order: Order, trials: int
+    ) -> None:
         design, settings = self.design, self.design.settings
         specs = tuple(tool.spec for tool in toolbox.usable(design.tools))
         hasty = replace(dispatcher, retries=min(dispatcher.retries, preflight.RETRIES))
@@ -151,7 +158,6 @@ class Runner:
                 f"Warning: {settings.model} is not shown tools natively here, so `ask(tools=True)` will list none; "
                 "your agent must describe them in its prompt."
             )
-        own_temperature = ("The server's default temperature was used in place of 0.",) * (settings.temperature != 0)
         info = RunInfo(
             id=self.store.folder.resolve().name,
             created=now(),
@@ -164,7 +170,9 @@ class Runner:
             layout=layout_of(settings.ladder, design.subject, design.runnable),
             key_version=KEY_VERSION,
             variants=design.variants,
-            trials=design.trials,
+            trials=trials,
+            order=order,
+            pack_tasks=len(design.pack.tasks),
             treatment=Treatment(
                 tools=tuple(spec.name for spec in specs),
                 protocol=protocol,
@@ -174,7 +182,7 @@ class Runner:
             hashes=design.hashes,
             context_tokens=models.subject.traits.context_tokens,
             energy_meter=dispatcher.meter.description if dispatcher.meter else None,
-            deviations=own_temperature + self.deviations,
+            deviations=(*design.deviations, *self.deviations),
             plan=self.plan,
             local=self._local(),
         )
@@ -187,7 +195,8 @@ class Runner:
     def _local(self) -> Local:
         # A cluster is used only when it is named, so that a run resumes without one.
         operation = self.design.operation.model_copy(update={"ray": None})
-        return Local(operation=operation, scaffolds=self.design.code_files)
+        servers = servers_of(self.design.settings, operation)
+        return Local(operation=operation, scaffolds=self.design.code_files, servers=servers)
 
     def _count_earlier_spending(self, history: History, models: Models) -> None:
         self.traffic.budget.add(history.calls, history.usd + history.held_usd)
@@ -199,19 +208,27 @@ class Runner:
                     self.traffic.budget.add(0, most_usd(record.request, known))
 
     async def _finish_units(
-        self, units: Iterator[Work], run_one: UnitRunner, effects: LiveEffects, recorder: Recorder
+        self, course: Course, history: History, run_one: UnitRunner, effects: LiveEffects, recorder: Recorder
     ) -> str | None:
         meter = effects.dispatcher.meter
         started, ticking = time.monotonic(), asyncio.create_task(recorder.tick())
-        try:
+        paused = None
+
+        async def work_through(units: Iterator[Work]) -> bool:
             await self._work_through(recorder.probation.watching(units), self._lanes, run_one)
             recorder.close_probation()
+            return not self.traffic.stop_reason
+
+        try:
+            paused = await course.follow(self.design, self.store, history, recorder, work_through)
         finally:
             ticking.cancel()
             self.progress.update(recorder.tally)
             pending = recorder.tally.trials - recorder.tally.finished
             lost = f"{plural(pending, 'trial')} lost a call ({effects.last_loss})"
-            reason = (self.traffic.stop_reason or lost) if pending else None
+            if pending and self.design.settings.until_settled:
+                lost = f"the next look at the scores waits for a lost call ({effects.last_loss})"
+            reason = (self.traffic.stop_reason or paused or lost) if pending else None
             joules = meter.joules() if meter else None
             recorder.record(StopRecord(now(), round(time.monotonic() - started, 3), reason, joules))
         if isinstance(effects.last_loss, SetupFault) and not recorder.tally.calls:

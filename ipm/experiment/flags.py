@@ -34,6 +34,7 @@ class Flag:
     short: str | None = None
     repeated: bool = False  # given once for each value, not with commas
     code: bool = False  # it takes FILE.py:NAME or, from Python, the object itself
+    word: str | None = None  # that it takes in place of a number
 
 
 @dataclass(frozen=True)
@@ -66,6 +67,8 @@ class Option:
         origin = get_origin(self.kind)
         if self.flag.repeated or origin is dict:
             return list[str]
+        if self.flag.word:
+            return str
         if origin is Literal and all(isinstance(choice, str) for choice in get_args(self.kind)):
             return self.kind
         return self.kind if self.kind in (bool, int, float, Path) else str

@@ -15,7 +15,7 @@ from ipm.agents.rungs import Code
 from ipm.core import plugins
 from ipm.errors import InputError
 from ipm.experiment.flags import Option
-from ipm.experiment.settings import OPTIONS, Launch, Operation, Settings
+from ipm.experiment.settings import AUTO_REPEATS, OPTIONS, Launch, Operation, Settings
 from ipm.files import Document, first_problem, validate
 from ipm.providers.endpoints import check_base_url
 from ipm.providers.params import check_params
@@ -67,6 +67,9 @@ def read_options(
         given |= {"parts": tuple(table), "switches": switches}
     if given.keys() & {"agent", "program"} and "ladder" not in given and settings.agent is None:
         given["ladder"] = "steps"
+    if "k" in given:
+        given["repeated_tasks"] = None
+        given.update(AUTO_REPEATS if str(given["k"]).lower() == OPTIONS["k"].flag.word else {})
     if "base_urls" in given:
         given["base_urls"] = [check_base_url(str(url)) for url in given["base_urls"]]
     if url := given.get("verifier_base_url"):

@@ -22,6 +22,10 @@ AUTO = "auto"
 
 EVERYDAY, TASKS, DATA, MODEL, AGENT, SPENDING, RUNNING, PUBLISHING = Group
 
+DEFAULT_MARGIN = 0.05
+AUTO_REPEATS = {"k": 3, "repeated_tasks": 20}
+NOT_EXTENDED = ("model", "verifier_model", "plan", "deviation")  # a model's price and server would not follow it
+
 
 class Settings(Stored):
     """What decides a run's numbers. They are fixed for good when it starts."""
@@ -50,7 +54,12 @@ class Settings(Stored):
     limit: Annotated[
         int | None, Field(ge=1), Flag(EVERYDAY, "N", "Only N tasks: the first of each family, in turn.")
     ] = None
-    k: Annotated[int, Field(ge=1, le=10_000), Flag(EVERYDAY, "N", "Repeats of each trial; under 3 needs --dev.")] = 3
+    k: Annotated[
+        int,
+        Field(ge=1, le=10_000),
+        Flag(EVERYDAY, "N|auto", "Repeats of each trial; under 3 needs --dev. auto repeats 20 tasks.", word="auto"),
+    ] = 3
+    repeated_tasks: int | None = Field(default=None, ge=1)  # -k auto: the others are run once
 
     pack: Annotated[str | None, Flag(TASKS, "NAME", "The pack. Default: xa02, or a suite's only pack.")] = None
     tasks: Annotated[tuple[str, ...], Flag(TASKS, "ID,ID", "Only these tasks.")] = ()
@@ -140,6 +149,12 @@ class Settings(Stored):
     share: Annotated[bool, Flag(SPENDING, None, "Send every rung's calls, even those that another rung has made.")] = (
         True
     )
+    until_settled: Annotated[
+        bool, Flag(SPENDING, None, "Stop each comparison when it is settled, and drop the rungs that none needs.")
+    ] = False
+    margin: Annotated[
+        float, Field(ge=0, le=1), Flag(SPENDING, "SHARE", "For --until-settled: a smaller change is negligible.")
+    ] = DEFAULT_MARGIN
 
     isolate: Annotated[
         bool, Flag(RUNNING, None, "One trial at a time with no sharing, for true time, energy and memory.")
@@ -207,6 +222,10 @@ class Operation(Document):
         Field(pattern=r"^[A-Z_][A-Z0-9_]{0,63}$"),
         Flag(MODEL, "VARIABLE", "The name of the environment variable that holds this model's key."),
     ] = None
+    reuse: Annotated[
+        tuple[Path, ...], Flag(SPENDING, "RUN", "Take every call that an earlier run has made.", repeated=True)
+    ] = ()
+    same_model: Annotated[bool, Flag(SPENDING, None, "A reused run's model is the same, at another address.")] = False
     concurrency: Annotated[int, Field(ge=1, le=10_000), Flag(RUNNING, "N", "The most calls in flight.")] = 8
     timeout: Annotated[float, Field(gt=0, allow_inf_nan=False), Flag(RUNNING, "SECONDS", "For one call.")] = 600
     retries: Annotated[int, Field(ge=0, le=100), Flag(RUNNING, "N", "For one call.")] = 11
@@ -215,7 +234,9 @@ class Operation(Document):
 
     def with_paths(self, change: Callable[[Path], Path]) -> Self:
         paths = {name: change(value) for name, value in self if isinstance(value, Path)}
-        return self.model_copy(update=paths | {"sources": tuple(map(change, self.sources))})
+        return self.model_copy(
+            update=paths | {name: tuple(map(change, getattr(self, name))) for name in ("sources", "reuse")}
+        )
 
 
 class Shortcuts(Document):
@@ -234,6 +255,10 @@ class Launch(Document):
 
     out: Annotated[Path | None, Flag(EVERYDAY, "DIR", "The run's folder. The same command again resumes it.")] = None
     dry_run: Annotated[bool, Flag(SPENDING, None, "Say what the run could cost, and send nothing.")] = False
+    pilot: Annotated[
+        int | None, Field(ge=1), Flag(SPENDING, "N", "Run N tasks, forecast the whole cost, and stop. None is wasted.")
+    ] = None
+    fresh: Annotated[bool, Flag(SPENDING, None, "Pay for a new run, though the same one has finished.")] = False
     plan: Annotated[Path | None, Flag(PUBLISHING, "FILE", "Run what `ipm plan` fixed.")] = None
     deviation: Annotated[
         str | None, Flag(PUBLISHING, "REASON", "Why the run departs from its plan. Every report lists it.")

@@ -27,7 +27,7 @@ def admit(design: Design, store: RunStore, progress: Progress, given: Registered
         raise InputError("--deviation gives the reason for departing from a plan, and this run has none; leave it out")
     if store.exists:
         check_same_run(store, design)
-        if read_history(store).trials == store.info.trials:
+        if read_history(store).complete:
             return Runner(design, store, progress)  # nothing is left to send
     earlier = recorded_deviations(store) if store.exists else []
     new = [departure for departure in departures(registered.plan, design) if not is_stated(departure, earlier)]

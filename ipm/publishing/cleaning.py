@@ -60,7 +60,7 @@ def _clean_records(store: RunStore, copy: RunStore) -> Iterator[JournalRecord]:
     def clean(effect: Effect) -> Effect:
         return effect if isinstance(effect, ToolRecord) else _clean_call(effect, info, copy.info)
 
-    for _, record, recorded, _ in Units(info).read(store.journal):
+    for _, record, recorded, _ in Units(store).read(store.journal):
         if isinstance(record, StartRecord):
             yield replace(record, run_hash=run_hash)
         elif isinstance(record, StopRecord):

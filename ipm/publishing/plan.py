@@ -10,7 +10,7 @@ from typing import Any, Literal
 from pydantic import Field
 
 from ipm.agents.rungs import layout_of
-from ipm.analysis.power import smallest_detectable_gain
+from ipm.analysis import betting, power
 from ipm.engine.design import Design, make_design
 from ipm.engine.models import price_lists
 from ipm.errors import CheckFailed, InputError
@@ -83,13 +83,14 @@ def write_plan(design: Design, hypothesis: str, comparison: str | Sequence[str] 
     price_lists(design.settings, operation)  # a dollar budget with no price could never run
     groups = len({("task", task.id) if task.group is None else task.group for task in design.tasks})
     compared = _compared(comparison, design)
+    method = betting if design.settings.until_settled else power
     decided = design.has_code_tool and (code_exec_allowed() or code_exec_refused())
     stored = Plan(
         hash="",
         created=now(),
         hypothesis=hypothesis.strip().encode(errors="replace").decode(),
         comparison=compared,
-        smallest_detectable_gain=smallest_detectable_gain(groups) if compared else None,
+        smallest_detectable_gain=method.smallest_detectable_gain(groups) if compared else None,
         groups=groups,
         trials=design.trials,
         pack=design.pack.info,

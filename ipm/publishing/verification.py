@@ -14,6 +14,7 @@ from ipm.publishing.archive import check_seal
 from ipm.publishing.checks.accounting import Accountant
 from ipm.publishing.checks.check import Check
 from ipm.publishing.checks.hashes import check_hashes
+from ipm.publishing.checks.looks import check_looks
 from ipm.publishing.checks.page import check_page
 from ipm.publishing.checks.replay import Replayer, this_build
 from ipm.publishing.checks.rescoring import Evaluator, check_scores
@@ -85,10 +86,13 @@ def verify(
         return _stopped(found, "the journal does not add up")
     with scores.reading(store.folder):
         check_scores(evaluator, sandbox, scores)
+        if store.scores.exists() and not scores.failures:
+            check_looks(store, scores)
     if found.problems:
         return _stopped(found, "another check failed")
     ledger = Ledger(store)
-    found.results = summarise(ledger) | {"audit": found.audit}
+    found.results = summarise(ledger)
+    found.results["audit"] = found.audit or {}
     if page:
         check_page(ledger, same_build, report)
     return found

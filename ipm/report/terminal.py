@@ -8,7 +8,8 @@ from rich.cells import cell_len
 from rich.console import Console
 from rich.text import Text as Line
 
-from ipm.analysis.summary import DEFAULT_MARGIN, Summary
+from ipm.analysis.summary import Summary
+from ipm.experiment.settings import DEFAULT_MARGIN
 from ipm.report import wording
 from ipm.report.blocks import Block, Bullets, Command, Facts, Report, Section, Table, Text, written
 from ipm.report.sections import run_report

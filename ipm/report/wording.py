@@ -18,6 +18,12 @@ VERDICTS = (
 )
 
 
+def intervals(summary: Summary) -> str:
+    if "stopping" not in summary:
+        return INTERVALS
+    return "Differences have betting intervals, which hold at every look. The steps' intervals are 95% together."
+
+
 def title(summary: Summary) -> str:
     method = summary["method"]
     subject = f"{method['agent']} with {method['model']}" if method["agent"] else method["model"]
@@ -29,7 +35,8 @@ def scope(summary: Summary) -> str:
     parts = [f"{plural(summary['tasks'], 'task')} measured"]
     if summary["groups"] != summary["tasks"]:
         parts[0] += f" in {plural(summary['groups'], 'group')}"
-    parts += [plural(method["k"], "repeat"), plural(summary["trials"], "trial")]
+    repeats = plural(method["k"], "repeat") + " on the first tasks" * ("repeats" in summary)
+    parts += [repeats, plural(summary["trials"], "trial")]
     if len(summary["variants"]) > 1:
         parts.append(f"averaged over {len(summary['variants'])} variants")
     elif summary["variants"]:

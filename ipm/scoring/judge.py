@@ -94,13 +94,12 @@ class Judge:
         return open_provider(choice.model, config)
 
     def open(self, folder: Path, spent: Budget | None = None) -> "closing[Judge]":
-        """`spent` is what the run itself has used of --max-usd and --max-calls."""
+        """`spent` is the run's own budget, which the judge shares. The two never have calls in flight together."""
         self._file = folder / "journal.jsonl"
-        self._budget = Budget(self._operation.max_calls, self._operation.max_usd)
-        self._budget.add(spent.calls if spent else 0, spent.usd if spent else 0)
+        self._budget = spent or Budget(self._operation.max_calls, self._operation.max_usd)
         if self._may_call:
             folder.mkdir(parents=True, exist_ok=True)
-            self._closing.enter_context(FileLock(folder / ".lock"))
+            self._closing.enter_context(FileLock(folder / ".lock", thread_local=False))
             write_json(folder / "judge.json", _Remembered(choice=self.choice, place=_place(folder)).model_dump())
         for record in journal.read(self._file, CallRecord, BilledRecord):
             if isinstance(record, CallRecord):

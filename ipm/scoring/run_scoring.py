@@ -50,11 +50,12 @@ def score_run(store: RunStore, pack: Pack, references: References, sandbox: Call
 
 
 def trial_scores(
-    store: RunStore, pack: Pack, references: References, sandbox: Callable[[], Sandbox] | None
+    store: RunStore, pack: Pack, references: References, sandbox: Callable[[], Sandbox] | None, start: int = 0
 ) -> Iterator[TrialScore]:
-    """Score every finished trial afresh, in the journal's order. Nothing is written."""
+    """Score every finished trial afresh, in the journal's order, from the offset `start`. Nothing is written."""
     plain = store.info.settings.scaffold.prompts.say_format_last
-    return score_trials(journal.read(store.journal, TrialRecord), pack, references, sandbox, plain=plain)
+    trials = (trial for _, _, trial in journal.scan(store.journal, TrialRecord, start=start))
+    return score_trials(trials, pack, references, sandbox, plain=plain)
 
 
 def score_trials(

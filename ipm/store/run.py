@@ -81,11 +81,20 @@ class Hashes(Stored):
     environment: str | None = None  # of the file that --environment names
 
 
+class Order(Document):
+    """How a run's seeded order of tasks departs from the plain one."""
+
+    first: tuple[str, ...] = ()  # the tasks of a run that it reuses, in that run's order
+    last: tuple[str, ...] = ()  # those that could not be scored when it began
+    looked: bool = False  # its tasks were chosen after some of their scores had been seen
+
+
 class Local(Document):
     """What is true only of this machine. It is outside the run's hash, and is never published."""
 
     operation: Operation = Field(default_factory=Operation)
     scaffolds: dict[str, Path] = {}  # the file of each piece of the user's code
+    servers: dict[str, tuple[str, ...]] = {}  # by model
 
 
 class RunInfo(Document):
@@ -104,7 +113,9 @@ class RunInfo(Document):
     layout: Literal["steps", "leave-one-out", "factorial"] = "steps"
     key_version: Literal[1, 2] = 1
     variants: tuple[Variant, ...] = Field(default_factory=lambda: (Variant(),))
-    trials: int  # how many a complete run has
+    trials: int  # how many a complete run has, unless its stopping rule drops some
+    order: Order | None = None  # None: it takes its tasks as the pack lists them
+    pack_tasks: int | None = None
     treatment: Treatment = Field(default_factory=Treatment)
     hashes: Hashes
     context_tokens: int | None = None
@@ -117,6 +128,11 @@ class RunInfo(Document):
 
     def is_program(self, rung: RungInfo) -> bool:
         return self.settings.is_program and rung.agent is not None
+
+    @property
+    def looked(self) -> bool:
+        """Whether its number of tasks depends on its scores."""
+        return self.settings.until_settled or bool(self.order and self.order.looked)
 
     def keyed_model(self, role: str) -> tuple[str, dict[str, Any]]:
         """The model and the parameters that the key of a call in this role covers."""

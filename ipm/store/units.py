@@ -6,8 +6,9 @@ from pathlib import Path
 from typing import Any, NamedTuple, get_args
 
 from ipm.store import journal
-from ipm.store.records import CallRecord, JournalRecord, StartRecord, ToolRecord, TrialRecord, Unit, unit_of
-from ipm.store.run import RunInfo
+from ipm.store.records import CallRecord, JournalRecord, LookRecord, StartRecord, ToolRecord, TrialRecord, Unit, unit_of
+from ipm.store.run import RunStore
+from ipm.store.schedule import Schedule
 
 Effect = CallRecord | ToolRecord
 
@@ -47,8 +48,9 @@ class Entry(NamedTuple):
 class Units:
     """A call that returned after its unit's trials had ended comes in a whole unit of its own, with no trial."""
 
-    def __init__(self, info: RunInfo | None = None) -> None:
-        self._rungs, self._build = ({rung.name for rung in info.rungs}, info.hashes.build) if info else (set(), "")
+    def __init__(self, store: RunStore) -> None:
+        self._build = store.info.hashes.build
+        self.schedule = Schedule.of(store)
         self.unfinished: dict[Unit, Recorded] = {}
         self.finished: set[Unit] = set()
 
@@ -59,6 +61,8 @@ class Units:
         """For a caller that reads the journal itself, and passes on every record in order."""
         if isinstance(record, StartRecord):
             self._build = record.build
+        elif isinstance(record, LookRecord):
+            self.schedule.see(record)
         if not isinstance(record, CallRecord | ToolRecord | TrialRecord) or not record.task:
             return Entry(line, record)
         unit = unit_of(record)
@@ -73,7 +77,7 @@ class Units:
             repeats = 0 if recorded.whole else recorded.trials[record.rung].line
         else:
             repeats, recorded.trials[record.rung] = None, Finished(line, record, self._build)
-            if recorded.trials.keys() >= self._rungs:
+            if recorded.trials.keys() >= self.schedule.rungs(record.task):
                 recorded.whole = True
                 self.finished.add(self.unfinished.pop(unit).unit)
         return Entry(line, record, recorded, repeats)

@@ -5,7 +5,7 @@ import pytest
 
 from ipm import InputError, open_run
 from ipm.core.trace import Check, Draft, Trace, Verdict, Vote
-from ipm.store.run import RungInfo, Treatment, Variant
+from ipm.store.run import Order, RungInfo, Treatment, Variant
 from ipm.tasks.task import Exhibit
 from tests.support.runs import Played, task, write_run
 
@@ -32,7 +32,7 @@ def codes(summary):
 def test_the_headline_figures(summarised):
     summary = summarised(solves(A0=10, A1=10, A2=25), ladder="A0..A2", k=3)
     assert (summary["status"], summary["trials"], summary["unmeasured"]) == ("complete", 270, 0)
-    assert summary["calls"] == {"sent": 270, "charged": 270, "preflight": 0}
+    assert summary["calls"] == {"sent": 270, "charged": 270, "preflight": 0, "reused": 0}
     assert [summary[name]["mean"] for name in ("gain", "ssr", "sdr")] == pytest.approx([0.5, 0.4, 0.6])
     assert summary["sdr"]["low"] == pytest.approx(1 - summary["ssr"]["high"])
     assert summary["scm"]["tokens"]["mean"] == 4
@@ -135,8 +135,9 @@ def test_a_wrong_margin_or_metric_is_refused(summarised, options):
 
 def test_the_tasks_named_for_an_open_step_do_settle_it(summarised):
     need = summarised(solves(A0=10, A1=13))["steps"][0]["to_settle"]
-    assert need == {"tasks": 95, "change": pytest.approx(0.1)}
-    assert summarised(solves(A0=32, A1=41), tasks=95)["steps"][0]["verdict"] == "improves"
+    assert need == {"tasks": 107, "change": pytest.approx(0.1)}
+    extended = summarised(solves(A0=36, A1=46), tasks=107, info={"order": Order(looked=True)})
+    assert extended["steps"][0]["verdict"] == "improves"
     assert summarised(solves(A0=50, A1=50), tasks=100)["steps"][0]["to_settle"] is None  # within the margin
 
 

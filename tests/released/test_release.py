@@ -12,6 +12,7 @@ from tests.support.command import environment, ipm
 from tests.support.server import Server
 
 MAY_CHANGE = {"message", "covered", "skipped", "notes", "reader_version"}  # wording, and which ipm scored
+CORRECTED = {"to_settle"}  # the release named the tasks for a fixed run, which are too few for an extension
 OF_ONE_OCCASION = {"seconds", "created", "build"}  # which differ whenever calls are sent anew
 NEW_BUILD = ("--deviation", "ipm was upgraded")
 
@@ -39,7 +40,7 @@ def changes(released, now, free, place=""):
 
 
 def assert_kept(released, now, *free):
-    assert not (found := list(changes(released, now, MAY_CHANGE.union(free)))), "\n".join(found[:30])
+    assert not (found := list(changes(released, now, MAY_CHANGE.union(CORRECTED, free)))), "\n".join(found[:30])
 
 
 @pytest.fixture

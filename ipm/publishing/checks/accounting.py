@@ -39,10 +39,12 @@ class Accountant:
         model = settings.model_for(call.role)
         if call.model != model and not (call.role == "preflight" and call.model in self._prices):
             self.check.fail(f"{place}: the call went to {call.model}, but settings.model in run.json gives {model}")
+        elif call.reused and (call.spent_usd or self.info.pack.sealed):
+            self.check.fail(f"{place}: a reused call spends nothing, and a sealed pack's run has none")
         elif (prices := self._prices[call.model]) and not (
             _close(call.list_usd, prices.listed(usage))
             and any(
-                _close(call.spent_usd, prices.spent(each, call.reply.service_tier))
+                call.reused or _close(call.spent_usd, prices.spent(each, call.reply.service_tier))
                 for each in (usage, _as_fresh_input(usage))
             )
         ):

@@ -12,6 +12,7 @@ from ipm.publishing.plan import Registered, build_departures, design_departures,
 from ipm.store import journal
 from ipm.store.records import StartRecord
 from ipm.store.run import RunInfo, RunStore
+from ipm.store.schedule import Schedule
 from ipm.tasks.statement import exhibits
 
 
@@ -50,8 +51,7 @@ def image_names(store: RunStore) -> list[str]:
 def _check_settings(store: RunStore, check: Check) -> None:
     """The marks and counts that follow from the settings."""
     info, settings = store.info, store.info.settings
-    posings = sum(variant.applies_to(task) for task in store.tasks.values() for variant in info.variants)
-    if info.trials != (trials := posings * settings.k * len(info.rungs)):
+    if info.trials != (trials := Schedule.of(store).trials):
         check.fail(f"run.json, trials: it says {info.trials:,}, but the tasks, rungs and settings.k give {trials:,}")
     if settings.k < MIN_REPEATS and not settings.dev:
         check.fail(f"run.json, settings.dev: a run with k = {settings.k} is a development run")

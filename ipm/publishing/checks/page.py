@@ -6,7 +6,7 @@ from typing import get_args
 
 from ipm.analysis.ledger import Ledger
 from ipm.analysis.results import Metric
-from ipm.analysis.summary import DEFAULT_MARGIN, summarise
+from ipm.analysis.summary import summarise
 from ipm.publishing.checks.check import Check
 from ipm.report.html import run_page
 
@@ -20,7 +20,7 @@ def check_page(ledger: Ledger, same_build: bool, check: Check) -> None:
         return
     stored = store.report.read_text(encoding="utf-8", errors="replace")
     chosen = {name: html.unescape(value) for name, value in _CHOICE.findall(stored)}
-    margin = float(chosen["margin"]) if re.fullmatch(r"[01](\.\d+)?", chosen.get("margin", "")) else DEFAULT_MARGIN
+    margin = float(chosen["margin"]) if re.fullmatch(r"[01](\.\d+)?", chosen.get("margin", "")) else None
     summary = summarise(ledger, chosen["metric"] if chosen.get("metric") in get_args(Metric) else "quality", margin)
     wanted = [task for task in chosen.get("tasks", "").split(",") if task in store.tasks]
     derived = run_page(ledger, summary, wanted).encode(errors="replace").decode()

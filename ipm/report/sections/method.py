@@ -47,7 +47,8 @@ def _facts(summary: Summary) -> Iterator[tuple[str, object]]:
     yield (
         "Statistics",
         f"The unit is the {unit}, with repeats averaged first. Intervals are padded t (padded Fieller for SSR). "
-        f"p is the larger of a sign-flip test's and a t test's. {wording.INTERVALS}",
+        + "p is the larger of a sign-flip test's and a t test's. " * ("stopping" not in summary)
+        + wording.intervals(summary),
     )
     yield "Hashes", ", ".join(f"{name} {digest[:12]}" for name, digest in about["hashes"].items() if digest)
     yield "Reader version", about["reader_version"]

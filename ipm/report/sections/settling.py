@@ -1,8 +1,9 @@
-"""How many tasks would settle the steps that are still open."""
+"""How many tasks would settle the steps that are still open, and what that would cost."""
 
+from ipm.analysis.steps import known_axis
 from ipm.analysis.summary import Summary
 from ipm.report import wording
-from ipm.report.blocks import Section
+from ipm.report.blocks import Command, Section
 from ipm.text import listed, plural
 
 
@@ -15,6 +16,10 @@ def section(summary: Summary) -> Section | None:
         return None
     (fewest, first), *rest = sorted(needs.items())
     others = "".join(f"; {tasks:,} for {listed(names)}" for tasks, names in rest)
-    return Section(
-        "settling", details=[f"About {plural(fewest, wording.unit(summary))} would settle {listed(first)}{others}."]
-    )
+    sentence = f"About {plural(fewest, wording.unit(summary))} would settle {listed(first)}{others}."
+    if not (more := summary.get("extension")):
+        return Section("settling", details=[sentence])
+    axis = known_axis([more["cost"]])
+    price = f", for about {wording.cost(more['cost'][axis], axis)} more" if axis else ""
+    command = f"ipm extend {wording.run_name(summary)} --limit {more['limit']}"
+    return Section("settling", details=[sentence], commands=[Command(f"To settle {listed(first, 2)}{price}", command)])

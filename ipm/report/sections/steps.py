@@ -112,7 +112,7 @@ def _intervals(summary: Summary, overall: Step) -> Intervals:
     rows: list[tuple[str, Change]] = [(_name(summary, step), step) for step in summary["steps"]]
     total = [(step["from"], step["to"]) for step in summary["steps"]] != [(overall["from"], overall["to"])]
     rows += [(f"{overall['from']} to {overall['to']}", overall)] * total
-    note = f"A filled dot is a confirmed change. {wording.INTERVALS}"
+    note = f"A filled dot is a confirmed change. {wording.intervals(summary)}"
     return Intervals("Each step's gain", rows, f"change in {summary['metric']}, paired by task", note, total, "gains")
 
 

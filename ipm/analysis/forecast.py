@@ -1,0 +1,111 @@
+"""What the rest of a run, or more tasks, would cost, judged from the tasks that have finished."""
+
+import math
+from collections.abc import Sequence
+from typing import TypedDict
+
+import numpy as np
+from scipy.special import stdtrit
+
+from ipm.analysis.ledger import Ledger
+from ipm.analysis.results import Costs, Step
+from ipm.analysis.spending import known
+from ipm.analysis.statistics import ALPHA, Estimate, Values
+from ipm.store import journal
+from ipm.store.records import CallRecord
+
+_AXES = ("calls", "tokens", "usd")
+_MOST_GROUPS = 200  # read again from the journal
+_PADS = (1, 3)  # of the low end and the high end: a few dear tasks are easily missed, and a few cheap ones matter less
+
+
+class Forecast(TypedDict):
+    """Of the whole run, what it has spent included, if nothing more is reused and no more rungs are dropped."""
+
+    tasks: int  # that it rests on
+    calls: Estimate | None
+    tokens: Estimate | None
+    usd: Estimate | None
+    seconds: Estimate | None
+
+
+class Extension(TypedDict):
+    """The least that would settle one more step."""
+
+    limit: int
+    cost: Costs
+
+
+def forecast(ledger: Ledger) -> Forecast | None:
+    """None until a task has finished, and for a run that took its tasks from the top of the file."""
+    if ledger.info.order is None or not (places := _sample(ledger)):
+        return None
+    schedule, spent = ledger.schedule, ledger.spending.summary()
+    sizes, bills = _bills(ledger, places)
+    left = sum(any((unit, rung) not in ledger.trials for rung in schedule.rungs(unit[0])) for unit in ledger.units)
+    rest = {axis: remainder(bills[:, column], sizes, left) for column, axis in enumerate(_AXES)}
+    caps = [rung.max_calls for rung in ledger.info.rungs]
+    if (calls := rest["calls"]) and None not in caps:
+        calls["high"] = min(calls["high"], left * sum(filter(None, caps)))
+    sent = ledger.spending.sent
+    pace = spent["seconds"] / sent if sent and spent["seconds"] is not None else None
+    return {
+        "tasks": sum(len(schedule.groups[place]) for place in places),
+        "calls": _after(sent, calls),
+        "tokens": _after(spent["tokens"], rest["tokens"]),
+        "usd": _after(spent["usd"], rest["usd"]),
+        "seconds": None if pace is None else _after(spent["seconds"], calls, pace),
+    }
+
+
+def remainder(bills: Values, sizes: Values, left: int) -> Estimate | None:
+    """What `left` more units will cost, from some groups' bills and numbers of units. Padded t, on the log scale."""
+    if (rate := known(bills.sum() / sizes.sum())) is None:
+        return None
+    relative = (bills - rate * sizes) / bills.mean() if rate else np.zeros(len(bills))
+    count = len(bills) + 2
+    scale = float(stdtrit(count - 1, 1 - ALPHA / 2)) * math.sqrt(1 / count + sizes.mean() / max(left, sizes.mean()))
+    below, above = (math.exp(scale * np.append(relative, (-pad, pad)).std(ddof=1)) for pad in _PADS)
+    return {"mean": rate * left, "low": rate * left / below, "high": rate * left * above}
+
+
+def extension(ledger: Ledger, steps: Sequence[Step]) -> Extension | None:
+    """None where `ipm extend --limit` could not add enough tasks."""
+    info, have = ledger.info, len(ledger.store.tasks)
+    if info.kind != "ladder" or info.pack.sealed or info.settings.tasks or info.settings.limit != have:
+        return None
+    each = have / len({("task", task.id) if task.group is None else task.group for task in ledger.store.tasks.values()})
+    limits = [math.ceil(need["tasks"] * each * have / step["tasks"]) for step in steps if (need := step["to_settle"])]
+    if not limits or (limit := min(limits)) > (info.pack_tasks or limit) or not (places := _sample(ledger)):
+        return None
+    sizes, bills = _bills(ledger, places)
+    repeats = info.settings.k if info.settings.repeated_tasks is None else 1
+    units = (limit - have) * len(info.variants) * repeats
+    return {"limit": limit, "cost": dict(zip(_AXES, map(known, bills.sum(axis=0) / sizes.sum() * units), strict=True))}
+
+
+def _sample(ledger: Ledger) -> range:
+    """The latest groups of the unbroken prefix that ran the same rungs."""
+    start = max((end for end in ledger.schedule.ends.values() if end < ledger.unbroken), default=0)
+    return range(max(start, ledger.unbroken - _MOST_GROUPS), ledger.unbroken)
+
+
+def _bills(ledger: Ledger, places: range) -> tuple[Values, Values]:
+    """Each group's number of units, and what its calls cost on each axis. A reused call counts as if it were sent."""
+    sizes, bills = np.zeros(len(places)), np.zeros((len(places), len(_AXES)))
+    for row, place in enumerate(places):
+        units = [unit for task in ledger.schedule.groups[place] for unit in ledger.schedule.units(task)]
+        offsets = [offset for unit in units for offset in ledger.call_offsets.get(unit, ())]
+        calls = (record for record in journal.read_at(ledger.store.journal, offsets) if isinstance(record, CallRecord))
+        figures = [
+            (1, c.reply.usage.input, c.reply.usage.output, c.list_usd if c.reused else c.spent_usd) for c in calls
+        ]
+        count, read, written, usd = np.array(figures, dtype=float).reshape(-1, 4).sum(axis=0)
+        sizes[row], bills[row] = len(units), (count, read + written, usd)
+    return sizes, bills
+
+
+def _after(spent: float | None, rest: Estimate | None, each: float = 1.0) -> Estimate | None:
+    if spent is None or rest is None:
+        return None
+    return {"mean": spent + rest["mean"] * each, "low": spent + rest["low"] * each, "high": spent + rest["high"] * each}

@@ -1,0 +1,87 @@
+"""Setting a run's course with what phase 1 may not know: which tasks can be scored, and the scores so far."""
+
+from collections.abc import Callable, Iterable
+from functools import partial
+
+from ipm.analysis.stopping import StoppingRule
+from ipm.engine.course import Course, Look
+from ipm.engine.design import Design
+from ipm.engine.progress import Progress
+from ipm.engine.reuse import Reuse, Source
+from ipm.errors import InputError
+from ipm.scoring.scores import TrialScore
+from ipm.store.records import LookRecord
+from ipm.store.run import Order, RunStore
+from ipm.store.schedule import Schedule, in_order
+
+ScoresFrom = Callable[[int], Iterable[TrialScore]]  # of the trials from an offset in the journal
+
+
+def set_course(
+    design: Design,
+    store: RunStore,
+    unscorable: dict[str, str],
+    scores_from: ScoresFrom,
+    progress: Progress,
+    pilot: int | None,
+) -> Course:
+    """`unscorable` says which tasks would get no score now, and why."""
+    if design.settings.until_settled and not design.operation.score:
+        raise InputError("--until-settled stops on the scores, so it cannot go with --no-score; leave one out")
+    sources = open_sources(design, store, progress)
+    if design.settings.until_settled and len(unscorable) == len(design.tasks):
+        raise InputError(f"--until-settled needs scores, and no task would have one; {next(iter(unscorable.values()))}")
+    begun = store.info.order if design.settings.until_settled and store.exists else None
+    if begun and (lost := unscorable.keys() - begun.last):
+        raise InputError(f"{store.folder} stops on its scores, and some would now be missing; {unscorable[min(lost)]}")
+    taken = [source.store for source in sources if source.calls]
+    order = Order(
+        first=_earlier_tasks(design, taken),
+        last=tuple(unscorable) if len(unscorable) < len(design.tasks) else (),
+        looked=any(_was_looked_at(earlier, design) for earlier in taken),
+    )
+    return Course(order, Reuse(sources), pilot, partial(_looking, scores_from))
+
+
+def open_sources(design: Design, own: RunStore | None, progress: Progress) -> list[Source]:
+    sources = []
+    for folder in dict.fromkeys(design.operation.reuse):
+        if own and own.exists and folder in own.info.local.operation.reuse and not RunStore(folder).exists:
+            progress.notify(f"Not reused from {folder}: anything more, as it is no longer there.")
+        elif own and folder == own.folder.resolve():
+            raise InputError(f"{own.folder} cannot reuse itself; name a new folder with --out")
+        else:
+            sources.append(Source(RunStore.open(folder), design))
+    for source in sources:
+        for notice in source.notices():
+            progress.notify(notice)
+    return sources
+
+
+def _earlier_tasks(design: Design, earlier: list[RunStore]) -> tuple[str, ...]:
+    """They come first, in the order they had, so that an extension is one more look at the same sequence."""
+    if not earlier:
+        return ()
+    own = {task.id for task in design.tasks}
+    orders = (
+        in_order(run.tasks.values(), Order(first=run.info.order.first if run.info.order else ())) for run in earlier
+    )
+    first = tuple(dict.fromkeys(task.id for order in orders for group in order for task in group if task.id in own))
+    return () if in_order(design.tasks, Order(first=first)) == in_order(design.tasks, Order()) else first
+
+
+def _was_looked_at(earlier: RunStore, design: Design) -> bool:
+    adds = any(task.id not in earlier.tasks for task in design.tasks)
+    return earlier.info.looked or (adds and earlier.scores.exists())
+
+
+def _looking(scores_from: ScoresFrom, store: RunStore, schedule: Schedule) -> Look:
+    rule, read = StoppingRule(store.info, schedule), 0
+
+    def look(groups: int) -> LookRecord:
+        nonlocal read
+        rule.add(scores_from(read))
+        read = store.journal.stat().st_size
+        return rule.look(groups)
+
+    return look

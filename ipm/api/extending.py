@@ -1,0 +1,36 @@
+"""`ipm extend`: a new run with an earlier one's settings, some changed, that reuses its calls."""
+
+from pathlib import Path
+from typing import Any
+
+from ipm.api import running
+from ipm.api.runs import Run
+from ipm.engine.progress import NoticesOnly
+from ipm.errors import InputError
+from ipm.experiment.options import Options, by_field
+from ipm.experiment.settings import NOT_EXTENDED, OPTIONS
+from ipm.store.run import RunInfo, RunStore
+
+
+def extend_run(folder: Run | str | Path, **options: Any) -> Run:
+    """Add tasks, repeats or rungs to a run, or correct its price. It is left as it is, and the new run is returned."""
+    base, options = extension(folder.folder if isinstance(folder, Run) else folder, by_field(options))
+    if options.get("dry_run"):
+        raise InputError("dry_run makes no run to return; use `ipm extend --dry-run`")
+    return running.announced(running.start(options, NoticesOnly(), base))
+
+
+def extension(folder: str | Path, options: Options) -> tuple[RunInfo, Options]:
+    """The run that `options` are laid over, and those options with what they imply."""
+    info = RunStore.open(folder).info
+    if info.kind != "ladder":
+        raise InputError(f"{folder} holds graded replies, and has no calls to extend; use `ipm grade`")
+    if info.pack.sealed:
+        raise InputError(f"the pack {info.pack.name} is sealed, so its one run cannot be reused or extended")
+    if fixed := next((name for name in (*NOT_EXTENDED, "models") if name in options), None):
+        flag = OPTIONS.get(fixed, OPTIONS["model"]).spelling
+        raise InputError(f"an extension takes no {flag}; use `ipm run {flag} ... --reuse {folder}`")
+    # A run that stopped early has not copied all that it could have taken from those before it.
+    before = [earlier for earlier in info.local.operation.reuse if RunStore(earlier).exists]
+    implied = {"limit": None} if "tasks" in options else {}
+    return info, implied | options | {"reuse": [Path(folder), *options.get("reuse", ()), *before]}

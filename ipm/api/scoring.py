@@ -1,0 +1,65 @@
+"""Scoring a run for one command: at each look of its stopping rule, if it has one, and once at the end."""
+
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import dataclass, field
+
+from ipm.api.marking import Examiner
+from ipm.engine.budget import Budget
+from ipm.engine.progress import Progress
+from ipm.errors import Unfinished
+from ipm.experiment.settings import Operation
+from ipm.sandbox.base import Sandbox
+from ipm.sandbox.opening import choose_backend, on_demand, open_sandbox
+from ipm.scoring.references import References
+from ipm.scoring.run_scoring import score_run, trial_scores
+from ipm.scoring.scores import TrialScore
+from ipm.store.run import RunStore
+from ipm.tasks.suite import Pack
+
+
+@dataclass
+class RunScoring:
+    """The sandbox and the judge are opened when they are first needed, and stay open between looks."""
+
+    store: RunStore
+    pack: Pack
+    examiner: Examiner
+    operation: Operation
+    progress: Progress
+    budget: Budget | None = None  # the run's, which a judge shares
+    _stack: ExitStack = field(default_factory=ExitStack)
+    _means: tuple[References, Callable[[], Sandbox] | None] | None = None
+
+    def scores_from(self, offset: int) -> list[TrialScore]:
+        scores = list(trial_scores(self.store, self.pack, *self._opened(), offset))
+        if (judge := self.examiner.judge) and judge.failure:
+            raise Unfinished(
+                f"the stopping rule needs every verdict of the judge: {judge.failure}; then resume the run"
+            )
+        return scores
+
+    def finish(self) -> None:
+        """Write `scores.jsonl`."""
+        try:
+            if note := score_run(self.store, self.pack, *self._opened()):
+                self.progress.notify(note)
+        finally:
+            self.close()
+
+    def close(self) -> None:
+        self._means = None
+        self._stack.close()
+
+    def _opened(self) -> tuple[References, Callable[[], Sandbox] | None]:
+        if self._means is None:
+            sandbox = self._stack.enter_context(on_demand(self._open_sandbox))
+            self._means = self._stack.enter_context(self.examiner.marking(self.budget)), sandbox
+        return self._means
+
+    def _open_sandbox(self) -> Sandbox:
+        if not self.operation.ray:
+            return open_sandbox(self.operation.sandbox, notify=self.progress.notify)
+        from ipm.cluster.sandbox import ClusterSandbox
+
+        return ClusterSandbox(choose_backend(self.operation.sandbox))

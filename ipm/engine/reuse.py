@@ -1,0 +1,158 @@
+"""`--reuse`: the calls of earlier runs that this one may take, and why it may not take the others.
+
+A call's key covers the model's name, its parameters and the request. What else can change a reply is checked here.
+"""
+
+from array import array
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cache, partial
+
+from msgspec.structs import replace
+
+from ipm.core.messages import Reply
+from ipm.engine.design import Design
+from ipm.engine.models import price_lists, route_prices, servers_of
+from ipm.engine.sharing import call_key
+from ipm.errors import InputError
+from ipm.experiment.settings import VERIFIER_ROLES, Settings
+from ipm.sandbox.opening import choose_backend, code_exec_allowed
+from ipm.store import journal
+from ipm.store.identity import changed_values
+from ipm.store.records import CallRecord, ToolRecord, Unit, unit_of
+from ipm.store.run import RunInfo, RunStore
+from ipm.store.units import Effect
+from ipm.text import listed, plural
+
+_IN_REQUESTS = {
+    *("max_tokens", "temperature", "sample_temperature", "prompt_version", "scaffold"),
+    *("encoding", "tool_protocol", "agent"),
+}
+
+
+class Source:
+    """An earlier run. It is only ever read."""
+
+    def __init__(self, store: RunStore, design: Design) -> None:
+        info = store.info
+        if info.kind != "ladder":
+            raise InputError(f"{store.folder} holds graded replies, and has no calls to reuse; name another run")
+        if sealed := next((pack for pack in (info.pack, design.pack.info) if pack.sealed), None):
+            raise InputError(f"the pack {sealed.name} is sealed, so its one run cannot be reused or extended")
+        self.store, self._design = store, design
+        settings, operation = design.settings, design.operation
+        subject, verifier = price_lists(settings, operation)
+        self._prices = {model: route_prices(settings, operation, name) for name, model in settings.routes.items()}
+        self._prices |= {settings.model_for(VERIFIER_ROLES[0]): verifier, settings.model: subject}
+        self._obstacle, self._tools_obstacle = cache(partial(_obstacle, info, design)), _tools_obstacle(info, design)
+        self._wanted = {task.id: task for task in design.tasks if task.id in store.tasks}
+        self._changed = {name for name, task in self._wanted.items() if store.tasks[name] != task}
+        self._offsets: defaultdict[Unit, array[int]] = defaultdict(lambda: array("q"))
+        self._refused: Counter[str] = Counter()
+        self._damaged: list[int] = []
+        self.calls = 0  # of a model, that may be taken
+        self.preflight: dict[str, Reply] = {}
+        for _, offset, record in journal.scan(store.journal, CallRecord, ToolRecord, damaged=self._damaged.append):
+            assert isinstance(record, CallRecord | ToolRecord)
+            self._see(offset, record)
+
+    def offered(self, unit: Unit) -> dict[str, Effect]:
+        if unit not in self._offsets:
+            return {}
+        records = journal.read_at(self.store.journal, list(self._offsets[unit]))
+        taken = [self._as_reused(each) if isinstance(each, CallRecord) else each for each in records]
+        return {each.key: each for each in taken if isinstance(each, CallRecord | ToolRecord)}
+
+    def notices(self) -> Iterator[str]:
+        folder, before, now = self.store.folder, self.store.info.settings, self._design.settings
+        for why, count in self._refused.items():
+            yield f"Not reused from {folder}: {plural(count, 'call')}, as {why}."
+        if self._damaged:
+            lines = listed([str(line) for line in self._damaged])
+            yield f"Not reused from {folder}: line {lines} of its journal, which is damaged or edited."
+        if not self._wanted:
+            yield f"Not reused from {folder}: anything, as it has none of these tasks."
+        if self.calls:
+            old, new = (each.model_dump(mode="json", include=_IN_REQUESTS, context="whole") for each in (before, now))
+            found = list(changed_values(old, new))
+            found += [f"the task {listed(sorted(self._changed), 3)} has changed"] * bool(self._changed)
+            but = f", but not those whose requests now differ: {listed(found)}" if found else ""
+            yield f"Reusing up to {plural(self.calls, 'call')} from {folder}{but}."
+
+    def _see(self, offset: int, record: Effect) -> None:
+        if isinstance(record, CallRecord) and record.role == "preflight":
+            if not self._obstacle("answer" if record.model == self.store.info.settings.model else VERIFIER_ROLES[0]):
+                self.preflight[record.key] = record.reply
+        elif record.task in self._wanted:
+            is_call = isinstance(record, CallRecord)
+            if why := self._obstacle(record.role) if is_call else self._tools_obstacle:
+                self._refused[why] += 1
+            elif is_call or record.task not in self._changed:  # a tool's key does not cover its task's content
+                self._offsets[unit_of(record)].append(offset)
+                self.calls += is_call
+
+    def _as_reused(self, call: CallRecord) -> CallRecord:
+        prices = self._prices[call.model]
+        listed_usd = prices.listed(call.reply.usage) if prices else None
+        return replace(call, key=self._key(call), reused=True, list_usd=listed_usd, spent_usd=0.0 if prices else None)
+
+    def _key(self, call: CallRecord) -> str:
+        """Version 1 keyed a verifier model's calls with the subject's parameters."""
+        info, model = self.store.info, self._design.settings.model_for(call.role)
+        then, now = info.keyed_model(call.role), (model, _params(self._design.settings, call.role))
+        if then != now:
+            purpose = (call.role, call.sample, call.step)
+            for earlier in range(max(rung.max_calls or 1 for rung in info.rungs)):
+                for rung in [None] if info.settings.share else [rung.name for rung in info.rungs]:
+                    scope = (*unit_of(call), rung)
+                    if call.key == call_key(scope, purpose, (*then, call.request), earlier):
+                        return call_key(scope, purpose, (*now, call.request), earlier)
+        return call.key
+
+
+@dataclass
+class Reuse:
+    sources: Sequence[Source] = field(default_factory=tuple)  # the first that has a call gives it
+
+    def offered(self, unit: Unit) -> dict[str, Effect]:
+        return {key: each for source in reversed(self.sources) for key, each in source.offered(unit).items()}
+
+    @property
+    def preflight(self) -> dict[str, Reply]:
+        return {key: reply for source in reversed(self.sources) for key, reply in source.preflight.items()}
+
+
+def _params(settings: Settings, role: str) -> dict[str, object]:
+    return settings.params if settings.model_for(role) == settings.model else settings.verifier_params
+
+
+def _obstacle(info: RunInfo, design: Design, role: str) -> str | None:
+    before, now = info.settings, design.settings
+    model = now.model_for(role)
+    if before.model_for(role) != model:
+        return f"they went to {before.model_for(role)}, and not to {model}"
+    if found := list(changed_values(_params(before, role), _params(now, role), "the parameter ")):
+        return listed(found)
+    if model == "scripted" and info.hashes.script != design.hashes.script:
+        return "the scripted model's script has changed"
+    if model == "symbolic" and info.hashes.build != design.hashes.build:
+        return "the solver is of another build"
+    old = (info.local.servers or servers_of(before, info.local.operation)).get(model, ())
+    new = servers_of(now, design.operation).get(model, ())
+    if old and set(old).isdisjoint(new) and not design.operation.same_model:
+        return f"they went to {listed(old)}, and not to {listed(new)} (if that is the same model, add --same-model)"
+    if now.isolate and not before.isolate:
+        return "they were timed under load, and --isolate times each trial alone"
+    if before.share != now.share:
+        return f"{'this' if before.share else 'that'} run's rungs share no calls"
+    return None
+
+
+def _tools_obstacle(info: RunInfo, design: Design) -> str | None:
+    """The model's calls that follow a tool's are still taken, where the tool says the same again."""
+    old, choice = info.treatment.sandbox, design.operation.sandbox
+    new = choose_backend(choice) if design.has_code_tool and code_exec_allowed() else None
+    if design.tools and old != new:
+        return f"those tools had {old or 'no'} sandbox, and these have {new or 'none'}"
+    return None

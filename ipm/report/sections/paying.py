@@ -1,0 +1,91 @@
+"""How the run paid for less: reused calls, fewer repeats and the stopping rule. And what finishing it would cost."""
+
+from collections.abc import Iterator
+
+from ipm.analysis.forecast import Forecast
+from ipm.analysis.looks import Reach, Stopping
+from ipm.analysis.summary import Summary
+from ipm.report import wording
+from ipm.report.blocks import Block, Section, Text
+from ipm.report.numbers import amount, bracketed, count
+from ipm.report.tables import Column, tabulate
+from ipm.text import plural
+
+
+def section(summary: Summary) -> Section:
+    stopping = summary.get("stopping")
+    return Section(
+        "stopping",
+        "Where it stopped",
+        list(_blocks(summary, stopping)) if stopping and stopping["until_settled"] else [],
+        findings=list(_findings(summary)),
+        details=list(_details(summary)),
+        caveats=list(_caveats(summary)),
+    )
+
+
+def _findings(summary: Summary) -> Iterator[str]:
+    if forecast := summary.get("forecast"):
+        yield from _forecast(forecast, "stopping" in summary)
+    if (stopping := summary.get("stopping")) and stopping["trials_saved"]:
+        yield (
+            f"Stopping when settled saved {plural(stopping['trials_saved'], 'trial')}. Scores are over the "
+            f"{plural(summary['tasks'], 'task')} that every rung ran, and each gain over those that settled it."
+        )
+
+
+def _forecast(forecast: Forecast, may_be_less: bool) -> Iterator[str]:
+    known = ((axis, forecast[axis]) for axis in ("usd", "tokens", "calls"))
+    if found := next(((axis, whole) for axis, whole in known if whole and whole["mean"]), None):
+        axis, whole = found
+        mean, low, high = (wording.cost(value, axis) for value in (whole["mean"], whole["low"], whole["high"]))
+        time = f" and {_duration(seconds['mean'])}" if (seconds := forecast["seconds"]) else ""
+        yield (
+            f"Forecast from {plural(forecast['tasks'], 'task')}: the whole run takes about {mean} "
+            f"({low if axis == 'usd' else amount(whole['low'])} to {high}){time}"
+            f"{', less what is reused or settled early' * may_be_less}."
+        )
+
+
+def _duration(seconds: float) -> str:
+    size, name = (3600, "hour") if seconds >= 7200 else (60, "minute") if seconds >= 120 else (1, "second")
+    return plural(max(1, round(seconds / size)), name)
+
+
+def _details(summary: Summary) -> Iterator[str]:
+    if reused := summary["calls"].get("reused"):
+        yield f"It took {plural(reused, 'call')} from earlier runs, and sent {summary['calls']['sent']:,}."
+    if (stopping := summary.get("stopping")) and not stopping["until_settled"]:
+        yield "It extends a run whose scores had been seen, so its differences have betting intervals, which are wider."
+    if (repeats := summary.get("repeats")) and repeats["tasks"]:
+        yield f"Repeats had different scores on {repeats['disagreed']:,} of the {repeats['tasks']:,} repeated tasks."
+
+
+def _caveats(summary: Summary) -> Iterator[str]:
+    if summary["plan"] and (reused := summary["calls"].get("reused")):
+        yield f"It took {plural(reused, 'reply', 'replies')} from earlier runs, which the plan's author may have seen."
+    stopping = summary.get("stopping")
+    if stopping and stopping["earlier_tasks"] and (stopping["trials_saved"] or summary["pending"]):
+        yield (
+            f"The earlier run's {plural(stopping['earlier_tasks'], 'task')} came first, so figures that stop short "
+            "lean on them. That matters if the pack is sorted."
+        )
+
+
+def _blocks(summary: Summary, stopping: Stopping) -> Iterator[Block]:
+    yield Text(
+        f"The run looked at its scores {plural(stopping['looks'], 'time')}, and used {stopping['tasks']:,} of "
+        f"{plural(stopping['of'], 'task')}. A comparison is settled once its interval excludes 0 or lies inside "
+        f"±{stopping['margin']:g}, and keeps the figures it stopped with. An estimate taken at a stop leans away "
+        "from 0; the interval allows for that."
+    )
+    steps = {wording.step_name(summary, step): step for step in filter(None, [*summary["steps"], summary["overall"]])}
+    yield tabulate(
+        "Comparisons", "step", steps, [("tasks", lambda step: count(step["tasks"])), ("verdict", wording.plain)]
+    )
+    columns: list[Column[Reach]] = [
+        ("tasks", lambda rung: count(rung["tasks"])),
+        (f"{summary['metric']} [95% interval]", lambda rung: bracketed(rung["score"])),
+    ]
+    note = "These scores rest on different tasks, so compare rungs by their steps."
+    yield tabulate("Each rung, on every task that it ran", "rung", stopping["rungs"], columns, note)

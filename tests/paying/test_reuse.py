@@ -1,0 +1,180 @@
+import json
+import shutil
+from collections import Counter
+from pathlib import Path
+
+import pytest
+
+from benchmarks.simulated import run
+from ipm import InputError, extend_run, open_run, resume_run, run_ladder
+from ipm.store.records import ToolRecord
+from ipm.store.run import RunStore
+from tests.paying.support import ONCE, adding, keys, records, tasks_run, verified
+from tests.support.command import ipm
+from tests.support.server import Server
+
+
+@pytest.fixture
+def server():
+    with Server(adding, models=None) as started:
+        yield started
+
+
+@pytest.fixture
+def flags(suite, server):
+    return {"model": "openai/mock", "base_url": server.url, "suite": suite, "ladder": "A0,A1", "limit": 3, **ONCE}
+
+
+def contents(folder):
+    return {path.name: path.read_bytes() for path in Path(folder).iterdir()}
+
+
+def means(summary):
+    rungs = {name: (rung["quality"], rung["cost"]["tokens"]) for name, rung in summary["rungs"].items()}
+    return rungs, [step["delta"]["mean"] for step in summary["steps"]], summary["calls"]["charged"]
+
+
+def test_an_extension_sends_what_a_fresh_run_would_have_beyond_the_first(flags, server):
+    def bodies(action):
+        before = len(server.calls)
+        return action(), Counter(asked.body for asked in server.calls[before:])
+
+    _, first = bodies(lambda: run_ladder(**flags | {"ladder": "A0", "limit": 20, "k": 3, "out": "first"}))
+    before = contents("first")
+    more = ("--limit", 40, "-k", 5, "--ladder", "A0,A1")
+    extended, second = bodies(lambda: ipm("extend", "first", *more, "--out", "second", "--json").json)
+    fresh, whole = bodies(lambda: run_ladder(**flags | {"limit": 40, "k": 5, "out": "fresh"}).summary())
+    assert second == whole - first
+    assert keys("second") == keys("fresh") and keys("second", reused=True) == keys("first")
+    assert (extended["calls"]["reused"], extended["calls"]["sent"], extended["spent"]["calls"]) == (
+        60,
+        340,
+        second.total(),
+    )
+    assert means(extended) == means(fresh)
+    assert contents("first") == before
+    shutil.rmtree("first")
+    assert verified("second")["status"] == "passed"
+
+
+def test_only_adding_tasks_to_scores_that_were_seen_calls_for_betting(suite, simulated):
+    common = {"suite": suite, "ladder": "A0,A1", "limit": 20, **ONCE}
+    seen, unseen = run("steady-1", **common, out="seen"), run("steady-1", **common, out="unseen", score=False)
+    grown = extend_run(seen, limit=40, concurrency=1)
+    fixed = extend_run(unseen, limit=40, score=True, out="fixed").summary()
+    assert "stopping" not in fixed and "stopping" not in extend_run(seen, k=2).summary()
+    assert grown.summary()["gain"]["mean"] == fixed["gain"]["mean"]
+    assert grown.summary()["gain"]["high"] > fixed["gain"]["high"]
+    assert "stopping" in extend_run(grown, price="1,1").summary()
+    assert set(tasks_run(grown.folder)[:20]) == set(tasks_run("seen"))
+
+
+def test_a_price_is_corrected_for_nothing(flags, server):
+    wrong = run_ladder(**flags, price="1,2", out="wrong").summary()
+    sent = len(server.calls)
+    right = ipm("extend", "wrong", "--price", "10,20", "--max-calls", 0, "--out", "right", "--json").json
+    assert len(server.calls) == sent
+    assert right["charged"]["usd"] == pytest.approx(10 * wrong["charged"]["usd"])
+    assert (right["spent"]["usd"], right["calls"]["sent"], right["calls"]["reused"]) == (0, 0, 6)
+    assert open_run("right", price="5,5").summary()["spent"]["usd"] == 0
+    assert verified("right")["status"] == "passed"
+    ipm("seal", "right")
+    assert verified("right.zip", "--suite", flags["suite"])["status"] == "passed"
+
+
+@pytest.mark.parametrize(
+    ("change", "why"),
+    [
+        ({"model": "openai/other"}, "6 calls, as they went to openai/mock, and not to openai/other"),
+        ({"params": {"top_p": 0.5}}, "6 calls, as the parameter top_p was unset and is now 0.5"),
+        ({"max_tokens": 100}, "not those whose requests now differ: max_tokens was 2048 and is now 100"),
+        ({"share": False}, "this run's rungs share no calls"),
+        ({"isolate": True}, "timed under load"),
+        ({"tasks": "t50", "limit": None}, "none of these tasks"),
+    ],
+)
+def test_what_cannot_be_taken_is_said(flags, capsys, change, why):
+    run_ladder(**flags, out="first")
+    assert run_ladder(**flags | change, reuse="first").summary()["calls"]["reused"] == 0
+    assert why in capsys.readouterr().err
+
+
+def test_a_namesake_on_another_server_is_another_model_unless_the_user_says_not(flags, capsys, monkeypatch):
+    monkeypatch.setenv("OPENAI_BASE_URL", flags.pop("base_url"))
+    first = run_ladder(**flags)
+    with Server(adding) as other:
+        monkeypatch.setenv("OPENAI_BASE_URL", other.url)
+        second = run_ladder(**flags, reuse=first.folder)
+        assert (second.summary()["calls"]["reused"], second.folder != first.folder) == (0, True)
+        assert "add --same-model" in capsys.readouterr().err
+        assert extend_run(first, same_model=True, out="moved").summary()["calls"]["sent"] == 0
+
+
+def test_another_script_is_another_model(suite, capsys):
+    for name in ("one", "two"):
+        Path(f"{name}.json").write_text(json.dumps({"rules": [{"reply": name}]}))
+    first = run_ladder(suite=suite, ladder="A0", limit=2, script="one.json", **ONCE)
+    assert extend_run(first, script="two.json").summary()["calls"]["reused"] == 0
+    assert "script has changed" in capsys.readouterr().err
+
+
+def test_only_the_damaged_line_is_paid_for_again(flags, capsys):
+    file = run_ladder(**flags, out="first").folder / "journal.jsonl"
+    lines = file.read_bytes().splitlines(keepends=True)
+    place = next(n for n, line in enumerate(lines) if line.startswith(b'{"type":"call"') and b"What is" in line)
+    lines[place] = lines[place].replace(b"What is", b"Whut is")
+    file.write_bytes(b"".join(lines))
+    calls = run_ladder(**flags, reuse="first").summary()["calls"]
+    assert (calls["reused"], calls["sent"]) == (5, 1)
+    assert f"line {place + 1} of its journal, which is damaged" in capsys.readouterr().err
+
+
+def test_a_released_verifiers_calls_are_taken_by_the_parameters_that_they_really_had(suite, simulated, monkeypatch):
+    common = {"suite": suite, "ladder": "A5", "limit": 2, "verifier_model": "simulated/steady-2", **ONCE}
+    with monkeypatch.context() as released:
+        released.setattr("ipm.engine.runner.KEY_VERSION", 1)
+        first = run("steady-1", **common, params={"top_p": 1}, verifier_params={"top_p": 0.5}, out="first")
+    checks = first.summary()["spent"]["models"]["simulated/steady-2"]["calls"]
+    assert checks and extend_run(first, out="same").summary()["calls"]["sent"] == 0
+    assert extend_run(first, verifier_params={"top_p": 1}).summary()["calls"]["sent"] == checks
+
+
+def test_tools_are_taken_too_unless_their_sandbox_differs(monkeypatch, capsys):
+    first = run_ladder(ladder="A4", out="first", **ONCE)
+    assert (tools := records("first", ToolRecord))
+    extend_run(first, price="1,1", out="second")
+    assert {each.key: each for each in records("second", ToolRecord)} == {each.key: each for each in tools}
+    monkeypatch.setenv("IPM_ALLOW_CODE_EXEC", "1")
+    assert (
+        "those tools had no sandbox, and these have" in ipm("extend", "first", "--dry-run", IPM_ALLOW_CODE_EXEC="1").err
+    )
+
+
+def test_a_resume_goes_on_reusing_and_so_does_the_next_extension(suite, simulated):
+    run("steady-1", suite=suite, ladder="A0", limit=30, out="first", **ONCE)
+    stopped = extend_run("first", ladder="A0,A1", max_calls=2, concurrency=1, out="second")
+    assert stopped.summary()["calls"]["reused"] < 30
+    assert extend_run(stopped, max_calls=100, price="1,1").summary()["calls"]["sent"] == 28
+    calls = resume_run("second", max_calls=30).summary()["calls"]
+    assert (calls["reused"], calls["sent"]) == (30, 30)
+
+
+def test_a_finished_command_costs_nothing_until_it_is_asked_afresh(flags, server, capsys):
+    first = run_ladder(**flags)
+    sent = len(server.calls)
+    assert (run_ladder(**flags).folder, len(server.calls)) == (first.folder, sent)
+    assert "add --fresh" in capsys.readouterr().err
+    assert run_ladder(**flags, fresh=True).folder != first.folder and len(server.calls) == 2 * sent
+    with pytest.raises(InputError, match="name a new folder"):
+        run_ladder(**flags, fresh=True, out=first.folder)
+
+
+def test_bad_requests_are_refused_in_a_line(flags):
+    first = run_ladder(**flags, out="first")
+    with pytest.raises(InputError, match="is not a run"):
+        run_ladder(**flags, reuse="nowhere", out="second")
+    assert not RunStore(Path("second")).folder.exists()
+    with pytest.raises(InputError, match="takes no --model"):
+        extend_run(first, model="openai/other")
+    with pytest.raises(InputError, match="different run"):
+        extend_run(first, limit=9, out="first")
