@@ -3,7 +3,7 @@
 import sys
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, redirect_stdout
 
 from ipm.cli.common import notify
 from ipm.engine.progress import Progress, Tally
@@ -53,8 +53,10 @@ class _Bar(_Lines):
 
 @contextmanager
 def showing_progress() -> Iterator[Progress]:
+    """Whatever a user's own code prints meanwhile goes to standard error too."""
     if not sys.stderr.isatty():
-        yield _Lines()
+        with redirect_stdout(sys.stderr):
+            yield _Lines()
         return
     progress = _Bar()
     with progress.bar:  # it redirects standard error, so notices appear above the bar

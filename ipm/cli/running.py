@@ -30,10 +30,10 @@ def run(
     if others:
         _run_several([options, *others], as_json, full)
         return
+    if options.get("dry_run"):
+        _show_estimate(running.dry_run(options), as_json)
+        return
     with showing_progress() as progress:
-        if options.get("dry_run"):
-            _show_estimate(running.dry_run(options), as_json)
-            return
         ending = running.start(options, progress)
     _show(ending.run, as_json, full)
     if ending.run.summary()["synthetic"] and "model" not in options:

@@ -122,3 +122,14 @@ def test_answers_with_no_call_among_metered_ones_are_pointed_out(bench):
     ).json
     assert "On base, 1 of 2 trials answered with no metered call" in str(summary["warnings"])
     assert summary["audit"]["status"] == "partial"
+
+
+def test_one_that_hangs_does_not_hold_up_a_stop(bench, monkeypatch):
+    monkeypatch.setattr("ipm.engine.hosting._GRACE_SECONDS", 0.2)
+    source = "@ipm.agent\nasync def solve(task, context):\n    await asyncio.Future()"
+    assert bench.agent(source, "--max-calls", 1, expect=3).json["pending"] == 2
+
+
+def test_what_it_prints_stays_out_of_the_results(bench):
+    done = bench.agent("print('loading')\ndef solve(task, context):\n    print('thinking')\n    return '1'")
+    assert (done.json["status"], "loading\n" in done.err, "thinking\n" in done.err) == ("complete", True, True)
