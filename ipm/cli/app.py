@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from ipm.cli import checking, gate, grading, packs, publishing, reporting, running, starting
+from ipm.cli import checking, gate, grading, lab, packs, publishing, reporting, running, starting
 from ipm.errors import IpmError
 from ipm.text import printable
 
@@ -23,6 +23,7 @@ app = typer.Typer(
 for module in (starting, running, reporting, grading, checking, gate, publishing):
     app.add_typer(module.commands)
 app.add_typer(packs.commands, name="pack")
+app.add_typer(lab.commands, name="lab")
 
 
 def _print_version(asked: bool) -> None:

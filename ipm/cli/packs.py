@@ -9,6 +9,7 @@ import typer
 
 from ipm.cli.checking import say_selftest
 from ipm.cli.common import JsonFlag, SandboxOption, SuiteOption, notify, print_json, say
+from ipm.cli.lab import ModeOption, ProposalsOption, UpdatesOption
 from ipm.cli.options import Grouped, taking
 from ipm.errors import CheckFailed
 from ipm.experiment.importing import Importing
@@ -100,6 +101,10 @@ def import_(
     source_version: Annotated[
         str | None, typer.Option(metavar="TEXT", help="The data set's release or commit, recorded in the pack.")
     ] = None,
+    sample: Annotated[
+        int | None, typer.Option(metavar="N", help="PGM: how many of each regime. Default: 1000.")
+    ] = None,
+    seed: Annotated[int | None, typer.Option(metavar="S", help="PGM: which sample. Default: 0.")] = None,
     replace: ReplaceFlag = False,
     sealed: SealedFlag = False,
     sandbox: SandboxOption = "auto",
@@ -113,7 +118,9 @@ def import_(
         name,
         suite,
         format=options.get("format"),
-        options=import_options(options, system=system, encoding=encoding, source_version=source_version),
+        options=import_options(
+            options, system=system, encoding=encoding, source_version=source_version, sample=sample, seed=seed
+        ),
         replace=replace,
         sealed=sealed,
         sandbox=sandbox,
@@ -130,12 +137,12 @@ def import_(
 def generate(
     name: NameOption,
     seed: Annotated[int, typer.Option(metavar="S", help="The same seed and options give the same tasks.")],
-    size: Annotated[int, typer.Option(metavar="N", help="How many tasks.")] = 300,
+    size: Annotated[int | None, typer.Option(metavar="N", help="How many tasks. Default: 300, or 20 labs.")] = None,
     level: Annotated[
         str | None, typer.Option(metavar="L", help="How hard, from 1 to 10, or a range such as 2..5. Default: all.")
     ] = None,
     family: Annotated[
-        str | None, typer.Option(metavar="F,F", help="Only these families or generators, such as math or stock.")
+        str | None, typer.Option(metavar="F,F", help="Only these families or generators, such as math, stock or lab.")
     ] = None,
     calibrate: Annotated[
         str | None, typer.Option(metavar="PROVIDER/NAME", help="Call this model to find where it gets half right.")
@@ -144,13 +151,16 @@ def generate(
     generator_version: Annotated[
         int | None, typer.Option(metavar="N", help="An earlier version, to make its seed's tasks again.")
     ] = None,
+    mode: ModeOption = None,
+    proposals: ProposalsOption = None,
+    cell_updates: UpdatesOption = None,
     suite: TargetOption = _OWN_SUITE,
     replace: ReplaceFlag = False,
     sealed: SealedFlag = False,
     sandbox: SandboxOption = "auto",
     as_json: JsonFlag = False,
 ) -> None:
-    """Make a pack of fresh math, constraint and code tasks, and self-test it."""
+    """Make a pack of fresh math, constraint and code tasks, or of labs, and self-test it."""
     from ipm.api.packs import generate_pack
 
     made = generate_pack(
@@ -163,6 +173,9 @@ def generate(
         generator_version=generator_version,
         calibrate=calibrate,
         base_url=base_url,
+        mode=mode,
+        proposals=proposals,
+        cell_updates=cell_updates,
         replace=replace,
         sealed=sealed,
         sandbox=sandbox,

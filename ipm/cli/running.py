@@ -31,18 +31,18 @@ def run(
         _run_several([options, *others], as_json, full)
         return
     if options.get("dry_run"):
-        _show_estimate(running.dry_run(options), as_json)
+        show_estimate(running.dry_run(options), as_json)
         return
     with showing_progress() as progress:
         ending = running.start(options, progress)
     _show(ending.run, as_json, full)
     if ending.run.summary()["synthetic"] and "model" not in options:
         notify("That was the scripted model. For a real one, add --model ollama/NAME, openai/NAME or anthropic/NAME.")
-    _exit_if_unfinished(ending.unfinished)
+    exit_if_unfinished(ending.unfinished)
 
 
 @commands.command(cls=Grouped)
-@taking(Operation.model_fields, Marking.model_fields, ["deviation"])
+@taking(Operation.model_fields, Marking.model_fields, ["deviation", "environment"])
 def resume(folder: RunArgument, *, options: dict[str, Any], full: FullFlag = False, as_json: JsonFlag = False) -> None:
     """Finish a run, sending only the calls that had not returned."""
     from ipm.api import running
@@ -52,7 +52,7 @@ def resume(folder: RunArgument, *, options: dict[str, Any], full: FullFlag = Fal
     with showing_progress() as progress:
         ending = running.resume(folder, by_field(options), progress)
     _show(ending.run, as_json, full)
-    _exit_if_unfinished(ending.unfinished)
+    exit_if_unfinished(ending.unfinished)
 
 
 @commands.command(cls=Grouped)
@@ -69,12 +69,12 @@ def extend(folder: RunArgument, *, options: dict[str, Any], full: FullFlag = Fal
 
     base, options = extension(folder, by_field(options))
     if options.get("dry_run"):
-        _show_estimate(running.dry_run(options, base), as_json)
+        show_estimate(running.dry_run(options, base), as_json)
         return
     with showing_progress() as progress:
         ending = running.start(options, progress, base)
     _show(ending.run, as_json, full)
-    _exit_if_unfinished(ending.unfinished)
+    exit_if_unfinished(ending.unfinished)
 
 
 @commands.command(cls=Grouped)
@@ -94,9 +94,9 @@ def score(
 
     ending = rescore(folder, suite, by_field(options | {"sandbox": sandbox}), NoticesOnly())
     _show(ending.run, as_json)
-    _exit_if_unfinished(ending.unfinished)
+    exit_if_unfinished(ending.unfinished)
     if ending.run.summary()["status"] != "complete":
-        _exit_if_unfinished("The run is incomplete. `ipm resume` finishes it.")
+        exit_if_unfinished("The run is incomplete. `ipm resume` finishes it.")
 
 
 def _run_several(entries: list[dict[str, Any]], as_json: bool, full: bool) -> None:
@@ -111,7 +111,7 @@ def _run_several(entries: list[dict[str, Any]], as_json: bool, full: bool) -> No
             print_json({"format_version": FORMAT_VERSION, "models": estimates})
         for model, estimate in {} if as_json else estimates.items():
             say(f"{model}:")
-            _show_estimate(estimate, as_json)
+            show_estimate(estimate, as_json)
         return
     with showing_progress() as progress:
         summary, unfinished = models.start_each(entries, progress)
@@ -120,7 +120,7 @@ def _run_several(entries: list[dict[str, Any]], as_json: bool, full: bool) -> No
     else:
         print_report(models_report(summary), full)
         say(f"Report: {summary['page']}")
-    _exit_if_unfinished(unfinished)
+    exit_if_unfinished(unfinished)
 
 
 def _show(run: "Run", as_json: bool, full: bool = False) -> None:
@@ -134,13 +134,13 @@ def _show(run: "Run", as_json: bool, full: bool = False) -> None:
     say(f"Run: {run.folder}")
 
 
-def _exit_if_unfinished(unfinished: str | None) -> None:
+def exit_if_unfinished(unfinished: str | None) -> None:
     if unfinished:
         notify(unfinished)
         raise typer.Exit(3)
 
 
-def _show_estimate(estimate: dict[str, Any], as_json: bool) -> None:
+def show_estimate(estimate: dict[str, Any], as_json: bool) -> None:
     if as_json:
         print_json(estimate)
         return

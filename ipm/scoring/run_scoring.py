@@ -30,7 +30,7 @@ def score_run(store: RunStore, pack: Pack, references: References, sandbox: Call
     Returns what the user should know, where the run had been scored by another reader.
     """
     before = _earlier_header(store)
-    scores: Iterable[TrialScore] = trial_scores(store, pack, references, sandbox)
+    scores: Iterable[TrialScore] = trial_scores(store, pack, references, sandbox, confirm=True)
     header = ScoresHeader(FORMAT_VERSION, READER_VERSION, references.hash)
     own, judged = references.given.get("own"), references.given.get("judge")
     if isinstance(own, OwnFunction):
@@ -50,12 +50,18 @@ def score_run(store: RunStore, pack: Pack, references: References, sandbox: Call
 
 
 def trial_scores(
-    store: RunStore, pack: Pack, references: References, sandbox: Callable[[], Sandbox] | None, start: int = 0
+    store: RunStore,
+    pack: Pack,
+    references: References,
+    sandbox: Callable[[], Sandbox] | None,
+    start: int = 0,
+    *,
+    confirm: bool = False,
 ) -> Iterator[TrialScore]:
-    """Score every finished trial afresh, in the journal's order, from the offset `start`. Nothing is written."""
+    """Score every finished trial afresh, in the journal's order, from the offset `start`. No score is written."""
     plain = store.info.settings.scaffold.prompts.say_format_last
     trials = (trial for _, _, trial in journal.scan(store.journal, TrialRecord, start=start))
-    return score_trials(trials, pack, references, sandbox, plain=plain)
+    return score_trials(trials, pack, references, sandbox, plain=plain, confirm=confirm)
 
 
 def score_trials(
@@ -65,8 +71,9 @@ def score_trials(
     sandbox: Callable[[], Sandbox] | None,
     *,
     plain: bool = False,
+    confirm: bool = False,
 ) -> Iterator[TrialScore]:
-    grader = Grader(pack, references, sandbox, plain=plain)
+    grader = Grader(pack, references, sandbox, plain=plain, confirm=confirm)
     waiting = iter(trials)
     while batch := list(islice(waiting, _BATCH)):
         scores = iter(grader.score_many(text for trial in batch for text in _texts(trial)))

@@ -10,7 +10,7 @@ from ipm.engine.charging import charge, wasted
 from ipm.engine.sharing import digest
 from ipm.meters.prices import PriceList, price_list
 from ipm.publishing.checks.check import Check
-from ipm.store.records import CallRecord, Cost, TrialRecord
+from ipm.store.records import CallRecord, Cost, ToolRecord, TrialRecord
 from ipm.store.run import RunInfo
 from ipm.store.units import Effect, Finished, Recorded
 from ipm.text import listed
@@ -129,7 +129,12 @@ def _trace_holds(trial: TrialRecord) -> bool:
 
 
 def _comes_from_replies(trial: TrialRecord, used: list[Effect]) -> bool:
-    """A built-in rung may cut pieces out of a reply, but never adds to one."""
+    """A built-in rung may cut pieces out of a reply, but never adds to one.
+
+    A task's own tools may add to the answer, and the replay checks that.
+    """
+    if any(isinstance(effect, ToolRecord) and effect.adds for effect in used):
+        return True
     replies = [effect.reply for effect in used if isinstance(effect, CallRecord)]
     texts = [text for reply in replies for text in (reply.text, *reply.alternatives)]
 
