@@ -36,6 +36,7 @@ _COMMENTARY = re.compile(r"\.(?:[ ]|$)|,?[ ](?:because|since|which|as|so|when|wh
 _PROSE = re.compile(r"(?<![\\a-zA-Z{])(?!sqrt|pi\b|sin|cos|tan|cot|log|ln\b|exp)[a-zA-Z]{2,}+[ ][a-zA-Z]{2,}")
 _OPENS_WITH_A_WORD = re.compile(r"(?!sqrt|pi\b|sin|cos|tan|cot|log|ln\b|exp)[a-zA-Z]{2,}+(?:[ .]|$)|an? [a-z]{2}")
 _SPAN = re.compile(r"\$\$?([^$]++)\$\$?|\\\((.*?)\\\)")
+_CONCLUSION = re.compile(r"\b(?:is|are|equals) (?:\$([^$]{1,300}+)\$|\\\(((?:(?!\\\)).){1,300}+)\\\))\.?\Z")
 _UNESCAPED_COMMAND = re.compile(r"(?<!\\)\\(?!u[0-9a-fA-F]{4})[a-zA-Z{]")
 _DOUBT = re.compile(r"\b(?:not|or|either|maybe|perhaps|than|least|most|between|if)\b|n't", re.IGNORECASE)
 _OR_AFTER = re.compile(r"[$ ,(]*+(?:\\\))?[ ,(]*+or(?: maybe| perhaps)? \$?(-?[\d./]*\d)")
@@ -142,5 +143,8 @@ def _unmarked(text: str) -> str | None:
     value = _DELIMITERS.sub("", lines[-1]).strip().removesuffix(".")
     if not _PROSE.search(_WORDS.sub("", value)) and (len(lines) == 1 or not _OPENS_WITH_A_WORD.match(value)):
         return value
+    sentence = lines[-1].rpartition(". ")[2]
+    if (concluded := _CONCLUSION.search(sentence)) and not _DOUBT.search(sentence):
+        return concluded[1] or concluded[2]
     number = bold_number(text)
     return None if number is None else str(number)

@@ -9,6 +9,7 @@ import sys
 import threading
 import weakref
 from contextlib import suppress
+from dataclasses import replace
 from functools import lru_cache
 from typing import IO, Any
 
@@ -17,6 +18,7 @@ import psutil
 MOST_CPU_SECONDS = 3  # not wall time, so that a busy machine gives the same verdict
 MOST_BYTES = 2**30
 _POLL_SECONDS = 0.05
+_ATOMS = re.compile(r"(?:[-+/ ]|(?:Integer|Float|Symbol) \((?:'[\w.+-]++'|\d++) \))++")
 
 
 class AlgebraFault(Exception):
@@ -94,22 +96,24 @@ def _serve() -> None:
 
     evaluate = sympy_parser.eval_expr
 
-    def numbers_only(code: Any, *scopes: Any) -> Any:
-        """SymPy turns text into values with `eval`, and its LaTeX parser needs that only for numbers."""
-        if not (
-            isinstance(code, str)
-            and re.fullmatch(r"(?:[-+/ ]|(?:Integer|Float) \('?[\d.eE+-]+' ?\)|Integer \(\d+ \))+", code)
-        ):
-            raise ValueError("not a number")
+    def atoms_only(code: Any, *scopes: Any) -> Any:
+        """SymPy turns text into values with `eval`, and needs that here only for numbers and names."""
+        if not (isinstance(code, str) and _ATOMS.fullmatch(code)):
+            raise ValueError("neither a number nor a name")
         return evaluate(code, *scopes)
 
-    sympy_parser.eval_expr = numbers_only
+    sympy_parser.eval_expr = atoms_only
+
+    usual = LatexExtractionConfig(boxed_match_priority=0)
+    # It would take the t of 5t for a unit.
+    latex = [replace(usual, normalization_config=replace(usual.normalization_config, units=False))]
 
     def parsed(expression: str) -> Any:
-        latex = [LatexExtractionConfig(boxed_match_priority=0)]
         return parse(f"\\boxed{{{expression}}}", latex, "no_fallback", "first_match", parsing_timeout=None)
 
-    verify(parsed("\\frac{1}{2} + x"), parsed("x + 0.5"), timeout_seconds=None)  # its first use is slow
+    # The first use is slow, and must not count against an answer. math-verify hides its errors, so it is a test too.
+    if not verify(parsed("x^2 + x + 0.25"), parsed("(x + \\frac{1}{2})^2"), timeout_seconds=None):
+        return
     print("ready", flush=True)
     for line in sys.stdin:
         if hasattr(signal, "setitimer"):  # it ends this process even if ipm has been killed meanwhile

@@ -161,6 +161,9 @@ def test_algebra_is_bounded_and_evaluates_no_reply(tmp_path):
     assert qualities(
         tmp_path, "1 \\pm \\sqrt{2}", ["\\boxed{1-\\sqrt2}, \\boxed{1+\\sqrt2}", "\\boxed{1+\\sqrt2}"]
     ) == [1, 0]
+    replies = ["So the side is $\\sqrt{12}$.", "\\boxed{2\\sqrt3\\text{ cm}}", "2\\sqrt3 t", "2\\sqrt3\\text{ million}"]
+    assert qualities(tmp_path, "2\\sqrt{3}", replies) == [1, 1, 0, 0]
+    assert qualities(tmp_path, "(1,2)", ["(x,y)=(1,2)", "\\{1,2\\}", "(2,1)"], scorer="math") == [1, 0, 0]
     assert qualities(tmp_path, "52_8", ["52_{8}", "52_9"], scorer="math") == [1, 0]
 
 

@@ -108,7 +108,7 @@ class EntryReader:
 
 
 def _turn(given: dict[str, Any]) -> Turn:
-    role, content = str(given.get("role", given.get("from"))).lower(), given.get("content", given.get("value"))
+    role, content = str(given.get("role", given.get("from"))).strip().lower(), given.get("content", given.get("value"))
     role = _ROLES.get(role, role)
     if role not in ("system", "user", "assistant") or given.get("tool_calls"):
         raise BadRow(f"a chat turn of the role {quoted(role)}, or with tool calls, cannot be imported; remove it")

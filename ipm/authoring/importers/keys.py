@@ -1,10 +1,11 @@
 """The keys of rows that are marked field by field, or by hidden tests."""
 
+from contextlib import suppress
 from typing import Any
 
 from pydantic import ValidationError
 
-from ipm.authoring.importers.cells import CellReader, number_in
+from ipm.authoring.importers.cells import CellReader, check_undamaged, number_in
 from ipm.authoring.importers.entries import Entry
 from ipm.authoring.importers.items import DEFAULT_FIELD, is_blank, is_number, text
 from ipm.authoring.importers.json_rows import parse_value
@@ -34,6 +35,14 @@ class Values:
     def structure(self, written: Any) -> Any:
         """As it was written, but for a cell that holds a list or an object."""
         return self._cells.read(written) if self._cells and str(written).startswith(("[", "{")) else written
+
+    def number_or_text(self, written: Any) -> Any:
+        """For a scorer that reads text itself. Only a cell that the table shows to be a number is made one."""
+        if self._cells and isinstance(written, str):
+            check_undamaged(written)
+            with suppress(BadRow):
+                return value if is_number(value := self._cells.read(written)) else written
+        return written
 
     def tolerance(self, entry: Entry) -> float | None:
         """For a scorer that has one tolerance a row."""

@@ -5,6 +5,7 @@ import io
 import re
 from collections import Counter
 from collections.abc import Iterator
+from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
@@ -54,6 +55,10 @@ def table_rows(path: Path, text: str, options: ImportOptions, unit: str = "line"
 def _find_header(path: Path, text: str, options: ImportOptions) -> tuple[str, int, list[str]]:
     """The delimiter, how many lines stand above the header, and the headings of a table that has none."""
     declared = _SEP_LINE.match(text)
+    if not (options.prompt_field or options.answer_field):  # first, as its options may be words such as "input"
+        for delimiter in declared[1] if declared else _DELIMITERS:
+            if shape := _without_header(text, delimiter):
+                return delimiter, *shape
     candidates = []
     for index, line in enumerate(islice(io.StringIO(text[: 2**20]), _MOST_TITLE_LINES)):
         for delimiter in declared[1] if declared else _DELIMITERS:
@@ -70,23 +75,27 @@ def _find_header(path: Path, text: str, options: ImportOptions) -> tuple[str, in
         named = [found for found in candidates if "prompt" in found[1]]
         if named and (header := max(named, key=lambda found: found[0])):
             return header[4], header[2] - 1, []
-    for each in _DELIMITERS if not options.prompt_field and not options.answer_field else ():
-        if headings := _mmlu_headings(text, each):
-            return each, 0, headings
     role = "answer" if "prompt" in roles else "prompt"
     raise InputError(f"{path}, line {number}, read as the header: {missing(role, cells, options)}")
 
 
-def _mmlu_headings(text: str, delimiter: str) -> list[str]:
-    """With no header, each row is a question, its options, and the letter of one of them."""
-    try:
-        reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
-        sample = list(islice((cells for cells in reader if any(map(str.strip, cells))), _MOST_TITLE_LINES))
-    except csv.Error:
-        return []
-    letters = list(LETTERS[: max(0, len(sample[0]) - 2)]) if sample else []
-    fits = len(letters) > 1 and all(len(cells) == len(letters) + 2 and cells[-1].strip() in letters for cells in sample)
-    return ["question", *letters, "answer"] if fits else []
+def _without_header(text: str, delimiter: str) -> tuple[int, list[str]] | None:
+    """In MMLU's files a row is a question, its options and one's letter. Gives the title lines and the headings."""
+    reader = csv.reader(io.StringIO(text[: 2**20]), delimiter=delimiter, skipinitialspace=True)
+    title_lines = 0
+    rows: list[list[str]] = []
+    with suppress(csv.Error):
+        for record in islice(reader, _MOST_TITLE_LINES):
+            cells = [cell.strip() for cell in record]
+            while cells and not cells[-1]:
+                cells.pop()
+            if not rows and len(cells) < 3:
+                title_lines = reader.line_num
+            elif cells:
+                rows.append(cells)
+    letters = list(LETTERS[: len(rows[0]) - 2]) if rows else []
+    fits = len(letters) > 1 and all(len(cells) == len(letters) + 2 and cells[-1] in letters for cells in rows)
+    return (title_lines, ["question", *letters, "answer"]) if fits else None
 
 
 def _split(line: str, delimiter: str) -> list[str]:

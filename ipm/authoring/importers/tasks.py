@@ -113,6 +113,8 @@ class _Makers:
                 return code_item(function, self._values.code_key(entry), family=family or "code", **entry.task)
             if letter and entry.options:
                 return _text_item(entry, ChoiceKey(letter=letter(entry)), "choice")
+            if letter and entry.columns.options and len(rest) < len(asked) / 2:
+                raise BadRow("its options are empty; fill them in or delete the row")
             return other(entry)
 
         return make
@@ -133,7 +135,8 @@ class _Makers:
         def make(entry: Entry) -> Item:
             if entry["answer"] is None:
                 raise BadRow("the answer is empty; fill it in or delete the row")
-            key = _key(scorer, entry, entry["answer"] if name == "math" else self._accepted(entry))
+            answer = entry["answer"] if name == "math" else self._accepted(entry)
+            key = _key(scorer, entry, self._values.number_or_text(answer) if name in ("math", "match") else answer)
             if "tolerance" in type(key).model_fields:
                 key = key.model_copy(update={"tolerance": self._values.tolerance(entry)})
             return _text_item(entry, key, form_of(scorer), instruction)

@@ -3,11 +3,13 @@
 import json
 import re
 from collections.abc import Iterator, Mapping
+from itertools import permutations
 from typing import Any, Literal
 
 from pydantic import Field
 
 from ipm.answers.expressions import as_latex, canonical_expression, number_of
+from ipm.answers.languages import CHANGES_AFTER
 from ipm.answers.numbers import exact_value
 from ipm.core.scorer import EMPTY_REPLY, RIGHT_VALUE, AnswerKey, Case, Control, Mark, Miss, Scorer, Secret
 from ipm.scoring.algebra import Algebra, AlgebraFault
@@ -15,7 +17,9 @@ from ipm.tasks.task import Task
 
 _WRONG = Mark(0.0, (Miss("answer", "not equal"),))
 _WORD = re.compile(r"[a-z]{3,}")
+_POINT = re.compile(r"\([^()]*+\)")
 _BASE = re.compile(r"(?<=\d)_\{?(\d++)")  # as in 52_8, which math-verify passes over
+_UNIT = re.compile(r"(?<=\S)[ ]*+(?:\^\{?\\circ\}?|°|\\(?:text|mbox|mathrm)[ ]?\{([ a-zA-Z./]++)\}(?:\^\{?[23]\}?)?)\Z")
 _MOST_CHARACTERS = 1000  # for algebra; a longer answer is right only if it is spelt as the reference is
 
 
@@ -34,8 +38,8 @@ class Maths(Scorer[MathKey]):
 
     def mark(self, case: Case[MathKey]) -> Mark:
         given, expected = case.answer, case.key.expression
-        spelt = canonical_expression(expected)
-        if canonical_expression(given) == spelt:
+        written, spelt = canonical_expression(given), canonical_expression(expected)
+        if written == spelt:
             return Mark(1.0)
         value, target = number_of(given), number_of(expected)
         if value is not None and target is not None:  # exactly: math-verify would round both to six places
@@ -51,8 +55,10 @@ class Maths(Scorer[MathKey]):
             or len({*_BASE.findall(given), *_BASE.findall(expected)}) > 1
         ):
             return _WRONG
+        if any(_POINT.fullmatch(one) and other.startswith("\\{") for one, other in permutations((spelt, written))):
+            return _WRONG  # a set is no point, though math-verify takes it for one
         try:
-            equal = self._algebra.equal(as_latex(expected), as_latex(given))
+            equal = self._algebra.equal(_less_unit(as_latex(expected)), _less_unit(as_latex(given)))
         except AlgebraFault as fault:
             return Mark(None, unmeasured=str(fault))
         if equal is None:
@@ -76,3 +82,8 @@ class Maths(Scorer[MathKey]):
 
     def secrets(self, key: MathKey) -> Iterator[Secret]:
         yield Secret(RIGHT_VALUE, key.expression, "answer")
+
+
+def _less_unit(expression: str) -> str:
+    unit = _UNIT.search(expression)
+    return expression[: unit.start()] if unit and not CHANGES_AFTER.match(unit[1] or "") else expression

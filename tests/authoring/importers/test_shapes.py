@@ -32,6 +32,7 @@ CHOICES = {
     "a NumPy array": ("question,options,answer\nWhich?,\"['Tin' 'Mercury'\n 'Zinc' 'N/A']\",B\n", "t.csv"),
     "columns": ("Question;Option A;Option B;Option C;Option D;Answer\nWhich?;Tin;Mercury;Zinc;;b\n", "t.csv"),
     "no header": ("Which?,Tin,Mercury,Zinc,B\r\n", "t.csv"),
+    "no header, as Excel saves it": ("sep=;\nMy tasks;;;;;\nWhich?;Tin;Mercury;Zinc;B;\n", "t.csv"),
 }
 
 
@@ -63,6 +64,18 @@ def test_the_right_option_is_shuffled_among_its_distractors(read):
     items = read(table).items
     assert {item.key.letter for item in items} == set("ABC")
     assert all(item.task.options["ABC".index(item.key.letter)][0] == "r" for item in items)
+
+
+def test_a_row_of_a_table_with_no_header_is_not_taken_for_one(read):
+    assert len(read("One?,x,y,A\nTwo?,input,output,B\n").items) == 2
+
+
+def test_a_decimal_comma_among_expressions(read):
+    assert [item.key.expression for item in read("question;answer\nA;\\pi\nB;2,5\nC;[1,4]\n").items] == [
+        "\\pi",
+        "2.5",
+        "[1,4]",
+    ]
 
 
 def test_a_chat_keeps_its_turns(read):
@@ -109,6 +122,7 @@ def test_the_scorer_follows_from_the_answers(read, values, kind):
         (row(rubric="Is polite."), {}, "--judge MODEL"),
         (row(answer="D", choices=METALS), {}, 'the answer "D" names none of the options'),
         (row(answer="B", alternatives=METALS), {}, 'if they are among "alternatives"'),
+        (("question,A,B,answer\nQ,x,y,0\nR,x,y,0\nTotal,,,0\n",), {}, "line 4: its options are empty"),
         (row(answer="x"), {"scorer": "choice"}, "no options were found"),
         (row(answer="("), {"scorer": "regex"}, "not a regular expression"),
         (row(answer="x"), {"template": "{question} {answer}"}, '--template would show "answer"'),
