@@ -104,9 +104,9 @@ def parse_ladder(text: str, subject: Subject | None = None, code: Code | None = 
 
 
 def layout_of(text: str, subject: Subject, rungs: Sequence[Rung]) -> Layout:
-    if "leave-one-out" in text.lower():
-        return "leave-one-out"
     subsets, parts = sum(rung.plugin is subject.plugin and not rung.control for rung in rungs), len(subject.agent.parts)
+    if "leave-one-out" in text.lower() and subsets > parts > 0:  # not while the parts are still being found
+        return "leave-one-out"
     # With one part or none, the plain steps are every subset too.
     return "factorial" if parts and subsets == 2**parts and (parts > 1 or "factorial" in text.lower()) else "steps"
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from ipm.analysis import betting
 from ipm.analysis.attribution import contrast
-from ipm.analysis.ladder import chain, step_pairs, subset_columns
+from ipm.analysis.ladder import chain, control_pair, step_pairs, subset_columns
 from ipm.analysis.statistics import ALPHA, Values
 from ipm.analysis.trial import marks_of
 from ipm.scoring.scores import TrialScore
@@ -24,10 +24,10 @@ class _Comparison(NamedTuple):
 
 
 def comparisons(info: RunInfo) -> dict[Compared, Values]:
-    """Each as a weight for every rung: the steps, the whole gain, a plan's main comparison, and Shapley values."""
+    """Each as a weight for every rung: the steps, the gain, a plan's comparison, the control's, and Shapley values."""
     names, climbed, each = [rung.name for rung in info.rungs], chain(info), np.eye(len(info.rungs))
     planned = [names.index(name) for name in (info.plan or {}).get("comparison") or () if name in names]
-    alone = [[(ends[0], ends[-1])] for ends in (climbed, planned) if len(ends) > 1]
+    alone = [[(ends[0], ends[-1])] for ends in (climbed, planned, control_pair(info) or ()) if len(ends) > 1]
     found = {
         (names[below], names[above], len(family)): each[above] - each[below]
         for family in (step_pairs(info), *alone)

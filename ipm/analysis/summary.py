@@ -7,6 +7,7 @@ from msgspec.structs import asdict
 
 from ipm.analysis import looks
 from ipm.analysis.attribution import attribution
+from ipm.analysis.control import Control, control
 from ipm.analysis.explain import counted
 from ipm.analysis.faults import Faults, faults
 from ipm.analysis.forecast import Extension, Forecast, extension, forecast
@@ -46,6 +47,7 @@ class Summary(Results):
     repeats: NotRequired[looks.Repeats]
     forecast: NotRequired[Forecast]
     extension: NotRequired[Extension]
+    control: NotRequired[Control | None]
     faults: list[Faults]
     scorer: NotRequired[str]  # the user's own, by name and hash
     judge: NotRequired[dict[str, Any]]  # its model, calls, tokens and usd; the scores are then model-judged
@@ -94,6 +96,8 @@ def summarise(ledger: Ledger, metric: str | None = None, margin: float | None = 
         "faults": unusable,
         "repriced": ledger.price,
     }
+    if info.settings.control:
+        summary["control"] = control(panel, results)
     if ledger.scoring and ledger.scoring.scorer:
         summary["scorer"] = ledger.scoring.scorer
     if ledger.scoring and ledger.scoring.judge:

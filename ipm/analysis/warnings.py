@@ -68,7 +68,10 @@ def _unknown_costs(panel: Panel) -> Found:
         if any(trial.cost.calls is None for trial in panel.trials(column))
     ]
     if unknown:
-        yield "unknown_cost", f"The cost of {listed(unknown, 3)} is unknown, not 0: it answered with no metered call."
+        is_program = panel.ledger.info.settings.is_program
+        cure = "Take any base URL or key out of its code." if is_program else "Call the model through the context."
+        told = f"The cost of {listed(unknown, 3)} is unknown, not 0: it answered with no metered call."
+        yield "unknown_cost", f"{told} {cure}"
 
 
 def _votes(summary: Results) -> Found:

@@ -13,10 +13,10 @@ from ipm.api.course import open_sources, set_course
 from ipm.api.marking import JUDGE, Examiner, scoring_operation, without_marking
 from ipm.api.runs import Run
 from ipm.api.scoring import RunScoring
+from ipm.api.scouting import estimated, scouted
 from ipm.cluster.nodes import joined
 from ipm.engine.course import PILOT
 from ipm.engine.design import Design, make_design
-from ipm.engine.estimate import estimate
 from ipm.engine.folders import earlier_runs, has_same_tools, holding, is_done, is_run_of, new_folder
 from ipm.engine.interrupting import run_to_a_stop
 from ipm.engine.progress import NoticesOnly, Progress
@@ -108,7 +108,7 @@ def only_run(experiment: str | Path | None, options: Mapping[str, Any]) -> Optio
 def dry_run(options: Options, base: RunInfo | None = None) -> dict[str, Any]:
     design, _ = designed(without_marking(with_data(options, NoticesOnly())), base)
     reusable = max((source.calls for source in open_sources(design, None, NoticesOnly())), default=0)
-    return estimate(design) | {"reusable_calls": reusable}
+    return estimated(design) | {"reusable_calls": reusable}
 
 
 def start(options: Options, progress: Progress, base: RunInfo | None = None) -> Ending:
@@ -187,12 +187,36 @@ def designed(options: Options, base: RunInfo | None = None) -> tuple[Design, "Re
     return planned_design(Path(options["plan"]), options)
 
 
-def _runner(design: Design, store: RunStore, progress: Progress, plan: "Registered | None", why: str | None) -> Runner:
-    if not (plan or why or design.pack.info.sealed or (store.exists and store.info.plan)):
-        return Runner(design, store, progress)
-    from ipm.publishing.admission import admit
+@dataclass
+class _Sittings:
+    """One command's turns at phase 1. There are several where the first trials must be looked at."""
 
-    return admit(design, store, progress, plan, why)
+    store: RunStore
+    progress: Progress
+    plan: "Registered | None"
+    deviation: str | None
+    scoring: RunScoring
+    unscorable: dict[str, str]
+    begun: bool = False
+
+    def run(self, design: Design, pilot: int | None) -> str | None:
+        runner, scores = self._runner(design), self.scoring.scores_from
+        if design.operation.ray:
+            from ipm.cluster.driver import open_cluster
+
+            runner.spread = open_cluster
+        self.scoring.budget = runner.traffic.budget
+        runner.set_course = partial(set_course, design, self.store, self.unscorable, scores, self.progress, pilot)
+        runner.goes_on, self.begun = self.begun, True
+        return run_to_a_stop(runner)
+
+    def _runner(self, design: Design) -> Runner:
+        store = self.store
+        if not (self.plan or self.deviation or design.pack.info.sealed or (store.exists and store.info.plan)):
+            return Runner(design, store, self.progress)
+        from ipm.publishing.admission import admit
+
+        return admit(design, store, self.progress, self.plan, self.deviation)
 
 
 def carry_out(
@@ -221,14 +245,9 @@ def carry_out(
         closing(RunScoring(store, design.pack, examiner, design.operation, progress)) as scoring,
     ):
         try:
-            runner = _runner(design, store, progress, plan, deviation)
-            if design.operation.ray:
-                from ipm.cluster.driver import open_cluster
-
-                runner.spread = open_cluster
-            scoring.budget = runner.traffic.budget
-            runner.set_course = partial(set_course, design, store, unscorable, scoring.scores_from, progress, pilot)
-            reason = run_to_a_stop(runner)
+            run = _Sittings(store, progress, plan, deviation, scoring, unscorable).run
+            design, reason = scouted(design, store, progress, run, pilot)
+            reason = reason or run(design, pilot)
             if reason == PILOT:
                 progress.notify("The pilot is done. The same command without --pilot goes on from here.")
                 reason = None

@@ -49,6 +49,7 @@ class Runner:
     deviations: tuple[str, ...] = ()
     spread: Spreader | None = None  # runs the units elsewhere
     set_course: Callable[[], Course] = Course  # called only if there is something left to do
+    goes_on: bool = False  # from trials of the same command, so it is no resume to the user
     traffic: Traffic = field(init=False)
 
     def __post_init__(self) -> None:
@@ -66,7 +67,9 @@ class Runner:
             if history.complete:
                 return None
             check_same_tools(store, design)
-            self.progress.notify(f"Resuming {store.folder}: {history.trials:,} of {history.wanted:,} trials are done.")
+            if not self.goes_on:
+                done = f"{history.trials:,} of {history.wanted:,} trials are done"
+                self.progress.notify(f"Resuming {store.folder}: {done}.")
         course = self.set_course()
         trials = history.wanted or design.schedule(course.order).trials
         tally = Tally(trials, history.trials, history.calls, history.usd or None)

@@ -61,7 +61,9 @@ def read_options(
     if "program" in given:
         if "agent" in given:
             raise InputError("--agent and --program each name what is measured; give one")
-        given = {"program_dir": Path(), "is_program": True} | given
+        given |= {"program_dir": given.get("program_dir", Path()), "is_program": True}
+    if given.keys() & {"ladder", "agent", "parts"}:  # an extension's top rung may cost something else
+        given["control_samples"] = None
     if isinstance(table := given.get("parts"), Mapping):
         switches = {part: validate(Switch, each, f"parts.{part}") for part, each in table.items() if each != {}}
         given |= {"parts": tuple(table), "switches": switches}

@@ -213,13 +213,16 @@ class RunStore:
         self.folder.mkdir(parents=True, exist_ok=True)
         with replacing(self.tasks_file) as file:
             file.writelines(_task_line(task).encode() + b"\n" for task in tasks)
-        write_json(self.info_file, info.model_dump(mode="json"))
-        self.__dict__["info"] = info
+        self.replace_info(info)
         self.remember_tasks(tasks)
 
     def remember_tasks(self, tasks: list[Task]) -> None:
         """For a caller that holds the run's very tasks already, so that a second copy is not read."""
         self.__dict__["tasks"] = {task.id: task for task in tasks}
+
+    def replace_info(self, info: RunInfo) -> None:
+        write_json(self.info_file, info.model_dump(mode="json"))
+        self.__dict__["info"] = info
 
     def set_local(self, local: Local) -> None:
         write_json(self.info_file, read_json(self.info_file) | {"local": local.model_dump(mode="json")})

@@ -8,6 +8,7 @@ from ipm.report.blocks import Report, Section
 from ipm.report.sections import (
     breakdowns,
     choice,
+    control,
     costs,
     faults,
     marking,
@@ -30,6 +31,7 @@ SECTIONS: list[Callable[[Summary], Section | None]] = [
     variants.section,
     parts.section,
     choice.section,
+    control.section,
     faults.section,
     steps.section,
     paying.section,

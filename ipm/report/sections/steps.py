@@ -40,7 +40,7 @@ def section(summary: Summary) -> Section | None:
 def _brief(summary: Summary) -> Table:
     rungs, metric, (heading, extra) = summary["rungs"], summary["metric"], wording.extra_cost(summary)
     first = rungs[summary["ladder"][0]]
-    bare = first["components"] == [] and not first["agent"]
+    bare = first["label"] == "A0"
     rows = [[f"{first['label']}{' (bare model)' * bare}", point(first[metric]), "", "", ""]]
     for step in summary["steps"]:
         score, gain = point(rungs[step["to"]][metric]), bracketed(step["delta"], signed=True)

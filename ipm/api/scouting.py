@@ -1,0 +1,140 @@
+"""What a run can learn only from its first trials: a program's parts, and how many samples its control takes.
+
+Those trials are the run's own, in its own folder, so they are budgeted and resumed like any others. What they show is
+then written into `run.json`, and the run goes on from their calls.
+"""
+
+import os
+from collections.abc import Callable, Iterable, Iterator
+from statistics import fmean
+from typing import Any
+
+from msgspec.structs import replace
+
+from ipm.agents.control import NAME as CONTROL
+from ipm.agents.control import most_samples
+from ipm.agents.rungs import layout_of
+from ipm.analysis.ladder import chain
+from ipm.engine.course import PILOT
+from ipm.engine.design import Design
+from ipm.engine.estimate import estimate
+from ipm.engine.probation import failure_of, has_failed
+from ipm.engine.progress import Progress
+from ipm.errors import InputError
+from ipm.files import replacing
+from ipm.gateway.line import parts_in
+from ipm.store import journal
+from ipm.store.identity import FOUND
+from ipm.store.records import CallRecord, JournalRecord, StartRecord, StopRecord, TrialRecord
+from ipm.store.run import Order, RunStore
+from ipm.store.units import Units
+from ipm.text import listed, plural
+
+CONTROL_TASKS = 10
+
+Sitting = Callable[[Design, int], str | None]  # runs that many tasks, and says why it stopped
+
+
+def scouted(
+    design: Design, store: RunStore, progress: Progress, run: Sitting, pilot: int | None
+) -> tuple[Design, str | None]:
+    """The design with nothing left to find, or else why the run has stopped short of that."""
+    if design.settings.control and not _has_control(design):
+        progress.notify("There is no control: answers in free text cannot be put to a vote.")
+    if store.exists and (
+        found := {name: value for name in FOUND if (value := getattr(store.info.settings, name)) is not None}
+    ):
+        design = design.with_settings(**found)
+    if design.settings.seeks_parts:
+        if (reason := run(design, 1)) not in (None, PILOT):
+            return design, reason
+        design = _with_parts(design, store, progress)
+    if _has_control(design) and design.settings.control_samples is None:
+        if (reason := run(design, min(CONTROL_TASKS, pilot or CONTROL_TASKS))) not in (None, PILOT):
+            return design, reason
+        design = _with_samples(design, store, progress)
+    return design, None
+
+
+def estimated(design: Design) -> dict[str, Any]:
+    """For a dry run. A control has at least one sample, and at most as many as there can be."""
+    if design.settings.seeks_parts:
+        raise InputError("--parts auto needs a real trial to find the rungs; for --dry-run, name the parts")
+    least = estimate(design)
+    if design.settings.control_samples or not _has_control(design):
+        return least
+    most = estimate(design.with_settings(control_samples=_most_samples(design)))
+    return least | {axis: least[axis] | {"most": most[axis]["most"]} for axis in ("calls", "tokens", "usd")}
+
+
+def _most_samples(design: Design) -> int:
+    return most_samples(design.settings.scaffold, by_sampling=design.settings.sample_temperature is not None)
+
+
+def _has_control(design: Design) -> bool:
+    return any(rung.control for rung in design.runnable)
+
+
+def _with_parts(design: Design, store: RunStore, progress: Progress) -> Design:
+    name, calls = design.settings.agent, journal.read(store.journal, CallRecord)
+    parts = tuple(dict.fromkeys(part for call in calls for part in parts_in(call.request)))
+    trials = list(journal.read(store.journal, TrialRecord))
+    own = [trial for trial in trials if trial.rung in (rung.name for rung in store.info.rungs if rung.agent)]
+    _rewrite(store, lambda trial: False)  # so that a mended program is tried afresh
+    if all(map(has_failed, own)):
+        for line in (own[0].log or "").splitlines():
+            progress.notify(line)
+        raise InputError(f"--parts auto needs a trial that works, and on {own[0].task}: {failure_of(own[0])}")
+    if not parts:
+        progress.notify(f"{name} sent no system prompt and offered no tool, so --parts auto found no part.")
+    design = design.with_settings(found_parts=tuple(sorted(parts, key=lambda part: part != "system")))
+    if parts:
+        progress.notify(f"The parts of {name}: {listed(design.subject.agent.parts, 40)}.")
+    _settle(store, design)
+    return design
+
+
+def _with_samples(design: Design, store: RunStore, progress: Progress) -> Design:
+    """Only costs are read. The control has had one sample so far."""
+    top = store.info.rungs[chain(store.info)[-1]].name
+    trials = list(journal.read(store.journal, TrialRecord))
+    costs = [[trial.cost for trial in trials if trial.rung == name] for name in (top, CONTROL)]
+    if not any(cost.calls for cost in costs[0]):
+        raise InputError(f"{top} made no metered call, so no vote can be matched to its cost; leave out --control")
+    for axis in ("usd", "tokens", "calls"):
+        spent, one = ([getattr(cost, axis) for cost in each] for each in costs)
+        if None not in (*spent, *one) and any(spent) and any(one):
+            break
+    samples = min(_most_samples(design), max(1, round(fmean(spent) / fmean(one))))
+    progress.notify(f"The control is a vote among {plural(samples, 'sample')}, to cost what {top} does.")
+    design = design.with_settings(control_samples=samples)
+    _rewrite(store, lambda trial: trial.rung != CONTROL)
+    _settle(store, design)
+    return design
+
+
+def _rewrite(store: RunStore, keeps: Callable[[TrialRecord], bool]) -> None:
+    """Every call stays. With no start record, the journal fits `run.json` both before and after it is settled."""
+
+    def kept(records: Iterable[JournalRecord]) -> Iterator[JournalRecord]:
+        for record in records:
+            if isinstance(record, StopRecord):
+                yield replace(record, reason=record.reason or "its first trials were done")
+            elif keeps(record) if isinstance(record, TrialRecord) else not isinstance(record, StartRecord):
+                yield record
+
+    with replacing(store.journal) as file:
+        file.writelines(map(journal.encode_line, kept(entry.record for entry in Units(store).read(store.journal))))
+        file.flush()
+        os.fsync(file.fileno())
+
+
+def _settle(store: RunStore, design: Design) -> None:
+    settled = {
+        "settings": design.settings,
+        "rungs": design.rungs,
+        "parts": tuple(design.subject.agent.parts),
+        "layout": layout_of(design.settings.ladder, design.subject, design.runnable),
+        "trials": design.schedule(store.info.order or Order()).trials,
+    }
+    store.replace_info(store.info.model_copy(update=settled))

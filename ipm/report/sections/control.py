@@ -1,0 +1,65 @@
+"""Whether the top rung beats spending the same on plain sampling."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from ipm.analysis.control import Control
+from ipm.analysis.released import traced
+from ipm.analysis.summary import Summary
+from ipm.report import charts, wording
+from ipm.report.blocks import Block, Chart, Section, Text
+from ipm.report.numbers import AXIS_NAMES, amount, bracketed, point, span
+from ipm.report.tables import Column, tabulate
+from ipm.text import plural
+
+_NAME = "control"
+_MATCHED = (0.75, 1 / 0.75)  # cost ratios that are near enough to 1
+_VERBS = {"improves": "beats", "worsens": "loses to", "negligible": "does as well as"}
+_MOST_POINTS = 8
+
+
+def section(summary: Summary) -> Section | None:
+    if "control" not in summary:
+        return None
+    if _NAME not in summary["rungs"]:
+        return Section(_NAME, caveats=["There is no control: answers in free text cannot be put to a vote."])
+    found = summary["control"]
+    if not (found and found["delta"]):
+        return None
+    vote, ratio = f"a plain vote among {plural(found['samples'], 'sample')}", found["cost_ratio"]
+    verb = _VERBS.get(found["verdict"] or "", "is not shown to beat")
+    price = f" that costs {ratio:.2f} times as much" if ratio else ""
+    finding = f"{found['rung']} {verb} {vote}{price}: {point(found['delta'], signed=True)} ({span(found['delta'])})."
+    caveats = []
+    if ratio and not _MATCHED[0] <= ratio <= _MATCHED[1]:
+        side = "the agent" if ratio < 1 else "the control"
+        caveats.append(f"The control costs {ratio:.2f} times what {found['rung']} does, which favours {side}.")
+    how = f"Each sample thinks first, and their number was chosen from costs alone. {wording.vote_kind(summary) or ''}"
+    blocks = [Text(finding), Text(how.strip(), quiet=True), *_line(summary, found)]
+    return Section(_NAME, "Against plain sampling", blocks, findings=[finding], caveats=caveats)
+
+
+def _line(summary: Summary, found: Control) -> Iterator[Block]:
+    """Votes among the first few of the same samples, each at its share of the cost."""
+    rung, axis, samples = summary["rungs"][_NAME], found["axis"], found["samples"]
+    votes = traced(rung).votes
+    if not (votes and votes["vote_at"] and axis):
+        return
+    sizes = sorted({*range(1, samples, -(-samples // _MOST_POINTS)), samples})
+    line: dict[str, dict[str, Any]] = {
+        f"vote of {size}": {
+            "label": f"vote of {size}",
+            "quality": votes["vote_at"][size - 1],
+            "cost": dict.fromkeys(AXIS_NAMES) | {axis: (rung["cost"][axis] or 0) * size / samples},
+        }
+        for size in sizes
+    }
+    own = {name: summary["rungs"][name] for name in summary["ladder"]}
+    note = "A rung earns its cost only above the votes' line. A smaller vote is costed at its share of the samples."
+    if plots := charts.cost_plots([own, line], "quality"):
+        yield Chart("The rungs and the votes", plots, "quality", note, legend=["rungs", "votes"], id="control-line")
+    columns: list[Column[dict[str, Any]]] = [
+        ("quality [95% interval]", lambda each: bracketed(each["quality"])),
+        (AXIS_NAMES[axis], lambda each: amount(each["cost"][axis])),
+    ]
+    yield tabulate("The line to beat", "", line, columns)
