@@ -11,6 +11,7 @@ from ipm.analysis.control import Control, control
 from ipm.analysis.explain import counted
 from ipm.analysis.faults import Faults, faults
 from ipm.analysis.forecast import Extension, Forecast, extension, forecast
+from ipm.analysis.lab import LabFigures, lab_figures
 from ipm.analysis.ladder import chain
 from ipm.analysis.ledger import Ledger
 from ipm.analysis.panel import Panel
@@ -43,6 +44,7 @@ class Summary(Results):
     variants: dict[str, Results]
     variant_contrasts: list[VariantContrast]
     warnings: list[Caution]
+    lab: NotRequired[LabFigures]
     stopping: NotRequired[looks.Stopping]
     repeats: NotRequired[looks.Repeats]
     forecast: NotRequired[Forecast]
@@ -110,6 +112,8 @@ def summarise(ledger: Ledger, metric: str | None = None, margin: float | None = 
         summary["forecast"] = foreseen
     if not results["pending"] and (more := extension(ledger, results["steps"])):
         summary["extension"] = more
+    if lab := lab_figures(panel):
+        summary["lab"] = lab
     return summary
 
 
@@ -179,7 +183,11 @@ def _method(panel: Panel) -> Method:
     ledger = panel.ledger
     info, settings = ledger.info, ledger.info.settings
     voted = any(trial.sampling for trial in ledger.trials.values())
-    setup = cast(ToolSetup, info.treatment.model_dump(mode="json")) if info.treatment.tools else None
+    setup = (
+        cast(ToolSetup, info.treatment.model_dump(mode="json", exclude={"environments"}))
+        if info.treatment.tools
+        else None
+    )
     ran = info.kind == "ladder"  # of graded replies, nothing is known but the text
     return {
         "id": info.id,

@@ -281,7 +281,8 @@ def _reported(store: RunStore) -> Run:
 def _resume_command(store: RunStore, examiner: Examiner, reason: str = "") -> str:
     switch = "IPM_ALLOW_CODE_EXEC=1 " if code_exec_allowed() else ""
     caps = "".join(f" {flag} MORE" for flag in ("--max-calls", "--max-usd") if f"pass {flag}" in reason)
-    return f"{switch}ipm resume {shlex.quote(str(store.folder))}{caps}{examiner.flags()}"
+    environment = f" --environment {shlex.quote(named)}" if (named := store.info.settings.environment) else ""
+    return f"{switch}ipm resume {shlex.quote(str(store.folder))}{caps}{examiner.flags()}{environment}"
 
 
 def announced(ending: Ending) -> Run:

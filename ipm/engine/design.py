@@ -76,8 +76,7 @@ class Design:
 
     @property
     def code_files(self) -> dict[str, Path]:
-        plugins = (*self.plugins.values(), self.environments.plugin)
-        return {plugin.name: plugin.file for plugin in plugins if plugin and plugin.file}
+        return {name: plugin.file for name, plugin in self.plugins.items() if plugin.file}
 
     @cached_property
     def rungs(self) -> tuple[RungInfo, ...]:

@@ -51,6 +51,10 @@ def read_options(
     given, code = dict(options), dict(code or {})
     if settings is None:
         given.setdefault("prompt_version", PROMPT_VERSION)
+    elif settings.environment and "environment" not in given:  # a stored run or plan may be a stranger's
+        raise InputError(
+            f"the environment {settings.environment} runs on this machine, so only where you name it; add --environment"
+        )
     settings, operation = settings or Settings(), operation or Operation()
     for name in (name for name in options if OPTIONS[name].flag.code):
         if not isinstance(given[name], str):

@@ -18,6 +18,8 @@ def public_summary(summary: Summary) -> Summary:
         part["run"] = None
     for found in cleaned["faults"]:
         found["example"] = None
+    if "lab" in cleaned:
+        cleaned["lab"]["structures"] = []  # they are part of the hidden answer
     cleaned["stopped"] = None  # a server's own words
     cleaned["method"]["id"] = None  # the folder's name
     return cleaned

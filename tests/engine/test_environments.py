@@ -11,6 +11,7 @@ from tests.support.command import ipm
 from tests.support.needs import ROOT
 from tests.support.server import Say, Server
 
+CLASS = "guessing.py:Guessing"
 RUN = ("run", "--data", "tasks.jsonl", "--ladder", "A0,tools", "--turns", 8, "-k", 1, "--dev", "--out", "run")
 
 
@@ -34,7 +35,7 @@ def example(tmp_path, monkeypatch):
 def options(server, **more):
     model = {"model": "openai/mock", "base_url": server.url, "tool_protocol": "native"}
     run = {"data": "tasks.jsonl", "ladder": "tools", "turns": 8, "limit": 1, "k": 1, "dev": True, "out": "run"}
-    return model | run | {"environment": "guessing.py:Guessing"} | more
+    return model | run | {"environment": CLASS} | more
 
 
 def test_the_example_runs_only_when_named_and_verifies_without_its_code(example, tmp_path):
@@ -42,7 +43,7 @@ def test_the_example_runs_only_when_named_and_verifies_without_its_code(example,
     assert len(source.read_text().splitlines()) <= 30
     model = ("-m", "openai/mock", "--base-url", example.url, "--tool-protocol", "native", "--json")
     assert "name it with --environment" in ipm(*RUN, *model, expect=2).err
-    rungs = ipm(*RUN, *model, "--environment", "guessing.py:Guessing").json["rungs"]
+    rungs = ipm(*RUN, *model, "--environment", CLASS).json["rungs"]
     assert [rung["quality"]["mean"] for rung in rungs.values()] == [0, 1]
     assert "hidden" not in (tmp_path / "guessing/run/tasks.jsonl").read_text()
     source.write_text("raise SystemExit('loaded')")
@@ -62,10 +63,17 @@ def test_a_resume_rebuilds_the_state_and_refuses_other_code(example, tmp_path):
     source = tmp_path / "guessing/guessing.py"
     original = source.read_text()
     source.write_text(original.replace("= 7", "= 70"))
-    assert "the environment's code has changed" in ipm("resume", "run", "--max-calls", 99, expect=2).err
+    assert "add --environment" in ipm("resume", "run", expect=2).err
+    assert "the environment's code has changed" in ipm("resume", "run", "--environment", CLASS, expect=2).err
     source.write_text(original)
-    assert resume_run("run", max_calls=99).summary()["rungs"]["tools"]["quality"]["mean"] == 1
+    assert resume_run("run", max_calls=99, environment=CLASS).summary()["rungs"]["tools"]["quality"]["mean"] == 1
     assert example.calls[-1].tool_results[-1].startswith("equal; 4 questions")
+
+
+def test_a_run_that_reuses_part_of_a_play_goes_on_from_its_state(example):
+    run_ladder(**options(example, max_calls=3))
+    again = run_ladder(**options(example, reuse="run", out="again")).summary()
+    assert again["calls"]["reused"] == 2 and example.calls[-1].tool_results[-1].startswith("equal; 4 questions")
 
 
 def test_an_environment_that_does_not_repeat_itself_stops_the_resume(example, tmp_path):
@@ -75,4 +83,4 @@ def test_an_environment_that_does_not_repeat_itself_stops_the_resume(example, tm
     run_ladder(**options(example, max_calls=3))
     source.with_name("questions").write_text("9")
     with pytest.raises(CheckFailed, match="another result when its state was rebuilt"):
-        resume_run("run", max_calls=99)
+        resume_run("run", max_calls=99, environment=CLASS)

@@ -1,0 +1,63 @@
+"""The discovery lab: use against each budget, the verdicts, and a picture of each certified structure."""
+
+from collections.abc import Callable
+from itertools import groupby
+from typing import Any
+
+from ipm.analysis.lab import LabFigures
+from ipm.analysis.summary import Summary
+from ipm.report.blocks import Block, Folded, Picture, Section, Text
+from ipm.report.numbers import amount, fixed
+from ipm.report.tables import Column, tabulate
+from ipm.text import plural
+
+_MOST_LABS_DRAWN = 50
+_BUDGETS = {"proposals": "proposals", "cell_updates": "cell updates"}
+
+Figures = dict[str, Any]
+
+
+def section(summary: Summary) -> Section | None:
+    if not (lab := summary.get("lab")):
+        return None
+    rungs = {summary["rungs"][name]["label"]: figures for name, figures in lab["rungs"].items()}
+    use: list[Column[Figures]] = [(words, _of("used", name, "budget", name)) for name, words in _BUDGETS.items()]
+    if any(figures["used_in_all"] != figures["used"] for figures in rungs.values()):
+        use += [(f"{words}, all candidates", _of("used_in_all", name)) for name, words in _BUDGETS.items()]
+    found: list[Column[Figures]] = [
+        ("laws", _of("conservation", "found", "conservation", "hidden")),
+        ("species", _of("structures", "found", "structures", "hidden_within_bounds")),
+        ("beyond the bounds", _of("structures", "beyond_bounds")),
+    ]
+    verdicts = [(verdict, _of("verdicts", verdict)) for verdict in next(iter(rungs.values()))["verdicts"]]
+    blocks: list[Block] = [
+        tabulate("Found in a lab", "rung", rungs, found, "Means. A species beyond the search's bounds earns nothing."),
+        tabulate("Use of the budget", "rung", rungs, use, "Means. Each candidate has a whole budget of its own."),
+        tabulate("Verdicts", "rung", rungs, verdicts, "Means, of the submitted proposals."),
+        *_pictures(lab),
+    ]
+    checked, unchecked = lab["lean"]["checked"], lab["lean"]["unchecked"]
+    facts = [("Lab mode", ", ".join(lab["modes"]))]
+    if checked or unchecked:
+        facts.append(("Lean", f"{plural(checked, 'trial')} checked, {unchecked:,} unchecked"))
+    beside = f"On the same labs and budget, the scripted reference scores {fixed(lab['reference'])}."
+    return Section("lab", "The lab", blocks, findings=[beside], facts=facts)
+
+
+def _of(group: str, name: str, *whole: str) -> Callable[[Figures], str]:
+    return lambda figures: amount(figures[group][name]) + (f" of {_of(*whole)(figures)}" if whole else "")
+
+
+def _pictures(lab: LabFigures) -> list[Block]:
+    from ipm.lab.pictures import LEGEND, draw_sheet
+
+    labs = [(task, list(found)) for task, found in groupby(lab["structures"], lambda each: each["task"])]
+    note = f"Time runs down. {LEGEND} A star marks a species beyond the bounds."
+    blocks: list[Block] = []
+    for task, found in labs[:_MOST_LABS_DRAWN]:
+        worlds = groupby(found, lambda each: each["world"])
+        sheets = [Picture(f"{task}, world {world}", draw_sheet(list(alike)), note) for world, alike in worlds]
+        blocks += sheets if len(labs) == 1 else [Folded(f"{task}: {plural(len(found), 'certified structure')}", sheets)]
+    if len(labs) > _MOST_LABS_DRAWN:
+        blocks.append(Text(f"Only the first {_MOST_LABS_DRAWN} labs are drawn; --json lists them all.", quiet=True))
+    return blocks
