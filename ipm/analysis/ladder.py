@@ -88,4 +88,5 @@ def label(rung: RungInfo, info: RunInfo) -> str:
     if is_bare(rung) and info.settings.model.startswith("command/"):
         return f"{rung.name} (one run of the program)"
     calculator_only = has_built_in_tools(rung) and "python" not in info.treatment.tools
-    return f"{rung.name} (calculator only)" if calculator_only else rung.name
+    lack = "no Python" if info.treatment.environments else "calculator only"
+    return f"{rung.name} ({lack})" if calculator_only else rung.name

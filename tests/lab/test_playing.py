@@ -100,6 +100,7 @@ def test_each_candidate_has_its_own_budget_and_the_loop_continues_the_winners(cl
     assert trials["A5"]["agent"]["audit"]["status"] == "clean" and trials["A5"]["lean"] == "unchecked"
 
 
+@pytest.mark.slow
 def test_a_revision_with_no_answer_keeps_the_earlier_final_list(tmp_path):
     with Server(reply=candidates) as server:
         result = ipm(*command(server, "--ladder", "think+tools+loop"), cwd=tmp_path).json
@@ -132,7 +133,7 @@ def test_verify_finds_an_edited_count(climbed, tmp_path):
 def test_the_report_shows_budgets_verdicts_and_true_pictures(climbed):
     folder = climbed[0]
     page, lab = (folder / "run/report.html").read_text(), ipm("report", "run", "--json", cwd=folder).json["lab"]
-    assert "24 of 200,000" in page and "Verdicts" in page and page.count('<img class="picture"') == 1
+    assert "24 of 200,000" in page and "A4 (no Python)" in page and "Verdicts" in page and page.count('<img class="picture"') == 1
     assert lab["structures"] and lab["rungs"]["A5"]["verdicts"]["repeat"] == 1
     for structure in lab["structures"]:
         first, *later = space_time(structure)
@@ -176,6 +177,7 @@ async def solve(task, context):
 """
 
 
+@pytest.mark.slow
 def test_an_agent_has_turns_for_the_whole_budget(tmp_path):
     proposals = (TRUE * 3)[:200]
     (tmp_path / "my.py").write_text(AGENT.format(proposals=proposals, more="return 'That is all.'"))
