@@ -18,7 +18,7 @@ import psutil
 MOST_CPU_SECONDS = 3  # not wall time, so that a busy machine gives the same verdict
 MOST_BYTES = 2**30
 _POLL_SECONDS = 0.05
-_ATOMS = re.compile(r"(?:[-+/ ]|(?:Integer|Float|Symbol) \((?:'[\w.+-]++'|\d++) \))++")
+_ATOMS = re.compile(r"[A-Z] |(?:[-+/ ]|(?:Integer|Float|Symbol) \((?:'[\w.+-]++'|\d++) \))++")
 
 
 class AlgebraFault(Exception):
