@@ -5,6 +5,7 @@ from typing import Any, NotRequired, TypedDict
 
 import numpy as np
 
+from ipm.analysis import looks
 from ipm.analysis.faults import Faults, faults
 from ipm.analysis.ladder import label
 from ipm.analysis.ledger import Ledger
@@ -12,7 +13,7 @@ from ipm.analysis.pairing import Side, matched_rungs, same_tasks
 from ipm.analysis.panel import Panel
 from ipm.analysis.results import Costs, Ends, Metric
 from ipm.analysis.rungs import COST_AXES, attempts_allowed, average, encoding_used
-from ipm.analysis.statistics import Change, Estimate, Values, changes, cost_multiplier, score
+from ipm.analysis.statistics import Change, Estimate, Values, cost_multiplier, score
 from ipm.analysis.summary import choose_metric, deviations
 from ipm.errors import InputError
 from ipm.files import FORMAT_VERSION
@@ -103,7 +104,8 @@ def compare(sides: Sequence[Side], metric: str | None = None) -> Comparison:
     scores = [first.per_group(paired(number, metric)) for number in range(len(sides))]
     costs = [{axis: first.group_costs(paired(number, axis)) for axis in COST_AXES} for number in range(len(sides))]
     pairs = [(number, *pair) for number, (found, _) in enumerate(matches, 1) for pair in found]
-    family = changes([scores[number][:, upper] - scores[0][:, lower] for number, lower, upper in pairs])
+    info = max((side.ledger.info for side in panels), key=lambda each: each.looked)  # any that stopped on its scores
+    family = looks.changes(info, [scores[number][:, upper] - scores[0][:, lower] for number, lower, upper in pairs])
     comparisons: list[Compared] = [
         {
             "from": names[0],

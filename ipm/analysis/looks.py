@@ -9,7 +9,7 @@ from ipm.analysis import betting, statistics
 from ipm.analysis.panel import Panel
 from ipm.analysis.statistics import Change, Estimate, Values
 from ipm.store.records import Compared
-from ipm.store.run import RunInfo
+from ipm.store.run import Order, RunInfo
 
 
 class Reach(TypedDict):
@@ -25,6 +25,7 @@ class Stopping(TypedDict):
     of: int
     trials_saved: int
     earlier_tasks: int  # those of a reused run, which came first
+    not_reached: int  # tasks that were left to the last as they could not be scored, and were never run
     rungs: dict[str, Reach]
 
 
@@ -54,7 +55,7 @@ def compared_on(panel: Panel, name: Compared, columns: Sequence[int]) -> Panel:
 
 
 def stopping(panel: Panel, metric: str) -> Stopping:
-    ledger, rungs = panel.ledger, {}
+    ledger, order, rungs = panel.ledger, panel.ledger.info.order or Order(), {}
     for column, rung in enumerate(ledger.info.rungs):
         own = panel.on([column]).measured
         bet = betting.interval(2 * own.scores(metric)[:, column] - 1)
@@ -67,7 +68,8 @@ def stopping(panel: Panel, metric: str) -> Stopping:
         "tasks": len({unit[0] for unit, _ in ledger.trials}),
         "of": len(ledger.store.tasks),
         "trials_saved": ledger.info.trials - ledger.wanted,
-        "earlier_tasks": len(ledger.info.order.first) if ledger.info.order else 0,
+        "earlier_tasks": len(order.first),
+        "not_reached": sum(not ledger.schedule.rungs(task) for task in order.last),
         "rungs": rungs,
     }
 

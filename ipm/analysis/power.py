@@ -1,4 +1,4 @@
-"""How many tasks a gain needs, and what gain a number of tasks can find, with about 80% power."""
+"""What gain a fixed number of tasks can find, with about 80% power."""
 
 import math
 from statistics import NormalDist
@@ -8,24 +8,13 @@ _POWER = 0.8
 _CHURN = 0.1  # the variance from tasks that change either way: one in twenty gets worse
 
 
-def tasks_needed(gain: float, comparisons: int = 1, variance: float | None = None) -> int:
-    """`variance` is that of a pilot's per-task differences. Without one, scores are taken to be 0 or 1."""
-    if variance is None:
-        variance = typical_variance(gain)
-    return max(_fewest(comparisons), math.ceil(round(_factor(comparisons) * variance / gain**2 + 2 / gain, 6)))
-
-
 def smallest_detectable_gain(tasks: int, comparisons: int = 1) -> float | None:
-    """The inverse of `tasks_needed` with no pilot. None where so few tasks can confirm no gain at all."""
+    """With scores of 0 or 1. None where so few tasks can confirm no gain at all."""
     if tasks < _fewest(comparisons):
         return None
     factor = _factor(comparisons)
     a, b, c = tasks + factor, factor + 2, _CHURN * factor
     return min(1.0, (b + math.sqrt(b * b + 4 * a * c)) / (2 * a))
-
-
-def typical_variance(gain: float) -> float:
-    return _CHURN + gain - gain**2
 
 
 def _factor(comparisons: int) -> int:

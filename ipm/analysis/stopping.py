@@ -58,7 +58,8 @@ class StoppingRule:
 
     def look(self, groups: int) -> LookRecord:
         """Given the schedule's earlier looks. Every trial of the first `groups` groups must have been added."""
-        earlier = {name for look in self._schedule.looks for name in look.settled}
+        before = [look for look in self._schedule.looks if look.groups < groups]
+        earlier = {name for look in before for name in look.settled}
         unsettled = {name: each for name, each in self._all.items() if name not in earlier}
         self._count(groups, unsettled.values())
         settled = tuple(
@@ -69,7 +70,7 @@ class StoppingRule:
         needed = {column for name in unsettled.keys() - settled for column in self._all[name].columns}
         if needed:  # a rung that no comparison names runs to the end
             needed |= set(self._columns.values()).difference(*(each.columns for each in self._all.values()))
-        running = (rung for rung in self._columns if rung not in self._schedule.ends)
+        running = (rung for rung in self._columns if not any(rung in look.dropped for look in before))
         dropped = tuple(rung for rung in running if self._columns[rung] not in needed)
         return LookRecord(groups, self._measured, settled, dropped)
 

@@ -81,7 +81,8 @@ def check_same_run(store: RunStore, design: Design) -> None:
         raise InputError(f"{store.folder} holds graded replies, and has no calls to resume; name another folder")
     if found := list(dict.fromkeys(difference.plain for difference in differences(store.info, design))):
         raise InputError(
-            f"{store.folder} holds a different run: {listed(found)}; undo that, or name a new --out folder"
+            f"{store.folder} holds a different run: {listed(found)}; undo that, or name a new --out folder "
+            "(`ipm extend` or --reuse then keeps the calls that still fit)"
         )
 
 

@@ -6,10 +6,12 @@ Its requests hold references, so they have a journal of their own, which is neve
 import asyncio
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import ExitStack, closing
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
 from filelock import FileLock
+from msgspec.structs import replace
 
 from ipm.core.messages import Message, Reply, Request
 from ipm.core.provider import Call, Provider, ProviderConfig, SetupFault
@@ -104,7 +106,7 @@ class Judge:
         for record in journal.read(self._file, CallRecord, BilledRecord):
             if isinstance(record, CallRecord):
                 self._calls[record.key] = record
-                self._budget.add(1, record.spent_usd or 0)
+                self._budget.add(not record.reused, record.spent_usd or 0)
             elif isinstance(record, BilledRecord):
                 self._budget.add(0, record.spent_usd or record.held_usd or 0)
         return closing(self)
@@ -116,6 +118,9 @@ class Judge:
         """Each distinct question is sent once, ever. In place of a reply that could not be had, why not."""
         keys = [hash_value([self.choice.model, self.choice.params, question]) for question in questions]
         self._used.update(keys)
+        for key in [key for key in dict.fromkeys(keys) if key not in self._calls and key in self._reusable]:
+            _ = self._dispatcher or self._start()
+            self._keep(self._reusable[key])
         if new := {key: question for key, question in zip(keys, questions, strict=True) if key not in self._calls}:
             if self._may_call:
                 self._send_all(new)
@@ -123,11 +128,22 @@ class Judge:
                 self.failure = "it is not called for a run that has been copied or moved, unless you name it"
         return [self._calls[key].reply if key in self._calls else "the judge has not yet marked it" for key in keys]
 
+    @cached_property
+    def _reusable(self) -> dict[str, CallRecord]:
+        """The verdicts that the reused runs have from this same judge."""
+        found = {}
+        for folder in (run / self._file.parent.name for run in self._operation.reuse if self._may_call):
+            if (was := remembered(folder)) and (was[0].base_url == self.choice.base_url or self._operation.same_model):
+                for _, _, call in journal.scan(folder / self._file.name, CallRecord, damaged=lambda line: None):
+                    usd = self._model.prices and self._model.prices.listed(call.reply.usage)
+                    found[call.key] = replace(call, reused=True, list_usd=usd, spent_usd=None if usd is None else 0.0)
+        return found
+
     def judging(self) -> Judging:
         """What the verdicts in use cost."""
         calls = [self._calls[key] for key in sorted(self._used & self._calls.keys())]
         tokens = [count for call in calls for count in (call.reply.usage.input, call.reply.usage.output)]
-        usd = [call.spent_usd for call in calls]
+        usd = [call.list_usd if call.reused else call.spent_usd for call in calls]
         total_tokens = None if None in tokens else sum(filter(None, tokens))
         # A program's command line, or a model's folder, is no one else's business.
         name = "command/(a local judge)" if self.choice.model.startswith("command/") else last_name(self.choice.model)

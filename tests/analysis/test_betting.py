@@ -52,3 +52,10 @@ def test_the_tasks_named_settle_most_studies_and_half_as_many_do_not(seen):
 
 def test_no_change_and_no_margin_is_never_settled():
     assert betting.tasks_to_settle(values(3, 3, 20), 1, 0.0) is None
+
+
+def test_a_plans_smallest_gain_is_found_in_about_four_studies_of_five():
+    dice, gain = np.random.default_rng(4), betting.smallest_detectable_gain(200)
+    studies = dice.choice([1.0, -1.0, 0.0], (300, 200), p=[gain + 0.05, 0.05, 0.9 - gain])
+    assert 0.72 < np.mean([betting.verdict(study, 0.05, 0) == "improves" for study in studies]) < 0.88
+    assert betting.smallest_detectable_gain(4) is None

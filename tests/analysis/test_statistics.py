@@ -104,15 +104,13 @@ def test_many_small_gains_and_a_few_total_losses_confirm_nothing():
     assert stats.changes([differences])[0]["verdict"] == "inconclusive"
 
 
-def test_tasks_needed():
-    assert power.tasks_needed(0.1) == 172
-    assert power.tasks_needed(0.1, comparisons=5) == 248
-    assert power.tasks_needed(1, comparisons=5, variance=0) == 8
+def test_the_smallest_detectable_gain_follows_the_formula():
+    assert power.smallest_detectable_gain(172) == pytest.approx(0.1)
+    assert power.smallest_detectable_gain(248, comparisons=5) == pytest.approx(0.1)
 
 
 @pytest.mark.parametrize(("tasks", "alone", "of_five"), [(30, 0.34, 0.44), (100, 0.14, 0.18), (1000, 0.033, 0.041)])
 def test_the_smallest_detectable_gain_is_near_the_exact_one(tasks, alone, of_five):
     assert power.smallest_detectable_gain(tasks) == pytest.approx(alone, rel=0.05)
     assert power.smallest_detectable_gain(tasks, 5) == pytest.approx(of_five, rel=0.1)
-    assert power.tasks_needed(power.smallest_detectable_gain(tasks)) == tasks
     assert power.smallest_detectable_gain(5) is None

@@ -138,7 +138,9 @@ def test_the_same_command_with_no_folder_finds_its_unfinished_run(small, tmp_pat
     assert "--max-calls MORE" in stopped.err
     assert command.ipm(*small.arguments, "--json", cwd=tmp_path).json["run"] == stopped.json["run"]
     assert len(small.server.calls) == small.calls_needed
-    assert command.ipm(*small.arguments, "--json", cwd=tmp_path).json["run"] != stopped.json["run"]
+    assert command.ipm(*small.arguments, "--json", cwd=tmp_path).json["run"] == stopped.json["run"]
+    assert len(small.server.calls) == small.calls_needed
+    assert command.ipm(*small.arguments, "--fresh", "--json", cwd=tmp_path).json["run"] != stopped.json["run"]
 
 
 @pytest.mark.parametrize(

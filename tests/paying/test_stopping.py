@@ -1,3 +1,4 @@
+import json
 import shutil
 from pathlib import Path
 
@@ -10,7 +11,7 @@ from benchmarks.simulated import run, simulating
 from ipm import InputError, extend_run, open_run, resume_run, run_ladder
 from ipm.analysis import betting
 from ipm.analysis.forecast import remainder
-from ipm.store.records import LookRecord, TrialRecord
+from ipm.store.records import LookRecord, StopRecord, TrialRecord
 from tests.paying.support import ONCE, adding, keys, records, rewrite, verified
 from tests.support.command import ipm
 from tests.support.publishing import sums_suite
@@ -194,3 +195,51 @@ def test_stopping_reaches_the_fixed_runs_verdicts_for_less(here, simulated):
 @pytest.mark.slow
 def test_pilots_cover_the_bill(here, simulated):
     assert paying.pilots(here, runs=20, tasks=60, worlds=["lognormal"])["lognormal"]["covered"] >= 18
+
+
+def test_a_deleted_look_is_made_again_just_as_it_was(stopped, simulated):
+    shutil.copytree(stopped, "run")
+    first = next(look for look in records(stopped, LookRecord) if look.dropped)
+    rewrite("run", lambda record: None if record == first or isinstance(record, StopRecord) else record)
+    assert resume_run("run", max_calls=0).summary()["steps"] == open_run(stopped).summary()["steps"]
+    assert set(records("run", LookRecord)) == set(records(stopped, LookRecord))
+
+
+def test_tasks_that_cannot_be_scored_are_never_paid_for_once_all_is_settled():
+    summary = ipm("run", "--ladder", "A0,A1", "-k", "auto", "--until-settled", "--margin", 0.9, "--out", "run")
+    assert "10 tasks could not have been scored and never ran" in summary.out
+    assert len(keys("run")) == 20 * 3 * 2
+
+
+@pytest.mark.parametrize("layout", ["factorial", "leave-one-out"])
+def test_each_parts_share_is_settled_too(suite, simulated, layout):
+    Path("agent.py").write_text(
+        "import ipm\n"
+        "@ipm.agent(parts=['care', 'nothing'])\n"
+        "async def solve(task, context):\n"
+        "    return (await context.ask(ipm.statement(task), think='care' in context.parts)).text\n"
+    )
+    options = {"agent": "agent.py:solve", "ladder": layout, "until_settled": True, "margin": 0.3, **ONCE}
+    summary = run("steady-1", suite=suite, out="run", **options).summary()
+    verdicts = {part: share["verdict"] for part, share in summary["attribution"]["components"].items()}
+    assert verdicts == {"care": "improves", "nothing": "negligible"} and summary["stopping"]["tasks"] < 120
+    assert verified("run", "--run-scaffolds")["status"] == "passed"
+
+
+def test_a_judge_marks_each_answer_once_across_looks_and_extensions():
+    rows = ({"id": f"t{n}", "question": f"What is {n} + 1000?", "rubric": f"It says {n + 1000}."} for n in range(26))
+    Path("rubrics.jsonl").write_text("".join(json.dumps(row) + "\n" for row in rows))
+
+    def verdict(asked):
+        right = asked.text.split("It says ")[1][:4] in asked.text.split("<reply>")[1]
+        return f"Verdict: {'PASS' if right else 'FAIL'}"
+
+    with Server(adding) as model, Server(verdict, models=("judge",)) as judge:
+        marking = {"judge": "openai/judge", "judge_base_url": judge.url}
+        options = {"data": "rubrics.jsonl", "ladder": "A0,A1", "limit": 22, "until_settled": True, "margin": 0, **ONCE}
+        first = run_ladder("openai/mock", base_url=model.url, out="first", **options, **marking)
+        assert records("first", LookRecord)[0].measured == 40
+        assert first.summary()["judge"]["calls"] == len(judge.calls)
+        more = extend_run(first, ladder="A0,A1,think+verify", **marking).summary()
+        assert more["judge"]["calls"] == len(judge.calls) == len({asked.body for asked in judge.calls})
+        assert more["calls"]["reused"] and not more["unmeasured"]

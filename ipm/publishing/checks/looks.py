@@ -15,7 +15,7 @@ from ipm.text import plural
 def check_looks(store: RunStore, check: Check) -> None:
     """`scores.jsonl` must have passed its own check."""
     schedule = Schedule.of(store)
-    looks = list(journal.scan(store.journal, LookRecord))
+    looks = sorted(journal.scan(store.journal, LookRecord), key=lambda found: found[2].groups)
     if not (looks or store.info.settings.until_settled):
         return
     rule = StoppingRule(store.info, schedule)

@@ -65,6 +65,8 @@ def _caveats(summary: Summary) -> Iterator[str]:
     if summary["plan"] and (reused := summary["calls"].get("reused")):
         yield f"It took {plural(reused, 'reply', 'replies')} from earlier runs, which the plan's author may have seen."
     stopping = summary.get("stopping")
+    if stopping and (left := stopping["not_reached"]):
+        yield f"{plural(left, 'task')} could not have been scored and never ran, so the figures omit their kind."
     if stopping and stopping["earlier_tasks"] and (stopping["trials_saved"] or summary["pending"]):
         yield (
             f"The earlier run's {plural(stopping['earlier_tasks'], 'task')} came first, so figures that stop short "
@@ -74,7 +76,7 @@ def _caveats(summary: Summary) -> Iterator[str]:
 
 def _blocks(summary: Summary, stopping: Stopping) -> Iterator[Block]:
     yield Text(
-        f"The run looked at its scores {plural(stopping['looks'], 'time')}, and used {stopping['tasks']:,} of "
+        f"The run took {plural(stopping['looks'], 'look')} at its scores, and used {stopping['tasks']:,} of "
         f"{plural(stopping['of'], 'task')}. A comparison is settled once its interval excludes 0 or lies inside "
         f"±{stopping['margin']:g}, and keeps the figures it stopped with. An estimate taken at a stop leans away "
         "from 0; the interval allows for that."

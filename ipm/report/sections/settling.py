@@ -1,5 +1,7 @@
 """How many tasks would settle the steps that are still open, and what that would cost."""
 
+import shlex
+
 from ipm.analysis.steps import known_axis
 from ipm.analysis.summary import Summary
 from ipm.report import wording
@@ -22,4 +24,8 @@ def section(summary: Summary) -> Section | None:
     axis = known_axis([more["cost"]])
     price = f", for about {wording.cost(more['cost'][axis], axis)} more" if axis else ""
     command = f"ipm extend {wording.run_name(summary)} --limit {more['limit']}"
+    if scorer := summary.get("scorer"):  # these run only where a command names them
+        command += f" --scorer {shlex.quote(scorer.rpartition(' (')[0])}"
+    elif judge := summary.get("judge"):
+        command += f" --judge {shlex.quote(judge['model'])}"
     return Section("settling", details=[sentence], commands=[Command(f"To settle {listed(first, 2)}{price}", command)])
