@@ -135,7 +135,11 @@ def step_name(results: Results, step: Step) -> str:
     reached = reached_by(results, step)
     if reached.startswith(f"{step['to']} +"):
         return f"{step['from']} to {step['to']} ({reached.removeprefix(step['to'] + ' ')})"
-    return f"{step['from']} to {step['to'] if reached.startswith('+') else reached}"
+    if not reached.startswith("+"):
+        return f"{step['from']} to {reached}"
+    # An agent's rungs are named by all the parts that are on, so the one that is added is enough.
+    alike = [other for other in results["steps"] if other["adds"] == step["adds"]]
+    return f"adding {reached[1:]}" if alike == [step] else f"{step['from']} to {step['to']}"
 
 
 def reached_by(results: Results, step: Step) -> str:

@@ -34,26 +34,32 @@ def _only_rung(summary: Summary) -> str:
     )
 
 
+def pick(summary: Summary, found: Cheapest) -> str:
+    """The cheapest rung with the best score, unless a cheaper one is shown to come within the margin."""
+    candidates = found["tied"][0], found["rung"] or found["tied"][0]
+    return min(candidates, key=lambda name: summary["rungs"][name]["cost"][found["axis"]] or 0.0)
+
+
 def _recommended(summary: Summary, found: Cheapest) -> Iterator[str]:
     rungs, metric, axis, margin = summary["rungs"], summary["metric"], found["axis"], f"{summary['margin']:g}"
     cost = {name: rung["cost"][axis] or 0.0 for name, rung in rungs.items()}
     tied = found["tied"]
-    pick = min(tied[0], found["rung"] or tied[0], key=cost.__getitem__)
-    rivals = [name for name in found["undecided"] if cost[name] < cost[pick]]
-    top, label = rungs[tied[0]][metric], rungs[pick]["label"]
-    price = wording.cost_of_trial(cost[pick], axis)
+    chosen = pick(summary, found)
+    rivals = [name for name in found["undecided"] if cost[name] < cost[chosen]]
+    top, label = rungs[tied[0]][metric], rungs[chosen]["label"]
+    price = wording.cost_of_trial(cost[chosen], axis)
     if not (top and top["mean"]):
         yield f"All {len(rungs)} rungs tie at 0.000. The cheapest is {label}, at {price}."
         return
-    yield f"{'Best so far is' if rivals else 'Use'} {label}: it scores {point(rungs[pick][metric])} for {price}."
-    if pick not in tied:
+    yield f"{'Best so far is' if rivals else 'Use'} {label}: it scores {point(rungs[chosen][metric])} for {price}."
+    if chosen not in tied:
         yield f"It is shown to be within {margin} of the best score, {point(top)} ({wording.together(tied)})."
     elif len(tied) > 1:
-        same = all(cost[name] == cost[pick] for name in tied)
-        others = wording.together([name for name in tied if name != pick])
+        same = all(cost[name] == cost[chosen] for name in tied)
+        others = wording.together([name for name in tied if name != chosen])
         yield f"It ties with {others}, {'at the same cost' if same else 'and is the cheapest of them'}."
     elif not rivals:
-        cheapest = cost[pick] == min(cost.values())
+        cheapest = cost[chosen] == min(cost.values())
         yield "No rung scores more or costs less." if cheapest else f"Every cheaper rung loses over {margin}."
     if rivals:
         verb = "costs" if len(rivals) == 1 else "cost"

@@ -9,6 +9,7 @@ from ipm.analysis.summary import Summary
 from ipm.report import charts, wording
 from ipm.report.blocks import Beside, Block, Bullets, Chart, Filter, Folded, Intervals, Section, Table, Text
 from ipm.report.numbers import AXIS_NAMES, amount, bracketed, count, fixed, percent, point, span
+from ipm.report.sections import choice
 from ipm.report.sections.status import remarks
 from ipm.report.tables import Column, change_columns, tabulate
 
@@ -33,7 +34,7 @@ def section(summary: Summary) -> Section | None:
         "What each step bought",
         blocks,
         findings=[f"{overall['from']} to {overall['to']}: {wording.verdict(overall, summary['metric'])}"],
-        brief=[*([] if summary["attribution"] else [_brief(summary)]), Text(_ratios_in_short(summary))],
+        brief=[*([] if summary["attribution"] else [_brief(summary)]), *map(Text, _under_table(summary, overall))],
     )
 
 
@@ -48,6 +49,15 @@ def _brief(summary: Summary) -> Table:
     return Table("", ["rung", "score", "gain [95% interval]", heading, "verdict"], rows)
 
 
+def _under_table(summary: Summary, overall: Step) -> Iterator[str]:
+    stopping = summary.get("stopping")
+    if stopping and not stopping["trials_saved"]:  # where some were saved, the verdict has said so
+        fewest = min(step["tasks"] for step in (*summary["steps"], overall))
+        if fewest < summary["tasks"]:
+            yield f"A settled gain keeps the figure that it had then, on as few as {fewest:,} tasks."
+    yield _ratios_in_short(summary)
+
+
 def _multiplier_axis(summary: Summary) -> str | None:
     return next((axis for axis in ("usd", "tokens", "calls") if summary["scm"][axis]), None)
 
@@ -60,8 +70,10 @@ def _ratios_in_short(summary: Summary) -> str:
         return f"{last} scores too near 0 to split (no SSR or SDR), {price}."
     if ssr["mean"] > 1:
         return f"{first} beats {last} (SSR {point(ssr)}, SDR {point(summary['sdr'])}), which runs {price}."
+    confirmed = summary["overall"] and summary["overall"]["verdict"] == "improves"
+    lead = "The score is" if confirmed else "On these tasks:"
     base = "model" if summary["rungs"][first]["components"] == [] else first
-    return f"The score is {percent(ssr['mean'])} {base} (SSR) and {percent(1 - ssr['mean'])} scaffold (SDR), {price}."
+    return f"{lead} {percent(ssr['mean'])} {base} (SSR) and {percent(1 - ssr['mean'])} scaffold (SDR), {price}."
 
 
 def _ratios(summary: Summary) -> Iterator[str]:
@@ -98,7 +110,9 @@ def _curve(summary: Summary) -> Chart:
         names = {name: name for name in names}
     ladder = {shown: summary["rungs"][name] for name, shown in names.items()}
     others = [rung for name, rung in summary["rungs"].items() if name not in names]
-    plots = charts.cost_plots([ladder], metric, others) or [charts.rung_plot([ladder], metric)]
+    pick = summary["cheapest"] and choice.pick(summary, summary["cheapest"])
+    apart = [{pick: summary["rungs"][pick]}] if pick and pick not in names else []
+    plots = charts.cost_plots([ladder, *apart], metric, others) or [charts.rung_plot([ladder], metric)]
     notes = [
         "Bars are 95% intervals.",
         *["Grey dots are the other rungs."] * bool(others),
