@@ -36,7 +36,7 @@ def by_field(options: Mapping[str, Any]) -> Options:
         if option is None:
             found[name] = value
         elif value is not None:
-            found[option.field] = not value if option.negated and name == option.key else _read(option, value)
+            found[option.field] = _read(option, value, negated=option.negated and name == option.key)
     return found
 
 
@@ -98,8 +98,13 @@ def read_options(
     return settings, _updated(operation, given), code
 
 
-def _read(option: Option, value: Any) -> Any:
+def _read(option: Option, value: Any, negated: bool) -> Any:
     origin = get_origin(option.kind)
+    if negated and isinstance(value, bool):
+        return not value
+    if negated or (option.flag.code and isinstance(value, int | float | dict)):
+        wanted = "true or false" if negated else option.flag.metavar
+        raise InputError(f"{option.spelling} is {value!r}; give {wanted}")
     if origin is dict and isinstance(value, list | tuple):
         return dict(_key_and_value(option, str(item)) for item in value)
     if origin is tuple and isinstance(value, str | int | Path):
