@@ -60,13 +60,27 @@ def start_each(entries: Sequence[Options], progress: Progress) -> tuple[ModelsSu
         )
         unfinished = f"The experiment is incomplete. {unfinished}. {shared}The same command goes on from here."
     try:
-        with replacing(page) as file:
-            file.write(as_page(models_report(summary)).encode(errors="replace"))
+        write_page(summary)
     except OSError as error:
         raise Unfinished(
             f"{page} could not be written ({error.strerror}); free some space, and run this again"
         ) from None
     return summary, unfinished
+
+
+def stored_models(folder: Path, metric: str | None, margin: float | None) -> ModelsSummary | None:
+    """The summary of a folder that holds a run for each of several models, on the same tasks. None for any other."""
+    stores = sorted((RunStore(file.parent) for file in folder.glob("*/run.json")), key=lambda store: store.folder)
+    stores.sort(key=lambda store: store.info.created)
+    models = [store.info.settings.model for store in stores]
+    if not 1 < len(set(models)) == len(models) or len({store.info.hashes.tasks for store in stores}) != 1:
+        return None
+    return _summary(list(map(Run, stores)), models, folder / "report.html", metric, margin)
+
+
+def write_page(summary: ModelsSummary) -> None:
+    with replacing(Path(summary["page"])) as file:
+        file.write(as_page(models_report(summary)).encode(errors="replace"))
 
 
 def _locate_each(entries: Sequence[Options], progress: Progress) -> Iterator[Located]:
@@ -116,8 +130,10 @@ def _with_what_is_left(located: Located, every: Sequence[Located]) -> Located:
     return replace(located, design=replace(located.design, operation=operation.model_copy(update=left)))
 
 
-def _summary(runs: Sequence[Run], models: Sequence[str], page: Path) -> ModelsSummary:
-    summaries = {summary["method"]["model"]: summary for summary in (run.summary() for run in runs)}
+def _summary(
+    runs: Sequence[Run], models: Sequence[str], page: Path, metric: str | None = None, margin: float | None = None
+) -> ModelsSummary:
+    summaries = {summary["method"]["model"]: summary for summary in (run.summary(metric, margin) for run in runs)}
     first = next(iter(summaries.values()))
     not_started = [model for model in models if model not in summaries]
     complete = not not_started and all(summary["status"] == "complete" for summary in summaries.values())

@@ -1,11 +1,14 @@
 """`ipm report`, `compare` and `export`."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal
 
 import typer
 
 from ipm.cli.common import JsonFlag, RunArgument, notify, print_json, say
+
+if TYPE_CHECKING:
+    from ipm.analysis.frontier import ModelsSummary
 
 commands = typer.Typer()
 
@@ -44,6 +47,9 @@ def report(
     from ipm.api.runs import Run
     from ipm.report.terminal import print_summary
 
+    if not (folder / "run.json").exists() and (found := _stored_models(folder, metric, margin, price)):
+        _show_models(found, full, as_json, open_page)
+        return
     run = Run(folder, price)
     summary = run.summary(metric, margin)
     # Shown before the page is written, so that a run in a read-only folder can still be read.
@@ -154,6 +160,35 @@ def export(
     Run(folder).export(out, what=what, format=form, public=public, metric=metric, margin=margin)
     if out:
         notify(f"Wrote {out}.")
+
+
+def _stored_models(folder: Path, metric: str | None, margin: float | None, price: str | None) -> "ModelsSummary | None":
+    from ipm.api.models import stored_models
+    from ipm.errors import InputError
+
+    found = stored_models(folder, metric, margin)
+    if found and price:
+        raise InputError(f"--price is one model's, and {folder} holds several; name one of the runs inside it")
+    return found
+
+
+def _show_models(found: "ModelsSummary", full: bool, as_json: bool, open_page: bool) -> None:
+    from ipm.api.models import write_page
+    from ipm.report.frontier import models_report
+    from ipm.report.terminal import print_report
+
+    if as_json:
+        print_json(found)
+    else:
+        print_report(models_report(found), full)
+    write_page(found)
+    if not as_json:
+        say(f"Report: {found['page']}")
+    if open_page:
+        _open(Path(found["page"]))
+    if found["status"] == "incomplete":
+        notify("The experiment is incomplete. The command that began it goes on from here.")
+        raise typer.Exit(3)
 
 
 def _open(page: Path) -> None:

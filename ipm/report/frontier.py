@@ -7,7 +7,7 @@ from ipm.analysis.comparison import Cell
 from ipm.analysis.frontier import ModelsSummary, Pair
 from ipm.report import charts, wording
 from ipm.report.blocks import Chart, Command, Report, Section, Table
-from ipm.report.numbers import AXIS_NAMES, amount, bracketed, point
+from ipm.report.numbers import bracketed, point
 from ipm.report.sections import faults, run_report
 from ipm.text import listed, plural
 
@@ -88,18 +88,19 @@ def _caveats(found: ModelsSummary) -> Iterator[str]:
 
 
 def _table(found: ModelsSummary, title: str, pairs: list[Pair]) -> Table:
-    metric, axis = found["metric"], found["axis"]
+    metric = found["metric"]
+    heading, write = wording.cost_column([cell["cost"] for rungs in found["cells"].values() for cell in rungs.values()])
     rows = [
         [
             pair["model"],
             _cell(found, pair)["label"]
             + f" {_ON_FRONTIER}" * (pair in found["frontier"] and pairs != found["frontier"]),
             bracketed(_cell(found, pair)[metric]),
-            amount(_cell(found, pair)["cost"][axis] if axis else None),
+            write(_cell(found, pair)["cost"]),
         ]
         for pair in pairs
     ]
-    header = ["model", "rung", f"{metric} [95% interval]", f"{AXIS_NAMES[axis] if axis else 'cost'} a trial"]
+    header = ["model", "rung", f"{metric} [95% interval]", heading]
     return Table(
         title, header, rows, "" if pairs == found["frontier"] else f"{_ON_FRONTIER} is on the frontier.", labels=2
     )

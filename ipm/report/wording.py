@@ -1,11 +1,11 @@
 """Phrases that several sections share."""
 
 import shlex
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 
-from ipm.analysis.results import Results, Step
+from ipm.analysis.results import Costs, Results, Step
 from ipm.analysis.statistics import Change, Estimate
-from ipm.analysis.steps import cost_axis
+from ipm.analysis.steps import known_axis
 from ipm.analysis.summary import Summary
 from ipm.report.numbers import AXIS_NAMES, UNKNOWN, amount, point, signed_amount, span
 from ipm.text import plural
@@ -110,14 +110,21 @@ def cost_of_trial(value: float | None, axis: str) -> str:
     return f"{cost(value, axis)} a trial"
 
 
-def extra_cost(results: Results) -> tuple[str, Callable[[Mapping[str, float | None]], str]]:
-    """A heading for what a part adds to the cost of a trial, and how to write its cells."""
-    axis = cost_axis(results["rungs"])
+def cost_column(
+    costs: Sequence[Costs], write: Callable[[float | None], str] = amount
+) -> tuple[str, Callable[[Costs], str]]:
+    """A heading for a trial's cost, and how to write its cells. Fractions of a cent are given for 1,000 trials."""
+    axis = known_axis(costs)
     if axis is None:
-        return "extra cost", lambda _: UNKNOWN
-    small = axis == "usd" and max(rung["cost"][axis] or 0 for rung in results["rungs"].values()) < _CENT
-    heading = "extra $/1,000" if small else "extra $" if axis == "usd" else f"extra {AXIS_NAMES[axis]}"
-    return heading, lambda extra: signed_amount((value := extra[axis]) and value * (1000 if small else 1))
+        return "cost", lambda _: UNKNOWN
+    times = 1000 if axis == "usd" and max(each[axis] or 0 for each in costs) < _CENT else 1
+    heading = "$/1,000" if times > 1 else "$" if axis == "usd" else AXIS_NAMES[axis]
+    return heading, lambda each: write((value := each[axis]) and value * times)
+
+
+def extra_cost(results: Results) -> tuple[str, Callable[[Costs], str]]:
+    heading, write = cost_column([rung["cost"] for rung in results["rungs"].values()], signed_amount)
+    return f"extra {heading}", write
 
 
 def together(names: Sequence[str], most: int = 3, noun: str = "other") -> str:

@@ -44,6 +44,8 @@ def test_a_small_model_that_thinks_is_the_cheapest_that_matches_the_best(tmp_pat
     assert found["frontier"] == [{"model": "openai/small", "rung": rung} for rung in ("A0", "A1")]
     assert found["match"]["cheapest"] == {"model": "openai/small", "rung": "A1"} and found["axis"] == "usd"
     assert "Use openai/small on A1: it scores 1.000" in shown and "is the cheapest of them" in shown
+    assert command.ipm("report", "both", "--json").json["frontier"] == found["frontier"]
+    assert command.ipm("report", "both", "--margin", 0.9, "--json").json["match"]["cheapest"]["rung"] == "A0"
     assert "A1*" in (tmp_path / "both" / "report.html").read_text()
 
 
