@@ -25,6 +25,7 @@ def asking(last):
     return solve
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("last", "beats"), [("Now answer.", False), ("Hint: it is small.", True)])
 def test_only_an_agent_that_really_helps_beats_its_control(bench, last, beats):
     bench.server.reply = simulated

@@ -8,7 +8,7 @@ import psutil
 import pytest
 
 from tests.support import command
-from tests.support.ladders import trials_of
+from tests.support.ladders import small_suite, trials_of
 
 CHILDREN = """
 import subprocess
@@ -102,6 +102,15 @@ def test_one_that_ignores_the_gateway_has_an_unknown_cost_and_no_clean_audit(ben
     assert [summary["rungs"]["base"]["cost"][axis] for axis in ("calls", "tokens", "usd")] == [None] * 3
     assert (summary["cheapest"], summary["audit"]["status"]) == (None, "partial")
     assert "unknown_cost" in [warning["code"] for warning in summary["warnings"]]
+
+
+def test_a_program_as_the_model_is_not_called_the_bare_model(bench):
+    (bench.folder / "model.py").write_text("""print('{"text": "1"}')""")
+    small_suite(bench.folder)
+    told = bench.ipm("run", "--model", "command/model.py", "--suite", "suite", "--ladder", "A0", "--full").out
+    told = " ".join(told.split())
+    assert ("A0 (one run of the program)" in told, "--program measures that" in told) == (True, True)
+    assert ("bare model" in told, "clean" in told) == (False, False)
 
 
 @pytest.mark.parametrize(

@@ -193,12 +193,15 @@ def test_a_stream_that_breaks_off_starts_the_trial_again_and_is_not_held_against
 
 def test_an_sdk_that_tires_of_waiting_and_asks_again_pays_once(bench):
     async def solve(task, context):
-        client, bench.server.delay = context.openai(), 0.6
+        client, slow = context.openai(), threading.Event()
+        bench.server.reply = lambda asked: str(slow.wait(60))
         first = asyncio.ensure_future(client.chat.completions.create(model="m", messages=HELLO))
         while "Hello" not in bench.server.calls[-1].text:
             await asyncio.sleep(0.01)
         first.cancel()
-        await asyncio.sleep(0.1)
+        await asyncio.wait([first])
+        await client.models.list()  # by its answer, the gateway has seen the first connection close
+        slow.set()
         return (await client.chat.completions.create(model="m", messages=HELLO)).choices[0].message.content
 
     bench.solve(solve)

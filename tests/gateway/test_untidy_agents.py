@@ -116,6 +116,15 @@ def test_a_resume_notices_an_edit_to_a_module_that_it_imports(bench):
     assert "helping/deep.py, which my.py:solve uses, has changed" in bench.ipm("resume", "run", expect=2).err
 
 
+def test_a_run_that_hashed_no_neighbours_as_in_the_first_release_still_resumes(bench, monkeypatch):
+    (bench.folder / "helping.py").write_text("WORD = 'a'")
+    with monkeypatch.context() as released:
+        released.setattr("ipm.core.sources.imported_by", lambda file: {})
+        bench.agent(f"import helping\n{ASKING}    return text", "--max-calls", 3, expect=3)
+    assert '"files"' not in (bench.out / "run.json").read_text()
+    assert bench.ipm("resume", "run", "--max-calls", 9, "--json").json["calls"]["sent"] == 2
+
+
 def test_answers_with_no_call_among_metered_ones_are_pointed_out(bench):
     summary = bench.agent(
         "def solve(task, context):\n    return '1' if task.id == 'T0' else context.ask('x').text", tasks=2
