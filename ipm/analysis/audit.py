@@ -190,6 +190,7 @@ class Auditor:
         for each in info.variants:
             if each.name == variant and each.applies_to(asked):
                 asked = pose(asked, each.wording, info.settings.encoding, each.demonstrations)
+        asked = asked.model_copy(update={"system": info.settings.system}) if info.settings.system else asked
         return PublicText.of(asked, info.settings.prompt_version)
 
     def _secrets_of(self, task: str) -> list[Secret] | None:

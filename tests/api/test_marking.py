@@ -126,6 +126,25 @@ def test_a_scorer_that_does_not_fit_the_pack_stops_the_run_before_any_call(here,
     assert not model.calls
 
 
+@pytest.mark.parametrize(
+    ("task", "said"),
+    [
+        ({"choices": ["Tin", "Mercury"], "answer": "B"}, ["A", "(B)", "B. Mercury"]),
+        ({"answer": "\\frac{2}{7}"}, ["1/7", "2/7", "\\boxed{\\frac{2}{7}}"]),
+        ({"target": ["Nile", "Blue Nile"]}, ["Niger", "The Nile", "nile."]),
+    ],
+)
+def test_a_vote_joins_the_spellings_of_an_answer_and_the_verifier_sees_it_once(here, task, said):
+    write_lines(here / "t.jsonl", [{"question": "Which?", **task}])
+    rules = [{"role": "answer", "sample": sample, "reply": reply} for sample, reply in enumerate(said)]
+    (here / "script.json").write_text(json.dumps({"format_version": 1, "rules": [*rules, {"reply": "No idea."}]}))
+    options = {"script": "script.json", "ladder": "A0,sample,sample+verify", "samples": 3, "k": 1, "dev": True}
+    run = api.run_ladder("scripted", data="t.jsonl", **options)
+    assert dict(run.trials()[["rung", "quality"]].values) == {"A0": 0, "sample": 1, "sample+verify": 1}
+    [asked] = [line for line in (run.folder / "journal.jsonl").read_text().splitlines() if '"role":"verify"' in line]
+    assert said[1] in asked and json.dumps(said[2])[1:-1] not in asked
+
+
 @pytest.fixture
 def judge(here):
     rows = [
