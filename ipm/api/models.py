@@ -79,8 +79,10 @@ def stored_models(folder: Path, metric: str | None, margin: float | None) -> Mod
 
 
 def write_page(summary: ModelsSummary) -> None:
+    shown = summary.copy()  # a page may be shared, so it names each run's folder without the path to it
+    shown["models"] = {model: {**run, "run": Path(run["run"] or "").name} for model, run in summary["models"].items()}
     with replacing(Path(summary["page"])) as file:
-        file.write(as_page(models_report(summary)).encode(errors="replace"))
+        file.write(as_page(models_report(shown)).encode(errors="replace"))
 
 
 def _locate_each(entries: Sequence[Options], progress: Progress) -> Iterator[Located]:

@@ -56,10 +56,13 @@ def change_columns(heading: str) -> list[Column[Change]]:
 
 def contrasts(title: str, corner: str, found: Sequence[tuple[str, str, str, Change]], note: str) -> Table:
     """Each row is what was compared, what it was compared with, the rung, and the change."""
-    words = [corner, "against", "rung"]
-    if len({rung for _, _, rung, _ in found}) == 1:
-        title += f", on {found[0][2]}"
-        words.pop()
+    words = {0: corner, 1: "against", 2: "rung"}
+    for place, lead in ((1, "against"), (2, "on")):  # what every row would repeat goes in the title
+        if len({row[place] for row in found}) == 1:
+            title += f", {lead} {found[0][place]}"
+            del words[place]
     cells = dict(change_columns("change"))
-    rows = [[*names[: len(words)], *(cell(change) for cell in cells.values())] for *names, change in found]
-    return Table(title, [*words, *cells], rows, note, labels=len(words))
+    rows = [
+        [*(names[place] for place in words), *(cell(change) for cell in cells.values())] for *names, change in found
+    ]
+    return Table(title, [*words.values(), *cells], rows, note, labels=len(words))

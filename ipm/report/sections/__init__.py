@@ -11,6 +11,7 @@ from ipm.report.sections import (
     control,
     costs,
     faults,
+    forecast,
     lab,
     marking,
     method,
@@ -28,6 +29,7 @@ from ipm.report.sections import (
 SECTIONS: list[Callable[[Summary], Section | None]] = [
     status.section,
     marking.section,
+    forecast.section,
     plan.section,
     variants.section,
     parts.section,

@@ -56,8 +56,15 @@ def _line(summary: Summary, found: Control) -> Iterator[Block]:
     }
     own = {name: summary["rungs"][name] for name in summary["ladder"]}
     note = "A rung earns its cost only above the votes' line. A smaller vote is costed at its share of the samples."
-    if plots := charts.cost_plots([own, line], "quality"):
-        yield Chart("The rungs and the votes", plots, "quality", note, legend=["rungs", "votes"], id="control-line")
+    if plots := charts.cost_plots([own, dict(zip(map(str, sizes), line.values(), strict=True))], "quality"):
+        yield Chart(
+            "The rungs and the votes",
+            plots,
+            "quality",
+            note,
+            legend=["rungs", "votes, by their number of samples"],
+            id="control-line",
+        )
     columns: list[Column[dict[str, Any]]] = [
         ("quality [95% interval]", lambda each: bracketed(each["quality"])),
         (AXIS_NAMES[axis], lambda each: amount(each["cost"][axis])),

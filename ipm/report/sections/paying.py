@@ -1,13 +1,12 @@
-"""How the run paid for less: reused calls, fewer repeats and the stopping rule. And what finishing it would cost."""
+"""How the run paid for less: reused calls, fewer repeats and the stopping rule."""
 
 from collections.abc import Iterator
 
-from ipm.analysis.forecast import Forecast
 from ipm.analysis.looks import Reach, Stopping
 from ipm.analysis.summary import Summary
 from ipm.report import wording
 from ipm.report.blocks import Block, Section, Text
-from ipm.report.numbers import amount, bracketed, count
+from ipm.report.numbers import bracketed, count
 from ipm.report.tables import Column, tabulate
 from ipm.text import plural
 
@@ -25,31 +24,11 @@ def section(summary: Summary) -> Section:
 
 
 def _findings(summary: Summary) -> Iterator[str]:
-    if forecast := summary.get("forecast"):
-        yield from _forecast(forecast, "stopping" in summary)
     if (stopping := summary.get("stopping")) and stopping["trials_saved"]:
         yield (
             f"Stopping when settled saved {plural(stopping['trials_saved'], 'trial')}. Scores are over the "
             f"{plural(summary['tasks'], 'task')} that every rung ran, and each gain over those that settled it."
         )
-
-
-def _forecast(forecast: Forecast, may_be_less: bool) -> Iterator[str]:
-    known = ((axis, forecast[axis]) for axis in ("usd", "tokens", "calls"))
-    if found := next(((axis, whole) for axis, whole in known if whole and whole["mean"]), None):
-        axis, whole = found
-        mean, low, high = (wording.cost(value, axis) for value in (whole["mean"], whole["low"], whole["high"]))
-        time = f" and {_duration(seconds['mean'])}" if (seconds := forecast["seconds"]) else ""
-        yield (
-            f"Forecast from {plural(forecast['tasks'], 'task')}: the whole run takes about {mean} "
-            f"({low if axis == 'usd' else amount(whole['low'])} to {high}){time}"
-            f"{', less what is reused or settled early' * may_be_less}."
-        )
-
-
-def _duration(seconds: float) -> str:
-    size, name = (3600, "hour") if seconds >= 7200 else (60, "minute") if seconds >= 120 else (1, "second")
-    return plural(max(1, round(seconds / size)), name)
 
 
 def _details(summary: Summary) -> Iterator[str]:

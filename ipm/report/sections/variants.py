@@ -70,9 +70,9 @@ def _scores(summary: Summary) -> Table:
     last = summary["ladder"][-1]
     columns: list[Column[Results]] = [
         ("tasks", lambda part: count(part["tasks"])),
-        ("gain", lambda part: bracketed(part["gain"], signed=True)),
         *((rung, on(rung)) for rung in summary["ladder"]),
         (f"{last} pass@{summary['method']['attempts']}", at_best),
+        ("gain", lambda part: bracketed(part["gain"], signed=True)),
     ]
     return tabulate("Variants", "variant", summary["variants"], columns)
 
