@@ -61,7 +61,7 @@ def _answer(found: ModelsSummary) -> Iterator[str]:
     pick = min(top, match["cheapest"] or top, key=cost)
     rivals = [_name(pair) for pair in match["undecided"] if cost(pair) < cost(pick)]
     figures = f"it scores {point(_cell(found, pick)[metric])} for {wording.cost_of_trial(cost(pick), axis)}"
-    yield f"{'Best so far is' if rivals else 'Use'} {_name(pick)}: {figures}."
+    yield f"{wording.advice(bool(rivals), found['tasks'], found['status'])} {_name(pick)}: {figures}."
     if pick not in match["tied"]:
         yield f"It is the cheapest that is shown to come within {found['margin']:g} of the best,"
         yield f"{point(_cell(found, top)[metric])} for {wording.cost_of_trial(cost(top), axis)} ({_name(top)})."

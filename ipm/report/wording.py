@@ -10,6 +10,7 @@ from ipm.analysis.summary import Summary
 from ipm.report.numbers import AXIS_NAMES, UNKNOWN, amount, point, signed_amount, span
 from ipm.text import plural
 
+FEW_TASKS = 10
 _CENT = 0.01
 INTERVALS = "Intervals are 95% and are not adjusted; p values are, by Holm's method."
 VERDICTS = (
@@ -102,6 +103,11 @@ def cost(value: float | None, axis: str) -> str:
         return "an unknown cost"
     name = AXIS_NAMES[axis]
     return f"${amount(value)}" if axis == "usd" else f"{amount(value)} {name.removesuffix('s') if value == 1 else name}"
+
+
+def advice(undecided: bool, tasks: int, status: str) -> str:
+    """How a sentence that names a rung begins."""
+    return "Best so far is" if undecided or tasks < FEW_TASKS or status != "complete" else "Use"
 
 
 def cost_of_trial(value: float | None, axis: str) -> str:

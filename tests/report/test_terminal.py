@@ -155,3 +155,10 @@ def test_figures_that_are_exact_or_free_are_not_dressed_up(printed):
 def test_one_distinct_answer(printed):
     trace = Trace([Draft("1", "answer", n, "a") for n in range(8)], Vote((0,), (8,)))
     assert "1 distinct answer on" in flat(printed(lambda *_: Played(1, trace=trace), full=True, ladder="A2"))
+
+
+@pytest.mark.parametrize(
+    ("tasks", "words"), [(2, "Best so far is A0: "), (2, "Too few tasks to split"), (30, "Use A0: ")]
+)
+def test_a_few_tasks_give_no_firm_advice(printed, tasks, words):
+    assert words in printed(lambda *_: 1, tasks=tasks)

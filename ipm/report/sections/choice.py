@@ -51,7 +51,8 @@ def _recommended(summary: Summary, found: Cheapest) -> Iterator[str]:
     if not (top and top["mean"]):
         yield f"All {len(rungs)} rungs tie at 0.000. The cheapest is {label}, at {price}."
         return
-    yield f"{'Best so far is' if rivals else 'Use'} {label}: it scores {point(rungs[chosen][metric])} for {price}."
+    advice = wording.advice(bool(rivals), summary["groups"], summary["status"])
+    yield f"{advice} {label}: it scores {point(rungs[chosen][metric])} for {price}."
     if chosen not in tied:
         yield f"It is shown to be within {margin} of the best score, {point(top)} ({wording.together(tied)})."
     elif len(tied) > 1:

@@ -13,7 +13,6 @@ from ipm.report.sections import choice
 from ipm.report.sections.status import remarks
 from ipm.report.tables import Column, change_columns, tabulate
 
-_FEW_TASKS = 10
 _YIELD_UNITS = {"tokens": (1000, "1,000 tokens"), "usd": (0.01, "cent"), "calls": (1, "call")}
 
 
@@ -66,6 +65,8 @@ def _ratios_in_short(summary: Summary) -> str:
     first, last, ssr, axis = summary["ladder"][0], summary["ladder"][-1], summary["ssr"], _multiplier_axis(summary)
     scm = summary["scm"][axis] if axis else None
     price = f"at {amount(scm['mean'])}x cost (SCM)" if scm else "at a cost that can't be compared"
+    if ssr is None and summary["groups"] < wording.FEW_TASKS:
+        return f"Too few tasks to split the score (no SSR or SDR), {price}."
     if ssr is None:
         return f"{last} scores too near 0 to split (no SSR or SDR), {price}."
     if ssr["mean"] > 1:
@@ -79,7 +80,7 @@ def _ratios_in_short(summary: Summary) -> str:
 def _ratios(summary: Summary) -> Iterator[str]:
     first, last, ssr, sdr = summary["ladder"][0], summary["ladder"][-1], summary["ssr"], summary["sdr"]
     if ssr is None or sdr is None:
-        few = " With so few tasks, its interval reaches that far." * (summary["groups"] < _FEW_TASKS)
+        few = " With so few tasks, its interval reaches that far." * (summary["groups"] < wording.FEW_TASKS)
         yield f"SSR not estimable: {last} scores too close to 0.{few}"
     else:
         yield (
