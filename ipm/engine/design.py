@@ -99,7 +99,7 @@ class Design:
             ),
             build=build_hash(plugin.source_hash for plugin in self.plugins.values()),
             script=hash_file(self.script) if self.script else None,
-            environment=self.environments.plugin and self.environments.plugin.source_hash,
+            environment=self.environments.plugin.source_hash if self.environments.plugin else None,
         )
 
     def with_settings(self, **found: object) -> "Design":

@@ -34,7 +34,7 @@ class LabScorer(Scorer[LabKey]):
 
     def mark(self, case: Case[LabKey]) -> Mark:
         bench, mode = _judged(case), Setup.of(case.task).mode
-        details = score(bench, case.key.hidden, mode) | {
+        details: dict[str, Any] = score(bench, case.key.hidden, mode) | {
             "used": {"proposals": len(bench.verdicts)},  # experiments are in the journal, not in the answer
             "certified": certified(bench, case.key.hidden),
             "reference": _reference(case.key, bench.budget, mode),

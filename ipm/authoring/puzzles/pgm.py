@@ -64,9 +64,7 @@ def read_pgm(path: Path, options: ImportOptions) -> PackDraft:
 
 def _item(draft: PackDraft, drawn: Drawn, content: bytes) -> Item:
     panels, target, rules = _arrays(content, drawn.place)
-    relations = [
-        name for name, holds in zip(_RELATIONS, rules[:, -len(_RELATIONS) :].any(axis=0), strict=True) if holds
-    ]
+    relations = [name for column, name in enumerate(_RELATIONS, -len(_RELATIONS)) if rules[:, column].any()]
     task = Task(
         id=f"{drawn.regime}-{drawn.split}-{drawn.number}",
         family="pgm",

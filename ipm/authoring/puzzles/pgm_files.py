@@ -3,6 +3,7 @@
 import gzip
 import hashlib
 import heapq
+import io
 import os
 import re
 import tarfile
@@ -62,7 +63,7 @@ class Sample:
                 if entry.is_dir() or entry.name.lower().endswith(_ARCHIVES):
                     self.take_from(Path(entry))
                 else:
-                    self._offer(folder, entry.name, partial(open, entry, "rb"))
+                    self._offer(folder, entry.name, partial(io.FileIO, entry))
 
     def _from_zip(self, path: Path) -> None:
         with zipfile.ZipFile(path) as archive:
