@@ -5,7 +5,7 @@ a resume then runs them again, and they never count as wrong answers.
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Container, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from ipm.agents.rungs import Rung
 from ipm.core.endings import OUTPUT_LIMIT, TIME_LIMIT
@@ -19,15 +19,17 @@ FEWEST_FAILURES = 3
 
 
 class Probation:
-    def __init__(self, rungs: Sequence[Rung] = (), proven: Container[str] = ()) -> None:
+    def __init__(self, rungs: Sequence[Rung] = (), proven: Iterable[str] = ()) -> None:
         self._agents = {rung.name: rung.plugin.name for rung in rungs if rung.plugin}
-        self._unproven = {name for name in self._agents if name not in proven}
         # A program may well crash for want of what the gateway withholds from it. That is a finding.
         self._excused = {rung.name for rung in rungs if getattr(rung.agent, "withheld", lambda _: ())(rung.parts)}
         unexcused = {agent for name, agent in self._agents.items() if name not in self._excused}
         self._judged = [
             name for name, agent in self._agents.items() if name not in self._excused or agent not in unexcused
         ]
+        self._unproven = set(self._agents).difference(
+            *(self._cleared_by(name) for name in proven if name in self._agents)
+        )
         self._held: defaultdict[str, list[TrialRecord]] = defaultdict(list)
         self._first_tasks: set[str] = set()
 
@@ -45,9 +47,12 @@ class Probation:
         if has_failed(trial):
             self._held[trial.rung].append(trial)
             return []
-        cleared = {trial.rung} | {name for name in self._excused if self._agents[name] == self._agents[trial.rung]}
+        cleared = self._cleared_by(trial.rung)
         self._unproven -= cleared
         return [*(held for name in sorted(cleared) for held in self._held.pop(name, ())), trial]
+
+    def _cleared_by(self, sound: str) -> set[str]:
+        return {sound} | {name for name in self._excused if self._agents[name] == self._agents[sound]}
 
     def has_found_a_bug(self) -> bool:
         return len(self._first_tasks) == FIRST_TASKS and any(

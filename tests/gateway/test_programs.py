@@ -78,6 +78,17 @@ def test_each_ending_has_a_name_and_leaves_no_process(bench, source, outcome, re
     assert have_ended(bench)
 
 
+def test_a_crash_for_want_of_a_withheld_tool_is_a_finding_and_any_other_stops_the_run(bench):
+    tools = '[{"type": "function", "function": {"name": "lookup"}}]'
+    source = f"post(sys.stdin.read(), tools={tools})[1]['choices'][0]['message']['tool_calls']\nprint(1)"
+    options = ("--parts", "tool:lookup", "--ladder", "base,tool:lookup")
+    rungs = bench.program(source, *options, tasks=5).json["rungs"]
+    assert [rung["outcomes"] for rung in rungs.values()] == [{"scaffold_error": 5}, {"answered": 5}]
+    said = bench.program("sys.exit('No such luck')", *options, "--out", "other", expect=2).err
+    assert "the rung tool:lookup failed on each of its first 5 trials" in said
+    assert not trials_of(bench.folder / "other")
+
+
 def test_one_that_never_ends_is_ended_at_the_time_limit(bench):
     said = bench.program("time.sleep(300)", "--time-limit", 0.3).err
     assert (only_trial(bench).outcome, only_trial(bench).reason) == ("at_cap", "time_limit")
