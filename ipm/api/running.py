@@ -264,7 +264,8 @@ def carry_out(
             except OSError as error:
                 raise Unfinished(
                     f"{store.folder} has its calls so far, but its scores and report could not be written "
-                    f"({error.filename or store.folder}: {error.strerror}); free some space, then: {_resume_command(store, examiner)}"
+                    f"({error.filename or store.folder}: {error.strerror}); "
+                    f"free some space, then: {_resume_command(store, examiner)}"
                 ) from None
         except KeyboardInterrupt:
             if store.exists:
