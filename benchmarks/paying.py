@@ -13,7 +13,10 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.simulated import run, simulating, sums
+from ipm.analysis.forecast import forecast
+from ipm.analysis.panel import Panel
 from ipm.analysis.statistics import difference
+from ipm.analysis.steps import tested
 
 PRICE = "1,4"
 
@@ -22,7 +25,7 @@ def savings(folder, tasks=1000, worlds=("steady", "churning"), ladder="A0..A5"):
     """The fixed run, which begins as a pilot of 10, against `--until-settled -k auto`."""
     found, common = {}, {"suite": sums(folder, tasks), "price": PRICE, "ladder": ladder}
     for world in worlds:
-        forecast = run(f"{world}-1", **common, out=folder / world, pilot=10).summary()["forecast"]
+        foreseen = run(f"{world}-1", **common, out=folder / world, pilot=10).summary()["forecast"]
         fixed = run(f"{world}-1", **common, out=folder / world).summary()
         stopped = run(f"{world}-1", **common, out=folder / f"{world}-stopped", until_settled=True, k="auto").summary()
         found[world] = {
@@ -32,7 +35,7 @@ def savings(folder, tasks=1000, worlds=("steady", "churning"), ladder="A0..A5"):
             "fixed_verdicts": [_fixed_verdict(step, fixed["margin"]) for step in [*fixed["steps"], fixed["overall"]]],
             "stopped_verdicts": [step["verdict"] for step in [*stopped["steps"], stopped["overall"]]],
             "stopped_tasks": [step["tasks"] for step in [*stopped["steps"], stopped["overall"]]],
-            "forecast_over_bill": {axis: forecast[axis]["mean"] / fixed["spent"][axis] for axis in ("usd", "calls")},
+            "forecast_over_bill": {axis: foreseen[axis]["mean"] / fixed["spent"][axis] for axis in ("usd", "calls")},
         }
     return found
 
@@ -49,13 +52,24 @@ def nulls(folder, studies=1000, tasks=150, twins=50):
     claimed = padded = same = 0
     for seed in range(studies):
         slow = run(f"slownull-{seed}", **common, out=folder / "runs/slow")
-        [step] = slow.summary()["steps"]
+        step = _step(slow)
         claimed += step["verdict"] in ("improves", "worsens")
         padded += _padded_t_would_claim(slow)
         if seed < twins:
-            same += run(f"null-{seed}", **common, out=folder / "runs/quick").summary()["steps"] == [step]
+            same += _step(run(f"null-{seed}", **common, out=folder / "runs/quick")) == step
         shutil.rmtree(folder / "runs")
-    return {"studies": studies, "claimed": claimed, "padded_t_would_claim": padded, "twins": twins, "same": same}
+    return {
+        "studies": studies,
+        "claimed": claimed,
+        "padded_t_would_claim": padded,
+        "twins": min(twins, studies),
+        "same": same,
+    }
+
+
+def _step(study):
+    """As the summary has it, without the time that its other figures take."""
+    return tested(Panel.of(study.ledger()), "quality", [(0, 1)], study.ledger().info.settings.margin)[0]
 
 
 def _padded_t_would_claim(study):
@@ -75,8 +89,8 @@ def pilots(folder, runs=200, tasks=100, worlds=("lognormal", "outliers", "heavy"
     for world in worlds:
         covered, widths = 0, []
         for seed in range(runs):
-            usd = run(f"{world}-{seed}", **common, out=folder / "run", pilot=10).summary()["forecast"]["usd"]
-            bill = run(f"{world}-{seed}", **common, out=folder / "run").summary()["spent"]["usd"]
+            usd = forecast(run(f"{world}-{seed}", **common, out=folder / "run", pilot=10).ledger())["usd"]
+            bill = run(f"{world}-{seed}", **common, out=folder / "run").ledger().spending.summary()["usd"]
             covered += usd["low"] <= bill <= usd["high"]
             widths.append(usd["high"] / usd["low"])
             shutil.rmtree(folder / "run")
