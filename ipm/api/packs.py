@@ -25,7 +25,7 @@ from ipm.scoring.grader import Grader
 from ipm.scoring.references import load_references
 from ipm.scoring.scorers import name_of
 from ipm.scoring.scorers.own import OwnFunction
-from ipm.tasks.statement import pose, text_of
+from ipm.tasks.statement import Encoding, needs_pictures, pose, text_of
 from ipm.tasks.suite import BUILT_IN, Pack, find_suite, load_pack, pack_names
 from ipm.text import plural
 
@@ -50,6 +50,7 @@ class NewPack:
     scorers: dict[str, int]  # how many tasks each marks
     first_task: list[dict[str, str]]  # the messages of its bare call
     calibration: dict[str, Any] | None = None
+    encoding: Encoding = "text"  # that a run of it needs
 
     def summary(self) -> dict[str, Any]:
         return {
@@ -208,7 +209,8 @@ def _add(
     write_pack(suite, name, draft, replace=replace, sealed=sealed)
     tasks, warnings = len(draft.items), warnings_about(draft)
     scorers = Counter(own.plugin.name if own else name_of(item.key.kind) for item in draft.items)
-    messages = task_messages(worded(pose(draft.items[0].task, None, "text", None)))
+    encoding: Encoding = "image" if needs_pictures(draft.items[0].task) else "text"
+    messages = task_messages(worded(pose(draft.items[0].task, None, encoding, None)))
     first = [{"role": message.role, "content": text_of(message.content)} for message in messages]
     draft.items.clear()  # frees its memory: the self-test reads the pack from disk, as a run will
     for warning in warnings:
@@ -223,6 +225,7 @@ def _add(
         selftest(suite, name, scorer=own, sandbox=sandbox, notify=notify),
         dict(scorers),
         first,
+        encoding=encoding,
     )
 
 

@@ -213,4 +213,6 @@ def _say_what_next(made: "NewPack", again: str) -> None:
         return
     if needs_code:
         say(f"To test the code tasks: {switch}ipm selftest {where}")
-    say(f"Next: {switch}ipm run {where} --model PROVIDER/NAME{again}")
+    say(
+        f"Next: {switch}ipm run {where} --model PROVIDER/NAME{again}" + " --encoding image" * (made.encoding == "image")
+    )

@@ -22,7 +22,7 @@ from ipm.experiment.subject import subject_and_rungs
 from ipm.files import hash_file, hash_value
 from ipm.store.run import Hashes, Order, RungInfo, Variant, hash_tasks
 from ipm.store.schedule import Schedule
-from ipm.tasks.statement import exhibits, statement, text_of
+from ipm.tasks.statement import exhibits, needs_pictures, statement, text_of
 from ipm.tasks.suite import Pack, load_pack
 from ipm.tasks.task import Task
 from ipm.text import listed
@@ -135,10 +135,7 @@ def make_design(settings: Settings, operation: Operation, code: Code) -> Design:
     tasks = [task for task in tasks if any(variant.applies_to(task) for variant in variants)]
     if settings.encoding == "image" and not any(item.image for task in tasks for item in exhibits(task)):
         raise InputError(f"pack {pack.info.name} has no pictures; leave out --encoding image")
-    only_pictures = (
-        item.image and item.text is None and item.grid is None for task in tasks for item in exhibits(task)
-    )
-    if settings.encoding == "text" and any(only_pictures):
+    if settings.encoding == "text" and any(map(needs_pictures, tasks)):
         raise InputError(f"the puzzles of {pack.info.name} are only pictures; add --encoding image")
     if settings.attempts and settings.attempts > (allowed := max(task.attempts for task in tasks)):
         raise InputError(f"--attempts is {settings.attempts}, but the tasks of {pack.info.name} allow {allowed}")

@@ -48,6 +48,11 @@ def pose(task: Task, wording: str | None, encoding: Encoding, demonstrations: in
     )
 
 
+def needs_pictures(task: Task) -> bool:
+    """Whether it shows something that has no form as text."""
+    return any(item.image and item.text is None and item.grid is None for item in exhibits(task))
+
+
 def exhibits(task: Task) -> Iterator[Exhibit]:
     for example in (*task.background, *task.demonstrations, task.query):
         yield from example

@@ -133,7 +133,8 @@ def test_verify_finds_an_edited_count(climbed, tmp_path):
 def test_the_report_shows_budgets_verdicts_and_true_pictures(climbed):
     folder = climbed[0]
     page, lab = (folder / "run/report.html").read_text(), ipm("report", "run", "--json", cwd=folder).json["lab"]
-    assert "24 of 200,000" in page and "A4 (no Python)" in page and "Verdicts" in page and page.count('<img class="picture"') == 1
+    assert "24 of 200,000" in page and "A4 (no Python)" in page and "Verdicts" in page
+    assert page.count('<img class="picture"') == 1
     assert lab["structures"] and lab["rungs"]["A5"]["verdicts"]["repeat"] == 1
     for structure in lab["structures"]:
         first, *later = space_time(structure)

@@ -83,7 +83,7 @@ def test_a_bad_file_is_named(tmp_path, changes, words):
 
 def test_a_run_needs_the_pictures_and_breaks_down_by_regime_and_relation(release, tmp_path):
     made = ipm("pack", "import", release, "--format", "pgm", "--name", "pgm", "--sample", 4, cwd=tmp_path)
-    assert "8/8 passed" in made.out
+    assert "8/8 passed" in made.out and "None" not in made.out and made.out.endswith("--encoding image\n")
     with Server(reply=lambda asked: '{"choice": 2}') as server:
         run = ["run", "--suite", "suite", "-m", "openai/mock", "--base-url", server.url, "--ladder", "A0", "--json"]
         assert "add --encoding image" in ipm(*run, cwd=tmp_path, expect=2).err
