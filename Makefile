@@ -31,6 +31,7 @@ lint: .venv/with-lint
 benchmark: .venv/with-ipm .venv/peers .venv/litellm
 	$(BIN)/python -m benchmarks.gateway --litellm .venv/litellm
 	$(BIN)/python -m benchmarks.overhead --peers .venv/peers
+	for part in savings nulls pilots; do $(BIN)/python -m benchmarks.paying $$part; done
 
 .venv/with-ipm: pyproject.toml constraints.txt
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("ipm needs Python 3.11 or later: make PYTHON=python3.12")'
