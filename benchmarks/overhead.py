@@ -1,6 +1,6 @@
 """What ipm adds to the model's own time: `python -m benchmarks.overhead --peers VENV [PART ...]`.
 
-Prints the table of docs/performance.md. Every ratio comes from this one run, on POSIX.
+Prints the table of benchmarks/README.md. Every ratio comes from this one run, on POSIX.
 """
 
 import argparse

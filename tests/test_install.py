@@ -4,11 +4,13 @@ import json
 import shutil
 import subprocess
 import sys
+from functools import partial
 
 import pytest
 
 from ipm.engine.build import build_hash
-from tests.support.command import environment
+from tests.support import tutorial
+from tests.support.command import environment, ipm_process
 from tests.support.needs import ROOT
 
 pytestmark = pytest.mark.slow
@@ -31,7 +33,7 @@ def windows_git_url(folder):
     """A repository of the working tree, with CRLF in every text file."""
     if not shutil.which("git"):
         pytest.skip("git is not installed")
-    for name in ("ipm", "packs", "private_refs", "sandbox"):
+    for name in ("ipm", "packs", "private_refs", "sandbox", "examples"):
         shutil.copytree(ROOT / name, folder / name, ignore=shutil.ignore_patterns("__pycache__"))
     for name in ("pyproject.toml", "manifest.json", "README.md", "LICENSE"):
         shutil.copy(ROOT / name, folder)
@@ -54,7 +56,7 @@ def windows_git_url(folder):
 
 
 @pytest.mark.parametrize("source", [wheel, windows_git_url])
-def test_an_installed_copy_runs_the_ladder_and_the_self_test_with_the_same_build_hash(tmp_path, source):
+def test_an_installed_copy_runs_the_ladder_the_self_test_and_the_tutorial_with_the_same_build_hash(tmp_path, source):
     site = tmp_path / "site"
     call(*PYTHON, "pip", "install", "--no-deps", "--no-build-isolation", "--target", site, source(tmp_path / "source"))
     outside = {"cwd": tmp_path, "env": environment(PYTHONPATH=str(site))}
@@ -63,3 +65,4 @@ def test_an_installed_copy_runs_the_ladder_and_the_self_test_with_the_same_build
     summary = json.loads(call(*PYTHON, "ipm.run", "--ladder", "A0..A5", "--json", **outside))
     assert (summary["status"], summary["synthetic"], summary["trials"]) == ("complete", True, 540)
     assert json.loads((tmp_path / summary["run"] / "run.json").read_text())["hashes"]["build"] == build_hash()
+    tutorial.follow(tmp_path, partial(ipm_process, PYTHONPATH=str(site)))

@@ -1,4 +1,4 @@
-"""The language of constraints: JSON data that says whether an answer is acceptable. See docs/constraints.md.
+"""The language of constraints: JSON data that says whether an answer is acceptable. See docs/packs.md.
 
     {"<=": [{"sum": ["$loads"]}, 40]}
 

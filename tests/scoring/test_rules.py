@@ -69,13 +69,13 @@ def test_an_operator_tells_right_from_wrong(rule, right, wrong):
 
 
 def test_every_operator_is_tested_and_documented():
-    page = (ROOT / "docs" / "constraints.md").read_text(encoding="utf-8")
+    page = (ROOT / "docs" / "packs.md").read_text(encoding="utf-8").split("## Constraint rules")[1]
     assert [name for name in operators() if f'"{name}":' not in json.dumps([case[0] for case in CASES])] == []
     assert [name for name in operators() if f"`{name}`" not in page] == []
 
 
 def test_the_documented_example_accepts_its_own_solution_only():
-    page = (ROOT / "docs" / "constraints.md").read_text(encoding="utf-8")
+    page = (ROOT / "docs" / "packs.md").read_text(encoding="utf-8").split("## Constraint rules")[1]
     key = json.loads(re.search(r"```json\n(.*?)```", page, re.DOTALL)[1])["key"]
     rules = [constraint["rule"] for constraint in key["constraints"]]
     assert [holds(rule, key["solution"]) for rule in rules] == [True, True, True]

@@ -5,10 +5,10 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
+import ipm.symbolic
 from ipm.symbolic.families import FAMILIES
 from ipm.symbolic.search import solve
 from ipm.symbolic.steps import STEPS
-from tests.support.needs import ROOT
 from tests.support.puzzles import SAMPLES, unpacked
 
 
@@ -168,7 +168,7 @@ def test_each_family_solves_its_kind_of_puzzle_in_any_colours(rule, make):
 
 def test_the_family_that_is_searched_is_the_one_that_is_tested_and_documented():
     assert FAMILIES.keys() <= {rule for rule, _ in PUZZLES}
-    rows = re.findall(r"^\| (`.*?) \|", (ROOT / "docs/symbolic.md").read_text(), re.M)
+    rows = re.findall(r"^- (`[^:\n]*)", ipm.symbolic.__doc__, re.M)
     documented = {name for row in rows for name in re.findall("`(.*?)`", row)}
     assert documented == {*FAMILIES, *STEPS, "single_pair", "no_corroborated_rule", "ambiguous"}
 
