@@ -39,7 +39,7 @@ def ladder(tmp_path_factory):
 
 
 def answer(page):
-    return page.locator(".finding").first.inner_text()
+    return page.locator(".finding").first.text_content()
 
 
 def listed(page):
