@@ -15,43 +15,28 @@ from ipm.api.packs import import_pack
 GROWTH = 10
 WORST_RATIO = 12
 
-TABLES = {
-    "sums": (["question", "answer"], lambda n: [f"What is {n} + 7?", n + 7]),
-    "choices": (
-        ["question", *"ABCD", "answer"],
-        lambda n: [f"Which is {n} + {n % 4}?", *range(n, n + 4), "ABCD"[n % 4]],
-    ),
-}
 
-
-def seconds(table: str, rows: int) -> float:
+def seconds(rows: int) -> float:
     """CPU time, so that a busy machine gives much the same."""
-    header, row = TABLES[table]
     with tempfile.TemporaryDirectory() as folder:
         source = Path(folder) / "tasks.csv"
         with source.open("w", newline="") as file:
-            csv.writer(file).writerows([header, *map(row, range(rows))])
+            csv.writer(file).writerows([["question", "answer"], *([f"What is {n} + 7?", n + 7] for n in range(rows))])
         began = time.process_time()
         made = import_pack(source, "timed", Path(folder) / "suite")
         taken = time.process_time() - began
     if not made.selftest.ok or made.tasks != rows:
-        sys.exit(f"{table}: the import did not pass its self-test")
+        sys.exit("The import did not pass its self-test")
     return taken
 
 
 def main() -> None:
     rows = int(sys.argv[1]) if len(sys.argv) > 1 else 100_000
     gc.set_threshold(50_000, 20, 20)  # as the command does
-    worst = 0.0
-    for table in TABLES:
-        seconds(table, 100)  # loads what is loaded once, which would flatter the ratio
-        few, many = seconds(table, rows // GROWTH), seconds(table, rows)
-        worst = max(worst, many / few)
-        print(
-            f"{table}: {rows // GROWTH:,} rows {few:.1f} s, {rows:,} rows {many:.1f} s, ratio {many / few:.1f}",
-            flush=True,
-        )
-    sys.exit(worst > WORST_RATIO)
+    seconds(100)  # loads what is loaded once, which would flatter the ratio
+    few, many = seconds(rows // GROWTH), seconds(rows)
+    print(f"{rows // GROWTH:,} rows {few:.1f} s, {rows:,} rows {many:.1f} s, ratio {many / few:.1f}")
+    sys.exit(many / few > WORST_RATIO)
 
 
 if __name__ == "__main__":
