@@ -31,7 +31,7 @@ def selftest(
     ] = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Prove that a pack's hashes hold, and that right and wrong answers score what they should."""
+    """Test a pack. Its hashes must hold, and right and wrong answers must score what they should."""
     from ipm.api import packs
     from ipm.files import write_json
 

@@ -74,7 +74,7 @@ def seal(
     suite: ReferencesOption = None,
     as_json: JsonFlag = False,
 ) -> None:
-    """Write a run as one reproducible archive that holds no key, reference or local path."""
+    """Write a run as one reproducible archive. It holds no key, reference or local path."""
     from ipm.api.publishing import seal_run
 
     sealed = seal_run(folder, out, suite)
@@ -97,7 +97,7 @@ def verify(
     ] = False,
     as_json: JsonFlag = False,
 ) -> None:
-    """Check a run or an archive, and derive its answers and scores again. No model is called."""
+    """Check a run or an archive. Its answers and scores are derived again, and no model is called."""
     from ipm.api.publishing import verify_run
     from ipm.publishing.wording import verification_lines
 
@@ -124,7 +124,7 @@ def add(
     supersedes: Annotated[
         int | None, typer.Option("--supersedes", metavar="N", help="The entry that this one corrects or upgrades.")
     ] = None,
-    note: Annotated[str | None, typer.Option("--note", metavar="TEXT", help="A correction must have one.")] = None,
+    note: Annotated[str | None, typer.Option("--note", metavar="TEXT", help="Required for a correction.")] = None,
     file: RegisterOption = _REGISTER,
     suite: ReferencesOption = None,
     as_json: JsonFlag = False,
@@ -165,7 +165,8 @@ def check(
         typer.Option("--runs", metavar="DIR", help="Look for runs here, besides trials/ and the register's folder."),
     ] = None,
     head: Annotated[
-        str | None, typer.Option("--head", metavar="HASH", help="A head seen earlier, which the chain must still hold.")
+        str | None,
+        typer.Option("--head", metavar="HASH", help="An entry's hash that you noted. It must still be there."),
     ] = None,
     as_json: JsonFlag = False,
 ) -> None:

@@ -87,7 +87,7 @@ def compare(
     ] = False,
     max_loss: Annotated[
         float | None,
-        typer.Option(metavar="SHARE", help="Fail unless the interval rules out a greater loss.", rich_help_panel=_GATE),
+        typer.Option(metavar="SHARE", help="Fail unless a greater loss of score is ruled out.", rich_help_panel=_GATE),
     ] = None,
     min_quality: Annotated[
         float | None, typer.Option(metavar="SCORE", help="Fail if the last rung scores less.", rich_help_panel=_GATE)

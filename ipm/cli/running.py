@@ -21,7 +21,7 @@ commands = typer.Typer()
 def run(
     experiment: ExperimentArgument = None, *, options: dict[str, Any], full: FullFlag = False, as_json: JsonFlag = False
 ) -> None:
-    """Run a model up the ladder, or your own agent, and say what each part added and cost."""
+    """Measure what each part of an agent adds and costs. The agent is your own, or the built-in ladder."""
     from ipm.api import running
     from ipm.cli.progress import showing_progress
     from ipm.experiment.file import gather
@@ -58,7 +58,7 @@ def resume(folder: RunArgument, *, options: dict[str, Any], full: FullFlag = Fal
 @commands.command(cls=Grouped)
 @taking(name for name in OPTIONS if name not in NOT_EXTENDED)
 def extend(folder: RunArgument, *, options: dict[str, Any], full: FullFlag = False, as_json: JsonFlag = False) -> None:
-    """Add tasks, repeats or rungs to a run, or correct its price, and pay only for what is new.
+    """Add tasks, repeats or rungs to a run, or correct its price. You pay only for what is new.
 
     The run is left as it is. An option that is not given keeps that run's value, whatever its default.
     """

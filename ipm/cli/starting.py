@@ -15,7 +15,7 @@ commands = typer.Typer()
 
 @commands.command()
 def init(folder: Annotated[Path, typer.Argument(metavar="FOLDER", help="Where to write the files.")] = Path()) -> None:
-    """Write a small experiment to start from: a spreadsheet of tasks, an agent and a TOML file."""
+    """Write a small experiment to start from. It has a spreadsheet of tasks, an agent and a TOML file."""
     from ipm.tasks.suite import BUILT_IN
 
     files = sorted(file for file in (BUILT_IN / "examples" / "triage").iterdir() if file.is_file())

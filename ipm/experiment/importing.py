@@ -17,14 +17,14 @@ class Importing(Document):
     template: Annotated[
         str | None, Flag(_DATA, "TEXT", 'Build each prompt from columns, as in "{context}\\n{question}".')
     ] = None
-    prompt_field: Annotated[str | None, Flag(_DATA, "COLUMN", "Where the prompts are.")] = None
-    answer_field: Annotated[str | None, Flag(_DATA, "COLUMN", "Where the answers are.")] = None
+    prompt_field: Annotated[str | None, Flag(_DATA, "COLUMN", "The column or key of the prompts.")] = None
+    answer_field: Annotated[str | None, Flag(_DATA, "COLUMN", "The column or key of the answers.")] = None
     answer_as: Annotated[
         Literal["letter", "text", "index0", "index1"] | None,
         Flag(_DATA, None, "How an answer names its option, where the file does not show it."),
     ] = None
     format: Annotated[
-        str | None, Flag(_DATA, "F", "Found for you, but for puzzles: arc, conceptarc, raven, pgm, bongard, kandy.")
+        str | None, Flag(_DATA, "F", "Needed only for puzzles: arc, conceptarc, raven, pgm, bongard, kandy.")
     ] = None
     split: Annotated[str | None, Flag(_DATA, "NAME", "Only this split, such as test, or this sheet of a workbook.")] = (
         None

@@ -57,7 +57,7 @@ class Settings(Stored):
     k: Annotated[
         int,
         Field(ge=1, le=10_000),
-        Flag(EVERYDAY, "N|auto", "Repeats of each trial; under 3 needs --dev. auto repeats 20 tasks.", word="auto"),
+        Flag(EVERYDAY, "N|auto", "Repeats of each task. Under 3 needs --dev; auto repeats only 20 tasks.", word="auto"),
     ] = 3
     repeated_tasks: int | None = Field(default=None, ge=1)  # -k auto: the others are run once
 
@@ -85,7 +85,7 @@ class Settings(Stored):
         int, Field(ge=1, le=10_000_000), Flag(MODEL, "N", "A reply's token limit; rungs that think get twice this.")
     ] = 2048
     temperature: Annotated[
-        Literal[0, "default"], Flag(MODEL, "0|default", "`default` is for models that refuse 0; it is a deviation.")
+        Literal[0, "default"], Flag(MODEL, "0|default", "Give `default` if the model refuses temperature 0.")
     ] = 0
     params: Annotated[
         dict[str, Any], Flag(MODEL, "KEY=VALUE", "Pass an option on to the model. May be repeated.", "param")
@@ -100,7 +100,7 @@ class Settings(Stored):
     ] = None
 
     sample_temperature: Annotated[
-        float | None, Field(gt=0, le=2), Flag(AGENT, "T", "Vote on samples of one prompt at T, not on approach lines.")
+        float | None, Field(gt=0, le=2), Flag(AGENT, "T", "Vary a vote's candidates by temperature, not by prompt.")
     ] = None
     verifier_model: Annotated[str | None, Flag(AGENT, "PROVIDER/NAME", "Another model to verify and check.")] = None
     verifier_params: Annotated[
@@ -209,7 +209,7 @@ class Operation(Document):
     script: Annotated[Path | None, Flag(MODEL, "FILE", "What the scripted model says.")] = None
     verifier_base_url: Annotated[str | None, Flag(AGENT, "URL", "The verifier model's server.")] = None
     max_calls: Annotated[
-        int | None, Field(ge=0), Flag(SPENDING, "N", "Stop before more model calls than this can have returned.")
+        int | None, Field(ge=0), Flag(SPENDING, "N", "Stop before making more model calls than this.")
     ] = None
     batch: Annotated[
         bool,
@@ -225,7 +225,7 @@ class Operation(Document):
     reuse: Annotated[
         tuple[Path, ...], Flag(SPENDING, "RUN", "Take every call that an earlier run has made.", repeated=True)
     ] = ()
-    same_model: Annotated[bool, Flag(SPENDING, None, "A reused run's model is the same, at another address.")] = False
+    same_model: Annotated[bool, Flag(SPENDING, None, "Reuse calls even though the model's server has moved.")] = False
     concurrency: Annotated[int, Field(ge=1, le=10_000), Flag(RUNNING, "N", "The most calls in flight.")] = 8
     timeout: Annotated[float, Field(gt=0, allow_inf_nan=False), Flag(RUNNING, "SECONDS", "For one call.")] = 600
     retries: Annotated[int, Field(ge=0, le=100), Flag(RUNNING, "N", "For one call.")] = 11
@@ -256,7 +256,7 @@ class Launch(Document):
     out: Annotated[Path | None, Flag(EVERYDAY, "DIR", "The run's folder. The same command again resumes it.")] = None
     dry_run: Annotated[bool, Flag(SPENDING, None, "Say what the run could cost, and send nothing.")] = False
     pilot: Annotated[
-        int | None, Field(ge=1), Flag(SPENDING, "N", "Run N tasks, forecast the whole cost, and stop. None is wasted.")
+        int | None, Field(ge=1), Flag(SPENDING, "N", "Run the first N tasks, forecast the whole run's cost, and stop.")
     ] = None
     fresh: Annotated[bool, Flag(SPENDING, None, "Pay for a new run, though the same one has finished.")] = False
     plan: Annotated[Path | None, Flag(PUBLISHING, "FILE", "Run what `ipm plan` fixed.")] = None
