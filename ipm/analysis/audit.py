@@ -30,6 +30,7 @@ from ipm.text import plural
 
 Effect = CallRecord | ToolRecord
 
+_REACHED = "a tool call reached for the references"
 _REFERENCES = re.compile(
     r"private_refs|(?:references|environments)\.jsonl|[/\\]references[/\\]|IPM-PRIVATE"
     r"|trials[/\\]+labs\b|\bipm[./\\ ]+(?:lab|authoring)\b",  # where a lab's tables lie, and the code that draws them
@@ -81,6 +82,8 @@ class Auditor:
             self._see_tool(record)
         elif isinstance(record, CallRecord):
             self._has_own_tools |= bool(record.request.wire and record.request.tools)
+            if record.request.wire and any(_REFERENCES.search(call.arguments) for call in record.reply.tool_calls):
+                self._mark(Marker(record.task, "reached_references", _REACHED, record.key))
         elif record.cost.calls == 0 and record.submissions[0].text:
             self._unmetered += 1
         recorded = self._units.add(record).recorded if record.task in self._store.tasks else None
@@ -130,7 +133,7 @@ class Auditor:
     def _see_tool(self, record: ToolRecord) -> None:
         text = arguments_text(record.call)
         if _REFERENCES.search(text) or CANARY_PREFIX in record.output:
-            self._mark(Marker(record.task, "reached_references", "a tool call reached for the references", record.key))
+            self._mark(Marker(record.task, "reached_references", _REACHED, record.key))
         # Python may handle a URL as plain data. A tool that the model made up is asked to fetch it.
         if _NETWORK.search(text) or (record.call.name and record.call.name not in self._known_tools and "://" in text):
             self._mark(Marker(record.task, "reached_network", "a tool call reached for the network", record.key))
@@ -152,6 +155,7 @@ class Auditor:
                 waiting.remove(effect.key)
                 sent = _sent(effect)
                 self._look_for_canary(effect, sent)
+                said.update(dict.fromkeys(_own_tools_results(effect)))
                 added = [public.added(text) for text in sent if text not in said]
                 if lines := [line for text in added for line in foreign_lines(text) if line not in said]:
                     quotable = [public.opening, self._store.tasks[effect.task].prompt, *said]
@@ -221,6 +225,12 @@ def _sent(effect: Effect) -> list[str]:
     messages = effect.request.messages
     texts = [text_of(message.content) for message in messages]
     return texts + [arguments_text(call) for message in messages for call in message.tool_calls]
+
+
+def _own_tools_results(effect: Effect) -> list[str]:
+    """A program runs its tools itself. Like any tool's result, theirs may rightly hold the answer."""
+    messages = effect.request.messages if isinstance(effect, CallRecord) and effect.request.wire else ()
+    return [text_of(message.content) for message in messages if message.role == "tool"]
 
 
 def _returned(effect: Effect) -> list[str]:

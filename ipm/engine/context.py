@@ -172,7 +172,7 @@ class TrialContext:
     async def _send(self, request: Request, call: Call) -> Reply:
         request = self._checked(request, call)
         self._allowance.take_call(call.role, call.sample)
-        self.trace.tools_offered |= call.tools
+        self.trace.tools_offered |= call.tools and not request.wire  # ipm never sees a program use its own
         key = self._key(call, *self._info.keyed_model(call.role), request)
         record = await self._use(key, lambda: self._effects.call_model(key, self._work, request, call))
         return record.reply

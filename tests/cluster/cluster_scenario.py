@@ -12,6 +12,7 @@ from ray.cluster_utils import Cluster
 import ipm
 from tests.support.command import ipm as command
 from tests.support.ladders import calls_of, results_of, small_suite, varied
+from tests.support.needs import ROOT
 from tests.support.server import Server
 
 
@@ -36,6 +37,7 @@ def main(folder):
                 "--ray",
                 cluster.address,
             ]
+            a_program_and_an_agent_run_on_the_workers(folder, server, run)
             caps_hold_and_it_resumes_alone(folder / "capped", server, run, alone)
             billed_failures_reach_the_driver(folder / "billed", server, run)
             a_node_is_killed(
@@ -55,6 +57,18 @@ def code_is_scored_on_the_cluster(folder, cluster):
     said = command(*gate, "--out", folder / "code", "--ray", cluster.address, IPM_ALLOW_CODE_EXEC="1").err
     assert "Ray: 2 workers" in said, said
     assert results_of(folder / "code") == results_of(folder / "code-alone")
+
+
+def a_program_and_an_agent_run_on_the_workers(folder, server, run):
+    """Each worker has a gateway of its own, and is sent the modules that the agent imports."""
+    server.requests.clear()
+    (folder / "wording.py").write_text("ASK = 'Pick.'")
+    (folder / "my.py").write_text("import wording\ndef solve(task, context):\n    return context.ask(wording.ASK).text")
+    program = ["--program", f"{sys.executable} {ROOT}/tests/gateway/programs/plain.py", "--parts", "auto"]
+    ladder = ["--ladder", f"{folder}/my.py:solve,base,system", "--limit", 4, "-k", 1, "--dev"]
+    summary = command(*run, *program, *ladder, "--out", folder / "program", "--json").json
+    assert [rung["outcomes"] for rung in summary["rungs"].values()] == [{"answered": 4}] * 3, summary["rungs"]
+    assert summary["calls"]["sent"] + summary["calls"]["preflight"] == len(server.calls)
 
 
 def caps_hold_and_it_resumes_alone(out, server, run, alone):

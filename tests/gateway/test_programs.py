@@ -89,6 +89,16 @@ def test_a_crash_for_want_of_a_withheld_tool_is_a_finding_and_any_other_stops_th
     assert not trials_of(bench.folder / "other")
 
 
+@pytest.mark.parametrize(("role", "status"), [("tool", "partial"), ("user", "marked")])
+def test_a_right_value_may_come_from_its_tool_but_not_from_nowhere(bench, role, status):
+    (bench.folder / "rows.csv").write_text("question,answer\nHow many lamps?,21473\n")
+    bench.ipm("pack", "import", "rows.csv", "--name", "stock", "--suite", "suite")
+    messages = f'[{{"role": "user", "content": input()}}, {{"role": "{role}", "content": "21473"}}]'
+    summary = bench.program(f"post(messages={messages}, tools=[{{'function': {{'name': 'f'}}}}])\nprint(1)").json
+    assert summary["audit"]["status"] == status
+    assert "tools_unused" not in str(summary["warnings"])
+
+
 def test_one_that_never_ends_is_ended_at_the_time_limit(bench):
     said = bench.program("time.sleep(300)", "--time-limit", 0.3).err
     assert (only_trial(bench).outcome, only_trial(bench).reason) == ("at_cap", "time_limit")

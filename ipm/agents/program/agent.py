@@ -43,6 +43,7 @@ class Program:
     hashes: Mapping[Path, str] = field(default_factory=dict)  # of its files, as the run knows them
     key_variables: tuple[str, ...] = ()  # that it must not see, beyond the usual ones
     tools: tuple[AnyTool, ...] = ()
+    max_tool_calls: int = 0  # of ipm's running
 
     def withheld(self, on: Sequence[str]) -> list[str]:
         """The parts that the gateway must switch off."""
