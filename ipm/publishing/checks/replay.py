@@ -18,9 +18,9 @@ from ipm.errors import IpmError
 from ipm.files import hash_file
 from ipm.publishing.checks.accounting import differing_costs
 from ipm.publishing.checks.check import Check
-from ipm.publishing.checks.units import Effect, Recorded
 from ipm.store.records import CallRecord, ToolRecord, TrialRecord
 from ipm.store.run import RungInfo, RunInfo, RunStore
+from ipm.store.units import Effect, Recorded
 from ipm.text import listed, plural
 
 _COMPARED = ("submissions", "outcome", "reason", "calls", "evidence", "trace")
