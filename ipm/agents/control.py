@@ -1,4 +1,4 @@
-"""The control: a plain vote among thinking samples, as many as cost what the top rung does."""
+"""The control: a plain vote among thinking samples, sized to cost what the top rung does."""
 
 from dataclasses import dataclass
 from typing import Any, cast

@@ -1,4 +1,4 @@
-"""Each part's share of the gain and of the cost, from a run of every subset or of the whole less each part."""
+"""Each part's share of the gain and of the cost, in a factorial or leave-one-out run."""
 
 from collections.abc import Sequence
 from itertools import combinations
@@ -32,7 +32,7 @@ def attribution(
     interactions = looks.changes(info, [contrast(quality, columns, pair) for pair in pairs], margin, bound=2.0)
 
     def cost_of(part: str, cost: Values) -> Estimate | None:
-        """A cost has no natural range, so the padding is the most that the part was seen to change one."""
+        """A cost has no natural range, so the padding is the largest change that the part made to any cost."""
         others = frozenset(parts) - {part}
         without = [subset for subset in columns if part not in subset] if info.layout == "factorial" else [others]
         effects = np.array([_effect(cost, columns, subset, [part]) for subset in without])

@@ -55,7 +55,9 @@ class Marker:
 
 
 class Auditor:
-    """Is shown every call, tool and trial record in the journal's order. Only unfinished units are held.
+    """Audits the call, tool and trial records that it is given, in the journal's order.
+
+    It keeps only unfinished units in memory.
 
     `references` is called at most once. By default it looks in the suite that the run was scored against.
     """
@@ -70,7 +72,7 @@ class Auditor:
         self._unchecked = self._unmetered = 0
         self._has_own_tools = False  # which ipm does not run
         self._known_tools = {*store.info.treatment.tools, *(tool.spec.name for tool in ladder.tools)}
-        # A short value is a marker only in words that never stand in a request to a task with another answer.
+        # A short value is a marker only if the words around it never occur in requests for tasks with other answers.
         self._suspects: dict[tuple[str, int], Marker] = {}
         self._ordinary: set[int] = set()
 

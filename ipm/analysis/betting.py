@@ -17,7 +17,7 @@ _WORSE = 0.05
 
 
 class _Evidence:
-    """Of differences from -1 to 1, against the claim that their mean is at most some value."""
+    """The evidence that differences between -1 and 1 give against a claim that their mean is at most some value."""
 
     def __init__(self, values: Values, counts: Values) -> None:
         self._values, self._counts = values, counts
@@ -34,7 +34,7 @@ class _Evidence:
         return low
 
     def foreseen(self, claimed: float, totals: Values, quantile: float) -> Values:
-        """What most studies would reach at each total, were the tasks to come like these."""
+        """The evidence that most studies would reach at each total, if the new tasks were like these."""
         if claimed <= -1:
             return np.full(len(totals), math.inf)
         winnings, have = self._winnings(claimed), self._counts.sum()
@@ -62,7 +62,7 @@ def verdict(differences: Values, alpha: float, margin: float) -> Verdict:
 
 
 def change(differences: Values, comparisons: int, margin: float, bound: float = 1.0) -> Change:
-    """One of several comparisons, which share the error equally. The differences lie within ±`bound`."""
+    """Test one of several comparisons, which share the error equally. The differences lie within ±`bound`."""
     scaled, alpha = differences / bound, ALPHA / comparisons
     if (found := interval(scaled, alpha)) is None:
         return {"delta": None, "p": None, "verdict": "unmeasured"}
@@ -75,7 +75,10 @@ def change(differences: Values, comparisons: int, margin: float, bound: float = 
 
 
 def tasks_to_settle(differences: Values, comparisons: int, margin: float) -> int | None:
-    """How many in all would settle it, either way, in four studies of five. None if no number within reach would."""
+    """The total number of tasks that would settle the comparison in four studies of five.
+
+    None if no number within reach would.
+    """
     have, needed = len(differences), _needed(ALPHA / comparisons)
     totals = np.unique(np.ceil(np.geomspace(have + 1, _MOST_TASKS, 1500)))
     sides = _sides(differences)

@@ -237,7 +237,7 @@ def _notes(names: list[str], sides: Sequence[Side], panels: list[Panel]) -> Iter
 
 
 def _conditions(ledger: Ledger) -> dict[str, str]:
-    """What besides chance could make two runs differ. Of graded replies, only the scoring is known."""
+    """What could make two runs differ, besides chance. For graded replies, only the scoring is known."""
     info, scoring = ledger.info, ledger.scoring
     found: dict[str, Any] = {"model": info.settings.model, "kind": info.kind, "k": info.settings.k}
     if info.kind == "ladder":

@@ -1,4 +1,4 @@
-"""What a user's own agent did that its figures would hide: unmetered answers, a temperature, calls paid for twice."""
+"""What a user's agent did that its figures would hide, such as unmetered answers or calls paid for twice."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
@@ -10,7 +10,7 @@ from ipm.text import listed, plural
 
 
 class Conduct:
-    """Is shown every call, tool, trial and look record in the journal's order."""
+    """Collects this from the call, tool, trial and look records that it is given, in the journal's order."""
 
     def __init__(self, store: RunStore) -> None:
         self._info, self._units = store.info, Units(store)

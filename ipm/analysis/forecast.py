@@ -16,11 +16,12 @@ from ipm.store.records import CallRecord
 
 _AXES = ("calls", "tokens", "usd")
 _MOST_GROUPS = 200  # read again from the journal
-_PADS = (1, 3)  # of the low end and the high end: a few dear tasks are easily missed, and a few cheap ones matter less
+# The padding below and above is unequal, because missing a few dear tasks matters more than missing a few cheap ones.
+_PADS = (1, 3)
 
 
 class Forecast(TypedDict):
-    """Of the whole run, what it has spent included, if nothing more is reused and no more rungs are dropped."""
+    """The whole run's cost, including what is spent. It assumes no more reuse and no more dropped rungs."""
 
     tasks: int  # that it rests on
     calls: Estimate | None
@@ -37,7 +38,7 @@ class Extension(TypedDict):
 
 
 def forecast(ledger: Ledger) -> Forecast | None:
-    """None until a task has finished, and for a run that took its tasks from the top of the file."""
+    """None until a task has finished, and for a run that did not shuffle its tasks."""
     if ledger.info.order is None or not (places := _sample(ledger)):
         return None
     schedule, spent = ledger.schedule, ledger.spending.summary()
@@ -85,7 +86,7 @@ def extension(ledger: Ledger, steps: Sequence[Step]) -> Extension | None:
 
 
 def _sample(ledger: Ledger) -> range:
-    """The latest groups of the unbroken prefix that ran the same rungs."""
+    """The groups to forecast from: the latest that finished with no gap before them, and that ran the same rungs."""
     start = max((end for end in ledger.schedule.ends.values() if end < ledger.unbroken), default=0)
     return range(max(start, ledger.unbroken - _MOST_GROUPS), ledger.unbroken)
 

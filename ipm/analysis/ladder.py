@@ -24,7 +24,7 @@ class Arranged(Protocol):
 
 
 def subset_columns(run: Arranged) -> Columns:
-    """The place of each rung of the agent under study, by the parts that are on."""
+    """For each set of parts, the index of the rung that runs the agent under study with just those on."""
     return {
         frozenset(rung.components): place
         for place, rung in enumerate(run.rungs)
@@ -33,7 +33,7 @@ def subset_columns(run: Arranged) -> Columns:
 
 
 def chain(run: Arranged) -> list[int]:
-    """The places of the rungs that are climbed in turn. The gain is the last one's over the first."""
+    """The indexes of the rungs that are climbed in turn. The gain is the last one's score minus the first's."""
     places = [place for place, rung in enumerate(run.rungs) if not rung.control]
     if run.layout == "steps":
         return places
@@ -45,7 +45,10 @@ def chain(run: Arranged) -> list[int]:
 
 
 def step_pairs(run: Arranged) -> list[tuple[int, int]]:
-    """The pairs of places that are tested as steps: each rung and the next, or the whole less a part and the whole."""
+    """The pairs of rungs, by index, that are tested as steps.
+
+    Usually these are each rung and the next. In leave-one-out, the agent without each part is paired with the whole.
+    """
     if run.layout != "leave-one-out":
         return list(pairwise(chain(run)))
     subsets, whole = subset_columns(run), frozenset(run.parts)
@@ -58,7 +61,7 @@ def control_pair(run: Arranged) -> tuple[int, int] | None:
 
 
 def rung_below(run: Arranged, place: int) -> int | None:
-    """The rung that one is best read beside: where its step starts, or else the same less its last part."""
+    """The rung to show beside this one: where its step starts, or else the same rung without its last part."""
     climbed, on = chain(run), run.rungs[place].components
     if place in climbed:
         return climbed[climbed.index(place) - 1] if place != climbed[0] else None
@@ -76,7 +79,7 @@ def is_built_in(rung: RungInfo) -> bool:
 
 
 def added(below: RungInfo, above: RungInfo) -> list[str] | None:
-    """None unless the upper rung is the lower one plus some of the same agent's parts."""
+    """The parts that the upper rung adds. None unless it is the lower one plus some of the same agent's parts."""
     if below.components is None or above.components is None or below.agent != above.agent:
         return None
     if not set(below.components) < set(above.components):

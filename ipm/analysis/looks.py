@@ -45,7 +45,10 @@ def difference(info: RunInfo, values: Values) -> Estimate | None:
 
 
 def compared_on(panel: Panel, name: Compared, columns: Sequence[int]) -> Panel:
-    """The rows of one comparison. Short trials finish first, so a bet counts only an unbroken prefix of the order."""
+    """The rows that one comparison counts.
+
+    Short trials finish first, so a betting interval counts tasks only up to the first unfinished one in the order.
+    """
     ledger, schedule = panel.ledger, panel.ledger.schedule
     if not ledger.info.looked:
         return panel

@@ -97,7 +97,7 @@ def matched_rungs(base: Side, other: Side) -> tuple[list[tuple[int, int]], list[
         pairs.append((base_top, other_top))
         lost, new = lost[:-1], new[:-1]
     pairs.sort(key=lambda pair: pair[1] == other_top)
-    # A rung that is only added or left out, below the last, is no change. One in another's place may be.
+    # Adding or leaving out a rung below the last changes nothing. Swapping one for another may hide a change.
     if (lost and new) or base_top in lost or other_top in new:
         return pairs, [*(base.names[place] for place in lost), *(other.names[place] for place in new)]
     return pairs, []

@@ -77,19 +77,19 @@ class Panel:
 
     @property
     def group_numbers(self) -> list[int]:
-        """Which of the run's groups each row of `scores` is."""
+        """For each row of `scores`, the number of its group in the run."""
         return sorted(set(self._whole.group[self.rows].tolist()))
 
     def take(self, keep: ArrayLike) -> "Panel":
         return replace(self, rows=self.rows[np.asarray(keep, dtype=bool)])
 
     def on(self, columns: Sequence[int]) -> "Panel":
-        """The same rows, of which those with a score on these rungs count as measured."""
+        """The same rows, but a row now counts as measured if it has a score on these rungs alone."""
         return replace(self, _needed=list(columns))
 
     @cached_property
     def on_every_rung(self) -> "Panel":
-        """Less the rows that came after the stopping rule had dropped a rung."""
+        """The rows from before the stopping rule first dropped a rung."""
         schedule = self.ledger.schedule
         if not schedule.ends:
             return self
@@ -99,7 +99,7 @@ class Panel:
         return self.take([unit[0] in tasks for unit in self.units])
 
     def split(self, label: Callable[[Unit], str | None]) -> dict[str, "Panel"]:
-        """Parts in the order of their first rows. A row with no label is in none."""
+        """A panel for each label, in the order of their first rows. A row with no label is left out."""
         parts: dict[str, list[int]] = {}
         for row, unit in zip(self.rows.tolist(), self.units, strict=True):
             if (name := label(unit)) is not None:

@@ -21,7 +21,7 @@ _NUMBERING = re.compile(r"^(?:Answer|Check|Plan) \d+:", re.M)
 @dataclass(frozen=True, slots=True)
 class PublicText:
     opening: str  # how every request about the task starts
-    closings: tuple[str, ...] = ()  # the built-in ways of asking for its answer, each before any that it holds
+    closings: tuple[str, ...] = ()  # the built-in ways of asking for the answer; one that contains another comes first
     earlier: tuple[str, ...] = ()  # its system prompt and chat turns
 
     @classmethod

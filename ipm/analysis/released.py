@@ -43,7 +43,7 @@ class ToolSetupKey(TypedDict):
 def traced_keys(
     rung: RungInfo, votes: Votes | None, verifier: Reviews, tool_use: ToolUse, revisions: Revisions
 ) -> TracedKeys:
-    """A built-in part that is on keeps its counts even where it never acted, so that they can say so."""
+    """A built-in part that is on keeps its counts even if it never acted, so that a report can say that."""
     on = _built_in_parts(rung) if verifier["trials"] else ()
     return {
         "sample": votes,
@@ -70,7 +70,7 @@ def has_built_in_tools(rung: RungInfo) -> bool:
 
 
 def cap_reached(trial: TrialRecord, info: RunInfo) -> str | None:
-    """A trace says that a cap ended the trial, and not which. Its counts tell."""
+    """Which cap ended the trial. A trace records only that one did, so this is worked out from its counts."""
     if trial.outcome != "at_cap":
         return None
     rung = next(rung for rung in info.rungs if rung.name == trial.rung)

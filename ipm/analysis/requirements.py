@@ -62,7 +62,7 @@ def ratio_axis(comparison: Comparison, found: Compared) -> str | None:
 
 
 def _checks(comparison: Comparison, wanted: Requirements) -> Iterator[Check]:
-    """Each speaks of the comparison that comes off worst."""
+    """One check for each requirement. Its message names the comparison that does worst."""
     every = comparison["comparisons"]
 
     def where(found: Compared) -> str:

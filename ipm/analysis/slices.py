@@ -70,7 +70,7 @@ def breakdowns(panel: Panel, metric: str, chain: list[int]) -> Breakdowns:
 
 
 def _tag_contrasts(tag: str, parts: dict[str, Panel], metric: str, chain: list[int]) -> Iterator[TagContrast]:
-    """Where a tag has two values and every group has tasks of both, the later value against the earlier."""
+    """Compare a tag's second value with its first, if it has just two and every group has tasks of both."""
     if len(parts) != 2:
         return
     (first, before), (second, after) = ((name, part.measured) for name, part in parts.items())

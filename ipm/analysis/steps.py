@@ -180,7 +180,7 @@ def cheapest_of(
     interval: Callable[[Values], Estimate | None] = difference,
 ) -> Cheapest:
     tied = sorted(top_scorers({name: score(values) for name, values in column.items()}), key=cost.__getitem__)
-    # Of rungs that tie for best, the dearest is the one to beat: a cheaper one must earn its place.
+    # Among rungs that tie for best, the others are compared with the dearest.
     best = tied[-1]
     against = {name: interval(column[name] - column[best]) for name in column if name != best}
     close = [name for name, delta in against.items() if delta and delta["low"] >= -margin]

@@ -24,7 +24,10 @@ class _Comparison(NamedTuple):
 
 
 def comparisons(info: RunInfo) -> dict[Compared, Values]:
-    """Each as a weight for every rung: the steps, the gain, a plan's comparison, the control's, and Shapley values."""
+    """The comparisons to settle, each as a weight for every rung.
+
+    They are the steps, the gain, a plan's comparison, the control's, and the Shapley values.
+    """
     names, climbed, each = [rung.name for rung in info.rungs], chain(info), np.eye(len(info.rungs))
     planned = [names.index(name) for name in (info.plan or {}).get("comparison") or () if name in names]
     alone = [[(ends[0], ends[-1])] for ends in (climbed, planned, control_pair(info) or ()) if len(ends) > 1]
@@ -39,7 +42,7 @@ def comparisons(info: RunInfo) -> dict[Compared, Values]:
 
 
 class StoppingRule:
-    """Is given scores in any order, and looks only at an unbroken prefix of the run's own."""
+    """Takes scores in any order, but counts tasks only up to the first unfinished one in the run's order."""
 
     def __init__(self, info: RunInfo, schedule: Schedule) -> None:
         self._settings, self._schedule = info.settings, schedule
@@ -57,7 +60,7 @@ class StoppingRule:
             self._rows[score.task, score.variant, score.repeat][self._columns[score.rung]] = value
 
     def look(self, groups: int) -> LookRecord:
-        """Given the schedule's earlier looks. Every trial of the first `groups` groups must have been added."""
+        """Decide what is settled, given the earlier looks. Every trial of the first `groups` groups must be added."""
         before = [look for look in self._schedule.looks if look.groups < groups]
         earlier = {name for look in before for name in look.settled}
         unsettled = {name: each for name, each in self._all.items() if name not in earlier}

@@ -157,7 +157,7 @@ def _results(panel: Panel, metric: Metric, margin: float, trials: int, sent: int
 
 
 def _left_out(panel: Panel, metric: str, climbed: list[int]) -> LeftOut | None:
-    """What the figures would be over every task, had each unmeasured trial scored 0, or 1."""
+    """What the figures would be over every task if all the unmeasured trials had scored 0, or all 1."""
     count = len(panel.rows) - len(panel.measured.rows)
     if not count:
         return None

@@ -1,4 +1,4 @@
-"""Where a figure would mislead a reader who saw it alone."""
+"""Warnings about figures that would mislead a reader who saw them alone."""
 
 from collections import defaultdict
 from collections.abc import Callable, Iterator
@@ -94,7 +94,7 @@ def _votes(summary: Results) -> Found:
 
 
 def _tied_families(panel: Panel, summary: Results) -> Found:
-    """Code seldom agrees with itself, and a mixed pack's other tasks would hide that."""
+    """Programs seldom agree in a vote, and the other tasks of a mixed pack would hide those ties."""
     for name, vote in first_with(summary, lambda did: did.votes):
         if vote["tied"] > _MOST * vote["votes"]:
             return

@@ -59,7 +59,7 @@ def open_sources(design: Design, own: RunStore | None, progress: Progress) -> li
 
 
 def _earlier_tasks(design: Design, earlier: list[RunStore]) -> tuple[str, ...]:
-    """They come first, in the order they had, so that an extension is one more look at the same sequence."""
+    """The tasks of the reused runs. They keep their order and go first, so an extension continues the sequence."""
     if not earlier:
         return ()
     own = {task.id for task in design.tasks}

@@ -172,7 +172,7 @@ def _describe(store: RunStore, path: Path, pack: Pack, trials: list[TrialRecord]
 
 
 def _store(store: RunStore, info: RunInfo, pack: Pack, trials: list[TrialRecord]) -> None:
-    """The same replies again are only scored again. If their journal was never written, it is now."""
+    """Store the replies as a run. A folder that has the same ones is kept, and gets its journal if it lacks one."""
     if not store.exists:
         store.create(info, pack.select(info.settings.tasks))
     if (store.info.kind, store.info.hashes.tasks, store.info.trials) != (info.kind, info.hashes.tasks, info.trials) or (

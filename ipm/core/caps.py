@@ -24,7 +24,10 @@ class Foreseen:
 
 
 class Caps:
-    """Totals, which an agent may spend as it likes. A subclass can divide them by role and foresee the calls."""
+    """A trial's total calls and tool calls, which an agent may spend as it likes.
+
+    A subclass can divide them by role, and list the calls in advance.
+    """
 
     def __init__(self, calls: int, tool_calls: int, reply_factor: int = 2) -> None:
         self.calls, self.tool_calls = calls, tool_calls

@@ -7,11 +7,11 @@ TIME_LIMIT, OUTPUT_LIMIT = "time_limit", "output_limit"
 
 
 class Stopped(CapReached):
-    """It passed the limit that its message names. The best answer so far is submitted."""
+    """The agent passed the limit that the message names. The best answer so far is submitted."""
 
 
 class Crashed(Exception):
-    """Its message is the trial's reason, as it stands."""
+    """The agent failed. The message is recorded, unchanged, as the trial's reason."""
 
 
 class CannotRun(InputError):

@@ -78,7 +78,7 @@ async def passes_through(provider: Provider, api: ApiName) -> bool:
 
 
 async def refuse_untranslated(provider: Provider, request: Request, model: str) -> None:
-    """A field that was dropped without a word would be recorded as if it had applied."""
+    """Refuse fields that cannot be sent. If they were silently dropped, the record would show them as applied."""
     if (wire := request.wire) and wire.untranslated and not await passes_through(provider, wire.api):
         raise FieldRefused(
             f"{model} does not speak the {wire.api} API, and these have no translation: "

@@ -76,8 +76,9 @@ class Scorer(Protocol[K]):
 
     key: type[K]
     form: ClassVar[str | None] = None  # the contract's form that it needs, such as "json" or "short"; None: any
-    runs_code: ClassVar[bool] = False  # then cases come with a sandbox, side by side, and equal answers once
-    marks_unreadable: ClassVar[bool] = False  # else a reply with no answer scores 0 unseen
+    # If so, cases come with a sandbox and are marked in parallel, and equal answers are marked once.
+    runs_code: ClassVar[bool] = False
+    marks_unreadable: ClassVar[bool] = False  # if not, a reply with no answer scores 0 without a call to `mark`
 
     def mark(self, case: Case[K]) -> Mark | float:
         """The quality of an answer."""

@@ -13,7 +13,7 @@ from ipm.meters.prices import PriceList
 
 # Bounds, not estimates: no tokenizer makes more than one token of a byte.
 _TEMPLATE_TOKENS, _TOOL_PREAMBLE_TOKENS, _IMAGE_TOKENS = 100, 1000, 50_000
-UNSEEN_TOKENS = 64_000  # of reasoning, that a first call might be billed for
+UNSEEN_TOKENS = 64_000  # the reasoning tokens that a first call might be billed for
 
 
 def most_usd(request: Request, prices: PriceList) -> float:

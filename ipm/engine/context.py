@@ -32,7 +32,7 @@ T = TypeVar("T")
 
 @dataclass(slots=True)
 class Branch:
-    """Seconds of calls that had to follow one another. They come from the journal, so a replay gives the same."""
+    """The seconds of calls that had to follow one another. They come from the journal, so a replay agrees."""
 
     seconds: float = 0.0
 
@@ -178,7 +178,7 @@ class TrialContext:
         return record.reply
 
     async def _play(self, tool_call: ToolCall, call: Call) -> ToolRecord:
-        """A call to one of the task's own tools. Its result depends on what they hide, and on the calls before it."""
+        """Call one of the task's own tools. The result depends on their hidden state, and on the earlier calls."""
         work, play = self._work, self.plays.of(call.role, call.sample)
         assert work.task.environment
         source = (work.task.prompt, work.task.environment.model_dump(), self._info.hashes.environment)

@@ -1,4 +1,4 @@
-"""The course of one sitting: its units in order, in waves between the stopping rule's looks, as far as a pilot goes."""
+"""The order of work in one start or resume of a run: its units, in waves between the stopping rule's looks."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Iterable, Iterator
@@ -35,7 +35,9 @@ class Course:
         recorder: Recorder,
         work_through: Callable[[Iterator[Work]], Awaitable[bool]],
     ) -> str | None:
-        """Returns PILOT if that is why it ended. `work_through` says whether the run may go on.
+        """Work through the units, and return PILOT if a pilot's end stopped them.
+
+        `work_through` runs one wave, and says whether the run may go on.
 
         A wave ends before the next begins, so neither the decisions nor the calls depend on what finishes first.
         """

@@ -24,7 +24,7 @@ from ipm.tasks.suite import CANARY_PREFIX
 
 FIRST_WAIT, LONGEST_WAIT, LONGEST_RETRY_AFTER = 0.25, 8.0, 300.0
 LONGEST_BUSY_WAIT = 30.0  # so that the usual retries outlast a limit that is counted by the minute
-EMPTY_RETRIES, MENDING_EMPTY_RETRIES = 2, 6  # the second, once a retry has mended an empty reply
+EMPTY_RETRIES, MENDING_EMPTY_RETRIES = 2, 6  # the larger number applies once a retry has mended an empty reply
 MOST_ATTEMPTS = 200  # even where each was a rate limit that other calls were getting through
 
 _CANARY = CANARY_PREFIX.encode()
@@ -77,7 +77,7 @@ def call_record(
 
 
 def follow_up_lag(operation: Operation) -> int:
-    """How many later units' candidates go before a unit's verifier and loop.
+    """How many later units send their candidates before this unit sends its verifier's and its loop's calls.
 
     Held back, those calls fill the connections that a run's last units would leave idle. Under a budget, it is worth
     more to finish whole units first.
@@ -121,7 +121,7 @@ class Dispatcher:
         attempts = empties = 0
 
         def doubt(reply: Reply) -> None:
-            """An empty reply is scored only once it has come again, since a server in trouble sends them too."""
+            """Retry an empty reply before it is scored, since a server in trouble sends empty replies too."""
             nonlocal empties
             if reply.finish != "empty":
                 self._empty_retries = MENDING_EMPTY_RETRIES if empties else self._empty_retries

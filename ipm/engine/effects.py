@@ -26,7 +26,7 @@ class Work:
     repeat: int
     finished: frozenset[str] = frozenset()  # rungs that the journal already has, or that were dropped
     recorded: dict[str, CallRecord | ToolRecord] = field(default_factory=dict)  # calls that it has, by key
-    reusable: dict[str, CallRecord | ToolRecord] = field(default_factory=dict)  # those that an earlier run offers
+    reusable: dict[str, CallRecord | ToolRecord] = field(default_factory=dict)  # the calls that an earlier run offers
 
     @property
     def unit(self) -> Unit:

@@ -23,7 +23,7 @@ _LATE_SECONDS = 0.1  # slows code that goes on asking after its trial has ended
 
 
 class BrokenStream(StartAgain):
-    """The agent has read the start of a reply that was then asked for again."""
+    """The agent read the start of a streamed reply, and that call then had to be retried."""
 
 
 class Guest:
@@ -56,7 +56,7 @@ class Guest:
         return BlockingGuest(self)
 
     def connect(self, withheld: Collection[str] = (), *, ends_at_refusal: bool = False) -> "Access":
-        """Open this trial's line. With `ends_at_refusal`, a call that is not made ends the trial unanswered."""
+        """Open this trial's line to the gateway. With `ends_at_refusal`, a refused call ends the trial at once."""
         from ipm.gateway.line import Line
 
         if self._access is None:
@@ -121,7 +121,7 @@ class Guest:
             )
         except Exception as error:
             self.refused_at_cap |= isinstance(error, CapReached)
-            if ends:  # what it printed on hearing of the refusal would race with its end
+            if ends:  # otherwise the program might or might not print something before it is ended
                 self._visit.end(error)
                 await self._over.wait()
             raise

@@ -65,7 +65,10 @@ class Host:
             return self._gateway
 
     async def run(self, visit: Visit, code: Callable[[], Awaitable[Any]]) -> Result:
-        """What the code returned or raised. If the visit was ended first, that is the error, caused by the code's."""
+        """Return what the code returned or raised.
+
+        If the visit was ended first, the error is the reason for that, with the code's own error as its cause.
+        """
         users, done = self._users, self.loop.create_future()
 
         async def work() -> Result:
@@ -111,7 +114,8 @@ class Host:
         while True:
             before = time.monotonic()
             await asyncio.sleep(_TICK_SECONDS)
-            passed = min(time.monotonic() - before, 10 * _TICK_SECONDS)  # more is a suspended machine's
+            # A longer gap means that the machine was suspended.
+            passed = min(time.monotonic() - before, 10 * _TICK_SECONDS)
             blocker = self._users.blocker()
             frame = self._users.frame() if blocker else None
             seen, ticks = frame, ticks + 1 if frame and frame is seen else 0
@@ -140,7 +144,7 @@ class Host:
 
 
 def _place(frame: FrameType) -> str | None:
-    """The last line of the user's that led here. An import is slow only once, and is passed over."""
+    """The user's file and line that led to this frame. None during an import, which is slow only once."""
     stack = [(each.f_code.co_filename, line) for each, line in traceback.walk_stack(frame)]
     if any("importlib" in name for name, _ in stack):
         return None

@@ -53,7 +53,7 @@ class Play:
 
 
 class _Watched:
-    """A result may come from an earlier run, and the state has then not moved."""
+    """Notes whether a tool really ran. If its result was reused instead, the state has not moved."""
 
     def __init__(self, tool: Tool) -> None:
         self.spec, self._tool, self.ran = tool.spec, tool, False
@@ -120,6 +120,6 @@ def used_by(records: Iterable[CallRecord | ToolRecord]) -> dict[str, int]:
 
 
 def _cut(text: str) -> str:
-    """The end is kept, since it may say what budget remains."""
+    """Cut out the middle of a long output. The end is kept, since it may say what budget remains."""
     half = MAX_OUTPUT_CHARACTERS // 2
     return text if len(text) <= MAX_OUTPUT_CHARACTERS else f"{text[:half]}\n[cut]\n{text[-half:]}"

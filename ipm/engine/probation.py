@@ -34,7 +34,7 @@ class Probation:
         self._first_tasks: set[str] = set()
 
     def watching(self, units: Iterable[Work]) -> Iterator[Work]:
-        """The first trials are those that begin first, since crashes end soonest."""
+        """Note the first tasks to begin. The first to end would be a biased sample, since crashes end soonest."""
         for work in units:
             if len(self._first_tasks) < FIRST_TASKS:
                 self._first_tasks.add(work.task.id)
@@ -60,7 +60,7 @@ class Probation:
         )
 
     def close(self, whole: bool, notify: Callable[[str], None]) -> list[TrialRecord]:
-        """Those still held, if the run went its `whole` way and they are too few to judge by. Raises InputError."""
+        """Raise InputError if the held failures show a bug. Otherwise release them, if the run went its `whole` way."""
         held = max(map(self._held.__getitem__, self._judged), key=len, default=[])
         if not (self.has_found_a_bug() or (whole and len(held) >= FEWEST_FAILURES)):
             return [trial for name in list(self._held) for trial in self._held.pop(name)] if whole else []

@@ -41,7 +41,8 @@ class UsersLoop:
         self.loop = asyncio.new_event_loop()
         self.loop.set_default_executor(_DaemonThreads())
         self.loop.set_task_factory(self._new_task)
-        self.loop.set_exception_handler(lambda *_: None)  # a task that an agent left behind ends in no one's hands
+        # Nobody is left to hear of an error in a task that an agent left behind.
+        self.loop.set_exception_handler(lambda *_: None)
         self.abandoned = False
         self._visits: WeakKeyDictionary[asyncio.Task[Any], Visit] = WeakKeyDictionary()
         self._answered, self._closing = True, False
@@ -49,7 +50,7 @@ class UsersLoop:
         self._thread.start()
 
     def blocker(self) -> Visit | None:
-        """Whose code has kept the loop from turning since this was last asked, if anyone's."""
+        """The visit that has blocked the loop since this was last called, if any has."""
         if self._answered:
             self._answered = False
             self.loop.call_soon_threadsafe(setattr, self, "_answered", True)

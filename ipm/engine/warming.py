@@ -1,4 +1,4 @@
-"""A prompt cache serves only the calls sent after its first, so those that start alike wait for that one."""
+"""A prompt cache is filled by the first call, so calls that start with the same text wait for that one."""
 
 import asyncio
 import contextlib

@@ -24,7 +24,8 @@ EVERYDAY, TASKS, DATA, MODEL, AGENT, SPENDING, RUNNING, PUBLISHING = Group
 
 DEFAULT_MARGIN = 0.05
 AUTO_REPEATS = {"k": 3, "repeated_tasks": 20}
-NOT_EXTENDED = ("model", "verifier_model", "plan", "deviation")  # a model's price and server would not follow it
+# A new model would inherit the old one's price and server.
+NOT_EXTENDED = ("model", "verifier_model", "plan", "deviation")
 
 
 class Settings(Stored):

@@ -64,7 +64,7 @@ class Line:
             raise Malformed(f"a field has the wrong type ({error})") from None
 
     def call(self, asked: Asked, listener: Listener | None) -> asyncio.Future[Reply]:
-        """An SDK that tires of waiting asks again. It then gets the call that it began, which is being paid for."""
+        """Start a call, or join the same one that an SDK gave up waiting for, since that is already being paid for."""
         for place, (earlier, call) in enumerate(self._unheard):
             if earlier == asked:
                 del self._unheard[place]
@@ -85,7 +85,7 @@ class Line:
         return reply
 
     def _with_opaque(self, message: Message) -> Message:
-        """Signed thinking has no place in another API's reply, but its server wants it back with the tool's result."""
+        """Put back signed thinking. The program's API could not carry it, but the model's server needs it again."""
         kept = self._opaque.get(tuple(call.id for call in message.tool_calls)) if message.tool_calls else None
         return replace(message, opaque=kept) if kept else message
 

@@ -16,7 +16,10 @@ _USAGE_ALONE = re.compile(rb'"choices":\s*\[\s*\]')
 
 
 class Relay:
-    """The server's own events go on untouched. Of another API's, the text goes at once and the rest at the end."""
+    """Passes on events in the program's own API untouched.
+
+    If the server speaks another API, the text is passed on as it comes, and everything else at the end.
+    """
 
     def __init__(
         self, api: ApiName, write: Callable[[Reply], Json], wants_usage: bool, emit: Callable[[bytes], None]

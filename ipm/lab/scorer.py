@@ -70,7 +70,7 @@ class LabScorer(Scorer[LabKey]):
             yield "its worlds have nothing to find"
 
     def secrets(self, key: LabKey) -> Iterator[Secret]:
-        """Not a single law or structure, which an agent's own code may rightly have found."""
+        """No single law or structure counts as private, since an agent's own code may honestly have found it."""
         for world, hidden in zip(key.worlds, key.hidden, strict=True):
             yield Secret("a lab's table", world.table)
             yield Secret("a lab's table", list(map(int, world.table)))

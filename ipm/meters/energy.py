@@ -16,7 +16,7 @@ _MEMORY_SECONDS = 0.2
 _LONGEST_GAP = 1.0  # RAPL takes minutes to wrap
 _LEAST_GAP = 0.01  # a call's start or end reads the counters unless they were read this recently
 _BUSY_SHARE = 0.002  # and unless reading has lately taken this share of the time
-_MOST_BLUR = 0.2  # of a call's length: how old the readings at its two ends may be, together
+_MOST_BLUR = 0.2  # the most that the ages of a call's two readings may add up to, as a share of its length
 _FAMILY_SECONDS = 10.0
 
 

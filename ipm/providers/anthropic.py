@@ -21,7 +21,7 @@ class AnthropicProvider(ServedProvider):
 
     @property
     def caches(self) -> bool:
-        """Local servers cache unasked, and Ollama would make two messages of a split one."""
+        """Known local servers get no marks. They cache anyway, and Ollama would split a marked message in two."""
         return not (self.server.software or "cache_control" in self.params or "cache_control" in self.refused)
 
     def adapted(self, api: ApiName, body: Json, request: Request, call: Call) -> Json:

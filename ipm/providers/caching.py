@@ -53,7 +53,7 @@ def _opening(request: Request, call: Call) -> tuple[int, Content] | None:
 
 
 def _mark_statement(turns: list[Json], opening: Content) -> None:
-    """A cache entry ends with a block, so the block that runs on past the statement is split in two."""
+    """A cache entry must end where a block ends, so a block that runs past the statement is split in two."""
     last = _parts(opening)[-1]
     if not isinstance(last, str):
         return

@@ -95,7 +95,7 @@ def error_in(body: Json, usage: Usage | None = None) -> Failure:
 
 
 def is_about_the_request(failure: Failure) -> bool:
-    """Whether the program that wrote the request should hear of it, and not the user who set up the run."""
+    """Whether the error should go back to the program that wrote the request, and not to the user."""
     if not 400 <= failure.status < 500 or failure.status in (401, 403, 413) or _may_pass(failure):
         return False
     return not (is_out_of_money(failure) or failure.says(r"api[ _]key") or failure.says(_NO_MODEL))

@@ -1,8 +1,8 @@
-"""What Ollama does without a word: it ignores parameters, and cuts prompts.
+"""Detecting what Ollama does silently: it ignores some parameters, and cuts long prompts.
 
 It answers a cut prompt as usual, and only its count of the prompt's tokens shows it. A conversation that is too long
-loses its oldest messages, and each picture or stretch of text counts as one. A message that is still too long is cut
-to the window or, in newer releases, to half of it.
+loses its oldest messages, and each picture or stretch of text counts as one. A message that is still too long is cut to
+the window or, in newer releases, to half of it.
 """
 
 import re

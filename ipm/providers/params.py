@@ -34,7 +34,7 @@ def check_params(params: Mapping[str, Any]) -> None:
 
 
 def refuse_fields(request: Request, subject: str, *names: str) -> None:
-    """A field that was dropped without a word would be recorded as if it had applied."""
+    """Refuse fields that cannot be sent. If they were silently dropped, the record would show them as applied."""
     for name in names:
         if getattr(request, name):
             raise FieldRefused(f"{subject} cannot honour `{name}`; leave it out of the request, or use another model")

@@ -1,4 +1,4 @@
-"""Reading what a server or a program sent. A reply has been paid for, so an oddity in it is put up with."""
+"""Reading what a server or a program sent. A reply has been paid for, so oddities in it are tolerated."""
 
 import base64
 import json

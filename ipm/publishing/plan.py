@@ -147,7 +147,7 @@ def departures(plan: Plan, design: Design) -> list[str]:
 
 
 def _operation_departures(plan: Plan, operation: Operation) -> Iterator[str]:
-    """A lower budget is none: it can only pause the run."""
+    """A lower budget is not a departure, since it can only pause the run."""
     for name, planned in plan.budgets:
         given = getattr(operation, name)
         if planned is not None and (given is None or given > planned):
@@ -181,7 +181,7 @@ def _compared(comparison: str | Sequence[str] | None, design: Design) -> tuple[s
 
 
 def _seen_from(folder: Path, design: Design) -> Local:
-    """So that a plan moves with its project, and can be published without naming anyone's home."""
+    """Make paths relative, so that a plan moves with its project and names nobody's home folder."""
 
     def relative(path: Path) -> Path:
         return Path(os.path.relpath(path, folder)) if path.drive == folder.drive else path

@@ -36,12 +36,12 @@ class Uses(Document):
 
 @dataclass(frozen=True)
 class SealedStore(RunStore):
-    """Takes the one use at the moment that the run's folder is written, so a start that fails spends nothing."""
+    """Records the pack's one use when the run's folder is written, so a start that fails does not use it up."""
 
     design: Design
 
     def check(self) -> None:
-        """Raise if another run has the use. A run that is being resumed takes it, if it is free."""
+        """Raise if another run has used the pack. If none has, a run that is being resumed records the use."""
         with self._uses() as uses:
             info = self.info if self.exists else None
             if self._is_free(uses, info) and info:

@@ -54,7 +54,7 @@ def trial_data(ledger: Ledger, metric: str, wanted: Collection[str] = ()) -> Jso
 
 
 class _Book:
-    """Calls about one task repeat its statement, so each distinct paragraph is kept once, and a text lists numbers."""
+    """Stores each distinct paragraph once, since calls repeat the task. A text is a list of paragraph numbers."""
 
     def __init__(self, ledger: Ledger) -> None:
         self._ledger = ledger

@@ -14,7 +14,10 @@ _MARKUP = re.compile(r"\b(?:answer|boxed|or)\b|^\.|^[\W_]*$|^\}|^(?:none|neither
 
 
 def as_models_write(answer: str, well_formed: bool | None = None) -> Iterator[Control]:
-    """A test of the reference in only the contract's own form would pass packs that no model's reply can."""
+    """The right answer as models write it.
+
+    Testing only the contract's exact form would pass a pack on which no real reply can score.
+    """
     yield Control("the reference, bare", answer, 1, well_formed=well_formed)
     yield Control("the reference in a box", f"That gives $\\boxed{{{answer}}}$.", 1)
     yield Control("the reference in a sentence", f"I worked it through.\nThe answer is {answer}.", 1)

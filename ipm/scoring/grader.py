@@ -64,7 +64,7 @@ class Grader:
 
     def _scores(self, scorer: Scorer[Any], submissions: list[Submitted]) -> dict[Submitted, Score]:
         tasks, by_task = self._pack.tasks, self._references.by_task
-        # Unreadable answers too go unmeasured: were their 0 the only score counted, the mean would be biased.
+        # Unreadable answers are unmeasured too. If only their zeros were counted, the mean would be biased.
         if why := HOW_TO_ALLOW if scorer.runs_code and self._open_sandbox is None else scorer.unavailable():
             return {each: _score(Mark(None, unmeasured=why), self._read_if_possible(each)) for each in submissions}
         answers = {each: self._read(each) for each in submissions}

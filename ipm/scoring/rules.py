@@ -235,7 +235,7 @@ def _compile(node: Any) -> _Term:
         term = _operation(node)
     else:
         return _constant(_plain(node))
-    # Worked out now, so that a fault in it is laid to the rule and not to an answer.
+    # Worked out now, so that a fault in it is blamed on the rule and not on an answer.
     return term if term.names else _constant(term.run({}))
 
 

@@ -39,7 +39,7 @@ def score_run(store: RunStore, pack: Pack, references: References, sandbox: Call
         scores = list(scores)  # the header says what they cost
         header = replace(header, judge=judged.cost())
     elif before and replace(before, scorer=None, judge=None) == header:
-        header = before  # whoever marked the trials is not at hand, and their marks stand
+        header = before  # the scorer or judge is not available, so its earlier marks stand
     if before and before.reader_version != READER_VERSION:
         was = _qualities(store)
         write_scores(store, header, scores)

@@ -95,7 +95,7 @@ def _damaged(path: Path, number: int) -> InputError:
 
 
 class Journal:
-    """Appends records. Each is with the operating system when `append` returns, so a killed process loses none."""
+    """Appends records. Each has reached the operating system when `append` returns, so a kill loses none."""
 
     def __init__(self, path: Path) -> None:
         self._path = path
@@ -123,7 +123,7 @@ class Journal:
             raise JournalFull(message, written=self._refusal is None) from None
 
     def sync(self) -> None:
-        """Put what is written beyond the reach of a power cut."""
+        """Flush the journal to the disk, so that a power cut cannot lose it."""
         with contextlib.suppress(OSError):  # a full disk is reported by `append`
             os.fsync(self._file.fileno())
 

@@ -95,7 +95,7 @@ class Schedule:
         return sum(len(self.units(task)) * len(self.rungs(task.id)) for task in tasks)
 
     def look_places(self) -> Iterator[int]:
-        """After how many groups the stopping rule looks. It never looks at those that could not be scored."""
+        """The numbers of groups after which the stopping rule looks. Groups that cannot be scored are left out."""
         if not (self._settings.until_settled and self._order):
             return
         last = set(self._order.last)

@@ -46,7 +46,7 @@ class Entry(NamedTuple):
 
 
 class Units:
-    """A call that returned after its unit's trials had ended comes in a whole unit of its own, with no trial."""
+    """Groups records by unit. A call that returned after its unit had ended becomes a unit with no trial."""
 
     def __init__(self, store: RunStore) -> None:
         self._build = store.info.hashes.build

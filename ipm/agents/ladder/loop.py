@@ -46,10 +46,13 @@ async def revise(drafter: Drafter, best: int) -> int:
 
 
 async def _check(drafter: Drafter, draft: Draft, number: int) -> Reply:
-    """From version 2, it has the rung's tools. A verifier model has none, as only the subject's protocol is known."""
+    """Check a draft. From prompt version 2, the checker has the rung's tools.
+
+    A verifier model has none, because only the main model's tool protocol is known.
+    """
     context, prompts = drafter.context, drafter.context.config.prompts
     asked, verdict = fill(prompts.check, answer=drafter.working(draft)), prompts.verdict or ""
-    # With a task's own tools, it would spend the budget of the answer that it checks.
+    # A checker never gets a task's own tools, since it would spend the budget of the answer that it checks.
     if drafter.task.environment or not (drafter.tools and prompts.say_format_last and context.checks_itself):
         return await context.ask(drafter.about_task(asked, verdict), role="check", sample=number, think=drafter.think)
     prompt = drafter.about_task(asked, drafter.about_tools("check", number), verdict)

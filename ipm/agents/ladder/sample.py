@@ -23,5 +23,5 @@ async def sample_and_vote(drafter: Drafter) -> int:
 
 @cache
 def approach_lines(approaches: tuple[str, ...]) -> tuple[str, ...]:
-    """At temperature 0 only a different prompt gives a different reply. Pairs serve once the single lines run out."""
+    """At temperature 0, only a different prompt gives a different reply. When the lines run out, pairs are used."""
     return (*approaches, *(" ".join(pair) for pair in permutations(approaches, 2)))

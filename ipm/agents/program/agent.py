@@ -22,7 +22,7 @@ from ipm.providers.wire import excerpt
 from ipm.tasks.statement import statement, text_of
 from ipm.tasks.task import Task
 
-# So that what it printed before a cap is not lost, and that its sets have the same order at a resume.
+# These keep what it printed before a cap, and give its sets the same order on a resume.
 _FOR_PYTHON = {"PYTHONUNBUFFERED": "1", "PYTHONIOENCODING": "utf-8", "PYTHONHASHSEED": "0"}
 
 
@@ -89,7 +89,7 @@ class Program:
         return arguments, variables
 
     def _check_files(self) -> None:
-        """Each trial reads them afresh, so an edit would make one rung of two programs."""
+        """Each trial reads the program's files afresh, so an edit would mix two programs in one rung."""
         for file, known in self.hashes.items():
             if not file.is_file() or hash_file(file) != known:
                 raise CannotRun(f"{file} has changed since the run began; undo that and resume, or start a new run")

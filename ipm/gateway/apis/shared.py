@@ -53,7 +53,7 @@ class Reading:
         ]
 
     def foreign(self, what: str, value: Json) -> str:
-        """Its JSON stands in for it, so that the audit still sees it."""
+        """Note an item that cannot be translated. Its JSON takes its place, so that the audit still sees it."""
         self.untranslated.append(f"{what} of type {value.get('type')}")
         return json.dumps(value, ensure_ascii=False)
 

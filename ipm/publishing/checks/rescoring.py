@@ -25,7 +25,7 @@ from ipm.text import listed, plural
 
 @dataclass(frozen=True)
 class Evaluator:
-    """The pack and references at hand. A suite that was named must serve; any other is used only if it fits."""
+    """The pack and references to check against. A named suite must fit the run; any other is used only if it does."""
 
     store: RunStore
     suite: Path | None
@@ -161,7 +161,7 @@ def _name(record: TrialRecord | TrialScore) -> tuple[str, str, int, str]:
 
 
 def _differences(stored: TrialScore, again: TrialScore, is_code: bool, compare_misses: bool) -> Iterator[str]:
-    """Code may go unmeasured on either side. Anything else that is blanked has been hidden."""
+    """Code may be unmeasured on either side. Any other missing score counts as one that was hidden."""
 
     def differ(was: float | None, is_now: float | None) -> bool:
         if was is None or is_now is None:

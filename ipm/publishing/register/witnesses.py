@@ -1,4 +1,4 @@
-"""What stands outside a register and can speak against it: its page, and the runs' own folders.
+"""Evidence from outside a register's chain: its page, and the runs' own folders.
 
 A chain cannot show that its last entry is gone. These can.
 """
@@ -96,7 +96,7 @@ def _receipts(folder: Path) -> tuple[Receipt, ...]:
 
 
 def _is_owed(store: RunStore, entered: set[str]) -> bool:
-    """Synthetic and development runs cannot be entered, so they are never owed."""
+    """Whether the run should have an entry. Synthetic and development runs cannot be entered, so they need none."""
     info = store.info
     if info.plan is None or info.synthetic or info.settings.dev or run_identity(info) in entered:
         return False

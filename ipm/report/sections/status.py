@@ -30,7 +30,7 @@ def section(summary: Summary) -> Section:
 
 
 def remarks(summary: Summary) -> list[str]:
-    """The warnings that can wait: the figures hold in spite of them, or the verdict has said as much."""
+    """The less urgent warnings: either the figures hold in spite of them, or the verdict already covers them."""
     said = list(summary["faults"][0]["kinds"])[:1] if summary["faults"] else []
     return [warning["message"] for warning in summary["warnings"] if warning["code"] in (*_REMARKS, *said)]
 

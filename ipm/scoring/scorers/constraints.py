@@ -36,7 +36,8 @@ class Constraints(Scorer[ConstraintsKey]):
     form = "json"
 
     def __init__(self) -> None:
-        self._compiled: dict[int, tuple[ConstraintsKey, list[Rule]]] = {}  # holding a key keeps its id its own
+        # Each key is kept, so that its id cannot be reused.
+        self._compiled: dict[int, tuple[ConstraintsKey, list[Rule]]] = {}
 
     def mark(self, case: Case[ConstraintsKey]) -> Mark:
         constraints, rules = case.key.constraints, self._rules(case.key, case.task.id)

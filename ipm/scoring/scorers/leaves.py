@@ -23,7 +23,7 @@ class JsonKey(AnswerKey):
 
 
 class Leaves(Scorer[JsonKey]):
-    """A leaf is a single value, or an empty list or object. Each list item too many is one more wrong leaf."""
+    """A leaf is a single value, or an empty list or object. Each extra list item counts as one wrong leaf."""
 
     key = JsonKey
     form = "json"
@@ -74,7 +74,7 @@ def _compared(
 
 
 def _paired(items: list[Any], expected: list[Any], tolerance: float | None) -> list[Any]:
-    """The items in the expected order. The likest pairs are made first."""
+    """The items in the expected order. The most similar pairs are made first."""
     likeness = [
         (-sum(why is None for _, why in _compared("", item, value, tolerance, ())) / _count(value), place, index)
         for place, value in enumerate(expected)

@@ -72,7 +72,7 @@ class OwnFunction(Own):
         return RowKey(scorer=self.plugin.name, row=dict(row), answer=answer)
 
     def controls(self, task: Task, key: RowKey) -> Iterator[Control]:
-        """No verdict is known in advance, but there must be one."""
+        """The self-test cannot know the right mark in advance, so it checks only that the scorer gives one."""
         yield Control("a reply in words", "I do not know.", 0, 1)
 
 
