@@ -17,7 +17,7 @@ _DOUBTED = re.compile(
 
 
 def bold_number(text: str) -> Fraction | None:
-    """None unless the reply sets just one number in bold, and stands by it."""
+    """None unless the reply sets just one number in bold, and does not take it back."""
     values: set[Fraction] = set()
     for bold in BOLD.finditer(text):
         before, words = words_before(text, bold.start()), bold[1]

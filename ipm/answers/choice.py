@@ -102,7 +102,7 @@ class _Options:
         self._numbers = {letter: whole_number(text, units=False) for letter, text in self._texts.items()}
 
     def by_text(self, words: str) -> Chosen:
-        """The option that the words are, whole. Options may differ only in letter case, or not at all."""
+        """The option whose whole text these words are. Two options may differ only in letter case, or be equal."""
         bare = bare_words(words)
         if not bare or (len(bare) == 1 and bare.upper() in self.letters):
             return None

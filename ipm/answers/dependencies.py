@@ -142,14 +142,14 @@ def needed_statements(statements: list[Statement], chosen: Statement, function: 
 
 
 def _providers(name: str, binders: list[Statement], changers: list[Statement], last: int) -> list[Statement]:
-    """The statements that give a name its value: those of the nearest block that binds it, and changes since."""
+    """The statements that give a name its value: those in the nearest block that binds it, and later changes."""
     fresh = [each.block for each in binders if name not in each.uses or isinstance(each.node, _DEFINITIONS)]
     blocks = fresh or [each.block for each in binders]
     first = max((block for block in blocks if block <= last), default=None)
     if first is None:
         if not blocks or hasattr(builtins, name):
             return [each for each in changers if each.block <= last]  # a function may bind it, with `global`
-        first = last = blocks[0]  # "and don't forget to import math"
+        first = last = blocks[0]  # a later block may supply it, as in "and don't forget to import math"
     found = [each for each in (*binders, *changers) if first <= each.block <= last]
     # `import os.path` and `import os` bind one name, and neither replaces the other.
     return found + [each for each in binders if each.block < first and f"import {name}." in each.source]

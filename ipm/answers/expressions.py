@@ -1,4 +1,4 @@
-"""Reading a mathematical answer, and the form in which two spellings of it are one. Nothing is worked out here."""
+"""Reading a mathematical answer, and putting its different spellings in one form. Nothing is evaluated here."""
 
 import re
 from fractions import Fraction
@@ -76,7 +76,7 @@ def number_of(expression: str) -> Fraction | None:
 
 
 def canonical_expression(expression: str) -> str:
-    """Equal only for equal answers. Equal answers that need algebra to be seen as such may still differ."""
+    """Equal forms mean equal answers. Answers that only algebra shows to be equal may get different forms."""
     if (number := number_of(expression)) is not None:
         return str(number)
     text = _LOOKS.sub("", as_latex(expression)).replace("\\dfrac", "\\frac").replace("\\tfrac", "\\frac")

@@ -89,7 +89,7 @@ def _blanked(text: str, spans: Iterable[Span]) -> str:
 
 
 def _outermost(mentions: list[Mention], literals: list[Mention]) -> list[Mention]:
-    """Less the pieces of broken literals: `"total": 12` is no answer where it is a part of `{"total": 12,`."""
+    """Drop the pieces of broken literals: `"total": 12` is no answer if it is a part of `{"total": 12,`."""
     from_literals = set(map(id, literals))
     kept, reach = [], 0
     for mention in mentions:
@@ -102,7 +102,7 @@ def _outermost(mentions: list[Mention], literals: list[Mention]) -> list[Mention
 
 
 def _standing(text: str, mentions: list[Mention]) -> list[Mention]:
-    """Less what is only supposed, and less the examples and remarks for fields that have something better."""
+    """Drop suppositions. Drop examples and remarks too, for any field that has a better mention."""
     mentions = [mention for mention in mentions if mention.form == "bare" or not is_supposed(text, mention.start)]
     if any(mention.form != "bare" for mention in mentions):
         mentions = [mention for mention in mentions if mention.form != "bare"]

@@ -13,7 +13,7 @@ from ipm.answers.literals import QUOTES, Broken, parse_literal
 from ipm.answers.mentions import UNUSABLE, Unusable, has_second_thoughts, is_illustration, is_supposed
 
 MOST_CHARACTERS = 4000  # of one answer
-_MOST_PLACES = 100  # only the last answer counts, so a reply that repeats itself is read from no further back
+_MOST_PLACES = 100  # only the last answer counts, so only this many places are read from the end
 
 _MARKER = re.compile(
     rf"""
@@ -56,7 +56,7 @@ class Found(NamedTuple):
 
 
 def last_answer(text: str, cut_off: bool, interpret: Callable[[Stated], Found | None]) -> object | Unusable | None:
-    """What the last place that gives a value gives. None where no place does; UNUSABLE for a hedge or a draft."""
+    """The value at the last place that gives one. None if no place does, and UNUSABLE for a hedge or a draft."""
     weak = None
     places = [place for place in stated_places(text) if not is_supposed(text, place.start)]
     for index in reversed(range(len(places))):

@@ -149,7 +149,7 @@ def _is_heading(kind: str, words: str, on_next_line: bool, is_last_line: bool) -
 
 
 def _less_joint(words: str) -> str:
-    """Words that run up to the next marker, less what only joins the two."""
+    """The words up to the next marker, without any that only join the two."""
     kept = re.sub(
         r"(?:(?:,|;|\band|\bor|\bso|\bthe|\bfinal|\\q?quad|\\text\{|[|&*$-])[ ]*+){1,6}[\"']?$", "", words[-40:]
     )

@@ -13,7 +13,7 @@ class Unusable(Enum):
 
 
 UNUSABLE = Unusable.VALUE
-MOST_MENTIONS = 2000  # only the last answer counts, so a reply that repeats itself is read from no further back
+MOST_MENTIONS = 2000  # only the last answer counts, so only this many are read from the end
 
 
 @dataclass(slots=True)

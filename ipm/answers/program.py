@@ -154,7 +154,7 @@ def _completed(stub: str, function: str, text: str) -> str | None:
 
 
 def _returns(function: ast.stmt) -> bool:
-    """Whether it does so itself, and not only in a function within it."""
+    """Whether it has a `return` or a `yield` of its own, outside any function nested in it."""
     nodes = list(ast.iter_child_nodes(function))
     for node in nodes:
         if not isinstance(node, ast.FunctionDef | ast.ClassDef):

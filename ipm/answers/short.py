@@ -19,7 +19,7 @@ _PADDED = re.compile(r"0\d")
 
 
 def read_short(contract: TextContract, text: str, cut_off: bool) -> Reading | None:
-    """The value is the answer's wordings: without the remarks that follow it, and then as it was written."""
+    """The value holds the answer in two forms: without the remarks that follow it, and as it was written."""
     text = plain_width(text)
     wordings = last_answer(text, cut_off, _wordings)
     whole = _FENCE_LINE.sub("", text).strip()

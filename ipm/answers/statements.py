@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 MOST_STATEMENT_CHARACTERS = 100_000  # Python's parser is not linear on everything
-MOST_STATEMENTS = 2000  # a reply that repeats itself is read from no further back
+MOST_STATEMENTS = 2000  # only this many are read, from the end, since a reply may repeat itself
 _MOST_ON_A_LINE = 50
 FILE_NAME = "<reply>"
 warnings.filterwarnings("ignore", module=FILE_NAME)  # the parser warns of such things as an unknown escape

@@ -44,7 +44,7 @@ def _literals(shape: Shape, text: str) -> Iterator[tuple[Raw, Span]]:
     """Each outermost literal, with None for one that began as an answer and is broken."""
     only = _only_field(shape)
     openers = _OBJECTS_AND_LISTS if only and "array" in only[1].kinds else _OBJECTS
-    # A broken literal may hide a whole one, so it is searched again: but only so often, to keep the time linear.
+    # A broken literal may hide a whole one, so it is searched again. A limit on that keeps the time linear.
     allowance = 50_000 + len(text) // 10
     text_end = len(text.rstrip().rstrip("`").rstrip())
     at = broken_until = 0

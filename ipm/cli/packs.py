@@ -185,7 +185,7 @@ def generate(
 
 
 def _show(verb: str, made: "NewPack", as_json: bool, again: str | None = None) -> None:
-    """Code that could not be run leaves the pack good to use. A task that fails does not."""
+    """A pack whose code could not be run is still good to use. A pack with a failing task is not."""
     result = made.selftest
     if as_json:
         print_json(made.summary())

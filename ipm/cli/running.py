@@ -87,7 +87,7 @@ def score(
     sandbox: SandboxOption = "auto",
     as_json: JsonFlag = False,
 ) -> None:
-    """Score a run again from its journal. No model is called, but a judge for the answers that it has not seen."""
+    """Score a run again from its journal. No model is called, except a judge for answers that it has not seen."""
     from ipm.api.running import rescore
     from ipm.engine.progress import NoticesOnly
     from ipm.experiment.options import by_field

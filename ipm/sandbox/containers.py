@@ -58,7 +58,7 @@ def container_options(image: str, unenforced: list[str]) -> dict[str, Any]:
         "shm_size": "16m",
         "ipc_mode": "private",
         "cap_drop": ["ALL"],
-        "cap_add": ["SETUID", "SETGID", "KILL", "DAC_OVERRIDE"],  # the server's; a child keeps none
+        "cap_add": ["SETUID", "SETGID", "KILL", "DAC_OVERRIDE"],  # for the fork server; its children keep none
         "security_opt": ["no-new-privileges"],
         "init": False,  # the server must be process 1
         "log_config": LogConfig(type="none"),

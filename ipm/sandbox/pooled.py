@@ -1,4 +1,4 @@
-"""The `Sandbox` that both back ends share: it makes jobs for a pool, and believes little of what comes back."""
+"""The `Sandbox` that both back ends share. It makes jobs for a pool, and distrusts what comes back."""
 
 import builtins
 import json

@@ -1,4 +1,4 @@
-"""Which modules code may fairly expect. Code that fails for want of one is unmeasured, not wrong."""
+"""Which modules code may fairly expect. Code that fails because one is missing is unmeasured, not wrong."""
 
 import sys
 import sysconfig

@@ -65,7 +65,7 @@ class Recipe:
         """Families, generators and levels take turns, so that any number of tasks is nearly balanced."""
         turn, place = divmod(index, len(self.generators))
         family, generators = list(self.generators.items())[place]
-        # Where the two counts share a factor, taking both in turn would miss pairs, so the levels slip by one.
+        # If the two counts share a factor, plain turns would miss some pairs, so the levels shift by one.
         slip = turn // math.lcm(len(generators), len(self.levels)) % math.gcd(len(generators), len(self.levels))
         return family, generators[turn % len(generators)], self.levels[(turn + slip) % len(self.levels)]
 

@@ -1,4 +1,4 @@
-"""A lab's worlds. A random table all but never has a law, so one is planted, and the table is solved for."""
+"""A lab's worlds. A random table almost never has a law, so a law is chosen first and a table is found for it."""
 
 from collections.abc import Iterator
 from functools import cache

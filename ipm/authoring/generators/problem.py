@@ -34,7 +34,7 @@ Generator = Callable[[Dice, Level], Problem | None]
 
 @dataclass(frozen=True)
 class Rule:
-    """A constraint's sentence and its check, kept together so that neither is there without the other."""
+    """A constraint's sentence and its check, kept together so that neither can be added without the other."""
 
     sentence: str
     check: Any

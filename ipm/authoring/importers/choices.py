@@ -63,7 +63,7 @@ def letter_reader(entries: list[Entry], rows: Rows, options: ImportOptions) -> C
         ways = {"index0": "counts from 0", "index1": "counts from 1", "text": "is the option's text"}
         offers = ", or ".join(f"--answer-as {name} if it {ways.get(name, 'is the letter')}" for name in best)
         raise InputError(f"{rows.path}: the answers could name their options in more than one way; add {offers}")
-    # If N/A is ever right, it is an option in every row that has it: else its being there would give it away.
+    # If N/A is ever right, every row keeps it. Otherwise its presence would give the answer away.
     padded = [(entry.options, index) for entry, index in zip(choices, found[best[0]], strict=True)]
     if any(lettered and index == len(lettered.texts) for lettered, index in padded):
         for entry in choices:

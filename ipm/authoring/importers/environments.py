@@ -12,7 +12,10 @@ from ipm.files import first_problem
 
 
 def take_environments(rows: Rows) -> dict[int, dict[str, Any]]:
-    """By place. They leave the rows, so that nothing can show them to a model. Any other column of that name stays."""
+    """The environments, by row. They are taken out of the rows, so that nothing can show them to a model.
+
+    Any other column of that name stays.
+    """
     named = (row for row in rows.good if isinstance(given := row.values.get("environment"), dict) and "hidden" in given)
     return {row.place: row.values.pop("environment") for row in named}
 

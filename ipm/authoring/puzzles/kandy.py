@@ -73,7 +73,7 @@ def _lessons(release: Release, folder: Path, prefix: str) -> Iterator[_Lesson]:
         if len(queries) > MOST_QUERIES:
             cut.append(f"{prefix}{task}")
         queries = queries[:MOST_QUERIES]
-        # A small task repeats its scenes. One that is also a query is shown only for want of others.
+        # A small task repeats its scenes. One that is also a query is shown only if there are no others.
         asked = {scene.text for scene in queries}
         labelled.sort(key=lambda scene: scene.text in asked)
         sides = [[scene for scene in labelled if scene.member is member][:EXAMPLES_A_SIDE] for member in (True, False)]
@@ -92,7 +92,7 @@ def _lesson(release: Release, task: int, examples: list[Scene], queries: list[Sc
     def shown(scene: Scene, label: str) -> Exhibit:
         return Exhibit(label=label, text=scene.text, image=release.picture(scene.picture))
 
-    # In the order of the pictures' hashes, whatever the order of the file gives away.
+    # Ordered by the pictures' hashes, since the file's order might give the labels away.
     asked = [(scene, shown(scene, f"Does this scene fit rule {task}")) for scene in queries]
     return _Lesson(
         f"{task:02}",

@@ -1,4 +1,4 @@
-"""A seeded sample of PGM's files. A regime has 1.42 million, so they pass once, and only the sample is kept."""
+"""A seeded sample of PGM's files. A regime has 1.42 million, so they are read once, and only the sample is kept."""
 
 import gzip
 import hashlib
