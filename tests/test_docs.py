@@ -8,6 +8,7 @@ import pytest
 import typer
 
 from ipm.cli.app import app
+from ipm.cli.options import add_flags
 from tests.support import tutorial
 from tests.support.command import ipm
 from tests.support.needs import ROOT
@@ -52,6 +53,7 @@ def flags_by_command(command, words=()):
 
 @pytest.fixture(scope="module")
 def flags():
+    add_flags()
     return flags_by_command(typer.main.get_command(app))
 
 

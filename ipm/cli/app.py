@@ -9,6 +9,7 @@ from typing import Annotated
 import typer
 
 from ipm.cli import checking, gate, grading, lab, packs, publishing, reporting, running, starting
+from ipm.cli.options import add_flags
 from ipm.errors import IpmError
 from ipm.text import printable
 
@@ -48,6 +49,7 @@ def _before_any_command(
 def main(arguments: Sequence[str] | None = None) -> None:
     # At Python's default of 700, a run spends a fifth of its CPU searching long-lived objects for cycles.
     gc.set_threshold(50_000, 20, 20)
+    add_flags(sys.argv[1:] if arguments is None else arguments)
     try:
         app(arguments, prog_name="ipm")
     except IpmError as error:

@@ -23,7 +23,7 @@ _CHECKS = {
 
 
 @commands.command(cls=Grouped)
-@taking(_OPTIONS)
+@taking(*_OPTIONS)
 def gate(*, options: dict[str, Any], as_json: JsonFlag = False) -> None:
     """Prove the whole instrument on 36 trials."""
     from ipm.api.gate import run_gate

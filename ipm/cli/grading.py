@@ -8,7 +8,6 @@ import typer
 
 from ipm.cli.common import PackOption, SandboxOption, SuiteOption, notify, print_json, say
 from ipm.cli.options import Grouped, taking
-from ipm.experiment.importing import FOR_A_JUDGE, Marking
 
 if TYPE_CHECKING:
     from ipm.api.grading import Grades
@@ -19,7 +18,7 @@ _MOST_NAMED = 20
 
 
 @commands.command(cls=Grouped)
-@taking(Marking.model_fields, FOR_A_JUDGE)
+@taking("Marking", "FOR_A_JUDGE")
 def grade(
     replies: Annotated[
         Path, typer.Argument(metavar="REPLIES", help="JSON Lines of task_id and reply.", show_default=False)

@@ -8,8 +8,6 @@ import typer
 from ipm.cli.common import JsonFlag, RunArgument, notify, print_json, say
 from ipm.cli.options import ExperimentArgument, Grouped, taking
 from ipm.cli.running import exit_if_unfinished, show_estimate
-from ipm.experiment.importing import Importing, Marking
-from ipm.experiment.settings import OPTIONS
 from ipm.text import plural
 
 commands = typer.Typer(help="Play a discovery lab: a task that answers back.", no_args_is_help=True)
@@ -25,11 +23,11 @@ UpdatesOption = Annotated[
     int | None, typer.Option("--cell-updates", metavar="N", help="A lab's budget for experiments. Default: 200000.")
 ]
 _NOT_OF_ONE_LAB = {"suite", "pack", "data", "tasks", "limit", "plan", "environment", "variants", "encoding", "attempts"}
-_NOT_OF_ONE_LAB |= {"demonstrations", *Importing.model_fields, *Marking.model_fields}
+_NOT_OF_ONE_LAB |= {"demonstrations", "Importing", "Marking"}
 
 
 @commands.command(cls=Grouped)
-@taking(name for name in OPTIONS if name not in _NOT_OF_ONE_LAB)
+@taking("OPTIONS", without=_NOT_OF_ONE_LAB)
 def run(
     experiment: ExperimentArgument = None,
     *,

@@ -12,7 +12,6 @@ from ipm.cli.common import JsonFlag, SandboxOption, SuiteOption, notify, print_j
 from ipm.cli.lab import ModeOption, ProposalsOption, UpdatesOption
 from ipm.cli.options import Grouped, taking
 from ipm.errors import CheckFailed
-from ipm.experiment.importing import Importing
 from ipm.text import listed, plural
 
 if TYPE_CHECKING:
@@ -89,7 +88,7 @@ def rehash(suite: SuiteOption = None, as_json: JsonFlag = False) -> None:
 
 
 @commands.command("import", cls=Grouped)
-@taking([name for name in Importing.model_fields if name != "data_encoding"], ["scorer", "judge"])
+@taking("Importing", "scorer", "judge", without=["data_encoding"])
 def import_(
     file: Annotated[Path, typer.Argument(metavar="FILE", help="A file of tasks, or a folder of them.")],
     name: NameOption,

@@ -9,8 +9,6 @@ import typer
 
 from ipm.cli.common import JsonFlag, RunArgument, SandboxOption, notify, print_json, say
 from ipm.cli.options import ExperimentArgument, Grouped, taking
-from ipm.experiment.importing import Importing
-from ipm.experiment.settings import DEFAULT_MARGIN, Operation, Settings, Shortcuts
 from ipm.text import plural
 
 commands = typer.Typer()
@@ -28,9 +26,7 @@ _REGISTER = Path("register.jsonl")
 
 
 @commands.command(cls=Grouped)
-@taking(
-    Settings.model_fields, Shortcuts.model_fields, Importing.model_fields, ["scorer", "judge"], Operation.model_fields
-)
+@taking("Settings", "Shortcuts", "Importing", "scorer", "judge", "Operation")
 def plan(
     experiment: ExperimentArgument = None,
     *,
@@ -46,6 +42,7 @@ def plan(
     """Fix a run and its hypothesis before any result is seen. No model is called."""
     from ipm.api.publishing import write_plan
     from ipm.api.running import only_run
+    from ipm.experiment.settings import DEFAULT_MARGIN
 
     written = write_plan(only_run(experiment, options), hypothesis, comparison, out)
     if as_json:

@@ -6,9 +6,6 @@ import typer
 
 from ipm.cli.common import FullFlag, JsonFlag, RunArgument, SandboxOption, SuiteOption, notify, print_json, say
 from ipm.cli.options import ExperimentArgument, Grouped, taking
-from ipm.experiment.importing import FOR_A_JUDGE, Marking
-from ipm.experiment.settings import NOT_EXTENDED, OPTIONS, Operation
-from ipm.files import FORMAT_VERSION
 
 if TYPE_CHECKING:
     from ipm.api.runs import Run
@@ -17,7 +14,7 @@ commands = typer.Typer()
 
 
 @commands.command(cls=Grouped)
-@taking(OPTIONS)
+@taking("OPTIONS")
 def run(
     experiment: ExperimentArgument = None, *, options: dict[str, Any], full: FullFlag = False, as_json: JsonFlag = False
 ) -> None:
@@ -42,7 +39,7 @@ def run(
 
 
 @commands.command(cls=Grouped)
-@taking(Operation.model_fields, Marking.model_fields, ["deviation", "environment"])
+@taking("Operation", "Marking", "deviation", "environment")
 def resume(folder: RunArgument, *, options: dict[str, Any], full: FullFlag = False, as_json: JsonFlag = False) -> None:
     """Finish a run, sending only the calls that had not returned."""
     from ipm.api import running
@@ -56,7 +53,7 @@ def resume(folder: RunArgument, *, options: dict[str, Any], full: FullFlag = Fal
 
 
 @commands.command(cls=Grouped)
-@taking(name for name in OPTIONS if name not in NOT_EXTENDED)
+@taking("OPTIONS", without=["NOT_EXTENDED"])
 def extend(folder: RunArgument, *, options: dict[str, Any], full: FullFlag = False, as_json: JsonFlag = False) -> None:
     """Add tasks, repeats or rungs to a run, or correct its price. You pay only for what is new.
 
@@ -78,7 +75,7 @@ def extend(folder: RunArgument, *, options: dict[str, Any], full: FullFlag = Fal
 
 
 @commands.command(cls=Grouped)
-@taking(Marking.model_fields, FOR_A_JUDGE)
+@taking("Marking", "FOR_A_JUDGE")
 def score(
     folder: RunArgument,
     *,
@@ -102,6 +99,7 @@ def score(
 def _run_several(entries: list[dict[str, Any]], as_json: bool, full: bool) -> None:
     from ipm.api import models, running
     from ipm.cli.progress import showing_progress
+    from ipm.files import FORMAT_VERSION
     from ipm.report.frontier import models_report
     from ipm.report.terminal import print_report
 

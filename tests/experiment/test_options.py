@@ -148,3 +148,8 @@ def test_init_writes_the_example_and_overwrites_nothing(tmp_path):
     (tmp_path / "start" / "agent.py").write_text("mine")
     assert "nothing was written" in command.ipm("init", "start", expect=2).err
     assert (tmp_path / "start" / "agent.py").read_text() == "mine"
+
+
+def test_the_list_of_commands_is_shown_without_reading_the_options():
+    imported = command.ipm_process("--help", PYTHONPROFILEIMPORTTIME="1").err
+    assert "ipm.cli.running" in imported and "pydantic" not in imported
