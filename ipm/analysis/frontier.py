@@ -1,8 +1,10 @@
 """Several models on the same tasks: which model and rung no other beats on both quality and cost."""
 
 from collections.abc import Sequence
+from functools import partial
 from typing import TypedDict
 
+from ipm.analysis import looks
 from ipm.analysis.comparison import Cell, common_rows, described_cell
 from ipm.analysis.ledger import Ledger
 from ipm.analysis.pairing import Side
@@ -73,7 +75,8 @@ def frontier(ledgers: Sequence[Ledger], metric: Metric, margin: float) -> Fronti
         return as_good and (quality[one], cost[one]) != (quality[other], cost[other])
 
     unbeaten = sorted((name for name in pairs if not any(beats(other, name) for other in pairs)), key=cost.__getitem__)
-    found: Cheapest = cheapest_of(columns, cost, axis, margin)
+    info = max((side.ledger.info for side in sides), key=lambda each: each.looked)  # any that stopped on its scores
+    found: Cheapest = cheapest_of(columns, cost, axis, margin, partial(looks.difference, info))
     return {
         "tasks": panels[0].tasks,
         "axis": axis,

@@ -24,7 +24,7 @@ class Repricer:
             checked_apart = self._settings.verifier_model is not None and record.role in VERIFIER_ROLES
             if record.model == self._settings.model and not checked_apart:
                 usage = record.reply.usage
-                spent = 0.0 if record.reused else self._prices.spent(usage)
+                spent = 0.0 if record.reused else self._prices.spent(usage, record.reply.service_tier)
                 record = replace(record, list_usd=self._prices.listed(usage), spent_usd=spent)
             self._listed[hash(record.key)] = math.nan if record.list_usd is None else record.list_usd
         elif isinstance(record, BilledRecord) and record.model == self._settings.model:

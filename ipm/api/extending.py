@@ -4,11 +4,13 @@ from pathlib import Path
 from typing import Any
 
 from ipm.api import running
+from ipm.api.marking import judge_of
 from ipm.api.runs import Run
 from ipm.engine.progress import NoticesOnly
 from ipm.errors import InputError
 from ipm.experiment.options import Options, by_field
 from ipm.experiment.settings import NOT_EXTENDED, OPTIONS
+from ipm.store.identity import FOUND
 from ipm.store.run import RunInfo, RunStore
 
 
@@ -32,5 +34,11 @@ def extension(folder: str | Path, options: Options) -> tuple[RunInfo, Options]:
         raise InputError(f"an extension takes no {flag}; use `ipm run {flag} ... --reuse {folder}`")
     # A run that stopped early has not copied all that it could have taken from those before it.
     before = [earlier for earlier in info.local.operation.reuse if RunStore(earlier).exists]
-    implied = {"limit": None} if "tasks" in options else {}
+    implied: Options = {"limit": None} if "tasks" in options else {}
+    if options.keys() & {"base_urls", "verifier_base_url"}:
+        implied["same_model"] = False
+    if "scorer" not in options:
+        implied |= judge_of(Path(folder), options.get("judge"))
+    if not options.get("dry_run"):  # they are found again, at no cost if nothing has changed
+        info = info.model_copy(update={"settings": info.settings.model_copy(update=dict.fromkeys(FOUND))})
     return info, implied | options | {"reuse": [Path(folder), *options.get("reuse", ()), *before]}

@@ -1,5 +1,6 @@
 """The scorers that only the user can supply: their own, and a judge."""
 
+import json
 import shlex
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager, nullcontext
@@ -112,7 +113,14 @@ class Examiner:
         """What a command that goes on with the run must name again."""
         if isinstance(self.scorer, OwnFunction) and (file := self.scorer.plugin.file):
             return " --scorer " + shlex.quote(f"{file}:{self.scorer.plugin.name.rpartition(':')[2]}")
-        return f" --judge {shlex.quote(self.options.judge)}" if self.options.judge else ""
+        options = self.options
+        named = [
+            ("--judge", options.judge),
+            ("--judge-base-url", options.judge_base_url),
+            ("--judge-price", options.judge_price),
+            *(("--judge-param", f"{name}={json.dumps(value)}") for name, value in options.judge_params.items()),
+        ]
+        return "".join(f" {flag} {shlex.quote(value)}" for flag, value in named if value)
 
     def _judge(self, folder: Path, operation: Operation, model: str | None) -> "Judge | None":
         from ipm.scoring.judge import Judge, JudgeChoice, remembered
@@ -134,6 +142,28 @@ class Examiner:
         if url and url not in operation.base_urls:  # a key that was named for one server goes to no other
             choice = choice.model_copy(update={"api_key_env": None})
         return Judge(choice, operation, may_call=bool(options.judge) or is_ours)
+
+
+def judges_spending(run: Path) -> tuple[int, float]:
+    """In calls and dollars."""
+    if not (run / JUDGE).is_dir():
+        return 0, 0.0
+    from ipm.scoring.judge import spent_by_judge
+
+    return spent_by_judge(run / JUDGE)
+
+
+def judge_of(run: Path, named: str | None) -> dict[str, Any]:
+    """The options for the judge that was named for this very run, unless another is `named` now."""
+    if not (run / JUDGE).is_dir():
+        return {}
+    from ipm.scoring.judge import remembered
+
+    choice, is_ours = remembered(run / JUDGE) or (None, False)
+    if not (choice and is_ours and named in (None, choice.model)):
+        return {}
+    its = {"judge_base_url": choice.base_url, "judge_params": choice.params, "judge_price": choice.price}
+    return {"judge": choice.model} | {name: value for name, value in its.items() if value}
 
 
 def without_marking(options: Mapping[str, Any]) -> dict[str, Any]:

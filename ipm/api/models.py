@@ -8,16 +8,17 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from ipm.analysis.frontier import ModelsSummary, frontier
+from ipm.api.marking import judges_spending
 from ipm.api.running import Located, carry_out_located, locate, with_data
 from ipm.api.runs import Run
 from ipm.engine.models import price_lists
 from ipm.engine.progress import NoticesOnly, Progress
-from ipm.engine.resuming import read_history
+from ipm.engine.resuming import check_same_run, read_history
 from ipm.errors import InputError, Unfinished
 from ipm.experiment.file import gather
 from ipm.experiment.options import Options
 from ipm.files import FORMAT_VERSION, replacing
-from ipm.providers.endpoints import DEFAULT_URLS, find_endpoint
+from ipm.providers.endpoints import CLOUD_KEYS, DEFAULT_URLS, find_endpoint
 from ipm.report.frontier import models_report
 from ipm.report.html import as_page
 from ipm.store.run import RunStore
@@ -35,6 +36,7 @@ def start_each(entries: Sequence[Options], progress: Progress) -> tuple[ModelsSu
     """The models run in turn, and all are checked before the first call. Also returns why any is unfinished."""
     located = list(_locate_each(entries, progress))
     _check_keys(located)
+    _check_judge(located)
     runs: list[Run] = []
     unfinished = None
     for each in located:
@@ -48,7 +50,8 @@ def start_each(entries: Sequence[Options], progress: Progress) -> tuple[ModelsSu
             break
         runs.append(ending.run)
         if ending.unfinished:
-            unfinished = f"{each.design.settings.model} stopped: {ending.run.summary()['stopped']}"
+            why = ending.run.summary()["stopped"] or (each.examiner.judge and each.examiner.judge.failure)
+            unfinished = f"{each.design.settings.model} stopped: {why}"
             break
     # A later model may have a run already, from an earlier try with more to spend.
     runs += [Run(each.folder) for each in located[len(runs) :] if RunStore(each.folder).exists]
@@ -58,7 +61,8 @@ def start_each(entries: Sequence[Options], progress: Progress) -> tuple[ModelsSu
         shared = "The budget covers all the models. " * any(
             entries[0].get(cap) is not None for cap in ("max_usd", "max_calls")
         )
-        unfinished = f"The experiment is incomplete. {unfinished}. {shared}The same command goes on from here."
+        same = "The same command" + " without --fresh" * located[0].launch.fresh
+        unfinished = f"The experiment is incomplete. {unfinished}. {shared}{same} goes on from here."
     try:
         write_page(summary)
     except OSError as error:
@@ -94,10 +98,35 @@ def _locate_each(entries: Sequence[Options], progress: Progress) -> Iterator[Loc
         re.sub(r"[^A-Za-z0-9.]+", "-", entry.get("model", "scripted")).strip("-.")[-60:].lower() for entry in entries
     ]
     for number, (entry, name) in enumerate(zip(entries, names, strict=True), 1):
-        folder = {"out": Path(out) / (name if names.count(name) == 1 else f"{name}-{number}")} if out else {}
-        found = locate(with_data(entry, progress) | folder, progress)
-        price_lists(found.design.settings, found.design.operation)
+        own: Options = {"out": Path(out) / (name if names.count(name) == 1 else f"{name}-{number}")} if out else {}
+        own["reuse"] = [run for folder in entry.get("reuse", ()) for run in _runs_in(Path(folder), entry.get("model"))]
+        found = locate(with_data(entry, progress) | own, progress)
+        design = found.design
+        price_lists(design.settings, design.operation)
+        if (store := RunStore(found.folder)).exists:
+            check_same_run(store, design)
+        if design.operation.batch:
+            from ipm.providers.batches import check_batches
+
+            check_batches(design.settings.model)
         yield found
+
+
+def _runs_in(folder: Path, model: str | None) -> list[Path]:
+    """The folder of an experiment on several models stands for this model's run in it."""
+    stores = [RunStore(file.parent) for file in sorted(folder.glob("*/run.json"))]
+    return [store.folder for store in stores if store.info.settings.model == model] if stores else [folder]
+
+
+def _check_judge(located: Sequence[Located]) -> None:
+    """A judge is looked for on the server of a model from the same provider, and all must get the same one."""
+    marking = located[0].examiner.options
+    if not marking.judge or marking.judge_base_url:
+        return
+    provider = marking.judge.partition("/")[0]
+    designs = (each.design for each in located)
+    if len({each.operation.base_urls[: each.settings.model.startswith(f"{provider}/")] for each in designs}) > 1:
+        raise InputError(f"the models are on different servers, so say where {marking.judge} is with --judge-base-url")
 
 
 def _check_keys(located: Sequence[Located]) -> None:
@@ -109,7 +138,8 @@ def _check_keys(located: Sequence[Located]) -> None:
             continue
         endpoints = [find_endpoint(provider, url, operation.api_key_env) for url in operation.base_urls or [None]]
         hosts = {urlsplit(endpoint.url).netloc for endpoint in endpoints}
-        for variable in {endpoint.key_variable for endpoint in endpoints if endpoint.key and not endpoint.cloud}:
+        at_home = (each.key_variable for each in endpoints if each.cloud and each.key_variable in CLOUD_KEYS[provider])
+        for variable in {endpoint.key_variable for endpoint in endpoints if endpoint.key}.difference(at_home):
             other, other_hosts = first_use.setdefault(variable, (model, hosts))
             if hosts != other_hosts:
                 raise InputError(
@@ -123,13 +153,18 @@ def _with_what_is_left(located: Located, every: Sequence[Located]) -> Located:
     if operation.max_usd is None and operation.max_calls is None:
         return located
     stores = (RunStore(each.folder) for each in every if each is not located)
-    others = [read_history(store) for store in stores if store.exists]
-    spent = {
-        "max_usd": sum(each.usd + each.held_usd for each in others),
-        "max_calls": sum(each.calls for each in others),
-    }
+    others = [part for store in stores if store.exists for part in _spending(store)]
+    spent = {"max_calls": sum(calls for calls, _ in others), "max_usd": sum(usd for _, usd in others)}
     left = {cap: max(0, most - used) for cap, used in spent.items() if (most := getattr(operation, cap)) is not None}
     return replace(located, design=replace(located.design, operation=operation.model_copy(update=left)))
+
+
+def _spending(store: RunStore) -> Iterator[tuple[int, float]]:
+    """In calls and dollars: the run's own, its judge's, and those of batches that are still out."""
+    history = read_history(store)
+    yield history.calls, history.usd + history.held_usd
+    yield judges_spending(store.folder)
+    yield from ((len(job.calls), sum(job.calls.values())) for job in history.jobs.open.values())
 
 
 def _summary(

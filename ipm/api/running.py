@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ipm.api.course import open_sources, set_course
-from ipm.api.marking import JUDGE, Examiner, scoring_operation, without_marking
+from ipm.api.marking import JUDGE, Examiner, judges_spending, scoring_operation, without_marking
 from ipm.api.runs import Run
 from ipm.api.scoring import RunScoring
 from ipm.api.scouting import estimated, scouted
@@ -20,7 +20,9 @@ from ipm.engine.design import Design, make_design
 from ipm.engine.folders import earlier_runs, has_same_tools, holding, is_done, is_run_of, new_folder
 from ipm.engine.interrupting import run_to_a_stop
 from ipm.engine.progress import NoticesOnly, Progress
+from ipm.engine.rehearsal import changed_behaviour
 from ipm.engine.runner import Runner
+from ipm.engine.stamps import changed_model, stamps_of
 from ipm.errors import InputError, Unfinished
 from ipm.experiment.file import gather
 from ipm.experiment.importing import Importing
@@ -29,6 +31,7 @@ from ipm.experiment.settings import OPTIONS, Launch
 from ipm.sandbox.base import BackendChoice
 from ipm.sandbox.opening import HOW_TO_ALLOW, code_exec_allowed
 from ipm.scoring.references import load_references
+from ipm.store.identity import differences
 from ipm.store.run import RunInfo, RunStore
 from ipm.tasks.suite import load_pack
 from ipm.text import listed, plural
@@ -144,26 +147,54 @@ def locate(options: Options, progress: Progress, base: RunInfo | None = None) ->
         """A finished run under another plan, or with other tools, is passed over. An unfinished one is refused."""
         if not is_run_of(earlier, asked := under(earlier.info.settings.prompt_version)):
             return False
+        if not is_done(earlier):
+            change = earlier.info.order and changed_behaviour(earlier, asked)
+            if change and not launch.fresh:
+                raise InputError(
+                    f"{earlier.folder} is unfinished, and {change}; add --fresh for a new run, "
+                    f"or go on all the same with `ipm resume {shlex.quote(str(earlier.folder))}`"
+                )
+            return not change
         planned = plan is None or plan.plan.hash == (earlier.info.plan or {}).get("hash")
-        return (planned and has_same_tools(earlier, asked)) or not is_done(earlier)
+        if not (planned and has_same_tools(earlier, asked) and earlier.info.local.stamps == stamps_of(asked.settings)):
+            return False
+        if not launch.fresh and (change := changed_behaviour(earlier, asked)):
+            outdated.append(f"This is not the run in {earlier.folder}: {change}.")
+            return False
+        return True
 
+    outdated: list[str] = []
     if launch.out:
         store = RunStore(launch.out)
     else:
         same = next(filter(is_same, earlier_runs(design.settings.model)), None)
         store = same if same and not (launch.fresh and is_done(same)) else RunStore(new_folder(design))
+        if outdated and not same:
+            progress.notify(outdated[0])
     if (done := is_done(store)) and launch.fresh:
         raise InputError(f"{store.folder} holds a finished run; for --fresh, name a new folder with --out")
     chosen = under(store.info.settings.prompt_version) if store.exists else design
+    if store.exists:
+        _warn_of_changes(store, chosen, progress, rehearse=bool(launch.out))
     return Located(chosen, store.folder, plan, launch, examiner, done)
 
 
+def _warn_of_changes(store: RunStore, design: Design, progress: Progress, rehearse: bool) -> None:
+    """A folder that the user has named is taken at their word."""
+    if store.info.kind != "ladder" or differences(store.info, design):  # it will be refused
+        return
+    change = changed_model(store.info, stamps_of(design.settings)) or (rehearse and changed_behaviour(store, design))
+    if change:
+        progress.notify(f"Warning: {change}, so the trials in {store.folder} are not of what you have now.")
+
+
 def resume(folder: str | Path, options: Options, progress: Progress) -> Ending:
-    info = RunStore.open(folder).info
+    info = (store := RunStore.open(folder)).info
     if info.kind != "ladder":
         raise InputError(f"{folder} holds graded replies, and has no calls to resume; use `ipm score`")
     examiner, options = Examiner.of(options), without_marking(options)
     design, _ = designed(options, info)
+    _warn_of_changes(store, design, progress, rehearse=True)
     return carry_out(design, Path(folder), progress, None, read_launch(options).deviation, examiner)
 
 
@@ -205,6 +236,7 @@ class _Sittings:
             from ipm.cluster.driver import open_cluster
 
             runner.spread = open_cluster
+        runner.traffic.budget.add(*judges_spending(self.store.folder))
         self.scoring.budget = runner.traffic.budget
         runner.set_course = partial(set_course, design, self.store, self.unscorable, scores, self.progress, pilot)
         runner.goes_on, self.begun = self.begun, True
@@ -257,6 +289,7 @@ def carry_out(
             try:
                 if design.operation.score:
                     scoring.finish()
+                    _note_suite(store, design.operation.suite)
                 unjudged = examiner.unfinished(f"ipm score {shlex.quote(str(store.folder))}")
                 return Ending(_reported(store), unfinished or unjudged)
             except InputError as error:
@@ -271,6 +304,12 @@ def carry_out(
             if store.exists:
                 progress.notify(f"Interrupted. To go on: {_resume_command(store, examiner)}")
             raise
+
+
+def _note_suite(store: RunStore, suite: Path | None) -> None:
+    """A finished run may be scored against corrected answers, which later commands must then find."""
+    if (local := store.info.local).operation.suite != suite:
+        store.set_local(local.model_copy(update={"operation": local.operation.model_copy(update={"suite": suite})}))
 
 
 def _reported(store: RunStore) -> Run:

@@ -24,7 +24,6 @@ from ipm.errors import InputError
 from ipm.files import replacing
 from ipm.gateway.line import parts_in
 from ipm.store import journal
-from ipm.store.identity import FOUND
 from ipm.store.records import CallRecord, JournalRecord, StartRecord, StopRecord, TrialRecord
 from ipm.store.run import Order, RunStore
 from ipm.store.units import Units
@@ -41,10 +40,8 @@ def scouted(
     """The design with nothing left to find, or else why the run has stopped short of that."""
     if design.settings.control and not _has_control(design):
         progress.notify("There is no control: answers in free text cannot be put to a vote.")
-    if store.exists and (
-        found := {name: value for name in FOUND if (value := getattr(store.info.settings, name)) is not None}
-    ):
-        design = design.with_settings(**found)
+    if store.exists:
+        design = design.as_found_by(store.info.settings)
     if design.settings.seeks_parts:
         if (reason := run(design, 1)) not in (None, PILOT):
             return design, reason

@@ -10,8 +10,12 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
+from ipm.core.sources import hashes_of, imported_by
 from ipm.errors import InputError
 from ipm.files import hash_file, hash_value, read_text
+
+_folders: set[str] = set()  # those that were added to `sys.path`
+_neighbours: dict[str, tuple[Path, str]] = {}  # by module: the file that it last stood for, and that file's hash
 
 
 @dataclass(frozen=True)
@@ -23,6 +27,10 @@ class Plugin:
 
     def describe(self, error: BaseException) -> str:
         return _describe(error, self.file or Path(self.name))
+
+    def hash_with_imports(self) -> str:
+        files = hashes_of(imported_by(self.file)) if self.file else {}
+        return hash_value([self.source_hash, files]) if files else self.source_hash
 
 
 def portable(reference: str) -> str:
@@ -99,8 +107,7 @@ def _from_file(file: Path, name: str, reference: str) -> Plugin:
     module = ModuleType(f"ipm_plugin_{source_hash[:12]}")
     module.__file__ = str(file)
     sys.modules[module.__name__] = module
-    if str(file.parent) not in sys.path:
-        sys.path.append(str(file.parent))  # so that it can import its neighbours, as a script can
+    _offer_neighbours(file)
     try:
         exec(compile(source, file, "exec"), module.__dict__)
     except Exception as error:
@@ -108,6 +115,22 @@ def _from_file(file: Path, name: str, reference: str) -> Plugin:
     if not hasattr(module, name):
         raise InputError(f"{file} defines no {name}; check the name after the colon")
     return Plugin(reference, getattr(module, name), file, source_hash)
+
+
+def _offer_neighbours(file: Path) -> None:
+    """It imports them as a script would: as they now are, and not the namesakes beside a file loaded earlier."""
+    if (folder := str(file.parent)) in _folders or folder not in sys.path:
+        _folders.add(folder)
+        earlier = [each for each in sys.path if each in _folders and each != folder]
+        sys.path[:] = [*(each for each in sys.path if each not in _folders), folder, *earlier]
+    now = {
+        name.removesuffix(".py").removesuffix("/__init__").replace("/", "."): (path, hash_file(path))
+        for name, path in imported_by(file).items()
+    }
+    if any(_neighbours.get(name, each) != each for name, each in now.items()):
+        for name in {*now, *(name.partition(".")[0] for name in now)}:
+            sys.modules.pop(name, None)
+    _neighbours.update(now)
 
 
 def _describe(error: BaseException, file: Path) -> str:

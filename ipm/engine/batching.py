@@ -11,7 +11,7 @@ from datetime import datetime
 import msgspec
 
 from ipm.core.messages import ApiName, Reply, Request
-from ipm.core.provider import Call, QuotaSpent, SetupFault, TransientFault
+from ipm.core.provider import Call, QuotaSpent, SetupFault, TransientFault, passes_through, refuse_untranslated
 from ipm.engine.budget import UNSEEN_TOKENS, most_usd
 from ipm.engine.dispatch import EMPTY_RETRIES, RetriesSpent, call_record
 from ipm.engine.effects import CallLost
@@ -40,6 +40,7 @@ class _Asked:
     variant: str
     unit: int
     answer: asyncio.Future[CallRecord]
+    passed_as: ApiName | None  # an SDK client's request goes as it was written, where the server speaks its API
     attempts: int = 1
 
 
@@ -83,8 +84,14 @@ class Batcher:
             server.cancel()
 
     async def send(self, model: Model, key: str, request: Request, call: Call, variant: str, unit: int) -> CallRecord:
+        provider, wire = model.replicas[0], request.wire
+        try:
+            await refuse_untranslated(provider, request, model.name)
+            passed_as = wire.api if wire and await passes_through(provider, wire.api) else None
+        except TransientFault as fault:
+            raise RetriesSpent(str(fault)) from None
         answer: asyncio.Future[CallRecord] = asyncio.get_running_loop().create_future()
-        self._asked[key] = _Asked(model, key, request, call, variant, unit, answer)
+        self._asked[key] = _Asked(model, key, request, call, variant, unit, answer, passed_as)
         self._arrived.set()
         return await answer
 
@@ -132,7 +139,11 @@ class Batcher:
                 if not held:
                     self._traffic.stop(refusal)
                 break
-            api, body = self._apis[asked.model.name].provider.write(asked.request, asked.call)
+            provider = self._apis[asked.model.name].provider
+            if api := asked.passed_as:
+                body = provider.passed_body(asked.request)
+            else:
+                api, body = provider.write(asked.request, asked.call)
             written, kind = msgspec.json.encode(body), (asked.model.name, api)
             sizes[kind] += len(written)
             if len(parts[kind][-1]) >= MOST_CALLS or (parts[kind][-1] and sizes[kind] > MOST_BYTES):
@@ -227,6 +238,8 @@ class Batcher:
             raise TransientFault("a batch expired, was cancelled or did not arrive, so some of its calls never ran")
         if isinstance(result, Failure):
             return provider.settle(result, asked.request)
+        if asked.passed_as:
+            return msgspec.structs.replace(provider.read(asked.passed_as, result, asked.request), wire=result)
         reply = provider.read(provider.api_for(asked.request), result, asked.request)
         if reply.finish == "empty" and asked.attempts <= min(EMPTY_RETRIES, self._retries):
             raise TransientFault(f"{asked.model.name} sent an empty reply", usage=reply.usage)

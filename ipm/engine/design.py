@@ -20,6 +20,7 @@ from ipm.errors import InputError
 from ipm.experiment.settings import DEFAULT_MARGIN, Operation, Settings
 from ipm.experiment.subject import subject_and_rungs
 from ipm.files import hash_file, hash_value
+from ipm.store.identity import FOUND
 from ipm.store.run import Hashes, Order, RungInfo, Variant, hash_tasks
 from ipm.store.schedule import Schedule
 from ipm.tasks.statement import exhibits, needs_pictures, statement, text_of
@@ -99,7 +100,7 @@ class Design:
             ),
             build=build_hash(plugin.source_hash for plugin in self.plugins.values()),
             script=hash_file(self.script) if self.script else None,
-            environment=self.environments.plugin.source_hash if self.environments.plugin else None,
+            environment=self.environments.plugin.hash_with_imports() if self.environments.plugin else None,
         )
 
     def with_settings(self, **found: object) -> "Design":
@@ -107,6 +108,10 @@ class Design:
         settings, voting = self.settings.model_copy(update=found), any(rung.control for rung in self.runnable)
         subject, rungs = subject_and_rungs(settings, self.operation, self.plugins, voting)
         return replace(self, settings=settings, subject=subject, runnable=rungs)
+
+    def as_found_by(self, stored: Settings) -> "Design":
+        found = {name: value for name in FOUND if (value := getattr(stored, name)) is not None}
+        return self.with_settings(**found) if found else self
 
     def units(self) -> Iterator[Work]:
         return units_of(self.tasks, self.variants, self.settings, self.schedule(Order()), count())

@@ -3,6 +3,7 @@
 A call's key covers the model's name, its parameters and the request. What else can change a reply is checked here.
 """
 
+import shlex
 from array import array
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
@@ -14,13 +15,16 @@ from msgspec.structs import replace
 from ipm.core.messages import Reply
 from ipm.engine.design import Design
 from ipm.engine.models import price_lists, route_prices, servers_of
+from ipm.engine.resuming import read_history
 from ipm.engine.sharing import call_key
+from ipm.engine.stamps import changed_model, stamps_of
 from ipm.errors import InputError
 from ipm.experiment.settings import VERIFIER_ROLES, Settings
 from ipm.sandbox.opening import choose_backend, code_exec_allowed
 from ipm.store import journal
 from ipm.store.identity import changed_values
-from ipm.store.records import CallRecord, ToolRecord, Unit, unit_of
+from ipm.store.jobs import Jobs
+from ipm.store.records import BatchRecord, CallRecord, ToolRecord, Unit, unit_of
 from ipm.store.run import RunInfo, RunStore
 from ipm.store.units import Effect
 from ipm.text import listed, plural
@@ -53,9 +57,18 @@ class Source:
         self._damaged: list[int] = []
         self.calls = 0  # of a model, that may be taken
         self.preflight: dict[str, Reply] = {}
-        for _, offset, record in journal.scan(store.journal, CallRecord, ToolRecord, damaged=self._damaged.append):
-            assert isinstance(record, CallRecord | ToolRecord)
-            self._see(offset, record)
+        jobs, kinds = Jobs(), (CallRecord, ToolRecord, BatchRecord)
+        for _, offset, record in journal.scan(store.journal, *kinds, damaged=self._damaged.append):
+            assert isinstance(record, kinds)
+            jobs.see(record)
+            if not isinstance(record, BatchRecord):
+                self._see(offset, record)
+        out = any(job.calls and job.model in self._prices for job in jobs.open.values())
+        if out and not self._damaged and not read_history(store).complete:
+            raise InputError(
+                f"{store.folder} has a batch that is not yet collected, whose calls would be paid for again; "
+                f"first: ipm resume {shlex.quote(str(store.folder))}"
+            )
 
     def offered(self, unit: Unit) -> dict[str, Effect]:
         if unit not in self._offsets:
@@ -136,6 +149,8 @@ def _obstacle(info: RunInfo, design: Design, role: str) -> str | None:
         return listed(found)
     if model == "scripted" and info.hashes.script != design.hashes.script:
         return "the scripted model's script has changed"
+    if changed := changed_model(info, {name: stamp for name, stamp in stamps_of(now).items() if name == model}):
+        return changed
     if model == "symbolic" and info.hashes.build != design.hashes.build:
         return "the solver is of another build"
     old = (info.local.servers or servers_of(before, info.local.operation)).get(model, ())

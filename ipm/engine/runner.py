@@ -23,6 +23,7 @@ from ipm.engine.probation import Probation
 from ipm.engine.progress import Progress, Tally
 from ipm.engine.recorder import Recorder
 from ipm.engine.resuming import History, check_same_run, check_same_tools, read_history
+from ipm.engine.stamps import stamps_of
 from ipm.engine.toolbox import Toolbox
 from ipm.engine.traffic import Traffic
 from ipm.engine.unit import run_unit
@@ -64,6 +65,7 @@ class Runner:
             check_same_run(store, design)
             store.remember_tasks(design.tasks)
             history = read_history(store, keep_unpriced=operation.max_usd is not None)
+            self.traffic.budget.add(history.calls, history.usd + history.held_usd)  # a judge may yet draw on it
             if history.complete:
                 return None
             check_same_tools(store, design)
@@ -97,7 +99,7 @@ class Runner:
             toolbox = await self._open_toolbox()
             stack.callback(toolbox.close)
             if store.exists:
-                self._count_earlier_spending(history, models)
+                self._hold_for_earlier_calls(history, models)
             # Twice as many units as connections, so that tools and back-off never leave a connection idle.
             self._lanes = 1 if design.settings.isolate else 2 * operation.concurrency
             if operation.batch or history.jobs.open:  # a job that is paid for is collected, flag or no flag
@@ -198,11 +200,10 @@ class Runner:
     def _local(self) -> Local:
         # A cluster is used only when it is named, so that a run resumes without one.
         operation = self.design.operation.model_copy(update={"ray": None})
-        servers = servers_of(self.design.settings, operation)
-        return Local(operation=operation, scaffolds=self.design.code_files, servers=servers)
+        servers, stamps = servers_of(self.design.settings, operation), stamps_of(self.design.settings)
+        return Local(operation=operation, scaffolds=self.design.code_files, servers=servers, stamps=stamps)
 
-    def _count_earlier_spending(self, history: History, models: Models) -> None:
-        self.traffic.budget.add(history.calls, history.usd + history.held_usd)
+    def _hold_for_earlier_calls(self, history: History, models: Models) -> None:
         self.traffic.budget.overrun_usd = history.overrun_usd
         if self.traffic.budget.max_usd is not None:
             prices = {model.name: model.prices for model in models.all}

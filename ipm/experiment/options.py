@@ -66,8 +66,13 @@ def read_options(
         if "agent" in given:
             raise InputError("--agent and --program each name what is measured; give one")
         given |= {"program_dir": given.get("program_dir", Path()), "is_program": True}
-    if given.keys() & {"ladder", "agent", "parts"}:  # an extension's top rung may cost something else
+    elif "agent" in given and settings.is_program:
+        given = {"is_program": False, "program": None, "program_dir": None, "parts": (), "trial_calls": None} | given
+    if given.keys() & {"ladder", "agent", "program", "parts"}:  # an extension's top rung may cost something else
         given["control_samples"] = None
+    if "parts" in given:
+        kept = {part: each for part, each in settings.switches.items() if part in given["parts"]}
+        given |= {"found_parts": None, "switches": kept}
     if isinstance(table := given.get("parts"), Mapping):
         switches = {part: validate(Switch, each, f"parts.{part}") for part, each in table.items() if each != {}}
         given |= {"parts": tuple(table), "switches": switches}

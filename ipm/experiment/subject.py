@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import replace
+from itertools import combinations
 from pathlib import Path
 from typing import get_args
 
@@ -31,6 +32,7 @@ def subject_and_rungs(
         raise InputError("--source names files of your own agent, and this run has none; leave it out")
     named = sources.named(operation.sources)
     files = {name: sources.hashes_of(_imported(plugin) | named) for name, plugin in plugins.items()}
+    _check_namesakes(files)
     rungs = tuple(replace(rung, files=files[rung.plugin.name]) if rung.plugin else rung for rung in rungs)
     if settings.control and can_vote:
         rungs += (control_rung(settings.scaffold, settings.control_samples or 1),)
@@ -48,6 +50,16 @@ def _check(settings: Settings, operation: Operation) -> None:
         raise InputError("a program is given its task as text; leave out --encoding image")
     if unknown := settings.route_prices.keys() - settings.routes.keys():
         raise InputError(f"--route-price: no --route names {min(unknown)}; add one, or check the spelling")
+
+
+def _check_namesakes(files: dict[str, dict[str, str]]) -> None:
+    """One process has one module of each name."""
+    for (one, ones), (other, others) in combinations(files.items(), 2):
+        if differing := [name for name in ones if others.get(name, ones[name]) != ones[name]]:
+            raise InputError(
+                f"{one} and {other} both import {differing[0]}, but not the same one; "
+                "rename one, or run each alone and use `ipm compare`"
+            )
 
 
 def _program(settings: Settings, operation: Operation) -> Subject:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from importlib import import_module
 from typing import Any, Literal
 
-from ipm.providers.endpoints import KEY_VARIABLES, Redactor
+from ipm.providers.endpoints import Redactor, key_variables
 
 _OPENAI_URLS = ("OPENAI_BASE_URL", "OPENAI_API_BASE")
 _ANTHROPIC_URLS = ("ANTHROPIC_BASE_URL", "ANTHROPIC_API_URL", "ANTHROPIC_API_BASE")
@@ -19,9 +19,9 @@ class Access:
     url: str
     token: str
 
-    def environment(self, key_variables: Iterable[str]) -> dict[str, str]:
+    def environment(self, more_keys: Iterable[str]) -> dict[str, str]:
         """This process's own, less every variable that holds one of its keys."""
-        keys = (*KEY_VARIABLES, *key_variables)
+        keys = key_variables(*more_keys)
         redact = Redactor(*keys)
         kept = {
             name: value

@@ -144,7 +144,12 @@ class AnthropicBatches(BatchApi):
         return found
 
 
-def batch_api(provider: Provider, model: str) -> BatchApi:
-    if not isinstance(provider, ServedProvider) or provider.provider not in ("openai", "anthropic"):
+def check_batches(model: str) -> None:
+    if model.partition("/")[0] not in ("openai", "anthropic"):
         raise SetupFault(f"--batch needs an openai/ or anthropic/ model, and {model} is neither; leave it out")
+
+
+def batch_api(provider: Provider, model: str) -> BatchApi:
+    check_batches(model)
+    assert isinstance(provider, ServedProvider)
     return (AnthropicBatches if provider.provider == "anthropic" else OpenAIBatches)(provider)

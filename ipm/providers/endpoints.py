@@ -19,6 +19,7 @@ DEFAULT_URLS = {
 OTHER_KEY = "IPM_API_KEY"
 CLOUD_KEYS = {"openai": ("OPENAI_API_KEY",), "anthropic": ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN")}
 KEY_VARIABLES = (OTHER_KEY, "OPENAI_ADMIN_KEY", *CLOUD_KEYS["openai"], *CLOUD_KEYS["anthropic"])
+_NAMED: set[str] = set()  # every api_key_env that this process has read
 _CLOUD_HOSTS = {"openai": r"([a-z]+\.)?api\.openai\.com", "anthropic": r"api\.anthropic\.com"}
 _EXAMPLE = "http://127.0.0.1:8000/v1"
 
@@ -111,6 +112,7 @@ def find_endpoint(provider: str, base_url: str | None, api_key_env: str | None =
         if not re.fullmatch(r"[A-Za-z_]\w*", api_key_env, re.ASCII):  # it may be the key itself, so it is not repeated
             raise SetupFault("api_key_env takes the name of the variable that holds the key, such as GROQ_API_KEY")
         variables = (api_key_env,)
+        _NAMED.add(api_key_env)
     variable = next((name for name in variables if os.environ.get(name, "").strip()), variables[0])
     key = os.environ.get(variable, "").strip() or None
     if api_key_env and key is None:
@@ -123,11 +125,15 @@ def find_endpoint(provider: str, base_url: str | None, api_key_env: str | None =
     return Endpoint(provider, url, cloud, variable, key)
 
 
+def key_variables(*more: str | None) -> set[str]:
+    return {*KEY_VARIABLES, *_NAMED, *filter(None, more)}
+
+
 class Redactor:
     """Takes the keys that this process knows out of what a server or a program sent back."""
 
-    def __init__(self, *more_variables: str) -> None:
-        keys = {os.environ.get(name, "").strip() for name in (*KEY_VARIABLES, *more_variables)}
+    def __init__(self, *more_variables: str | None) -> None:
+        keys = {os.environ.get(name, "").strip() for name in key_variables(*more_variables)}
         # A placeholder such as "EMPTY" or "12345678" is no secret, and may well be part of an honest reply.
         secrets = {key for key in keys if len(key) >= 16 or (len(key) >= 8 and not (key.isalpha() or key.isdigit()))}
         spellings = {spelling for key in secrets for spelling in (key, key.replace("/", r"\/"))}

@@ -163,13 +163,20 @@ class ServedProvider(ABC):
         assert isinstance(result, Failure)
         return self.settle(result, request)
 
-    async def _pass_on(self, request: Request, call: Call) -> Reply:
+    def passed_body(self, request: Request) -> Json:
+        """For a request whose `wire` is in an API that this server speaks."""
         wire = request.wire
         assert wire
         api = APIS[wire.api]
         body = api.with_params(wire.body, self.params) | {"model": self.config.name}
         if not any(body.get(field) for field in api.LIMITS):  # a budget can hold only against a limit
             body[self.limit_field(wire.api)] = request.max_tokens // (as_count(body.get("n")) or 1)
+        return body
+
+    async def _pass_on(self, request: Request, call: Call) -> Reply:
+        wire = request.wire
+        assert wire
+        api, body = APIS[wire.api], self.passed_body(request)
         if call.on_event or body.get("stream"):
             body = api.streamed(body)
         passed = {name.lower(): value for name, value in wire.headers.items() if name.lower() in _PASSED_HEADERS}

@@ -56,7 +56,8 @@ def _refuse_leaks(store: RunStore, found: Verification) -> None:
 
 
 def _refuse_private_text(store: RunStore, copy: RunStore) -> None:
-    redact, canary, local = Redactor(), CANARY_PREFIX.encode(), _local_folders(store)
+    redact = Redactor(store.info.local.operation.api_key_env)
+    canary, local = CANARY_PREFIX.encode(), _local_folders(store)
     runs_own_code = store.info.settings.model.startswith("command/") or any(r.source_hash for r in store.info.rungs)
     for path in sorted(path for path in copy.folder.rglob("*") if path.suffix in (".json", ".jsonl", ".py")):
         # A task or a model's reply may well make up a key, or speak of /home/user.

@@ -8,7 +8,7 @@ from ipm.analysis.frontier import ModelsSummary, Pair
 from ipm.report import charts, wording
 from ipm.report.blocks import Chart, Command, Report, Section, Table
 from ipm.report.numbers import bracketed, point
-from ipm.report.sections import faults, run_report
+from ipm.report.sections import faults, forecast, run_report
 from ipm.text import listed, plural
 
 _ON_FRONTIER = "*"
@@ -29,7 +29,7 @@ def models_report(found: ModelsSummary) -> Report:
         "Every model and rung",
         [*_chart(found), _table(found, "Every model and rung", every)] if every else [],
         marks=list(marks),
-        findings=[" ".join(_answer(found)), *_faults(found)],
+        findings=[" ".join(_answer(found)), *_of_each(found)],
         brief=[_table(found, "The frontier: nothing else is both better and cheaper", found["frontier"])],
         caveats=[*_caveats(found), *(f"{listed(models)}: {line}" for line, models in said.items())],
         commands=[
@@ -74,9 +74,9 @@ def _answer(found: ModelsSummary) -> Iterator[str]:
         yield f"{wording.together(rivals)} {verb} less and may do as well: too few tasks to tell."
 
 
-def _faults(found: ModelsSummary) -> Iterator[str]:
+def _of_each(found: ModelsSummary) -> Iterator[str]:
     for model, summary in found["models"].items():
-        if section := faults.section(summary):
+        for section in filter(None, (faults.section(summary), forecast.section(summary))):
             yield from (f"{model}: {line}" for line in section.findings)
 
 

@@ -63,6 +63,17 @@ def remembered(folder: Path) -> tuple[JudgeChoice, bool] | None:
     return found.choice, found.place == _place(folder)
 
 
+def spent_by_judge(folder: Path) -> tuple[int, float]:
+    """The calls and the dollars that count against a budget."""
+    calls, usd = 0, 0.0
+    for record in journal.read(folder / "journal.jsonl", CallRecord, BilledRecord):
+        if isinstance(record, CallRecord):
+            calls, usd = calls + (not record.reused), usd + (record.spent_usd or 0)
+        elif isinstance(record, BilledRecord):
+            usd += record.spent_usd or record.held_usd or 0
+    return calls, usd
+
+
 def _place(folder: Path) -> str:
     return hash_value([str(folder.resolve()), folder.stat().st_ino])
 
@@ -96,19 +107,15 @@ class Judge:
         return open_provider(choice.model, config)
 
     def open(self, folder: Path, spent: Budget | None = None) -> "closing[Judge]":
-        """`spent` is the run's own budget, which the judge shares. The two never have calls in flight together."""
+        """`spent` is the run's own budget, with the judge's earlier calls in it. The two never have calls in flight
+        together."""
         self._file = folder / "journal.jsonl"
-        self._budget = spent or Budget(self._operation.max_calls, self._operation.max_usd)
+        self._budget = spent or Budget(self._operation.max_calls, self._operation.max_usd, *spent_by_judge(folder))
         if self._may_call:
             folder.mkdir(parents=True, exist_ok=True)
             self._closing.enter_context(FileLock(folder / ".lock", thread_local=False))
             write_json(folder / "judge.json", _Remembered(choice=self.choice, place=_place(folder)).model_dump())
-        for record in journal.read(self._file, CallRecord, BilledRecord):
-            if isinstance(record, CallRecord):
-                self._calls[record.key] = record
-                self._budget.add(not record.reused, record.spent_usd or 0)
-            elif isinstance(record, BilledRecord):
-                self._budget.add(0, record.spent_usd or record.held_usd or 0)
+        self._calls |= {record.key: record for record in journal.read(self._file, CallRecord)}
         return closing(self)
 
     def close(self) -> None:

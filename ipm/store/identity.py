@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple, Protocol
 
 from ipm.experiment.settings import Settings
-from ipm.store.run import Hashes, RungInfo
+from ipm.store.run import Hashes, RungInfo, RunInfo
 from ipm.text import listed
 
 Json = dict[str, Any]
@@ -50,7 +50,8 @@ def differences(before: Identity, now: Identity, clean: Callable[[Json], Json] =
         old_names, new_names = [before.settings.ladder], [now.settings.ladder]
     if old_names != new_names:
         found.append(f"the ladder was {listed(old_names, 40)} and is now {listed(new_names, 40)}")
-    found += dict.fromkeys(_edits(before.rungs, now.rungs))
+    lists_files = isinstance(before, RunInfo) and before.order is not None
+    found += dict.fromkeys(_edits(before.rungs, now.rungs, lists_files))
     result = [Difference(words, words) for words in found]
     for name, whose, plain in _HASHES:
         for stated in changed_hash(f"the {whose} hash", getattr(before.hashes, name), getattr(now.hashes, name)):
@@ -59,14 +60,16 @@ def differences(before: Identity, now: Identity, clean: Callable[[Json], Json] =
     return result
 
 
-def _edits(before: Sequence[RungInfo], now: Sequence[RungInfo]) -> Iterator[str]:
-    """The first release hashed no file but the scaffold's own, so a rung that has none on record is held to none."""
+def _edits(before: Sequence[RungInfo], now: Sequence[RungInfo], lists_files: bool) -> Iterator[str]:
+    """The first release hashed no file but the scaffold's own, so its runs are held to no other."""
     earlier = {rung.agent or rung.name: rung for rung in before}
     for rung in now:
         was = earlier.get(name := rung.agent or rung.name, rung)
         if was.source_hash != rung.source_hash:
             yield f"the scaffold {name} has changed"
-        elif edited := was.files and sorted({file for file, _ in was.files.items() ^ rung.files.items()}):
+        elif (lists_files or was.files) and (
+            edited := sorted({file for file, _ in was.files.items() ^ rung.files.items()})
+        ):
             yield f"{listed(edited)}, which {name} uses, has changed"
 
 

@@ -95,6 +95,7 @@ class Local(Document):
     operation: Operation = Field(default_factory=Operation)
     scaffolds: dict[str, Path] = {}  # the file of each piece of the user's code
     servers: dict[str, tuple[str, ...]] = {}  # by model
+    stamps: dict[str, str] = {}  # of each model that can change under its name
 
 
 class RunInfo(Document):

@@ -113,6 +113,10 @@ def _figures(info: RunInfo, results: Summary, name: str) -> Fields:
     rung, metric = results["rungs"][name], results["metric"]
     # With several attempts, the score that goes with their number is that of the best. It exists for quality alone.
     best = rung["best_attempt"] and rung["best_attempt"]["quality"] if metric == "quality" else None
+    agent = next(each.agent for each in info.rungs if each.name == name)
+    judge, scorer = results.get("judge"), results.get("scorer")
+    marked = judge and f"The scores are model-judged, by {judge['model']}."
+    marked = marked or (scorer and f"The scores are from the author's own scorer, {scorer}.")
     return {
         "run_id": info.id,
         "run": run_identity(info),
@@ -123,7 +127,7 @@ def _figures(info: RunInfo, results: Summary, name: str) -> Fields:
         "pack_hash": info.hashes.pack,
         "model": without_paths(info.settings.model),
         "rung": name,
-        "label": rung["label"],
+        "label": f"{rung['label']} ({agent})" if agent else rung["label"],
         "attempts": results["method"]["attempts"] if best else 1,
         "metric": metric,
         "score": best or rung[metric],
@@ -132,7 +136,7 @@ def _figures(info: RunInfo, results: Summary, name: str) -> Fields:
         **{axis: rung["cost"][axis] for axis in ("seconds", "flops", "joules")},
         "load_dependent": results["method"]["load_dependent"],
         "build": info.hashes.build,
-        "deviations": results["deviations"],
+        "deviations": [*results["deviations"], *filter(None, [marked])],
         "audit": results["audit"]["status"],
     }
 
