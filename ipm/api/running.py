@@ -205,7 +205,7 @@ def with_data(options: Options, progress: Progress) -> Options:
         return options
     from ipm.api.data import imported
 
-    return imported(options, progress.notify)
+    return imported(options, progress.notify) | {"pack": None}  # not that of a run which is being extended
 
 
 def designed(options: Options, base: RunInfo | None = None) -> tuple[Design, "Registered | None"]:

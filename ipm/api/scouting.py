@@ -77,7 +77,7 @@ def _with_parts(design: Design, store: RunStore, progress: Progress) -> Design:
     parts = tuple(dict.fromkeys(part for call in calls for part in parts_in(call.request)))
     trials = list(journal.read(store.journal, TrialRecord))
     own = [trial for trial in trials if trial.rung in (rung.name for rung in store.info.rungs if rung.agent)]
-    _rewrite(store, lambda trial: False)  # so that a mended program is tried afresh
+    records = _rewrite(store, lambda trial: False)  # so that a mended program is tried afresh
     if all(map(has_failed, own)):
         for line in (own[0].log or "").splitlines():
             progress.notify(line)
@@ -87,7 +87,7 @@ def _with_parts(design: Design, store: RunStore, progress: Progress) -> Design:
     design = design.with_settings(found_parts=tuple(sorted(parts, key=lambda part: part != "system")))
     if parts:
         progress.notify(f"The parts of {name}: {listed(design.subject.agent.parts, 40)}.")
-    _settle(store, design)
+    _settle(store, design, records)
     return design
 
 
@@ -105,28 +105,34 @@ def _with_samples(design: Design, store: RunStore, progress: Progress) -> Design
     samples = min(_most_samples(design), max(1, round(fmean(spent) / fmean(one))))
     progress.notify(f"The control is a vote among {plural(samples, 'sample')}, to cost what {top} does.")
     design = design.with_settings(control_samples=samples)
-    _rewrite(store, lambda trial: trial.rung != CONTROL)
-    _settle(store, design)
+    _settle(store, design, _rewrite(store, lambda trial: trial.rung != CONTROL))
     return design
 
 
-def _rewrite(store: RunStore, keeps: Callable[[TrialRecord], bool]) -> None:
-    """Every call stays. With no start record, the journal fits `run.json` both before and after it is settled."""
+def _rewrite(store: RunStore, keeps: Callable[[TrialRecord], bool]) -> list[JournalRecord]:
+    """Every call stays. The start records are returned but not written: without them, the journal fits `run.json`
+    both before and after it is settled."""
 
     def kept(records: Iterable[JournalRecord]) -> Iterator[JournalRecord]:
         for record in records:
             if isinstance(record, StopRecord):
                 yield replace(record, reason=record.reason or "its first trials were done")
-            elif keeps(record) if isinstance(record, TrialRecord) else not isinstance(record, StartRecord):
+            elif not isinstance(record, TrialRecord) or keeps(record):
                 yield record
 
+    records = list(kept(entry.record for entry in Units(store).read(store.journal)))
+    _write(store, (record for record in records if not isinstance(record, StartRecord)))
+    return records
+
+
+def _write(store: RunStore, records: Iterable[JournalRecord]) -> None:
     with replacing(store.journal) as file:
-        file.writelines(map(journal.encode_line, kept(entry.record for entry in Units(store).read(store.journal))))
+        file.writelines(map(journal.encode_line, records))
         file.flush()
         os.fsync(file.fileno())
 
 
-def _settle(store: RunStore, design: Design) -> None:
+def _settle(store: RunStore, design: Design, records: list[JournalRecord]) -> None:
     settled = {
         "settings": design.settings,
         "rungs": design.rungs,
@@ -135,3 +141,5 @@ def _settle(store: RunStore, design: Design) -> None:
         "trials": design.schedule(store.info.order or Order()).trials,
     }
     store.replace_info(store.info.model_copy(update=settled))
+    run_hash = store.run_hash()
+    _write(store, (replace(each, run_hash=run_hash) if isinstance(each, StartRecord) else each for each in records))

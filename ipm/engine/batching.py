@@ -127,7 +127,7 @@ class Batcher:
 
     async def _submit_wave(self) -> None:
         """The earliest units' calls go first, as far as the budget reaches. Each holds its worst case."""
-        budget, held = self._traffic.budget, {}
+        budget, held = self._traffic.budget, dict[str, float]()
         parts: defaultdict[tuple[str, ApiName], list[dict[str, bytes]]] = defaultdict(lambda: [{}])
         sizes: defaultdict[tuple[str, ApiName], int] = defaultdict(int)
         for asked in sorted(self._asked.values(), key=lambda asked: asked.unit):

@@ -4,6 +4,7 @@ import time
 import pytest
 
 import ipm
+from ipm.store.run import RunInfo
 from tests.support.ladders import calls_of, trials_of
 
 ASKING = "async def solve(task, context):\n    text = (await context.ask(task.prompt)).text\n"
@@ -120,6 +121,7 @@ def test_a_run_that_hashed_no_neighbours_as_in_the_first_release_still_resumes(b
     (bench.folder / "helping.py").write_text("WORD = 'a'")
     with monkeypatch.context() as released:
         released.setattr("ipm.core.sources.imported_by", lambda file: {})
+        released.setattr("ipm.engine.runner.RunInfo", lambda **fields: RunInfo(**fields | {"order": None}))
         bench.agent(f"import helping\n{ASKING}    return text", "--max-calls", 3, expect=3)
     assert '"files"' not in (bench.out / "run.json").read_text()
     assert bench.ipm("resume", "run", "--max-calls", 9, "--json").json["calls"]["sent"] == 2

@@ -138,3 +138,20 @@ def test_same_model_vouches_for_one_address_only(run, server, other):
     assert not ipm("extend", "a", "--base-url", other.url, "--same-model", "--out", "b", "--json").json["calls"]["sent"]
     third = other.url.replace("127.0.0.1", "localhost")
     assert ipm("extend", "b", "--base-url", third, "--out", "c", "--json").json["calls"]["reused"] == 0
+
+
+def test_an_extension_takes_a_longer_file_of_another_name(run, here):
+    run("--ladder", "A0", "--out", "run")
+    (here / "more.csv").write_text((here / "sums.csv").read_text() + "What is 9 + 1?,10\n")
+    calls = ipm("extend", "run", "--data", "more.csv", "--json").json["calls"]
+    assert (calls["reused"], calls["sent"]) == (4, 1)
+
+
+def test_an_unfinished_run_is_not_silently_finished_by_another_agent(run, here):
+    (here / "my.py").write_text(ASKING.format("import os", "os.environ['ADVICE']"))
+    flags = ["--agent", "my.py:solve", "--ladder", "base"]
+    folder = run(*flags, "--pilot", 1, ADVICE="Be right.").json["run"]
+    assert "add --fresh" in run(*flags, ADVICE="Be wrong.", expect=2).err
+    assert quality(run(*flags, "--fresh", ADVICE="Be wrong.").json) == 0
+    again = run(*flags, ADVICE="Be right.").json
+    assert (again["run"], quality(again)) == (folder, 1)

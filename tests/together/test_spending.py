@@ -170,3 +170,8 @@ def test_the_register_says_whose_agent_it_was_and_that_a_model_judged_it(here, s
     assert [each["label"] for each in entries] == ["A0", "base (my.py:solve)"]
     assert (here / "register.md").read_text().count("model-judged") == 2
     assert ipm("register", "check", "--register", "register.jsonl", "--json").json["status"] == "passed"
+
+
+def test_a_pilot_with_a_control_forecasts_its_time_too(run):
+    piloted = run("--ladder", "A0", "--control", "vote", "--pilot", 2).json
+    assert piloted["forecast"]["seconds"] and ipm("verify", piloted["run"], "--json").json["status"] == "passed"
