@@ -1,4 +1,4 @@
-"""A number set in bold, which is how a chat model marks its result when it forgets the format."""
+"""What is set in bold, which is how a chat model marks its result when it forgets the format."""
 
 import re
 from fractions import Fraction
@@ -14,6 +14,22 @@ _DOUBTED = re.compile(
     r"|n['\u2019]t(?: be)?|\bnot be|[<>≤≥±√^/×+-])[ $]*+\Z",
     re.IGNORECASE,
 )
+_DENIED_BEFORE = re.compile(r"\b(?:not|never|neither|nor|whether|if|except|unlike)[ (]*+\Z", re.IGNORECASE)
+_DENIED_AFTER = re.compile(
+    r"\?|[ ,(]*+(?:n?or\b|(?:is|was|seems|would be|can)[ ]?(?:not|n't|wrong|incorrect))", re.IGNORECASE
+)
+
+
+def standing_bold(text: str) -> set[str]:
+    """The words in bold near the reply's end, less those that it denies or offers as one of several."""
+    text = text[-20_000:]
+    return {
+        bold[1]
+        for bold in BOLD.finditer(text)
+        if not _DENIED_AFTER.match(text, bold.end())
+        and not _DENIED_BEFORE.search(before := words_before(text, bold.start()))
+        and (_is_bullet(before) or not _DOUBTED.search(before))
+    }
 
 
 def bold_number(text: str) -> Fraction | None:

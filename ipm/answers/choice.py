@@ -3,10 +3,10 @@
 import re
 from functools import lru_cache
 
-from ipm.answers.bold import BOLD
+from ipm.answers.bold import standing_bold
 from ipm.answers.finals import MOST_CHARACTERS, Found, Stated, last_answer, less_label
 from ipm.answers.languages import CHANGES_BEFORE, plain_width
-from ipm.answers.mentions import UNUSABLE, Unusable
+from ipm.answers.mentions import UNUSABLE, Unusable, words_before
 from ipm.answers.quantities import undecorated, whole_number
 from ipm.answers.reader import Reading
 from ipm.answers.short import bare_words
@@ -17,19 +17,27 @@ Chosen = str | Unusable | None
 _NAMED = r"(?i:(?:option|choice|letter|answer)[ ])"
 _LETTER = re.compile(
     rf"""(?:(?i:the)[ ](?={_NAMED}))?(?P<named>{_NAMED})?
-    (?: [(\[{{"'][ ]?(?P<bracketed>[A-Za-z])[ ]?[)\]}}"'] | (?P<closed>[A-Za-z])\)
+    (?: [(\[{{"'<]{{1,2}}[ ]?(?P<bracketed>[A-Za-z])[ ]?[)\]}}"'>]{{1,2}} | (?P<closed>[A-Za-z])\)
       | (?P<bare>[A-Za-z])(?![A-Za-z0-9'\u2019]) )""",
     re.VERBOSE,
 )
 _AFTER_LETTER = re.compile(
     r"$|[.,:;!/&](?![a-z]\.)|[ ]*+[-\u2013\u2014(]|[ ](?:because|since|as|which|is|or|and)\b|[^ -~]"
 )
-_ANOTHER = re.compile(
-    r"[ ,.;(]*?(?:[,/&]|(?i:or|and|maybe|perhaps|possibly)\b)(?:[ ,]|(?i:or|and|maybe|perhaps|possibly)\b)*+"
+_JOINT = (
+    r"(?i:or|and|maybe|perhaps|possibly|(?:but|(?:al)?though) it (?:could|might|may)(?: also)? be)\b|或者?|[和与及]"
 )
+_ANOTHER = re.compile(rf"[ ,.;(]*?(?:[,/&]|{_JOINT})(?:[ ,]|{_JOINT})*+")
+_LETTER_BESIDE = re.compile(r"[ ]*+(?:[-;\u2013][ ]*+\(?|\()([A-Z])\)?\.?$")
 _ENDS_LIST = re.compile(r"[ )]*+(?:$|[.,;/]|(?:or|and)\b)")
 _DENIED = re.compile(r"[ ,]*+(?:is|seems|would be|can)[ ]?(?:not|n't|wrong|incorrect|false)\b", re.IGNORECASE)
-_IN_SENTENCE = re.compile(rf"\(([A-Z])\)|{_NAMED}([A-Z])\b|\b([A-Z])(?=[.]?$)")
+# A letter that ends a sentence is an option only after such words: "vitamin C" and "so do I" name none.
+_LEADS_TO_A_LETTER = (
+    r"(?:^|[^A-Za-z /][ ]?|\b(?i:is|be|was|s|as|choose|pick|select|with|for|say|guess|leaves|gives|so|thus|therefore"
+    r"|hence|probably|likely|definitely|clearly|and|or|nor|not|but|est|es|ist|lautet)[ ])"
+)
+_IN_SENTENCE = re.compile(rf"\(([A-Z])\)|{_NAMED}([A-Z])\b|{_LEADS_TO_A_LETTER}\b([A-Z])(?=[.]?$)")
+_ENDS_IN_A_LETTER = re.compile(r"\b[A-Z]\)?\.?$")
 _DOUBT = re.compile(
     r"\b(?:not|no|never|neither|nor|either|or|if|whether|unless|maybe|perhaps|possibly|might|could|except|but)\b|n't\b",
     re.IGNORECASE,
@@ -51,7 +59,7 @@ def read_choice(contract: TextContract, text: str, cut_off: bool) -> Reading | N
         if not place.words:
             return None
         if chosen := options.opening(place.words):
-            return Found(chosen)
+            return Found(UNUSABLE if options.is_next_in_list(text[place.end : place.end + 1000], chosen) else chosen)
         chosen = options.within(place.words)
         return Found(chosen, weak=place.kind == "sentence") if chosen else None
 
@@ -75,12 +83,15 @@ def _unmarked(options: "_Options", text: str, cut_off: bool) -> Chosen:
             [True, False],
         )
         if (alone or not reviews_options) and (chosen := options.opening(line)):
+            *earlier, closing = _SENTENCE_END.split(line)
+            if earlier and _ENDS_IN_A_LETTER.search(closing) and options.within(closing) not in (None, chosen):
+                return None  # it opens with one option, and ends with another
             return chosen if alone or all(options.opening(each) in (None, chosen) for each in neighbour) else None
     if cut_off:
         return None
-    named = (match[1] or match[2] for match in _IS_RIGHT.finditer(text))
+    named = (match[1] or match[2] for match in _IS_RIGHT.finditer(text) if not _is_in_doubt(text, match.start()))
     called_right: set[Chosen] = {letter for letter in named if letter in options.letters}
-    in_bold = {options.opening(words) for words in {match[1] for match in BOLD.finditer(text[-20_000:])}} - {None}
+    in_bold = {options.opening(words) for words in standing_bold(text)} - {None}
     for found in (called_right, in_bold):
         if found:
             return found.pop() if len(found) == 1 else None
@@ -120,8 +131,10 @@ class _Options:
         """The option that the words begin by naming."""
         if whole := self.by_text(words):
             return whole
-        words = undecorated(words).replace("*", "").replace("$", "").strip(_LEAD)
+        words = undecorated(words).replace("*", "").replace("$", "").replace("__", "").strip(_LEAD)
         letter, rest = self._letter(words)
+        if words.startswith("A:") and not bare_words(rest[1:]).startswith(self._texts.get("A", "")):
+            return None if "A:" in rest else self.opening(rest[1:])  # as in "Q: ... A: ..."
         if letter is None:
             return self._text_then_remark(words)
         if _DENIED.match(rest):
@@ -140,7 +153,9 @@ class _Options:
         named = [match for match in _IN_SENTENCE.finditer(sentence) if match[match.lastindex or 0] in self.letters]
         if named:
             letters = {match[match.lastindex or 0] for match in named}
-            doubted = _is_doubted(sentence[: named[0].start()]) or _DENIED.match(sentence, named[0].end())
+            doubted = _is_doubted(sentence[: named[0].start(named[0].lastindex or 0)]) or _DENIED.match(
+                sentence, named[0].end()
+            )
             return letters.pop() if len(letters) == 1 and not doubted and "?" not in sentence else None
         bare = f" {bare_words(sentence)} "
         held = {letter: text for letter, text in self._texts.items() if len(text) > 1 and _holds(bare, text)}
@@ -150,6 +165,11 @@ class _Options:
         rest = bare.replace(held[letter], " ")
         rivals = any(_holds(rest, text) for text in held.values())
         return None if rivals or _is_doubted(rest) or "?" in rest else letter
+
+    def is_next_in_list(self, after: str, letter: Chosen) -> bool:
+        """Whether the next line is nothing but another option, with its letter."""
+        listed = _LISTED.match(line := after.lstrip(" \r").removeprefix("\n").partition("\n")[0])
+        return bool(listed and listed[1] != letter and self.by_text(line[listed.end() :]) == listed[1])
 
     def _letter(self, words: str) -> tuple[str | None, str]:
         match = _LETTER.match(words)
@@ -165,6 +185,8 @@ class _Options:
         return (letter, rest) if letter in self.letters else (None, words)
 
     def _offers_another(self, letter: str, rest: str) -> bool:
+        if (beside := _LETTER_BESIDE.match(rest)) and beside[1] in self.letters:
+            return beside[1] != letter
         joint = _ANOTHER.match(rest)
         if not joint:
             return False
@@ -189,6 +211,11 @@ class _Options:
 
 def _holds(sentence: str, text: str) -> bool:
     return text in sentence and bool(re.search(rf"(?<![\w.,/-]){re.escape(text)}(?![\w/]|[.,]\d)", sentence))
+
+
+def _is_in_doubt(text: str, start: int) -> bool:
+    """By its own clause, as in "neither A nor B is correct"."""
+    return _is_doubted(re.split(r"[.,;:!\n]|\b(?:so|but|and)\b", words_before(text, start))[-1])
 
 
 def _is_doubted(words: str) -> bool:

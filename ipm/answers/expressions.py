@@ -14,6 +14,9 @@ from ipm.tasks.task import TextContract
 
 _DELIMITERS = re.compile(r"(?<!\\)\$|(?<!\\)\\[()\[\]]|\*\*(?![\d(])|(?<![\w)])\*\*|`")
 _LOOKS = re.compile(r"\\(?:left|right|displaystyle|q?quad|[Bb]igg?[lr]?)(?![a-z])|(?<!\\)\\[!,;: ]|~")
+_ROW_GAP = re.compile(r"(?<=\\\\)\[[\d.]++(?:pt|e[mx]|mm)\]")
+_BARE_NAME = re.compile(r"(?<![\\a-zA-Z])(pi|sin|cos|tan|cot|sec|csc|log|ln)(?:(?<=pi)\b|(?=\())")
+_RECURRING = re.compile(r"(?<![\d.])(\d{0,20}+)\.(\d{0,20}+)\\(?:overline|bar)\{(\d{1,20}+)\}")
 _WORDS = re.compile(r"\\(?:text(?:bf|it|rm|normal)?|math(?:rm|bf|it)|mbox)[ ]?\{([^{}]*+)\}")
 _DEGREES = re.compile(r"\^\{?\\circ\}?|°|\\\$")
 _WITH_UNIT = re.compile(r"[\d}][ ]*+\\(?:text|mbox|mathrm)[ ]?\{[ ~]*+[^\W\d]{2}|[\d}][ ]++[^\W\d]{2}|\\?%|\\text\{ ")
@@ -38,7 +41,7 @@ _OPENS_WITH_A_WORD = re.compile(r"(?!sqrt|pi\b|sin|cos|tan|cot|log|ln\b|exp)[a-z
 _SPAN = re.compile(r"\$\$?([^$]++)\$\$?|\\\((.*?)\\\)")
 _CONCLUSION = re.compile(r"\b(?:is|are|equals) (?:\$([^$]{1,300}+)\$|\\\(((?:(?!\\\)).){1,300}+)\\\))\.?\Z")
 _UNESCAPED_COMMAND = re.compile(r"(?<!\\)\\(?!u[0-9a-fA-F]{4})[a-zA-Z{]")
-_DOUBT = re.compile(r"\b(?:not|or|either|maybe|perhaps|than|least|most|between|if)\b|n't", re.IGNORECASE)
+_DOUBT = re.compile(r"\b(?:not|or|either|maybe|perhaps|than|least|most|between|if|twice|half)\b|n't", re.IGNORECASE)
 _OR_AFTER = re.compile(r"[$ ,(]*+(?:\\\))?[ ,(]*+or(?: maybe| perhaps)? \$?(-?[\d./]*\d)")
 _OR_BEFORE = re.compile(r"(-?\d[\d./]*+)\$?,? or [$\\( ]*+\Z")
 
@@ -48,7 +51,7 @@ def read_expression(contract: TextContract, text: str, cut_off: bool) -> Reading
     text = plain_width(text)
     value = last_answer(text, cut_off, lambda place: _expression(text, place))
     if value is UNUSABLE and not cut_off:
-        value = _boxes_in_a_row(text)
+        value = boxes_in_a_row(text)
     elif value is None and not cut_off:
         value = _unmarked(text)
     if not isinstance(value, str) or not (canonical := canonical_expression(value)):
@@ -66,7 +69,15 @@ def as_latex(expression: str) -> str:
     for symbol, command in _SYMBOLS.items():
         text = text.replace(symbol, command)
     text = _ROOT.sub(lambda root: f"\\sqrt{{{root[1] or root[2]}}}", text)
-    return re.sub(r"(?<![\\a-zA-Z])pi\b", r"\\pi ", text).replace("**", "^").strip()
+    text = re.sub(r"(?<=[)\]]) ?U ?(?=[(\[])", r"\\cup ", _RECURRING.sub(_as_fraction, _ROW_GAP.sub("", text)))
+    text = re.sub(r"(\\[dt]?frac) ?\\pi ?(\d)", r"\1{\\pi}{\2}", text)
+    return _BARE_NAME.sub(r"\\\1 ", text).replace("**", "^").strip()
+
+
+def _as_fraction(recurring: re.Match[str]) -> str:
+    whole, once, again = recurring.groups()
+    numerator = int(whole + once + again) - int(whole + once or 0)
+    return f"\\frac{{{numerator}}}{{{'9' * len(again)}{'0' * len(once)}}}"
 
 
 def number_of(expression: str) -> Fraction | None:
@@ -119,15 +130,17 @@ def _expression(text: str, place: Stated) -> Found | None:
         return Found(UNUSABLE if hedged else _Expression(place.words))
     words = _COMMENTARY.split(place.words, maxsplit=1)[0]
     value = _DELIMITERS.sub("", words).strip(" *")
+    if place.words.startswith(". Or ", len(words)):
+        return Found(UNUSABLE)
     if value and not _OPENS_WITH_A_WORD.match(value):
-        return Found(_Expression(value))
+        return Found(_Expression(value), weak=place.kind == "sentence" and " than " in value)
     spans = [span[1] or span[2] for span in _SPAN.finditer(words)]
     if len(spans) == 1 and not _DOUBT.search(words):
         return Found(_Expression(spans[0]), weak=place.kind == "sentence")
     return Found(_Expression(value), weak=True) if value and not _PROSE.search(value) else None
 
 
-def _boxes_in_a_row(text: str) -> str | None:
+def boxes_in_a_row(text: str) -> str | None:
     """Several boxes side by side are one list, as of an equation's roots. That is never a single value."""
     row: list[Stated] = []
     for place in stated_places(text):

@@ -20,7 +20,7 @@ _MARKER = re.compile(
     (?P<box>\\(?:boxed|fbox)[ ]?\{{)
   | (?P<json>[{QUOTES}](?:final_)?answer[{QUOTES}][ ]?:\s*+)
   | (?P<label>
-        <answer> | (?<!\#)\#\#\#\#(?=[ ]?\S[^\n]{{0,80}}+\s*+\Z)
+        <answer> | <\|begin_of_box\|> | (?<!\#)\#\#\#\#(?=[ ]?\S[^\n]{{0,80}}+\s*+\Z)
       | (?:\banswer|{"|".join(ANSWER_WORDS)})[*_]*+[ ]?[:=](?!=)
       | ^[#*_ ]*+(?:final[ ])?answer[*_ \r]*+$
     )
@@ -31,6 +31,11 @@ _MARKER = re.compile(
            [ ](?:is|(?:should|must|would)[ ]be)\b[*]*+[ ]?:?|[*]*+:)
       | (?:{ANSWER_IS})[ ]?:?
     )
+  | (?P<correction>
+        \bcorrection[*]*+:
+      | \b(?:wait|oops|sorry|actually),?[ ](?:no|that(?:'s|[ ]is)[ ](?:wrong|incorrect)|I[ ]was[ ]wrong)[.,:!][ ]
+        (?:it[ ](?:is|should[ ]be|must[ ]be)\b|(?=option[ ][A-Z][ ]is[ ](?:correct|right)))
+    )
     """,
     re.VERBOSE | re.IGNORECASE | re.MULTILINE,
 )
@@ -38,6 +43,7 @@ _BRACE = re.compile(r"\\.|[{}]", re.DOTALL)
 _GAP = re.compile(r"(?:\s|[*_]++(?=\s)|```\w*+|(?:\\\[|\$\$)(?=[ \r]*+\n))*+")
 _BARE_JSON_VALUE = re.compile(r"[^,}\n]{0,200}+")
 _GIVING_UP = re.compile(r"[\s(*]*+(?:none of|neither|n/a\b|unknown|unclear|(?:I )?(?:cannot|can't|do not|don't))", re.I)
+_ONE_OBJECT = re.compile(r"\s*+(?:```(?:json)?\s*+)?\{\s*+\".*\}[\s`]*+", re.DOTALL)
 _ONLY_A_LABEL = re.compile(r"\A\s*+(?:final )?answer:\s*+", re.IGNORECASE)
 
 
@@ -48,6 +54,7 @@ class Stated:
     end: int
     words: str | None  # None where it is broken off, or is a list of several
     written: str = ""  # in JSON, the value as it was typed
+    corrects: bool = False  # it takes back what came before, and so is no rival to it
 
 
 class Found(NamedTuple):
@@ -59,6 +66,8 @@ def last_answer(text: str, cut_off: bool, interpret: Callable[[Stated], Found | 
     """The value at the last place that gives one. None if no place does, and UNUSABLE for a hedge or a draft."""
     weak = None
     places = [place for place in stated_places(text) if not is_supposed(text, place.start)]
+    if _ONE_OBJECT.fullmatch(text):  # what its other fields say is no answer
+        places = [place for place in places if place.kind == "json"] or places
     for index in reversed(range(len(places))):
         place = places[index]
         found = interpret(place)
@@ -72,7 +81,7 @@ def last_answer(text: str, cut_off: bool, interpret: Callable[[Stated], Found | 
         if found.weak or is_illustration(text, place.start):
             weak = weak or found
             continue
-        for earlier in reversed(places[:index]):
+        for earlier in reversed([] if place.corrects else places[:index]):
             if not are_joined(text, earlier.end, place.start):
                 break
             if (rival := interpret(earlier)) and rival.value != found.value:
@@ -92,7 +101,7 @@ def stated_places(text: str) -> Iterator[Stated]:
         else:
             gap = _GAP.match(text, marker.end())
             assert gap
-            line = text[gap.end() : gap.end() + MOST_CHARACTERS].partition("\n")[0].partition("</answer>")[0]
+            line = _first_line(text[gap.end() : gap.end() + MOST_CHARACTERS])
             end = gap.end() + len(line)
             if following and following.start() < end:
                 line = re.sub(
@@ -102,12 +111,20 @@ def stated_places(text: str) -> Iterator[Stated]:
                 if not line.strip("$\\([{ "):
                     continue  # it only hands over to the next place
             kind: Literal["label", "sentence"] = "label" if marker.lastgroup == "label" else "sentence"
-            yield Stated(kind, marker.start(), end, line.strip() or None)
+            yield Stated(kind, marker.start(), end, line.strip() or None, corrects=marker.lastgroup == "correction")
 
 
 def less_label(text: str) -> str:
     """A reply that is only `Answer: VALUE` obeys a plain-text contract as well as the bare value does."""
     return _ONLY_A_LABEL.sub("", text).strip()
+
+
+def _first_line(text: str) -> str:
+    """A matrix that opens on it runs on to its end."""
+    line = text.partition("\n")[0]
+    if "\\begin{" in line and (end := text.find("\\end{")) > len(line):
+        line = text[:end] + text[end:].partition("\n")[0]
+    return line.partition("</answer>")[0].partition("<|end_of_box|>")[0]
 
 
 def _boxed(text: str, marker: re.Match[str]) -> Stated:

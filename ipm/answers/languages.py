@@ -13,7 +13,8 @@ ANSWER_WORDS = (
     *("ответ", "відповідь", "उत्तर", "الجواب", "الإجابة", "答案", "回答", "答え", "答", "정답", "답"),
 )
 ANSWER_IS = (
-    r"答案[是为為]|答えは|정답은|antwort[ ](?:ist|lautet)|réponse[ ]est|re?spuesta[ ]es|resposta[ ]é|risposta[ ]è"
+    r"答案[是为為选選]|故[选選]|答えは|正解は|정답은"
+    r"|antwort[ ](?:ist|lautet)|réponse[ ]est|re?spuesta[ ]es|resposta[ ]é|risposta[ ]è"
 )
 
 _SCALES_BY_POWER = {

@@ -15,6 +15,7 @@ from ipm.answers.numbers import exact_value, plain_number
 from ipm.answers.phrases import Phrase, read_phrase
 from ipm.answers.quantities import offers_another, undecorated, whole_number
 from ipm.answers.shapes import Shape, folded
+from ipm.answers.verdicts import opening_verdict, unmarked_verdict
 
 LITERAL = "\ufffc"  # stands for each character of an object or list that has been read already
 MOST_PHRASE_CHARACTERS = 10_000
@@ -129,6 +130,8 @@ def _phrased(shape: Shape, text: str, marker: _Marker, limit: int, text_end: int
     if phrase is None:
         gave_up = is_final and is_last_line and LITERAL not in words
         return _unusable(shape, marker.start, start + len(words)) if gave_up else None
+    if kind != "pair" and isinstance(phrase.value, str) and not field.choices and (word := opening_verdict(words)):
+        phrase = Phrase(word, weak=phrase.weak and folded(phrase.value) == folded(word))
     sentence_end = _SENTENCE_END.search(words)
     end = start + (sentence_end.start() if sentence_end else len(words))
     if kind == "pair":
@@ -194,6 +197,9 @@ def _bare(shape: Shape, text: str) -> Iterator[Mention]:
     [(name, field)] = shape.properties.items()
     lines = [line for line in map(str.strip, _FENCE_LINE.sub("", text).split("\n")) if line.strip("$\\[]")]
     if not lines or LITERAL in lines[-1] or len(lines[-1]) > MOST_PHRASE_CHARACTERS:
+        return
+    if field.kinds == {"string"} and not field.choices and (word := unmarked_verdict(text, lines)):
+        yield Mention(len(text), len(text), {name: word}, "bare", weak=True)
         return
     last = _bare_value(lines[-1], field, alone=len(lines) == 1)
     if last and not (len(lines) > 1 and _bare_value(lines[-2], field, alone=False)):

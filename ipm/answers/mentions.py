@@ -36,6 +36,8 @@ _ILLUSTRATION = re.compile(
 _ASSERTION = re.compile(r"\b(?:final|correct(?:ed|ion)?|so|therefore|thus|hence|actually|wait|instead)\b", re.I)
 _SUPPOSITION = re.compile(
     r"(?:\b(?:if|whether|suppose|supposing|assume|assuming|try|trying)(?: that)?(?: the)?"
+    r"|\b(?:(?:might|may|could) (?:think|guess)|first,? I thought|(?:first|initially) thought)(?: that)?(?: the)?"
+    r"|\btempting|\bwhy \S++ is the(?: correct| best| right)?"
     r"|\b(?:not|never|rather than|instead of))[ $*`(\\]*+\Z",
     re.IGNORECASE,
 )
@@ -53,11 +55,13 @@ def words_before(text: str, start: int) -> str:
 
 def is_supposed(text: str, start: int) -> bool:
     """Whether what begins here is only tried out or denied, as in "check whether the answer is 7"."""
-    return start > 0 and bool(_SUPPOSITION.search(text[max(0, start - 30) : start]))
+    return start > 0 and bool(_SUPPOSITION.search(text[max(0, start - 36) : start]))
 
 
 def is_illustration(text: str, start: int) -> bool:
     lead_in = words_before(text, start).rstrip().removesuffix("json").rstrip("`").rstrip()
+    if text.startswith("answer would", start):
+        lead_in += " answer would"
     sentence = _SENTENCE_START.split(lead_in.rpartition("\n")[2] + " ")[-1]
     return bool(_ILLUSTRATION.search(sentence) and not _ASSERTION.search(sentence))
 

@@ -44,6 +44,7 @@ _CHOICE_START = re.compile(
 _AFTER_CHOICE = re.compile(r"$|[.,:;!]| [-\u2013\u2014(]| (?:because|since|as)\b")
 _RIVAL = re.compile(r"[\s,.(]*+(?:(?:or|and|maybe|perhaps|possibly|/)[ ,]*+)++[(\"'*]*+(\w++)|, \(?(\w++)\)?\.?$", re.I)
 _HEDGED = re.compile(r"[ ,(]*+or\b|[ ,]*+(?:and )?[\"'\u201c\[]", re.IGNORECASE)
+_OR_NEXT = re.compile(r"[.!] Or\b")
 _ABBREVIATION = re.compile(r"\b\w\.\w\.$")
 _FRACTION = re.compile(r"\\[dt]?frac\{(\w++)\}\{(\w++)\}")
 _ITEM_SEPARATOR = re.compile(r",\s*+(?:and )?|;\s*+| and ")
@@ -117,7 +118,9 @@ def _text(written: str, plain: str, shape: Shape, labelled: bool) -> Phrase | No
     if marked and _HEDGED.match(written, marked.end()):
         return Phrase(UNUSABLE)
     words = (marked[1] or marked[2]) if marked else _COMMENTARY.split(plain, maxsplit=1)[0]
-    if words.count("}") > words.count("{"):  # the marker was inside a box
+    if not marked and _OR_NEXT.match(plain, len(words)):
+        return Phrase(UNUSABLE)
+    if words.count("}") > words.count("{") and any(map(str.isalnum, words)):  # the marker was inside a box
         words = words.rstrip("$. ").removesuffix("}").lstrip("} ")
     words = words.strip(" \t\r*").rstrip(",;!")
     if not _ABBREVIATION.search(words):

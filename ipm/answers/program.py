@@ -20,6 +20,7 @@ _TOP_LEVEL_RETURN = re.compile(r"^return\b", re.MULTILINE)
 _TOP_LEVEL_DEFINITION = re.compile(r"^(?:def|class) ", re.MULTILINE)
 _QUOTED_FENCE = re.compile(r"^> ?```", re.MULTILINE)
 _QUOTE_MARK = re.compile(r"^>(?!>) ?", re.MULTILINE)
+ADDED_IMPORT = "from typing import "
 _TYPING_NAME = re.compile(r"(?:[:,\[]|->) ?(Any|Callable|Dict|Iterable|List|Optional|Sequence|Set|Tuple|Union)\b")
 _SIGNATURE_IN_PROSE = re.compile(r"\)[ ]++[a-z]")
 
@@ -58,7 +59,7 @@ def _with_typing(kept: list[Statement]) -> list[str]:
     if named := {name for source in sources for name in _TYPING_NAME.findall(source)}:
         missing = sorted(named.difference(*(statement.binds for statement in kept)))
         if missing and not any(statement.is_future for statement in kept):
-            return [f"from typing import {', '.join(missing)}", *sources]
+            return [f"{ADDED_IMPORT}{', '.join(missing)}", *sources]
     return sources
 
 

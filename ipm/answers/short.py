@@ -2,7 +2,7 @@
 
 import re
 
-from ipm.answers.bold import BOLD
+from ipm.answers.bold import standing_bold
 from ipm.answers.finals import MOST_CHARACTERS, Found, Stated, last_answer, less_label
 from ipm.answers.languages import plain_width
 from ipm.answers.mentions import UNUSABLE
@@ -10,11 +10,13 @@ from ipm.answers.phrases import read_phrase
 from ipm.answers.quantities import undecorated, whole_number
 from ipm.answers.reader import Reading
 from ipm.answers.shapes import Shape, folded
+from ipm.answers.verdicts import opening_verdict, unmarked_verdict
 from ipm.tasks.task import TextContract
 
 _TEXT = Shape({"type": "string"}, {})
 _ARTICLE = re.compile(r"(?:the|an?) (?=\w\w)")
 _FENCE_LINE = re.compile(r"^[ \t]*+```\w*+[ \t\r]*+$", re.MULTILINE)
+_LAST_WORDS = re.compile(r"(?:[.:]|= ?[\d.]++)[ \r]*+\n[ \r]*+\n((?:\S++ ){0,4}\S++)(?<![.!?])\Z")
 _PADDED = re.compile(r"0\d")
 
 
@@ -26,8 +28,7 @@ def read_short(contract: TextContract, text: str, cut_off: bool) -> Reading | No
     if wordings is UNUSABLE or not whole or (wordings is None and cut_off):
         return None
     if not isinstance(wordings, tuple):
-        bold = {match[1] for match in BOLD.finditer(whole)}
-        wordings = (*(bold if len(bold) == 1 else ()), whole)
+        wordings = (*_set_apart(whole), whole)
     plain = "\n" not in text.strip() and less_label(text) == wordings[-1] and "**" not in text
     return Reading(wordings, canonical_words(wordings[0]), plain or (contract.instruction == "" and not cut_off))
 
@@ -35,7 +36,7 @@ def read_short(contract: TextContract, text: str, cut_off: bool) -> Reading | No
 def bare_words(text: str) -> str:
     """The form in which short answers are compared: no letter case, dressing, closing stop or opening article."""
     words = " ".join(folded(undecorated(text)).split())
-    words = words.lstrip("\"' ").rstrip("\"'.!,; ") or words
+    words = words.lstrip("\"' «「").rstrip("\"'.!,; »」") or words
     if len(words) > 2 and words[0] == words[-1] and words[0] in "$*_":
         words = words[1:-1].strip()
     return words[article.end() :] if (article := _ARTICLE.match(words)) else words
@@ -45,6 +46,16 @@ def canonical_words(text: str) -> str:
     words = bare_words(text)
     number = None if len(words) > MOST_CHARACTERS or _PADDED.match(words) else whole_number(words, units=False)
     return words if number is None else str(number)
+
+
+def _set_apart(text: str) -> list[str]:
+    """With no marker: a yes or no, the only words in bold, or a few words alone after a paragraph."""
+    lines = [line for line in map(str.strip, text.split("\n")) if line]
+    if word := unmarked_verdict(text, lines):
+        return [word]
+    if len(bold := standing_bold(text)) == 1:
+        return list(bold)
+    return [last[1]] if (last := _LAST_WORDS.search(text[-300:])) else []
 
 
 def _wordings(place: Stated) -> Found | None:
@@ -57,4 +68,6 @@ def _wordings(place: Stated) -> Found | None:
         return None
     if phrase.value is UNUSABLE:
         return Found(UNUSABLE)
+    if word := opening_verdict(place.words):
+        return Found((word, str(phrase.value), place.words))
     return Found((str(phrase.value), place.words), weak=phrase.weak and place.kind == "sentence")

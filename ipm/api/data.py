@@ -7,6 +7,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from ipm.answers.reader import READER_VERSION
 from ipm.api.packs import import_options, import_pack
 from ipm.engine.folders import RUNS
 from ipm.errors import CheckFailed, InputError
@@ -17,6 +18,7 @@ from ipm.tasks.manifest import MANIFEST
 from ipm.text import plural
 
 IMPORTS = RUNS / "data"
+_PASSED = f".passed-with-reader-{READER_VERSION}"  # an empty file in a suite whose every task passed its self-test
 
 
 def imported(options: Options, notify: Callable[[str], None]) -> Options:
@@ -28,31 +30,39 @@ def imported(options: Options, notify: Callable[[str], None]) -> Options:
         data = options["data"]
         source = Path(data) if isinstance(data, str | Path) else _written(data, Path(scratch) / "data.jsonl")
         name = re.sub(r"[^A-Za-z0-9_-]+", "-", source.name.partition(".")[0]).strip("-_")[:40] or "data"
+        written = Path(scratch) / "suite"
         made = import_pack(
             source,
             name,
-            Path(scratch) / "suite",
+            written,
             format=options.get("format"),
             options=import_options(options),
             sandbox=options.get("sandbox", "auto"),
             notify=notify,
+            has_passed=lambda: (_home(written, name) / _PASSED).exists(),
         )
         if failed := made.selftest.having("failed"):
             raise CheckFailed(
                 f"{source}: {plural(len(failed), 'task')} would be misjudged, such as {failed[0].id} "
                 f"({failed[0].reasons[0]}); `ipm pack import` lists them all"
             )
-        suite = IMPORTS / f"{name}-{hash_file(made.suite / MANIFEST)[:12]}"
+        suite = _home(written, name)
         if not suite.exists():
             made.suite.rename(suite)
             notify(f"Imported {plural(made.tasks, 'task')} into {suite}.")
             for line in made.preview():
                 notify(line)
+        if made.selftest.results and made.selftest.ok:
+            (suite / _PASSED).touch()
         if (not_run := made.selftest.having("not_run")) and any(":" in scorer for scorer in made.scorers):
             notify(f"Warning: on a made-up reply to {not_run[0].id}, {not_run[0].reasons[0]}.")
     return {name: value for name, value in options.items() if name not in ("data", *Importing.model_fields)} | {
         "suite": suite
     }
+
+
+def _home(suite: Path, name: str) -> Path:
+    return IMPORTS / f"{name}-{hash_file(suite / MANIFEST)[:12]}"
 
 
 def _written(frame: Any, file: Path) -> Path:

@@ -126,12 +126,13 @@ def import_pack(
     sealed: bool = False,
     sandbox: BackendChoice = "auto",
     notify: Notify = _silent,
+    has_passed: Callable[[], bool] = bool,
 ) -> NewPack:
-    """Make a pack from a file of tasks, and self-test it."""
+    """Make a pack from a file of tasks, and self-test it unless, once it is written, `has_passed` says that it has."""
     check_destination(Path(suite), name, replace)
     draft = read_draft(Path(source), format, options or ImportOptions())
     own = options.scorer if options and isinstance(options.scorer, OwnFunction) else None
-    return _add(draft, Path(suite), name, replace, sealed, sandbox, notify, own)
+    return _add(draft, Path(suite), name, replace, sealed, sandbox, notify, own, has_passed)
 
 
 def import_options(options: Mapping[str, Any], **more: Any) -> ImportOptions:
@@ -205,6 +206,7 @@ def _add(
     sandbox: BackendChoice,
     notify: Notify,
     own: OwnFunction | None = None,
+    has_passed: Callable[[], bool] = bool,
 ) -> NewPack:
     write_pack(suite, name, draft, replace=replace, sealed=sealed)
     tasks, warnings = len(draft.items), warnings_about(draft)
@@ -215,14 +217,15 @@ def _add(
     draft.items.clear()  # frees its memory: the self-test reads the pack from disk, as a run will
     for warning in warnings:
         notify(f"Warning: {warning}.")
-    if tasks >= _SLOW_TO_TEST:
+    needs_test = own is not None or not has_passed()
+    if needs_test and tasks >= _SLOW_TO_TEST:
         notify(f"The pack is written. Self-testing its {tasks:,} tasks takes a while; Ctrl-C skips only that.")
     return NewPack(
         suite,
         name,
         tasks,
         warnings,
-        selftest(suite, name, scorer=own, sandbox=sandbox, notify=notify),
+        selftest(suite, name, scorer=own, sandbox=sandbox, notify=notify) if needs_test else SelfTest(name),
         dict(scorers),
         first,
         encoding=encoding,

@@ -7,14 +7,17 @@ from dataclasses import dataclass
 
 from ipm.agents.ladder.climbing import LADDER
 from ipm.agents.ladder.config import ScaffoldConfig
-from ipm.scoring.references import CodeKey, References
+from ipm.analysis.private_text import secrets_of, words
+from ipm.scoring.references import References
 from ipm.scoring.scores import read_scores
 from ipm.store import journal
 from ipm.store.records import CallRecord, ToolRecord, TrialRecord
 from ipm.store.run import RunStore
 from ipm.tasks.statement import text_of
 from ipm.tasks.suite import CANARY_PREFIX
+from ipm.tasks.task import Task
 
+_BY_CHANCE = 10  # characters; a phrase no longer than this may stand in any request
 MATRIX = {"pack": "xa02", "tasks": ("MATH-003", "CODE-001", "CON-003"), "ladder": "A0..A5", "k": 2, "dev": True}
 
 # Quality on A0 to A5, worked out from the built-in script and the tasks' weights, constraints and tests.
@@ -65,7 +68,7 @@ def inspect(store: RunStore, references: References, expect_curve: bool) -> Insp
             "curve": _off_curve(trial, quality),
             "candidates": _unbalanced(trial, used),
             "caps": _over_caps(trial, used, store.info.settings.scaffold, store.info.settings.max_tokens),
-            "leaks": _leaks(trial, used, references),
+            "leaks": _leaks(store.tasks[trial.task], used, references),
             "energy": _invented_energy(trial, used, metered=store.info.energy_meter is not None),
         }
         name = f"{trial.task} on {trial.rung}, repeat {trial.repeat}"
@@ -119,18 +122,17 @@ def _over_caps(trial: TrialRecord, used: Records, config: ScaffoldConfig, max_to
     yield from (f"{count} {what}, over the cap of {cap}" for what, (count, cap) in limits.items() if count > cap)
 
 
-def _leaks(trial: TrialRecord, used: Records, references: References) -> Iterator[str]:
-    """Private text that was sent, unless the model itself had written it."""
-    key = references.by_task[trial.task].key
-    private = [CANARY_PREFIX]
-    if isinstance(key, CodeKey):
-        private += [(key.solution or CANARY_PREFIX).strip()]
-        private += [text for test in key.tests if len(text := str(list(test.args))[1:-1]) > 12]
+def _leaks(task: Task, used: Records, references: References) -> Iterator[str]:
+    """Private text that was sent, unless the task shows it or the model itself had written it."""
     asked = [record for record in used if isinstance(record, CallRecord)]
     sent = "\n".join(text_of(message.content) for record in asked for message in record.request.messages)
     written = "\n".join(record.reply.text if isinstance(record, CallRecord) else record.output for record in used)
-    if any(text in sent and (text == CANARY_PREFIX or text not in written) for text in private):
-        yield "a request holds a canary, a hidden test or the solution"
+    if CANARY_PREFIX in sent:
+        yield "a request holds a canary"
+    spelt, known = words(sent), words(task.model_dump_json() + written)
+    secrets = (secret for secret in secrets_of(references.by_task[task.id]) if len(secret.phrase) > _BY_CHANCE)
+    for what in {secret.what: None for secret in secrets if secret.phrase in spelt and secret.value not in known}:
+        yield f"a request holds {what}"
 
 
 def _invented_energy(trial: TrialRecord, used: Records, metered: bool) -> Iterator[str]:

@@ -119,7 +119,8 @@ def _serve() -> None:
         if hasattr(signal, "setitimer"):  # it ends this process even if ipm has been killed meanwhile
             signal.setitimer(signal.ITIMER_PROF, 3 * MOST_CPU_SECONDS)
         expected, given = map(parsed, json.loads(line))
-        print(json.dumps(bool(verify(expected, given, timeout_seconds=None))), flush=True)
+        equal = verify(expected, given, allow_set_relation_comp=True, timeout_seconds=None)
+        print(json.dumps(bool(equal)), flush=True)
 
 
 if __name__ == "__main__":

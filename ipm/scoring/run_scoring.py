@@ -7,6 +7,7 @@ from itertools import islice
 from msgspec.structs import replace
 
 from ipm.answers.reader import READER_VERSION
+from ipm.answers.versions import score_stands
 from ipm.errors import InputError
 from ipm.files import FORMAT_VERSION
 from ipm.sandbox.base import Sandbox
@@ -14,7 +15,7 @@ from ipm.scoring.grader import Grader, Submitted
 from ipm.scoring.references import References
 from ipm.scoring.scorers.judged import Judged
 from ipm.scoring.scorers.own import OwnFunction
-from ipm.scoring.scores import ScoresHeader, TrialScore, read_scores, read_scores_header, write_scores
+from ipm.scoring.scores import Score, ScoresHeader, TrialScore, read_scores, read_scores_header, write_scores
 from ipm.store import journal
 from ipm.store.records import TrialRecord
 from ipm.store.run import RunStore
@@ -40,12 +41,12 @@ def score_run(store: RunStore, pack: Pack, references: References, sandbox: Call
         header = replace(header, judge=judged.cost())
     elif before and replace(before, scorer=None, judge=None) == header:
         header = before  # the scorer or judge is not available, so its earlier marks stand
+    earlier = _earlier_scores(store) if before and _basis(before) == _basis(header) else iter(())
     if before and before.reader_version != READER_VERSION:
         was = _qualities(store)
-        write_scores(store, header, scores)
+        write_scores(store, header, _filled_in(iter(scores), _standing(earlier, before.reader_version, store, pack)))
         return _reader_changed(before.reader_version, was, _qualities(store))
-    same = before and _basis(before) == _basis(header)
-    write_scores(store, header, _filled_in(iter(scores), _earlier_scores(store) if same else iter(())))
+    write_scores(store, header, _filled_in(iter(scores), earlier))
     return None
 
 
@@ -99,6 +100,21 @@ def _earlier_header(store: RunStore) -> ScoresHeader | None:
 def _earlier_scores(store: RunStore) -> Iterator[TrialScore]:
     with suppress(InputError):
         yield from read_scores(store)
+
+
+def _standing(earlier: Iterator[TrialScore], version: int, store: RunStore, pack: Pack) -> Iterator[TrialScore]:
+    """Another reader's scores, with none in place of each that this reader might have changed."""
+    unknown = Score(None, False, unmeasured="the reader has changed; score it again where code may run")
+    for score, trial in zip(earlier, journal.read(store.journal, TrialRecord), strict=False):
+        qualities = [*(attempt.quality for attempt in score.attempts), *score.drafts]
+        texts, contract = list(_texts(trial)), pack.tasks[trial.task].contract
+        if _trial(score) != (trial.task, trial.variant, trial.repeat, trial.rung) or len(texts) != len(qualities):
+            return
+        stands = iter(
+            [score_stands(version, contract, *each[1:], was) for each, was in zip(texts, qualities, strict=True)]
+        )
+        attempts = tuple(attempt if next(stands) else unknown for attempt in score.attempts)
+        yield replace(score, attempts=attempts, drafts=tuple(was if next(stands) else None for was in score.drafts))
 
 
 def _basis(header: ScoresHeader) -> tuple[object, ...]:

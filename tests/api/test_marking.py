@@ -8,6 +8,8 @@ import pandas
 import pytest
 
 import ipm as api
+from ipm.api import packs
+from ipm.api.data import imported
 from tests.support.command import ipm
 from tests.support.marking import write_lines
 from tests.support.server import Server, error
@@ -226,3 +228,33 @@ def test_scoring_again_says_that_the_reader_has_changed(here):
         in ipm("score", "run").err
     )
     assert "reader" not in ipm("score", "run").err
+
+
+def test_a_first_readers_code_score_is_kept_where_this_reader_cannot_have_changed_it(here):
+    write_lines(here / "t.jsonl", [{"prompt": "Copy x.", "function": "f", "tests": [{"args": [1], "expected": 1}]}])
+    ipm("pack", "import", "t.jsonl", "--name", "p", expect=None)
+    plain, typed = "def f(x):\n    return x", "def f(x: Any):\n    return x"
+    cases = [(plain, 0.5, 0.5), (typed, 1, 1), (typed, 0, None), (f"[THINK]{plain}[/THINK]Done.", 1, None)]
+    write_lines(here / "r.jsonl", [{"task_id": 1, "reply": reply} for reply, _, _ in cases])
+    ipm("grade", "r.jsonl", "--suite", "suite", "--out", "run", expect=None)
+    file = here / "run" / "scores.jsonl"
+    header, *scores = map(json.loads, file.read_text().splitlines())
+    for score, (_, was, _) in zip(scores, cases, strict=True):
+        score["attempts"] = [{"quality": was, "format_ok": True}]
+    write_lines(file, [header | {"reader_version": 1}, *scores])
+    assert "2 could not be scored again" in ipm("score", "run").err
+    _, *scores = map(json.loads, file.read_text().splitlines())
+    assert [score["attempts"][0]["quality"] for score in scores] == [now for _, _, now in cases]
+
+
+def test_data_is_self_tested_until_every_task_of_it_has_passed(here, monkeypatch):
+    tested, selftest = [], packs.selftest
+    monkeypatch.setattr(
+        packs, "selftest", lambda suite, name, **rest: tested.append(name) or selftest(suite, name, **rest)
+    )
+    write_lines(here / "code.jsonl", [{"prompt": "Copy x.", "function": "f", "tests": [{"args": [1], "expected": 1}]}])
+    for answer in (42, 42, 43):
+        write_lines(here / "sums.jsonl", [{"question": "Six sevens?", "answer": answer}])
+        for name in ("sums.jsonl", "code.jsonl"):  # code may not run here, so its tasks never pass
+            imported({"data": name}, print)
+    assert (tested.count("sums"), tested.count("code")) == (2, 3)

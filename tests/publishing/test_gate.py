@@ -1,3 +1,4 @@
+import json
 import shutil
 
 import msgspec
@@ -62,9 +63,9 @@ def lose_a_draft(record):
     return record
 
 
-def send(text):
+def send(text, task="CODE-001"):
     def leak(record):
-        if isinstance(record, CallRecord) and record.task == "CODE-001":
+        if isinstance(record, CallRecord) and record.task == task:
             return replace(record, request=replace(record.request, messages=(Message("user", text),)))
         return record
 
@@ -79,6 +80,7 @@ def send(text):
         ("leaks", send("IPM-PRIVATE-x")),
         ("leaks", send(REFERENCES.by_task["CODE-001"].key.solution)),
         ("leaks", send(str(REFERENCES.by_task["CODE-001"].key.tests[-1].args))),
+        ("leaks", send(json.dumps(REFERENCES.by_task["MATH-003"].key.answer), "MATH-003")),
         ("energy", lambda r: replace(r, cost=replace(r.cost, joules=0.0)) if isinstance(r, TrialRecord) else r),
     ],
 )

@@ -28,7 +28,11 @@ _NAMES = {
     ),
     "system": (("system", "system_prompt"),),
     "instruction": (("instruction",),),
-    "passage": (("context", "passage"), ("paragraph", "article", "document", "story", "contexts", "passages")),
+    "passage": (
+        ("context", "passage"),
+        ("paragraph", "article", "document", "story", "contexts", "passages"),
+        ("body", "narrative", "flores_passage"),
+    ),
     "options": (("choices", "options"), ("answer_choices", "endings")),
     "rubric": (("rubric", "criteria"),),
     "incorrect": (("incorrect_answers",),),
@@ -48,7 +52,7 @@ _PREFIXES = (
     | {"tolerance": "tolerance", "tag": "tags"}
 )
 _OPTION = re.compile(
-    r"(?:(?:option|choice|opt|op|ending|answer|sol)_?)?([a-z])|(?:option|choice|opt|ending|sol)_?(\d\d?)"
+    r"(?:(?:option|choice|opt|op|ending|answer|sol)_?)?([a-z])|(?:option|choice|opt|ending|sol|mc_answer)_?(\d\d?)"
 )
 _DISTRACTOR = re.compile(r"(?:distractor|incorrect_answer|wrong_answer)_?\d")
 _SHOWN = ("prompt", "system", "instruction", "passage")
@@ -94,6 +98,8 @@ def find_columns(headings: tuple[str, ...], options: ImportOptions) -> Columns:
     for role in sorted(_NAMES, key=lambda role: role not in chosen):  # a heading chosen by flag is taken first
         if options.template and role in _SHOWN and role != "system":
             continue  # the template says what is shown
+        if role == "passage" and not columns.has("prompt"):
+            continue  # it may be promptfoo's only variable, and so the prompt
         for tier in _tiers(role, options):
             # A heading such as `query` is no answer where the template shows it.
             shown = columns.templated.values() if tier in _NAMES["answer"][3:] else ()

@@ -16,6 +16,7 @@ _LATEX = re.compile(
     r"\\(?:[dt]?frac|sqrt|pi|infty|circ|left|begin|text|boxed|cdot|times|pm|cup|sin|cos|tan|cot|log|ln|[lg]eq?|in"
     r"|alpha|beta|theta|math[a-z]{2,3})(?![a-z])|\\[!$%{]|[\w)}]\^[-\w{(]|^\$[^$]++\$$"
 )
+_PLAIN_MATHS = re.compile(r"0\d++|(?=.*\d)(?=.*(?:[+/=(]|\d[a-z]))[-+/=(), .\da-z]{2,200}")  # AIME writes 25 as 025
 _COMMANDS = re.compile(r"\\(?:text|mbox|begin|end|math[a-z]{2,3})[ ]?\{[^{}]*+\}|\\[a-zA-Z]++|sqrt|sin|cos|tan|log")
 _QUERY = re.compile(r"\s*+(?:select\b.*\bfrom\b|with\b.*\bas\s*+\(.*\bselect\b)", re.IGNORECASE | re.DOTALL)
 _ASKS_FOR_A_LIST = re.compile(
@@ -47,11 +48,14 @@ def pick(entries: list[Entry], answers: list[Any]) -> str:
         return "f1"
     if any(aliases_in(answer) for answer in given):
         return "match"
-    texts = [answer for answer in given if isinstance(answer, str)]
+    lone = (answer[0] if isinstance(answer, list) and len(answer) == 1 else answer for answer in given)
+    texts = [answer for answer in lone if isinstance(answer, str)]
     if sum(bool(_QUERY.match(text[:5000])) for text in texts) > len(given) / 2:
         return "sql"
     wordy = sum(bool(re.search(r"[^\W\d_]{3}", _COMMANDS.sub("", text))) for text in texts)
-    if any(_LATEX.search(text) for text in texts) and wordy <= len(given) / 2 and dict not in map(type, given):
+    sets_problems = plain(entries[0].columns.whole.get("prompt", "")) == "problem"
+    is_maths = any(_LATEX.search(text) or (sets_problems and _PLAIN_MATHS.fullmatch(text)) for text in texts)
+    if is_maths and wordy <= len(given) / 2 and dict not in map(type, given):
         return "math"
     if _are_nested(given):
         return "json"
@@ -105,6 +109,13 @@ def _are_variants(items: list[Any]) -> bool:
 
 def _refuse_unseen_options(entries: list[Entry], answers: list[Any]) -> None:
     unused = list(dict.fromkeys(heading for entry in entries for heading in entry.columns.unused))
+    numbered = [heading for heading in unused if heading[-1:].isdigit()]
+    stems = {heading.rstrip("0123456789") for heading in numbered}
+    if len(numbered) > 1 == len(stems) and set(map(str, answers)) <= set(map(str, range(len(numbered) + 1))):
+        raise Undecided(
+            f"its answers may be the numbers of {listed(list(map(quoted, numbered)))}, which would not be shown; "
+            "if those are options, call them option1, option2 and so on, or else add --scorer fields"
+        )
     unshown = sum(not re.search(r"\bB\b", entry.task["prompt"]) for entry in entries)
     if unused and all(map(is_letter, answers)) and unshown > len(entries) / 2:
         raise Undecided(

@@ -4,11 +4,13 @@ import re
 from collections.abc import Iterator
 from typing import Any, TypeGuard
 
+from ipm.answers.expressions import boxes_in_a_row
 from ipm.answers.finals import stated_places
 from ipm.authoring.importers.columns import plain
 from ipm.authoring.importers.rows import BadRow, Row, Rows, quoted
 
 _ANSWER_NAMES = {"answer", "reference", "target", "expected", "ideal", "function", "final_answer", "expected_answer"}
+_MARKED = {"target_scores", "mc1_targets", "multiple_choice_targets", "multiple_choice_scores"}
 _CHECK = re.compile(r"((?:not-)?[a-z][a-z-]*+)(?:\([\d.]++\))?(?::(.*)|\Z)", re.DOTALL)
 _CHECKS = {"equals": "match", "regex": "regex", "llm-rubric": "judge", "grade": "judge"}
 _CHECKS |= dict.fromkeys(("contains", "icontains", "contains-any", "icontains-any"), "contains")
@@ -38,15 +40,34 @@ def _questions(values: dict[str, Any]) -> Iterator[dict[str, Any]]:
             yield {"context": values.get("context")} | {k: v for k, v in question.items() if k != "is_impossible"}
     elif isinstance(stem := values.get("question"), dict) and "stem" in stem:
         yield values | {"question": stem["stem"], "choices": stem.get("choices")}
+    elif marked := _marked_options(values):
+        yield marked
     elif not _ANSWER_NAMES.isdisjoint(map(plain, values)):
         yield values
     elif _are_objects(chat := values.get("messages")) and len(chat) > 1 and chat[-1].get("role") == "assistant":
         yield values | {"messages": chat[:-1], "answer": chat[-1].get("content")}
     elif isinstance(solution := values.get("solution"), str) and "\\boxed" in solution:  # MATH
         boxes = [place.words for place in stated_places(solution) if place.kind == "box"]
-        yield values | {"answer": boxes[-1] if boxes else None}
+        yield values | {"answer": boxes_in_a_row(solution) or (boxes[-1] if boxes else None)}
     else:
         yield values
+
+
+def _marked_options(values: dict[str, Any]) -> dict[str, Any] | None:
+    """BIG-bench and TruthfulQA give each option a mark. They are shuffled later, as the right one often comes first."""
+    if values.keys().isdisjoint(_MARKED):
+        return None
+    options, marks = values.get("multiple_choice_targets"), values.get("multiple_choice_scores")
+    if isinstance(given := values.get("target_scores", values.get("mc1_targets")), dict):
+        listed = given.keys() == {"choices", "labels"}
+        options, marks = (given["choices"], given["labels"]) if listed else (list(given), list(given.values()))
+    if not (isinstance(options, list) and isinstance(marks, list) and len(options) == len(marks) > 1):
+        return None
+    if (marks.count(1), marks.count(0)) != (1, len(marks) - 1):
+        return None
+    right = marks.index(1)
+    kept = {name: value for name, value in values.items() if name not in {*_MARKED, *_ANSWER_NAMES, "targets"}}
+    return kept | {"answer": options[right], "incorrect_answers": options[:right] + options[right + 1 :]}
 
 
 def _are_objects(given: Any) -> TypeGuard[list[dict[str, Any]]]:

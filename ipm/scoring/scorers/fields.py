@@ -12,6 +12,7 @@ from pydantic import Field
 
 from ipm.answers.fields import read_as
 from ipm.answers.finals import Found, last_answer
+from ipm.answers.quantities import undecorated
 from ipm.answers.shapes import KINDS, folded, shape_of
 from ipm.core.scorer import AnswerKey, Case, Control, Mark, Miss, Scorer, Secret
 from ipm.files import Document
@@ -97,11 +98,12 @@ def _is_right_alone(case: Case[FieldsKey], contract: JsonContract, name: str, ex
         return False
     if len(value) <= len("(A)") and (option := _OPTION.fullmatch(value)) and isinstance(given, str):
         return bool((chosen := _OPTION.fullmatch(given)) and chosen[1] == option[1])
-    if value not in case.reply or f'"{name}"' in case.reply:
+    if folded(value) not in folded(case.reply) or f'"{name}"' in case.reply:
         return False
     stated = last_answer(case.reply, case.cut_off, lambda place: Found(place.words) if place.words else None)
     written = case.reply if stated is None else stated
-    return isinstance(written, str) and folded(written) in (folded(value), f"{folded(value)}.")
+    spellings = (written, undecorated(written)) if isinstance(written, str) else ()
+    return any(folded(each) in (folded(value), f"{folded(value)}.") for each in spellings)
 
 
 def _wrong_fields(key: FieldsKey) -> Iterator[Control]:

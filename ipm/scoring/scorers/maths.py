@@ -20,6 +20,17 @@ _WORD = re.compile(r"[a-z]{3,}")
 _POINT = re.compile(r"\([^()]*+\)")
 _BASE = re.compile(r"(?<=\d)_\{?(\d++)")  # as in 52_8, which math-verify passes over
 _UNIT = re.compile(r"(?<=\S)[ ]*+(?:\^\{?\\circ\}?|°|\\(?:text|mbox|mathrm)[ ]?\{([ a-zA-Z./]++)\}(?:\^\{?[23]\}?)?)\Z")
+_UNIT_NAMES = (
+    *("inch(?:es)?|in", "f(?:ee|oo)?t", "yards?|yd", "miles?|mi", "met(?:er|re)s?|m", "centimet(?:er|re)s?|cm"),
+    *("millimet(?:er|re)s?|mm", "kilomet(?:er|re)s?|km", "grams?|g", "kilograms?|kg", "cents?", r"dollars?|\$"),
+    *("seconds?|secs?|s", "minutes?|mins?", "hours?|hrs?|h", "days?", "weeks?", "months?", "years?"),
+    *("degrees?|circ|°", "radians?|rad", r"a\.?m", r"p\.?m"),
+)
+_NAMED_UNITS = [re.compile(rf"(?<![a-z.])(?:{names})(?![a-z]|\.m)", re.IGNORECASE) for names in _UNIT_NAMES]
+_IN_WORDS = re.compile(r"\\(?:text|mbox|mathrm)[ ]?\{[^{}]*+\}|\\circ|°|\\\$|(?<=\d)[ ]++[a-zA-Z]{2}[a-zA-Z ]*+")
+_QUALIFIED = re.compile(r"\b(?:not|wrong|incorrect|or (?:more|less|fewer|so)|at (?:least|most))\b")
+_DRESSING = re.compile(r"\A[a-z] ?\\in\b|(?<=\d)\^\{?\\(?:text|mathrm)\{(?:st|nd|rd|th)\}\}?(?: [a-z]++\Z)?")
+_DECIMAL = re.compile(r"(?<![\d.,])(\d*+)\.(\d++)(?![eE.])")
 _MOST_CHARACTERS = 1000  # for algebra; a longer answer is right only if it is spelt as the reference is
 
 
@@ -38,6 +49,8 @@ class Maths(Scorer[MathKey]):
 
     def mark(self, case: Case[MathKey]) -> Mark:
         given, expected = case.answer, case.key.expression
+        if _words_differ(given, expected):
+            return _WRONG
         written, spelt = canonical_expression(given), canonical_expression(expected)
         if written == spelt:
             return Mark(1.0)
@@ -57,8 +70,10 @@ class Maths(Scorer[MathKey]):
             return _WRONG
         if any(_POINT.fullmatch(one) and other.startswith("\\{") for one, other in permutations((spelt, written))):
             return _WRONG  # a set is no point, though math-verify takes it for one
+        if not _DECIMAL.search(expected):  # or math-verify would round, and take 0.0000001 for 2^{-30}
+            given = _DECIMAL.sub(lambda part: f"{{\\frac{{{int(part[1] + part[2])}}}{{{10 ** len(part[2])}}}}}", given)
         try:
-            equal = self._algebra.equal(_less_unit(as_latex(expected)), _less_unit(as_latex(given)))
+            equal = self._algebra.equal(_bare(expected), _bare(given))
         except AlgebraFault as fault:
             return Mark(None, unmeasured=str(fault))
         if equal is None:
@@ -66,6 +81,7 @@ class Maths(Scorer[MathKey]):
         return Mark(1.0) if equal else _WRONG
 
     def key_for(self, row: Mapping[str, Any], answer: Any) -> MathKey:
+        answer = answer[0] if isinstance(answer, list) and len(answer) == 1 else answer
         text = (answer if isinstance(answer, str) else json.dumps(answer)).strip()
         boxed = re.fullmatch(r"\$*\\boxed\{(.*)\}\$*", text, re.DOTALL)
         return MathKey(expression=boxed[1] if boxed and "\\boxed" not in boxed[1] else text)
@@ -84,6 +100,18 @@ class Maths(Scorer[MathKey]):
         yield Secret(RIGHT_VALUE, key.expression, "answer")
 
 
-def _less_unit(expression: str) -> str:
+def _words_differ(given: str, expected: str) -> bool:
+    """Words beside a value are passed over, unless they qualify it or name another unit than the reference does."""
+    said, wanted = (" ".join(_IN_WORDS.findall(each)) for each in (given, expected))
+    if _QUALIFIED.search(said) and not _QUALIFIED.search(expected):
+        return True
+    if not said or not wanted:
+        return False
+    units, right_units = ({unit for unit in _NAMED_UNITS if unit.search(each)} for each in (said, wanted))
+    return bool(units and right_units and units.isdisjoint(right_units))
+
+
+def _bare(expression: str) -> str:
+    expression = _DRESSING.sub("", as_latex(expression)).strip()
     unit = _UNIT.search(expression)
     return expression[: unit.start()] if unit and not CHANGES_AFTER.match(unit[1] or "") else expression
