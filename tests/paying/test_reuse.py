@@ -108,6 +108,8 @@ def test_a_namesake_on_another_server_is_another_model_unless_the_user_says_not(
         assert (second.summary()["calls"]["reused"], second.folder != first.folder) == (0, True)
         assert "add --same-model" in capsys.readouterr().err
         assert extend_run(first, same_model=True, out="moved").summary()["calls"]["sent"] == 0
+    with Server(adding) as third:
+        assert extend_run("moved", base_url=third.url).summary()["calls"]["reused"] == 0
 
 
 def test_another_script_is_another_model(suite, capsys):
