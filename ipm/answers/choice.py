@@ -27,19 +27,20 @@ _AFTER_LETTER = re.compile(
 _JOINT = (
     r"(?i:or|and|maybe|perhaps|possibly|(?:but|(?:al)?though) it (?:could|might|may)(?: also)? be)\b|或者?|[和与及]"
 )
-_ANOTHER = re.compile(rf"[ ,.;(]*?(?:[,/&]|{_JOINT})(?:[ ,]|{_JOINT})*+")
+_ANOTHER = re.compile(rf"[ ,.;(]*?(?:[,/&]|{_JOINT})(?:[ ,]|also|{_JOINT})*+")
 _LETTER_BESIDE = re.compile(r"[ ]*+(?:[-;\u2013][ ]*+\(?|\()([A-Z])\)?\.?$")
 _ENDS_LIST = re.compile(r"[ )]*+(?:$|[.,;/]|(?:or|and)\b)")
 _DENIED = re.compile(r"[ ,]*+(?:is|seems|would be|can)[ ]?(?:not|n't|wrong|incorrect|false)\b", re.IGNORECASE)
 # A letter that ends a sentence is an option only after such words: "vitamin C" and "so do I" name none.
 _LEADS_TO_A_LETTER = (
-    r"(?:^|[^A-Za-z /][ ]?|\b(?i:is|be|was|s|as|choose|pick|select|with|for|say|guess|leaves|gives|so|thus|therefore"
+    r"(?:^|[^A-Za-z /][ ]?|\b(?i:is|be|was|s|as|choose|pick|select|with|for|to|say|guess|leaves|gives|so|thus|therefore"
     r"|hence|probably|likely|definitely|clearly|and|or|nor|not|but|est|es|ist|lautet)[ ])"
 )
 _IN_SENTENCE = re.compile(rf"\(([A-Z])\)|{_NAMED}([A-Z])\b|{_LEADS_TO_A_LETTER}\b([A-Z])(?=[.]?$)")
 _ENDS_IN_A_LETTER = re.compile(r"\b[A-Z]\)?\.?$")
 _DOUBT = re.compile(
-    r"\b(?:not|no|never|neither|nor|either|or|if|whether|unless|maybe|perhaps|possibly|might|could|except|but)\b|n't\b",
+    r"\b(?:not|no|never|neither|nor|either|or|if|whether|unless|maybe|perhaps|possibly|might|could|except|but)\b|n't\b"
+    r"|\b(?:eliminate|exclude|discard|rule out|(?:first|now|next),? consider)\b",
     re.IGNORECASE,
 )
 _IS_RIGHT = re.compile(

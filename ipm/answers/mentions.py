@@ -47,6 +47,18 @@ _SECOND_THOUGHTS = re.compile(
     r"|let me|let['\u2019]s|re-?(?:check|do|count|calculat|comput|consider|examin|vis)\w*|double-check)\b",
     re.IGNORECASE,
 )
+_NEXT_QUESTION = re.compile(r"^(?:Question|Problem|Q):", re.MULTILINE)
+_CLOSING_LINE = re.compile(r"(?:[Tt]he (?:final )?answer is|####) [^\n]{1,100}+\n\s++\Z")
+
+
+def less_invented_questions(text: str) -> str:
+    """A base model gives its answer, then makes up the next question and answers that too."""
+    question = _NEXT_QUESTION.search(text)
+    if not question or not _CLOSING_LINE.search(text[max(0, question.start() - 200) : question.start()]):
+        return text
+    own, rest = text[: question.start()], text[question.start() :]
+    # Questions by which a model checks a draft end in a final answer.
+    return text if "final answer" in rest.lower() and "final answer" not in own.lower() else own
 
 
 def words_before(text: str, start: int) -> str:

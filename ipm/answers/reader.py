@@ -9,6 +9,7 @@ from typing import Any, NamedTuple
 
 from ipm.answers.conformance import fits_schema, is_plain_value
 from ipm.answers.fields import read_fields
+from ipm.answers.mentions import less_invented_questions
 from ipm.answers.outside import installed_scorer, named_readers
 from ipm.answers.program import is_plain_source, read_program
 from ipm.answers.shapes import shape_of
@@ -26,6 +27,7 @@ _TEXT_READERS = {
     "math": "ipm.answers.expressions:read_expression",
     "sql": "ipm.answers.sql:read_query",
 }
+_ONE_ANSWER = ("json", "short", "choice", "math")
 
 
 class Reading(NamedTuple):
@@ -56,6 +58,8 @@ def read_answer(contract: Contract, text: str, *, cut_off: bool = False, plain: 
     """`cut_off` says that the token limit ended the text, and `plain` that a lone answer was asked for bare."""
     reply = strip_thinking(text.removeprefix("\ufeff"))
     visible = strip_later_thinking(reply)
+    if contract.form in _ONE_ANSWER and (own := less_invented_questions(visible)) != visible:
+        visible, cut_off = own, False
     if isinstance(contract, JsonContract):
         schema_text = contract.schema_text
         shape = shape_of(schema_text)

@@ -6,7 +6,7 @@ from ipm.answers.bold import standing_bold
 from ipm.answers.quantities import undecorated
 
 _WORD = r"(?:yes|no|true|false|valid|invalid|unanswerable)"
-_ALONE = re.compile(rf"({_WORD})[.!]?", re.IGNORECASE)
+_ALONE = re.compile(rf"(?:- |(?:so|thus|therefore|hence),? )?({_WORD})[.!]?", re.IGNORECASE)
 _WITH_REASONS = re.compile(rf"({_WORD})(?:[.,:;!][ ]|[ ][-\u2013][ ]|[ ]?\u2014|[ ]\()[ ]?(?=[^\W\d]+\W+\w)", re.I)
 _RIVAL = re.compile(
     rf"\A(?:or|and|but|maybe|perhaps|wait|actually|if|unless)\b|\b{_WORD}[ ]?(?:[.,;!?/)]|$|(?:or|and|if)\b)", re.I

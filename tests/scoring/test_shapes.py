@@ -41,6 +41,7 @@ CHOICES = [
             *("The answer is B, but it could also be C.", "One might think the answer is B, but it is C."),
             "The answer is B.\n\nActually, I was wrong. Option C is correct.",
             *("Neither A nor B is correct.", "**B** is incorrect, so it is C.", "Option B is a trap. Go with C."),
+            *("We can eliminate option B.", "The answer is (B) and also (C)."),
         ],
     ),
     (VITAMINS, ["It is vitamin C.", "A: Vitamin C"], ["It is vitamin A.", "Answer: N/A", "A: Let me think."]),
@@ -54,6 +55,7 @@ MATHS = [
     ("\\frac{\\sqrt{2}}{2}", ["0.5\\sqrt{2}"], ["0.707107"]),
     ("5.4 \\text{ cents}", ["5.4"], ["5.4 \\text{ dollars}", "5.4 \\text{ or more}"]),
     ("864 \\mbox{ inches}^2", ["864 \\text{ in}^2"], ["864 \\text{ ft}^2"]),
+    ("\\frac{1}{2}, 3", ["3, 0.5"], ["3, 0.51"]),
     ("\\cot x", ["Answer: cot(x)"], ["Answer: tan(x)"]),
     (
         "5",
@@ -79,6 +81,24 @@ def misjudged(folder, cases, **options):
 @pytest.mark.parametrize("options", [{}, {"scorer": "match"}])
 def test_brackets_verdicts_and_words(tmp_path, options):
     assert misjudged(tmp_path, WORDS, **options) == []
+
+
+@pytest.mark.parametrize(
+    ("row", "right", "wrong"),
+    [
+        (METALS, "(B)", "(A)"),
+        ("7", "7", "9"),
+        ("\\frac{1}{2}", "0.5", "3"),
+        (["Paris", "Paris, France"], "Paris", "Rome"),
+    ],
+)
+def test_a_question_that_the_model_makes_up_after_its_answer_is_passed_over(tmp_path, row, right, wrong):
+    runs_on = (
+        "It follows. The answer is {}.\n\nQuestion: What next?\nAnswer: Think. The answer is {}.\n\nQuestion:".format
+    )
+    checks = f"The answer is {wrong}.\n\nQ: Is it so?\nA: It is not.\n\nFinal answer: {right}"
+    in_steps = f"Q: First?\nThe answer is {wrong}.\n\nQ: And so?\nThe answer is {right}."
+    assert misjudged(tmp_path, [(row, [runs_on(right, wrong), checks, in_steps], [runs_on(wrong, right)])]) == []
 
 
 def test_options_that_are_corrected_hedged_or_only_mentioned(tmp_path):

@@ -30,7 +30,7 @@ _NAMED_UNITS = [re.compile(rf"(?<![a-z.])(?:{names})(?![a-z]|\.m)", re.IGNORECAS
 _IN_WORDS = re.compile(r"\\(?:text|mbox|mathrm)[ ]?\{[^{}]*+\}|\\circ|°|\\\$|(?<=\d)[ ]++[a-zA-Z]{2}[a-zA-Z ]*+")
 _QUALIFIED = re.compile(r"\b(?:not|wrong|incorrect|or (?:more|less|fewer|so)|at (?:least|most))\b")
 _DRESSING = re.compile(r"\A[a-z] ?\\in\b|(?<=\d)\^\{?\\(?:text|mathrm)\{(?:st|nd|rd|th)\}\}?(?: [a-z]++\Z)?")
-_DECIMAL = re.compile(r"(?<![\d.,])(\d*+)\.(\d++)(?![eE.])")
+_DECIMAL = re.compile(r"(?<![\d.,])(\d*+)\.(\d++)(?![eE.%]|\\%)")
 _MOST_CHARACTERS = 1000  # for algebra; a longer answer is right only if it is spelt as the reference is
 
 
@@ -71,7 +71,7 @@ class Maths(Scorer[MathKey]):
         if any(_POINT.fullmatch(one) and other.startswith("\\{") for one, other in permutations((spelt, written))):
             return _WRONG  # a set is no point, though math-verify takes it for one
         if not _DECIMAL.search(expected):  # or math-verify would round, and take 0.0000001 for 2^{-30}
-            given = _DECIMAL.sub(lambda part: f"{{\\frac{{{int(part[1] + part[2])}}}{{{10 ** len(part[2])}}}}}", given)
+            given = _DECIMAL.sub(_as_fraction, given)
         try:
             equal = self._algebra.equal(_bare(expected), _bare(given))
         except AlgebraFault as fault:
@@ -109,6 +109,11 @@ def _words_differ(given: str, expected: str) -> bool:
         return False
     units, right_units = ({unit for unit in _NAMED_UNITS if unit.search(each)} for each in (said, wanted))
     return bool(units and right_units and units.isdisjoint(right_units))
+
+
+def _as_fraction(decimal: re.Match[str]) -> str:
+    fraction = f"\\frac{{{int(decimal[1] + decimal[2])}}}{{{10 ** len(decimal[2])}}}"
+    return f"{{{fraction}}}" if decimal.string.endswith("^", 0, decimal.start()) else fraction
 
 
 def _bare(expression: str) -> str:
