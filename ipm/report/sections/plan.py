@@ -12,7 +12,9 @@ def section(summary: Summary) -> Section | None:
         return None
     findings = [f"Hypothesis of plan {plan['hash'][:12]}: {plan['hypothesis']}"]
     if (main := plan["comparison"]) and summary["tasks"]:
-        findings.append(f"Planned comparison, {main['from']} to {main['to']}: {wording.verdict(main, plan['metric'])}")
+        # The result leads, or a hypothesis that failed would stand as the headline.
+        result = f"Planned comparison, {main['from']} to {main['to']}: {wording.verdict(main, plan['metric'])}"
+        findings.insert(0, result)
     facts = [("Plan", f"{plan['hash'][:12]}, made on {plan['created'][:10]}")]
     if plan["smallest_detectable_gain"]:
         facts.append(("Smallest detectable gain", fixed(plan["smallest_detectable_gain"])))
