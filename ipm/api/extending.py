@@ -15,7 +15,7 @@ from ipm.store.run import RunInfo, RunStore
 
 
 def extend_run(folder: Run | str | Path, **options: Any) -> Run:
-    """Add tasks, repeats or rungs to a run, or correct its price. It is left as it is, and the new run is returned."""
+    """Make a new run that adds tasks, repeats or rungs to this one, or corrects its price. This one is untouched."""
     base, options = extension(folder.folder if isinstance(folder, Run) else folder, by_field(options))
     if options.get("dry_run"):
         raise InputError("dry_run makes no run to return; use `ipm extend --dry-run`")

@@ -130,7 +130,7 @@ def _check_judge(located: Sequence[Located]) -> None:
 
 
 def _check_keys(located: Sequence[Located]) -> None:
-    """A key that two servers would be sent belongs to at most one of them."""
+    """Refuse to send one key to two models' servers, since it belongs to at most one of them."""
     first_use: dict[str, tuple[str, set[str]]] = {}
     for each in located:
         model, operation = each.design.settings.model, each.design.operation

@@ -220,7 +220,7 @@ def designed(options: Options, base: RunInfo | None = None) -> tuple[Design, "Re
 
 @dataclass
 class _Sittings:
-    """One command's turns at phase 1. There are several where the first trials must be looked at."""
+    """Runs phase 1 for one command. It runs more than once if the first trials decide the rest of the run."""
 
     store: RunStore
     progress: Progress

@@ -37,7 +37,7 @@ Sitting = Callable[[Design, int], str | None]  # runs that many tasks, and says 
 def scouted(
     design: Design, store: RunStore, progress: Progress, run: Sitting, pilot: int | None
 ) -> tuple[Design, str | None]:
-    """The design with nothing left to find, or else why the run has stopped short of that."""
+    """Find a program's parts and the control's size. Returns the design, and why the run stopped, if it did."""
     if design.settings.control and not _has_control(design):
         progress.notify("There is no control: answers in free text cannot be put to a vote.")
     if store.exists:
@@ -92,7 +92,7 @@ def _with_parts(design: Design, store: RunStore, progress: Progress) -> Design:
 
 
 def _with_samples(design: Design, store: RunStore, progress: Progress) -> Design:
-    """Only costs are read. The control has had one sample so far."""
+    """Size the control from costs alone, and never from scores. So far it has run with one sample."""
     top = store.info.rungs[chain(store.info)[-1]].name
     trials = list(journal.read(store.journal, TrialRecord))
     costs = [[trial.cost for trial in trials if trial.rung == name] for name in (top, CONTROL)]
@@ -110,8 +110,10 @@ def _with_samples(design: Design, store: RunStore, progress: Progress) -> Design
 
 
 def _rewrite(store: RunStore, keeps: Callable[[TrialRecord], bool]) -> list[JournalRecord]:
-    """Every call stays. The start records are returned but not written: without them, the journal fits `run.json`
-    both before and after it is settled."""
+    """Keep every call, and the trials that `keeps` accepts.
+
+    The start records are returned but not written, because they hold the hash of a `run.json` that is about to change.
+    """
 
     def kept(records: Iterable[JournalRecord]) -> Iterator[JournalRecord]:
         for record in records:

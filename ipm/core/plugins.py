@@ -64,7 +64,10 @@ def from_package(group: str, name: str) -> Any:
 
 
 def given(value: Any) -> Plugin:
-    """An object from the caller's own program. One that its file does not settle is hashed with what it refers to."""
+    """Wrap an object from the caller's own program.
+
+    If it is a top-level name in a file, the file is hashed. Otherwise its code is, with the values that it refers to.
+    """
     code = _code_of(value)
     module = inspect.getmodule(code)
     file = Path(getattr(module, "__file__", None) or "python")

@@ -126,7 +126,7 @@ class Batcher:
             self._collect(jobs[token])
 
     async def _submit_wave(self) -> None:
-        """The earliest units' calls go first, as far as the budget reaches. Each holds its worst case."""
+        """Submit the earliest units' calls first, as far as the budget reaches. Each reserves its worst-case price."""
         budget, held = self._traffic.budget, dict[str, float]()
         parts: defaultdict[tuple[str, ApiName], list[dict[str, bytes]]] = defaultdict(lambda: [{}])
         sizes: defaultdict[tuple[str, ApiName], int] = defaultdict(int)
@@ -196,7 +196,7 @@ class Batcher:
             failures = 0
 
     def _collect(self, job: BatchRecord) -> None:
-        """A result that no trial has asked for yet keeps its job open."""
+        """Hand out a job's results. The job stays open while it has a result that no trial has asked for yet."""
         results = self._results[job.token]
         for key in [key for key in job.calls if key in self._asked or key not in results]:
             held = job.calls.pop(key)

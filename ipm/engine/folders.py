@@ -27,7 +27,10 @@ def earlier_runs(model: str) -> Iterator[RunStore]:
 
 
 def is_run_of(store: RunStore, design: Design) -> bool:
-    """Two servers may give different models one name, so a folder that the user did not choose must match in that."""
+    """Whether this folder holds the run that is asked for.
+
+    The servers must match too, since two of them may give different models the same name.
+    """
     local = store.info.local
     if local.servers and local.servers != servers_of(design.settings, design.operation):
         return False

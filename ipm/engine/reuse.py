@@ -165,7 +165,10 @@ def _obstacle(info: RunInfo, design: Design, role: str) -> str | None:
 
 
 def _tools_obstacle(info: RunInfo, design: Design) -> str | None:
-    """The model's calls that follow a tool's are still taken, where the tool says the same again."""
+    """Why the earlier run's tool results cannot be taken, if they cannot.
+
+    The model's calls that follow one are still taken if the tool gives the same result again.
+    """
     old, choice = info.treatment.sandbox, design.operation.sandbox
     new = choose_backend(choice) if design.has_code_tool and code_exec_allowed() else None
     if design.tools and old != new:

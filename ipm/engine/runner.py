@@ -50,7 +50,7 @@ class Runner:
     deviations: tuple[str, ...] = ()
     spread: Spreader | None = None  # runs the units elsewhere
     set_course: Callable[[], Course] = Course  # called only if there is something left to do
-    goes_on: bool = False  # from trials of the same command, so it is no resume to the user
+    goes_on: bool = False  # this command began the run, so the user is not told of a resume
     traffic: Traffic = field(init=False)
 
     def __post_init__(self) -> None:

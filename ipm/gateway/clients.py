@@ -51,5 +51,5 @@ class Access:
         )
 
     def masked(self, content: bytes) -> bytes:
-        """Without what differs from one start to the next, which would change a call's key or be kept in the run."""
+        """Mask the token and the URL. They differ at each start, so they would change a call's key or be stored."""
         return content.replace(self.token.encode(), b"[token]").replace(self.url.encode(), b"[gateway]")

@@ -29,7 +29,7 @@ from ipm.providers.streams import Stream
 from ipm.providers.wire import Json, as_count, as_object, as_objects, decode, excerpt
 
 DESCRIBE_SECONDS = 8.0
-LONG_REPLY_TOKENS = 8192  # a longer one is streamed, and gets --timeout again for each as many tokens
+LONG_REPLY_TOKENS = 8192  # a longer reply is streamed, and gets --timeout once for each 8,192 tokens
 _PASSED_HEADERS = ("anthropic-version", "anthropic-beta")
 _SILENT_TOKENS = 8  # a model that says nothing uses no more
 
@@ -85,7 +85,7 @@ class ServedProvider(ABC):
         return body
 
     def learn(self, body: Json, failure: Failure, request: Request) -> bool:
-        """Whether the refusal showed how to ask the same in words that this server takes."""
+        """Learn from a refusal. Returns whether the request can now be reworded so that this server takes it."""
         if "stream" in body and (failure.blames("stream") or failure.blames("stream_options")):
             self.refused.add("stream")
             return True

@@ -23,7 +23,7 @@ _KEY = re.compile(rb"\b(?:sk-|hf_)[\w-]{20,}|\bBearer [\w.~+/-]{16,}")
 
 def seal(store: RunStore, out: Path, suite: Path | None) -> dict[str, Any]:
     with store.locked(), tempfile.TemporaryDirectory(prefix="ipm-seal-") as temporary:
-        # Cleaning writes new digests, which must never come to vouch for an edit.
+        # Check first: cleaning writes new digests, which would otherwise cover up an edit.
         found = verify(store, suite, page=False)
         if found.problems:
             raise CheckFailed(f"{store.folder} was not sealed: {found.problems[0]}; `ipm verify` lists every problem")
@@ -46,7 +46,10 @@ def seal(store: RunStore, out: Path, suite: Path | None) -> dict[str, Any]:
 
 
 def _refuse_leaks(store: RunStore, found: Verification) -> None:
-    """A right value alone is no more than a right reply holds. It is sealed, and stays a marker."""
+    """Refuse a run that leaked private text.
+
+    A right value alone reveals no more than a right reply does, so such a run is sealed, and keeps its marker.
+    """
     for marker in found.audit["markers"] if found.audit else ():
         if marker["kind"] == "private_text" and not marker["description"].endswith(RIGHT_VALUE):
             raise CheckFailed(

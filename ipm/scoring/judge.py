@@ -122,7 +122,7 @@ class Judge:
         self._closing.close()
 
     def ask(self, questions: list[str]) -> list[Reply | str]:
-        """Each distinct question is sent once, ever. In place of a reply that could not be had, why not."""
+        """Send each distinct question once, ever. Where there is no reply, the reason is given in its place."""
         keys = [hash_value([self.choice.model, self.choice.params, question]) for question in questions]
         self._used.update(keys)
         for key in [key for key in dict.fromkeys(keys) if key not in self._calls and key in self._reusable]:

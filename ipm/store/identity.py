@@ -61,7 +61,10 @@ def differences(before: Identity, now: Identity, clean: Callable[[Json], Json] =
 
 
 def _edits(before: Sequence[RungInfo], now: Sequence[RungInfo], lists_files: bool) -> Iterator[str]:
-    """The first release hashed no file but the scaffold's own, so its runs are held to no other."""
+    """The agents' files that have changed.
+
+    The first release hashed only an agent's own file, so its runs are checked against no other.
+    """
     earlier = {rung.agent or rung.name: rung for rung in before}
     for rung in now:
         was = earlier.get(name := rung.agent or rung.name, rung)

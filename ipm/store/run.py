@@ -207,7 +207,7 @@ class RunStore:
         return {task.id: task for _, task in read_documents(Task, self.tasks_file)}
 
     def run_hash(self) -> str:
-        """Of the file as stored, not of `info`, so that fields added by a later ipm leave it unchanged."""
+        """The hash of the file as stored, and not of `info`, so that fields added by a later ipm do not change it."""
         return hash_value({key: value for key, value in read_json(self.info_file).items() if key != "local"})
 
     def create(self, info: RunInfo, tasks: list[Task]) -> None:
