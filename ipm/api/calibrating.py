@@ -17,7 +17,7 @@ from ipm.files import hash_value
 from ipm.sandbox.base import BackendChoice
 from ipm.sandbox.opening import HOW_TO_ALLOW, code_exec_allowed
 
-TASKS_A_LEVEL = 30
+TASKS_A_LEVEL = 60
 USEFUL = (0.3, 0.7)
 
 
@@ -59,16 +59,21 @@ def calibrated(
         return scores[number]
 
     # Bisection ends having tried both levels on either side of a half, where there are such.
-    low, high = recipe.levels[0].number, recipe.levels[-1].number
+    low, high = min(each.number for each in recipe.levels), max(each.number for each in recipe.levels)
     while low <= high:
         middle = (low + high) // 2
         low, high = (middle + 1, high) if measure(middle) > 0.5 else (low, middle - 1)
-    level = min((each for each in (high, low) if each in scores), key=lambda each: abs(scores[each] - 0.5))
-    useful = USEFUL[0] <= scores[level] <= USEFUL[1]
+    expected = {str(each): scores[each] for each in (high, low) if each in scores}
+    if len(expected) == 2:  # a model may fall from the ceiling to the floor in one step
+        for mix in ([high] * 3 + [low], [high, low], [high] + [low] * 3):
+            expected[",".join(map(str, mix))] = sum(scores[each] for each in mix) / len(mix)
+    level = min(expected, key=lambda each: abs(expected[each] - 0.5))
+    useful = USEFUL[0] <= expected[level] <= USEFUL[1]
     notify(f"Chose level {level}." if useful else f"Warning: no level scored near a half; the nearest is {level}.")
     return {
         "model": model,
         "level": level,
+        "expected": expected[level],
         "near_half": useful,
         "tasks": TASKS_A_LEVEL,
         "scores": {str(number): scores[number] for number in sorted(scores)},

@@ -1,6 +1,7 @@
 """`ipm pack generate --calibrate`, against a model whose skill is known."""
 
 import re
+from collections import Counter
 
 import pytest
 
@@ -40,17 +41,17 @@ def test_it_finds_the_level_on_other_tasks_and_pays_once(calibrate, tmp_path):
         sent = len(server.calls)
         assert calibrate(server, "--family", "stock").json["calibration"] == found
         assert len(server.calls) == sent
-    assert (found["level"], found["near_half"]) == (2, True)
-    assert found["scores"]["5"] == 0 and 0.3 <= found["scores"]["2"] <= 0.7
+    assert found["scores"]["5"] == 0 and found["scores"]["2"] < 0.5 < found["scores"]["1"]
     tasks = load_pack(tmp_path, "fit").tasks.values()
-    assert {task.tags["level"] for task in tasks} == {"2"}
+    assert (found["level"], found["near_half"]) == ("1,2,2,2", True)
+    assert Counter(task.tags["level"] for task in tasks) == {"1": 3, "2": 9}
     assert not [task for task in tasks for asked in server.calls if task.prompt in asked.text]
 
 
 def test_it_says_when_no_level_is_near_a_half(calibrate):
     with Server(able_below(0)) as server:
         done = calibrate(server, "--family", "stock", "--level", "2..3")
-    assert (done.json["calibration"]["level"], done.json["calibration"]["near_half"]) == (2, False)
+    assert (done.json["calibration"]["level"], done.json["calibration"]["near_half"]) == ("2", False)
     assert "no level scored near a half" in done.err
 
 

@@ -57,7 +57,8 @@ class Recipe:
                 raise InputError("version 1 of the generators takes no --level or --family; leave one or the other out")
             return cls(_chosen("math,constraint,code"), [Level(tier) for tier in range(len(DIFFICULTIES))], 1, "")
         numbers = _numbers(level)
-        span = f"{numbers[0]}..{numbers[-1]}" if len(numbers) > 1 else str(numbers[0])
+        is_range = isinstance(numbers, range) and len(numbers) > 1
+        span = f"{numbers[0]}..{numbers[-1]}" if is_range else ",".join(map(str, numbers))
         words = f", level {span}" + (f", family {family}" if family else "")
         return cls(_chosen(family), [Level.numbered(number) for number in numbers], version, words)
 
@@ -101,13 +102,17 @@ def generate_item(seed: int, index: int, recipe: Recipe | None = None) -> Item:
     return item
 
 
-def _numbers(level: int | str | None) -> range:
+def _numbers(level: int | str | None) -> Sequence[int]:
     if level is None:
         return LEVELS
+    if "," in str(level):
+        return [number for part in str(level).split(",") for number in _numbers(part)]
     match = re.fullmatch(r"(\d{1,2})(?:(?:\.\.|-)(\d{1,2}))?", str(level).replace(" ", ""))
     numbers = range(int(match[1]), int(match[2] or match[1]) + 1) if match else range(0)
     if not numbers or not set(numbers) <= set(LEVELS):
-        raise InputError(f"--level {level!r} is not understood; give a level from 1 to 10, or a range such as 2..5")
+        raise InputError(
+            f"--level {level!r} is not understood; give a level from 1 to 10, a range such as 2..5, or a list"
+        )
     return numbers
 
 
