@@ -6,7 +6,7 @@ from types import SimpleNamespace
 import pytest
 from hypothesis import settings
 
-from ipm.engine.traffic import Traffic
+from ipm.engine.sending.traffic import Traffic
 from tests.support.command import environment
 from tests.support.needs import lacking
 

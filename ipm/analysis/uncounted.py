@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from ipm.analysis.repricing import Repricer
 from ipm.analysis.trial import Trial, TrialKey
-from ipm.engine.charging import charge
+from ipm.engine.trial.charging import charge
 from ipm.store import journal
 from ipm.store.records import CallRecord, Cost, TrialRecord, Unit
 from ipm.store.run import RunStore

@@ -1,4 +1,4 @@
-"""Scorers that come from outside ipm. Phase 1 finds them here, for their `read` alone."""
+"""Scorers that come from outside ipm. The engine finds them here, for their `read` alone."""
 
 from collections.abc import Collection
 from typing import Any

@@ -1,4 +1,4 @@
-"""Setting a run's course with what phase 1 may not know: which tasks can be scored, and the scores so far."""
+"""Setting a run's course with what the engine may not know: which tasks can be scored, and the scores so far."""
 
 from collections.abc import Callable, Iterable
 from functools import partial
@@ -6,8 +6,8 @@ from functools import partial
 from ipm.analysis.stopping import StoppingRule
 from ipm.engine.course import Course, Look
 from ipm.engine.design import Design
+from ipm.engine.earlier.reuse import Reuse, Source
 from ipm.engine.progress import Progress
-from ipm.engine.reuse import Reuse, Source
 from ipm.errors import InputError
 from ipm.scoring.scores import TrialScore
 from ipm.store.records import LookRecord

@@ -9,7 +9,7 @@ from typing import Any
 
 from ipm.answers.reader import READER_VERSION
 from ipm.api.packs import import_options, import_pack
-from ipm.engine.folders import RUNS
+from ipm.engine.earlier.folders import RUNS
 from ipm.errors import CheckFailed, InputError
 from ipm.experiment.importing import Importing
 from ipm.experiment.options import Options

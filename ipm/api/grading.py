@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 from ipm.api.marking import JUDGE, Examiner, scoring_operation
 from ipm.core.trace import Trace
 from ipm.engine.build import build_hash
-from ipm.engine.folders import RUNS, holding
+from ipm.engine.earlier.folders import RUNS, holding
 from ipm.errors import InputError
 from ipm.experiment.settings import Operation, Settings
 from ipm.files import FORMAT_VERSION, hash_value, replacing

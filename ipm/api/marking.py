@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ipm.core.scorer import Scorer
-from ipm.engine.budget import Budget
+from ipm.engine.sending.budget import Budget
 from ipm.errors import InputError
 from ipm.experiment.importing import FOR_A_JUDGE, Marking
 from ipm.experiment.settings import Operation

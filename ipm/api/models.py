@@ -8,12 +8,13 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from ipm.analysis.frontier import ModelsSummary, frontier
+from ipm.api.locating import Located, locate, with_data
 from ipm.api.marking import judges_spending
-from ipm.api.running import Located, carry_out_located, locate, with_data
+from ipm.api.running import carry_out_located
 from ipm.api.runs import Run
-from ipm.engine.models import price_lists
+from ipm.engine.earlier.resuming import check_same_run, read_history
 from ipm.engine.progress import NoticesOnly, Progress
-from ipm.engine.resuming import check_same_run, read_history
+from ipm.engine.sending.models import price_lists
 from ipm.errors import InputError, Unfinished
 from ipm.experiment.file import gather
 from ipm.experiment.options import Options

@@ -4,9 +4,9 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from ipm.api.running import with_data
+from ipm.api.locating import with_data
 from ipm.engine.design import make_design
-from ipm.engine.folders import RUNS
+from ipm.engine.earlier.folders import RUNS
 from ipm.engine.progress import NoticesOnly
 from ipm.errors import CheckFailed, InputError
 from ipm.experiment.options import Options, by_field, read_options

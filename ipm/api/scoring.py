@@ -5,8 +5,8 @@ from contextlib import ExitStack
 from dataclasses import dataclass, field
 
 from ipm.api.marking import Examiner
-from ipm.engine.budget import Budget
 from ipm.engine.progress import Progress
+from ipm.engine.sending.budget import Budget
 from ipm.errors import Unfinished
 from ipm.experiment.settings import Operation
 from ipm.sandbox.base import Sandbox

@@ -18,7 +18,7 @@ from ipm.analysis.ladder import chain
 from ipm.engine.course import PILOT
 from ipm.engine.design import Design
 from ipm.engine.estimate import estimate
-from ipm.engine.probation import failure_of, has_failed
+from ipm.engine.guests.probation import failure_of, has_failed
 from ipm.engine.progress import Progress
 from ipm.errors import InputError
 from ipm.files import replacing

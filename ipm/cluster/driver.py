@@ -14,14 +14,14 @@ from ipm.cluster.nodes import MOST_ACTORS_A_NODE, place_actors, refusal
 from ipm.cluster.worker import Worker
 from ipm.core.provider import TransientFault
 from ipm.core.sources import imported_by
-from ipm.engine.budget import UNSEEN_TOKENS
 from ipm.engine.build import build_hash
 from ipm.engine.design import Design
-from ipm.engine.effects import CallLost, Work
-from ipm.engine.live import LiveEffects
 from ipm.engine.recorder import Recorder
 from ipm.engine.runner import UnitRunner
-from ipm.engine.traffic import Ticket
+from ipm.engine.sending.budget import UNSEEN_TOKENS
+from ipm.engine.sending.live import LiveEffects
+from ipm.engine.sending.traffic import Ticket
+from ipm.engine.trial.effects import CallLost, Work
 from ipm.errors import InputError
 from ipm.store.journal import decode_line
 from ipm.store.records import CallRecord, ToolRecord, TrialRecord, Unit, unit_of

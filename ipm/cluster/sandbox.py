@@ -1,4 +1,4 @@
-"""A sandbox made of one on each node. Its actors are new processes, so hidden tests never meet a phase 1 worker."""
+"""A sandbox made of one on each node. Its actors are new processes, so hidden tests never meet an agent's worker."""
 
 import contextlib
 import itertools

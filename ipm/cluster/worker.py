@@ -1,4 +1,4 @@
-"""A phase 1 worker: the ordinary engine, whose turns come from the driver and whose records go to it."""
+"""A cluster's worker: the ordinary engine, whose turns come from the driver and whose records go to it."""
 
 import asyncio
 import itertools
@@ -10,15 +10,15 @@ from ipm.agents.rungs import Code, Rung
 from ipm.cluster.mail import Outbox, RemoteCall, deliver
 from ipm.cluster.nodes import prepare_node
 from ipm.core.provider import TransientFault
-from ipm.engine import preflight
-from ipm.engine.budget import Budget
-from ipm.engine.dispatch import Dispatcher, follow_up_lag
-from ipm.engine.effects import CallLost, Work
-from ipm.engine.live import LiveEffects
-from ipm.engine.models import open_models
-from ipm.engine.toolbox import Toolbox
-from ipm.engine.traffic import Ticket, Traffic
-from ipm.engine.unit import run_unit
+from ipm.engine.sending import preflight
+from ipm.engine.sending.budget import Budget
+from ipm.engine.sending.dispatch import Dispatcher, follow_up_lag
+from ipm.engine.sending.live import LiveEffects
+from ipm.engine.sending.models import open_models
+from ipm.engine.sending.traffic import Ticket, Traffic
+from ipm.engine.trial.effects import CallLost, Work
+from ipm.engine.trial.toolbox import Toolbox
+from ipm.engine.trial.unit import run_unit
 from ipm.errors import InputError
 from ipm.experiment.subject import subject_and_rungs
 from ipm.sandbox.opening import open_sandbox

@@ -1,4 +1,4 @@
-"""What a scorer is. Nothing here holds a reference, so phase 1 may load a scorer for its `read` alone."""
+"""What a scorer is. Nothing here holds a reference, so the engine may load a scorer for its `read` alone."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -98,7 +98,7 @@ class Scorer(Protocol[K]):
     def read(self, reply: str) -> Any:
         """The answer in a reply, as JSON values, or None. Replies vote together where these are equal.
 
-        A scorer that writes its own leaves `form` alone. Phase 1 calls it too, so it must need no reference.
+        A scorer that writes its own leaves `form` alone. Votes use it too, so it must need no reference.
         """
         return reply.strip() or None
 

@@ -1,1 +1,1 @@
-"""Phase 1: running scaffolds through keyed, journalled calls."""
+"""Running agents through keyed, journalled calls. Nothing here sees a reference."""

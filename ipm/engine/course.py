@@ -6,10 +6,10 @@ from dataclasses import dataclass, field, replace
 from itertools import accumulate, chain, count
 
 from ipm.engine.design import Design, units_of
-from ipm.engine.effects import Work
+from ipm.engine.earlier.resuming import History
+from ipm.engine.earlier.reuse import Reuse
 from ipm.engine.recorder import Recorder
-from ipm.engine.resuming import History
-from ipm.engine.reuse import Reuse
+from ipm.engine.trial.effects import Work
 from ipm.store.records import LookRecord
 from ipm.store.run import Order, RunStore
 from ipm.store.schedule import Schedule
@@ -17,7 +17,7 @@ from ipm.text import listed, plural
 
 PILOT = "it is a pilot"
 
-Look = Callable[[int], LookRecord]  # scores the journal so far, which phase 1 cannot do by itself
+Look = Callable[[int], LookRecord]  # scores the journal so far, which the engine cannot do by itself
 
 
 @dataclass

@@ -14,8 +14,8 @@ from ipm.answers.reader import can_vote
 from ipm.core.plugins import Plugin
 from ipm.core.tool import AnyTool, SandboxTool
 from ipm.engine.build import build_hash
-from ipm.engine.effects import Work
-from ipm.engine.environments import Environments, find_environments
+from ipm.engine.trial.effects import Work
+from ipm.engine.trial.environments import Environments, find_environments
 from ipm.errors import InputError
 from ipm.experiment.settings import DEFAULT_MARGIN, Operation, Settings
 from ipm.experiment.subject import subject_and_rungs

@@ -7,7 +7,7 @@ from ipm.core.asking import opening_messages
 from ipm.core.caps import Caps, Foreseen
 from ipm.core.messages import Usage
 from ipm.engine.design import Design
-from ipm.engine.models import price_lists
+from ipm.engine.sending.models import price_lists
 from ipm.experiment.settings import VERIFIER_ROLES
 from ipm.files import FORMAT_VERSION
 from ipm.tasks.statement import statement, text_of

@@ -4,9 +4,9 @@ import asyncio
 import time
 
 from ipm.core.provider import TransientFault
-from ipm.engine.probation import Probation, failure_of, has_failed
+from ipm.engine.guests.probation import Probation, failure_of, has_failed
 from ipm.engine.progress import Progress, Tally
-from ipm.engine.traffic import Traffic
+from ipm.engine.sending.traffic import Traffic
 from ipm.store.journal import Journal, JournalFull, encode_line
 from ipm.store.records import BilledRecord, CallRecord, JournalRecord, TrialRecord
 

@@ -1,4 +1,4 @@
-"""Phase 1 from start to stop: the preflight, the run's folder, and its units of work."""
+"""A run's calls from start to stop: the preflight, the run's folder, and its units of work."""
 
 import asyncio
 import shutil
@@ -11,22 +11,22 @@ from typing import Any
 
 from ipm.agents.rungs import layout_of
 from ipm.core.provider import SetupFault
-from ipm.engine import preflight
-from ipm.engine.budget import Budget, most_usd
 from ipm.engine.course import Course
 from ipm.engine.design import Design
-from ipm.engine.dispatch import Dispatcher, follow_up_lag
-from ipm.engine.effects import CallLost, Work
-from ipm.engine.live import LiveEffects
-from ipm.engine.models import Models, open_models, servers_of
-from ipm.engine.probation import Probation
+from ipm.engine.earlier.resuming import History, check_same_run, check_same_tools, read_history
+from ipm.engine.earlier.stamps import stamps_of
+from ipm.engine.guests.probation import Probation
 from ipm.engine.progress import Progress, Tally
 from ipm.engine.recorder import Recorder
-from ipm.engine.resuming import History, check_same_run, check_same_tools, read_history
-from ipm.engine.stamps import stamps_of
-from ipm.engine.toolbox import Toolbox
-from ipm.engine.traffic import Traffic
-from ipm.engine.unit import run_unit
+from ipm.engine.sending import preflight
+from ipm.engine.sending.budget import Budget, most_usd
+from ipm.engine.sending.dispatch import Dispatcher, follow_up_lag
+from ipm.engine.sending.live import LiveEffects
+from ipm.engine.sending.models import Models, open_models, servers_of
+from ipm.engine.sending.traffic import Traffic
+from ipm.engine.trial.effects import CallLost, Work
+from ipm.engine.trial.toolbox import Toolbox
+from ipm.engine.trial.unit import run_unit
 from ipm.errors import InputError
 from ipm.files import FORMAT_VERSION
 from ipm.meters.energy import open_meter
@@ -124,7 +124,7 @@ class Runner:
     def _batching(
         self, models: Models, dispatcher: Dispatcher, recorder: Recorder, history: History, toolbox: Toolbox
     ) -> AbstractAsyncContextManager[None]:
-        from ipm.engine.batching import Batcher
+        from ipm.engine.sending.batching import Batcher
 
         design = self.design
         if design.settings.isolate or design.operation.ray:

@@ -1,8 +1,8 @@
 """What a plan and a sealed pack demand before a run may start, or go on."""
 
 from ipm.engine.design import Design
+from ipm.engine.earlier.resuming import check_same_run, read_history
 from ipm.engine.progress import Progress
-from ipm.engine.resuming import check_same_run, read_history
 from ipm.engine.runner import Runner
 from ipm.errors import InputError
 from ipm.places import without_places

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from ipm.engine.sharing import call_key, digest
+from ipm.engine.trial.sharing import call_key, digest
 from ipm.errors import InputError
 from ipm.files import read_json, replacing, write_bytes, write_json
 from ipm.places import without_paths, without_places

@@ -12,7 +12,7 @@ from pydantic import Field
 from ipm.agents.rungs import layout_of
 from ipm.analysis import betting, power
 from ipm.engine.design import Design, make_design
-from ipm.engine.models import price_lists
+from ipm.engine.sending.models import price_lists
 from ipm.errors import CheckFailed, InputError
 from ipm.experiment.options import Options, read_options
 from ipm.experiment.settings import Operation, Settings

@@ -1,1 +1,1 @@
-"""Phase 2: references and scoring. Nothing here calls a model."""
+"""References and scoring. Nothing here calls the model under test."""

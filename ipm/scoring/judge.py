@@ -15,12 +15,12 @@ from msgspec.structs import replace
 
 from ipm.core.messages import Message, Reply, Request
 from ipm.core.provider import Call, Provider, ProviderConfig, SetupFault
-from ipm.engine.budget import Budget
-from ipm.engine.dispatch import Dispatcher, Leak
-from ipm.engine.effects import CallLost
-from ipm.engine.models import Model
-from ipm.engine.preflight import describe
-from ipm.engine.traffic import Traffic
+from ipm.engine.sending.budget import Budget
+from ipm.engine.sending.dispatch import Dispatcher, Leak
+from ipm.engine.sending.models import Model
+from ipm.engine.sending.preflight import describe
+from ipm.engine.sending.traffic import Traffic
+from ipm.engine.trial.effects import CallLost
 from ipm.errors import InputError
 from ipm.experiment.settings import Operation
 from ipm.files import Document, hash_value, read_document, write_json

@@ -1,4 +1,4 @@
-"""What tasks' environments are built from. It is the one private file that phase 1 reads, and holds no reference."""
+"""What tasks' environments are built from. It is the one private file that the engine reads, and holds no reference."""
 
 from collections.abc import Iterable
 from typing import Any, Literal

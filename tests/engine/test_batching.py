@@ -8,7 +8,7 @@ import pytest
 
 import ipm
 from ipm.api.publishing import seal_run
-from ipm.engine import batching
+from ipm.engine.sending import batching
 from tests.support import command
 from tests.support.batches import BatchServer
 from tests.support.ladders import calls_of, results_of, small_suite, varied

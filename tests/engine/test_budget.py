@@ -3,8 +3,8 @@ import asyncio
 import pytest
 
 import ipm
-from ipm.engine.budget import Budget
-from ipm.engine.traffic import Traffic
+from ipm.engine.sending.budget import Budget
+from ipm.engine.sending.traffic import Traffic
 from tests.support import command
 from tests.support.ladders import small_suite, trials_of, varied
 from tests.support.server import Say, Server, error

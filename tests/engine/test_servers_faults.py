@@ -7,7 +7,7 @@ from collections import Counter
 import pytest
 
 import ipm
-from ipm.engine.traffic import Traffic
+from ipm.engine.sending.traffic import Traffic
 from ipm.store import journal
 from ipm.store.records import BilledRecord
 from tests.support import command

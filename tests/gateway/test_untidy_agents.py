@@ -136,7 +136,7 @@ def test_answers_with_no_call_among_metered_ones_are_pointed_out(bench):
 
 
 def test_one_that_hangs_does_not_hold_up_a_stop(bench, monkeypatch):
-    monkeypatch.setattr("ipm.engine.hosting._GRACE_SECONDS", 0.2)
+    monkeypatch.setattr("ipm.engine.guests.hosting._GRACE_SECONDS", 0.2)
     source = "@ipm.agent\nasync def solve(task, context):\n    await asyncio.Future()"
     assert bench.agent(source, "--max-calls", 1, expect=3).json["pending"] == 2
 

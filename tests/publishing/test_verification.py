@@ -9,7 +9,7 @@ from ipm import CheckFailed, InputError, resume_run, run_ladder
 from ipm.api.grading import grade_replies
 from ipm.api.publishing import seal_run
 from ipm.api.runs import Run
-from ipm.engine.sharing import digest
+from ipm.engine.trial.sharing import digest
 from ipm.store import journal
 from tests.support.publishing import (
     edit_journal,

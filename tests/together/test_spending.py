@@ -6,8 +6,8 @@ import sys
 import pytest
 
 import ipm as api
-from ipm.api import running
-from ipm.engine import batching
+from ipm.api import carrying_out
+from ipm.engine.sending import batching
 from ipm.providers import endpoints
 from ipm.report.frontier import models_report
 from tests.support.batches import BatchServer
@@ -39,12 +39,12 @@ def test_one_budget_covers_each_models_judge(run, server, other):
 
 
 def test_references_go_only_to_the_judge_that_was_named(run, server, other, monkeypatch):
-    def interrupted(runner, run_to_a_stop=running.run_to_a_stop):
+    def interrupted(runner, run_to_a_stop=carrying_out.run_to_a_stop):
         run_to_a_stop(runner)
         raise KeyboardInterrupt
 
     with monkeypatch.context() as patched:
-        patched.setattr(running, "run_to_a_stop", interrupted)
+        patched.setattr(carrying_out, "run_to_a_stop", interrupted)
         told = run(*judged(other), "--limit", 1, "--out", "run", data="rubrics.jsonl", expect=130).err
     ipm(*shlex.split(told.partition("To go on: ipm ")[2].splitlines()[0]))
     ipm("extend", "run", "--limit", 2, "--judge", "openai/judge")

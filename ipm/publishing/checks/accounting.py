@@ -6,8 +6,8 @@ from dataclasses import dataclass, field
 import msgspec
 
 from ipm.core.messages import Usage
-from ipm.engine.charging import charge, wasted
-from ipm.engine.sharing import digest
+from ipm.engine.trial.charging import charge, wasted
+from ipm.engine.trial.sharing import digest
 from ipm.meters.prices import PriceList, price_list
 from ipm.publishing.checks.check import Check
 from ipm.store.records import CallRecord, Cost, ToolRecord, TrialRecord

@@ -12,8 +12,8 @@ from ipm.agents.rungs import Rung, Subject, subject_of
 from ipm.core.messages import Request, ToolCall
 from ipm.core.provider import Call
 from ipm.engine.build import build_hash
-from ipm.engine.effects import CallLost, Work
-from ipm.engine.unit import run_unit
+from ipm.engine.trial.effects import CallLost, Work
+from ipm.engine.trial.unit import run_unit
 from ipm.errors import IpmError
 from ipm.files import hash_file
 from ipm.publishing.checks.accounting import differing_costs

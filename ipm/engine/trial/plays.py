@@ -9,7 +9,7 @@ from typing import Any
 from ipm.answers.reader import read_answer
 from ipm.core.environment import RECAP, Environment, tools_of
 from ipm.core.tool import MAX_OUTPUT_CHARACTERS, Tool, ToolResult
-from ipm.engine.toolbox import run_tool
+from ipm.engine.trial.toolbox import run_tool
 from ipm.errors import CheckFailed
 from ipm.store.records import CallRecord, ToolRecord
 from ipm.tasks.task import Task

@@ -6,8 +6,8 @@ import heapq
 import itertools
 from dataclasses import dataclass
 
-from ipm.engine.budget import Budget
-from ipm.engine.effects import CallLost
+from ipm.engine.sending.budget import Budget
+from ipm.engine.trial.effects import CallLost
 
 _GROWTH = 1 / 16  # of the limit, for each round of replies: a halving is made good in about twelve rounds
 

@@ -9,11 +9,11 @@ from ipm.core.environment import Environment
 from ipm.core.messages import Request, ToolCall
 from ipm.core.provider import Call, SetupFault
 from ipm.core.tool import AnyTool
-from ipm.engine.dispatch import Dispatcher, RetriesSpent, refuse_leaks
-from ipm.engine.effects import CallLost, Work
-from ipm.engine.environments import Environments
-from ipm.engine.models import Models
-from ipm.engine.toolbox import Toolbox
+from ipm.engine.sending.dispatch import Dispatcher, RetriesSpent, refuse_leaks
+from ipm.engine.sending.models import Models
+from ipm.engine.trial.effects import CallLost, Work
+from ipm.engine.trial.environments import Environments
+from ipm.engine.trial.toolbox import Toolbox
 from ipm.sandbox.base import SandboxFault
 from ipm.store.records import CallRecord, JournalRecord, ToolRecord, TrialRecord
 from ipm.tasks.task import Task

@@ -19,10 +19,10 @@ from ipm.core.messages import Message, Reply, Request, ToolCall, ToolSpec
 from ipm.core.provider import Call, StreamEvent
 from ipm.core.tool import Tool, ToolResult
 from ipm.core.trace import Trace
-from ipm.engine.allowance import Allowance
-from ipm.engine.effects import Effects, Work
-from ipm.engine.plays import Plays
-from ipm.engine.sharing import R, SharedCalls, all_to_their_end, call_key, digest
+from ipm.engine.trial.allowance import Allowance
+from ipm.engine.trial.effects import Effects, Work
+from ipm.engine.trial.plays import Plays
+from ipm.engine.trial.sharing import R, SharedCalls, all_to_their_end, call_key, digest
 from ipm.store.records import CallRecord, ToolRecord
 from ipm.store.run import RunInfo
 from ipm.tasks.statement import Content

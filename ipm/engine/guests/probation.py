@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 
 from ipm.agents.rungs import Rung
 from ipm.core.endings import OUTPUT_LIMIT, TIME_LIMIT
-from ipm.engine.effects import Work
+from ipm.engine.trial.effects import Work
 from ipm.errors import InputError
 from ipm.store.records import TrialRecord
 from ipm.text import plural

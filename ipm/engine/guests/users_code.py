@@ -11,11 +11,11 @@ from ipm.core.caps import CapReached
 from ipm.core.endings import CannotRun, Crashed, Stopped
 from ipm.core.messages import ToolSpec
 from ipm.core.tool import SandboxTool, Tool, ToolResult
-from ipm.engine.context import TrialContext
-from ipm.engine.effects import CallLost, Effects
-from ipm.engine.guest import Guest
-from ipm.engine.hosting import PACKAGE, Host, StartAgain
-from ipm.engine.users_loop import Visit
+from ipm.engine.guests.guest import Guest
+from ipm.engine.guests.hosting import PACKAGE, Host, StartAgain
+from ipm.engine.guests.users_loop import Visit
+from ipm.engine.trial.context import TrialContext
+from ipm.engine.trial.effects import CallLost, Effects
 from ipm.providers.endpoints import Redactor
 from ipm.store.run import RunInfo
 from ipm.tasks.task import Task

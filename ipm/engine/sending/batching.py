@@ -12,12 +12,12 @@ import msgspec
 
 from ipm.core.messages import ApiName, Reply, Request
 from ipm.core.provider import Call, QuotaSpent, SetupFault, TransientFault, passes_through, refuse_untranslated
-from ipm.engine.budget import UNSEEN_TOKENS, most_usd
-from ipm.engine.dispatch import EMPTY_RETRIES, RetriesSpent, call_record
-from ipm.engine.effects import CallLost
-from ipm.engine.models import Model
 from ipm.engine.recorder import Recorder
-from ipm.engine.traffic import Traffic
+from ipm.engine.sending.budget import UNSEEN_TOKENS, most_usd
+from ipm.engine.sending.dispatch import EMPTY_RETRIES, RetriesSpent, call_record
+from ipm.engine.sending.models import Model
+from ipm.engine.sending.traffic import Traffic
+from ipm.engine.trial.effects import CallLost
 from ipm.meters.prices import BATCH
 from ipm.providers.batches import MOST_BYTES, MOST_CALLS, JobRejected, Results, batch_api
 from ipm.providers.failures import Failure

@@ -14,8 +14,8 @@ from types import FrameType
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from ipm.core.endings import TIME_LIMIT, Stopped
-from ipm.engine.effects import CallLost
-from ipm.engine.users_loop import UsersLoop, Visit, current_visit, interrupt
+from ipm.engine.guests.users_loop import UsersLoop, Visit, current_visit, interrupt
+from ipm.engine.trial.effects import CallLost
 
 if TYPE_CHECKING:
     from ipm.gateway.server import Gateway

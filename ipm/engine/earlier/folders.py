@@ -8,8 +8,8 @@ from itertools import count
 from pathlib import Path
 
 from ipm.engine.design import Design
-from ipm.engine.models import servers_of
-from ipm.engine.resuming import check_same_tools, read_history
+from ipm.engine.earlier.resuming import check_same_tools, read_history
+from ipm.engine.sending.models import servers_of
 from ipm.errors import InputError
 from ipm.files import hash_value
 from ipm.store.identity import differences

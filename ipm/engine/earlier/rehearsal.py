@@ -13,8 +13,8 @@ from typing import NoReturn
 
 from ipm.agents.rungs import Rung
 from ipm.engine.design import Design
-from ipm.engine.effects import CallLost, Work
-from ipm.engine.unit import run_unit
+from ipm.engine.trial.effects import CallLost, Work
+from ipm.engine.trial.unit import run_unit
 from ipm.errors import IpmError
 from ipm.store.records import TrialRecord
 from ipm.store.run import RunInfo, RunStore

@@ -14,10 +14,10 @@ from msgspec.structs import replace
 
 from ipm.core.messages import Reply
 from ipm.engine.design import Design
-from ipm.engine.models import price_lists, route_prices, servers_of
-from ipm.engine.resuming import read_history
-from ipm.engine.sharing import call_key
-from ipm.engine.stamps import changed_model, stamps_of
+from ipm.engine.earlier.resuming import read_history
+from ipm.engine.earlier.stamps import changed_model, stamps_of
+from ipm.engine.sending.models import price_lists, route_prices, servers_of
+from ipm.engine.trial.sharing import call_key
 from ipm.errors import InputError
 from ipm.experiment.settings import VERIFIER_ROLES, Settings
 from ipm.sandbox.opening import choose_backend, code_exec_allowed

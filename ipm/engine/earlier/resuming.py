@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 
 from ipm.engine.design import Design
-from ipm.engine.effects import Work
+from ipm.engine.trial.effects import Work
 from ipm.errors import InputError
 from ipm.sandbox.opening import HOW_TO_ALLOW, choose_backend, code_exec_allowed
 from ipm.store.identity import differences

@@ -10,10 +10,10 @@ from typing import TYPE_CHECKING, Any, Literal
 from ipm.core.caps import CapReached
 from ipm.core.messages import Reply, Request
 from ipm.core.provider import StreamEvent
-from ipm.engine.context import TrialContext
-from ipm.engine.effects import CallLost, Effects
-from ipm.engine.hosting import Host, StartAgain
-from ipm.engine.users_loop import Visit
+from ipm.engine.guests.hosting import Host, StartAgain
+from ipm.engine.guests.users_loop import Visit
+from ipm.engine.trial.context import TrialContext
+from ipm.engine.trial.effects import CallLost, Effects
 from ipm.experiment.settings import Settings
 
 if TYPE_CHECKING:

@@ -6,14 +6,14 @@ from typing import cast
 from ipm.agents.rungs import Rung
 from ipm.core.agent import Context
 from ipm.core.trace import Draft, Trace
-from ipm.engine.charging import charge, wasted
-from ipm.engine.context import TrialContext
-from ipm.engine.effects import CallLost, Effects, Work
-from ipm.engine.guest import BrokenStream
-from ipm.engine.hosting import StartAgain
-from ipm.engine.plays import used_by
-from ipm.engine.sharing import SharedCalls, all_to_their_end, digest
-from ipm.engine.users_code import Ending, hosted, run_users_code
+from ipm.engine.guests.guest import BrokenStream
+from ipm.engine.guests.hosting import StartAgain
+from ipm.engine.guests.users_code import Ending, hosted, run_users_code
+from ipm.engine.trial.charging import charge, wasted
+from ipm.engine.trial.context import TrialContext
+from ipm.engine.trial.effects import CallLost, Effects, Work
+from ipm.engine.trial.plays import used_by
+from ipm.engine.trial.sharing import SharedCalls, all_to_their_end, digest
 from ipm.store.records import CallRecord, Outcome, Submission, TrialRecord
 from ipm.store.run import RunInfo
 

@@ -7,7 +7,7 @@ from typing import Any, TypeVar, cast
 
 import msgspec
 
-from ipm.engine.effects import CallLost, Work
+from ipm.engine.trial.effects import CallLost, Work
 from ipm.store.records import CallRecord, ToolRecord
 
 T = TypeVar("T")

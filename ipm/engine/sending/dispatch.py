@@ -11,11 +11,11 @@ from tenacity import AsyncRetrying, RetryCallState, retry_if_exception_type
 
 from ipm.core.messages import Reply, Request, Usage
 from ipm.core.provider import ATTEMPT_FAILED, Call, QuotaSpent, TransientFault, refuse_untranslated
-from ipm.engine.budget import UNSEEN_TOKENS, most_usd
-from ipm.engine.effects import CallLost
-from ipm.engine.models import Model
-from ipm.engine.traffic import Traffic
-from ipm.engine.warming import Warming
+from ipm.engine.sending.budget import UNSEEN_TOKENS, most_usd
+from ipm.engine.sending.models import Model
+from ipm.engine.sending.traffic import Traffic
+from ipm.engine.sending.warming import Warming
+from ipm.engine.trial.effects import CallLost
 from ipm.errors import CheckFailed
 from ipm.experiment.settings import Operation
 from ipm.meters.energy import Meter

@@ -9,9 +9,9 @@ from tenacity import AsyncRetrying, retry_if_exception_type, stop_after_attempt,
 
 from ipm.core.messages import Message, Reply, Request, ToolSpec
 from ipm.core.provider import Call, SetupFault, ToolsRefused, Traits, TransientFault
-from ipm.engine.dispatch import Dispatcher
-from ipm.engine.models import Model
-from ipm.engine.sharing import digest
+from ipm.engine.sending.dispatch import Dispatcher
+from ipm.engine.sending.models import Model
+from ipm.engine.trial.sharing import digest
 from ipm.experiment.settings import Settings
 
 RETRIES = 6

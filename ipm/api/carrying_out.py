@@ -1,0 +1,143 @@
+"""Carrying out a designed run in its folder: the calls, then scoring, then the report."""
+
+import shlex
+from collections import Counter
+from contextlib import closing, nullcontext
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ipm.api.course import set_course
+from ipm.api.marking import JUDGE, Examiner, judges_spending
+from ipm.api.runs import Run
+from ipm.api.scoring import RunScoring
+from ipm.api.scouting import scouted
+from ipm.cluster.nodes import joined
+from ipm.engine.course import PILOT
+from ipm.engine.design import Design
+from ipm.engine.earlier.folders import holding
+from ipm.engine.interrupting import run_to_a_stop
+from ipm.engine.progress import Progress
+from ipm.engine.runner import Runner
+from ipm.errors import InputError, Unfinished
+from ipm.sandbox.opening import HOW_TO_ALLOW, code_exec_allowed
+from ipm.scoring.references import load_references
+from ipm.store.run import RunStore
+from ipm.text import plural
+
+if TYPE_CHECKING:
+    from ipm.publishing.plan import Registered
+
+
+@dataclass(frozen=True)
+class Ending:
+    run: Run
+    unfinished: str | None  # why the run is incomplete, and how to go on
+
+
+@dataclass
+class _Sittings:
+    """Runs the engine for one command: more than once, if the first trials decide the rest of the run."""
+
+    store: RunStore
+    progress: Progress
+    plan: "Registered | None"
+    deviation: str | None
+    scoring: RunScoring
+    unscorable: dict[str, str]
+    begun: bool = False
+
+    def run(self, design: Design, pilot: int | None) -> str | None:
+        runner, scores = self._runner(design), self.scoring.scores_from
+        if design.operation.ray:
+            from ipm.cluster.driver import open_cluster
+
+            runner.spread = open_cluster
+        runner.traffic.budget.add(*judges_spending(self.store.folder))
+        self.scoring.budget = runner.traffic.budget
+        runner.set_course = partial(set_course, design, self.store, self.unscorable, scores, self.progress, pilot)
+        runner.goes_on, self.begun = self.begun, True
+        return run_to_a_stop(runner)
+
+    def _runner(self, design: Design) -> Runner:
+        store = self.store
+        if not (self.plan or self.deviation or design.pack.info.sealed or (store.exists and store.info.plan)):
+            return Runner(design, store, self.progress)
+        from ipm.publishing.admission import admit
+
+        return admit(design, store, self.progress, self.plan, self.deviation)
+
+
+def carry_out(
+    design: Design,
+    folder: Path,
+    progress: Progress,
+    plan: "Registered | None" = None,
+    deviation: str | None = None,
+    examiner: Examiner | None = None,
+    pilot: int | None = None,
+) -> Ending:
+    # Read first, so that a bad reference stops the command before any call is paid for.
+    examiner, unscorable = examiner or Examiner.of({}), {}
+    if design.operation.score:
+        examiner.prepare(load_references(design.pack), folder / JUDGE, design.operation, design.settings.model)
+        unscorable = examiner.unscored(design.tasks)
+        for why, count in Counter(unscorable.values()).items():
+            tasks = plural(count, "code task" if why == HOW_TO_ALLOW else "task")
+            progress.notify(f"{tasks} will be asked but not scored; {why}.")
+    if design.settings.model == "scripted" and design.script is None:
+        progress.notify(f"The scripted model has no script for {design.pack.info.name}, so it will answer nothing.")
+    cluster = joined(design.operation.ray) if design.operation.ray else nullcontext()
+    with (
+        cluster,
+        holding(folder) as store,
+        closing(RunScoring(store, design.pack, examiner, design.operation, progress)) as scoring,
+    ):
+        try:
+            run = _Sittings(store, progress, plan, deviation, scoring, unscorable).run
+            design, reason = scouted(design, store, progress, run, pilot)
+            reason = reason or run(design, pilot)
+            if reason == PILOT:
+                progress.notify("The pilot is done. The same command without --pilot goes on from here.")
+                reason = None
+            unfinished = (
+                reason and f"The run is incomplete: {reason}. To go on: {_resume_command(store, examiner, reason)}"
+            )
+            try:
+                if design.operation.score:
+                    scoring.finish()
+                    _note_suite(store, design.operation.suite)
+                unjudged = examiner.unfinished(f"ipm score {shlex.quote(str(store.folder))}")
+                return Ending(reported(store), unfinished or unjudged)
+            except InputError as error:
+                raise Unfinished(f"{error}. The calls are safe; to go on: {_resume_command(store, examiner)}") from None
+            except OSError as error:
+                raise Unfinished(
+                    f"{store.folder} has its calls so far, but its scores and report could not be written "
+                    f"({error.filename or store.folder}: {error.strerror}); "
+                    f"free some space, then: {_resume_command(store, examiner)}"
+                ) from None
+        except KeyboardInterrupt:
+            if store.exists:
+                progress.notify(f"Interrupted. To go on: {_resume_command(store, examiner)}")
+            raise
+
+
+def _note_suite(store: RunStore, suite: Path | None) -> None:
+    """A finished run may be scored against corrected answers, which later commands must then find."""
+    if (local := store.info.local).operation.suite != suite:
+        store.set_local(local.model_copy(update={"operation": local.operation.model_copy(update={"suite": suite})}))
+
+
+def reported(store: RunStore) -> Run:
+    run = Run(store)
+    run.write_report()
+    return run
+
+
+def _resume_command(store: RunStore, examiner: Examiner, reason: str = "") -> str:
+    switch = "IPM_ALLOW_CODE_EXEC=1 " if code_exec_allowed() else ""
+    caps = "".join(f" {flag} MORE" for flag in ("--max-calls", "--max-usd") if f"pass {flag}" in reason)
+    environment = f" --environment {shlex.quote(named)}" if (named := store.info.settings.environment) else ""
+    return f"{switch}ipm resume {shlex.quote(str(store.folder))}{caps}{examiner.flags()}{environment}"

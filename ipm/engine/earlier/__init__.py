@@ -1,0 +1,1 @@
+"""What earlier runs have paid for, and whether this one may take it."""

@@ -1,0 +1,1 @@
+"""Running users' agents, which may block, crash or hang, beside the engine."""

@@ -1,0 +1,1 @@
+"""One trial: what its agent may do, and what it is charged."""
