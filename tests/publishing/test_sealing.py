@@ -62,7 +62,12 @@ def test_a_program_is_named_without_its_folder(here, sums):
     run = run_ladder(model, suite=sums, ladder="A0", limit=1, out="run").folder
     assert str(here).encode() not in sealed_bytes(run)
     found = verify(here / "run.zip", sums)
-    assert found["status"] == "passed" and found["results"]["method"]["model"].endswith(" -S agent.py")
+    assert found["results"]["method"]["model"].endswith(" -S agent.py")
+    assert {check["status"] for check in found["checks"].values()} == {"passed"}
+    assert (found["status"], found["audit"]["unchecked"]) == (
+        "partial",
+        "what the program itself read or ran was not seen",
+    )
 
 
 def test_pictures_travel_with_the_run(here):

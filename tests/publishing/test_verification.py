@@ -231,7 +231,8 @@ def test_code_scores_are_not_passed_without_the_switch(tmp_path):
     edit_score(run, lambda s: (s["attempts"][0].update(quality=1.0), s.update(drafts=[1.0])), task="CODE-001")
     (run / "report.html").unlink()
     scores = verify(run)["checks"]["scores"]
-    assert scores["status"] == "unavailable" and "1 code trial not derived again" in scores["skipped"][0]
+    assert scores["status"] == "unavailable"
+    assert scores["skipped"] == ["1 trial not derived again: set IPM_ALLOW_CODE_EXEC=1 to run code in the sandbox"]
 
 
 def test_graded_replies_are_verified_without_replay(tmp_path, sums):
