@@ -1,7 +1,7 @@
 """The transcripts behind as many of the task grid's cells as a browser can hold with ease."""
 
 import base64
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from itertools import groupby
 from typing import Any
 
@@ -17,6 +17,7 @@ from ipm.report.grid import grid_data
 from ipm.scoring.scores import read_scores
 from ipm.store import journal
 from ipm.store.records import CallRecord, ToolRecord, TrialRecord, Unit
+from ipm.store.units import Effect
 from ipm.tasks.statement import statement, text_of
 from ipm.tasks.task import Example, Exhibit
 
@@ -85,7 +86,8 @@ class _Book:
         entry["calls"] = [self._call(calls[key]) for key in numbers]
         for record in records:
             if isinstance(record, TrialRecord):
-                shown = self._trial(record, finished[record.rung], numbers)
+                shown = self._trial(record, finished[record.rung])
+                shown["calls"] = [numbers[call.key] for call in _as_made(record, calls.values())]
                 entry["trials"][record.rung] = self.trials[key_of(record)] = shown
 
     def add_scores(self) -> None:
@@ -153,7 +155,7 @@ class _Book:
     def _tool(self, call: ToolCall) -> list[int]:
         return self._text(f"{call.name} {call.arguments}")
 
-    def _trial(self, record: TrialRecord, trial: Trial, numbers: dict[str, int]) -> Json:
+    def _trial(self, record: TrialRecord, trial: Trial) -> Json:
         trace = record.trace
         self._size += _RECORD_SIZE * (1 + len(trace.drafts))
         drafts = [
@@ -167,10 +169,20 @@ class _Book:
             "submissions": [self._text(submission.text) for submission in record.submissions],
             "cap": cap_reached(record, self._ledger.info),
             "cost": trial.cost,
-            "calls": [numbers[key] for key in record.calls if key in numbers],
             "drafts": drafts,
             "draft_scores": trial.marks.drafts,
             "vote": trace.vote,
             "verdict": trace.verdict,
             "checks": trace.checks,
         }
+
+
+def _as_made(trial: TrialRecord, journalled: Iterable[Effect]) -> list[Effect]:
+    """Each conversation whole, in the order that they began. Those that ran side by side go by their number."""
+    used = set(trial.calls)
+    conversations: dict[tuple[str, int], list[Effect]] = {}
+    for call in journalled:
+        if call.key in used:
+            conversations.setdefault((call.role, call.sample), []).append(call)
+    side_by_side = (sorted(names) for _, names in groupby(conversations, key=lambda name: name[0]))
+    return [call for names in side_by_side for name in names for call in conversations[name]]

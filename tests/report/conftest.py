@@ -9,7 +9,7 @@ from tests.support.needs import lacking
 QUIET = "--disable-background-networking --disable-component-update --disable-quic --disable-sync --no-first-run"
 
 
-@pytest.fixture(scope="session")
+@pytest.fixture(scope="module")  # no longer, since Playwright holds the thread's event loop while it is open
 def browser():
     path = next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)
     if path is None:

@@ -1,5 +1,7 @@
 """The pages, driven in headless Chromium."""
 
+import re
+
 import pytest
 
 from ipm import compare_runs, open_run, run_ladder
@@ -35,6 +37,9 @@ def test_a_cell_opens_its_trial(visit, ladder):
     shown = open_cell(page, "CON-010 on A5").inner_text()
     for part in ("Meet all of these rules", "Submitted", "Failed:", "Vote: ", "The verifier saw", "rejected", "plan 1"):
         assert part in shown
+    calls = re.findall(r"^(\w+ \d+)(?:, turn \d+)?: .* tokens in", shown, re.MULTILINE)
+    rounds = [f"{role} {number}" for number in (1, 2, 3) for role in ("plan", "act", "check")]
+    assert list(dict.fromkeys(calls)) == [*(f"answer {number}" for number in range(8)), "verify 0", "check 0", *rounds]
     assert "at its cap of 3 revisions" in shown and "57" not in shown.split("Ended: ")[1].split("\n")[0]
     assert "expected values are withheld" in shown and "private_refs/xa02" in shown
     page.keyboard.press("Escape")

@@ -102,7 +102,7 @@ function transcript(task, rung, trial, calls) {
     ]),
     trial.log && folded("Its standard error, or its traceback", () => block(trial.log)),
     (trial.drafts.length > 1 || trial.checks.length > 0) && [heading("Candidates"), decisions(trial), candidates(task, trial)],
-    trial.calls.length > 0 && [heading("Calls"), inOrder(trial.calls.map((number) => calls[number])).map(call)],
+    trial.calls.length > 0 && [heading("Calls"), trial.calls.map((number) => call(calls[number]))],
   ];
 }
 
@@ -147,13 +147,6 @@ function candidates(task, trial) {
     const notes = joined(`quality ${score(trial.draft_scores[index])}`, draft.fate, twin && `same answer as ${draftName(twin)}`);
     return folded(`${draftName(draft)}: ${notes}`, () => answer(task, draft.text));
   });
-}
-
-// The journal lists a trial's calls by role. This is the order in which they were made.
-function inOrder(calls) {
-  const stage = (item) => ({ answer: [0, item.number], verify: [1, 0], plan: [2, 3 * item.number], act: [2, 3 * item.number + 1], check: [2, 3 * item.number + 2] })[item.role];
-  const place = (item) => [...(Array.isArray(stage(item)) ? stage(item) : [3, 0]), item.step, item.tool ? 1 : 0];
-  return calls.sort((one, other) => place(one).map((value, index) => value - place(other)[index]).find(Boolean) ?? 0);
 }
 
 function call(item) {
