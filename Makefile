@@ -1,7 +1,9 @@
 PYTHON ?= python3
 WORKERS ?= 2
 BIN := .venv/bin
-INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt
+# Compiling every module would double the install, so Python compiles and keeps the few that are imported.
+INSTALL := $(BIN)/python -m pip install --quiet --no-compile --constraint constraints.txt
+unexport PYTHONDONTWRITEBYTECODE
 
 .PHONY: demo demo-local test test-slow test-all lint benchmark
 
@@ -33,16 +35,18 @@ benchmark: .venv/with-ipm .venv/peers .venv/litellm
 	$(BIN)/python -m benchmarks.overhead --peers .venv/peers
 	for part in savings nulls pilots; do $(BIN)/python -m benchmarks.paying $$part; done
 
-.venv/with-ipm: pyproject.toml constraints.txt
+$(BIN)/pip:
 	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("ipm needs Python 3.11 or later: make PYTHON=python3.12")'
-	@echo "Installing ipm into .venv, which takes a minute or two."
-	@test -x $(BIN)/python || $(PYTHON) -m venv .venv
+	@echo "Installing ipm into .venv, which takes about a minute."
+	@$(PYTHON) -m venv .venv
+
+.venv/with-ipm: pyproject.toml constraints.txt | $(BIN)/pip
 	$(INSTALL) --editable .
 	@touch $@
 
-.venv/with-test .venv/with-lint .venv/with-hf .venv/with-ray: .venv/with-%: .venv/with-ipm
+.venv/with-test .venv/with-lint .venv/with-hf .venv/with-ray: .venv/with-%: pyproject.toml constraints.txt | $(BIN)/pip
 	$(INSTALL) --editable '.[$*]'
-	@touch $@
+	@touch .venv/with-ipm $@
 
 # Other people's tools get environments of their own, so that they cannot move ipm's pins.
 .venv/peers: benchmarks/peers.txt
