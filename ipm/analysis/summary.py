@@ -119,7 +119,11 @@ def summarise(ledger: Ledger, metric: str | None = None, margin: float | None = 
 
 def deviations(ledger: Ledger) -> list[str]:
     on_resuming = (deviation for start in ledger.spending.starts for deviation in start.deviations)
-    return list(dict.fromkeys([*ledger.info.deviations, *on_resuming]))
+    found = list(dict.fromkeys([*ledger.info.deviations, *on_resuming]))
+    planned, used = (ledger.info.plan or {}).get("marker"), ledger.scoring and ledger.scoring.marker
+    if planned and used and planned != used:  # replies can be marked again at any time, so no start records this
+        found.append(f"the plan named {planned}, but the replies were marked by {used}")
+    return found
 
 
 def _results(panel: Panel, metric: Metric, margin: float, trials: int, sent: int) -> Results:

@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ipm.api.course import set_course
+from ipm.api.keys import check_run_keys
 from ipm.api.marking import JUDGE, Examiner, judges_spending
 from ipm.api.runs import Run
 from ipm.api.scoring import RunScoring
@@ -86,6 +87,7 @@ def carry_out(
         for why, count in Counter(unscorable.values()).items():
             tasks = plural(count, "code task" if why == HOW_TO_ALLOW else "task")
             progress.notify(f"{tasks} will be asked but not scored; {why}.")
+    check_run_keys(design, examiner.judge)
     if design.settings.model == "scripted" and design.script is None:
         progress.notify(f"The scripted model has no script for {design.pack.info.name}, so it will answer nothing.")
     cluster = joined(design.operation.ray) if design.operation.ray else nullcontext()

@@ -21,6 +21,7 @@ from ipm.scoring.references import References
 from ipm.scoring.scorers import name_of, scorer_named
 from ipm.scoring.scorers.judged import Judged
 from ipm.scoring.scorers.own import OwnFunction, load_own
+from ipm.scoring.scores import marker
 from ipm.tasks.task import Task
 from ipm.text import listed
 
@@ -109,6 +110,11 @@ class Examiner:
             return f"The judge has not marked every answer: {self.judge.failure}. To go on: {command} {judge}"
         return None
 
+    @property
+    def marker(self) -> str | None:
+        """Who marks the replies, where the pack does not settle it."""
+        return marker(self.scorer.label if isinstance(self.scorer, OwnFunction) else None, self.options.judge)
+
     def flags(self) -> str:
         """What a command that goes on with the run must name again."""
         if isinstance(self.scorer, OwnFunction) and (file := self.scorer.plugin.file):
@@ -117,6 +123,7 @@ class Examiner:
         named = [
             ("--judge", options.judge),
             ("--judge-base-url", options.judge_base_url),
+            ("--judge-api-key-env", options.judge_api_key_env),
             ("--judge-price", options.judge_price),
             *(("--judge-param", f"{name}={json.dumps(value)}") for name, value in options.judge_params.items()),
         ]
@@ -137,10 +144,15 @@ class Examiner:
             server = {"base_url": operation.base_urls[0], "api_key_env": operation.api_key_env} if alike else {}
             choice = JudgeChoice.model_validate({"model": name, "params": params, **server})
         url = options.judge_base_url and check_base_url(options.judge_base_url)
-        changes = {"base_url": url, "params": options.judge_params, "price": options.judge_price}
-        choice = choice.model_copy(update={field: value for field, value in changes.items() if value})
-        if url and url not in operation.base_urls:  # a key that was named for one server goes to no other
+        if url and url not in (*operation.base_urls, choice.base_url):  # a key named for one server goes to no other
             choice = choice.model_copy(update={"api_key_env": None})
+        changes = {
+            "base_url": url,
+            "api_key_env": options.judge_api_key_env,
+            "params": options.judge_params,
+            "price": options.judge_price,
+        }
+        choice = choice.model_copy(update={field: value for field, value in changes.items() if value})
         return Judge(choice, operation, may_call=bool(options.judge) or is_ours)
 
 
@@ -162,8 +174,7 @@ def judge_of(run: Path, named: str | None) -> dict[str, Any]:
     choice, is_ours = remembered(run / JUDGE) or (None, False)
     if not (choice and is_ours and named in (None, choice.model)):
         return {}
-    its = {"judge_base_url": choice.base_url, "judge_params": choice.params, "judge_price": choice.price}
-    return {"judge": choice.model} | {name: value for name, value in its.items() if value}
+    return {"judge": choice.model} | {f"judge_{name}": value for name, value in choice if value and name != "model"}
 
 
 def without_marking(options: Mapping[str, Any]) -> dict[str, Any]:

@@ -5,9 +5,9 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
-from urllib.parse import urlsplit
 
 from ipm.analysis.frontier import ModelsSummary, frontier
+from ipm.api.keys import check_models_keys
 from ipm.api.locating import Located, locate, with_data
 from ipm.api.marking import judges_spending
 from ipm.api.running import carry_out_located
@@ -19,7 +19,6 @@ from ipm.errors import InputError, Unfinished
 from ipm.experiment.file import gather
 from ipm.experiment.options import Options
 from ipm.files import FORMAT_VERSION, replacing
-from ipm.providers.endpoints import CLOUD_KEYS, DEFAULT_URLS, find_endpoint
 from ipm.report.frontier import models_report
 from ipm.report.html import as_page
 from ipm.store.run import RunStore
@@ -36,7 +35,7 @@ def run_models(*models: str, experiment: str | Path | None = None, **options: An
 def start_each(entries: Sequence[Options], progress: Progress) -> tuple[ModelsSummary, str | None]:
     """The models run in turn, and all are checked before the first call. Also returns why any is unfinished."""
     located = list(_locate_each(entries, progress))
-    _check_keys(located)
+    check_models_keys(each.design for each in located)
     _check_judge(located)
     runs: list[Run] = []
     unfinished = None
@@ -128,25 +127,6 @@ def _check_judge(located: Sequence[Located]) -> None:
     designs = (each.design for each in located)
     if len({each.operation.base_urls[: each.settings.model.startswith(f"{provider}/")] for each in designs}) > 1:
         raise InputError(f"the models are on different servers, so say where {marking.judge} is with --judge-base-url")
-
-
-def _check_keys(located: Sequence[Located]) -> None:
-    """Refuse to send one key to two models' servers, since it belongs to at most one of them."""
-    first_use: dict[str, tuple[str, set[str]]] = {}
-    for each in located:
-        model, operation = each.design.settings.model, each.design.operation
-        if (provider := model.partition("/")[0]) not in DEFAULT_URLS:
-            continue
-        endpoints = [find_endpoint(provider, url, operation.api_key_env) for url in operation.base_urls or [None]]
-        hosts = {urlsplit(endpoint.url).netloc for endpoint in endpoints}
-        at_home = (each.key_variable for each in endpoints if each.cloud and each.key_variable in CLOUD_KEYS[provider])
-        for variable in {endpoint.key_variable for endpoint in endpoints if endpoint.key}.difference(at_home):
-            other, other_hosts = first_use.setdefault(variable, (model, hosts))
-            if hosts != other_hosts:
-                raise InputError(
-                    f"the key in {variable} would go to the servers of both {other} and {model}; unset it, "
-                    "and give each of the [[models]] in a TOML file its own api_key_env"
-                )
 
 
 def _with_what_is_left(located: Located, every: Sequence[Located]) -> Located:

@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from ipm.api.locating import with_data
+from ipm.api.marking import Examiner, without_marking
 from ipm.engine.design import make_design
 from ipm.engine.earlier.folders import RUNS
 from ipm.engine.progress import NoticesOnly
@@ -23,9 +24,10 @@ _SHORTEST_HASH = 12
 
 
 def write_plan(options: Options, hypothesis: str, comparison: str | None, out: Path) -> Json:
-    written = plan.write_plan(
-        make_design(*read_options(with_data(by_field(options), NoticesOnly()))), hypothesis, comparison, out
-    )
+    examiner = Examiner.of(options := by_field(options))
+    options = without_marking(with_data(options | {"scorer": examiner.scorer}, NoticesOnly()))
+    design = make_design(*read_options(options))
+    written = plan.write_plan(design, hypothesis, comparison, out, examiner.marker)
     return {**written.stored, "plan": str(out)}
 
 

@@ -40,11 +40,13 @@ def plan(
     as_json: JsonFlag = False,
 ) -> None:
     """Fix a run and its hypothesis before any result is seen. No model is called."""
+    from ipm.api.marking import Examiner
     from ipm.api.publishing import write_plan
     from ipm.api.running import only_run
     from ipm.experiment.settings import DEFAULT_MARGIN
 
-    written = write_plan(only_run(experiment, options), hypothesis, comparison, out)
+    options = only_run(experiment, options)
+    written = write_plan(options, hypothesis, comparison, out)
     if as_json:
         print_json(written)
         return
@@ -61,7 +63,8 @@ def plan(
         say(f"Each comparison stops when it is settled, with a margin of {settings.get('margin', DEFAULT_MARGIN):g}.")
     if python is None and any("tools" in (rung["components"] or ()) for rung in written["rungs"]):
         notify("The plan leaves the Python tool open. To fix it on or off, plan with IPM_ALLOW_CODE_EXEC=1 or =0.")
-    say(f"Publish the hash, then: {'IPM_ALLOW_CODE_EXEC=1 ' * bool(python)}ipm run --plan {shlex.quote(str(out))}")
+    command = f"ipm run --plan {shlex.quote(str(out))}{Examiner.of(options).flags()}"
+    say(f"Publish the hash, then: {'IPM_ALLOW_CODE_EXEC=1 ' * bool(python)}{command}")
 
 
 @commands.command()

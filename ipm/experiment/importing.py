@@ -56,5 +56,6 @@ class Marking(Document):
         str | None, Flag(_TASKS, "PROVIDER/NAME", "Have this model mark the replies, by rubric or reference.")
     ] = None
     judge_base_url: Annotated[str | None, Flag(_TASKS, "URL", "The judge's server.")] = None
+    judge_api_key_env: Annotated[str | None, Flag(_TASKS, "VARIABLE", "As --api-key-env, for the judge.")] = None
     judge_params: Annotated[dict[str, Any], Flag(_TASKS, "KEY=VALUE", "As --param, for the judge.", "judge_param")] = {}
     judge_price: Annotated[str | None, Flag(_TASKS, "IN,OUT[,CACHED]", "As --price, for the judge.")] = None

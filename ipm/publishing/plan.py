@@ -52,6 +52,7 @@ class Plan(Document):
     budgets: Budgets
     tools: Tools
     hashes: Hashes
+    marker: str | None = None  # the user's own scorer or a judge; written only where one was named
     local: Local = Field(default_factory=Local)  # its paths start from the plan's folder
 
 
@@ -72,7 +73,9 @@ class Registered:
         return cls(plan, {key: value for key, value in stored.items() if key != "local"})
 
 
-def write_plan(design: Design, hypothesis: str, comparison: str | Sequence[str] | None, file: Path) -> Registered:
+def write_plan(
+    design: Design, hypothesis: str, comparison: str | Sequence[str] | None, file: Path, marker: str | None = None
+) -> Registered:
     if not hypothesis.strip():
         raise InputError("--hypothesis is empty; say what you expect, and what result would show you wrong")
     if file.exists():
@@ -99,8 +102,9 @@ def write_plan(design: Design, hypothesis: str, comparison: str | Sequence[str] 
         budgets=Budgets(max_usd=operation.max_usd, max_calls=operation.max_calls),
         tools=Tools(python=code_exec_allowed() if decided else None, sandbox=operation.sandbox),
         hashes=design.hashes,
+        marker=marker,
         local=_seen_from(file.resolve().parent, design),
-    ).model_dump(mode="json")
+    ).model_dump(mode="json", exclude=None if marker else {"marker"})
     stored["hash"] = _hash_of(stored)
     for hashed_elsewhere in ("max_usd", "max_calls", "sandbox"):
         del stored["local"]["operation"][hashed_elsewhere]

@@ -82,7 +82,7 @@ class Judge:
     """Unless it `may_call`, it only replays its journal."""
 
     def __init__(self, choice: JudgeChoice, operation: Operation, may_call: bool = True) -> None:
-        self.choice, self._operation, self._may_call = choice, operation, may_call
+        self.choice, self._operation, self.may_call = choice, operation, may_call
         self.failure: str | None = None  # why some answer has no verdict yet
         self._calls: dict[str, CallRecord] = {}
         self._used: set[str] = set()
@@ -111,7 +111,7 @@ class Judge:
         together."""
         self._file = folder / "journal.jsonl"
         self._budget = spent or Budget(self._operation.max_calls, self._operation.max_usd, *spent_by_judge(folder))
-        if self._may_call:
+        if self.may_call:
             folder.mkdir(parents=True, exist_ok=True)
             self._closing.enter_context(FileLock(folder / ".lock", thread_local=False))
             write_json(folder / "judge.json", _Remembered(choice=self.choice, place=_place(folder)).model_dump())
@@ -129,7 +129,7 @@ class Judge:
             _ = self._dispatcher or self._start()
             self._keep(self._reusable[key])
         if new := {key: question for key, question in zip(keys, questions, strict=True) if key not in self._calls}:
-            if self._may_call:
+            if self.may_call:
                 self._send_all(new)
             else:
                 self.failure = "it is not called for a run that has been copied or moved, unless you name it"
@@ -139,7 +139,7 @@ class Judge:
     def _reusable(self) -> dict[str, CallRecord]:
         """The verdicts that the reused runs have from this same judge."""
         found = {}
-        for folder in (run / self._file.parent.name for run in self._operation.reuse if self._may_call):
+        for folder in (run / self._file.parent.name for run in self._operation.reuse if self.may_call):
             if (was := remembered(folder)) and (was[0].base_url == self.choice.base_url or self._operation.same_model):
                 for _, _, call in journal.scan(folder / self._file.name, CallRecord, damaged=lambda line: None):
                     usd = self._model.prices and self._model.prices.listed(call.reply.usage)

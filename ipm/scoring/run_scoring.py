@@ -35,7 +35,7 @@ def score_run(store: RunStore, pack: Pack, references: References, sandbox: Call
     header = ScoresHeader(FORMAT_VERSION, READER_VERSION, references.hash)
     own, judged = references.given.get("own"), references.given.get("judge")
     if isinstance(own, OwnFunction):
-        header = replace(header, scorer=f"{own.plugin.name} ({own.plugin.source_hash[:12]})")
+        header = replace(header, scorer=own.label)
     elif isinstance(judged, Judged) and judged.cost:
         scores = list(scores)  # the header says what they cost
         header = replace(header, judge=judged.cost())

@@ -9,6 +9,7 @@ from ipm.core.messages import Record
 from ipm.core.scorer import Miss
 from ipm.errors import InputError
 from ipm.files import check_format_version, replacing
+from ipm.places import without_paths
 from ipm.store.run import RunStore
 
 
@@ -53,6 +54,15 @@ class ScoresHeader(Record, frozen=True):
     references_hash: str
     scorer: str | None = None  # the user's own, by name and hash
     judge: Judging | None = None
+
+    @property
+    def marker(self) -> str | None:
+        return marker(self.scorer, self.judge.model if self.judge else None)
+
+
+def marker(scorer: str | None, judge: str | None) -> str | None:
+    """The user's own scorer or a judge, in the words that a plan stores."""
+    return f"the scorer {scorer}" if scorer else f"the judge {without_paths(judge)}" if judge else None
 
 
 def write_scores(store: RunStore, header: ScoresHeader, scores: Iterable[TrialScore]) -> None:

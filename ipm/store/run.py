@@ -162,6 +162,8 @@ class RunStore:
     def open(cls, folder: str | Path) -> "RunStore":
         store = cls(Path(folder))
         if not store.exists:
+            if inside := min(store.folder.glob("*/run.json"), default=None):
+                raise InputError(f"{folder} is not a run, but a folder of them; name one, such as {inside.parent}")
             raise InputError(f"{folder} is not a run, as it has no run.json; name a folder that `ipm run` printed")
         return store
 

@@ -1,6 +1,7 @@
 """A user's own scorer, and a judge, from the command line to an archive."""
 
 import json
+import shlex
 import shutil
 import zipfile
 
@@ -191,6 +192,42 @@ def test_a_judge_that_is_down_leaves_nulls_and_is_finished_later(here, model, ju
     shutil.copytree(here / "run", here / "copy")
     assert quality(ipm("score", "copy", "--json", expect=3).json) == (None, 2) and len(judge.calls) == tried
     assert quality(ipm("score", "run", "--json").json) == (0.5, 0) and len(model.calls) == asked
+
+
+def test_a_judges_key_and_the_models_each_go_to_their_own_server(here, model, judge):
+    flags = ["--data", "rubrics.jsonl", *model.flags, *judge.flags, *QUICK, "--out", "run"]
+    assert "--judge-api-key-env" in ipm("run", *flags, expect=2, IPM_API_KEY="model-secret-1").err
+    assert not model.requests and not judge.requests
+    keys = {"IPM_API_KEY": "model-secret-1", "JUDGE_KEY": "judge-secret-2"}
+    ipm("run", *flags, "--judge-api-key-env", "JUDGE_KEY", "--limit", 1, **keys)
+    ipm("extend", "run", "--limit", 2, **keys)
+    assert len(judge.calls) == 2
+    for server, key in zip((model, judge), keys.values(), strict=True):
+        assert {asked.headers["authorization"] for asked in server.requests} == {f"Bearer {key}"}
+
+
+def run_as_planned(*flags):
+    planned = ipm("plan", *flags, *QUICK, "--hypothesis", "It greets.")
+    return shlex.split(planned.out.partition("Publish the hash, then: ipm ")[2])
+
+
+def test_a_plan_fixes_the_users_scorer(here, model):
+    command = run_as_planned("--data", "tickets.csv", "--scorer", "checks.py:score", *model.flags)
+    summary = ipm(*command, "--out", "run", "--json").json
+    assert quality(summary) == (0.5, 0)
+    (here / "checks.py").write_text("def score(row, reply):\n    return True\n")
+    kinder = ipm("score", "run", "--scorer", "checks.py:score", "--json").json
+    [departure] = set(kinder["deviations"]) - set(summary["deviations"])
+    assert f"the plan named the scorer {summary['scorer']}, but" in departure and kinder["scorer"] in departure
+    archive = ipm("seal", "run", "--json").json["archive"]
+    assert departure in ipm("verify", archive, "--json").json["results"]["deviations"]
+
+
+def test_a_plan_fixes_the_judge(here, model, judge):
+    run_as_planned("--data", "rubrics.jsonl", "--judge", "openai/strict", *model.flags)
+    summary = ipm("run", "--plan", "plan.json", *judge.flags, "--json").json
+    departure = "the plan named the judge openai/strict, but the replies were marked by the judge openai/judge"
+    assert departure in summary["deviations"]
 
 
 def test_the_runs_budget_covers_its_judge(here, model, judge):

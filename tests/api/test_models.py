@@ -72,6 +72,13 @@ def test_one_budget_covers_them_all_and_the_same_command_goes_on(tmp_path):
     assert len({asked.body for asked in server.calls}) == len(server.calls)
 
 
+def test_a_folder_of_several_models_runs_is_not_taken_for_one(tmp_path):
+    with Server(model, models=None) as server:
+        command.ipm("run", experiment(tmp_path, server, server), "--limit", 1, "--out", tmp_path / "both")
+    for verb in ("resume", "extend"):
+        assert f"name one, such as {tmp_path / 'both'}" in command.ipm(verb, tmp_path / "both", expect=2).err
+
+
 def test_a_key_goes_only_to_its_own_models_server(tmp_path):
     keys = {"SMALL_KEY": "small-secret-1", "BIG_KEY": "big-secret-2"}
     with (

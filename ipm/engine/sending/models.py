@@ -55,12 +55,9 @@ def price_lists(settings: Settings, operation: Operation) -> tuple[PriceList | N
 
 
 def open_models(settings: Settings, operation: Operation, images: Path, script: Path | None) -> Models:
-    subject_urls = operation.base_urls or (None,)
-
     def opened(name: str, urls: tuple[str | None, ...], prices: PriceList | None) -> Model:
         params = {settings.verifier_model: settings.verifier_params, settings.model: settings.params}.get(name, {})
-        # A key goes only to the servers of the model that it was named for.
-        key = operation.api_key_env if urls == subject_urls and _same_provider(settings, name) else None
+        key = key_named_for(settings, operation, name, urls)
         configs = [
             ProviderConfig("", url, params, operation.concurrency, operation.timeout, images, script, api_key_env=key)
             for url in urls
@@ -68,11 +65,11 @@ def open_models(settings: Settings, operation: Operation, images: Path, script: 
         return Model(name, [open_provider(name, config) for config in configs], prices)
 
     subject_prices, verifier_prices = price_lists(settings, operation)
-    subject = opened(settings.model, subject_urls, subject_prices)
+    subject = opened(settings.model, operation.base_urls or (None,), subject_prices)
     checker = settings.verifier_model
     verifier = opened(checker, _verifier_urls(settings, operation), verifier_prices) if checker else None
     routed = {
-        name: opened(model, _urls_beside(settings, operation, model), route_prices(settings, operation, name))
+        name: opened(model, urls_beside(settings, operation, model), route_prices(settings, operation, name))
         for name, model in settings.routes.items()
     }
     return Models(subject, verifier, routed)
@@ -80,7 +77,7 @@ def open_models(settings: Settings, operation: Operation, images: Path, script: 
 
 def route_prices(settings: Settings, operation: Operation, name: str) -> PriceList | None:
     model = settings.routes[name]
-    prices = price_list(model, settings.given_prices.get(model), _urls_beside(settings, operation, model)[0])
+    prices = price_list(model, settings.given_prices.get(model), urls_beside(settings, operation, model)[0])
     if operation.max_usd is not None and not prices:
         raise InputError(f"--max-usd needs a price, and none is known for {model}; give --route-price {name}=IN,OUT")
     return prices
@@ -88,7 +85,7 @@ def route_prices(settings: Settings, operation: Operation, name: str) -> PriceLi
 
 def servers_of(settings: Settings, operation: Operation) -> dict[str, tuple[str, ...]]:
     """Where each served model is reached, whether an option says so or a variable does."""
-    given = {model: _urls_beside(settings, operation, model) for model in settings.routes.values()}
+    given = {model: urls_beside(settings, operation, model) for model in settings.routes.values()}
     given |= {settings.verifier_model or "": _verifier_urls(settings, operation), settings.model: operation.base_urls}
     return {
         model: tuple(resolve_url(provider, url) for url in urls or (None,))
@@ -97,13 +94,19 @@ def servers_of(settings: Settings, operation: Operation) -> dict[str, tuple[str,
     }
 
 
+def key_named_for(settings: Settings, operation: Operation, model: str, urls: tuple[str | None, ...]) -> str | None:
+    """A key goes only to the servers of the model that it was named for."""
+    same_servers = urls == (operation.base_urls or (None,)) and _same_provider(settings, model)
+    return operation.api_key_env if same_servers else None
+
+
 def _verifier_urls(settings: Settings, operation: Operation) -> tuple[str | None, ...]:
     if operation.verifier_base_url:
         return (operation.verifier_base_url,)
-    return _urls_beside(settings, operation, settings.verifier_model or "")
+    return urls_beside(settings, operation, settings.verifier_model or "")
 
 
-def _urls_beside(settings: Settings, operation: Operation, model: str) -> tuple[str | None, ...]:
+def urls_beside(settings: Settings, operation: Operation, model: str) -> tuple[str | None, ...]:
     """Another model from the same provider is looked for on the same servers."""
     return (operation.base_urls if _same_provider(settings, model) else ()) or (None,)
 

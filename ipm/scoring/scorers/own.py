@@ -47,6 +47,10 @@ class OwnFunction(Own):
     def __init__(self, plugin: plugins.Plugin) -> None:
         self.plugin = plugin
 
+    @property
+    def label(self) -> str:
+        return f"{self.plugin.name} ({self.plugin.source_hash[:12]})"
+
     def mark(self, case: Case[RowKey]) -> Mark:
         try:
             with redirect_stdout(sys.stderr):  # standard output may be JSON

@@ -1,0 +1,61 @@
+"""Refusing to send one API key to two models' servers, since it belongs to at most one of them."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import TYPE_CHECKING, NamedTuple
+from urllib.parse import urlsplit
+
+from ipm.engine.design import Design
+from ipm.engine.sending.models import key_named_for, urls_beside
+from ipm.errors import InputError
+from ipm.providers.endpoints import CLOUD_KEYS, DEFAULT_URLS, find_endpoint
+
+if TYPE_CHECKING:
+    from ipm.scoring.judge import Judge
+
+
+class _Served(NamedTuple):
+    model: str
+    urls: Sequence[str | None]
+    api_key_env: str | None
+
+
+def check_models_keys(designs: Iterable[Design]) -> None:
+    subjects = (_beside(design, design.settings.model) for design in designs)
+    _check(subjects, "give each of the [[models]] in a TOML file its own api_key_env")
+
+
+def check_run_keys(design: Design, judge: "Judge | None") -> None:
+    """The model, its routes and its judge. A verifier has always shared the key, so it is left out."""
+    served = [_beside(design, model) for model in (design.settings.model, *design.settings.routes.values())]
+    if judge and judge.may_call:
+        served.append(_Served(judge.choice.model, [judge.choice.base_url], judge.choice.api_key_env))
+    if len(served) > 1:
+        _check(served, "name the key's own variable with --api-key-env" + " or --judge-api-key-env" * bool(judge))
+
+
+def _beside(design: Design, model: str) -> _Served:
+    urls = urls_beside(design.settings, design.operation, model)
+    return _Served(model, urls, key_named_for(design.settings, design.operation, model, urls))
+
+
+def _check(served: Iterable[_Served], cure: str) -> None:
+    first_use: dict[str, tuple[str, set[str]]] = {}
+    for each in served:
+        for variable, hosts in _keys_sent(each):
+            other, other_hosts = first_use.setdefault(variable, (each.model, hosts))
+            if not hosts <= other_hosts:
+                raise InputError(
+                    f"the key in {variable} would go to the servers of both {other} and {each.model}; "
+                    f"unset it, and {cure}"
+                )
+
+
+def _keys_sent(served: _Served) -> Iterator[tuple[str, set[str]]]:
+    """Each variable whose key is sent, with the model's hosts. A cloud's own key is at home on any of its hosts."""
+    if (provider := served.model.partition("/")[0]) not in DEFAULT_URLS:
+        return
+    endpoints = [find_endpoint(provider, url, served.api_key_env) for url in served.urls]
+    hosts = {urlsplit(endpoint.url).netloc for endpoint in endpoints}
+    for endpoint in endpoints:
+        if endpoint.key and not (endpoint.cloud and endpoint.key_variable in CLOUD_KEYS[provider]):
+            yield endpoint.key_variable, hosts
