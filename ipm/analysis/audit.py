@@ -11,7 +11,7 @@ from contextlib import suppress
 from dataclasses import asdict, dataclass
 from functools import cache, lru_cache
 from itertools import pairwise
-from typing import Any, Literal
+from typing import Literal, TypedDict
 
 from ipm.agents.ladder.climbing import ladder
 from ipm.agents.ladder.tools import arguments_text
@@ -52,6 +52,12 @@ class Marker:
     kind: Literal["private_text", "reached_references", "reached_network"]
     description: str  # holds no private text
     call: str  # the key of the first such call in the journal
+
+
+class Audit(TypedDict):
+    status: Literal["clean", "marked", "partial"]  # partial: nothing was found, but not everything was seen
+    markers: list[dict[str, str]]  # each has the fields of a `Marker`
+    unchecked: str | None
 
 
 class Auditor:
@@ -110,11 +116,13 @@ class Auditor:
                 self._mark(marker)
         return sorted(self._found.values())
 
-    def summary(self) -> dict[str, Any]:
-        """`status` is `clean`, `marked`, or `partial`: nothing was found, and `unchecked` says what was not seen."""
+    def summary(self) -> Audit:
         markers, unchecked = self.markers(), "; ".join(self._unseen()) or None
-        status = "marked" if markers else "partial" if unchecked else "clean"
-        return {"status": status, "markers": list(map(asdict, markers)), "unchecked": unchecked}
+        return {
+            "status": "marked" if markers else "partial" if unchecked else "clean",
+            "markers": list(map(asdict, markers)),
+            "unchecked": unchecked,
+        }
 
     def _unseen(self) -> Iterator[str]:
         info = self._store.info

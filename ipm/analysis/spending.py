@@ -4,7 +4,7 @@ import math
 from array import array
 from collections import Counter, defaultdict
 from collections.abc import Iterable
-from typing import Any
+from typing import TypedDict, cast
 
 import numpy as np
 
@@ -13,6 +13,31 @@ from ipm.store.records import BilledRecord, CallRecord, StartRecord, StopRecord
 
 _FIGURES = ("tokens_in", "tokens_out", "tokens_cached", "tokens_reasoning", "usd")
 _NAN = math.nan
+
+
+class Totals(TypedDict):
+    """Over the calls that the server counted. `uncounted` says how many the totals lack."""
+
+    calls: int
+    failed_attempts: int
+    uncounted: int
+    tokens: float | None
+    tokens_in: float | None
+    tokens_out: float | None
+    tokens_cached: float | None
+    tokens_reasoning: float | None
+    usd: float | None
+
+
+class ModelTotals(Totals):
+    versions: list[str]
+
+
+class Spent(Totals):
+    seconds: float | None
+    joules: float | None
+    retries: int
+    models: dict[str, ModelTotals]
 
 
 def known(value: float) -> float | None:
@@ -69,7 +94,7 @@ class Spending:
         totals = self._totals(list(self._figures))
         return bool(totals["uncounted"]) and totals["tokens"] is not None
 
-    def summary(self) -> dict[str, Any]:
+    def summary(self) -> Spent:
         # A sitting that was killed wrote no stop record, so its time and energy are unknown.
         stops = self.stops if len(self.stops) == len(self.starts) else []
         joules = [_NAN if stop.joules is None else stop.joules for stop in stops]
@@ -80,7 +105,7 @@ class Spending:
             "joules": total(joules, "joules") if stops else None,
             "retries": self.retries,
             "models": {
-                model: self._totals([model]) | {"versions": sorted(self.versions.get(model, ()))} for model in models
+                model: {**self._totals([model]), "versions": sorted(self.versions.get(model, ()))} for model in models
             },
         }
 
@@ -88,8 +113,7 @@ class Spending:
         figures = (usage.input, usage.output, usage.cached, usage.reasoning, usd)
         self._figures[model].extend([_NAN if figure is None else figure for figure in figures])
 
-    def _totals(self, models: list[str]) -> dict[str, Any]:
-        """Over the calls that the server counted. `uncounted` says how many the totals lack."""
+    def _totals(self, models: list[str]) -> Totals:
         rows = np.concatenate([[], *(self._figures[model] for model in models)]).reshape(-1, len(_FIGURES))
         counted = rows[~np.isnan(rows[:, :2]).any(axis=1)]
         used = counted if len(counted) else rows
@@ -100,7 +124,7 @@ class Spending:
         tokens = None if read is None or written is None else read + written
         failed = sum(self._failed[model] for model in models)
         calls = {"calls": len(rows) - failed, "failed_attempts": failed, "uncounted": len(rows) - len(counted)}
-        return {**calls, "tokens": tokens, **totals}
+        return cast(Totals, {**calls, "tokens": tokens, **totals})
 
 
 def _only_thought(reply: Reply) -> bool:

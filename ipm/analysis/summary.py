@@ -7,6 +7,7 @@ from msgspec.structs import asdict
 
 from ipm.analysis import looks
 from ipm.analysis.attribution import attribution
+from ipm.analysis.audit import Audit
 from ipm.analysis.control import Control, control
 from ipm.analysis.explain import counted
 from ipm.analysis.faults import Faults, faults
@@ -19,7 +20,7 @@ from ipm.analysis.released import ToolSetup, ToolSetupKey
 from ipm.analysis.results import LeftOut, Method, Metric, Planned, Results
 from ipm.analysis.rungs import COST_AXES, attempts_allowed, encoding_used, rung_figures
 from ipm.analysis.slices import Breakdowns, VariantContrast, breakdowns, variant_contrasts
-from ipm.analysis.spending import total
+from ipm.analysis.spending import Spent, total
 from ipm.analysis.statistics import mean
 from ipm.analysis.steps import cheapest_rung, planned_figures, step_figures
 from ipm.analysis.trial import cost_on
@@ -36,9 +37,9 @@ class Summary(Results):
     dev: bool
     deviations: list[str]
     plan: Planned | None
-    audit: dict[str, Any]
+    audit: Audit
     stopped: str | None  # why an incomplete run ended
-    spent: dict[str, Any]
+    spent: Spent
     breakdowns: Breakdowns
     method: Method
     variants: dict[str, Results]

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from ipm.analysis.audit import Auditor
+from ipm.analysis.audit import Audit, Auditor
 from ipm.analysis.ledger import Ledger
 from ipm.analysis.summary import Summary, summarise
 from ipm.files import FORMAT_VERSION
@@ -31,7 +31,7 @@ _CHECKS = ("hashes", "accounting", "replay", "scores", "report")
 @dataclass
 class Verification:
     checks: dict[str, Check] = field(default_factory=lambda: {name: Check() for name in _CHECKS})
-    audit: dict[str, Any] | None = None  # None where the journal could not be read
+    audit: Audit | None = None  # None where the journal could not be read
     results: Summary | None = None  # None where a check failed
 
     @property
@@ -92,7 +92,7 @@ def verify(
         return _stopped(found, "another check failed")
     ledger = Ledger(store)
     found.results = summarise(ledger)
-    found.results["audit"] = found.audit or {}
+    found.results["audit"] = found.audit or ledger.audit
     if page:
         check_page(ledger, same_build, report)
     return found

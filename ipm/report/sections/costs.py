@@ -1,6 +1,7 @@
 """What a trial costs on each rung, and what the run really spent."""
 
 from collections.abc import Callable, Iterator, Mapping
+from typing import Any
 
 from ipm.analysis.results import RungFigures
 from ipm.analysis.steps import cost_axis
@@ -87,6 +88,6 @@ def _spending(summary: Summary) -> Iterator[str]:
         yield f"Of those sent, the verifier, {checker}, took {plural(part['calls'], 'call')}{_totals(part)}."
 
 
-def _totals(totals: Mapping[str, float | None]) -> str:
+def _totals(totals: Mapping[str, Any]) -> str:
     parts = [wording.cost(totals[axis], axis) for axis in ("tokens", "usd", "joules") if totals.get(axis) is not None]
     return f" ({', '.join(parts)})" if parts else ""
