@@ -17,7 +17,7 @@ from ipm.store.records import CallRecord
 _AXES = ("calls", "tokens", "usd")
 _MOST_GROUPS = 200  # read again from the journal
 # The padding below and above is unequal, because missing a few dear tasks matters more than missing a few cheap ones.
-_PADS = (1, 3)
+_PAD_BELOW, _LEAST_PAD_ABOVE = 1, 3
 
 
 class Forecast(TypedDict):
@@ -66,7 +66,8 @@ def remainder(bills: Values, sizes: Values, left: int) -> Estimate | None:
     relative = (bills - rate * sizes) / bills.mean() if rate else np.zeros(len(bills))
     count = len(bills) + 2
     scale = float(stdtrit(count - 1, 1 - ALPHA / 2)) * math.sqrt(1 / count + sizes.mean() / max(left, sizes.mean()))
-    below, above = (math.exp(scale * np.append(relative, (-pad, pad)).std(ddof=1)) for pad in _PADS)
+    pads = _PAD_BELOW, _LEAST_PAD_ABOVE + relative.std()  # the more uneven the bills, the dearer the unseen ones
+    below, above = (math.exp(scale * np.append(relative, (-pad, pad)).std(ddof=1)) for pad in pads)
     return {"mean": rate * left, "low": rate * left / below, "high": rate * left * above}
 
 

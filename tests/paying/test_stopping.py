@@ -160,10 +160,10 @@ def test_a_pilot_forecasts_and_the_same_command_goes_on(suite, simulated):
     assert "forecast" not in whole
 
 
-@pytest.mark.parametrize("spread", [0.0, 0.5, 1.0])
-def test_a_forecast_covers_skewed_bills(spread):
+@pytest.mark.parametrize(("spread", "dear"), [(0.0, 0.03), (0.5, 0.03), (1.0, 0.03), (1.5, 0)])
+def test_a_forecast_covers_skewed_bills(spread, dear):
     dice = np.random.default_rng(3)
-    bills = dice.lognormal(0, spread, (400, 200)) * np.where(dice.random((400, 200)) < 0.03, 10, 1)
+    bills = dice.lognormal(0, spread, (4000, 200)) * np.where(dice.random((4000, 200)) < dear, 10, 1)
     found = [(remainder(row[:10], np.ones(10), 190), row[10:].sum()) for row in bills]
     assert np.mean([each["low"] <= bill <= each["high"] for each, bill in found]) >= 0.9
 
