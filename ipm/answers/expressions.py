@@ -12,7 +12,7 @@ from ipm.answers.quantities import whole_number
 from ipm.answers.reader import Reading
 from ipm.tasks.task import TextContract
 
-_DELIMITERS = re.compile(r"(?<!\\)\$|(?<!\\)\\[()\[\]]|\*\*(?![\d(])|(?<![\w)])\*\*|`")
+_DELIMITERS = re.compile(r"(?<!\\)\$|(?<!\\)\\[()\[\]]|\*\*(?![\d(]|-\w)|(?<![\w)])\*\*|`")
 _LOOKS = re.compile(r"\\(?:left|right|displaystyle|q?quad|[Bb]igg?[lr]?)(?![a-z])|(?<!\\)\\[!,;: ]|~")
 _ROW_GAP = re.compile(r"(?<=\\\\)\[[\d.]++(?:pt|e[mx]|mm)\]")
 _BARE_NAME = re.compile(r"(?<![\\a-zA-Z])(pi|sin|cos|tan|cot|sec|csc|log|ln)(?:(?<=pi)\b|(?=\())")
@@ -22,6 +22,9 @@ _DEGREES = re.compile(r"\^\{?\\circ\}?|°|\\\$")
 _WITH_UNIT = re.compile(r"[\d}][ ]*+\\(?:text|mbox|mathrm)[ ]?\{[ ~]*+[^\W\d]{2}|[\d}][ ]++[^\W\d]{2}|\\?%|\\text\{ ")
 _SINGLE_ARGUMENTS = re.compile(r"\\frac[ ]?(?:(\w)|\{([^{}]*+)\})[ ]?(?:(\w)|\{([^{}]*+)\})")
 _SINGLE_ARGUMENT = re.compile(r"(\\sqrt|[\^_])[ ]?(\d++(?<=[\^]\d\d)|\w)")
+_NEGATIVE_POWER = re.compile(r"\^[ ]?-(\d++(?:\.\d++)?|[a-zA-Z]|\\pi\b)")
+# Letters of both cases that spell no word, such as Mgh or nRT, are variables.
+_VARIABLES = re.compile(r"(?=.*[a-z])(?=.*[A-Z])(?:[^aeiouyAEIOUY]++|(?=.*[a-z][A-Z]).{3,4})")
 _ONE_FRACTION = re.compile(r"(-?)\\frac\{((?:[\w\\]|\{\w++\})++)\}\{(\d++|[a-z]|\\pi)\}")
 _TERM = re.compile(r"[+-]?(?:[\w\\^]|\{[\w\\+-]*+\})++")
 _SYMBOLS = {
@@ -71,7 +74,7 @@ def as_latex(expression: str) -> str:
     text = _ROOT.sub(lambda root: f"\\sqrt{{{root[1] or root[2]}}}", text)
     text = re.sub(r"(?<=[)\]]) ?U ?(?=[(\[])", r"\\cup ", _RECURRING.sub(_as_fraction, _ROW_GAP.sub("", text)))
     text = re.sub(r"(\\[dt]?frac) ?\\pi ?(\d)", r"\1{\\pi}{\2}", text)
-    return _BARE_NAME.sub(r"\\\1 ", text).replace("**", "^").strip()
+    return _NEGATIVE_POWER.sub(r"^{-\1}", _BARE_NAME.sub(r"\\\1 ", text).replace("**", "^")).strip()
 
 
 def _as_fraction(recurring: re.Match[str]) -> str:
@@ -92,7 +95,7 @@ def canonical_expression(expression: str) -> str:
         return str(number)
     text = _LOOKS.sub("", as_latex(expression)).replace("\\dfrac", "\\frac").replace("\\tfrac", "\\frac")
     text = _DEGREES.sub("", _WORDS.sub(r"\1", text)).strip().removesuffix(".")
-    if re.fullmatch(r"[A-Za-z ]{3,}|\([A-Z]\)", text):
+    if re.fullmatch(r"[A-Za-z ]{3,}|\([A-Z]\)", text) and not _VARIABLES.fullmatch(text):
         return "".join(text.strip("()").split()).lower() if text[0] != "(" else text[1]
     text = _SINGLE_ARGUMENTS.sub(lambda part: f"\\frac{{{part[1] or part[2]}}}{{{part[3] or part[4]}}}", text)
     text = re.sub(r"(?<!\d)\s++|\s++(?!\d)", "", _SINGLE_ARGUMENT.sub(r"\1{\2}", text))

@@ -8,9 +8,10 @@ import subprocess
 import sys
 import threading
 import weakref
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import IO, Any
 
 import psutil
@@ -19,6 +20,8 @@ MOST_CPU_SECONDS = 3  # not wall time, so that a busy machine gives the same ver
 MOST_BYTES = 2**30
 _POLL_SECONDS = 0.05
 _ATOMS = re.compile(r"[A-Z] |(?:[-+/ ]|(?:Integer|Float|Symbol) \((?:'[\w.+-]++'|\d++) \))++")
+_ARITHMETIC = re.compile(r"(?:[\d\s+*/^(){}.-]|\\(?:[dt]?frac|sqrt|times|cdot|div|left|right)(?![a-z]))++")
+_OPENING = re.compile(r"(?:\\left)?([(\[])")
 
 
 class AlgebraFault(Exception):
@@ -90,6 +93,43 @@ def _end(process: Any) -> None:
         process.stdin.close()
 
 
+def _keep_letter_case() -> None:
+    """math-verify takes R for r, and has no option against it."""
+    from latex2sympy2_extended.latex2sympy2 import ConversionConfig  # type: ignore[import-untyped]
+    from math_verify import grader, parser
+
+    parser.latex2sympy = partial(parser.latex2sympy, conversion_config=ConversionConfig(lowercase_symbols=False))
+    as_words = grader.sympy_compare_symbols  # it ignores the case of any name longer than a letter, even V_0
+
+    def same_symbols(expected: Any, given: Any) -> bool:
+        names = str(expected), str(given)
+        are_variables = re.search("[_{]", names[0]) or max(map(len, names)) == 1
+        return names[0] == names[1] if are_variables and expected.is_Symbol else bool(as_words(expected, given))
+
+    grader.sympy_compare_symbols = same_symbols
+
+
+def _ends_in_a_false_sum(text: str, parsed: Callable[[str], Any]) -> bool:
+    """math-verify reads only the right side of `6 = 5`. A decimal may have been rounded, as in `10/3 = 3.33`."""
+    sides = text.split("=")[-2:]
+    if len(sides) < 2 or not all(map(_ARITHMETIC.fullmatch, sides)):
+        return False
+    places = min(map(len, re.findall(r"\.(\d++)", sides[1])), default=9)
+    try:
+        [left], [right] = map(parsed, sides)
+        return bool(abs((left - right).evalf(30)) > 10**-places * (1 if "." in sides[1] else abs(right.evalf())))
+    except Exception:  # SymPy raises errors of many kinds at what it cannot work out
+        return False
+
+
+def _are_point_and_interval(texts: list[str], values: list[Any]) -> bool:
+    """math-verify forgets the brackets of a pair whose first number is the larger."""
+    from sympy import Tuple
+
+    are_pairs = all(value and isinstance(value[0], Tuple) and len(value[0]) == 2 for value in values)
+    return are_pairs and len({opening[1] for text in texts if (opening := _OPENING.match(text))}) > 1
+
+
 def _serve() -> None:
     from math_verify import LatexExtractionConfig, parse, verify
     from sympy.parsing import sympy_parser
@@ -103,6 +143,7 @@ def _serve() -> None:
         return evaluate(code, *scopes)
 
     sympy_parser.eval_expr = atoms_only
+    _keep_letter_case()
 
     usual = LatexExtractionConfig(boxed_match_priority=0)
     # It would take the t of 5t for a unit.
@@ -118,8 +159,13 @@ def _serve() -> None:
     for line in sys.stdin:
         if hasattr(signal, "setitimer"):  # it ends this process even if ipm has been killed meanwhile
             signal.setitimer(signal.ITIMER_PROF, 3 * MOST_CPU_SECONDS)
-        expected, given = map(parsed, json.loads(line))
-        equal = verify(expected, given, allow_set_relation_comp=True, timeout_seconds=None)
+        texts = json.loads(line)
+        values = list(map(parsed, texts))
+        equal = (
+            verify(*values, allow_set_relation_comp=True, timeout_seconds=None)
+            and not _ends_in_a_false_sum(texts[1], parsed)
+            and not _are_point_and_interval(texts, values)
+        )
         print(json.dumps(bool(equal)), flush=True)
 
 

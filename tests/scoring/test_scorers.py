@@ -8,6 +8,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from ipm.answers.expressions import canonical_expression
 from ipm.authoring.draft import PackDraft
 from ipm.authoring.importers import fields_item
 from ipm.authoring.selftest import run_selftest
@@ -56,6 +57,33 @@ def qualities(folder, answer, replies, **options):
 )
 def test_right_and_wrong(tmp_path, scorer, answer, right, wrong):
     assert qualities(tmp_path, answer, right + wrong, scorer=scorer) == [1] * len(right) + [0] * len(wrong)
+
+
+EXPRESSIONS = {
+    r"\pi(R^2-r^2)": ([r"\pi R^2 - \pi r^2"], ["0", r"\pi(r^2-R^2)"]),
+    r"\frac{m}{M+m}": (["m/(m+M)"], [r"\frac{1}{2}", r"\frac{M}{M+m}"]),
+    "R-r": (["-(r-R)"], ["r-R", "0"]),
+    "V_0": (["V_{0}", "x = V_0"], ["v_0"]),
+    r"\Omega+1": ([r"1+\Omega"], [r"\omega+1"]),
+    "mgh": (["m g h"], ["Mgh", "mgH"]),
+    "nRT": (["RTn"], ["nrt", "NRT"]),
+    "E": ([r"\text{E}"], ["F"]),
+    r"\text{McDonald}": (["McDonald", "mcdonald"], ["Donald"]),
+    "x^-1": (["1/x", "x^{-1}", "x**-1"], ["x-1", "x"]),
+    "e^-x + 10^-12": ([r"\frac{1}{e^x} + 10^{-12}"], ["e^x + 10^{-12}"]),
+    "5": (["2+3=5", "x=5", r"x = \sqrt{25} = 5", "101_2 = 5"], ["6 = 5", "x = 2+2 = 5", "5 = 6"]),
+    "3.33": ([r"\frac{10}{3} = 3.33"], [r"\frac{11}{3} = 3.33"]),
+    r"(3,\pi/2)": ([r"\left(3, \frac{\pi}{2}\right)"], [r"[3,\pi/2]", r"\left[3,\pi/2\right]"]),
+}
+
+
+def test_expressions_that_differ_neither_pass_for_each_other_nor_vote_together(tmp_path):
+    rows = [{"id": answer, "question": f"Q{n}", "answer": answer} for n, answer in enumerate(EXPRESSIONS)]
+    _, grader = imported(tmp_path, rows, scorer="math")
+    for answer, (right, wrong) in EXPRESSIONS.items():
+        marks = {reply: grader.score(answer, f"\\boxed{{{reply}}}").quality for reply in right + wrong}
+        assert marks == dict.fromkeys(right, 1) | dict.fromkeys(wrong, 0), answer
+        assert canonical_expression(answer) not in map(canonical_expression, wrong)
 
 
 def test_f1_is_squads(tmp_path):
