@@ -1,6 +1,9 @@
 """A table's cell as a value. Nothing is changed that might have been meant as written."""
 
+import ast
+import json
 import re
+import warnings
 from collections.abc import Iterable
 from contextlib import suppress
 from decimal import Decimal
@@ -22,6 +25,18 @@ def _number_pattern(mark: str, grouping: str) -> re.Pattern[str]:
 _NUMBER = {"point": _number_pattern(".", ","), "comma": _number_pattern(",", ".")}
 _ROUNDED_BY_EXCEL = re.compile(r"-?[0-9](?:[.,][0-9]+)?E\+(?:1[1-9]|[2-9][0-9]|[0-9]{3})")
 _EXCEL_ERROR = re.compile(r"#(?:N/A|DIV/0!|VALUE!|REF!|NAME\?|NUM!|NULL!|SPILL!|CALC!|#{4,})")
+
+_ITEM = re.compile(r"""'(?:[^'\\\n]|\\.)*+'|"(?:[^"\\\n]|\\.)*+"|-?[0-9]++(?:\.[0-9]++)?(?=[,\]])""")
+_PRINTED_LIST = re.compile(rf"""\[(?=[^'"]*+['"])(?:[\s,]*+(?:{_ITEM.pattern}))++[\s,]*+\]""")
+
+
+def printed_list(cell: str) -> Any:
+    """A list with text in it, as Python or NumPy prints it, and so as pandas saves it. None for any other cell."""
+    if _PRINTED_LIST.fullmatch(cell):
+        # Item by item, since Python would join NumPy's strings, which have no commas between them.
+        with suppress(SyntaxError, ValueError), warnings.catch_warnings(action="ignore"):
+            return parse_value(json.dumps([ast.literal_eval(item) for item in _ITEM.findall(cell)]))
+    return None
 
 
 def check_undamaged(cell: str) -> None:
@@ -46,6 +61,8 @@ class CellReader:
         if cell.startswith(("[", "{")):
             with suppress(BadRow):
                 return parse_value(cell)
+            if printed := printed_list(cell):
+                return printed
         if self._mark:
             return _value(cell, self._mark)
         as_point, as_comma = _value(cell, "point"), _value(cell, "comma")

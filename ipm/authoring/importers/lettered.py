@@ -1,13 +1,12 @@
 """A row's options, in the many forms that data sets give them."""
 
-import ast
 import hashlib
 import re
-import warnings
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
+from ipm.authoring.importers.cells import printed_list
 from ipm.authoring.importers.columns import Columns
 from ipm.authoring.importers.items import is_blank, text
 from ipm.authoring.importers.json_rows import parse_value
@@ -15,8 +14,6 @@ from ipm.authoring.importers.rows import BadRow
 from ipm.tasks.task import LETTERS
 
 _PADDING = "N/A"
-_STRING = re.compile(r"""'(?:[^'\\\n]|\\.)*+'|"(?:[^"\\\n]|\\.)*+\"""")
-_PRINTED_LIST = re.compile(rf"\[(?:[\s,]*+(?:{_STRING.pattern}))++[\s,]*+\]")
 _LABEL = re.compile(r"\(?([A-Za-z])[ ]?[.):][ ]*+(?=\S)")
 _ON_ITS_LINE = re.compile(r"^[ \t]*+(?:\(([A-Z])\)|([A-Z])[.):])[ \t]++(\S[^\n]*+)", re.MULTILINE)
 _IN_A_LINE = re.compile(r"(?<!\S)(?:\(([A-Z])\)|([A-Z])\))[ ]++((?:(?![ ]\(?[A-Z]\)[ ])[^\n])++)")
@@ -99,10 +96,8 @@ def _from_text(cell: str) -> Any:
     if cell.startswith(("[", "{")):
         with suppress(BadRow):
             return parse_value(cell)
-    if _PRINTED_LIST.fullmatch(cell):
-        # String by string, since Python would join NumPy's, which have no commas between them.
-        with suppress(SyntaxError, ValueError), warnings.catch_warnings(action="ignore"):
-            return [ast.literal_eval(string) for string in _STRING.findall(cell)]
+    if printed := printed_list(cell):
+        return printed
     if lettered := options_in_prompt(cell):
         return list(lettered.texts)
     return next((cell.split(mark) for mark in "\n|;" if mark in cell and not cell.startswith(("[", "{"))), None)

@@ -11,6 +11,7 @@ from ipm.authoring.draft import Item, PackDraft
 from ipm.authoring.importers.choices import letter_reader
 from ipm.authoring.importers.columns import is_check
 from ipm.authoring.importers.databases import Databases
+from ipm.authoring.importers.doubts import doubts
 from ipm.authoring.importers.entries import Entry, EntryReader
 from ipm.authoring.importers.environments import adding, take_environments
 from ipm.authoring.importers.items import DEFAULT_FAMILY, code_item, label, text
@@ -52,6 +53,7 @@ def draft_of(rows: Rows, options: ImportOptions) -> PackDraft:
     except Undecided as why:
         raise InputError(f"{rows.path}: {why}") from None
     draft.items = rows.checked(rows.sift(adding(environments, make), entries))
+    draft.warnings += doubts(entries, draft.items, rows)
     if reader.unused:
         unused = listed(list(map(quoted, reader.unused)), 12)
         own = not isinstance(options.scorer, str | None)

@@ -215,3 +215,25 @@ def test_a_number_reads_back_in_either_convention(cents):
     written = f"{cents / 100:,.2f}"
     assert number_in(written, "point") == cents / 100
     assert number_in(written.translate(str.maketrans(",.", ".,")), "comma") == cents / 100
+
+
+@pytest.mark.parametrize(
+    ("cell", "accepted"),
+    [
+        ("['UK', 'Britain']", ("UK", "Britain")),
+        ("['UK'\n 'Britain']", ("UK", "Britain")),
+        ("[\"Côte d'Ivoire\", 'Ivory Coast']", ("Côte d'Ivoire", "Ivory Coast")),
+        ("['two', 2]", ("two", 2)),
+    ],
+)
+def test_accepted_answers_as_pandas_saves_them(read, cell, accepted):
+    draft = read(table([["question", "answers"], ["Which?", cell]]))
+    assert (draft.items[0].key.accepted, draft.warnings) == (accepted, [])
+
+
+@pytest.mark.parametrize("scorer", [None, "match", "contains"])
+@pytest.mark.parametrize("cell", ["NYC|New York", "NYC; New York", "NYC\nNew York", "('NYC', 'New York')"])
+def test_what_may_be_several_answers_in_one_cell_is_pointed_out(read, cell, scorer):
+    [warning] = read(column("|x|", cell, "P(A|B)", "a = 1; b = 2"), scorer=scorer).warnings
+    assert warning.startswith("tasks.csv, line 3: ") and warning.endswith('"] and add --scorer match')
+    assert read(column("NYC|New York"), scorer="regex").warnings == []

@@ -1,0 +1,48 @@
+"""Warnings about rows that were imported as they stand, but may have been meant otherwise."""
+
+import json
+import re
+from collections.abc import Callable, Iterator
+from typing import Any
+
+from ipm.authoring.draft import Item
+from ipm.authoring.importers.entries import Entry
+from ipm.authoring.importers.rows import Rows, quoted
+from ipm.scoring.accepted import AcceptedKey
+from ipm.scoring.scorers.fields import FieldsKey
+
+_NAME = r"[ ]*+[\w$][^|;\n=(){}\[\]]{0,39}+"
+_SEVERAL = re.compile(rf"{_NAME}(?:(?:\|\|?|[;\n]){_NAME})++")
+_PRINTED = re.compile(r"""(?:array\()?[\[({]\s*+['"].*[\])}]""", re.DOTALL)
+
+
+def doubts(entries: list[Entry], items: list[Item], rows: Rows) -> Iterator[str]:
+    """One line for each kind of doubt. It describes the first row, and names the others."""
+    checks: tuple[Callable[[Entry, Any], str | None], ...] = (_several_in_one,)
+    answers = [(entry, value) for entry, item in zip(entries, items, strict=True) for value in _exact_answers(item)]
+    for check in checks:
+        if found := [(entry.place, doubt) for entry, value in answers if (doubt := check(entry, value))]:
+            yield f"{rows.path.name}, {rows.at(sorted({place for place, _ in found}))}: {found[0][1]}"
+
+
+def _exact_answers(item: Item) -> list[Any]:
+    """Those that a reply must give just as they are."""
+    if isinstance(key := item.key, FieldsKey):
+        return [expected.value for expected in key.fields.values() if expected.tolerance is None]
+    is_exact = isinstance(key, AcceptedKey) and key.kind != "regex" and getattr(key, "tolerance", None) is None
+    return list(key.accepted) if isinstance(key, AcceptedKey) and is_exact else []
+
+
+def _several_in_one(entry: Entry, value: Any) -> str | None:
+    if not isinstance(value, str) or value != entry["answer"]:
+        return None
+    if _SEVERAL.fullmatch(value):
+        parts = [part.strip() for part in re.split(r"[|;\n]++", value)][:3]
+    elif _PRINTED.fullmatch(value):
+        parts = ["one", "another"]
+    else:
+        return None
+    return (
+        f"{quoted(' '.join(value.split()))} is kept as one answer, which a reply must give whole; "
+        f"if any part is right, write {json.dumps(parts, ensure_ascii=False)} and add --scorer match"
+    )
