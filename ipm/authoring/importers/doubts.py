@@ -14,11 +14,12 @@ from ipm.scoring.scorers.fields import FieldsKey
 _NAME = r"[ ]*+[\w$][^|;\n=(){}\[\]]{0,39}+"
 _SEVERAL = re.compile(rf"{_NAME}(?:(?:\|\|?|[;\n]){_NAME})++")
 _PRINTED = re.compile(r"""(?:array\()?[\[({]\s*+['"].*[\])}]""", re.DOTALL)
+_MOST_DIGITS = 10  # of a decimal that somebody typed
 
 
 def doubts(entries: list[Entry], items: list[Item], rows: Rows) -> Iterator[str]:
     """One line for each kind of doubt. It describes the first row, and names the others."""
-    checks: tuple[Callable[[Entry, Any], str | None], ...] = (_several_in_one,)
+    checks: tuple[Callable[[Entry, Any], str | None], ...] = (_several_in_one, _unrounded)
     answers = [(entry, value) for entry, item in zip(entries, items, strict=True) for value in _exact_answers(item)]
     for check in checks:
         if found := [(entry.place, doubt) for entry, value in answers if (doubt := check(entry, value))]:
@@ -46,3 +47,9 @@ def _several_in_one(entry: Entry, value: Any) -> str | None:
         f"{quoted(' '.join(value.split()))} is kept as one answer, which a reply must give whole; "
         f"if any part is right, write {json.dumps(parts, ensure_ascii=False)} and add --scorer match"
     )
+
+
+def _unrounded(entry: Entry, value: Any) -> str | None:
+    if not isinstance(value, float) or len(repr(value).partition("e")[0].replace(".", "").strip("-0")) <= _MOST_DIGITS:
+        return None
+    return f"a reply must give every digit of {value}; round it as the prompt asks, or add --tolerance"

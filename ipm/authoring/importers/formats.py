@@ -25,7 +25,9 @@ def read_any(path: Path, options: ImportOptions) -> PackDraft:
     if extension(path) in _WORKBOOKS:
         options = replace(options, split=None)  # it named the sheet
     benchmark = None if _is_reshaped(options) else benchmarks.recognise(rows)
-    return (benchmark or draft_of)(rows, options)
+    draft = (benchmark or draft_of)(rows, options)
+    draft.warnings += rows.warnings
+    return draft
 
 
 def _is_reshaped(options: ImportOptions) -> bool:

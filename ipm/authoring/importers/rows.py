@@ -44,6 +44,7 @@ class Rows:
     decimal: DecimalMark | None = None  # where the file's format settles it
     good: list[Row] = field(default_factory=list)
     faults: list[tuple[int, str]] = field(default_factory=list)
+    warnings: list[str] = field(default_factory=list)
 
     def add(self, place: int, read: Callable[[T], dict[str, Any]], raw: T) -> None:
         number = len(self.good) + len(self.faults) + 1

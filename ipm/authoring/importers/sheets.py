@@ -1,7 +1,6 @@
 """Workbooks and Parquet files as rows."""
 
 import csv
-import datetime
 import io
 import json
 import math
@@ -9,11 +8,13 @@ import warnings
 import zipfile
 from decimal import Decimal
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
+from ipm.authoring.importers.columns import plain
 from ipm.authoring.importers.json_rows import parse_record
 from ipm.authoring.importers.options import ImportOptions
 from ipm.authoring.importers.rows import MAX_BYTES, MAX_ROWS, BadRow, Rows, quoted
+from ipm.authoring.importers.shown import shown
 from ipm.authoring.importers.tables import table_rows
 from ipm.errors import InputError
 from ipm.text import listed
@@ -21,26 +22,38 @@ from ipm.text import listed
 _MOST_UNPACKED = 4 * MAX_BYTES
 
 
+class _Sheet(NamedTuple):
+    text: str  # as CSV
+    rounded: dict[str, tuple[str, str]]  # for a cell such as B2, the number that it holds and the one that it shows
+
+
 def read_workbook_rows(path: Path, options: ImportOptions) -> Rows:
     """The one sheet that holds tasks. Where several do, `--split` names it."""
     found: dict[str, Rows] = {}
     refusal = InputError(f"{path} has no sheet named {options.split}; check --split")
-    for name, text in reversed(_sheets(path, options.split).items()):
+    sheets = _sheets(path, options.split)
+    for name, sheet in reversed(sheets.items()):
         try:
-            found[name] = table_rows(path, text, options, unit="row")
+            found[name] = table_rows(path, sheet.text, options, unit="row")
         except InputError as error:
             refusal = error
     if len(found) > 1:
         raise InputError(f"{path}: the sheets {listed(list(map(quoted, found)))} hold tasks; name one with --split")
     if not found:
         raise refusal
-    [rows] = found.values()
+    [(name, rows)] = found.items()
+    if rounded := sheets[name].rounded:
+        stored, seen = next(iter(rounded.values()))
+        rows.warnings.append(
+            f"{path.name}, {listed(list(rounded))}: numbers are read as the sheet shows them, so {stored} is {seen}; "
+            "if a reply may give more digits, add --tolerance or show them in the sheet"
+        )
     rows.decimal = "point"  # its numbers are numbers, whatever the locale showed
     return rows
 
 
-def _sheets(path: Path, only: str | None) -> dict[str, str]:
-    """Each visible sheet, as CSV."""
+def _sheets(path: Path, only: str | None) -> dict[str, _Sheet]:
+    """Each visible sheet."""
     import openpyxl
 
     sheets = {}
@@ -50,10 +63,7 @@ def _sheets(path: Path, only: str | None) -> dict[str, str]:
                 raise _too_large(path)
             for sheet in openpyxl.load_workbook(file, read_only=True, data_only=True).worksheets:
                 if (sheet.title.casefold() == only.casefold()) if only else sheet.sheet_state == "visible":
-                    sheet.reset_dimensions()  # other programs often record them wrongly
-                    text = io.StringIO()
-                    csv.writer(text, lineterminator="\n").writerows(map(_cell, row) for row in sheet.iter_rows())
-                    sheets[sheet.title] = text.getvalue().replace("\r\n", "\n")
+                    sheets[sheet.title] = _sheet(sheet)
     except InputError:
         raise
     except OSError as error:
@@ -65,18 +75,27 @@ def _sheets(path: Path, only: str | None) -> dict[str, str]:
     return sheets
 
 
-def _cell(cell: Any) -> str:
-    value = cell.value
-    if value is None or isinstance(value, str | bool):
-        return "" if value is None else str(value).upper() if isinstance(value, bool) else value
-    if isinstance(value, datetime.datetime):
-        return value.isoformat(" ").removesuffix(" 00:00:00")
-    if not isinstance(value, int | float):
-        return str(value)
-    number, shown = Decimal(f"{value:.15g}" if isinstance(value, float) else value), cell.number_format or ""
-    if "%" in shown:
-        return f"{(number * 100).normalize():f}%"
-    return f"{number:f}".zfill(len(shown) if not shown.strip("0") else 0)  # as the format 000 shows 007
+def _sheet(sheet: Any) -> _Sheet:
+    text = io.StringIO()
+    writer = csv.writer(text, lineterminator="\n")
+    rounded: dict[str, tuple[str, str]] = {}
+    tolerances: set[int] = set()  # their columns, where 0.001 shown as 0.00 must not become 0
+    sheet.reset_dimensions()  # other programs often record them wrongly
+    for row in sheet.iter_rows():
+        cells = []
+        for column, cell in enumerate(row):
+            value, code = cell.value, cell.number_format or ""
+            cells.append(shown(value, code, rounded=column not in tolerances))
+            if isinstance(value, str) and plain(value[:40].partition(":")[0]) == "tolerance":
+                tolerances.add(column)
+            elif isinstance(value, float) and _hides_digits(cells[-1], stored := shown(value, code, rounded=False)):
+                rounded[cell.coordinate] = stored, cells[-1]
+        writer.writerow(cells)
+    return _Sheet(text.getvalue().replace("\r\n", "\n"), rounded)
+
+
+def _hides_digits(seen: str, stored: str) -> bool:
+    return seen != stored and "/" not in seen and Decimal(seen.rstrip("%")) != Decimal(stored.rstrip("%"))
 
 
 def read_parquet_rows(path: Path, options: ImportOptions) -> Rows:

@@ -1,0 +1,70 @@
+"""A workbook is read as a person sees it."""
+
+from datetime import datetime, time, timedelta
+
+import openpyxl
+import pytest
+
+from ipm.authoring.importers import ImportOptions, read_draft
+
+
+@pytest.fixture
+def read_sheet(tmp_path):
+    def read(rows, formats=None, merged=(), **options):
+        book = openpyxl.Workbook()
+        for cells in rows:
+            book.active.append(cells)
+        for place, code in (formats or {}).items():
+            book.active[place].number_format = code
+        for cells in merged:
+            book.active.merge_cells(cells)
+        book.save(tmp_path / "t.xlsx")
+        return read_draft(tmp_path / "t.xlsx", None, ImportOptions(**options))
+
+    return read
+
+
+@pytest.mark.parametrize(
+    ("value", "code", "answer"),
+    [
+        (10 / 3, "0.00", 3.33),
+        (19.99 * 1.0825, "$#,##0.00", 21.64),
+        (2.675, "0.00", 2.68),
+        (2.5, "0", 3),
+        (-0.001, "0.00", 0),
+        (-1234.56, '#,##0.00_);[Red]("$"#,##0.0)', -1234.6),
+        (1234.567, r'_("$"* #,##0.00_);_("$"* \(#,##0.00\);_("$"* "-"??_);_(@_)', 1234.57),
+        (1.26, '0.0 "m/s"', 1.3),
+        (1.26, "[$€-407]0.0", 1.3),
+        (1.26, "General", 1.26),
+        (1234567, "#,##0,", 1234567),
+        (0.000123456, "0.00E+00", 0.000123),
+        (7, "000", "007"),
+        (1 / 3, "0%", "33%"),
+        (0.5, "0.00%", "50%"),
+        (25, '0"%"', "25%"),
+        (25, r"0\%", "25%"),
+        (0.5, "# ?/?", 0.5),
+        (4 / 3, "# ?/?", "1 1/3"),
+        (time(9, 30), "h:mm", "9:30"),
+        (time(9, 30), "hh:mm:ss", "09:30:00"),
+        (time(21, 5), r"[$-409]h:mm\ AM/PM;@", "9:05 PM"),
+        (time(0, 3, 7, 500_000), "mm:ss.0", "03:07.5"),
+        (timedelta(hours=26), "[h]:mm", "26:00"),
+        (datetime(2026, 1, 2, 9, 30), "yyyy-mm-dd", "2026-01-02"),
+        (datetime(2026, 1, 2, 9, 30), "m/d/yy h:mm", "2026-01-02 09:30"),
+    ],
+)
+def test_an_answer_is_what_the_sheet_shows(read_sheet, value, code, answer):
+    [item] = read_sheet([["Question", "Answer"], ["Q?", value]], {"B2": code}).items
+    assert item.key.answer == {"answer": answer}
+
+
+def test_hidden_digits_are_pointed_out_and_a_tolerance_keeps_its_own(read_sheet):
+    rows = [["Question", "Answer", "Tolerance"], ["A?", 10 / 3], ["B?", 2.5, 0.001], ["C?", 2 / 3]]
+    draft = read_sheet(rows, dict.fromkeys(("B2", "B3", "C3"), "0.00"))
+    assert draft.items[1].key.fields["answer"].tolerance == 0.001
+    unrounded, hidden = draft.warnings
+    assert hidden.startswith("t.xlsx, B2: ") and "3.33333333333333 is 3.33" in hidden and "--tolerance" in hidden
+    assert unrounded.startswith("t.xlsx, row 4: ") and "--tolerance" in unrounded
+    assert read_sheet(rows, tolerance=0.01).warnings == []
