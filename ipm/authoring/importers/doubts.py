@@ -24,6 +24,9 @@ def doubts(entries: list[Entry], items: list[Item], rows: Rows) -> Iterator[str]
     for check in checks:
         if found := [(entry.place, doubt) for entry, value in answers if (doubt := check(entry, value))]:
             yield f"{rows.path.name}, {rows.at(sorted({place for place, _ in found}))}: {found[0][1]}"
+    if rows.delimiter and entries[0]["passage"] and (bare := [each.place for each in entries if not each["passage"]]):
+        # As where a sheet with merged cells was saved as CSV.
+        yield f"{rows.path.name}, {rows.at(bare)}: the passage is empty; if the one above is meant, copy it down"
 
 
 def _exact_answers(item: Item) -> list[Any]:

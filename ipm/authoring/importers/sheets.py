@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 from ipm.authoring.importers.columns import plain
 from ipm.authoring.importers.json_rows import parse_record
+from ipm.authoring.importers.merged import with_merged_cells
 from ipm.authoring.importers.options import ImportOptions
 from ipm.authoring.importers.rows import MAX_BYTES, MAX_ROWS, BadRow, Rows, quoted
 from ipm.authoring.importers.shown import shown
@@ -76,21 +77,22 @@ def _sheets(path: Path, only: str | None) -> dict[str, _Sheet]:
 
 
 def _sheet(sheet: Any) -> _Sheet:
-    text = io.StringIO()
-    writer = csv.writer(text, lineterminator="\n")
     rounded: dict[str, tuple[str, str]] = {}
     tolerances: set[int] = set()  # their columns, where 0.001 shown as 0.00 must not become 0
+
+    def read(column: int, cell: Any) -> str:
+        value, code = cell.value, cell.number_format or ""
+        seen = shown(value, code, rounded=column not in tolerances)
+        if isinstance(value, str) and plain(value[:40].partition(":")[0]) == "tolerance":
+            tolerances.add(column)
+        elif isinstance(value, float) and _hides_digits(seen, stored := shown(value, code, rounded=False)):
+            rounded[cell.coordinate] = stored, seen
+        return seen
+
     sheet.reset_dimensions()  # other programs often record them wrongly
-    for row in sheet.iter_rows():
-        cells = []
-        for column, cell in enumerate(row):
-            value, code = cell.value, cell.number_format or ""
-            cells.append(shown(value, code, rounded=column not in tolerances))
-            if isinstance(value, str) and plain(value[:40].partition(":")[0]) == "tolerance":
-                tolerances.add(column)
-            elif isinstance(value, float) and _hides_digits(cells[-1], stored := shown(value, code, rounded=False)):
-                rounded[cell.coordinate] = stored, cells[-1]
-        writer.writerow(cells)
+    rows = ([read(column, cell) for column, cell in enumerate(row)] for row in sheet.iter_rows())
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows(with_merged_cells(sheet, rows))
     return _Sheet(text.getvalue().replace("\r\n", "\n"), rounded)
 
 

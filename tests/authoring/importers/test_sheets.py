@@ -68,3 +68,25 @@ def test_hidden_digits_are_pointed_out_and_a_tolerance_keeps_its_own(read_sheet)
     assert hidden.startswith("t.xlsx, B2: ") and "3.33333333333333 is 3.33" in hidden and "--tolerance" in hidden
     assert unrounded.startswith("t.xlsx, row 4: ") and "--tolerance" in unrounded
     assert read_sheet(rows, tolerance=0.01).warnings == []
+
+
+def test_a_merged_cell_reaches_each_of_its_rows(read_sheet):
+    rows = [
+        ["My tasks"],
+        ["Question", "Answer", "Passage"],
+        ["Car?", "red", "A red car, a red van and a blue bike."],
+        ["Van?"],
+        ["Bike?", "blue"],
+        ["Tall?", "yes", "A task that is two rows tall."],
+        [],
+        ["Alone?", "no"],
+    ]
+    draft = read_sheet(rows, merged=["A1:C1", "C3:C5", "B3:B4", "A6:A7", "B6:B7", "C6:C7"])
+    assert [(item.task.prompt, item.key.answer["answer"], item.task.passage) for item in draft.items] == [
+        ("Car?", "red", rows[2][2]),
+        ("Van?", "red", rows[2][2]),
+        ("Bike?", "blue", rows[2][2]),
+        tuple(rows[5]),
+        ("Alone?", "no", None),
+    ]
+    assert draft.warnings == ["t.xlsx, row 8: the passage is empty; if the one above is meant, copy it down"]
