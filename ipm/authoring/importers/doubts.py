@@ -19,7 +19,7 @@ _MOST_DIGITS = 10  # of a decimal that somebody typed
 
 def doubts(entries: list[Entry], items: list[Item], rows: Rows) -> Iterator[str]:
     """One line for each kind of doubt. It describes the first row, and names the others."""
-    checks: tuple[Callable[[Entry, Any], str | None], ...] = (_several_in_one, _unrounded)
+    checks: tuple[Callable[[Entry, Any], str | None], ...] = (_several_in_one, _unrounded, _version_as_number)
     answers = [(entry, value) for entry, item in zip(entries, items, strict=True) for value in _exact_answers(item)]
     for check in checks:
         if found := [(entry.place, doubt) for entry, value in answers if (doubt := check(entry, value))]:
@@ -56,3 +56,12 @@ def _unrounded(entry: Entry, value: Any) -> str | None:
     if not isinstance(value, float) or len(repr(value).partition("e")[0].replace(".", "").strip("-0")) <= _MOST_DIGITS:
         return None
     return f"a reply must give every digit of {value}; round it as the prompt asks, or add --tolerance"
+
+
+def _version_as_number(entry: Entry, value: Any) -> str | None:
+    written = str(entry["answer"])
+    if isinstance(value, float) and re.fullmatch(r"\d++\.\d+0", written) and "version" in entry.task["prompt"].lower():
+        return (
+            f'{written} is read as the number {value}; if it is a version, write ["{written}"] and add --scorer match'
+        )
+    return None

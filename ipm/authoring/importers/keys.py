@@ -1,5 +1,6 @@
 """The keys of rows that are marked field by field, or by hidden tests."""
 
+import re
 from contextlib import suppress
 from typing import Any
 
@@ -15,12 +16,16 @@ from ipm.files import first_problem
 from ipm.scoring.scorers.fields import Expected
 from ipm.scoring.scorers.tests import CodeKey, HiddenTest
 
+_VERSION = re.compile(r"v?\d++(?:\.\d++)++(?:-?(?:a|b|rc|alpha|beta)\d*+)?")
+_DATE = re.compile(r"\d\d?\.\d\d?\.\d{4}")
+
 
 class Values:
     """Reads what one file's rows give as answers and tolerances."""
 
     def __init__(self, entries: list[Entry], rows: Rows, options: ImportOptions) -> None:
         self._tolerance = options.tolerance
+        self._are_versions = options.tolerance is None and _are_versions(entries)
         self._cells: CellReader | None = None
         if rows.delimiter:
             roles = ("answer", "tolerance")
@@ -32,6 +37,11 @@ class Values:
             return self._cells.read(written)
         return _unquoted(written) if isinstance(written, str) else written
 
+    def _answer(self, written: Any) -> Any:
+        """Among version numbers, 3.10 is not 3.1."""
+        is_version = self._are_versions and isinstance(written, str) and _VERSION.fullmatch(written)
+        return written if is_version else self.value(written)
+
     def structure(self, written: Any) -> Any:
         """As it was written, but for a cell that holds a list or an object."""
         return self._cells.read(written) if self._cells and str(written).startswith(("[", "{")) else written
@@ -41,7 +51,7 @@ class Values:
         if self._cells and isinstance(written, str):
             check_undamaged(written)
             with suppress(BadRow):
-                return value if is_number(value := self._cells.read(written)) else written
+                return value if is_number(value := self._answer(written)) else written
         return written
 
     def tolerance(self, entry: Entry) -> float | None:
@@ -49,7 +59,7 @@ class Values:
         return _distance(self._tolerance if entry["tolerance"] is None else self.value(entry["tolerance"]))
 
     def fields(self, entry: Entry) -> dict[str, Expected]:
-        whole = {} if entry["answer"] is None else self.value(entry["answer"])
+        whole = {} if entry["answer"] is None else self._answer(entry["answer"])
         values = whole if isinstance(whole, dict) and not is_expected(whole) else {DEFAULT_FIELD: whole}
         parts = {name: self.value(cell) for name, cell in entry.parts("answer").items()}
         if values and parts:
@@ -85,6 +95,15 @@ class Values:
                 raise BadRow(f'test {number} is malformed; write it as {{"args": [1, 2], "expected": 3}}')
         solution = None if is_blank(entry["solution"]) else text(entry["solution"], "solution")
         return CodeKey(tests=tuple(HiddenTest(**test) for test in tests), solution=solution)
+
+
+def _are_versions(entries: list[Entry]) -> bool:
+    """Whether most answers look like versions, and one of them, such as 3.9.1, can be nothing else."""
+    texts = [entry["answer"] for entry in entries if isinstance(entry["answer"], str) and entry["tolerance"] is None]
+    versions = [each for each in texts if _VERSION.fullmatch(each) and not _DATE.fullmatch(each)]
+    return len(versions) > len(entries) / 2 and any(
+        number_in(each, "comma") is None and (each.count(".") > 1 or re.search("[a-z]", each)) for each in versions
+    )
 
 
 def _distance(tolerance: Any) -> float | None:

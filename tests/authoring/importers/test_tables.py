@@ -237,3 +237,11 @@ def test_what_may_be_several_answers_in_one_cell_is_pointed_out(read, cell, scor
     [warning] = read(column("|x|", cell, "P(A|B)", "a = 1; b = 2"), scorer=scorer).warnings
     assert warning.startswith("tasks.csv, line 3: ") and warning.endswith('"] and add --scorer match')
     assert read(column("NYC|New York"), scorer="regex").warnings == []
+
+
+def test_version_numbers_stay_text(read):
+    assert answers(read(column("3.10", "3.1", "3.9.1"))) == ["3.10", "3.1", "3.9.1"]
+    assert answers(read(column("3.10", "Lima", "Oslo", "10.0.0.1"))) == [3.1, "Lima", "Oslo", "10.0.0.1"]
+    assert answers(read(column("3.10", "2.50", "1.2.2024"))) == [3.1, 2.5, "1.2.2024"]
+    [warning] = read("question,answer\nWhich version?,3.10\nWhich price?,2.50\n").warnings
+    assert warning.startswith("tasks.csv, line 2: 3.10 is read as the number 3.1;")
