@@ -1,5 +1,6 @@
 """Runs, or rungs of runs, compared with the first of them, task by task."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from typing import Any, NotRequired, TypedDict
 
@@ -84,6 +85,23 @@ class Comparison(TypedDict):
     gate: Gate | None
 
 
+class _Shared:
+    """Some runs' figures on the tasks that they all measured, by each run's number. The base's is 0."""
+
+    def __init__(self, sides: dict[int, Side], ids: Sequence[Ids], metric: Metric) -> None:
+        self.panels = dict(zip(sides, common_rows(list(sides.values()), [ids[n] for n in sides]), strict=True))
+        self.first = first = self.panels[0]
+
+        def paired(number: int, figure: str) -> Values:
+            """A run's means for each task, on the base's rows: runs may order and group their tasks differently."""
+            panel = self.panels[number]
+            place = {ids[number][task]: row for row, task in enumerate(panel.task_ids)}
+            return panel.per_task(panel.figure(figure))[[place[unit[0]] for unit in first.units]]
+
+        self.scores = {number: first.per_group(paired(number, metric)) for number in sides}
+        self.costs = {n: {axis: first.group_costs(paired(n, axis)) for axis in COST_AXES} for n in sides}
+
+
 def compare(sides: Sequence[Side], metric: str | None = None) -> Comparison:
     """All the comparisons are one Holm family, so adding a rung or a run does not add false alarms."""
     if len(sides) < 2:
@@ -91,54 +109,60 @@ def compare(sides: Sequence[Side], metric: str | None = None) -> Comparison:
     base, names = sides[0], _names(sides)
     metric = choose_metric(base.ledger, metric)
     ids = [same_tasks(base.ledger, side.ledger) for side in sides]
-    panels = common_rows(sides, ids)
+    whole = _Shared(dict(enumerate(sides)), ids, metric)
     matches = [matched_rungs(base, side) for side in sides[1:]]
-    first = panels[0]
-
-    def paired(number: int, figure: str) -> Values:
-        """A run's means for each task, on the base's rows: runs may order and group their tasks differently."""
-        panel = panels[number]
-        place = {ids[number][task]: row for row, task in enumerate(panel.task_ids)}
-        return panel.per_task(panel.figure(figure))[[place[unit[0]] for unit in first.units]]
-
-    scores = [first.per_group(paired(number, metric)) for number in range(len(sides))]
-    costs = [{axis: first.group_costs(paired(number, axis)) for axis in COST_AXES} for number in range(len(sides))]
     pairs = [(number, *pair) for number, (found, _) in enumerate(matches, 1) for pair in found]
-    info = max((side.ledger.info for side in panels), key=lambda each: each.looked)  # any that stopped on its scores
-    family = looks.changes(info, [scores[number][:, upper] - scores[0][:, lower] for number, lower, upper in pairs])
+    shared: defaultdict[tuple[int, int], _Shared] = defaultdict(lambda: whole)  # by run and column
+    if any(side.ledger.info.settings.until_settled for side in sides):
+        for column in {lower for _, lower, _ in pairs}:
+            members = {0: column} | {number: upper for number, lower, upper in pairs if lower == column}
+            reached = _Shared({number: sides[number].reaching(own) for number, own in members.items()}, ids, metric)
+            shared |= dict.fromkeys(members.items(), reached)
+    tested = [(number, lower, upper, shared[0, lower]) for number, lower, upper in pairs]
+    info = max((side.ledger.info for side in sides), key=lambda each: each.looked)  # any that stopped on its scores
+    family = looks.changes(info, [on.scores[n][:, upper] - on.scores[0][:, lower] for n, lower, upper, on in tested])
     comparisons: list[Compared] = [
         {
             "from": names[0],
             "to": names[number],
             "from_rung": base.names[lower],
             "to_rung": sides[number].names[upper],
-            "tasks": first.tasks,
+            "tasks": on.first.tasks,
             **change,
             "cost_ratio": {
-                axis: cost_multiplier(costs[0][axis][:, lower], costs[number][axis][:, upper]) for axis in COST_AXES
+                axis: cost_multiplier(on.costs[0][axis][:, lower], on.costs[number][axis][:, upper])
+                for axis in COST_AXES
             },
-            "own_score": average(sides[number].measured.scores(metric)[:, upper]),
+            "own_score": average(sides[number].reaching(upper).measured.scores(metric)[:, upper]),
         }
-        for (number, lower, upper), change in zip(pairs, family, strict=True)
+        for (number, lower, upper, on), change in zip(tested, family, strict=True)
     ]
     runs = []
     for number, side in enumerate(sides):
         used = [upper if number else lower for owner, lower, upper in pairs if owner == number or not number]
-        columns = list(dict.fromkeys([*side.columns, *used]))
-        cells = {side.names[c]: described_cell(side, c, metric, scores[number], costs[number]) for c in columns}
-        uncompared = list(_uncompared(base, side, ids[number], matches[number - 1][1])) if number else []
+        figures = {column: shared[number, column] for column in [*side.columns, *used]}
+        cells = {
+            side.names[column]: described_cell(side, column, metric, on.scores[number], on.costs[number])
+            for column, on in figures.items()
+        }
+        uncompared = list(_uncompared(base, side, ids[number], *matches[number - 1])) if number else []
         runs.append(_described(names[number], side, cells, uncompared))
+    widest = max((on for *_, on in tested), key=lambda on: on.first.tasks)
+    notes = list(_notes(names, sides, list((whole.panels | widest.panels).values())))
+    if widest.first.tasks > whole.first.tasks:
+        counts = listed([f"{found['to_rung']} on {found['tasks']:,}" for found in comparisons], len(comparisons))
+        notes.insert(0, f"Settled rungs were dropped early, so each is compared on the tasks that it has: {counts}.")
     return {
         "format_version": FORMAT_VERSION,
         "pack": base.ledger.info.pack.name,
         "metric": metric,
         "synthetic": any(side.ledger.info.synthetic for side in sides),
-        "tasks": first.tasks,
-        "groups": first.groups,
+        "tasks": widest.first.tasks,
+        "groups": widest.first.groups,
         "runs": runs,
         "comparisons": comparisons,
         "regression": any(comparison["verdict"] == "worsens" for comparison in comparisons),
-        "notes": list(_notes(names, sides, panels)),
+        "notes": notes,
         "gate": None,
     }
 
@@ -206,17 +230,18 @@ def _described(name: str, side: Side, cells: dict[str, Cell], uncompared: list[s
     }
 
 
-def _uncompared(base: Side, side: Side, ids: Ids, rungs: list[str]) -> Iterator[str]:
+def _uncompared(base: Side, side: Side, ids: Ids, pairs: list[tuple[int, int]], rungs: list[str]) -> Iterator[str]:
     if rungs:
         yield f"{listed(rungs)} had no rung to be compared with; name the pair, as in RUN:RUNG RUN:RUNG"
-    scored = set(base.measured.task_ids)
+    scored = {task for lower, _ in pairs for task in base.reaching(lower).measured.task_ids}
     unpaired = scored - set(ids.values())
     if edited := [task for task in side.ledger.store.tasks if task in unpaired and task not in ids]:
         yield f"{plural(len(edited), 'task')} kept the id but not the text ({listed(edited, 3)}); redo the baseline"
-    finished = side.whole.finished
-    quality = finished.figure("quality")[:, side.columns if side.rung else slice(None)]
-    unscored = [task for task in finished.take(np.isnan(quality).any(axis=1)).task_ids if ids.get(task) in scored]
-    if unscored:
+    columns = side.columns if side.rung else slice(None)
+    lacking = (side.whole.ran & np.isnan(side.whole.figure("quality")))[:, columns].any(axis=1)
+    if not side.ledger.info.settings.until_settled:
+        lacking &= side.whole.ran.all(axis=1)
+    if unscored := [task for task in side.whole.take(lacking).task_ids if ids.get(task) in scored]:
         yield f"trials of {listed(unscored, 3)} have no score, though the baseline's have; its report says why"
 
 

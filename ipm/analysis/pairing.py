@@ -1,7 +1,6 @@
 """What can be compared between two runs: which tasks are the same, and which rungs stand against which."""
 
-from collections import defaultdict
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -10,12 +9,8 @@ from ipm.analysis.ladder import chain, is_built_in
 from ipm.analysis.ledger import Ledger
 from ipm.analysis.panel import Panel
 from ipm.errors import InputError
-from ipm.files import hash_value
-from ipm.tasks.task import Task
+from ipm.tasks.matching import matched_tasks
 from ipm.text import listed
-
-# A pack that has grown may number its tasks anew, and word their common contract differently.
-_NOT_CONTENT = {"format_version", "id", "family", "difficulty", "group", "tags", "variants", "contract", "quality"}
 
 
 @dataclass(frozen=True)
@@ -52,28 +47,17 @@ class Side:
             return self.whole.measured
         return self.whole.take(~np.isnan(self.whole.figure("quality")[:, self.columns[0]]))
 
+    def reaching(self, column: int) -> "Side":
+        """The side whose tasks count for this rung. A run that stops when settled drops each rung at its own time."""
+        return replace(self, rung=self.names[column]) if self.ledger.info.settings.until_settled else self
+
 
 def same_tasks(base: Ledger, other: Ledger) -> dict[str, str]:
     """For each of the other run's tasks that the base has too, its id in the base."""
     ours, theirs = base.store.tasks, other.store.tasks
     if base.info.hashes.tasks == other.info.hashes.tasks:
         return {task: task for task in theirs}
-    contents = {task.id: _content(task) for task in ours.values()}
-    wanted = {task.id: _content(task) for task in theirs.values()}
-    # Where a pack holds one task twice, the id tells the two apart, and failing that their order.
-    found = {task: task for task, content in wanted.items() if contents.get(task) == content}
-    free = defaultdict(list)
-    for task, content in reversed(contents.items()):
-        if task not in found:
-            free[content].append(task)
-    return found | {
-        task: free[content].pop() for task, content in wanted.items() if task not in found and free[content]
-    }
-
-
-def _content(task: Task) -> str:
-    shown = task.model_dump(mode="json", exclude=_NOT_CONTENT | {"attempts"}, exclude_defaults=True)
-    return hash_value([shown, task.options])
+    return matched_tasks(ours, theirs)
 
 
 def matched_rungs(base: Side, other: Side) -> tuple[list[tuple[int, int]], list[str]]:

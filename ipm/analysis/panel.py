@@ -60,8 +60,14 @@ class Panel:
         return self.take(~np.isnan(self.figure("quality")[:, self._needed or slice(None)]).any(axis=1))
 
     @cached_property
+    def ran(self) -> NDArray[np.bool_]:
+        """Whether each row's trial on each rung has finished."""
+        trials = [trial is not None for row in self.rows.tolist() for trial in self._whole.trials[row]]
+        return np.array(trials, dtype=bool).reshape(-1, len(self.ledger.info.rungs))
+
+    @cached_property
     def finished(self) -> "Panel":
-        return self.take([all(self._whole.trials[row]) for row in self.rows.tolist()])
+        return self.take(self.ran.all(axis=1))
 
     @property
     def tasks(self) -> int:

@@ -62,7 +62,9 @@ def comparison_rows(comparison: Comparison) -> list[Row]:
 def _scope(comparison: Comparison) -> str:
     groups = f" in {plural(comparison['groups'], 'group')}" if comparison["groups"] != comparison["tasks"] else ""
     encodings = sorted({run["encoding"] for run in comparison["runs"] if run["encoding"]})
-    parts = [f"{plural(comparison['tasks'], 'task')} of {comparison['pack']}{groups}", "paired"]
+    fewest = min(found["tasks"] for found in comparison["comparisons"])
+    at_least = f"{fewest:,} to " * (fewest < comparison["tasks"])
+    parts = [f"{at_least}{plural(comparison['tasks'], 'task')} of {comparison['pack']}{groups}", "paired"]
     if encodings:
         parts.append(f"{' and '.join(encodings)} encoding")
     if encodings or any(run["attempts"] > 1 for run in comparison["runs"]):

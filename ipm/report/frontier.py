@@ -17,7 +17,11 @@ _ON_FRONTIER = "*"
 def models_report(found: ModelsSummary) -> Report:
     runs = found["models"]
     openings = {model: run_report(summary).opening for model, summary in runs.items()}
-    marks = dict.fromkeys(mark for opening in openings.values() for mark in opening.marks)
+    marked = {
+        mark: [model for model in runs if mark in openings[model].marks]
+        for each in openings.values()
+        for mark in each.marks
+    }
     said = {
         line: [model for model in runs if line in openings[model].caveats]
         for each in openings.values()
@@ -28,7 +32,10 @@ def models_report(found: ModelsSummary) -> Report:
         "models",
         "Every model and rung",
         [*_chart(found), _table(found, "Every model and rung", every)] if every else [],
-        marks=list(marks),
+        marks=[
+            (name, meaning if len(models) == len(runs) else f"{listed(models)}: {meaning}")
+            for (name, meaning), models in marked.items()
+        ],
         findings=[" ".join(_answer(found)), *_of_each(found)],
         brief=[_table(found, "The frontier: nothing else is both better and cheaper", found["frontier"])],
         caveats=[*_caveats(found), *(f"{listed(models)}: {line}" for line, models in said.items())],
@@ -61,7 +68,8 @@ def _answer(found: ModelsSummary) -> Iterator[str]:
     pick = min(top, match["cheapest"] or top, key=cost)
     rivals = [_name(pair) for pair in match["undecided"] if cost(pair) < cost(pick)]
     figures = f"it scores {point(_cell(found, pick)[metric])} for {wording.cost_of_trial(cost(pick), axis)}"
-    yield f"{wording.advice(bool(rivals), found['tasks'], found['status'])} {_name(pick)}: {figures}."
+    advice = wording.advice(bool(rivals or _tasks_unused(found)), found["tasks"], found["status"])
+    yield f"{advice} {_name(pick)}: {figures}."
     if pick not in match["tied"]:
         yield f"It is the cheapest that is shown to come within {found['margin']:g} of the best,"
         yield f"{point(_cell(found, top)[metric])} for {wording.cost_of_trial(cost(top), axis)} ({_name(top)})."
@@ -80,7 +88,19 @@ def _of_each(found: ModelsSummary) -> Iterator[str]:
             yield from (f"{model}: {line}" for line in section.findings)
 
 
+def _tasks_unused(found: ModelsSummary) -> int:
+    """Those that were run after some model's rung had been settled and dropped."""
+    stopped = [summary["stopping"] for summary in found["models"].values() if "stopping" in summary]
+    dropped = any(each["trials_saved"] for each in stopped)
+    return max(each["tasks"] for each in stopped) - found["tasks"] if dropped else 0
+
+
 def _caveats(found: ModelsSummary) -> Iterator[str]:
+    if unused := _tasks_unused(found):
+        yield (
+            f"These figures leave out {plural(unused, 'task')} that only some rungs ran. --until-settled settles each "
+            "model's own steps, so run without it to choose between models."
+        )
     if left_out := [*found["not_started"], *(model for model in found["models"] if model not in found["cells"])]:
         yield f"Left out, with nothing measured yet: {listed(left_out)}."
     if found["axis"] not in (None, "usd"):
