@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import TypedDict
+from typing import NotRequired, TypedDict
 
 import numpy as np
 from scipy.special import stdtrit
@@ -28,6 +28,7 @@ class Forecast(TypedDict):
     tokens: Estimate | None
     usd: Estimate | None
     seconds: Estimate | None
+    judge: NotRequired[Costs]  # which the figures above leave out
 
 
 class Extension(TypedDict):
@@ -50,13 +51,17 @@ def forecast(ledger: Ledger) -> Forecast | None:
         calls["high"] = min(calls["high"], left * sum(filter(None, caps)))
     sent = ledger.spending.sent
     pace = spent["seconds"] / sent if sent and spent["seconds"] is not None else None
-    return {
+    found: Forecast = {
         "tasks": sum(len(schedule.groups[place]) for place in places),
         "calls": _after(sent, calls),
         "tokens": _after(spent["tokens"], rest["tokens"]),
         "usd": _after(spent["usd"], rest["usd"]),
         "seconds": None if pace is None else _after(spent["seconds"], calls, pace),
     }
+    if judge := ledger.scoring and ledger.scoring.judge:
+        growth = ledger.wanted / len(ledger.trials)
+        found["judge"] = {axis: None if (cost := getattr(judge, axis)) is None else cost * growth for axis in _AXES}
+    return found
 
 
 def remainder(bills: Values, sizes: Values, left: int) -> Estimate | None:

@@ -21,6 +21,7 @@ from ipm.engine.earlier.folders import holding
 from ipm.engine.interrupting import run_to_a_stop
 from ipm.engine.progress import Progress
 from ipm.engine.runner import Runner
+from ipm.engine.sending.budget import caps_to_raise
 from ipm.errors import InputError, Unfinished
 from ipm.sandbox.opening import HOW_TO_ALLOW, code_exec_allowed
 from ipm.scoring.references import load_references
@@ -140,6 +141,5 @@ def reported(store: RunStore) -> Run:
 
 def _resume_command(store: RunStore, examiner: Examiner, reason: str = "") -> str:
     switch = "IPM_ALLOW_CODE_EXEC=1 " if code_exec_allowed() else ""
-    caps = "".join(f" {flag} MORE" for flag in ("--max-calls", "--max-usd") if f"pass {flag}" in reason)
     environment = f" --environment {shlex.quote(named)}" if (named := store.info.settings.environment) else ""
-    return f"{switch}ipm resume {shlex.quote(str(store.folder))}{caps}{examiner.flags()}{environment}"
+    return f"{switch}ipm resume {shlex.quote(str(store.folder))}{caps_to_raise(reason)}{examiner.flags()}{environment}"

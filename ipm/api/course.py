@@ -34,7 +34,7 @@ def set_course(
     begun = store.info.order if design.settings.until_settled and store.exists else None
     if begun and (lost := unscorable.keys() - begun.last):
         raise InputError(f"{store.folder} stops on its scores, and some would now be missing; {unscorable[min(lost)]}")
-    taken = [source.store for source in sources if source.calls]
+    taken = [source for source in sources if source.calls]
     order = Order(
         first=_earlier_tasks(design, taken),
         last=tuple(unscorable) if len(unscorable) < len(design.tasks) else (),
@@ -58,21 +58,23 @@ def open_sources(design: Design, own: RunStore | None, progress: Progress) -> li
     return sources
 
 
-def _earlier_tasks(design: Design, earlier: list[RunStore]) -> tuple[str, ...]:
+def _earlier_tasks(design: Design, earlier: list[Source]) -> tuple[str, ...]:
     """The tasks of the reused runs. They keep their order and go first, so an extension continues the sequence."""
     if not earlier:
         return ()
-    own = {task.id for task in design.tasks}
-    orders = (
-        in_order(run.tasks.values(), Order(first=run.info.order.first if run.info.order else ())) for run in earlier
-    )
-    first = tuple(dict.fromkeys(task.id for order in orders for group in order for task in group if task.id in own))
+    first = tuple(dict.fromkeys(task for source in earlier for task in _in_its_order(source)))
     return () if in_order(design.tasks, Order(first=first)) == in_order(design.tasks, Order()) else first
 
 
-def _was_looked_at(earlier: RunStore, design: Design) -> bool:
-    adds = any(task.id not in earlier.tasks for task in design.tasks)
-    return earlier.info.looked or (adds and earlier.scores.exists())
+def _in_its_order(source: Source) -> list[str]:
+    order = Order(first=source.store.info.order.first if source.store.info.order else ())
+    groups = in_order(source.store.tasks.values(), order)
+    return [source.ids[task.id] for group in groups for task in group if task.id in source.ids]
+
+
+def _was_looked_at(earlier: Source, design: Design) -> bool:
+    adds = len(design.tasks) > len(earlier.ids)
+    return earlier.store.info.looked or (adds and earlier.store.scores.exists())
 
 
 def _looking(scores_from: ScoresFrom, store: RunStore, schedule: Schedule) -> Look:

@@ -5,20 +5,44 @@ import re
 import tempfile
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any
+from typing import Any, Literal
 
 from ipm.answers.reader import READER_VERSION
+from ipm.api.marking import chosen_scorer
 from ipm.api.packs import import_options, import_pack
 from ipm.engine.earlier.folders import RUNS
 from ipm.errors import CheckFailed, InputError
 from ipm.experiment.importing import Importing
 from ipm.experiment.options import Options
-from ipm.files import hash_file
+from ipm.files import Document, hash_file, read_document, write_json
 from ipm.tasks.manifest import MANIFEST
 from ipm.text import plural
 
 IMPORTS = RUNS / "data"
 _PASSED = f".passed-with-reader-{READER_VERSION}"  # an empty file in a suite whose every task passed its self-test
+_READING = ".reading.json"
+
+
+class _Reading(Document):
+    """The options that gave a suite, for reading the next edition of its file in the same way."""
+
+    format_version: Literal[1] = 1
+    importing: Importing
+    scorer: str | None  # "own" for any of the user's own
+
+
+def read_as_before(suite: Path | None, options: Options, notify: Callable[[str], None]) -> Options:
+    """The options that made this suite from a file, where `options` do not replace them."""
+    if not (suite and (suite / _READING).exists()):
+        notify("That run does not record how its tasks were imported, so give any options for reading --data again.")
+        return {}
+    was = read_document(_Reading, suite / _READING)
+    before: Options = was.importing.model_dump(exclude_defaults=True)
+    if "scorer" in options or "judge" in options or not was.scorer:
+        return before
+    if was.scorer == "own":
+        raise InputError("that run was marked by your own scorer; name it again with --scorer FILE.py:NAME")
+    return before | {"scorer": was.scorer}
 
 
 def imported(options: Options, notify: Callable[[str], None]) -> Options:
@@ -52,6 +76,7 @@ def imported(options: Options, notify: Callable[[str], None]) -> Options:
             notify(f"Imported {plural(made.tasks, 'task')} into {suite}.")
             for line in made.preview():
                 notify(line)
+        write_json(suite / _READING, _reading(options).model_dump(mode="json"))
         if made.selftest.results and made.selftest.ok:
             (suite / _PASSED).touch()
         if (not_run := made.selftest.having("not_run")) and any(":" in scorer for scorer in made.scorers):
@@ -59,6 +84,14 @@ def imported(options: Options, notify: Callable[[str], None]) -> Options:
     return {name: value for name, value in options.items() if name not in ("data", *Importing.model_fields)} | {
         "suite": suite
     }
+
+
+def _reading(options: Options) -> _Reading:
+    given = {name: options[name] for name in Importing.model_fields if name in options}
+    if given.get("database"):
+        given["database"] = Path(given["database"]).resolve()
+    scorer = chosen_scorer(options.get("scorer"), options.get("judge"))
+    return _Reading(importing=Importing(**given), scorer=scorer if isinstance(scorer, str | None) else "own")
 
 
 def _home(suite: Path, name: str) -> Path:

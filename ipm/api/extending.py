@@ -39,6 +39,10 @@ def extension(folder: str | Path, options: Options) -> tuple[RunInfo, Options]:
         implied["same_model"] = False
     if "scorer" not in options:
         implied |= judge_of(Path(folder), options.get("judge"))
+    if "data" in options:
+        from ipm.api.data import read_as_before
+
+        implied |= read_as_before(info.local.operation.suite, implied | options, NoticesOnly().notify)
     if not options.get("dry_run"):  # they are found again, at no cost if nothing has changed
         info = info.model_copy(update={"settings": info.settings.model_copy(update=dict.fromkeys(FOUND))})
     return info, implied | options | {"reuse": [Path(folder), *options.get("reuse", ()), *before]}

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from ipm.api.marking import Examiner, without_marking
 from ipm.engine.design import Design, make_design
 from ipm.engine.earlier.folders import earlier_runs, has_same_tools, is_done, is_run_of, new_folder
+from ipm.engine.earlier.kin import with_kin
 from ipm.engine.earlier.rehearsal import changed_behaviour
 from ipm.engine.earlier.stamps import changed_model, stamps_of
 from ipm.engine.progress import Progress
@@ -83,6 +84,8 @@ def locate(options: Options, progress: Progress, base: RunInfo | None = None) ->
     chosen = under(store.info.settings.prompt_version) if store.exists else design
     if store.exists:
         warn_of_changes(store, chosen, progress, rehearse=bool(launch.out))
+    elif not (launch.out or launch.fresh or plan or outdated):
+        chosen = with_kin(chosen, progress.notify)
     return Located(chosen, store.folder, plan, launch, examiner, done)
 
 

@@ -2,14 +2,15 @@
 
 import json
 import shlex
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ipm.core.scorer import Scorer
-from ipm.engine.sending.budget import Budget
+from ipm.engine.earlier.resuming import read_history
+from ipm.engine.sending.budget import Budget, caps_to_raise
 from ipm.errors import InputError
 from ipm.experiment.importing import FOR_A_JUDGE, Marking
 from ipm.experiment.settings import Operation
@@ -22,6 +23,7 @@ from ipm.scoring.scorers import name_of, scorer_named
 from ipm.scoring.scorers.judged import Judged
 from ipm.scoring.scorers.own import OwnFunction, load_own
 from ipm.scoring.scores import marker
+from ipm.store.run import RunStore
 from ipm.tasks.task import Task
 from ipm.text import listed
 
@@ -32,11 +34,11 @@ JUDGE = "judge"  # the folder of its private journal, within a run's
 
 
 def scoring_operation(stored: Operation, options: Mapping[str, Any]) -> Operation:
-    """For a command that only scores. Its caps are on the judge alone."""
+    """For a command that only scores. The budget is still the whole run's."""
     given = {name: options[name] for name in FOR_A_JUDGE if options.get(name) is not None}
     if "base_urls" in given:
         given["base_urls"] = [check_base_url(str(url)) for url in given["base_urls"]]
-    return validate(Operation, dict(stored) | {"max_usd": None, "max_calls": None, "ray": None} | given, "the options")
+    return validate(Operation, dict(stored) | {"ray": None} | given, "the options")
 
 
 def chosen_scorer(given: Any, judge: str | None = None) -> str | OwnFunction | None:
@@ -58,6 +60,7 @@ class Examiner:
     options: Marking
     scorer: str | OwnFunction | None
     judge: "Judge | None" = None
+    judged_beside: Sequence[Path] = ()  # other models' runs in one experiment, whose verdicts hold here too
     _references: References | None = None
 
     @classmethod
@@ -107,7 +110,8 @@ class Examiner:
     def unfinished(self, command: str) -> str | None:
         if self.judge and self.judge.failure:
             judge = f"--judge {shlex.quote(self.judge.choice.model)}"
-            return f"The judge has not marked every answer: {self.judge.failure}. To go on: {command} {judge}"
+            go_on = f"{command}{caps_to_raise(self.judge.failure)} {judge}"
+            return f"The judge has not marked every answer: {self.judge.failure}. To go on: {go_on}"
         return None
 
     @property
@@ -153,7 +157,16 @@ class Examiner:
             "price": options.judge_price,
         }
         choice = choice.model_copy(update={field: value for field, value in changes.items() if value})
+        operation = operation.model_copy(update={"reuse": (*operation.reuse, *self.judged_beside)})
         return Judge(choice, operation, may_call=bool(options.judge) or is_ours)
+
+
+def spending_of(store: RunStore) -> Iterator[tuple[int, float]]:
+    """In calls and dollars: the run's own, its judge's, and those of batches that are still out."""
+    history = read_history(store)
+    yield history.calls, history.usd + history.held_usd
+    yield judges_spending(store.folder)
+    yield from ((len(job.calls), sum(job.calls.values())) for job in history.jobs.open.values())
 
 
 def judges_spending(run: Path) -> tuple[int, float]:

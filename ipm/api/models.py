@@ -9,10 +9,10 @@ from typing import Any
 from ipm.analysis.frontier import ModelsSummary, frontier
 from ipm.api.keys import check_models_keys
 from ipm.api.locating import Located, locate, with_data
-from ipm.api.marking import judges_spending
+from ipm.api.marking import spending_of
 from ipm.api.running import carry_out_located
 from ipm.api.runs import Run
-from ipm.engine.earlier.resuming import check_same_run, read_history
+from ipm.engine.earlier.resuming import check_same_run
 from ipm.engine.progress import NoticesOnly, Progress
 from ipm.engine.sending.models import price_lists
 from ipm.errors import InputError, Unfinished
@@ -40,6 +40,7 @@ def start_each(entries: Sequence[Options], progress: Progress) -> tuple[ModelsSu
     runs: list[Run] = []
     unfinished = None
     for each in located:
+        each.examiner.judged_beside = [run.folder for run in runs]
         progress.notify(f"{each.design.settings.model}: {each.folder}")
         try:
             ending = carry_out_located(_with_what_is_left(each, located), progress)
@@ -134,18 +135,10 @@ def _with_what_is_left(located: Located, every: Sequence[Located]) -> Located:
     if operation.max_usd is None and operation.max_calls is None:
         return located
     stores = (RunStore(each.folder) for each in every if each is not located)
-    others = [part for store in stores if store.exists for part in _spending(store)]
+    others = [part for store in stores if store.exists for part in spending_of(store)]
     spent = {"max_calls": sum(calls for calls, _ in others), "max_usd": sum(usd for _, usd in others)}
     left = {cap: max(0, most - used) for cap, used in spent.items() if (most := getattr(operation, cap)) is not None}
     return replace(located, design=replace(located.design, operation=operation.model_copy(update=left)))
-
-
-def _spending(store: RunStore) -> Iterator[tuple[int, float]]:
-    """In calls and dollars: the run's own, its judge's, and those of batches that are still out."""
-    history = read_history(store)
-    yield history.calls, history.usd + history.held_usd
-    yield judges_spending(store.folder)
-    yield from ((len(job.calls), sum(job.calls.values())) for job in history.jobs.open.values())
 
 
 def _summary(

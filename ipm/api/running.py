@@ -3,27 +3,26 @@
 import shlex
 from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ipm.api.carrying_out import Ending, carry_out, reported
 from ipm.api.course import open_sources
 from ipm.api.locating import Located, designed, locate, warn_of_changes, with_data
-from ipm.api.marking import JUDGE, Examiner, scoring_operation, without_marking
+from ipm.api.marking import JUDGE, Examiner, scoring_operation, spending_of, without_marking
 from ipm.api.runs import Run
 from ipm.api.scoring import RunScoring
 from ipm.api.scouting import estimated
 from ipm.engine.progress import NoticesOnly, Progress
+from ipm.engine.sending.budget import Budget
 from ipm.errors import InputError
 from ipm.experiment.file import gather
 from ipm.experiment.options import Options, by_field, read_launch
+from ipm.experiment.settings import Operation
 from ipm.sandbox.base import BackendChoice
 from ipm.scoring.references import load_references
 from ipm.store.run import RunInfo, RunStore
 from ipm.tasks.suite import load_pack
 from ipm.text import listed
-
-if TYPE_CHECKING:
-    pass
 
 
 def run_ladder(model: str | None = None, *, experiment: str | Path | None = None, **options: Any) -> Run:
@@ -65,8 +64,16 @@ def rescore(folder: str | Path, suite: str | Path | None, options: Options, prog
     served = None if "base_urls" in options else info.settings.model
     examiner.prepare(load_references(pack), store.folder / JUDGE, operation, served)
     with store.locked():
-        RunScoring(store, pack, examiner, operation, progress).finish()
+        budget = _budget_left(store, operation) if examiner.judge else None
+        RunScoring(store, pack, examiner, operation, progress, budget).finish()
         return Ending(reported(store), examiner.unfinished(f"ipm score {shlex.quote(str(folder))}"))
+
+
+def _budget_left(store: RunStore, operation: Operation) -> Budget:
+    budget = Budget(operation.max_calls, operation.max_usd)
+    for calls, usd in spending_of(store):
+        budget.add(calls, usd)
+    return budget
 
 
 def only_run(experiment: str | Path | None, options: Mapping[str, Any]) -> Options:
@@ -79,7 +86,7 @@ def only_run(experiment: str | Path | None, options: Mapping[str, Any]) -> Optio
 def dry_run(options: Options, base: RunInfo | None = None) -> dict[str, Any]:
     design, _ = designed(without_marking(with_data(options, NoticesOnly())), base)
     reusable = max((source.calls for source in open_sources(design, None, NoticesOnly())), default=0)
-    return estimated(design) | {"reusable_calls": reusable}
+    return estimated(design) | {"reusable_calls": reusable, "judge_left_out": bool(options.get("judge"))}
 
 
 def start(options: Options, progress: Progress, base: RunInfo | None = None) -> Ending:

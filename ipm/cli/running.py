@@ -150,6 +150,8 @@ def show_estimate(estimate: dict[str, Any], as_json: bool) -> None:
     dollars = "unknown; give --price IN,OUT" if usd["most"] is None else f"${usd['least']:,.4f} to ${usd['most']:,.2f}"
     say(f"Dollars: {dollars}")
     say("The most is with every cap reached and every reply at its token limit. --max-usd stops a run sooner.")
+    if estimate.get("judge_left_out"):
+        say("The judge costs more on top of this: one call for each distinct reply.")
     if estimate["reusable_calls"]:
         say(f"Up to {estimate['reusable_calls']:,} of these calls would be reused, and cost nothing.")
     say("For a real forecast, use --pilot 10 in place of --dry-run. The run then goes on from those 10 tasks.")

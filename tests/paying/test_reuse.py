@@ -171,6 +171,59 @@ def test_a_finished_command_costs_nothing_until_it_is_asked_afresh(flags, server
         run_ladder(**flags, fresh=True, out=first.folder)
 
 
+@pytest.mark.parametrize("change", [{"price": "1,4"}, {"metric": "strict"}, {"margin": 0.2}])
+def test_a_command_that_only_reports_differently_costs_nothing(flags, server, change):
+    first = run_ladder(**flags)
+    sent = len(server.calls)
+    second = run_ladder(**flags, **change)
+    assert (second.summary()["calls"]["reused"], len(server.calls)) == (6, sent)
+    assert run_ladder(**flags, **change).folder == second.folder != first.folder
+    assert run_ladder(**flags, **change, fresh=True).summary()["calls"]["sent"] == 6
+
+
+def test_a_command_that_asks_for_more_names_the_run_that_it_could_reuse(flags, capsys):
+    first = run_ladder(**flags)
+    assert run_ladder(**flags | {"k": 2}).summary()["calls"]["sent"] == 12
+    assert f"k was 1 and is now 2. To take the calls already paid for, add --reuse {first.folder}" in (
+        capsys.readouterr().err
+    )
+
+
+def sums_file(name, numbers, off=0):
+    Path(name).write_text("question,answer\n" + "".join(f"What is {n} + 1000?,{n + 1000 + off}\n" for n in numbers))
+    return name
+
+
+def test_rows_that_have_moved_keep_their_calls_and_their_place_in_the_order(server):
+    common = {"base_url": server.url, "ladder": "A0,A1", **ONCE}
+    first = run_ladder("openai/mock", data=sums_file("sums.csv", range(6)), out="first", **common)
+    moved = extend_run(first, data=sums_file("sums.csv", [70, 0, 1, 2, 4, 5]), out="moved")
+    assert [moved.summary()["calls"][name] for name in ("reused", "sent")] == [10, 2]
+    before, after = ([task.prompt for [task] in each.ledger().schedule.groups] for each in (first, moved))
+    assert after == [*(prompt for prompt in before if "is 3 " not in prompt), "What is 70 + 1000?"]
+    assert moved.ledger().info.looked and verified("moved")["status"] == "passed"
+    run_ladder("openai/mock", data="sums.csv", out="fresh", **common)
+    assert keys("moved") == keys("fresh")
+
+
+@pytest.mark.parametrize(("reading", "off"), [({"tolerance": 5}, 3), ({"scorer": "contains"}, 0)])
+def test_an_extension_reads_its_file_as_the_first_was_read(server, reading, off):
+    common = {"base_url": server.url, "ladder": "A0", **ONCE}
+    first = run_ladder("openai/mock", data=sums_file("sums.csv", [0, 2], off), out="first", **reading, **common)
+    more = extend_run(first, data=sums_file("sums.csv", [0, 2, 4], off)).summary()
+    assert (more["rungs"]["A0"]["quality"]["mean"], more["calls"]["reused"]) == (1, 2)
+
+
+def test_an_extension_never_swaps_the_users_scorer_for_another(server):
+    Path("checks.py").write_text("def score(row, reply):\n    return 0.25\n")
+    common = {"base_url": server.url, "ladder": "A0", "scorer": "checks.py:score", **ONCE}
+    first = run_ladder("openai/mock", data=sums_file("sums.csv", [0, 2]), out="first", **common)
+    with pytest.raises(InputError, match="name it again with --scorer"):
+        extend_run(first, data=sums_file("sums.csv", [0, 2, 4]))
+    more = extend_run(first, data="sums.csv", scorer="checks.py:score").summary()
+    assert (more["rungs"]["A0"]["quality"]["mean"], more["calls"]["reused"]) == (0.25, 2)
+
+
 def test_bad_requests_are_refused_in_a_line(flags):
     first = run_ladder(**flags, out="first")
     with pytest.raises(InputError, match="is not a run"):

@@ -15,7 +15,9 @@ def adding(asked):
     if "It greets" in asked.text:
         return "Verdict: PASS"
     found = re.search(r"What is (\d+)", asked.text)
-    return f"Answer: {0 if 'wrong' in asked.text else int(found[1]) + 1}" if found else f"Hello {len(asked.text)}"
+    if not found:
+        return f"Hello {len(asked.text)} from {asked.json['model']}"
+    return f"Answer: {0 if 'wrong' in asked.text else int(found[1]) + 1}"
 
 
 @pytest.fixture(autouse=True)

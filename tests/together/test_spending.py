@@ -38,6 +38,31 @@ def test_one_budget_covers_each_models_judge(run, server, other):
     assert len(server.calls) + len(other.calls) == 12 and "stopped: None" not in stopped.err
 
 
+def test_scoring_again_keeps_to_the_runs_budget(run, server, other):
+    run(*judged(other), "--max-calls", 4, "--out", "run", data="rubrics.jsonl", expect=3)
+    assert "ipm score run --max-calls MORE --judge" in ipm("score", "run", expect=3).err
+    assert len(server.calls) + len(other.calls) == 4
+    ipm("score", "run", "--max-calls", 5, expect=3)
+    assert len(server.calls) + len(other.calls) == 5
+    ipm("score", "run", "--max-calls", 7)
+
+
+def test_a_forecast_and_a_dry_run_speak_of_the_judge(run, other):
+    flags = [*judged(other), "--judge-price", "1000,1000", "--out", "run"]
+    assert run(*flags, "--dry-run", data="rubrics.jsonl").json["judge_left_out"]
+    foreseen = run(*flags, "--pilot", 1, data="rubrics.jsonl").json["forecast"]["judge"]
+    assert "The judge takes about $" in ipm("report", "run", expect=3).out
+    bill = run(*flags, data="rubrics.jsonl").json["judge"]
+    assert (foreseen["calls"], foreseen["usd"]) == (bill["calls"], pytest.approx(bill["usd"], rel=0.1))
+
+
+def test_a_judge_marks_a_reply_once_however_many_models_give_it(run, server, other):
+    server.reply = lambda asked: "Hello"
+    found = run(*judged(other), "-m", "openai/second", data="rubrics.jsonl").json
+    assert [each["rungs"]["A0"]["quality"]["mean"] for each in found["models"].values()] == [1, 1]
+    assert len(other.calls) == 3
+
+
 def test_references_go_only_to_the_judge_that_was_named(run, server, other, monkeypatch):
     def interrupted(runner, run_to_a_stop=carrying_out.run_to_a_stop):
         run_to_a_stop(runner)

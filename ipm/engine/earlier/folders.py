@@ -27,14 +27,16 @@ def earlier_runs(model: str) -> Iterator[RunStore]:
 
 
 def is_run_of(store: RunStore, design: Design) -> bool:
-    """Whether this folder holds the run that is asked for.
+    """Whether this folder holds the run that is asked for."""
+    return has_same_servers(store, design) and not differences(store.info, design)
 
-    The servers must match too, since two of them may give different models the same name.
-    """
+
+def has_same_servers(store: RunStore, design: Design) -> bool:
+    """Two of them may give different models the same name."""
     local = store.info.local
     if local.servers and local.servers != servers_of(design.settings, design.operation):
         return False
-    return local.operation.base_urls == design.operation.base_urls and not differences(store.info, design)
+    return local.operation.base_urls == design.operation.base_urls
 
 
 def has_same_tools(store: RunStore, design: Design) -> bool:

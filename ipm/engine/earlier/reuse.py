@@ -6,7 +6,7 @@ A call's key covers the model's name, its parameters and the request. What else 
 import shlex
 from array import array
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache, partial
 
@@ -27,6 +27,8 @@ from ipm.store.jobs import Jobs
 from ipm.store.records import BatchRecord, CallRecord, ToolRecord, Unit, unit_of
 from ipm.store.run import RunInfo, RunStore
 from ipm.store.units import Effect
+from ipm.tasks.matching import matched_tasks
+from ipm.tasks.task import Task
 from ipm.text import listed, plural
 
 _IN_REQUESTS = {
@@ -50,8 +52,9 @@ class Source:
         self._prices = {model: route_prices(settings, operation, name) for name, model in settings.routes.items()}
         self._prices |= {settings.model_for(VERIFIER_ROLES[0]): verifier, settings.model: subject}
         self._obstacle, self._tools_obstacle = cache(partial(_obstacle, info, design)), _tools_obstacle(info, design)
-        self._wanted = {task.id: task for task in design.tasks if task.id in store.tasks}
-        self._changed = {name for name, task in self._wanted.items() if store.tasks[name] != task}
+        tasks = {task.id: task for task in design.tasks}
+        self.ids = _new_ids(store.tasks, tasks)
+        self._changed = {new for old, new in self.ids.items() if not _is_same(store.tasks[old], tasks[new])}
         self._offsets: defaultdict[Unit, array[int]] = defaultdict(lambda: array("q"))
         self._refused: Counter[str] = Counter()
         self._damaged: list[int] = []
@@ -84,7 +87,7 @@ class Source:
         if self._damaged:
             lines = listed([str(line) for line in self._damaged])
             yield f"Not reused from {folder}: line {lines} of its journal, which is damaged or edited."
-        if not self._wanted:
+        if not self.ids:
             yield f"Not reused from {folder}: anything, as it has none of these tasks."
         if self.calls:
             old, new = (each.model_dump(mode="json", include=_IN_REQUESTS, context="whole") for each in (before, now))
@@ -97,30 +100,30 @@ class Source:
         if isinstance(record, CallRecord) and record.role == "preflight":
             if not self._obstacle("answer" if record.model == self.store.info.settings.model else VERIFIER_ROLES[0]):
                 self.preflight[record.key] = record.reply
-        elif record.task in self._wanted:
+        elif record.task and (task := self.ids.get(record.task)):
             is_call = isinstance(record, CallRecord)
             if why := self._obstacle(record.role) if is_call else self._tools_obstacle:
                 self._refused[why] += 1
-            elif is_call or record.task not in self._changed:  # a tool's key does not cover its task's content
-                self._offsets[unit_of(record)].append(offset)
+            elif is_call or (task == record.task and task not in self._changed):  # a tool's key covers only the id
+                self._offsets[unit_of(replace(record, task=task))].append(offset)
                 self.calls += is_call
 
     def _as_reused(self, call: CallRecord) -> CallRecord:
         prices = self._prices[call.model]
         listed_usd = prices.listed(call.reply.usage) if prices else None
-        return replace(call, key=self._key(call), reused=True, list_usd=listed_usd, spent_usd=0.0 if prices else None)
+        taken = replace(call, task=self.ids[call.task or ""], reused=True)
+        return replace(taken, key=self._key(call, taken), list_usd=listed_usd, spent_usd=0.0 if prices else None)
 
-    def _key(self, call: CallRecord) -> str:
-        """Version 1 keyed a verifier model's calls with the subject's parameters."""
+    def _key(self, call: CallRecord, taken: CallRecord) -> str:
+        """A key holds its task's id. Version 1 keyed a verifier model's calls with the subject's parameters."""
         info, model = self.store.info, self._design.settings.model_for(call.role)
         then, now = info.keyed_model(call.role), (model, _params(self._design.settings, call.role))
-        if then != now:
+        if then != now or call.task != taken.task:
             purpose = (call.role, call.sample, call.step)
             for earlier in range(max(rung.max_calls or 1 for rung in info.rungs)):
                 for rung in [None] if info.settings.share else [rung.name for rung in info.rungs]:
-                    scope = (*unit_of(call), rung)
-                    if call.key == call_key(scope, purpose, (*then, call.request), earlier):
-                        return call_key(scope, purpose, (*now, call.request), earlier)
+                    if call.key == call_key((*unit_of(call), rung), purpose, (*then, call.request), earlier):
+                        return call_key((*unit_of(taken), rung), purpose, (*now, call.request), earlier)
         return call.key
 
 
@@ -134,6 +137,18 @@ class Reuse:
     @property
     def preflight(self) -> dict[str, Reply]:
         return {key: reply for source in reversed(self.sources) for key, reply in source.preflight.items()}
+
+
+def _new_ids(before: Mapping[str, Task], now: Mapping[str, Task]) -> dict[str, str]:
+    """From earlier ids to this run's: by the text where a row has moved, and else by the id."""
+    same = {name for name, task in now.items() if before.get(name) == task}
+    left, open_ = ({name: task for name, task in each.items() if name not in same} for each in (before, now))
+    moved = matched_tasks(open_, left) if left else {}
+    return {name: name for name in before.keys() & now.keys() - set(moved.values())} | moved
+
+
+def _is_same(before: Task, now: Task) -> bool:
+    return now == (before if before.id == now.id else before.model_copy(update={"id": now.id}))
 
 
 def _params(settings: Settings, role: str) -> dict[str, object]:

@@ -23,6 +23,11 @@ def most_usd(request: Request, prices: PriceList) -> float:
     return prices.most(len(msgspec.json.encode(request)) + overhead, request.max_tokens)
 
 
+def caps_to_raise(reason: str) -> str:
+    """The flags that a command needs, to go on after a stop for this reason."""
+    return "".join(f" {flag} MORE" for flag in ("--max-calls", "--max-usd") if f"pass {flag}" in reason)
+
+
 @dataclass
 class Budget:
     """`calls` and `usd` cover the whole run, earlier starts and calls in flight included."""

@@ -26,6 +26,9 @@ def _forecast(forecast: Forecast, may_be_less: bool) -> Iterator[str]:
             f"({low if axis == 'usd' else amount(whole['low'])} to {high}){time}"
             f"{', less what is reused or settled early' * may_be_less}."
         )
+    if judge := forecast.get("judge"):
+        axis = next((axis for axis in ("usd", "tokens") if judge[axis]), "calls")
+        yield f"The judge takes about {wording.cost(judge[axis] or 0, axis)} on top of that."
 
 
 def _duration(seconds: float) -> str:
