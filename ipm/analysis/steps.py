@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from ipm.analysis import betting, looks
-from ipm.analysis.ladder import added, chain, step_pairs
+from ipm.analysis.ladder import added, chain, control_pair, step_pairs
 from ipm.analysis.panel import Panel
 from ipm.analysis.results import Cheapest, Climb, Costs, Metric, Planned, RungFigures, Step, ToSettle
 from ipm.analysis.rungs import COST_AXES, average, costed
@@ -169,7 +169,19 @@ def cheapest_rung(panel: Panel, metric: Metric, rungs: dict[str, RungFigures], m
     scores = panel.measured.scores(metric)
     column = {name: scores[:, place] for place, name in enumerate(rungs)}
     cost = {name: rung["cost"][axis] or 0.0 for name, rung in rungs.items()}
-    return cheapest_of(column, cost, axis, margin, partial(looks.difference, panel.ledger.info))
+    interval = partial(looks.difference, panel.ledger.info)
+    return cheapest_of(column, cost, axis, margin, interval, _ran_longer(panel, metric, margin))
+
+
+def _ran_longer(panel: Panel, metric: Metric, margin: float) -> list[Step]:
+    """The comparisons that went on after the stopping rule had dropped some other rung, and so know more."""
+    info = panel.ledger.info
+    if not info.settings.until_settled:
+        return []
+    climbed = chain(info)
+    alone = [[pair] for pair in ((climbed[0], climbed[-1]), control_pair(info)) if pair and pair[0] != pair[1]]
+    steps = [step for family in (step_pairs(info), *alone) for step in tested(panel, metric, family, margin)]
+    return sorted((step for step in steps if step["tasks"] > panel.measured.tasks), key=lambda step: step["tasks"])
 
 
 def cheapest_of(
@@ -178,11 +190,21 @@ def cheapest_of(
     axis: str,
     margin: float,
     interval: Callable[[Values], Estimate | None] = difference,
+    longer: Sequence[Step] = (),
 ) -> Cheapest:
-    tied = sorted(top_scorers({name: score(values) for name, values in column.items()}), key=cost.__getitem__)
+    """`longer` holds comparisons on more tasks than `column` has, which overrule it. The longest comes last."""
+    beaten = {step["from"] for step in longer if step["verdict"] == "improves"}
+    beaten |= {step["to"] for step in longer if step["verdict"] == "worsens"}
+    standing = [name for name in column if name not in beaten] or list(column)
+    tied = sorted(top_scorers({name: score(column[name]) for name in standing}), key=cost.__getitem__)
     # Among rungs that tie for best, the others are compared with the dearest.
     best = tied[-1]
     against = {name: interval(column[name] - column[best]) for name in column if name != best}
+    for step in longer:
+        if (rise := step["delta"]) and step["from"] == best:
+            against[step["to"]] = rise
+        elif rise and step["to"] == best:
+            against[step["from"]] = Estimate(mean=-rise["mean"], low=-rise["high"], high=-rise["low"])
     close = [name for name, delta in against.items() if delta and delta["low"] >= -margin]
     chosen = min([*close, best], key=cost.__getitem__)
     undecided = [

@@ -110,6 +110,12 @@ def advice(undecided: bool, tasks: int, status: str) -> str:
     return "Best so far is" if undecided or tasks < FEW_TASKS or status != "complete" else "Use"
 
 
+def undecided(rivals: Sequence[str], margin: float, units: str = "task") -> str:
+    """Only the size of the loss is open: one of these may well be confirmed to score lower."""
+    verb, lose = ("costs", "it loses") if len(rivals) == 1 else ("cost", "they lose")
+    return f"{together(rivals)} {verb} less, but there are too few {units}s to tell whether {lose} over {margin:g}."
+
+
 def cost_of_trial(value: float | None, axis: str) -> str:
     if value and axis == "usd" and value < _CENT:
         return f"{cost(1000 * value, axis)} per 1,000 trials"

@@ -48,7 +48,7 @@ def _recommended(summary: Summary, found: Cheapest) -> Iterator[str]:
     rivals = [name for name in found["undecided"] if cost[name] < cost[chosen]]
     top, label = rungs[tied[0]][metric], rungs[chosen]["label"]
     price = wording.cost_of_trial(cost[chosen], axis)
-    if not (top and top["mean"]):
+    if len(tied) == len(rungs) and not (top and top["mean"]):
         yield f"All {len(rungs)} rungs tie at 0.000. The cheapest is {label}, at {price}."
         return
     advice = wording.advice(bool(rivals), summary["groups"], summary["status"])
@@ -63,8 +63,7 @@ def _recommended(summary: Summary, found: Cheapest) -> Iterator[str]:
         cheapest = cost[chosen] == min(cost.values())
         yield "No rung scores more or costs less." if cheapest else f"Every cheaper rung loses over {margin}."
     if rivals:
-        verb = "costs" if len(rivals) == 1 else "cost"
-        yield f"{wording.together(rivals)} {verb} less and may do as well: too few {wording.unit(summary)}s to tell."
+        yield wording.undecided(rivals, summary["margin"], wording.unit(summary))
 
 
 def _unpriced(summary: Summary) -> str:

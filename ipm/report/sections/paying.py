@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from ipm.analysis.looks import Reach, Stopping
+from ipm.analysis.statistics import Change
 from ipm.analysis.summary import Summary
 from ipm.report import wording
 from ipm.report.blocks import Block, Section, Text
@@ -53,6 +54,24 @@ def _caveats(summary: Summary) -> Iterator[str]:
         )
 
 
+def _comparisons(summary: Summary, stopping: Stopping) -> dict[str, tuple[int | None, Change]]:
+    """All that the stopping rule waits for, each with its number of tasks where that is known."""
+    planned = summary["plan"]["comparison"] if summary["plan"] else None
+    found: dict[str, tuple[int | None, Change]] = {
+        wording.step_name(summary, step): (step["tasks"], step)
+        for step in filter(None, [*summary["steps"], summary["overall"]])
+    }
+    if planned:
+        found[f"{planned['from']} to {planned['to']}, as planned"] = planned["tasks"], planned
+    if control := summary.get("control"):
+        # The control runs for this comparison alone, so their counts agree unless a score is missing.
+        alone = not summary["unmeasured"] and not (planned and "control" in (planned["from"], planned["to"]))
+        found[f"control to {control['rung']}"] = stopping["rungs"]["control"]["tasks"] if alone else None, control
+    if summary["attribution"] and summary["method"]["layout"] == "factorial":
+        found |= {f"{part}'s share": (None, share) for part, share in summary["attribution"]["components"].items()}
+    return found
+
+
 def _blocks(summary: Summary, stopping: Stopping) -> Iterator[Block]:
     yield Text(
         f"The run took {plural(stopping['looks'], 'look')} at its scores, and used {stopping['tasks']:,} of "
@@ -60,9 +79,11 @@ def _blocks(summary: Summary, stopping: Stopping) -> Iterator[Block]:
         f"±{stopping['margin']:g}, and keeps the figures it stopped with. An estimate taken at a stop leans away "
         "from 0; the interval allows for that."
     )
-    steps = {wording.step_name(summary, step): step for step in filter(None, [*summary["steps"], summary["overall"]])}
     yield tabulate(
-        "Comparisons", "step", steps, [("tasks", lambda step: count(step["tasks"])), ("verdict", wording.plain)]
+        "Comparisons",
+        "comparison",
+        _comparisons(summary, stopping),
+        [("tasks", lambda each: count(each[0])), ("verdict", lambda each: wording.plain(each[1]))],
     )
     columns: list[Column[Reach]] = [
         ("tasks", lambda rung: count(rung["tasks"])),
