@@ -10,7 +10,8 @@ from typing import Literal, NamedTuple
 from ipm.answers.fields import are_joined
 from ipm.answers.languages import ANSWER_IS, ANSWER_WORDS
 from ipm.answers.literals import QUOTES, Broken, parse_literal
-from ipm.answers.mentions import UNUSABLE, Unusable, has_second_thoughts, is_illustration, is_supposed
+from ipm.answers.mentions import UNUSABLE, Unusable, has_second_thoughts, is_illustration, is_supposed, words_before
+from ipm.answers.stars import less_closing_star
 
 MOST_CHARACTERS = 4000  # of one answer
 _MOST_PLACES = 100  # only the last answer counts, so only this many places are read from the end
@@ -110,6 +111,7 @@ def stated_places(text: str) -> Iterator[Stated]:
                 end = gap.end() + len(line)
                 if not line.strip("$\\([{ "):
                     continue  # it only hands over to the next place
+            line = less_closing_star(words_before(text, gap.end()), line)
             kind: Literal["label", "sentence"] = "label" if marker.lastgroup == "label" else "sentence"
             yield Stated(kind, marker.start(), end, line.strip() or None, corrects=marker.lastgroup == "correction")
 

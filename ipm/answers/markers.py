@@ -15,6 +15,7 @@ from ipm.answers.numbers import exact_value, plain_number
 from ipm.answers.phrases import Phrase, read_phrase
 from ipm.answers.quantities import offers_another, undecorated, whole_number
 from ipm.answers.shapes import Shape, folded
+from ipm.answers.stars import less_closing_star
 from ipm.answers.verdicts import opening_verdict, unmarked_verdict
 
 LITERAL = "\ufffc"  # stands for each character of an object or list that has been read already
@@ -125,7 +126,8 @@ def _phrased(shape: Shape, text: str, marker: _Marker, limit: int, text_end: int
         return _bulleted(marker, field, text, start, limit)
     if (kind == "letter" and not is_last_line) or _is_heading(kind, words, on_next_line, is_last_line):
         return None
-    phrase = read_phrase(words, field, labelled=kind in ("label", "tag", "letter"))
+    value = less_closing_star(words_before(text, start), words)
+    phrase = read_phrase(value, field, labelled=kind in ("label", "tag", "letter"))
     is_final = kind == "label" and "final" in text[marker.start : marker.end].lower()
     if phrase is None:
         gave_up = is_final and is_last_line and LITERAL not in words

@@ -9,6 +9,7 @@ from ipm.answers.mentions import UNUSABLE
 from ipm.answers.numbers import plain_number
 from ipm.answers.quantities import leading_number, only_number, starts_with_number, undecorated, whole_number
 from ipm.answers.shapes import Shape, folded
+from ipm.answers.stars import own_stars
 from ipm.answers.values import TRUTHS, typed
 
 _TRIM = " \t\r*$"
@@ -37,7 +38,7 @@ _REMARK = re.compile(
 _NO_VALUE = re.compile(r"<[^<>]*+>|\.\.\.|…|as follows:?|.*:", re.IGNORECASE)
 _OPTION = re.compile(r"(?:(?:option|choice) )?\(?([A-Z])\)(?: (?!or\b|and\b)[^()]*+)?|(?:option|choice) ([A-Z])")
 _TWO_OPTIONS = re.compile(r"(?:either )?\(?[A-Z]\)?,? or \(?[A-Z]\)?")
-_SET_OFF = re.compile(r"(?:\*\*(?=\s))?\s*+(?:`([^`]++)`|\*\*([^*\s][^*]*+)\*\*)")
+_SET_OFF = re.compile(r"(?:\*\*(?=\s))?\s*+(?:`([^`]++)`|\*\*([^*\s][^*]*+\*?)\*\*)")
 _CHOICE_START = re.compile(
     r"(?:(?:option|choice) )?[(\[\"'\u201c*]*+(\w++)[)\]\"'\u201d*]*+(?P<rest>.*)", re.IGNORECASE
 )
@@ -129,6 +130,7 @@ def _text(written: str, plain: str, shape: Shape, labelled: bool) -> Phrase | No
         words = words.strip("$ ")
     if not words or _NO_VALUE.fullmatch(words):
         return None
+    words = own_stars(words, (marked[1] or marked[2]) if marked else plain)
     if _TWO_OPTIONS.fullmatch(words):
         return Phrase(UNUSABLE)
     if option := _OPTION.fullmatch(words):

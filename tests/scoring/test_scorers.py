@@ -86,6 +86,23 @@ def test_expressions_that_differ_neither_pass_for_each_other_nor_vote_together(t
         assert canonical_expression(answer) not in map(canonical_expression, wrong)
 
 
+@pytest.mark.parametrize("scorer", ["fields", "match"])
+def test_a_star_that_sets_no_italics_is_part_of_the_answer(tmp_path, scorer):
+    starred = ["A*", "Answer: A*", "The answer is A*.", "Answer: **A***", "Answer: `A*`", "*Answer:* A*"]
+    plain = ["A", "*A*", "Answer: *A*", "*Answer: A*", "So, *the answer is A*.", "***Answer: A***", "Answer: ***A***"]
+    plain += ["**Answer: A**", "**Answer:** A", "*Answer:* A", "*Answer*: A", "* Answer: A", "**Answer:** *A*"]
+    assert qualities(tmp_path, "A", starred + plain, scorer=scorer) == [0] * len(starred) + [1] * len(plain)
+    assert qualities(tmp_path, "A*", starred + plain, scorer=scorer) == [1] * len(starred) + [0] * len(plain)
+    assert qualities(tmp_path, "args", ["Answer: *args", "Answer: *args*"], scorer=scorer) == [0, 1]
+
+
+def test_a_version_is_no_decimal(tmp_path):
+    (tmp_path / "t.csv").write_text("question,answer\nA?,3.10\nB?,3.9.1\n")
+    _, grader = imported(tmp_path, tmp_path / "t.csv")
+    replies = ["Answer: 3.10", '{"answer": 3.10}', "Answer: 3.1", '{"answer": 3.1}']
+    assert [grader.score("1", reply).quality for reply in replies] == [1, 1, 0, 0]
+
+
 def test_f1_is_squads(tmp_path):
     spans = {"text": ["10th and 11th centuries", "in the 10th and 11th centuries"], "answer_start": [94, 87]}
     rows = [
