@@ -69,3 +69,13 @@ def test_every_comparison_that_the_run_waited_for_is_listed(tmp_path, ladder):
     [look] = [look for look in ledger.schedule.looks if any(name[0] == "control" for name in look.settled)]
     assert rows[f"control to {summary['ladder'][-1]}"] == str(look.groups)
     assert ("think's share" in rows) == (ladder == "factorial")
+
+
+def test_two_intervals_for_one_score_are_explained_and_tasks_are_called_different_only_if_they_are(tmp_path):
+    title = "Each rung, on every task that it ran"
+    even = open_run(write_run(tmp_path / "even", lambda number, *_: number % 2, until_settled=True).folder).summary()
+    own, scores = table(even, title), table(even, "Scores")
+    assert own.rows[0][2] != scores.rows[0][1] and "betting" in own.header[2]
+    assert "allow for the run's repeated looks" in own.note and "do not allow for the looks" in scores.note
+    assert "different tasks" not in own.note
+    assert "different tasks" in table(dropping_a0(tmp_path / "uneven", lambda *_: 1), title).note

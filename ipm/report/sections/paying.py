@@ -87,7 +87,9 @@ def _blocks(summary: Summary, stopping: Stopping) -> Iterator[Block]:
     )
     columns: list[Column[Reach]] = [
         ("tasks", lambda rung: count(rung["tasks"])),
-        (f"{summary['metric']} [95% interval]", lambda rung: bracketed(rung["score"])),
+        (f"{summary['metric']} [95% betting interval]", lambda rung: bracketed(rung["score"])),
     ]
-    note = "These scores rest on different tasks, so compare rungs by their steps."
+    note = "Betting intervals allow for the run's repeated looks, so they differ from those in the table of scores."
+    if any(rung["tasks"] != summary["tasks"] for rung in stopping["rungs"].values()):
+        note += " These scores rest on different tasks, so compare rungs by their steps."
     yield tabulate("Each rung, on every task that it ran", "rung", stopping["rungs"], columns, note)

@@ -27,6 +27,8 @@ def _scores(summary: Summary) -> Table:
         note += f" pass^{k}, the share of tasks right in every repeat, is left out, as some tasks lack a repeat."
     if summary["groups"] != summary["tasks"]:
         note += " Each group counts once, except under outputs, where each task does."
+    if "stopping" in summary:
+        note += " These intervals do not allow for the looks that were taken at the scores, so they are approximate."
     return tabulate("Scores", "rung", labelled(summary), list(_score_columns(summary)), note)
 
 
