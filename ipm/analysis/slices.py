@@ -13,6 +13,7 @@ from ipm.analysis.statistics import Change, Estimate, Values, score
 from ipm.store.records import Unit
 
 MOST_VALUES = 100  # a tag with more values than this names tasks, and is no breakdown
+BACKWARD = ("measured", "when taught", "at the end")  # a curriculum's tag, and the two of its values to compare
 _DIFFICULTY = {"easy": 0, "medium": 1, "hard": 2}
 
 
@@ -71,6 +72,8 @@ def breakdowns(panel: Panel, metric: str, chain: list[int]) -> Breakdowns:
 
 def _tag_contrasts(tag: str, parts: dict[str, Panel], metric: str, chain: list[int]) -> Iterator[TagContrast]:
     """Compare a tag's second value with its first, if it has just two and every group has tasks of both."""
+    if tag == BACKWARD[0] and parts.keys() >= set(BACKWARD[1:]):
+        parts = _on_shared_groups({name: parts[name].measured for name in BACKWARD[1:]})
     if len(parts) != 2:
         return
     (first, before), (second, after) = ((name, part.measured) for name, part in parts.items())
@@ -80,6 +83,14 @@ def _tag_contrasts(tag: str, parts: dict[str, Panel], metric: str, chain: list[i
             chain, looks.changes(before.ledger.info, [differences[:, column] for column in chain]), strict=True
         ):
             yield {"tag": tag, "rung": before.ledger.info.rungs[column].name, "from": first, "to": second, **change}
+
+
+def _on_shared_groups(parts: dict[str, Panel]) -> dict[str, Panel]:
+    def group(part: Panel, unit: Unit) -> str | None:
+        return part.ledger.store.tasks[unit[0]].group
+
+    shared = set.intersection(*({group(part, unit) for unit in part.units} for part in parts.values())) - {None}
+    return {name: part.take([group(part, unit) in shared for unit in part.units]) for name, part in parts.items()}
 
 
 def _part(panel: Panel, metric: str, chain: list[int], several_attempts: bool) -> Slice:

@@ -2,11 +2,11 @@
 
 from collections.abc import Callable
 
-from ipm.analysis.slices import Slice
+from ipm.analysis.slices import BACKWARD, Slice
 from ipm.analysis.summary import Summary
 from ipm.report.blocks import Section
 from ipm.report.numbers import bracketed, count, point
-from ipm.report.tables import Column, contrasts, tabulate
+from ipm.report.tables import Column, change_columns, contrasts, tabulate
 
 
 def section(summary: Summary) -> Section | None:
@@ -30,6 +30,11 @@ def section(summary: Summary) -> Section | None:
     tables = [tabulate(f"By {by}", by, parts, columns) for by, parts in kinds if len(parts) > 1]
     if not tables or not summary["tasks"]:
         return None
-    twice = [(f"{c['tag']}: {c['to']}", c["from"], c["rung"], c) for c in found["tag_contrasts"]]
-    paired = contrasts("The same groups, measured twice", "tag", twice, "Paired by group.")
-    return Section("breakdowns", "Where the score comes from", [*tables, paired], brief=[paired] * (len(ladder) == 1))
+    backward = [c for c in found["tag_contrasts"] if (c["tag"], c["from"], c["to"]) == BACKWARD]
+    twice = [(f"{c['tag']}: {c['to']}", c["from"], c["rung"], c) for c in found["tag_contrasts"] if c not in backward]
+    note = "The earlier lessons' score at the last stage, minus their score when taught. Paired by lesson."
+    paired = [
+        tabulate("Backward performance", "rung", {c["rung"]: c for c in backward}, change_columns("change"), note),
+        contrasts("The same groups, measured twice", "tag", twice, "Paired by group."),
+    ]
+    return Section("breakdowns", "Where the score comes from", [*tables, *paired], brief=paired * (len(ladder) == 1))
