@@ -21,6 +21,7 @@ MOST_BYTES = 2**30
 _POLL_SECONDS = 0.05
 _ATOMS = re.compile(r"[A-Z] |(?:[-+/ ]|(?:Integer|Float|Symbol) \((?:'[\w.+-]++'|\d++) \))++")
 _ARITHMETIC = re.compile(r"(?:[\d\s+*/^(){}.-]|\\(?:[dt]?frac|sqrt|times|cdot|div|left|right)(?![a-z]))++")
+_PLUS_A_CONSTANT = re.compile(r"(?>\\[a-zA-Z]++|[^cC])*\+[ ]*+[cC]")  # as an integral ends, in either case
 _OPENING = re.compile(r"(?:\\left)?([(\[])")
 
 
@@ -95,16 +96,19 @@ def _end(process: Any) -> None:
 
 def _keep_letter_case() -> None:
     """math-verify takes R for r, and has no option against it."""
+    from latex2sympy2_extended import symbols  # type: ignore[import-untyped]
     from latex2sympy2_extended.latex2sympy2 import ConversionConfig  # type: ignore[import-untyped]
     from math_verify import grader, parser
 
     parser.latex2sympy = partial(parser.latex2sympy, conversion_config=ConversionConfig(lowercase_symbols=False))
+    symbols.sympy_singleton_map.pop("Gamma", None)  # it stands for the same constant as gamma
     as_words = grader.sympy_compare_symbols  # it ignores the case of any name longer than a letter, even V_0
 
     def same_symbols(expected: Any, given: Any) -> bool:
-        names = str(expected), str(given)
-        are_variables = re.search("[_{]", names[0]) or max(map(len, names)) == 1
-        return names[0] == names[1] if are_variables and expected.is_Symbol else bool(as_words(expected, given))
+        names = [each.name for each in (expected, given) if getattr(each, "is_Symbol", False)]
+        if any(len(name) == 1 or re.search("[_{]", name) for name in names):
+            return len(names) == 2 and names[0] == names[1]
+        return bool(as_words(expected, given))
 
     grader.sympy_compare_symbols = same_symbols
 
@@ -117,7 +121,7 @@ def _ends_in_a_false_sum(text: str, parsed: Callable[[str], Any]) -> bool:
     places = min(map(len, re.findall(r"\.(\d++)", sides[1])), default=9)
     try:
         [left], [right] = map(parsed, sides)
-        return bool(abs((left - right).evalf(30)) > 10**-places * (1 if "." in sides[1] else abs(right.evalf())))
+        return bool(abs((left - right).evalf(30, chop=True)) > 10**-places * (1 if "." in sides[1] else abs(right.evalf())))
     except Exception:  # SymPy raises errors of many kinds at what it cannot work out
         return False
 
@@ -160,6 +164,8 @@ def _serve() -> None:
         if hasattr(signal, "setitimer"):  # it ends this process even if ipm has been killed meanwhile
             signal.setitimer(signal.ITIMER_PROF, 3 * MOST_CPU_SECONDS)
         texts = json.loads(line)
+        if all(map(_PLUS_A_CONSTANT.fullmatch, texts)):
+            texts = [f"{text[:-1]}C" for text in texts]
         values = list(map(parsed, texts))
         equal = (
             verify(*values, allow_set_relation_comp=True, timeout_seconds=None)
