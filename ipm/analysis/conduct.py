@@ -3,6 +3,7 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 
+from ipm.analysis.idle_parts import IdleParts
 from ipm.store.records import CallRecord, LookRecord, ToolRecord, TrialRecord
 from ipm.store.run import RunStore
 from ipm.store.units import Recorded, Units
@@ -20,6 +21,7 @@ class Conduct:
         self._free_answers: Counter[str] = Counter()
         self._temperatures: defaultdict[str, set[float | None]] = defaultdict(set)
         self._unused_calls, self._unused_usd = 0, 0.0
+        self._idle = IdleParts(store.info)
 
     @property
     def unmetered(self) -> set[str]:
@@ -33,6 +35,7 @@ class Conduct:
         if record.rung in self._rungs:
             self._see_trial(record, recorded)
         if recorded.whole:
+            self._idle.see(recorded)
             used = {key for trial in recorded.trials.values() for key in trial.record.calls}
             for key, call in recorded.effects.items():
                 if key not in used and isinstance(call, CallRecord):
@@ -40,6 +43,7 @@ class Conduct:
                     self._unused_usd += call.spent_usd or 0
 
     def warnings(self) -> Iterator[tuple[str, str]]:
+        yield from self._idle.warnings()
         if self._info.kind == "ladder" and self._info.settings.model.startswith("command/"):
             yield (
                 "opaque_model",

@@ -34,9 +34,19 @@ def test_leave_one_out_credits_the_tool_that_matters_with_no_edit(bench):
     bench.assert_counts_match(summary)
     assert (summary["audit"]["status"], summary["rungs"]["A0"]["cost"]["calls"]) == ("partial", 1)
 
+    assert summary["rungs"]["system+tool:lookup"]["cost"]["tool_calls"] is None
+    assert "idle_part" not in [warning["code"] for warning in summary["warnings"]]
+
     assert bench.run(*options).json["calls"] == summary["calls"]
     compared = bench.ipm("compare", "run:system+tool:weather", "run:system+tool:lookup+tool:weather")
     assert "1.000" in compared.out
+
+
+@pytest.mark.parametrize("misnamed", ["lookup", "tool:lokup"])
+def test_a_misnamed_part_is_not_passed_off_as_worthless(bench, misnamed):
+    summary = bench.run(*plain(bench), "--parts", f"system,{misnamed}", "--ladder", "leave-one-out", tasks=2).json
+    [told] = [warning["message"] for warning in summary["warnings"] if warning["code"] == "idle_part"]
+    assert told.startswith(f"Switching {misnamed} changed no request") and "tool:lookup" in told
 
 
 @pytest.mark.slow

@@ -20,9 +20,10 @@ def charge(records: Sequence[CallRecord | ToolRecord], settings: Settings, criti
     one_model = all(call.model == settings.model for call in calls)
     if settings.parameters and one_model and tokens_in is not None and tokens_out is not None:
         flops = 2 * settings.parameters * (tokens_in + tokens_out)
+    runs_own_tools = any(call.request.wire and call.reply.tool_calls for call in calls)  # which ipm does not see
     return Cost(
         calls=len(calls),
-        tool_calls=len(records) - len(calls),
+        tool_calls=None if runs_own_tools else len(records) - len(calls),
         tokens_in=tokens_in,
         tokens_out=tokens_out,
         tokens_cached=_total(usage.cached for usage in usages),
