@@ -94,8 +94,8 @@ def _waste(panel: Panel, column: int) -> Costs:
 def _all_repeats_right(panel: Panel, metric: str) -> Values | None:
     """pass^k for each group, over the tasks of the other figures. None if one lacks a repeat: fewer are easier."""
     info, measured = panel.ledger.info, panel.measured
-    have, wanted = (Counter(unit[:2] for unit in part.units) for part in (measured, panel))
-    if any(count < (info.settings.k if info.kind == "ladder" else wanted[posed]) for posed, count in have.items()):
+    have = Counter(unit[:2] for unit in measured.units)
+    if any(count < info.settings.k for count in have.values()):
         return None
     starts = np.cumsum([0, *have.values()], dtype=np.intp)[:-1]
     worst = np.minimum.reduceat(measured.figure(metric), starts, axis=0)

@@ -251,6 +251,17 @@ def test_grading_reports_a_judges_agreement_with_labels_and_an_unusable_verdict_
     assert "3 of 4 (75%, kappa 0.50)" in done.err and "model-judged" in done.err and len(judge.calls) == 5
 
 
+def test_one_right_reply_does_not_count_as_right_in_every_repeat(here):
+    write_lines(here / "t.jsonl", [{"question": f"Six times {n}?", "answer": 6 * n} for n in (1, 2)])
+    ipm("pack", "import", "t.jsonl", "--name", "p")
+    write_lines(
+        here / "r.jsonl", [{"task_id": task, "reply": reply} for task, reply in ((1, "6"), (2, "12"), (2, "9"))]
+    )
+    ipm("grade", "r.jsonl", "--suite", "suite", "--out", "run")
+    [rung] = ipm("report", "run", "--json").json["rungs"].values()
+    assert (rung["quality"]["mean"], rung["pass_all"]) == (0.75, None)
+
+
 def test_scoring_again_says_that_the_reader_has_changed(here):
     write_lines(here / "t.jsonl", [{"question": "Six sevens?", "answer": 42}])
     ipm("pack", "import", "t.jsonl", "--name", "p")
