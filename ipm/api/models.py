@@ -52,6 +52,7 @@ def start_each(entries: Sequence[Options], progress: Progress) -> tuple[ModelsSu
         runs.append(ending.run)
         if ending.unfinished:
             why = ending.run.summary()["stopped"] or (each.examiner.judge and each.examiner.judge.failure)
+            why = re.sub(r"(--max-(?:calls|usd)) ([^\s,;]+)", r"the \2 that is left of \1", why or "")
             unfinished = f"{each.design.settings.model} stopped: {why}"
             break
     # A later model may have a run already, from an earlier try with more to spend.

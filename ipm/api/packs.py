@@ -51,6 +51,7 @@ class NewPack:
     first_task: list[dict[str, str]]  # the messages of its bare call
     calibration: dict[str, Any] | None = None
     encoding: Encoding = "text"  # that a run of it needs
+    sealed: bool = False
 
     def summary(self) -> dict[str, Any]:
         return {
@@ -229,6 +230,7 @@ def _add(
         dict(scorers),
         first,
         encoding=encoding,
+        sealed=sealed,
     )
 
 

@@ -84,7 +84,12 @@ def only_run(experiment: str | Path | None, options: Mapping[str, Any]) -> Optio
 
 
 def dry_run(options: Options, base: RunInfo | None = None) -> dict[str, Any]:
-    design, _ = designed(without_marking(with_data(options, NoticesOnly())), base)
+    design, plan = designed(without_marking(with_data(options, NoticesOnly())), base)
+    if plan:
+        from ipm.publishing.plan import departures
+
+        if found := departures(plan.plan, design):
+            NoticesOnly().notify(f"This departs from the plan, so it would need --deviation: {listed(found, 8)}.")
     reusable = max((source.calls for source in open_sources(design, None, NoticesOnly())), default=0)
     return estimated(design) | {"reusable_calls": reusable, "judge_left_out": bool(options.get("judge"))}
 

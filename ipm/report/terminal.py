@@ -59,10 +59,11 @@ def _whole(screen: "_Screen", report: Report) -> Iterator[list[Line]]:
 
 def _short(screen: "_Screen", opening: Section, above: int, full_command: str | None) -> list[list[Line]]:
     groups = [screen.wrapped(opening.findings), *screen.blocks(opening.brief, notes=False)]
-    commands = [screen.command(command) for command in opening.commands[:2]]
+    commands = [screen.command(command) for command in opening.commands]
     caveats = list(opening.caveats)
     if full_command is None:
         return [*groups, screen.caveats(caveats), screen.wrapped(opening.details), commands]
+    del commands[2:]
     free = _room(screen, opening) - above - sum(map(len, groups)) - len(commands) - 1
     while len(caveats) > 1 and len(screen.caveats(caveats)) > free:
         caveats.pop()

@@ -171,7 +171,7 @@ def test_a_finished_command_costs_nothing_until_it_is_asked_afresh(flags, server
         run_ladder(**flags, fresh=True, out=first.folder)
 
 
-@pytest.mark.parametrize("change", [{"price": "1,4"}, {"metric": "strict"}, {"margin": 0.2}])
+@pytest.mark.parametrize("change", [{"price": "1,4"}, {"metric": "strict"}, {"parameters": 1e9}])
 def test_a_command_that_only_reports_differently_costs_nothing(flags, server, change):
     first = run_ladder(**flags)
     sent = len(server.calls)

@@ -8,6 +8,7 @@ from ipm.analysis.power import smallest_detectable_gain
 from ipm.api.publishing import write_plan
 from ipm.api.running import dry_run
 from ipm.publishing.plan import _hash_of
+from tests.support.command import ipm
 from tests.support.publishing import TASKS, edit_journal, edit_json, mend_run_hash, problems, sums_suite, verify
 
 SCAFFOLD = (
@@ -74,11 +75,13 @@ def test_a_plan_saved_on_windows_is_the_same_plan(plan, here):
         ({"max_calls": 101}, "the budget max_calls was 100 and is now 101"),
     ],
 )
-def test_a_departure_is_refused_before_any_call(plan, adder, here, change, named):
+def test_a_departure_is_refused_before_any_call(plan, adder, here, capsys, change, named):
     plan(max_calls=100)
     before = len(adder.requests)
     with pytest.raises(InputError, match=named):
         run_ladder(plan="plan.json", out="run", **change)
+    dry_run({"plan": "plan.json", **change})
+    assert named in capsys.readouterr().err
     assert len(adder.requests) == before
     assert not (here / "run").exists()
 
@@ -176,6 +179,10 @@ class TestSealedPack:
     @pytest.fixture
     def sealed(self, here):
         return sums_suite(here, sealed=True)
+
+    def test_its_import_points_to_a_plan(self, here):
+        (here / "held.csv").write_text("question,answer\nSix sevens?,42\n")
+        assert "Next: ipm plan --suite suite" in ipm("pack", "import", "held.csv", "--name", "held", "--sealed").out
 
     def test_it_runs_only_under_its_own_plan(self, sealed, flags, plan, adder):
         plan("other.json")

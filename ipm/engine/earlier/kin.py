@@ -8,7 +8,7 @@ from ipm.engine.design import Design
 from ipm.engine.earlier.folders import earlier_runs, has_same_servers
 from ipm.store.identity import Json, differences
 
-_ONLY_IN_REPORTS = ("price", "verifier_price", "route_prices", "metric", "margin", "parameters")
+_ONLY_IN_REPORTS = ("price", "verifier_price", "route_prices", "metric", "parameters")
 
 
 def with_kin(design: Design, notify: Callable[[str], None]) -> Design:
