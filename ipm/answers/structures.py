@@ -11,7 +11,8 @@ from ipm.answers.values import agreed, typed
 
 Span = tuple[int, int]
 
-_OBJECT = rf"\{{(?:(?=\s*+(?:[{QUOTES}#]|/[/*]|\Z))|(?<!text\{{)(?<!bf\{{)(?=\s*+\w[\w\- ]{{0,80}}+:))"
+_NO_TIME = r"(?!(?<=boxed\{)\s*+\d++[ ]?:[ ]?\d)"  # a boxed 9:30 or 3:4 is no object
+_OBJECT = rf"\{{{_NO_TIME}(?:(?=\s*+(?:[{QUOTES}#]|/[/*]|\Z))|(?<!text\{{)(?<!bf\{{)(?=\s*+\w[\w\- ]{{0,80}}+:))"
 _OBJECTS = re.compile(_OBJECT)
 _OBJECTS_AND_LISTS = re.compile(rf"{_OBJECT}|(?<![\w\]\\])\[")
 _KEY = re.compile(rf"[{{,]\s*+[{QUOTES}]?(\w[\w\- ]{{0,80}}+)[{QUOTES}]?\s*+:")

@@ -100,6 +100,12 @@ def test_a_star_that_sets_no_italics_is_part_of_the_answer(tmp_path, scorer):
     assert qualities(tmp_path, "args", ["Answer: *args", "Answer: *args*"], scorer=scorer) == [0, 1]
 
 
+@pytest.mark.parametrize("answer", ["9:30", "9:05 PM", "3:4"])
+def test_a_time_or_a_ratio_in_a_box(tmp_path, answer):
+    assert qualities(tmp_path, answer, [f"So $\\boxed{{{answer}}}$.", "So $\\boxed{9:31}$."]) == [1, 0]
+    assert qualities(tmp_path, int(answer[0]), [f"So $\\boxed{{{answer}}}$."]) == [0]
+
+
 def test_a_version_is_no_decimal(tmp_path):
     (tmp_path / "t.csv").write_text("question,answer\nA?,3.10\nB?,3.9.1\n")
     _, grader = imported(tmp_path, tmp_path / "t.csv")
