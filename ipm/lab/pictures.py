@@ -1,16 +1,15 @@
 """Space-time pictures of structures: a row of cells for each step, with time running down."""
 
 import io
-from collections.abc import Mapping, Sequence
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from PIL import Image, ImageDraw
+from PIL import Image
 
 LEGEND = "States 0 to 3 are pale, blue, orange and black."
-_PALETTE = bytes.fromhex("e8e8e8 0072b2 e69f00 000000 ffffff")
-_INK, _PAPER = 3, 4
-_CELL, _GAP, _LABEL, _SHEET = 5, 12, 26, 900  # pixels
+_PALETTE = bytes.fromhex("e8e8e8 0072b2 e69f00 000000")
+_CELL = 5  # pixels
 _FEWEST_STEPS, _FEWEST_CELLS = 16, 18
 
 
@@ -25,23 +24,9 @@ def space_time(structure: Mapping[str, Any]) -> list[str]:
     return [blank * (start - left + margin) + cells.ljust(right - start + margin, blank) for start, cells in rows]
 
 
-def draw_sheet(structures: Sequence[Mapping[str, Any]]) -> bytes:
-    """Side by side, each under its period and shift. A star marks one beyond the search's bounds."""
-    placed, left, top, bottom = [], _GAP, _GAP, 0
-    for structure in structures:
-        cells = np.array([list(map(int, row)) for row in space_time(structure)], dtype=np.uint8)
-        tile = Image.fromarray(cells.repeat(_CELL, axis=0).repeat(_CELL, axis=1))
-        if left > _GAP and left + tile.width > _SHEET:
-            left, top = _GAP, bottom
-        placed.append((structure, tile, left, top))
-        left, bottom = left + tile.width + _GAP, max(bottom, top + _LABEL + tile.height + _GAP)
-    sheet = Image.new("L", (max(left + tile.width for _, tile, left, _ in placed) + _GAP, bottom), _PAPER)
-    pen = ImageDraw.Draw(sheet)
-    pen.fontmode = "1"  # a blend of two shades would be a third state's colour
-    for structure, tile, left, top in placed:
-        label = f"period {structure['period']}{'' if structure['within_bounds'] else ' *'}\nshift {structure['shift']}"
-        pen.multiline_text((left, top), label, _INK, spacing=1)
-        sheet.paste(tile, (left, top + _LABEL))
-    sheet.putpalette(_PALETTE)
-    sheet.save(file := io.BytesIO(), "PNG")
+def draw(structure: Mapping[str, Any]) -> bytes:
+    cells = np.array([list(map(int, row)) for row in space_time(structure)], dtype=np.uint8)
+    picture = Image.fromarray(cells.repeat(_CELL, axis=0).repeat(_CELL, axis=1))
+    picture.putpalette(_PALETTE)
+    picture.save(file := io.BytesIO(), "PNG")
     return file.getvalue()

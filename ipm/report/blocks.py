@@ -86,9 +86,11 @@ class Bars:
 
 
 @dataclass(frozen=True)
-class Picture:
+class Pictures:
+    """Each row has a name, and PNG pictures that wrap to the page's width, each under its lines of text."""
+
     title: str
-    png: bytes
+    rows: Sequence[tuple[str, Sequence[tuple[Sequence[str], bytes]]]]
     note: str = ""
 
 
@@ -112,7 +114,7 @@ class Beside:
     columns: Sequence[Sequence["Block"]]
 
 
-Block = Text | Bullets | Facts | Command | Table | Intervals | Chart | Bars | Picture | TaskGrid | Folded | Beside
+Block = Text | Bullets | Facts | Command | Table | Intervals | Chart | Bars | Pictures | TaskGrid | Folded | Beside
 
 
 @dataclass(frozen=True)

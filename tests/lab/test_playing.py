@@ -1,5 +1,6 @@
 """Labs from end to end, against a loopback server."""
 
+import io
 import json
 import shutil
 import signal
@@ -8,9 +9,11 @@ import threading
 import zipfile
 from collections import Counter
 
+import numpy as np
 import pytest
+from PIL import Image
 
-from ipm.lab.pictures import space_time
+from ipm.lab.pictures import draw, space_time
 from ipm.store import journal
 from ipm.store.records import ToolRecord, TrialRecord
 from tests.support.command import COMMAND, environment, ipm
@@ -134,11 +137,16 @@ def test_the_report_shows_budgets_verdicts_and_true_pictures(climbed):
     folder = climbed[0]
     page, lab = (folder / "run/report.html").read_text(), ipm("report", "run", "--json", cwd=folder).json["lab"]
     assert "24 of 200,000" in page and "A4 (no Python)" in page and "Verdicts" in page
-    assert page.count('<img class="picture"') == 1
+    assert page.count('<img class="picture"') == len(lab["structures"])
     assert lab["structures"] and lab["rungs"]["A5"]["verdicts"]["repeat"] == 1
     for structure in lab["structures"]:
         first, *later = space_time(structure)
         assert list(worlds_of())[structure["world"]].run(first, len(later)) == later
+        pixels = np.array(Image.open(io.BytesIO(draw(structure))))[::5, ::5]
+        assert ["".join(map(str, row)) for row in pixels] == [first, *later]
+        assert f"period {structure['period']}<br>shift {structure['shift']}<br>".replace("-", "−") in page
+    assert page.count("Time runs down") == page.count("The structures that were found") == 1
+    assert "species" not in page.split('id="lab"')[1].split("</section>")[0]
     assert not ipm("export", "run", "--public", "--format", "json", cwd=folder).json["lab"]["structures"]
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 from ipm.analysis.lab import LabFigures
 from ipm.analysis.summary import Summary
-from ipm.report.blocks import Block, Folded, Picture, Section, Text
+from ipm.report.blocks import Block, Folded, Pictures, Section, Text
 from ipm.report.numbers import amount, fixed
 from ipm.report.tables import Column, tabulate
 from ipm.text import plural
@@ -26,12 +26,14 @@ def section(summary: Summary) -> Section | None:
         use += [(f"{words}, all candidates", _of("used_in_all", name)) for name, words in _BUDGETS.items()]
     found: list[Column[Figures]] = [
         ("laws", _of("conservation", "found", "conservation", "hidden")),
-        ("species", _of("structures", "found", "structures", "hidden_within_bounds")),
+        ("structures", _of("structures", "found", "structures", "hidden_within_bounds")),
         ("beyond the bounds", _of("structures", "beyond_bounds")),
     ]
     verdicts = [(verdict, _of("verdicts", verdict)) for verdict in next(iter(rungs.values()))["verdicts"]]
     blocks: list[Block] = [
-        tabulate("Found in a lab", "rung", rungs, found, "Means. A species beyond the search's bounds earns nothing."),
+        tabulate(
+            "Found in a lab", "rung", rungs, found, "Means. A structure beyond the search's bounds earns nothing."
+        ),
         tabulate("Use of the budget", "rung", rungs, use, "Means. Each candidate has a whole budget of its own."),
         tabulate("Verdicts", "rung", rungs, verdicts, "Means, of the submitted proposals."),
         *_pictures(lab),
@@ -49,15 +51,24 @@ def _of(group: str, name: str, *whole: str) -> Callable[[Figures], str]:
 
 
 def _pictures(lab: LabFigures) -> list[Block]:
-    from ipm.lab.pictures import LEGEND, draw_sheet
+    from ipm.lab.pictures import LEGEND, draw
 
     labs = [(task, list(found)) for task, found in groupby(lab["structures"], lambda each: each["task"])]
-    note = f"Time runs down. {LEGEND} A star marks a species beyond the bounds."
     blocks: list[Block] = []
     for task, found in labs[:_MOST_LABS_DRAWN]:
+        note = f"Each picture is a structure that some trial had certified. Time runs down, a row a step. {LEGEND}"
+        if not all(each["within_bounds"] for each in found):
+            note += " A star marks one beyond the search's bounds."
         worlds = groupby(found, lambda each: each["world"])
-        sheets = [Picture(f"{task}, world {world}", draw_sheet(list(alike)), note) for world, alike in worlds]
-        blocks += sheets if len(labs) == 1 else [Folded(f"{task}: {plural(len(found), 'certified structure')}", sheets)]
+        rows = [(f"World {world}", [(_label(each), draw(each)) for each in alike]) for world, alike in worlds]
+        drawn = Pictures(f"The structures that were found in {task}", rows, note)
+        blocks.append(
+            drawn if len(labs) == 1 else Folded(f"{task}: {plural(len(found), 'certified structure')}", [drawn])
+        )
     if len(labs) > _MOST_LABS_DRAWN:
         blocks.append(Text(f"Only the first {_MOST_LABS_DRAWN} labs are drawn; --json lists them all.", quiet=True))
     return blocks
+
+
+def _label(structure: Figures) -> list[str]:
+    return [f"period {structure['period']}{'' if structure['within_bounds'] else ' *'}", f"shift {structure['shift']}"]
