@@ -121,7 +121,9 @@ def _ends_in_a_false_sum(text: str, parsed: Callable[[str], Any]) -> bool:
     places = min(map(len, re.findall(r"\.(\d++)", sides[1])), default=9)
     try:
         [left], [right] = map(parsed, sides)
-        return bool(abs((left - right).evalf(30, chop=True)) > 10**-places * (1 if "." in sides[1] else abs(right.evalf())))
+        return bool(
+            abs((left - right).evalf(30, chop=True)) > 10**-places * (1 if "." in sides[1] else abs(right.evalf()))
+        )
     except Exception:  # SymPy raises errors of many kinds at what it cannot work out
         return False
 
