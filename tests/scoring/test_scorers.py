@@ -42,6 +42,7 @@ def qualities(folder, answer, replies, **options):
         ("match", ["C++"], ["c++"], ["C"]),
         ("match", ["007"], ["007"], ["7"]),
         ("contains", "Paris", ["I think it is PARIS, on the Seine."], ["A Parisian town", "<think>Paris</think>Rome"]),
+        ("contains", "C", ["Use C.", "C/C++", "C+O", "用C写"], ["Use C++", "C++17", "Use C#.", "a C+", "C4", "Cécile"]),
         ("contains", "42", ["It has 42.", "(42)", "6-42"], ["142", "42.5", "-42", "1,42"]),
         ("regex", "^\\d{4}-\\d\\d$", ["2024-05\n"], ["on 2024-05"]),
         (

@@ -7,6 +7,8 @@ from ipm.answers.shapes import folded
 from ipm.core.scorer import Case, Mark
 from ipm.scoring.accepted import WRONG, AcceptedKey, AnyAccepted
 
+_WORD_END = r"(?![\da-zA-ZÀ-ÖØ-öø-ɏ]|\+\+|[+#](?![\w(]))"  # C is not in C++, C# or C4, but it is in C+O
+
 
 class ContainsKey(AcceptedKey):
     kind: Literal["contains"] = "contains"
@@ -34,6 +36,6 @@ class Contains(AnyAccepted[ContainsKey]):
 
 def _as_whole_words(answer: str) -> str:
     before = r"(?<![\da-zA-Z])(?<!\d[.,])(?<!(?<![\w)])-)" if answer[0].isdigit() else "(?<![a-zA-Z])"
-    after = r"(?![.,]?\d)" if answer[-1].isdigit() else "(?![a-zA-Z])"
+    after = r"(?![.,]?\d)" if answer[-1].isdigit() else _WORD_END
     first, last = (edge.isascii() and edge.isalnum() for edge in (answer[0], answer[-1]))
     return before * first + re.escape(answer) + after * last
