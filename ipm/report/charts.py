@@ -3,6 +3,7 @@
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from itertools import pairwise
 from typing import Any
 
 from ipm.report.labels import Dot as Dot
@@ -10,6 +11,10 @@ from ipm.report.labels import place_names
 from ipm.report.numbers import AXIS_NAMES, amount, bracketed
 
 Figures = Mapping[str, Any]
+
+_CENT = 0.01
+_LETTERS = 40  # that fit along an axis on a phone
+_MOST_OTHERS_NAMED = 4
 
 
 @dataclass(frozen=True)
@@ -33,9 +38,10 @@ class Plot:
     x_title: str
     x: Scale
     y: Scale
-    lines: list[list[Dot]]  # each is joined up, in a colour of its own
-    others: list[Dot] = field(default_factory=list)  # drawn faintly, with no label
+    lines: list[list[Dot]]  # each in a colour of its own
+    others: list[Dot] = field(default_factory=list)  # drawn faintly
     levels: list[tuple[float, str]] = field(default_factory=list)
+    unnamed: int = 0  # dots of the lines that found no room for a name
 
 
 def linear(values: Iterable[float], most_ticks: int = 6) -> Scale:
@@ -56,14 +62,29 @@ def cost_scale(costs: Sequence[float]) -> Scale:
         return linear([high * 1.08], 4)
     low, high = low / 1.4, high * 1.4
     powers = range(math.floor(math.log10(low)), math.ceil(math.log10(high)) + 1)
-    multiples = (1, 2, 5) if high / low < 150 else (1,)
-    ticks = [tick for power in powers for times in multiples if low <= (tick := times * 10.0**power) <= high]
-    return Scale(low, high, ticks, logarithmic=True)
+    every = [[times * 10.0**power for power in powers for times in multiples] for multiples in ((1, 2, 5), (1, 3))]
+    every += [[10.0**power for power in powers[::stride]] for stride in (1, 2, 3)]
+    scales = [Scale(low, high, [tick for tick in ticks if low <= tick <= high], logarithmic=True) for ticks in every]
+    return next(filter(_has_room, scales), scales[-1])
 
 
-def cost_plots(series: Sequence[Mapping[str, Figures]], metric: str, others: Sequence[Figures] = ()) -> list[Plot]:
-    """Quality against each cost that is known for every rung. A series is one run's rungs, by name."""
-    rungs = [rung for line in series for rung in line.values()] + list(others)
+def _has_room(scale: Scale) -> bool:
+    pairs = pairwise(scale.marks())
+    return all((end - start) * _LETTERS / 100 >= len(one + other) / 2 + 2 for (start, one), (end, other) in pairs)
+
+
+def cost_plots(
+    series: Sequence[Mapping[str, Figures]],
+    metric: str,
+    others: Mapping[str, Figures] | None = None,
+    ladders: Sequence[Sequence[str]] | None = None,
+) -> list[Plot]:
+    """Quality against each cost that is known for every rung. A series is one run's rungs, by name.
+
+    `ladders` has, for each series, the names that a line joins in turn. Without it, all are joined.
+    """
+    others = others or {}
+    rungs = [rung for line in (*series, others) for rung in line.values()]
     if not rungs or not all(rung[metric] for rung in rungs):
         return []
     y = linear(rung[metric]["high"] for rung in rungs)
@@ -72,17 +93,31 @@ def cost_plots(series: Sequence[Mapping[str, Figures]], metric: str, others: Seq
         costs = [rung["cost"][axis] for rung in rungs]
         if None in costs or not any(costs):
             continue
-        x = cost_scale(costs)
+        times = 1000 if axis == "usd" and max(costs) < _CENT else 1  # as in the tables
+        x = cost_scale([cost * times for cost in costs])
 
-        def dot(label: str, rung: Figures, axis: str = axis, x: Scale = x) -> Dot:
+        def dot(label: str, rung: Figures, axis: str = axis, x: Scale = x, times: int = times) -> Dot:
             hint = f"{rung['label']}: {bracketed(rung[metric])}, {amount(rung['cost'][axis])} {AXIS_NAMES[axis]}"
-            return _dot(x.at(rung["cost"][axis]), rung[metric], y, label, hint)
+            return _dot(x.at(rung["cost"][axis] * times), rung[metric], y, label, hint)
 
-        lines = [[dot(label, rung) for label, rung in line.items()] for line in series]
-        place_names(lines)
-        title = f"{name} a trial{', log scale' if x.logarithmic else ''}"
-        plots.append(Plot(axis, title, x, y, lines, [dot("", rung) for rung in others]))
+        named = [{label: dot(label, rung) for label, rung in line.items()} for line in series]
+        for dots, ladder in zip(named, ladders or series, strict=True):
+            _join([dots[label] for label in ladder])
+        lines = [list(dots.values()) for dots in named]
+        faint = [dot(label * (len(others) <= _MOST_OTHERS_NAMED), rung) for label, rung in others.items()]
+        for each in faint:  # which have no bars
+            each.low = each.high = each.mean
+        place_names([each for line in (*lines, faint) for each in line])
+        title = f"{name} {'a trial' if times == 1 else 'per 1,000 trials'}{', log scale' if x.logarithmic else ''}"
+        unnamed = sum(not each.name for line in lines for each in line)
+        plots.append(Plot(axis, title, x, y, lines, faint, unnamed=unnamed))
     return plots
+
+
+def _join(dots: list[Dot]) -> list[Dot]:
+    for before, dot in pairwise(dots):
+        dot.after = before
+    return dots
 
 
 @dataclass(frozen=True)
@@ -111,7 +146,7 @@ def rung_plot(series: Sequence[Mapping[str, Figures]], metric: str) -> Plot:
                 for name, rung in line.items()
             ]
         )
-    return Plot("rung", "rung", x, y, lines)
+    return Plot("rung", "rung", x, y, [_join(line) for line in lines])
 
 
 def vote_plot(found: Figures) -> Plot:
@@ -123,7 +158,7 @@ def vote_plot(found: Figures) -> Plot:
         (y.at(found["ceiling"]["mean"]), f"ceiling (pass@{size})"),
         (y.at(found["single"]["mean"]), "mean candidate"),
     ]
-    return Plot("votes", "candidates in the vote", x, y, [dots], levels=levels)
+    return Plot("votes", "candidates in the vote", x, y, [_join(dots)], levels=levels)
 
 
 def change_scale(changes: Iterable[Figures]) -> Scale:
@@ -138,4 +173,4 @@ def _short(tick: float) -> str:
     for size, suffix in ((1e15, "P"), (1e12, "T"), (1e9, "G"), (1e6, "M"), (1e3, "k")):
         if tick >= size:
             return f"{tick / size:g}{suffix}"
-    return f"{tick:zg}".replace("-", "−")
+    return f"{tick:z.12f}".rstrip("0").rstrip(".").replace("-", "−")

@@ -110,9 +110,9 @@ def _curve(summary: Summary) -> Chart:
     if len(set(names.values())) < len(names):
         names = {name: name for name in names}
     ladder = {shown: summary["rungs"][name] for name, shown in names.items()}
-    others = [rung for name, rung in summary["rungs"].items() if name not in names]
     pick = summary["cheapest"] and choice.pick(summary, summary["cheapest"])
     apart = [{pick: summary["rungs"][pick]}] if pick and pick not in names else []
+    others = {name: rung for name, rung in summary["rungs"].items() if name not in names and name != pick}
     plots = charts.cost_plots([ladder, *apart], metric, others) or [charts.rung_plot([ladder], metric)]
     notes = [
         "Bars are 95% intervals.",
