@@ -91,7 +91,7 @@ def _environment() -> jinja2.Environment:
     environment.filters |= {
         "printable": printable,
         "figure": _typeset,
-        "breakable": re.compile(r"(?<=\w)(?=\+)|(?<=/)").split,
+        "breakable": re.compile(r"(?<=\w)(?=\+)|(?<=[/:_])").split,
         "address": urlencode,
         "kind": lambda block: type(block).__name__,
         "base64": lambda data: base64.b64encode(data).decode(),

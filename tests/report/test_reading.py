@@ -5,7 +5,7 @@ from itertools import combinations
 import pytest
 
 from ipm import compare_runs, open_run
-from ipm.store.run import Variant
+from ipm.store.run import RungInfo, Variant
 from tests.support.runs import Played, task, write_run
 
 pytestmark = pytest.mark.slow
@@ -174,6 +174,22 @@ def test_on_a_phone_the_answer_is_on_the_screen_and_a_wide_table_says_so(visit, 
     page.locator(".wider:visible").first.wait_for()
     states = "(all) => all.map((s) => [s.scrollWidth > s.clientWidth + 1, !s.previousElementSibling.hidden])"
     assert {tuple(state) for state in page.locator(".scroll").evaluate_all(states)} == {(True, True), (False, False)}
+
+
+def test_on_a_phone_a_name_breaks_only_between_its_words(page_of):
+    parts = ("system", "tool:multiply", "tool:look_up_the_temperature", "selfconsistencycheck")
+    rungs = [RungInfo(name="+".join(parts[:n]), components=parts[:n], agent="mine") for n in range(1, 5)]
+    page = page_of(lambda number, *_: number % 2, PHONE, info={"rungs": rungs, "agent": "mine", "parts": parts})
+    broken = page.locator("main :is(th, .what, .bars span)").evaluate_all(
+        """(all) => all.flatMap((each) => [...each.childNodes].filter((node) => node.data)).flatMap((node) =>
+            [...node.data.matchAll(/[a-z]+/g)].filter((word) => {
+                const range = new Range();
+                range.setStart(node, word.index);
+                range.setEnd(node, word.index + word[0].length);
+                return new Set([...range.getClientRects()].map((box) => box.top)).size > 1;
+            }).map(String))"""
+    )
+    assert broken == [] and page.evaluate("document.documentElement.scrollWidth") == 360
 
 
 @pytest.mark.parametrize("width", [360, 1200])
