@@ -44,7 +44,7 @@ def test_of_a_rung_that_is_confirmed_worse_only_the_size_of_the_loss_is_open(tmp
     play = priced(lambda number, rung: number < (50 if rung == "A0" else 58))
     summary = open_run(write_run(tmp_path / "run", play, 100).folder).summary()
     assert summary["overall"]["verdict"] == "improves" and summary["gain"]["low"] < summary["margin"]
-    assert answer(summary).endswith(" A0 costs less, but there are too few tasks to tell whether it loses over 0.05.")
+    assert answer(summary).endswith(" A0 costs less; too few tasks to tell if it loses over 0.05.")
 
 
 def test_a_tie_on_the_first_tasks_gives_way_to_a_gain_that_was_confirmed_later(tmp_path):
