@@ -130,7 +130,7 @@ def _show(result: dict[str, Any], as_json: bool) -> None:
     say(f"Quality:    {fixed(result['quality'])}{reference}")
     say(f"Laws:       {laws['found']} of {laws['hidden']}")
     say(
-        f"Species:    {structures['found']} of {structures['hidden_within_bounds']}, "
+        f"Structures: {structures['found']} of {structures['hidden_within_bounds']}, "
         f"and {structures['beyond_bounds']} beyond the bounds"
     )
     say("Verdicts:   " + ", ".join(f"{count:,} {verdict}" for verdict, count in result["verdicts"].items()))

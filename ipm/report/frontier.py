@@ -78,8 +78,7 @@ def _answer(found: ModelsSummary) -> Iterator[str]:
     elif not rivals:
         yield "Nothing cheaper matches it."
     if rivals:
-        verb = "costs" if len(rivals) == 1 else "cost"
-        yield f"{wording.together(rivals)} {verb} less and may do as well: too few tasks to tell."
+        yield wording.undecided(rivals, found["margin"])
 
 
 def _of_each(found: ModelsSummary) -> Iterator[str]:
@@ -127,14 +126,13 @@ def _table(found: ModelsSummary, title: str, pairs: list[Pair]) -> Table:
 
 
 def _chart(found: ModelsSummary) -> Iterator[Chart]:
-    series = [
-        {
-            rung + _ON_FRONTIER * (Pair(model=model, rung=rung) in found["frontier"]): cell
-            for rung, cell in sorted(rungs.items(), key=lambda item: item[1]["cost"].get(found["axis"] or "") or 0)
-        }
-        for model, rungs in found["cells"].items()
-    ]
-    plots = [plot for plot in charts.cost_plots(series, found["metric"]) if plot.key == found["axis"]]
+    def shown(model: str, rung: str) -> str:
+        return rung + _ON_FRONTIER * (Pair(model=model, rung=rung) in found["frontier"])
+
+    series = [{shown(model, rung): cell for rung, cell in rungs.items()} for model, rungs in found["cells"].items()]
+    ladders = [[shown(model, rung) for rung in found["models"][model]["ladder"]] for model in found["cells"]]
+    plots = [plot for plot in charts.cost_plots(series, found["metric"], ladders=ladders) if plot.key == found["axis"]]
     if plots:
         note = f"{_ON_FRONTIER} is on the frontier: nothing else is both better and cheaper. Bars are 95% intervals."
+        note += " A line joins the rungs that are climbed in turn."
         yield Chart("Quality against cost", plots, found["metric"], note, found["axis"], list(found["cells"]), "curve")
