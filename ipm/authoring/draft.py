@@ -29,8 +29,8 @@ class PackDraft:
     description: str = ""
     source: str | None = None
     images: MutableMapping[str, bytes] = field(default_factory=dict)
-    private_files: dict[str, bytes] = field(default_factory=dict)  # by name, for a scorer: a database, say
     warnings: list[str] = field(default_factory=list)
+    private_files: dict[str, bytes] = field(default_factory=dict)  # by name, for a scorer: a database, say
 
     def add_image(self, png: bytes) -> str:
         """Store a picture once, and return the name for `Exhibit.image`."""

@@ -82,6 +82,11 @@ def test_one_that_fails_on_its_first_trials_stops_the_run_and_none_is_scored(ben
     assert (summary["rungs"]["base"]["outcomes"], summary["calls"]["sent"]) == ({"answered": 40}, 80)
 
 
+def test_one_that_keeps_an_answer_before_it_fails_is_scored(bench):
+    bench.agent(ASKING + "    context.keep(text)\n    raise ValueError", "--ladder", "base", tasks=6)
+    assert [outcome for outcome, _ in outcomes(bench).values()] == ["scaffold_error"] * 6
+
+
 def test_one_that_fails_at_once_on_many_tasks_but_not_on_all_is_a_finding(bench):
     bench.server.delay = 0.1
     source = "def solve(task, context):\n    assert task.id == 'T3'\n    return context.ask('x').text"

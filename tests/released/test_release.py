@@ -6,6 +6,7 @@ import sys
 
 import pytest
 
+from ipm import PackDraft
 from tests.released import scenes
 from tests.released.scenes import ENOUGH, EXPECTED, FIXTURES
 from tests.support.command import environment, ipm
@@ -182,3 +183,7 @@ def test_the_demo_makes_the_same_calls_and_gives_the_same_figures(here):
     summary = ipm(*scenes.DEMO, "--out", "demo", "--json", IPM_ALLOW_CODE_EXEC="1").json
     assert scenes.call_keys(here / "demo") == expected("demo")["keys"]
     assert_kept(expected("demo")["summary"], summary, *OF_ONE_OCCASION, "prompts")
+
+
+def test_a_drafts_released_arguments_keep_their_places():
+    assert PackDraft([], "Cards.", None, {}, ["Card 2 is odd."]).warnings == ["Card 2 is odd."]

@@ -74,9 +74,9 @@ class Probation:
 
 
 def has_failed(trial: TrialRecord) -> bool:
-    return trial.outcome == "scaffold_error" or (
-        trial.reason in (TIME_LIMIT, OUTPUT_LIMIT) and not trial.submissions[0].text
-    )
+    """An answer that was kept before the failure is scored, so that trial counts as sound."""
+    broke = trial.outcome == "scaffold_error" or trial.reason in (TIME_LIMIT, OUTPUT_LIMIT)
+    return broke and not trial.submissions[0].text
 
 
 def failure_of(trial: TrialRecord) -> str:
