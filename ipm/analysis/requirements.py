@@ -82,7 +82,7 @@ def _checks(comparison: Comparison, wanted: Requirements) -> Iterator[Check]:
     if wanted.min_quality is not None:
         found = min(main_comparisons(comparison), key=lambda each: each["own_score"] or 0)
         score = found["own_score"] or 0
-        message = f"{where(found)} scores {score:.3f} on all its tasks; {wanted.min_quality:g} is required."
+        message = f"{where(found)} scores {score:.3f} on all its measured tasks; {wanted.min_quality:g} is required."
         yield Check(name="min_quality", passed=score >= wanted.min_quality - _ROUNDING, message=message)
     if wanted.max_cost_ratio is not None:
         ratio, axis, found = max((_ratio(comparison, each) for each in every), key=lambda item: item[0])
@@ -90,7 +90,8 @@ def _checks(comparison: Comparison, wanted: Requirements) -> Iterator[Check]:
             f"{where(found)} costs {ratio:.3g} times as much in {'dollars' if axis == 'usd' else axis}; "
             f"{wanted.max_cost_ratio:g} is allowed."
             if axis
-            else f"The cost of {where(found)} can't be compared: on one side it is unknown or 0. Give both a --price."
+            else f"The cost of {where(found)} can't be compared: on one side it is unknown or 0. "
+            "Both need a --price, and a server that counts tokens."
         )
         yield Check(name="max_cost_ratio", passed=ratio <= wanted.max_cost_ratio + _ROUNDING, message=message)
 

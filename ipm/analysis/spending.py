@@ -16,7 +16,7 @@ _NAN = math.nan
 
 
 class Totals(TypedDict):
-    """Over the calls that the server counted. `uncounted` says how many the totals lack."""
+    """Totals of the calls that the server counted. `uncounted` says how many they lack; if most, they are None."""
 
     calls: int
     failed_attempts: int
@@ -116,13 +116,13 @@ class Spending:
     def _totals(self, models: list[str]) -> Totals:
         rows = np.concatenate([[], *(self._figures[model] for model in models)]).reshape(-1, len(_FIGURES))
         counted = rows[~np.isnan(rows[:, :2]).any(axis=1)]
-        used = counted if len(counted) else rows
+        failed = sum(self._failed[model] for model in models)
+        used = counted if len(counted) and 2 * len(counted) >= len(rows) - failed else rows
         totals = {axis: total(used[:, place], axis) if len(used) else None for place, axis in enumerate(_FIGURES)}
         if models and not len(rows):  # every call was reused
             totals = dict.fromkeys(_FIGURES, 0) | {"usd": self._reused_usd.get(models[0])}
         read, written = totals["tokens_in"], totals["tokens_out"]
         tokens = None if read is None or written is None else read + written
-        failed = sum(self._failed[model] for model in models)
         calls = {"calls": len(rows) - failed, "failed_attempts": failed, "uncounted": len(rows) - len(counted)}
         return cast(Totals, {**calls, "tokens": tokens, **totals})
 

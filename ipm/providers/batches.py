@@ -9,7 +9,7 @@ import aiohttp
 import msgspec
 
 from ipm.core.messages import ApiName
-from ipm.core.provider import Provider, SetupFault
+from ipm.core.provider import Provider, SetupFault, TransientFault
 from ipm.providers.apis import APIS
 from ipm.providers.failures import Failure, error_in
 from ipm.providers.served import ServedProvider
@@ -24,6 +24,10 @@ Results = dict[str, Json | Failure]  # by key: a reply's body, or an error. A ca
 
 class JobRejected(SetupFault):
     """The provider took the job, and then ran none of it."""
+
+
+class ResultsMissing(TransientFault):
+    """The job ran, but its results are not there: not yet, or no longer, as they are kept for about a month."""
 
 
 class BatchApi(ABC):
@@ -56,8 +60,8 @@ class BatchApi(ABC):
         status, told, received = await provider.connection.send(
             method, provider.url + path, headers, content, provider.config.timeout, most_bytes=_MOST_RESULT_BYTES
         )
-        if status == 404 and may_be_gone:  # results are kept for about a month
-            return None
+        if status == 404 and may_be_gone:
+            raise ResultsMissing(f"{provider.endpoint.url} does not have a finished batch's results")
         if status in (404, 405, 501):
             raise SetupFault(f"{provider.endpoint.url} has no batch API, or no such job; leave out --batch")
         if not 200 <= status < 300:
@@ -99,8 +103,10 @@ class OpenAIBatches(BatchApi):
     async def results(self, job: str) -> Results | None:
         state = await self._json("GET", f"{self.path}/{quote(job, safe='')}")
         if state.get("status") == "failed":
-            why = next(iter(as_objects(as_object(state.get("errors")).get("data"))), {}).get("message")
-            raise JobRejected(f"the batch {job} was rejected ({excerpt(str(why or 'no reason given'))})")
+            error = next(iter(as_objects(as_object(state.get("errors")).get("data"))), {})
+            why = excerpt(str(error.get("message") or "no reason given"))
+            cure = "; --max-calls makes a batch smaller" * (error.get("code") == "token_limit_exceeded")
+            raise JobRejected(f"the batch {job} was rejected ({why}){cure}")
         if state.get("status") not in ("completed", "expired", "cancelled"):
             return None
         found: Results = {}

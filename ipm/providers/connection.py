@@ -64,13 +64,14 @@ class Connection:
         """A stream may last `stream_seconds`, if it is never silent for `seconds`. Raises SetupFault or
         TransientFault, but not for a status."""
         loop = asyncio.get_running_loop()
-        started, streaming = loop.time(), False
+        started, accepted, streaming = loop.time(), False, False
         try:
             async with (
                 asyncio.timeout(seconds) as limit,
                 self._session.request(method, url, headers=headers, data=content, allow_redirects=False) as response,
             ):
-                streaming = response.status == 200 and response.content_type == "text/event-stream"
+                accepted = response.status == 200
+                streaming = accepted and response.content_type == "text/event-stream"
                 events = EventReader(on_event, self.redact) if streaming and on_event else None
                 received, size = bytearray(), 0
                 while chunk := await response.content.readany():
@@ -86,7 +87,7 @@ class Connection:
                 waited = f"{loop.time() - started:.0f}" if streaming else f"{seconds:g}"
                 message = f"{self._endpoint.url} gave no {'whole ' * streaming}answer in {waited} s; {if_slow}"
                 raise TransientFault(message, timed_out=True, usage=Usage()) from None
-            raise self._unreachable(error, Usage() if streaming else None) from None
+            raise self._unreachable(error, Usage() if accepted else None) from None
         if events:
             events.feed(b"\n\n")
             return Response(200, {}, None)

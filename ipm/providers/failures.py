@@ -31,7 +31,7 @@ _TOO_LONG = (
 )
 _FILTERED = (
     r"content[_ ]filter|content[_ ](management )?policy|data_inspection_failed|content exists risk"
-    r"|was flagged|prohibited_content"
+    r"|was flagged|prohibited_content|bio_policy|misalignment_policy|limited access to this content"
 )
 # The server's parser gave up on what the model wrote. A model may write a tool call where none was offered.
 _UNPARSED = (
@@ -44,9 +44,14 @@ _NO_IMAGES = r"image|multimodal|vision"
 _UNSUPPORTED = r"not support|unsupported|requires --"
 UNREAD = Usage(0, 0, 0, 0, 0)  # of a request that was turned away
 _REFUSALS = (400, 403, 413, 422)
+_GAVE_UP_WAITING = (504, 524)  # a proxy did, and the model may have gone on to answer and to bill
 _STATUSES = {
     "invalid_request_error": 400,
     "invalid_prompt": 400,
+    "bio_policy": 400,
+    "misalignment_policy_violation": 400,
+    "image_content_policy_violation": 400,
+    "billing_error": 402,
     "context_length_exceeded": 400,
     "insufficient_quota": 429,
     "rate_limit_error": 429,
@@ -154,7 +159,7 @@ def fault(
             retry_after=_wait_asked_for(failure),
             rate_limited=status in (429, 503, 529),
             crowded=crowded,
-            usage=failure.usage,
+            usage=failure.usage or (Usage() if status in _GAVE_UP_WAITING else None),
             final=failure.headers.get("x-should-retry") == "false",
         )
     if 300 <= status < 400:

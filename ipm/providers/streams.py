@@ -41,4 +41,6 @@ class Stream:
     def whole(self, redact: Callable[[bytes], bytes]) -> tuple[Json, bool]:
         """The body, and whether the stream reached its end. A key may have come in several pieces."""
         body, ended = APIS[self._api].assemble(as_object(decode(data)) for data in self._events)
-        return as_object(decode(redact(msgspec.json.encode(body)))), ended or (self._done and self._api == "chat")
+        # A proxy says [DONE] even when its upstream has died, so that alone shows nothing.
+        ended = ended or (self._done and self._api == "chat" and bool(body.get("usage")))
+        return as_object(decode(redact(msgspec.json.encode(body)))), ended

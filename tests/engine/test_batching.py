@@ -13,7 +13,7 @@ from tests.support import command
 from tests.support.batches import BatchServer
 from tests.support.ladders import calls_of, results_of, small_suite, varied
 from tests.support.publishing import verify
-from tests.support.server import Server
+from tests.support.server import Server, error
 
 both = pytest.mark.parametrize("model", ["openai/mock", "anthropic/mock"])
 
@@ -94,6 +94,28 @@ def test_the_budget_holds(run, model, budget):
         )
         assert ipm.resume_run(stopped.folder, max_usd=50, max_calls=999).summary()["status"] == "complete"
     assert once_each(server)
+
+
+@both
+def test_results_that_are_late_are_waited_for_and_lost_ones_count_as_paid(run, model):
+    with BatchServer(varied) as server:
+        server.missing = 2
+        assert (run(model, server, "late", ladder="A0").summary()["status"], len(server.jobs)) == ("complete", 1)
+        server.missing = 2
+        lost = run(model, server, ladder="A0", retries=1).summary()
+        assert (lost["status"], lost["spent"]["failed_attempts"], len(server.jobs)) == ("incomplete", 2, 2)
+        assert "a resume pays for the calls of job_1 again" in lost["stopped"]
+        assert (run(model, server, ladder="A0").summary()["status"], len(server.jobs)) == ("complete", 3)
+
+
+def test_a_resume_learns_again_how_the_server_wants_a_request(run):
+    def reply(asked):
+        refusal = "Unsupported parameter: 'max_tokens'. Use 'max_completion_tokens' instead."
+        return error(400, refusal, param="max_tokens") if "max_tokens" in asked.json else varied(asked)
+
+    with BatchServer(reply) as server:
+        run("openai/mock", server, ladder="A0,A1", pilot=1)
+        assert run("openai/mock", server, ladder="A0,A1").summary()["status"] == "complete"
 
 
 @both

@@ -29,6 +29,7 @@ def groq(status, message):
 
 
 ERRORS = {
+    "openai: safety policy": (openai(400, "This request was blocked.", "bio_policy"), FILTERED),
     "openai: context": (
         openai(400, "Your input exceeds the context window of this model.", "context_length_exceeded", "input"),
         TOO_LONG,

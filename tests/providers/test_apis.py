@@ -15,7 +15,7 @@ from ipm.core.provider import FieldRefused, QuotaSpent, SetupFault, TransientFau
 from ipm.providers.apis import APIS
 from ipm.providers.connection import EventReader
 from tests.support.asking import CALCULATOR, CALL, ask, request, using
-from tests.support.server import QUOTA, Events, Say, error
+from tests.support.server import QUOTA, Events, Fault, Raw, Say, error
 from tests.support.wording import BODIES, EVENTS
 
 SUMS = [("calculator", {"expression": "2+2"}), ("calculator", {"expression": "3+3"})]
@@ -91,6 +91,27 @@ def test_a_stream_that_stops_short_is_never_scored_and_may_have_been_billed(api,
     with pytest.raises(TransientFault, match="broke off") as caught:
         ask_in(api, server, request(max_tokens=64000))
     assert caught.value.usage == Usage()
+
+
+def test_a_proxys_done_does_not_finish_a_cut_stream(server):
+    server.reply = lambda asked: Events([*events_of("chat")[1][:6], (None, b"[DONE]")])
+    with pytest.raises(TransientFault, match="broke off"):
+        ask_in("chat", server, request(max_tokens=64000))
+
+
+@pytest.mark.parametrize(
+    ("sent", "usage"), [(Fault("torn"), Usage()), (error(504, "Timed out."), Usage()), (Fault("drop"), None)]
+)
+def test_a_reply_that_was_lost_on_its_way_back_may_have_been_billed(server, sent, usage):
+    server.reply = lambda asked: sent
+    with pytest.raises(TransientFault) as caught:
+        ask_in("chat", server)
+    assert caught.value.usage == usage
+
+
+def test_a_policy_that_fails_a_response_is_an_outcome(server):
+    server.reply = lambda asked: Raw(200, {"status": "failed", "error": {"code": "bio_policy", "message": "No."}})
+    assert ask_in("responses", server).finish == "filtered"
 
 
 @each_api

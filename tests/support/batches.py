@@ -11,15 +11,19 @@ from tests.support.server import Asked, Server
 
 class BatchServer(Server):
     """`fate(job, line)` gives "run", "expire" or "fail". `on_submit(job)` may give a status to answer with, although
-    the job was taken. While `held` is true, no job ends."""
+    the job was taken. While `held` is true, no job ends. The next `missing` requests for results get a 404."""
 
     def __init__(self, reply, fate=lambda job, line: "run", on_submit=lambda job: None, **options):
         super().__init__(reply, **options)
         self.fate, self.on_submit, self.held = fate, on_submit, False
+        self.missing = 0
         self.jobs, self.files, self.ran, self.polls = [], {}, [], 0
 
     async def _handle(self, request):
         path = request.path.removeprefix("/v1").split("/")[1:]
+        if path[-1] in ("content", "results") and self.missing:
+            self.missing -= 1
+            return web.Response(status=404)
         if path[0] == "files":
             return await self._file(request, path)
         if "batches" not in path:

@@ -10,7 +10,7 @@ from datetime import datetime
 
 import msgspec
 
-from ipm.core.messages import ApiName, Reply, Request
+from ipm.core.messages import ApiName, Reply, Request, Usage
 from ipm.core.provider import Call, QuotaSpent, SetupFault, TransientFault, passes_through, refuse_untranslated
 from ipm.engine.recorder import Recorder
 from ipm.engine.sending.budget import UNSEEN_TOKENS, most_usd
@@ -19,7 +19,7 @@ from ipm.engine.sending.models import Model
 from ipm.engine.sending.traffic import Traffic
 from ipm.engine.trial.effects import CallLost
 from ipm.meters.prices import BATCH
-from ipm.providers.batches import MOST_BYTES, MOST_CALLS, JobRejected, Results, batch_api
+from ipm.providers.batches import MOST_BYTES, MOST_CALLS, JobRejected, Results, ResultsMissing, batch_api
 from ipm.providers.failures import Failure
 from ipm.store.jobs import Jobs
 from ipm.store.records import BatchRecord, BilledRecord, CallRecord
@@ -61,6 +61,7 @@ class Batcher:
         self._asked: dict[str, _Asked] = {}
         self._arrived = asyncio.Event()
         self._results: dict[str, Results] = {}  # of the open jobs that have ended, by token
+        self._lessons: set[str] = set()  # refusals that a provider has learned to avoid
         for job in jobs.open.values():
             traffic.budget.add(len(job.calls), sum(job.calls.values()))
 
@@ -158,8 +159,10 @@ class Batcher:
                 await self._recorder.sync()
                 if self._traffic.stop_reason:
                     return
-                with contextlib.suppress(TransientFault):  # it may have got through, which `_wait_for` finds out
+                try:
                     self._record(BatchRecord(token, job=await self._apis[model].submit(api, bodies, token)))
+                except TransientFault as fault:  # `_wait_for` finds out
+                    self._recorder.notify(f"Checking whether a batch got through: {fault}.")
 
     async def _wait_for(self, token: str) -> None:
         wait, failures, told = FIRST_POLL, 0, False
@@ -186,14 +189,22 @@ class Batcher:
             except JobRejected:
                 self._record(BatchRecord(token, ended=True))
                 raise
-            except TransientFault:
-                if (failures := failures + 1) > self._retries:
-                    raise
-                continue
+            except TransientFault as fault:
+                if (failures := failures + 1) <= self._retries:
+                    continue
+                if isinstance(fault, ResultsMissing):
+                    self._write_off(job)
+                    raise TransientFault(f"{fault}, so a resume pays for the calls of {job.job} again") from None
+                raise
             if results is not None:
                 self._results[token] = results
                 return
             failures = 0
+
+    def _write_off(self, job: BatchRecord) -> None:
+        for held in job.calls.values():
+            self._recorder.record(BilledRecord(job.model, Usage(), None, held))
+        self._record(BatchRecord(job.token, ended=True))
 
     def _collect(self, job: BatchRecord) -> None:
         """Hand out a job's results. The job stays open while it has a result that no trial has asked for yet."""
@@ -237,6 +248,11 @@ class Batcher:
         if result is None:
             raise TransientFault("a batch expired, was cancelled or did not arrive, so some of its calls never ran")
         if isinstance(result, Failure):
+            if not asked.passed_as and result.status in (400, 404, 422):  # a resume has no preflight to learn from
+                if provider.learn(provider.write(asked.request, asked.call)[1], result, asked.request):
+                    self._lessons.add(result.message)
+                if result.message in self._lessons:
+                    raise TransientFault(f"{asked.model.name} wants the request worded otherwise")
             return provider.settle(result, asked.request)
         if asked.passed_as:
             return msgspec.structs.replace(provider.read(asked.passed_as, result, asked.request), wire=result)

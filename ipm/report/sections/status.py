@@ -1,10 +1,10 @@
 """What qualifies the whole result: marks, trials without a score, and warnings."""
 
-import re
 from collections.abc import Iterator
 
 from ipm.analysis.summary import PENDING, Summary
 from ipm.analysis.trial import NOT_SCORED
+from ipm.engine.sending.budget import caps_to_raise
 from ipm.report import wording
 from ipm.report.blocks import Command, Section
 from ipm.report.numbers import fixed
@@ -52,8 +52,7 @@ def _unmeasured(summary: Summary) -> Iterator[str]:
 def _remedies(summary: Summary) -> Iterator[Command]:
     reasons, run = summary["unmeasured_reasons"], wording.run_name(summary)
     if summary["status"] == "incomplete":
-        limit = re.search(r"--max-\w+", summary["stopped"] or "")  # a resume keeps the budget that stopped it
-        yield Command("To finish the run", f"ipm resume {run}{f' {limit[0]} MORE' if limit else ''}")
+        yield Command("To finish the run", f"ipm resume {run}{caps_to_raise(summary['stopped'] or '')}")
     if any(CODE_SWITCH in reason for reason in reasons):
         yield Command("To score the code, with no new call", f"{CODE_SWITCH}=1 ipm score {run}")
     elif NOT_SCORED in reasons:
