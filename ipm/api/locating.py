@@ -85,7 +85,7 @@ def locate(options: Options, progress: Progress, base: RunInfo | None = None) ->
     if store.exists:
         warn_of_changes(store, chosen, progress, rehearse=bool(launch.out))
     elif not (launch.out or launch.fresh or plan or outdated):
-        chosen = with_kin(chosen, progress.notify)
+        chosen = with_kin(design, under, progress.notify)
     return Located(chosen, store.folder, plan, launch, examiner, done)
 
 

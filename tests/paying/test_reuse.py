@@ -11,7 +11,7 @@ from ipm.store.records import ToolRecord
 from ipm.store.run import RunStore
 from tests.paying.support import ONCE, adding, keys, records, tasks_run, verified
 from tests.support.command import ipm
-from tests.support.server import Server
+from tests.support.server import Say, Server
 
 
 @pytest.fixture
@@ -187,6 +187,27 @@ def test_a_command_that_asks_for_more_names_the_run_that_it_could_reuse(flags, c
     assert f"k was 1 and is now 2. To take the calls already paid for, add --reuse {first.folder}" in (
         capsys.readouterr().err
     )
+
+
+def test_a_run_on_the_first_prompts_is_repriced_and_pointed_to_under_those_prompts(flags, server, capsys):
+    run_ladder(**flags, prompt_version=1)
+    assert run_ladder(**flags, price="1,4").summary()["calls"]["sent"] == 0
+    run_ladder(**flags | {"k": 2})
+    assert capsys.readouterr().err.count(" --prompt-version 1") == 1
+
+
+def test_an_extension_asks_again_for_only_the_empty_replies(flags, server):
+    server.reply = lambda asked: "" if "is 1 +" in asked.text else adding(asked)
+    first = run_ladder(**flags)
+    server.reply = adding
+    again = extend_run(first, fresh=True).summary()
+    assert (again["calls"]["reused"], again["calls"]["sent"], again["rungs"]["A1"]["quality"]["mean"]) == (4, 2, 1)
+
+
+def test_spending_is_unknown_where_only_the_preflight_was_counted(flags, server):
+    server.reply = lambda asked: Say(adding(asked), usage="What is" not in asked.text)
+    spent = run_ladder(**flags, price="1,4").summary()["spent"]
+    assert (spent["usd"], spent["tokens"], spent["uncounted"]) == (None, None, 6)
 
 
 def sums_file(name, numbers, off=0):

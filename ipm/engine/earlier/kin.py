@@ -11,8 +11,11 @@ from ipm.store.identity import Json, differences
 _ONLY_IN_REPORTS = ("price", "verifier_price", "route_prices", "metric", "parameters")
 
 
-def with_kin(design: Design, notify: Callable[[str], None]) -> Design:
-    """Reuse a run that differs only in how it is reported. Name any other on the same pack."""
+def with_kin(design: Design, under: Callable[[int], Design], notify: Callable[[str], None]) -> Design:
+    """Reuse a run that differs only in how it is reported. Name any other on the same pack.
+
+    `under` gives the design with an earlier run's version of the prompts.
+    """
     settings = design.settings
     if design.operation.reuse or design.pack.info.sealed or settings.model == "scripted":
         return design
@@ -24,11 +27,15 @@ def with_kin(design: Design, notify: Callable[[str], None]) -> Design:
         and has_same_servers(store, design)
     ]
     for store in kin:
-        if differences(store.info, design) and not differences(store.info, design, _sent):
-            return replace(design, operation=design.operation.model_copy(update={"reuse": (store.folder.resolve(),)}))
-    if kin and (found := differences(kin[0].info, design)):
-        folder = shlex.quote(str(kin[0].folder))
-        notify(f"This is a new run, as {found[0].plain}. To take the calls already paid for, add --reuse {folder}")
+        asked = under(store.info.settings.prompt_version)
+        if differences(store.info, asked) and not differences(store.info, asked, _sent):
+            return replace(asked, operation=asked.operation.model_copy(update={"reuse": (store.folder.resolve(),)}))
+    for store in kin[:1]:
+        version = store.info.settings.prompt_version
+        if found := differences(store.info, under(version)):
+            flags = f"--reuse {shlex.quote(str(store.folder))}"
+            flags += f" --prompt-version {version}" * (version != settings.prompt_version)
+            notify(f"This is a new run, as {found[0].plain}. To take the calls already paid for, add {flags}")
     return design
 
 

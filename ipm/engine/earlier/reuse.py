@@ -95,6 +95,11 @@ class Source:
             found += [f"the task {listed(sorted(self._changed), 3)} has changed"] * bool(self._changed)
             but = f", but not those whose requests now differ: {listed(found)}" if found else ""
             yield f"Reusing up to {plural(self.calls, 'call')} from {folder}{but}."
+            if moved := sum(old != new for old, new in self.ids.items()):
+                yield (
+                    f"The ids of {plural(moved, 'task')} have changed, so their tools run again, and seeded calls such "
+                    "as a verifier's may be paid for again. An id column keeps ids fixed."
+                )
 
     def _see(self, offset: int, record: Effect) -> None:
         if isinstance(record, CallRecord) and record.role == "preflight":
@@ -102,7 +107,9 @@ class Source:
                 self.preflight[record.key] = record.reply
         elif record.task and (task := self.ids.get(record.task)):
             is_call = isinstance(record, CallRecord)
-            if why := self._obstacle(record.role) if is_call else self._tools_obstacle:
+            if isinstance(record, CallRecord) and record.reply.finish == "empty":
+                self._refused["their replies were empty, which may have been the server's fault"] += 1
+            elif why := self._obstacle(record.role) if is_call else self._tools_obstacle:
                 self._refused[why] += 1
             elif is_call or (task == record.task and task not in self._changed):  # a tool's key covers only the id
                 self._offsets[unit_of(replace(record, task=task))].append(offset)

@@ -9,7 +9,7 @@ from ipm.report.tables import Column, tabulate
 
 # For each kind: what the trials were, and the likely cure.
 _KINDS = {
-    "empty": ("empty", "Check the server and its chat template."),
+    "empty": ("empty", "Check the server and its chat template. `ipm extend RUN --fresh` asks for them again."),
     "only_reasoning": (
         "answered only in the reasoning field",
         "Check the server's reasoning parser, or switch thinking off with --param.",
