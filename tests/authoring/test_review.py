@@ -5,6 +5,7 @@ from ipm.authoring.importers.items import code_item, fields_item
 from ipm.authoring.review import warnings_about
 from ipm.scoring.references import CodeKey, Expected, HiddenTest
 from ipm.tasks.task import Exhibit
+from tests.support.command import ipm
 
 
 def item(number, answer, **task):
@@ -54,3 +55,13 @@ def test_tests_that_a_constant_function_passes():
 def test_a_wording_that_some_tasks_lack():
     [warning] = warnings_about(PackDraft([item(1, 1, variants={"terse": "Q"}), item(2, 2)]))
     assert "terse (1 of 2)" in warning
+
+
+def test_a_row_of_totals_is_pointed_out(tmp_path):
+    (tmp_path / "t.csv").write_text("question,answer\nSix sevens?,42\nFive fours?,20\nTotal,62\n")
+    assert 'the last task, 3, asks only "Total"' in ipm("pack", "import", "t.csv", "--name", "p", cwd=tmp_path).err
+
+
+def test_a_task_is_shown_where_the_output_lacks_its_letters(tmp_path):
+    (tmp_path / "t.csv").write_text("question,answer\nHow old is Zoë?,42\n", encoding="utf-8")
+    assert "Zo\\xeb?" in ipm("pack", "import", "t.csv", "--name", "p", cwd=tmp_path, PYTHONIOENCODING="ascii").out
