@@ -11,6 +11,7 @@ class Control(Change):
     """`delta` is the top rung less the control."""
 
     samples: int
+    tasks: int
     rung: str  # the top one
     axis: str | None
     cost_ratio: float | None  # the control's cost over the top rung's
@@ -28,6 +29,7 @@ def control(panel: Panel, results: Results) -> Control | None:
     spent, matched = (top[axis], vote[axis]) if axis else (None, None)
     return Control(
         samples=samples,
+        tasks=step["tasks"],
         rung=step["to"],
         axis=axis,
         cost_ratio=matched / spent if spent and matched is not None else None,

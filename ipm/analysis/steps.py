@@ -161,7 +161,9 @@ def top_scorers(scores: Mapping[str, Estimate | None]) -> list[str]:
     return [name for name, mean in means.items() if mean == highest]
 
 
-def cheapest_rung(panel: Panel, metric: Metric, rungs: dict[str, RungFigures], margin: float) -> Cheapest | None:
+def cheapest_rung(
+    panel: Panel, metric: Metric, rungs: dict[str, RungFigures], climb: Climb, margin: float
+) -> Cheapest | None:
     """The cheapest rung whose interval rules out losing more than `margin` against the best one."""
     axis = cost_axis(rungs)
     if axis is None or len(rungs) < 2 or not panel.measured.tasks:
@@ -170,17 +172,16 @@ def cheapest_rung(panel: Panel, metric: Metric, rungs: dict[str, RungFigures], m
     column = {name: scores[:, place] for place, name in enumerate(rungs)}
     cost = {name: rung["cost"][axis] or 0.0 for name, rung in rungs.items()}
     interval = partial(looks.difference, panel.ledger.info)
-    return cheapest_of(column, cost, axis, margin, interval, _ran_longer(panel, metric, margin))
+    return cheapest_of(column, cost, axis, margin, interval, _ran_longer(panel, metric, climb, margin))
 
 
-def _ran_longer(panel: Panel, metric: Metric, margin: float) -> list[Step]:
+def _ran_longer(panel: Panel, metric: Metric, climb: Climb, margin: float) -> list[Step]:
     """The comparisons that went on after the stopping rule had dropped some other rung, and so know more."""
     info = panel.ledger.info
     if not info.settings.until_settled:
         return []
-    climbed = chain(info)
-    alone = [[pair] for pair in ((climbed[0], climbed[-1]), control_pair(info)) if pair and pair[0] != pair[1]]
-    steps = [step for family in (step_pairs(info), *alone) for step in tested(panel, metric, family, margin)]
+    against_control = tested(panel, metric, [pair], margin) if (pair := control_pair(info)) else []
+    steps = filter(None, [*climb["steps"], climb["overall"], *against_control])
     return sorted((step for step in steps if step["tasks"] > panel.measured.tasks), key=lambda step: step["tasks"])
 
 

@@ -156,7 +156,7 @@ def _results(panel: Panel, metric: Metric, margin: float, trials: int, sent: int
         "ladder": [info.rungs[column].name for column in climbed],
         "rungs": rungs,
         **climb,
-        "cheapest": cheapest_rung(panel, metric, rungs, margin),
+        "cheapest": cheapest_rung(panel, metric, rungs, climb, margin),
         "attribution": attribution(panel, metric, COST_AXES, climb["steps"], margin),
     }
 

@@ -8,7 +8,6 @@ from pathlib import Path
 from typing import Any, Literal
 
 from ipm.answers.reader import READER_VERSION
-from ipm.api.marking import chosen_scorer
 from ipm.api.packs import import_options, import_pack
 from ipm.engine.earlier.folders import RUNS
 from ipm.errors import CheckFailed, InputError
@@ -54,13 +53,13 @@ def imported(options: Options, notify: Callable[[str], None]) -> Options:
         data = options["data"]
         source = Path(data) if isinstance(data, str | Path) else _written(data, Path(scratch) / "data.jsonl")
         name = re.sub(r"[^A-Za-z0-9_-]+", "-", source.name.partition(".")[0]).strip("-_")[:40] or "data"
-        written = Path(scratch) / "suite"
+        written, how = Path(scratch) / "suite", import_options(options)
         made = import_pack(
             source,
             name,
             written,
             format=options.get("format"),
-            options=import_options(options),
+            options=how,
             sandbox=options.get("sandbox", "auto"),
             notify=notify,
             has_passed=lambda: (_home(written, name) / _PASSED).exists(),
@@ -76,7 +75,7 @@ def imported(options: Options, notify: Callable[[str], None]) -> Options:
             notify(f"Imported {plural(made.tasks, 'task')} into {suite}.")
             for line in made.preview():
                 notify(line)
-        write_json(suite / _READING, _reading(options).model_dump(mode="json"))
+        write_json(suite / _READING, _reading(options, how.scorer).model_dump(mode="json"))
         if made.selftest.results and made.selftest.ok:
             (suite / _PASSED).touch()
         if (not_run := made.selftest.having("not_run")) and any(":" in scorer for scorer in made.scorers):
@@ -86,11 +85,10 @@ def imported(options: Options, notify: Callable[[str], None]) -> Options:
     }
 
 
-def _reading(options: Options) -> _Reading:
+def _reading(options: Options, scorer: object) -> _Reading:
     given = {name: options[name] for name in Importing.model_fields if name in options}
     if given.get("database"):
         given["database"] = Path(given["database"]).resolve()
-    scorer = chosen_scorer(options.get("scorer"), options.get("judge"))
     return _Reading(importing=Importing(**given), scorer=scorer if isinstance(scorer, str | None) else "own")
 
 

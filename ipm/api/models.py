@@ -52,7 +52,6 @@ def start_each(entries: Sequence[Options], progress: Progress) -> tuple[ModelsSu
         runs.append(ending.run)
         if ending.unfinished:
             why = ending.run.summary()["stopped"] or (each.examiner.judge and each.examiner.judge.failure)
-            why = re.sub(r"(--max-(?:calls|usd)) ([^\s,;]+)", r"the \2 that is left of \1", why or "")
             unfinished = f"{each.design.settings.model} stopped: {why}"
             break
     # A later model may have a run already, from an earlier try with more to spend.
@@ -60,7 +59,7 @@ def start_each(entries: Sequence[Options], progress: Progress) -> tuple[ModelsSu
     page = Path(entries[0]["out"]) / "report.html" if entries[0].get("out") else located[0].folder / "models.html"
     summary = _summary(runs, [each.design.settings.model for each in located], page)
     if unfinished:
-        shared = "The budget covers all the models. " * any(
+        shared = "The budget covers all the models, so each is given what the others have left. " * any(
             entries[0].get(cap) is not None for cap in ("max_usd", "max_calls")
         )
         same = "The same command" + " without --fresh" * located[0].launch.fresh

@@ -10,7 +10,7 @@ from ipm.text import listed
 
 
 def warnings_about(draft: PackDraft) -> list[str]:
-    checks = (_duplicate_prompts, _totals_row, _scorers_doubts, _missing_wordings)
+    checks = (_duplicate_prompts, _scorers_doubts, _missing_wordings)
     return [*draft.warnings, *(warning for check in checks for warning in check(draft.items))]
 
 
@@ -24,12 +24,6 @@ def _duplicate_prompts(items: list[Item]) -> Iterator[str]:
             f"duplicate prompts, in tasks {listed(groups)}; they count as independent evidence "
             "unless you delete the copies or give them one group"
         )
-
-
-def _totals_row(items: list[Item]) -> Iterator[str]:
-    for task in (item.task for item in items[-1:]):
-        if task.prompt.strip(" :").casefold() in ("total", "totals", "grand total", "sum", "average"):
-            yield f'the last task, {task.id}, asks only "{task.prompt.strip()}"; if that is a row of totals, delete it'
 
 
 def _scorers_doubts(items: list[Item]) -> Iterator[str]:

@@ -9,10 +9,10 @@ from typing import Any
 from ipm.report.labels import Dot as Dot
 from ipm.report.labels import place_names
 from ipm.report.numbers import AXIS_NAMES, amount, bracketed
+from ipm.report.wording import trials_shown
 
 Figures = Mapping[str, Any]
 
-_CENT = 0.01
 _LETTERS = 40  # that fit along an axis on a phone
 _MOST_OTHERS_NAMED = 4
 
@@ -93,7 +93,7 @@ def cost_plots(
         costs = [rung["cost"][axis] for rung in rungs]
         if None in costs or not any(costs):
             continue
-        times = 1000 if axis == "usd" and max(costs) < _CENT else 1  # as in the tables
+        times = trials_shown(max(costs), axis)
         x = cost_scale([cost * times for cost in costs])
 
         def dot(label: str, rung: Figures, axis: str = axis, x: Scale = x, times: int = times) -> Dot:

@@ -1,7 +1,8 @@
 """The report on several models: quality against cost for every model and rung."""
 
 import shlex
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
+from typing import TypeVar
 
 from ipm.analysis.comparison import Cell
 from ipm.analysis.frontier import ModelsSummary, Pair
@@ -11,22 +12,16 @@ from ipm.report.numbers import bracketed, point
 from ipm.report.sections import faults, forecast, run_report
 from ipm.text import listed, plural
 
+T = TypeVar("T")
+
 _ON_FRONTIER = "*"
 
 
 def models_report(found: ModelsSummary) -> Report:
     runs = found["models"]
     openings = {model: run_report(summary).opening for model, summary in runs.items()}
-    marked = {
-        mark: [model for model in runs if mark in openings[model].marks]
-        for each in openings.values()
-        for mark in each.marks
-    }
-    said = {
-        line: [model for model in runs if line in openings[model].caveats]
-        for each in openings.values()
-        for line in each.caveats
-    }
+    marked = _models_with({model: opening.marks for model, opening in openings.items()})
+    said = _models_with({model: opening.caveats for model, opening in openings.items()})
     every = [Pair(model=model, rung=rung) for model, rungs in found["cells"].items() for rung in rungs]
     section = Section(
         "models",
@@ -45,6 +40,10 @@ def models_report(found: ModelsSummary) -> Report:
         ],
     )
     return Report(listed([*runs, *found["not_started"]]), f"{plural(found['tasks'], 'task')} in common", [section])
+
+
+def _models_with(lines: Mapping[str, Sequence[T]]) -> dict[T, list[str]]:
+    return {line: [model for model in lines if line in lines[model]] for each in lines.values() for line in each}
 
 
 def _cell(found: ModelsSummary, pair: Pair) -> Cell:

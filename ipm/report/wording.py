@@ -116,8 +116,13 @@ def undecided(rivals: Sequence[str], margin: float, units: str = "task") -> str:
     return f"{together(rivals)} {verb} less; too few {units}s to tell if {lose} over {margin:g}."
 
 
+def trials_shown(dearest: float, axis: str) -> int:
+    """Costs under a cent are given for 1,000 trials."""
+    return 1000 if axis == "usd" and dearest < _CENT else 1
+
+
 def cost_of_trial(value: float | None, axis: str) -> str:
-    if value and axis == "usd" and value < _CENT:
+    if value and trials_shown(value, axis) > 1:
         return f"{cost(1000 * value, axis)} per 1,000 trials"
     return f"{cost(value, axis)} a trial"
 
@@ -129,7 +134,7 @@ def cost_column(
     axis = known_axis(costs)
     if axis is None:
         return "cost", lambda _: UNKNOWN
-    times = 1000 if axis == "usd" and max(each[axis] or 0 for each in costs) < _CENT else 1
+    times = trials_shown(max(each[axis] or 0 for each in costs), axis) if axis else 1
     heading = "$/1,000" if times > 1 else "$" if axis == "usd" else AXIS_NAMES[axis]
     return heading, lambda each: write((value := each[axis]) and value * times)
 

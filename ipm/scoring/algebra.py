@@ -96,8 +96,8 @@ def _end(process: Any) -> None:
 
 def _keep_letter_case() -> None:
     """math-verify takes R for r, and has no option against it."""
-    from latex2sympy2_extended import symbols  # type: ignore[import-untyped]
-    from latex2sympy2_extended.latex2sympy2 import ConversionConfig  # type: ignore[import-untyped]
+    from latex2sympy2_extended import symbols
+    from latex2sympy2_extended.latex2sympy2 import ConversionConfig
     from math_verify import grader, parser
 
     parser.latex2sympy = partial(parser.latex2sympy, conversion_config=ConversionConfig(lowercase_symbols=False))

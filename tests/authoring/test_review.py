@@ -59,7 +59,8 @@ def test_a_wording_that_some_tasks_lack():
 
 def test_a_row_of_totals_is_pointed_out(tmp_path):
     (tmp_path / "t.csv").write_text("question,answer\nSix sevens?,42\nFive fours?,20\nTotal,62\n")
-    assert 'the last task, 3, asks only "Total"' in ipm("pack", "import", "t.csv", "--name", "p", cwd=tmp_path).err
+    told = ipm("pack", "import", "t.csv", "--name", "p", cwd=tmp_path).err
+    assert 't.csv, line 4: the last task asks only "Total"' in told
 
 
 def test_a_task_is_shown_where_the_output_lacks_its_letters(tmp_path):

@@ -14,6 +14,7 @@ from ipm.scoring.scorers.fields import FieldsKey
 _NAME = r"[ ]*+[\w$][^|;\n=(){}\[\]]{0,39}+"
 _SEVERAL = re.compile(rf"{_NAME}(?:(?:\|\|?|[;\n]){_NAME})++")
 _PRINTED = re.compile(r"""(?:array\()?[\[({]\s*+['"].*[\])}]""", re.DOTALL)
+_TOTALS = ("total", "totals", "grand total", "sum", "average")
 _MOST_DIGITS = 10  # of a decimal that somebody typed
 
 
@@ -27,6 +28,9 @@ def doubts(entries: list[Entry], items: list[Item], rows: Rows) -> Iterator[str]
     if rows.delimiter and entries[0]["passage"] and (bare := [each.place for each in entries if not each["passage"]]):
         # As where a sheet with merged cells was saved as CSV.
         yield f"{rows.path.name}, {rows.at(bare)}: the passage is empty; if the one above is meant, copy it down"
+    if (asked := items[-1].task.prompt.strip(" :")).casefold() in _TOTALS:
+        where = f"{rows.path.name}, {rows.at([entries[-1].place])}"
+        yield f"{where}: the last task asks only {quoted(asked)}; if that is a row of totals, delete it"
 
 
 def _exact_answers(item: Item) -> list[Any]:

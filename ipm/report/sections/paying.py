@@ -54,7 +54,7 @@ def _caveats(summary: Summary) -> Iterator[str]:
         )
 
 
-def _comparisons(summary: Summary, stopping: Stopping) -> dict[str, tuple[int | None, Change]]:
+def _comparisons(summary: Summary) -> dict[str, tuple[int | None, Change]]:
     """All that the stopping rule waits for, each with its number of tasks where that is known."""
     planned = summary["plan"]["comparison"] if summary["plan"] else None
     found: dict[str, tuple[int | None, Change]] = {
@@ -64,9 +64,7 @@ def _comparisons(summary: Summary, stopping: Stopping) -> dict[str, tuple[int | 
     if planned:
         found[f"{planned['from']} to {planned['to']}, as planned"] = planned["tasks"], planned
     if control := summary.get("control"):
-        # The control runs for this comparison alone, so their counts agree unless a score is missing.
-        alone = not summary["unmeasured"] and not (planned and "control" in (planned["from"], planned["to"]))
-        found[f"control to {control['rung']}"] = stopping["rungs"]["control"]["tasks"] if alone else None, control
+        found[f"control to {control['rung']}"] = control["tasks"], control
     if summary["attribution"] and summary["method"]["layout"] == "factorial":
         found |= {f"{part}'s share": (None, share) for part, share in summary["attribution"]["components"].items()}
     return found
@@ -82,7 +80,7 @@ def _blocks(summary: Summary, stopping: Stopping) -> Iterator[Block]:
     yield tabulate(
         "Comparisons",
         "comparison",
-        _comparisons(summary, stopping),
+        _comparisons(summary),
         [("tasks", lambda each: count(each[0])), ("verdict", lambda each: wording.plain(each[1]))],
     )
     columns: list[Column[Reach]] = [
