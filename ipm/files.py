@@ -21,6 +21,7 @@ from pydantic import (
 from ipm.errors import InputError
 
 FORMAT_VERSION = 1
+MOST_DEPTH = 50  # of lists and tables in an option's value
 
 
 class Document(BaseModel):
@@ -100,9 +101,26 @@ def read_json(path: Path) -> Any:
 
 def read_toml(path: Path) -> dict[str, Any]:
     try:
-        return tomllib.loads(read_text(path))
+        tables = tomllib.loads(read_text(path))
     except tomllib.TOMLDecodeError as error:
         raise InputError(f"{path}: not valid TOML: {error}; mend it there") from None
+    except (ValueError, RecursionError):
+        raise InputError(f"{path}: a number is too long or the nesting too deep; shorten it") from None
+    for key, value in tables.items():
+        check_depth(value, f"{path}: {key}")
+    return tables
+
+
+def check_depth(value: Any, place: str) -> None:
+    """Refuse nesting that would overflow the stack of whatever reads the value next."""
+    level = [value]
+    for _ in range(MOST_DEPTH):
+        containers = (
+            each.values() if isinstance(each, dict) else each for each in level if isinstance(each, dict | list)
+        )
+        level = [item for items in containers for item in items]
+    if level:
+        raise InputError(f"{place} is nested over {MOST_DEPTH} deep; flatten it")
 
 
 def read_document(model: type[D], path: Path) -> D:

@@ -1,5 +1,6 @@
 import gc
 import os
+import tempfile
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -19,6 +20,8 @@ gc.set_threshold(50_000, 20, 20)  # as the command does, so it makes no differen
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or each process that a test starts compiles ipm again
 for name in os.environ.keys() - environment().keys():  # here, so that shared fixtures find no key or code switch either
     del os.environ[name]
+_state = tempfile.TemporaryDirectory(prefix="ipm-state-")
+os.environ["IPM_STATE_DIR"] = _state.name  # so that tests leave nothing in the user's own record
 
 
 def pytest_collection_finish():

@@ -48,7 +48,7 @@ def agent(
     max_calls: int | None = None,
     max_tool_calls: int | None = None,
 ) -> Any:
-    """Declare an agent's parts, its tools and its caps for one trial. The caps default to those of the top rung."""
+    """Declare an agent's parts, its tools and its caps for one trial."""
 
     def declare(solve: Solve) -> FunctionAgent:
         return FunctionAgent(solve, parts, tools, max_calls, max_tool_calls)

@@ -25,6 +25,7 @@ Layout = Literal["steps", "leave-one-out", "factorial"]
 GROUP = "ipm.scaffolds"
 DEFAULT_LADDER = "A0..A5"
 MOST_FACTORIAL_PARTS = 8
+RUNAWAY = 1000  # calls, or tool calls, in one trial of an agent that sets no cap of its own
 _NAMES = {parts: name for name, parts in LADDER.items()}
 
 
@@ -71,9 +72,8 @@ class Subject:
         return Rung(self.plugin.name, agent, tuple(agent.parts), tuple(agent.tools), self._caps(), self.plugin, True)
 
     def _caps(self) -> Caps:
-        top = LadderCaps(ladder.parts, self.config)
         calls, tool_calls = (getattr(self.agent, cap, None) for cap in ("max_calls", "max_tool_calls"))
-        return Caps(top.calls if calls is None else calls, top.tool_calls if tool_calls is None else tool_calls)
+        return Caps(RUNAWAY if calls is None else calls, RUNAWAY if tool_calls is None else tool_calls)
 
 
 def name_of(parts: tuple[str, ...], built_in: bool) -> str:
@@ -109,6 +109,13 @@ def layout_of(text: str, subject: Subject, rungs: Sequence[Rung]) -> Layout:
         return "leave-one-out"
     # With one part or none, the plain steps are every subset too.
     return "factorial" if parts and subsets == 2**parts and (parts > 1 or "factorial" in text.lower()) else "steps"
+
+
+def names_own_code(ladder: object) -> bool:
+    """Whether `--ladder` has a rung that is a user's function."""
+    if not isinstance(ladder, str):
+        return True
+    return bool(ladder) and any(":" in item or item.strip() in plugins.installed(GROUP) for item in ladder.split(","))
 
 
 def portable(text: str) -> str:

@@ -15,14 +15,21 @@ from ipm.analysis.panel import Panel
 from ipm.analysis.results import Costs, Ends, Metric
 from ipm.analysis.rungs import COST_AXES, attempts_allowed, average, encoding_used
 from ipm.analysis.statistics import Change, Estimate, Values, cost_multiplier, score
-from ipm.analysis.summary import choose_metric, deviations
+from ipm.analysis.summary import choose_metric, deviations, is_complete
 from ipm.errors import InputError
 from ipm.files import FORMAT_VERSION
 from ipm.text import listed, plural
 
 Ids = dict[str, str]  # from a run's task ids to the base's
 
-_NOT_NOTED = ("pack", "tasks", "limit", "dev", "metric")  # the pack's hash, the pairing and the marks speak for these
+_NOT_NOTED = (
+    "pack",
+    "tasks",
+    "limit",
+    "limit_takes",
+    "dev",
+    "metric",
+)  # the pack's hash, the pairing and the marks speak for these
 
 
 class Cell(TypedDict):
@@ -57,7 +64,7 @@ class Compared(Ends, Change):
     to_rung: str
     tasks: int
     cost_ratio: dict[str, Estimate | None]
-    own_score: float | None  # of `to_rung` over all of its run's measured tasks, not only those in common
+    own_score: float | None  # of `to_rung` over all of its run's tasks, where a trial with no score counts as 0
 
 
 class Check(TypedDict):
@@ -133,7 +140,7 @@ def compare(sides: Sequence[Side], metric: str | None = None) -> Comparison:
                 axis: cost_multiplier(on.costs[0][axis][:, lower], on.costs[number][axis][:, upper])
                 for axis in COST_AXES
             },
-            "own_score": average(sides[number].reaching(upper).measured.scores(metric)[:, upper]),
+            "own_score": _least_score(sides[number], upper, metric),
         }
         for (number, lower, upper, on), change in zip(tested, family, strict=True)
     ]
@@ -161,10 +168,20 @@ def compare(sides: Sequence[Side], metric: str | None = None) -> Comparison:
         "groups": widest.first.groups,
         "runs": runs,
         "comparisons": comparisons,
-        "regression": any(comparison["verdict"] == "worsens" for comparison in comparisons),
+        "regression": any(map(has_fallen, comparisons)),
         "notes": notes,
         "gate": None,
     }
+
+
+def _least_score(side: Side, column: int, metric: str) -> float | None:
+    own = side.whole.take(side.whole.ran[:, column])
+    return average(own.per_group(np.nan_to_num(own.figure(metric)))[:, column])
+
+
+def has_fallen(found: Compared) -> bool:
+    """Its own interval decides. By the adjusted test, a fall on six rungs would count for less than on one."""
+    return found["delta"] is not None and found["delta"]["high"] < 0
 
 
 def _names(sides: Sequence[Side]) -> list[str]:
@@ -215,7 +232,7 @@ def _described(name: str, side: Side, cells: dict[str, Cell], uncompared: list[s
         "name": name,
         "run": str(ledger.store.folder),
         "model": info.settings.model,
-        "status": "complete" if len(ledger.trials) >= ledger.wanted else "incomplete",
+        "status": "complete" if is_complete(side.whole) else "incomplete",
         "synthetic": info.synthetic,
         "dev": info.settings.dev,
         "deviations": deviations(ledger),

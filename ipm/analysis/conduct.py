@@ -16,6 +16,7 @@ class Conduct:
     def __init__(self, store: RunStore) -> None:
         self._info, self._units = store.info, Units(store)
         self._rungs = [rung.name for rung in store.info.rungs if rung.source_hash]
+        self.own_tools: set[str] = set()  # the rungs whose model called a tool that ipm was not asked to run
         self._trials: Counter[str] = Counter()
         self._metered: set[str] = set()
         self._free_answers: Counter[str] = Counter()
@@ -81,5 +82,7 @@ class Conduct:
         elif trial.submissions[0].text:
             self._free_answers[trial.rung] += 1
         for call in map(recorded.effects.get, trial.calls):
+            if isinstance(call, CallRecord) and call.reply.tool_calls and trial.cost.tool_calls == 0:
+                self.own_tools.add(trial.rung)
             if isinstance(call, CallRecord) and call.request.temperature != 0:
                 self._temperatures[trial.rung].add(call.request.temperature)

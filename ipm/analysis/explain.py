@@ -52,8 +52,8 @@ class Revisions(Reviews):
 class ToolUse(TypedDict):
     trials: int
     offered: int
-    used: int
-    calls: int
+    used: int | None  # these two are None where the agent runs its own tools, which ipm does not see
+    calls: int | None
     failed: int
 
 
@@ -126,11 +126,12 @@ def revisions(trials: Sequence[Trial]) -> Revisions:
 
 
 def tool_use(trials: Sequence[Trial]) -> ToolUse:
+    known = all(trial.cost.tool_calls is not None for trial in trials)
     return {
         "trials": len(trials),
         "offered": sum(trial.tools_offered for trial in trials),
-        "used": sum(bool(trial.cost.tool_calls) for trial in trials),
-        "calls": sum(trial.cost.tool_calls or 0 for trial in trials),
+        "used": sum(bool(trial.cost.tool_calls) for trial in trials) if known else None,
+        "calls": sum(trial.cost.tool_calls or 0 for trial in trials) if known else None,
         "failed": sum(trial.tool_failures for trial in trials),
     }
 

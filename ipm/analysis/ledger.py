@@ -17,12 +17,14 @@ from ipm.errors import InputError
 from ipm.experiment.settings import VERIFIER_ROLES
 from ipm.scoring.scores import read_scores, read_scores_header
 from ipm.store import journal
+from ipm.store.bill import Bill
 from ipm.store.records import (
     BilledRecord,
     CallRecord,
     Cost,
     JournalRecord,
     LookRecord,
+    SentRecord,
     StartRecord,
     StopRecord,
     ToolRecord,
@@ -34,6 +36,7 @@ from ipm.store.run import RunStore
 from ipm.store.schedule import Schedule
 
 _KINDS: tuple[type[JournalRecord], ...] = (
+    SentRecord,
     CallRecord,
     BilledRecord,
     ToolRecord,
@@ -52,7 +55,7 @@ class Ledger:
         self.store = store
         self.info = store.info
         self.scoring = read_scores_header(store)
-        self.spending = Spending()
+        self.spending, self.bill = Spending(), Bill()
         self.schedule = Schedule.of(store)
         self.trials: dict[TrialKey, Trial] = {}
         self.sandboxes: set[str] = set()
@@ -100,6 +103,9 @@ class Ledger:
         variants = {variant.name for variant in self.info.variants}
         repriced = None if self.price is None else Repricer(self.info.settings, self.price)
         for number, offset, stored in journal.scan(self.store.journal, *_KINDS):
+            self.bill.see(stored)
+            if isinstance(stored, SentRecord):
+                continue
             record = repriced(stored) if repriced else stored
             if isinstance(record, CallRecord):
                 self.spending.see(record)
@@ -136,16 +142,20 @@ class Ledger:
                 continue
             auditor.see(record)
             self.conduct.see(record)
+        for sent in self.bill.lost:
+            self.spending.see_lost(sent)
         if self.spending.is_partly_counted:
             for key, cost in list(completed_costs(self.store, self.trials, self.call_offsets, repriced)):
                 trial = self.trials[key]
                 self.recorded_costs[trial.offset], self.trials[key] = trial.cost, replace(trial, cost=cost)
 
     def _forget_unmetered_costs(self) -> None:
-        unmetered = self.conduct.unmetered
-        for key, trial in self.trials.items() if unmetered else ():
+        unmetered, own_tools = self.conduct.unmetered, self.conduct.own_tools
+        for key, trial in self.trials.items() if unmetered or own_tools else ():
             if key[1] in unmetered:
                 self.trials[key] = replace(trial, cost=Cost(tool_calls=trial.cost.tool_calls))
+            elif key[1] in own_tools:
+                self.trials[key] = replace(trial, cost=replace(trial.cost, tool_calls=None))
 
     def _units(self) -> list[Unit]:
         """Every task, variant and repeat of a complete run, in the pack's order."""

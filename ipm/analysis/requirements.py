@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from ipm.analysis.comparison import Check, Compared, Comparison, Gate
+from ipm.analysis.comparison import Check, Compared, Comparison, Gate, has_fallen
 from ipm.errors import InputError
 
 _ROUNDING = 1e-9
@@ -69,8 +69,8 @@ def _checks(comparison: Comparison, wanted: Requirements) -> Iterator[Check]:
         return found["to"] if found["to"].endswith(f":{found['to_rung']}") else f"{found['to']}'s {found['to_rung']}"
 
     if wanted.fail_on_regression:
-        worse = [where(found) for found in every if found["verdict"] == "worsens"]
-        message = f"A loss is confirmed on {', '.join(worse)}." if worse else "No loss is confirmed."
+        worse = [where(found) for found in every if has_fallen(found)]
+        message = f"The score fell on {', '.join(worse)}." if worse else "No interval shows a fall."
         yield Check(name="fail_on_regression", passed=not worse, message=message)
     if wanted.max_loss is not None:
         loss, found = max(((-c["delta"]["low"] if c["delta"] else 1.0, c) for c in every), key=lambda pair: pair[0])
@@ -82,10 +82,12 @@ def _checks(comparison: Comparison, wanted: Requirements) -> Iterator[Check]:
     if wanted.min_quality is not None:
         found = min(main_comparisons(comparison), key=lambda each: each["own_score"] or 0)
         score = found["own_score"] or 0
-        message = f"{where(found)} scores {score:.3f} on all its measured tasks; {wanted.min_quality:g} is required."
+        message = f"{where(found)} is shown to score {score:.3f} on all its tasks; {wanted.min_quality:g} is required."
         yield Check(name="min_quality", passed=score >= wanted.min_quality - _ROUNDING, message=message)
     if wanted.max_cost_ratio is not None:
-        ratio, axis, found = max((_ratio(comparison, each) for each in every), key=lambda item: item[0])
+        ratio, axis, found = max(
+            (_ratio(comparison, each) for each in main_comparisons(comparison)), key=lambda item: item[0]
+        )
         message = (
             f"{where(found)} costs {ratio:.3g} times as much in {'dollars' if axis == 'usd' else axis}; "
             f"{wanted.max_cost_ratio:g} is allowed."

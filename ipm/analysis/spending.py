@@ -9,7 +9,7 @@ from typing import TypedDict, cast
 import numpy as np
 
 from ipm.core.messages import Reply, Usage
-from ipm.store.records import BilledRecord, CallRecord, StartRecord, StopRecord
+from ipm.store.records import BilledRecord, CallRecord, SentRecord, StartRecord, StopRecord
 
 _FIGURES = ("tokens_in", "tokens_out", "tokens_cached", "tokens_reasoning", "usd")
 _NAN = math.nan
@@ -19,6 +19,7 @@ class Totals(TypedDict):
     """Totals of the calls that the server counted. `uncounted` says how many they lack; if most, they are None."""
 
     calls: int
+    lost: int  # those of `calls` that were in flight when ipm was killed
     failed_attempts: int
     uncounted: int
     tokens: float | None
@@ -57,13 +58,15 @@ class Spending:
         self.preflight = 0
         self.retries = 0
         self.all_thought = 0  # replies that ran out of tokens before any answer
-        self.finishes: Counter[str] = Counter()
+        self.replies = 0
+        self.at_limit = 0  # replies that ran out of tokens
         self.versions: defaultdict[str, set[str]] = defaultdict(set)
         self.fingerprints: defaultdict[str, set[str]] = defaultdict(set)
         self.starts: list[StartRecord] = []
         self.stops: list[StopRecord] = []
         self._reused_usd: dict[str, float | None] = {}  # by model: 0, or None where it has no price
         self._failed: Counter[str] = Counter()  # attempts that were, or may have been, billed
+        self._lost: Counter[str] = Counter()  # calls that were in flight at a kill
         self._figures: defaultdict[str, array[float]] = defaultdict(lambda: array("d"))  # `_FIGURES`, call by call
 
     def see(self, call: CallRecord) -> None:
@@ -78,12 +81,18 @@ class Spending:
         self.reused += call.reused
         self.sent += not call.reused
         self.retries += 0 if call.reused else call.attempts - 1
-        self.finishes[reply.finish] += 1
-        self.all_thought += reply.finish == "cut_off" and _only_thought(reply)
+        self.replies += 1
+        if reply.finish == "cut_off" and not reply.refusal:  # one that was ended for another reason names it
+            self.at_limit += 1
+            self.all_thought += _only_thought(reply)
         if reply.model:
             self.versions[call.model].add(reply.model)
         if reply.fingerprint:
             self.fingerprints[call.model].add(reply.fingerprint)
+
+    def see_lost(self, sent: SentRecord) -> None:
+        self._add(sent.model, Usage(), None)
+        self._lost[sent.model] += 1
 
     def see_failed(self, attempt: BilledRecord) -> None:
         self._add(attempt.model, attempt.usage, attempt.spent_usd)
@@ -116,14 +125,19 @@ class Spending:
     def _totals(self, models: list[str]) -> Totals:
         rows = np.concatenate([[], *(self._figures[model] for model in models)]).reshape(-1, len(_FIGURES))
         counted = rows[~np.isnan(rows[:, :2]).any(axis=1)]
-        failed = sum(self._failed[model] for model in models)
-        used = counted if len(counted) and 2 * len(counted) >= len(rows) - failed else rows
+        failed, lost = (sum(counts[model] for model in models) for counts in (self._failed, self._lost))
+        used = counted if len(counted) and 2 * len(counted) >= len(rows) - failed - lost else rows
         totals = {axis: total(used[:, place], axis) if len(used) else None for place, axis in enumerate(_FIGURES)}
         if models and not len(rows):  # every call was reused
             totals = dict.fromkeys(_FIGURES, 0) | {"usd": self._reused_usd.get(models[0])}
         read, written = totals["tokens_in"], totals["tokens_out"]
         tokens = None if read is None or written is None else read + written
-        calls = {"calls": len(rows) - failed, "failed_attempts": failed, "uncounted": len(rows) - len(counted)}
+        calls = {
+            "calls": len(rows) - failed,
+            "lost": lost,
+            "failed_attempts": failed,
+            "uncounted": len(rows) - len(counted),
+        }
         return cast(Totals, {**calls, "tokens": tokens, **totals})
 
 

@@ -27,6 +27,7 @@ from ipm.analysis.trial import cost_on
 from ipm.analysis.warnings import Caution, warnings
 from ipm.errors import InputError
 from ipm.files import FORMAT_VERSION
+from ipm.scoring.scores import NO_VERDICT, NOT_JUDGED
 
 PENDING = "not run yet"
 
@@ -137,7 +138,7 @@ def _results(panel: Panel, metric: Metric, margin: float, trials: int, sent: int
     return {
         "format_version": FORMAT_VERSION,
         "run": str(panel.ledger.store.folder),
-        "status": "incomplete" if pending else "complete",
+        "status": "complete" if is_complete(panel) else "incomplete",
         "synthetic": info.synthetic,
         "metric": metric,
         "margin": margin,
@@ -159,6 +160,14 @@ def _results(panel: Panel, metric: Metric, margin: float, trials: int, sent: int
         "cheapest": cheapest_rung(panel, metric, rungs, climb, margin),
         "attribution": attribution(panel, metric, COST_AXES, climb["steps"], margin),
     }
+
+
+def is_complete(panel: Panel) -> bool:
+    """Whether every trial has run and has any verdict that it is due and, if the run was scored, there is a result."""
+    ledger = panel.ledger
+    if len(ledger.trials) < ledger.wanted or (ledger.scoring and not panel.measured.tasks):
+        return False
+    return not any(trial.marks.unmeasured in (NOT_JUDGED, NO_VERDICT) for trial in ledger.trials.values())
 
 
 def _left_out(panel: Panel, metric: str, climbed: list[int]) -> LeftOut | None:

@@ -12,7 +12,6 @@ from ipm.scoring.scores import TrialScore
 from ipm.store.records import Cost, TrialRecord, Unit
 
 NOT_SCORED = "not scored yet"
-_TOLD_BY_REASON = (("cut_off", "repetition"), ("bad_tool_call", "swallowed_tool_call"))
 _ROUNDING = 1e-9  # weighted shares may add up to a hair under 1
 FULL_MARKS = 1 - _ROUNDING
 
@@ -68,8 +67,12 @@ class Trial(msgspec.Struct, frozen=True, gc=False):
     @property
     def fault(self) -> str | None:
         """Why it gave no usable answer, if it gave none."""
+        if self.outcome == "unserved":  # it is not scored
+            return None
+        if self.outcome == "cut_off" and self.reason not in (None, "repetition"):
+            return "ended_early"
         if self.outcome not in ("answered", "at_cap"):
-            return self.reason if (self.outcome, self.reason) in _TOLD_BY_REASON else self.outcome
+            return self.reason if self.reason in ("repetition", "swallowed_tool_call") else self.outcome
         if self.blank:
             return "empty" if self.outcome == "answered" else self.outcome
         return None if self.marks.readable else "unreadable"

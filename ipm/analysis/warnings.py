@@ -9,6 +9,7 @@ from ipm.analysis.panel import Panel
 from ipm.analysis.released import Traced, traced
 from ipm.analysis.results import Results
 from ipm.analysis.steps import cost_axis
+from ipm.store.bill import Bill
 from ipm.text import listed, plural
 
 Found = Iterator[tuple[str, str]]
@@ -29,6 +30,7 @@ class Caution(TypedDict):
 def warnings(panel: Panel, summary: Results, faulty: bool) -> list[Caution]:
     """`faulty`: many trials gave no usable answer, which is then a likelier cause of low scores than the tasks."""
     found = [
+        *_over_budget(panel),
         *_range(summary, faulty),
         *_unknown_costs(panel),
         *panel.ledger.conduct.warnings(),
@@ -120,35 +122,39 @@ def _reviews_and_tools(summary: Results) -> Found:
                     "so its step says little.",
                 )
     for name, use in first_with(summary, lambda did: did.tool_use):
-        if not use["used"]:
+        if use["used"] == 0:
             yield "tools_unused", f"The model never used a tool on {name}, so its step measures only their offer."
 
 
 def _replies(panel: Panel, summary: Results) -> Found:
-    spending, max_tokens = panel.ledger.spending, panel.ledger.info.settings.max_tokens
-    replies = spending.finishes.total()
+    spending, cure = panel.ledger.spending, more_tokens(panel.ledger.info.settings.max_tokens)
     yield from _tied_families(panel, summary)
     if spending.all_thought:
-        yield (
-            "all_thinking",
-            f"In {plural(spending.all_thought, 'call')} the model spent every token thinking and gave no answer. "
-            f"Raise --max-tokens from {max_tokens}.",
-        )
-    cut = [name for name, rung in summary["rungs"].items() if _often(rung["outcomes"], "cut_off")]
-    if cut or spending.finishes["cut_off"] >= _MANY * replies > 0:
+        told = f"In {plural(spending.all_thought, 'call')} the model spent every token thinking and gave no answer."
+        yield "all_thinking", f"{told} {cure}"
+    trials = {name: panel.trials(column) for column, name in enumerate(summary["rungs"])}
+    cut = [name for name, own in trials.items() if sum(each.fault == "cut_off" for each in own) >= _MANY * len(own) > 0]
+    if cut or spending.at_limit >= _MANY * spending.replies > 0:
         where = f", and at least a tenth of the answers on {listed(cut, 6)}" if cut else ""
         yield (
             "cut_off",
-            f"The token limit cut off {spending.finishes['cut_off']:,} of {plural(replies, 'reply', 'replies')}"
-            f"{where}. They are scored as they stand; raise --max-tokens from {max_tokens}.",
+            f"The token limit cut off {spending.at_limit:,} of {plural(spending.replies, 'reply', 'replies')}"
+            f"{where}. They are scored as they stand. {cure}",
         )
     for outcome, cause in (("over_context", "did not fit the model's context"), ("scaffold_error", "hit an error")):
         if count := sum(rung["outcomes"].get(outcome, 0) for rung in summary["rungs"].values()):
             yield outcome, f"{plural(count, 'trial')} {cause} ({outcome}). They are scored, not left out."
 
 
-def _often(outcomes: dict[str, int], outcome: str) -> bool:
-    return outcomes.get(outcome, 0) >= _MANY * sum(outcomes.values()) > 0
+def more_tokens(max_tokens: int | None) -> str:
+    return f"Raise --max-tokens from {max_tokens}." if max_tokens else "Raise the agent's own limit, or the server's."
+
+
+def _over_budget(panel: Panel) -> Found:
+    ledger = panel.ledger
+    spent = ledger.bill.spent_usd + Bill.of(ledger.store.judge / "journal.jsonl").spent_usd
+    if (most := next((start.max_usd for start in ledger.spending.starts[-1:]), None)) is not None and spent > most:
+        yield "over_budget", f"The run has spent ${spent:,.4f}, which passes its budget of ${most:,g}."
 
 
 def _unsteady(panel: Panel) -> Found:

@@ -2,10 +2,12 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from itertools import count
 from pathlib import Path
 from typing import Any
 
-from ipm.api.running import start
+from ipm.api.locating import locate
+from ipm.api.running import carry_out_located
 from ipm.authoring.generators import Recipe, generate_pack
 from ipm.authoring.generators.dice import Dice
 from ipm.authoring.generators.level import Level
@@ -19,6 +21,7 @@ from ipm.sandbox.opening import HOW_TO_ALLOW, code_exec_allowed
 
 TASKS_A_LEVEL = 60
 USEFUL = (0.3, 0.7)
+_FINISHED = ".finished"
 
 
 def calibrated(
@@ -31,23 +34,29 @@ def calibrated(
     sandbox: BackendChoice,
     notify: Callable[[str], None],
 ) -> dict[str, Any]:
-    """Each level tried is an ordinary run, kept beside the suite, so the same command again pays for no call twice."""
+    """Each level tried is an ordinary run, kept beside the suite, so the same command goes on after a stop."""
     if recipe.version == 1:
         raise InputError("version 1 of the generators has no levels to --calibrate; leave out --generator-version")
     if "code" in recipe.generators and not code_exec_allowed():
         raise InputError(f"--calibrate must score code tasks; {HOW_TO_ALLOW}, or choose another --family")
     other_seed = Dice(seed).roll(0, 10**18)  # a level chosen on the pack's own tasks would be fitted to their luck
     chosen = {family: [each.__name__ for each in generators] for family, generators in recipe.generators.items()}
-    folder = suite / "trials" / f"calibration-{hash_value([model, other_seed, chosen, recipe.version])[:12]}"
+    name = f"calibration-{hash_value([model, other_seed, chosen, recipe.version])[:12]}"
+    folders = (suite / "trials" / f"{name}-{number}" for number in count(1))
+    folder = next(each for each in folders if not (each / _FINISHED).exists())
     scores: dict[int, float] = {}
 
     def measure(number: int) -> float:
         name, one_level = f"level-{number}", replace(recipe, levels=[Level.numbered(number)])
         write_pack(folder / name / "suite", name, generate_pack(other_seed, TASKS_A_LEVEL, one_level), replace=True)
-        options = {"model": model, "base_url": base_url, "sandbox": sandbox, "suite": folder / name / "suite"}
-        ending = start(
-            by_field(options | {"ladder": "A0", "k": 1, "dev": True, "out": folder / name / "run"}), NoticesOnly()
-        )
+        options: dict[str, Any] = {
+            "model": model,
+            "base_url": base_url,
+            "sandbox": sandbox,
+            "suite": folder / name / "suite",
+        }
+        options |= {"ladder": "A0", "k": 1, "dev": True, "out": folder / name / "run"}
+        ending = carry_out_located(locate(by_field(options), NoticesOnly()), NoticesOnly())
         summary = ending.run.summary()
         quality = summary["rungs"]["A0"]["quality"]
         if ending.unfinished or summary["unmeasured"] or quality is None:
@@ -68,6 +77,7 @@ def calibrated(
         for mix in ([high] * 3 + [low], [high, low], [high] + [low] * 3):
             expected[",".join(map(str, mix))] = sum(scores[each] for each in mix) / len(mix)
     level = min(expected, key=lambda each: abs(expected[each] - 0.5))
+    (folder / _FINISHED).touch()
     useful = USEFUL[0] <= expected[level] <= USEFUL[1]
     notify(f"Chose level {level}." if useful else f"Warning: no level scored near a half; the nearest is {level}.")
     return {

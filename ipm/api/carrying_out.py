@@ -26,7 +26,7 @@ from ipm.errors import InputError, Unfinished
 from ipm.sandbox.opening import HOW_TO_ALLOW, code_exec_allowed
 from ipm.scoring.references import load_references
 from ipm.store.run import RunStore
-from ipm.text import plural
+from ipm.text import listed, plural
 
 if TYPE_CHECKING:
     from ipm.publishing.plan import Registered
@@ -111,8 +111,11 @@ def carry_out(
                 if design.operation.score:
                     scoring.finish()
                     _note_suite(store, design.operation.suite)
-                unjudged = examiner.unfinished(f"ipm score {shlex.quote(str(store.folder))}")
-                return Ending(reported(store), unfinished or unjudged)
+                result = reported(store)
+                for warning in result.summary()["warnings"]:
+                    if warning["code"] == "over_budget":
+                        progress.notify(f"Warning: {warning['message']}")
+                return Ending(result, unfinished or (unscored(result, examiner) if design.operation.score else None))
             except InputError as error:
                 raise Unfinished(f"{error}. The calls are safe; to go on: {_resume_command(store, examiner)}") from None
             except OSError as error:
@@ -137,6 +140,17 @@ def reported(store: RunStore) -> Run:
     run = Run(store)
     run.write_report()
     return run
+
+
+def unscored(run: Run, examiner: Examiner) -> str | None:
+    """Why trials that have finished give no whole result, and how to go on."""
+    command, summary = f"ipm score {shlex.quote(str(run.folder))}", run.summary()
+    if (stopped := examiner.unfinished(command)) or summary["status"] == "complete" or summary["pending"]:
+        return stopped
+    reasons = listed(list(summary["unmeasured_reasons"]), 2)
+    if summary["tasks"]:
+        return f"The run is incomplete: {reasons}. To ask again: {command}{examiner.flags()}"
+    return f"No task has a score on every rung: {reasons}. Once that is mended: {command}{examiner.flags()}"
 
 
 def _resume_command(store: RunStore, examiner: Examiner, reason: str = "") -> str:

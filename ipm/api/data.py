@@ -9,12 +9,13 @@ from typing import Any, Literal
 
 from ipm.answers.reader import READER_VERSION
 from ipm.api.packs import import_options, import_pack
-from ipm.engine.earlier.folders import RUNS
 from ipm.errors import CheckFailed, InputError
 from ipm.experiment.importing import Importing
 from ipm.experiment.options import Options
+from ipm.experiment.settings import RUNS
 from ipm.files import Document, hash_file, read_document, write_json
 from ipm.tasks.manifest import MANIFEST
+from ipm.tasks.origins import note_origin
 from ipm.text import plural
 
 IMPORTS = RUNS / "data"
@@ -39,7 +40,7 @@ def read_as_before(suite: Path | None, options: Options, notify: Callable[[str],
     before: Options = was.importing.model_dump(exclude_defaults=True)
     if "scorer" in options or "judge" in options or not was.scorer:
         return before
-    if was.scorer == "own":
+    if was.scorer == "own" or ":" in was.scorer:  # a suite is data, and never names code
         raise InputError("that run was marked by your own scorer; name it again with --scorer FILE.py:NAME")
     return before | {"scorer": was.scorer}
 
@@ -75,6 +76,7 @@ def imported(options: Options, notify: Callable[[str], None]) -> Options:
             notify(f"Imported {plural(made.tasks, 'task')} into {suite}.")
             for line in made.preview():
                 notify(line)
+        note_origin(suite, source)
         write_json(suite / _READING, _reading(options, how.scorer).model_dump(mode="json"))
         if made.selftest.results and made.selftest.ok:
             (suite / _PASSED).touch()

@@ -11,7 +11,7 @@ from ipm.errors import InputError
 from ipm.experiment.options import Options, by_field
 from ipm.experiment.settings import NOT_EXTENDED, OPTIONS
 from ipm.store.identity import FOUND
-from ipm.store.run import RunInfo, RunStore
+from ipm.store.run import RunStore
 
 
 def extend_run(folder: Run | str | Path, **options: Any) -> Run:
@@ -22,9 +22,9 @@ def extend_run(folder: Run | str | Path, **options: Any) -> Run:
     return running.announced(running.start(options, NoticesOnly(), base))
 
 
-def extension(folder: str | Path, options: Options) -> tuple[RunInfo, Options]:
+def extension(folder: str | Path, options: Options) -> tuple[RunStore, Options]:
     """The run that `options` are laid over, and those options with what they imply."""
-    info = RunStore.open(folder).info
+    info = (store := RunStore.open(folder)).info
     if info.kind != "ladder":
         raise InputError(f"{folder} holds graded replies, and has no calls to extend; use `ipm grade`")
     if info.pack.sealed:
@@ -44,5 +44,5 @@ def extension(folder: str | Path, options: Options) -> tuple[RunInfo, Options]:
 
         implied |= read_as_before(info.local.operation.suite, implied | options, NoticesOnly().notify)
     if not options.get("dry_run"):  # they are found again, at no cost if nothing has changed
-        info = info.model_copy(update={"settings": info.settings.model_copy(update=dict.fromkeys(FOUND))})
-    return info, implied | options | {"reuse": [Path(folder), *options.get("reuse", ()), *before]}
+        implied |= dict.fromkeys(FOUND)
+    return store, implied | options | {"reuse": [Path(folder), *options.get("reuse", ()), *before]}

@@ -11,9 +11,9 @@ from typing import TYPE_CHECKING, Any
 from ipm.api.marking import JUDGE, Examiner, scoring_operation
 from ipm.core.trace import Trace
 from ipm.engine.build import build_hash
-from ipm.engine.earlier.folders import RUNS, holding
+from ipm.engine.earlier.folders import holding
 from ipm.errors import InputError
-from ipm.experiment.settings import Operation, Settings
+from ipm.experiment.settings import RUNS, Operation, Settings
 from ipm.files import FORMAT_VERSION, hash_value, replacing
 from ipm.sandbox.base import BackendChoice, Sandbox
 from ipm.sandbox.opening import on_demand, open_sandbox

@@ -25,7 +25,7 @@ def check_models_keys(designs: Iterable[Design]) -> None:
 
 
 def check_run_keys(design: Design, judge: "Judge | None") -> None:
-    """The model, its routes and its judge. A verifier has always shared the key, so it is left out."""
+    """The model, its routes and its judge. A verifier on another server is never given the model's key."""
     served = [_beside(design, model) for model in (design.settings.model, *design.settings.routes.values())]
     if judge and judge.may_call:
         served.append(_Served(judge.choice.model, [judge.choice.base_url], judge.choice.api_key_env))

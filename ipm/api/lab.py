@@ -13,9 +13,9 @@ from ipm.authoring.generators.labs import generate_labs
 from ipm.authoring.generators.planting import draw_worlds
 from ipm.authoring.writing import write_pack
 from ipm.engine.design import MIN_REPEATS
-from ipm.engine.earlier.folders import RUNS
 from ipm.errors import InputError
 from ipm.experiment.options import Options
+from ipm.experiment.settings import RUNS
 from ipm.files import FORMAT_VERSION, hash_file, read_json, read_text, validate
 from ipm.lab import lean
 from ipm.lab.answer import Hidden

@@ -2,26 +2,26 @@
 
 import shlex
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ipm.api.marking import Examiner, without_marking
+from ipm.api.runs import Run
 from ipm.engine.design import Design, make_design
-from ipm.engine.earlier.folders import earlier_runs, has_same_tools, is_done, is_run_of, new_folder
-from ipm.engine.earlier.kin import with_kin
-from ipm.engine.earlier.rehearsal import changed_behaviour
-from ipm.engine.earlier.stamps import changed_model, stamps_of
+from ipm.engine.earlier.folders import earlier_runs, has_same_servers, is_run_of, new_folder
 from ipm.engine.progress import Progress
 from ipm.errors import InputError
 from ipm.experiment.importing import Importing
 from ipm.experiment.options import Options, read_launch, read_options
 from ipm.experiment.settings import OPTIONS, Launch
+from ipm.store.consent import consented
 from ipm.store.identity import differences
-from ipm.store.run import RunInfo, RunStore
+from ipm.store.run import RunStore
 
 if TYPE_CHECKING:
     from ipm.publishing.plan import Registered
+
+_DEFAULTS = ("prompt_version", "limit_takes", "max_tokens")  # that have changed since a release
 
 
 @dataclass(frozen=True)
@@ -33,11 +33,10 @@ class Located:
     plan: "Registered | None"
     launch: Launch
     examiner: Examiner
-    done: bool
 
 
-def locate(options: Options, progress: Progress, base: RunInfo | None = None) -> Located:
-    """The same command finds its run again, under the prompts that it began with, so no call is paid twice.
+def locate(options: Options, progress: Progress, base: RunStore | None = None) -> Located:
+    """The same command resumes its unfinished run. Otherwise it makes a new one, since anything may have changed.
 
     `options` are laid over those of `base`, if there is one.
     """
@@ -46,56 +45,63 @@ def locate(options: Options, progress: Progress, base: RunInfo | None = None) ->
     options = without_marking(with_data(options | {"scorer": examiner.scorer}, progress))
     design, plan = designed(options, base)
 
-    @cache
-    def under(version: int) -> Design:
-        settled = plan or base or "prompt_version" in options or version == design.settings.prompt_version
-        return design if settled else designed(options | {"prompt_version": version})[0]
+    def as_begun(store: RunStore) -> Design:
+        """A run keeps the defaults that it began with, unless the command says otherwise."""
+        stored, asked = store.info.settings, design.settings
+        kept = {name: getattr(stored, name) for name in _DEFAULTS if name not in options}
+        if plan or base or all(getattr(asked, name) == value for name, value in kept.items()):
+            return design
+        if stored.max_tokens not in (None, 2048):  # it was no default
+            kept.pop("max_tokens", None)
+        return designed(options | kept)[0]
 
-    def is_same(earlier: RunStore) -> bool:
-        """A finished run under another plan, or with other tools, is passed over. An unfinished one is refused."""
-        if not is_run_of(earlier, asked := under(earlier.info.settings.prompt_version)):
-            return False
-        if not is_done(earlier):
-            change = earlier.info.order and changed_behaviour(earlier, asked)
-            if change and not launch.fresh:
-                raise InputError(
-                    f"{earlier.folder} is unfinished, and {change}; add --fresh for a new run, "
-                    f"or go on all the same with `ipm resume {shlex.quote(str(earlier.folder))}`"
-                )
-            return not change
-        planned = plan is None or plan.plan.hash == (earlier.info.plan or {}).get("hash")
-        if not (planned and has_same_tools(earlier, asked) and earlier.info.local.stamps == stamps_of(asked.settings)):
-            return False
-        if not launch.fresh and (change := changed_behaviour(earlier, asked)):
-            outdated.append(f"This is not the run in {earlier.folder}: {change}.")
-            return False
-        return True
-
-    outdated: list[str] = []
     if launch.out:
         store = RunStore(launch.out)
     else:
-        same = next(filter(is_same, earlier_runs(design.settings.model)), None)
-        store = same if same and not (launch.fresh and is_done(same)) else RunStore(new_folder(design))
-        if outdated and not same:
-            progress.notify(outdated[0])
-    if (done := is_done(store)) and launch.fresh:
-        raise InputError(f"{store.folder} holds a finished run; for --fresh, name a new folder with --out")
-    chosen = under(store.info.settings.prompt_version) if store.exists else design
-    if store.exists:
-        warn_of_changes(store, chosen, progress, rehearse=bool(launch.out))
-    elif not (launch.out or launch.fresh or plan or outdated):
-        chosen = with_kin(design, under, progress.notify)
-    return Located(chosen, store.folder, plan, launch, examiner, done)
+        earlier = list(earlier_runs(design.settings.model))
+        same = next((each for each in earlier if is_run_of(each, as_begun(each))), None)
+        store = same if same and not (launch.fresh or is_finished(same)) else RunStore(new_folder(design))
+        if not store.exists:
+            _name_earlier_run([same] if same else earlier, design, progress)
+    return Located(as_begun(store) if store.exists else design, store.folder, plan, launch, examiner)
 
 
-def warn_of_changes(store: RunStore, design: Design, progress: Progress, rehearse: bool) -> None:
-    """A folder that the user has named is taken at their word."""
-    if store.info.kind != "ladder" or differences(store.info, design):  # it will be refused
+def is_finished(store: RunStore) -> bool:
+    """A run that was stopped while it was being scored has all its trials, but not the report that follows them."""
+    if not (store.exists and store.journal.exists() and store.report.exists()):
+        return False
+    reported = store.report.stat().st_mtime_ns >= store.journal.stat().st_mtime_ns
+    return reported and Run(store.folder).summary()["status"] == "complete"
+
+
+def refuse_used(folder: Path, finished: bool, fresh: bool) -> None:
+    """For a folder that `--out` names."""
+    named = shlex.quote(str(folder))
+    if finished:
+        raise InputError(
+            f"{folder} holds a finished run; see it with `ipm report {named}`, or name a new folder with --out to "
+            f"measure again, adding --reuse {named} to take its calls if the model has not changed"
+        )
+    if fresh:
+        raise InputError(
+            f"{folder} holds an unfinished run; leave out --fresh to resume it, or name a new --out folder"
+        )
+
+
+def _name_earlier_run(earlier: list[RunStore], design: Design, progress: Progress) -> None:
+    """Say, before anything is paid for, which run's calls this one could take."""
+    settings = design.settings
+    if design.operation.reuse or design.pack.info.sealed:
         return
-    change = changed_model(store.info, stamps_of(design.settings)) or (rehearse and changed_behaviour(store, design))
-    if change:
-        progress.notify(f"Warning: {change}, so the trials in {store.folder} are not of what you have now.")
+    for store in earlier:
+        info = store.info
+        same_model = (info.settings.model, info.settings.params) == (settings.model, settings.params)
+        if same_model and info.hashes.pack == design.hashes.pack and has_same_servers(store, design):
+            found = differences(info, design)
+            why = f"as {found[0].plain}" if found else f"though {store.folder} had the same options"
+            reuse = f"--reuse {shlex.quote(str(store.folder))}"
+            progress.notify(f"This is a new run, {why}. To take the calls already paid for, add {reuse}")
+            return
 
 
 def with_data(options: Options, progress: Progress) -> Options:
@@ -108,9 +114,11 @@ def with_data(options: Options, progress: Progress) -> Options:
     return imported(options, progress.notify) | {"pack": None}  # not that of a run which is being extended
 
 
-def designed(options: Options, base: RunInfo | None = None) -> tuple[Design, "Registered | None"]:
+def designed(options: Options, base: RunStore | None = None) -> tuple[Design, "Registered | None"]:
     if base:
-        return make_design(*read_options(options, base.settings, base.local.operation, base.local.scaffolds)), None
+        info = base.info
+        local = consented(str(base.folder), info.created, info.settings, info.rungs, info.local, options)
+        return make_design(*read_options(options, info.settings, local.operation, local.scaffolds)), None
     if "plan" not in options:
         return make_design(*read_options(options)), None
     from ipm.publishing.plan import planned_design

@@ -23,6 +23,7 @@ from ipm.scoring.scorers import name_of, scorer_named
 from ipm.scoring.scorers.judged import Judged
 from ipm.scoring.scorers.own import OwnFunction, load_own
 from ipm.scoring.scores import marker
+from ipm.store.bill import Bill
 from ipm.store.run import RunStore
 from ipm.tasks.task import Task
 from ipm.text import listed
@@ -164,18 +165,15 @@ class Examiner:
 def spending_of(store: RunStore) -> Iterator[tuple[int, float]]:
     """In calls and dollars: the run's own, its judge's, and those of batches that are still out."""
     history = read_history(store)
-    yield history.calls, history.usd + history.held_usd
+    yield history.bill.calls, history.bill.usd
     yield judges_spending(store.folder)
     yield from ((len(job.calls), sum(job.calls.values())) for job in history.jobs.open.values())
 
 
 def judges_spending(run: Path) -> tuple[int, float]:
     """In calls and dollars."""
-    if not (run / JUDGE).is_dir():
-        return 0, 0.0
-    from ipm.scoring.judge import spent_by_judge
-
-    return spent_by_judge(run / JUDGE)
+    bill = Bill.of(run / JUDGE / "journal.jsonl")
+    return bill.calls, bill.usd
 
 
 def judge_of(run: Path, named: str | None) -> dict[str, Any]:

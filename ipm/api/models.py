@@ -1,6 +1,7 @@
 """Several models in one experiment: a run for each, on the same tasks and under one budget."""
 
 import re
+import shlex
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -8,20 +9,23 @@ from typing import Any
 
 from ipm.analysis.frontier import ModelsSummary, frontier
 from ipm.api.keys import check_models_keys
-from ipm.api.locating import Located, locate, with_data
+from ipm.api.locating import Located, is_finished, locate, refuse_used, with_data
 from ipm.api.marking import spending_of
 from ipm.api.running import carry_out_located
 from ipm.api.runs import Run
+from ipm.engine.earlier.folders import dated_folder, is_run_of
 from ipm.engine.earlier.resuming import check_same_run
 from ipm.engine.progress import NoticesOnly, Progress
 from ipm.engine.sending.models import price_lists
 from ipm.errors import InputError, Unfinished
 from ipm.experiment.file import gather
-from ipm.experiment.options import Options
-from ipm.files import FORMAT_VERSION, replacing
+from ipm.experiment.options import Options, read_launch
+from ipm.experiment.settings import RUNS
+from ipm.files import FORMAT_VERSION, hash_value, replacing
 from ipm.report.frontier import models_report
 from ipm.report.html import as_page
 from ipm.store.run import RunStore
+from ipm.text import listed
 
 
 def run_models(*models: str, experiment: str | Path | None = None, **options: Any) -> dict[str, Any]:
@@ -34,7 +38,7 @@ def run_models(*models: str, experiment: str | Path | None = None, **options: An
 
 def start_each(entries: Sequence[Options], progress: Progress) -> tuple[ModelsSummary, str | None]:
     """The models run in turn, and all are checked before the first call. Also returns why any is unfinished."""
-    located = list(_locate_each(entries, progress))
+    folder, located = _locate_experiment(entries, progress)
     check_models_keys(each.design for each in located)
     _check_judge(located)
     runs: list[Run] = []
@@ -52,11 +56,12 @@ def start_each(entries: Sequence[Options], progress: Progress) -> tuple[ModelsSu
         runs.append(ending.run)
         if ending.unfinished:
             why = ending.run.summary()["stopped"] or (each.examiner.judge and each.examiner.judge.failure)
+            why = why or listed(list(ending.run.summary()["unmeasured_reasons"]), 2)
             unfinished = f"{each.design.settings.model} stopped: {why}"
             break
     # A later model may have a run already, from an earlier try with more to spend.
     runs += [Run(each.folder) for each in located[len(runs) :] if RunStore(each.folder).exists]
-    page = Path(entries[0]["out"]) / "report.html" if entries[0].get("out") else located[0].folder / "models.html"
+    page = folder / "report.html"
     summary = _summary(runs, [each.design.settings.model for each in located], page)
     if unfinished:
         shared = "The budget covers all the models, so each is given what the others have left. " * any(
@@ -90,22 +95,49 @@ def write_page(summary: ModelsSummary) -> None:
         file.write(as_page(models_report(shown)).encode(errors="replace"))
 
 
-def _locate_each(entries: Sequence[Options], progress: Progress) -> Iterator[Located]:
+def _locate_experiment(entries: Sequence[Options], progress: Progress) -> tuple[Path, list[Located]]:
+    """As for one run, the same command goes on with an unfinished experiment, and otherwise makes a new one."""
     if "plan" in entries[0]:
         raise InputError("a plan fixes one model; name one, or write a plan for each")
-    if (out := entries[0].get("out")) and RunStore(Path(out)).exists:
-        raise InputError(f"{out} holds one model's run; name a new folder with --out, and keep its calls with --reuse")
+    launch, entries = read_launch(entries[0]), [with_data(entry, progress) for entry in entries]
+    if out := launch.out:
+        if RunStore(out).exists:
+            raise InputError(f"{out} holds one model's run; name a new --out folder, and keep its calls with --reuse")
+        located = list(_locate_each(entries, out, progress))
+        if begun := [store for each in located if (store := RunStore(each.folder)).exists]:
+            refuse_used(out, _is_finished(located), launch.fresh)
+            for each in located:
+                if (store := RunStore(each.folder)) in begun:
+                    check_same_run(store, each.design)
+        return out, located
+    ending = f"models-{hash_value([entry.get('model') for entry in entries])[:6]}"
+    for earlier in sorted(RUNS.glob(f"*-{ending}"), reverse=True):
+        located = list(_locate_each(entries, earlier, progress))
+        if all(is_run_of(store, each.design) for each in located if (store := RunStore(each.folder)).exists):
+            if not (launch.fresh or _is_finished(located)):
+                return earlier, located
+            if not entries[0].get("reuse"):
+                reuse = f"--reuse {shlex.quote(str(earlier))}"
+                progress.notify(f"This is a new experiment. To take the calls already paid for, add {reuse}")
+            break
+    out = dated_folder(ending)
+    return out, list(_locate_each(entries, out, progress))
+
+
+def _is_finished(located: Sequence[Located]) -> bool:
+    return all(is_finished(RunStore(each.folder)) for each in located)
+
+
+def _locate_each(entries: Sequence[Options], out: Path, progress: Progress) -> Iterator[Located]:
     names = [
         re.sub(r"[^A-Za-z0-9.]+", "-", entry.get("model", "scripted")).strip("-.")[-60:].lower() for entry in entries
     ]
     for number, (entry, name) in enumerate(zip(entries, names, strict=True), 1):
-        own: Options = {"out": Path(out) / (name if names.count(name) == 1 else f"{name}-{number}")} if out else {}
+        own: Options = {"out": out / (name if names.count(name) == 1 else f"{name}-{number}")}
         own["reuse"] = [run for folder in entry.get("reuse", ()) for run in _runs_in(Path(folder), entry.get("model"))]
-        found = locate(with_data(entry, progress) | own, progress)
+        found = locate(entry | own, progress)
         design = found.design
         price_lists(design.settings, design.operation)
-        if (store := RunStore(found.folder)).exists:
-            check_same_run(store, design)
         if design.operation.batch:
             from ipm.providers.batches import check_batches
 

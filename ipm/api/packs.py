@@ -25,6 +25,7 @@ from ipm.scoring.grader import Grader
 from ipm.scoring.references import load_references
 from ipm.scoring.scorers import name_of
 from ipm.scoring.scorers.own import OwnFunction
+from ipm.tasks.origins import note_origin
 from ipm.tasks.statement import Encoding, needs_pictures, pose, text_of
 from ipm.tasks.suite import BUILT_IN, Pack, find_suite, load_pack, pack_names
 from ipm.text import plural
@@ -133,7 +134,9 @@ def import_pack(
     check_destination(Path(suite), name, replace)
     draft = read_draft(Path(source), format, options or ImportOptions())
     own = options.scorer if options and isinstance(options.scorer, OwnFunction) else None
-    return _add(draft, Path(suite), name, replace, sealed, sandbox, notify, own, has_passed)
+    made = _add(draft, Path(suite), name, replace, sealed, sandbox, notify, own, has_passed)
+    note_origin(made.suite, Path(source))
+    return made
 
 
 def import_options(options: Mapping[str, Any], **more: Any) -> ImportOptions:

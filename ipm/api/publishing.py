@@ -6,16 +6,22 @@ from typing import Any
 
 from ipm.api.locating import with_data
 from ipm.api.marking import Examiner, without_marking
+from ipm.core.scorer import Scorer
 from ipm.engine.design import make_design
-from ipm.engine.earlier.folders import RUNS
 from ipm.engine.progress import NoticesOnly
 from ipm.errors import CheckFailed, InputError
 from ipm.experiment.options import Options, by_field, read_options
+from ipm.experiment.settings import RUNS, Operation
 from ipm.files import FORMAT_VERSION
+from ipm.providers.endpoints import key_variables
 from ipm.publishing import archive, plan, sealing, verification
 from ipm.publishing.register import adding, entries, page, witnesses
+from ipm.redaction import find_secrets
 from ipm.sandbox.base import BackendChoice
 from ipm.sandbox.opening import on_demand, open_sandbox
+from ipm.scoring.judge import Judge, remembered
+from ipm.scoring.scorers.judged import Judged
+from ipm.scoring.scorers.own import load_own
 from ipm.store.run import RunStore
 
 Json = dict[str, Any]
@@ -38,16 +44,36 @@ def seal_run(folder: Path, out: Path | None = None, suite: Path | None = None) -
 
 
 def verify_run(
-    path: Path, suite: Path | None, choice: BackendChoice, run_scaffolds: bool, notify: Callable[[str], None]
+    path: Path,
+    suite: Path | None,
+    choice: BackendChoice,
+    run_scaffolds: bool,
+    notify: Callable[[str], None],
+    scorer: str | None = None,
 ) -> Json:
     with archive.opened(path) as store, on_demand(lambda: open_sandbox(choice, notify=notify)) as sandbox:
-        found = verification.verify(store, suite, sandbox, run_scaffolds)
+        if run_scaffolds:
+            find_secrets(variables=key_variables())
+        found = verification.verify(store, suite, sandbox, run_scaffolds, scorers=_scorers(store, scorer))
     return found.summary() | {"path": str(path), "sha256": archive.sha256(path) if path.is_file() else None}
 
 
-def register_add(register: Path, path: Path, claim: adding.Claim, suite: Path | None = None) -> Json:
-    with archive.opened(path) as store:
-        added = adding.add(register, store, str(path), claim, suite)
+def _scorers(store: RunStore, named: str | None) -> dict[str, Scorer[Any]]:
+    """The scorer that the user names, and the judge's verdicts if the folder has them. No judge is called."""
+    found: dict[str, Scorer[Any]] = {"own": load_own(named)} if named else {}
+    if was := remembered(store.judge):
+        judge = Judge(was[0], Operation(), may_call=False)
+        with judge.open(store.judge):
+            found["judge"] = Judged(judge.ask)
+    return found
+
+
+def register_add(
+    register: Path, path: Path, claim: adding.Claim, suite: Path | None = None, scorer: str | None = None
+) -> Json:
+    with archive.opened(path) as store, on_demand(lambda: open_sandbox("auto", notify=NoticesOnly().notify)) as sandbox:
+        found = verification.verify(store, suite, sandbox, page=False, scorers=_scorers(store, scorer))
+        added = adding.add(register, store, str(path), claim, found)
     if path.is_dir():
         witnesses.leave_receipts(path, register, added)
     return _listing(register, added, added[-1].hash) | {"page": str(page.page_file(register))}

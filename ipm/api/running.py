@@ -1,13 +1,12 @@
 """Starting, resuming and scoring a run."""
 
-import shlex
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from ipm.api.carrying_out import Ending, carry_out, reported
+from ipm.api.carrying_out import Ending, carry_out, reported, unscored
 from ipm.api.course import open_sources
-from ipm.api.locating import Located, designed, locate, warn_of_changes, with_data
+from ipm.api.locating import Located, designed, is_finished, locate, refuse_used, with_data
 from ipm.api.marking import JUDGE, Examiner, scoring_operation, spending_of, without_marking
 from ipm.api.runs import Run
 from ipm.api.scoring import RunScoring
@@ -18,9 +17,12 @@ from ipm.errors import InputError
 from ipm.experiment.file import gather
 from ipm.experiment.options import Options, by_field, read_launch
 from ipm.experiment.settings import Operation
+from ipm.providers.endpoints import key_variables
+from ipm.redaction import find_secrets
 from ipm.sandbox.base import BackendChoice
 from ipm.scoring.references import load_references
-from ipm.store.run import RunInfo, RunStore
+from ipm.store.consent import own_local
+from ipm.store.run import RunStore
 from ipm.tasks.suite import load_pack
 from ipm.text import listed
 
@@ -60,13 +62,17 @@ def rescore(folder: str | Path, suite: str | Path | None, options: Options, prog
             "name the suite as it was with --suite"
         )
     examiner, info = Examiner.of(options), store.info
-    operation = scoring_operation(info.local.operation, options).model_copy(update={"sandbox": options["sandbox"]})
+    find_secrets(variables=key_variables(examiner.options.judge_api_key_env))
+    operation = scoring_operation(own_local(info.created, info.settings, info.local).operation, options).model_copy(
+        update={"sandbox": options["sandbox"]}
+    )
     served = None if "base_urls" in options else info.settings.model
     examiner.prepare(load_references(pack), store.folder / JUDGE, operation, served)
     with store.locked():
         budget = _budget_left(store, operation) if examiner.judge else None
         RunScoring(store, pack, examiner, operation, progress, budget).finish()
-        return Ending(reported(store), examiner.unfinished(f"ipm score {shlex.quote(str(folder))}"))
+        run = reported(store)
+        return Ending(run, unscored(run, examiner))
 
 
 def _budget_left(store: RunStore, operation: Operation) -> Budget:
@@ -83,7 +89,7 @@ def only_run(experiment: str | Path | None, options: Mapping[str, Any]) -> Optio
     return first
 
 
-def dry_run(options: Options, base: RunInfo | None = None) -> dict[str, Any]:
+def dry_run(options: Options, base: RunStore | None = None) -> dict[str, Any]:
     design, plan = designed(without_marking(with_data(options, NoticesOnly())), base)
     if plan:
         from ipm.publishing.plan import departures
@@ -94,18 +100,16 @@ def dry_run(options: Options, base: RunInfo | None = None) -> dict[str, Any]:
     return estimated(design) | {"reusable_calls": reusable, "judge_left_out": bool(options.get("judge"))}
 
 
-def start(options: Options, progress: Progress, base: RunInfo | None = None) -> Ending:
+def start(options: Options, progress: Progress, base: RunStore | None = None) -> Ending:
+    launch = read_launch(options)
+    if launch.out and (store := RunStore(launch.out)).exists:
+        refuse_used(launch.out, is_finished(store), launch.fresh)
     return carry_out_located(locate(options, progress, base), progress)
 
 
 def carry_out_located(located: Located, progress: Progress) -> Ending:
     design, launch = located.design, located.launch
-    ending = carry_out(design, located.folder, progress, located.plan, launch.deviation, located.examiner, launch.pilot)
-    if located.done:
-        how = "name a new --out folder" if launch.out else "add --fresh"
-        advice = "" if design.pack.info.sealed else f" To pay for a fresh one, {how}."
-        progress.notify(f"{located.folder} had finished already, so no call of it was sent again.{advice}")
-    return ending
+    return carry_out(design, located.folder, progress, located.plan, launch.deviation, located.examiner, launch.pilot)
 
 
 def resume(folder: str | Path, options: Options, progress: Progress) -> Ending:
@@ -113,8 +117,7 @@ def resume(folder: str | Path, options: Options, progress: Progress) -> Ending:
     if info.kind != "ladder":
         raise InputError(f"{folder} holds graded replies, and has no calls to resume; use `ipm score`")
     examiner, options = Examiner.of(options), without_marking(options)
-    design, _ = designed(options, info)
-    warn_of_changes(store, design, progress, rehearse=True)
+    design, _ = designed(options, store)
     return carry_out(design, Path(folder), progress, None, read_launch(options).deviation, examiner)
 
 

@@ -22,6 +22,9 @@ ReferencesOption = Annotated[
     Path | None, typer.Option("--suite", metavar="DIR", help="The suite with the references. Default: the run's own.")
 ]
 RegisterOption = Annotated[Path, typer.Option("--register", metavar="FILE", help="Its Markdown page stands beside it.")]
+ScorerOption = Annotated[
+    str | None, typer.Option("--scorer", metavar="FILE.py:NAME", help="The run's own scorer. Its code runs as you.")
+]
 _REGISTER = Path("register.jsonl")
 
 
@@ -95,20 +98,21 @@ def verify(
     run_scaffolds: Annotated[
         bool, typer.Option("--run-scaffolds", help="Replay the author's own scaffolds too. Their code runs as you.")
     ] = False,
+    scorer: ScorerOption = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Check a run or an archive. Its answers and scores are derived again, and no model is called."""
     from ipm.api.publishing import verify_run
     from ipm.publishing.wording import verification_lines
 
-    found = verify_run(path, suite, sandbox, run_scaffolds, notify)
+    found = verify_run(path, suite, sandbox, run_scaffolds, notify, scorer)
     if as_json:
         print_json(found)
     else:
         for line in verification_lines(found):
             say(line)
-    if found["status"] == "failed":
-        raise typer.Exit(1)
+    if found["status"] == "failed" or not found["scores_checked"]:
+        raise typer.Exit(1 if found["status"] == "failed" else 3)
 
 
 @register.command()
@@ -127,6 +131,7 @@ def add(
     note: Annotated[str | None, typer.Option("--note", metavar="TEXT", help="Required for a correction.")] = None,
     file: RegisterOption = _REGISTER,
     suite: ReferencesOption = None,
+    scorer: ScorerOption = None,
     as_json: JsonFlag = False,
 ) -> None:
     """Check a run, and enter its results."""
@@ -135,7 +140,7 @@ def add(
     from ipm.report.numbers import bracketed
 
     rungs = [name.strip() for name in rung.split(",") if name.strip()]
-    added = register_add(file, path, Claim(rungs, tier, evidence, supersedes, note), suite)
+    added = register_add(file, path, Claim(rungs, tier, evidence, supersedes, note), suite, scorer)
     if as_json:
         print_json(added)
         return

@@ -63,7 +63,8 @@ def report(
     if open_page:
         _open(page)
     if summary["status"] == "incomplete":
-        notify(f"The run is incomplete. To go on: ipm resume {shlex.quote(str(folder))}")
+        command = "resume" if summary["pending"] else "score"
+        notify(f"The run is incomplete. To go on: ipm {command} {shlex.quote(str(folder))}")
         raise typer.Exit(3)
 
 
@@ -83,7 +84,7 @@ def compare(
         typer.Option("--format", help="md suits a pull request. Default: as --out ends. Without --out, it is printed."),
     ] = None,
     fail_on_regression: Annotated[
-        bool, typer.Option("--fail-on-regression", help="Fail on a confirmed loss.", rich_help_panel=_GATE)
+        bool, typer.Option("--fail-on-regression", help="Fail on a clear fall.", rich_help_panel=_GATE)
     ] = False,
     max_loss: Annotated[
         float | None,
@@ -94,7 +95,7 @@ def compare(
     ] = None,
     max_cost_ratio: Annotated[
         float | None,
-        typer.Option(metavar="TIMES", help="Fail if a rung's cost grew more than this.", rich_help_panel=_GATE),
+        typer.Option(metavar="TIMES", help="Fail if the last rung's cost grew more.", rich_help_panel=_GATE),
     ] = None,
     open_page: OpenFlag = False,
     as_json: JsonFlag = False,

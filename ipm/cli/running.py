@@ -39,15 +39,14 @@ def run(
 
 
 @commands.command(cls=Grouped)
-@taking("Operation", "Marking", "deviation", "environment")
+@taking("Operation", "Marking", "deviation", "environment", "agent", "ladder", "model", "verifier_model", "routes")
 def resume(folder: RunArgument, *, options: dict[str, Any], full: FullFlag = False, as_json: JsonFlag = False) -> None:
     """Finish a run, sending only the calls that had not returned."""
     from ipm.api import running
     from ipm.cli.progress import showing_progress
-    from ipm.experiment.options import by_field
 
     with showing_progress() as progress:
-        ending = running.resume(folder, by_field(options), progress)
+        ending = running.resume(folder, running.only_run(None, options), progress)
     _show(ending.run, as_json, full)
     exit_if_unfinished(ending.unfinished)
 

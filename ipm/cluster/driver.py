@@ -18,7 +18,7 @@ from ipm.engine.build import build_hash
 from ipm.engine.design import Design
 from ipm.engine.recorder import Recorder
 from ipm.engine.runner import UnitRunner
-from ipm.engine.sending.budget import UNSEEN_TOKENS
+from ipm.engine.sending.budget import Need
 from ipm.engine.sending.live import LiveEffects
 from ipm.engine.sending.traffic import Ticket
 from ipm.engine.trial.effects import CallLost, Work
@@ -64,14 +64,14 @@ class _Link:
                 await asyncio.wait_for(self.actor.close.remote(), 10)
         ray.kill(self.actor)
 
-    def on_admit(self, number: int, priority: int, most_usd: float) -> None:
-        self._spawn(self._grant(number, priority, most_usd))
+    def on_admit(self, number: int, priority: int, need: Need) -> None:
+        self._spawn(self._grant(number, priority, need))
 
     def on_returned(self, ticket: Ticket, spent_usd: float | None) -> None:
         self._tickets -= Counter([ticket])
         self._traffic.returned(ticket, spent_usd)
 
-    def on_failed(self, ticket: Ticket, overloaded: bool, billed_usd: float) -> None:
+    def on_failed(self, ticket: Ticket, overloaded: bool, billed_usd: float | None) -> None:
         self._tickets -= Counter([ticket])
         self._traffic.failed(ticket, overloaded=overloaded, billed_usd=billed_usd)
 
@@ -100,9 +100,9 @@ class _Link:
         else:
             done.set_result(True)
 
-    async def _grant(self, number: int, priority: int, most_usd: float) -> None:
+    async def _grant(self, number: int, priority: int, need: Need) -> None:
         try:
-            ticket = await self._traffic.admit(priority, most_usd)
+            ticket = await self._traffic.admit(priority, need)
         except CallLost:
             self.outbox.post("turn", number, None, self._traffic.successes)
             return
@@ -128,7 +128,7 @@ class _Link:
         finally:
             self.alive = False
             for ticket in self._tickets.elements():
-                self._traffic.failed(ticket, billed_usd=ticket.most_usd)
+                self._traffic.failed(ticket, billed_usd=ticket.usual_usd)
             for assignment in self.assignments.values():
                 if not assignment.done.done():
                     assignment.done.set_result(False)
@@ -171,9 +171,6 @@ async def open_cluster(
     beside = {name: file.read_bytes() for files in imported for name, file in files if not name.startswith("..")}
     told = (build_hash(), info, sources, beside, design.script.read_bytes() if design.script else None)
     each_node = min(MOST_ACTORS_A_NODE, -(-design.operation.concurrency // _CONNECTIONS_A_WORKER))
-    for prices in filter(None, (model.prices for model in effects.models.all)):  # the workers' budgets decide nothing
-        budget = effects.dispatcher.traffic.budget
-        budget.unseen_usd = max(budget.unseen_usd, prices.most(0, UNSEEN_TOKENS))
     links = [_Link(actor, effects, recorder) for actor in place_actors(Worker, each_node)]
     try:
         try:

@@ -11,7 +11,7 @@ from ipm.cluster.mail import Outbox, RemoteCall, deliver
 from ipm.cluster.nodes import prepare_node
 from ipm.core.provider import TransientFault
 from ipm.engine.sending import preflight
-from ipm.engine.sending.budget import Budget
+from ipm.engine.sending.budget import Budget, Need
 from ipm.engine.sending.dispatch import Dispatcher, follow_up_lag
 from ipm.engine.sending.live import LiveEffects
 from ipm.engine.sending.models import open_models
@@ -21,6 +21,8 @@ from ipm.engine.trial.toolbox import Toolbox
 from ipm.engine.trial.unit import run_unit
 from ipm.errors import InputError
 from ipm.experiment.subject import subject_and_rungs
+from ipm.providers.endpoints import key_variables
+from ipm.redaction import find_secrets
 from ipm.sandbox.opening import open_sandbox
 from ipm.store.journal import encode_line
 from ipm.store.records import JournalRecord
@@ -36,10 +38,10 @@ class _RemoteTraffic(Traffic):
         self._numbers = itertools.count()
         self._asked: dict[int, asyncio.Future[Ticket | None]] = {}
 
-    async def admit(self, priority: int, most_usd: float) -> Ticket:
+    async def admit(self, priority: int, need: Need) -> Ticket:
         number = next(self._numbers)
         self._asked[number] = asyncio.get_running_loop().create_future()
-        self._outbox.post("admit", number, priority, most_usd)
+        self._outbox.post("admit", number, priority, need)
         if ticket := await self._asked[number]:
             return ticket
         raise CallLost
@@ -51,7 +53,7 @@ class _RemoteTraffic(Traffic):
     def returned(self, ticket: Ticket, spent_usd: float | None) -> None:
         self._outbox.post("returned", ticket, spent_usd)
 
-    def failed(self, ticket: Ticket, *, overloaded: bool = False, billed_usd: float = 0.0) -> None:
+    def failed(self, ticket: Ticket, *, overloaded: bool = False, billed_usd: float | None = None) -> None:
         self._outbox.post("failed", ticket, overloaded, billed_usd)
 
     def stop(self, reason: str) -> None:
@@ -74,6 +76,7 @@ class Worker:
         for name, source in beside.items():
             self._save(name, source)
         self._info, self._rungs = info, _rungs_of(info, code)
+        find_secrets(filter(None, [operation.program_dir]), key_variables(operation.api_key_env))
         models = open_models(
             settings, operation, Path(self._scratch.name), self._save("script.json", script) if script else None
         )
@@ -86,7 +89,7 @@ class Worker:
         self._traffic = _RemoteTraffic(self._outbox, operation.max_usd)
         retries, lag = operation.retries, follow_up_lag(operation)
         dispatcher = Dispatcher(self._traffic, retries, self._record, self._note_fault, lag)
-        self._effects = LiveEffects(models, dispatcher, Toolbox(sandbox), self._record, isolate=False)
+        self._effects = LiveEffects(models, dispatcher, Toolbox(sandbox), self._record, info)
         self._units: set[asyncio.Task[None]] = set()
 
     async def tell(self, calls: list[RemoteCall]) -> None:

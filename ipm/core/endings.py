@@ -14,5 +14,9 @@ class Crashed(Exception):
     """The agent failed. The message is recorded, unchanged, as the trial's reason."""
 
 
+class Unserved(Exception):
+    """The agent needed something that the gateway does not serve, so its answer is not the one it would give."""
+
+
 class CannotRun(InputError):
     """The fault is in the set-up and not in the agent, so nothing is scored and the run stops."""

@@ -44,6 +44,9 @@ class Wire(Record, frozen=True):
     untranslated: tuple[str, ...] = ()  # what the body holds that the request's other fields cannot say
 
 
+OPEN_ENDED_TOKENS = 32_000
+
+
 class Request(Record, frozen=True):
     messages: tuple[Message, ...]
     max_tokens: int
@@ -54,6 +57,7 @@ class Request(Record, frozen=True):
     response_format: dict[str, Any] | None = None  # as OpenAI's chat API writes it
     wire: Wire | None = None
     tool_choice: str | None = None  # required, none or tool:NAME; None leaves it to the model
+    open_ended: bool = False  # nobody set a token limit, and `max_tokens` is only for a model that must be given one
 
 
 class Usage(Record, frozen=True):

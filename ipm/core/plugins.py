@@ -13,6 +13,7 @@ from typing import Any
 from ipm.core.sources import hashes_of, imported_by
 from ipm.errors import InputError
 from ipm.files import hash_file, hash_value, read_text
+from ipm.redaction import redacted_error
 
 _folders: set[str] = set()  # those that were added to `sys.path`
 _neighbours: dict[str, tuple[Path, str]] = {}  # by module: the file that it last stood for, and that file's hash
@@ -139,4 +140,4 @@ def _offer_neighbours(file: Path) -> None:
 def _describe(error: BaseException, file: Path) -> str:
     lines = [frame.lineno for frame in traceback.extract_tb(error.__traceback__) if frame.filename == str(file)]
     place = f"{file.name}, line {lines[-1]}" if lines else file.name
-    return f"{place}: {type(error).__name__}: {error}"[:300]
+    return redacted_error(f"{place}: {type(error).__name__}: {error}")[:300]

@@ -34,6 +34,7 @@ class Call:
     think: bool = False
     tools: bool = False  # whether tools are offered, by either protocol
     cache: bool = False  # other calls will start as this one does, so a prompt cache is worth paying for
+    asked_for: str | None = None  # the model that the agent's own request names, unless --route sends it elsewhere
     on_event: Callable[[StreamEvent], None] | None = field(default=None, compare=False)  # asks a server to stream
 
 
@@ -47,6 +48,7 @@ class ProviderConfig:
     images: Path | None = None  # the folder that holds each `Image.name`
     script: Path | None = None  # for the scripted provider alone
     api_key_env: str | None = None  # the variable that holds this model's key, in place of the usual ones
+    usual_key: str = "IPM_API_KEY"  # the variable to read otherwise, for a server that is no cloud's own
 
 
 @dataclass(frozen=True)
@@ -58,6 +60,7 @@ class Traits:
     native_tools: bool | None = None  # None: only a probe can tell
     needs_preflight: bool = True  # False where a trial call could reveal nothing
     synthetic: bool = False
+    keeps_token_limit: bool = True  # False where it may bill reasoning beyond a request's limit
     pid: int | None = None  # of the local process that runs the model, where known
 
 

@@ -31,6 +31,7 @@ class SandboxTool(ABC):
     """A tool that runs a model's code, and so is offered only where that is allowed."""
 
     spec: ToolSpec
+    pure = True  # the sandbox keeps nothing, and reaches nothing
 
     @abstractmethod
     def run_in(self, sandbox: Sandbox, arguments: str) -> ToolResult:
@@ -38,6 +39,11 @@ class SandboxTool(ABC):
 
 
 AnyTool = Tool | SandboxTool
+
+
+def is_pure(tool: AnyTool) -> bool:
+    """Whether one result may stand for every use of the tool with the same arguments."""
+    return bool(getattr(tool, "pure", False))
 
 
 def malformed(fix: str) -> ToolResult:

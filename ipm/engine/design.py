@@ -1,5 +1,6 @@
 """A run worked out from its options, before anything is sent or written."""
 
+import json
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -17,9 +18,11 @@ from ipm.engine.build import build_hash
 from ipm.engine.trial.effects import Work
 from ipm.engine.trial.environments import Environments, find_environments
 from ipm.errors import InputError
-from ipm.experiment.settings import DEFAULT_MARGIN, Operation, Settings
+from ipm.experiment.settings import DEFAULT_MARGIN, OPTIONS, Operation, Settings
 from ipm.experiment.subject import subject_and_rungs
 from ipm.files import hash_file, hash_value
+from ipm.providers.endpoints import key_variables
+from ipm.redaction import find_secrets, redacted
 from ipm.store.identity import FOUND
 from ipm.store.run import Hashes, Order, RungInfo, Variant, hash_tasks
 from ipm.store.schedule import Schedule
@@ -69,7 +72,7 @@ class Design:
 
     @property
     def largest_reply(self) -> int:
-        return self.settings.max_tokens * max(rung.caps.reply_factor for rung in self.runnable)
+        return self.settings.reply_limit(max(rung.caps.reply_factor for rung in self.runnable))
 
     @property
     def plugins(self) -> dict[str, Plugin]:
@@ -135,7 +138,7 @@ def make_design(settings: Settings, operation: Operation, code: Code) -> Design:
     if settings.isolate and operation.ray:
         raise InputError("--isolate measures one trial at a time on this machine; leave out --ray")
     pack = load_pack(operation.suite, settings.pack)
-    tasks = pack.select(settings.tasks, settings.limit)
+    tasks = pack.select(settings.tasks, settings.limit, settings.limit_takes)
     variants = _variants(settings, tasks)
     tasks = [task for task in tasks if any(variant.applies_to(task) for variant in variants)]
     if settings.encoding == "image" and not any(item.image for task in tasks for item in exhibits(task)):
@@ -158,6 +161,9 @@ def make_design(settings: Settings, operation: Operation, code: Code) -> Design:
         "share": settings.share and not settings.isolate,
     }
     script = _script(settings, operation, pack)
+    folders = [operation.program_dir, *(rung.plugin.file.parent for rung in rungs if rung.plugin and rung.plugin.file)]
+    find_secrets(filter(None, folders), key_variables(operation.api_key_env))
+    _refuse_secrets(settings, operation)
     return Design(
         settings.model_copy(update=resolved),
         operation.with_paths(Path.resolve),
@@ -188,6 +194,16 @@ def _check_settings(settings: Settings) -> None:
         raise InputError("--verifier-price and --verifier-param need --verifier-model")
     if any(shown < 0 for shown in settings.demonstrations):
         raise InputError("--demonstrations takes numbers from 0 up")
+
+
+def _refuse_secrets(settings: Settings, operation: Operation) -> None:
+    options = settings.model_dump(mode="json") | operation.model_dump(mode="json", include={"program", "base_urls"})
+    for name, value in options.items():
+        if redacted(written := json.dumps(value).encode()) != written:
+            raise InputError(
+                f"{OPTIONS.get(name, OPTIONS['parts' if name == 'switches' else 'config']).spelling} holds the value "
+                "of a secret variable, and options are stored with the run; let the agent read that variable itself"
+            )
 
 
 def _script(settings: Settings, operation: Operation, pack: Pack) -> Path | None:

@@ -52,6 +52,6 @@ def estimate(design: Design) -> dict[str, Any]:
     preflight_roles += [VERIFIER_ROLES[0]] * (bool(settings.verifier_model) + bool(settings.verifier_params))
     preflight = [(role, _INSTRUCTION_TOKENS, design.largest_reply) for role in preflight_roles]
     least = totals(lambda caps: caps.least(), least_prompt, [])
-    most = totals(lambda caps: caps.most(settings.max_tokens), most_prompt, preflight)
+    most = totals(lambda caps: caps.most(settings.reply_limit()), most_prompt, preflight)
     ranges = {axis: {"least": least[axis], "most": most[axis]} for axis in least}
     return {"format_version": FORMAT_VERSION, "trials": design.trials, **ranges}

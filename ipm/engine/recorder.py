@@ -7,6 +7,7 @@ from ipm.core.provider import TransientFault
 from ipm.engine.guests.probation import Probation, failure_of, has_failed
 from ipm.engine.progress import Progress, Tally
 from ipm.engine.sending.traffic import Traffic
+from ipm.redaction import without_quotations
 from ipm.store.journal import Journal, JournalFull, encode_line
 from ipm.store.records import BilledRecord, CallRecord, JournalRecord, TrialRecord
 
@@ -16,7 +17,8 @@ _QUIET_SECONDS = 15  # between notices of failed attempts
 class Recorder:
     """Records that come before the run has a folder, from the preflight, wait for `open`."""
 
-    def __init__(self, traffic: Traffic, tally: Tally, progress: Progress) -> None:
+    def __init__(self, traffic: Traffic, tally: Tally, progress: Progress, sealed: bool) -> None:
+        self._sealed = sealed
         self.tally = tally
         self.notify = progress.notify
         self.probation = Probation()
@@ -62,7 +64,10 @@ class Recorder:
         elif isinstance(record, TrialRecord):
             self.tally.finished += 1
             if has_failed(record):
-                self._warn(record.rung, f"{failure_of(record)} (on {record.task}). Such trials are scored.")
+                fate = "unmeasured" if record.outcome == "unserved" else "scored"
+                self._warn(
+                    record.rung, f"{failure_of(record, self._sealed)} (on {record.task}). Such trials are {fate}."
+                )
             if record.blocked:
                 cure = "await there, or make the agent a plain `def`, which gets a thread"
                 self._warn(record.blocked, f"{record.blocked}, blocks the event loop and so slows the run; {cure}.")
@@ -76,7 +81,7 @@ class Recorder:
         self.tally.retries += 1
         if self._journal and time.monotonic() - self._last_notice > _QUIET_SECONDS:
             self._last_notice = time.monotonic()
-            self.notify(f"Retrying: {fault}")
+            self.notify(f"Retrying: {without_quotations(str(fault)) if self._sealed else fault}")
 
     async def tick(self) -> None:
         """Show progress and flush the journal to the disk, until cancelled."""

@@ -19,7 +19,7 @@ from ipm.engine.guests.probation import Probation
 from ipm.engine.progress import Progress, Tally
 from ipm.engine.recorder import Recorder
 from ipm.engine.sending import preflight
-from ipm.engine.sending.budget import Budget, most_usd
+from ipm.engine.sending.budget import Budget
 from ipm.engine.sending.dispatch import Dispatcher, follow_up_lag
 from ipm.engine.sending.live import LiveEffects
 from ipm.engine.sending.models import Models, open_models, servers_of
@@ -30,8 +30,10 @@ from ipm.engine.trial.unit import run_unit
 from ipm.errors import InputError
 from ipm.files import FORMAT_VERSION
 from ipm.meters.energy import open_meter
+from ipm.redaction import without_quotations
 from ipm.sandbox.opening import code_exec_allowed, open_sandbox
 from ipm.store import journal
+from ipm.store.consent import remember_run
 from ipm.store.records import StartRecord, StopRecord
 from ipm.store.run import KEY_VERSION, Local, Order, RunInfo, RunStore, Treatment, now
 from ipm.tasks.statement import exhibits
@@ -64,9 +66,12 @@ class Runner:
         if store.exists:
             check_same_run(store, design)
             store.remember_tasks(design.tasks)
-            history = read_history(store, keep_unpriced=operation.max_usd is not None)
-            self.traffic.budget.add(history.calls, history.usd + history.held_usd)  # a judge may yet draw on it
+            history = read_history(store)
+            self.traffic.budget.add(history.bill.calls, history.bill.usd)  # a judge may yet draw on it
+            self.traffic.budget.overrun_usd = history.bill.overrun_usd
             if history.complete:
+                if not self.goes_on:
+                    self.progress.notify(f"{store.folder} has all its trials, so they are only scored.")
                 return None
             check_same_tools(store, design)
             if not self.goes_on:
@@ -74,9 +79,9 @@ class Runner:
                 self.progress.notify(f"Resuming {store.folder}: {done}.")
         course = self.set_course()
         trials = history.wanted or design.schedule(course.order).trials
-        tally = Tally(trials, history.trials, history.calls, history.usd or None)
-        recorder = Recorder(self.traffic, tally, self.progress)
-        recorder.probation = Probation(design.runnable, history.rungs)
+        tally = Tally(trials, history.trials, history.bill.calls, history.bill.spent_usd or None)
+        recorder = Recorder(self.traffic, tally, self.progress, design.pack.info.sealed)
+        recorder.probation = Probation(design.runnable, history.rungs, design.pack.info.sealed)
         dispatcher = Dispatcher(
             self.traffic, operation.retries, recorder.record, recorder.note_fault, follow_up_lag(operation)
         )
@@ -98,8 +103,6 @@ class Runner:
                 stack.callback(meter.close)
             toolbox = await self._open_toolbox()
             stack.callback(toolbox.close)
-            if store.exists:
-                self._hold_for_earlier_calls(history, models)
             # Twice as many units as connections, so that tools and back-off never leave a connection idle.
             self._lanes = 1 if design.settings.isolate else 2 * operation.concurrency
             if operation.batch or history.jobs.open:  # a job that is paid for is collected, flag or no flag
@@ -108,13 +111,15 @@ class Runner:
                 store.set_local(self._local())
             else:
                 await self._create(models, dispatcher, toolbox, course.order, trials)
+            remember_run(store.info)
             file = journal.Journal(store.journal)
             stack.callback(file.close)
             build, run_hash = design.hashes.build, store.run_hash()
             late = tuple(deviation for deviation in self.deviations if deviation not in store.info.deviations)
-            recorder.open(file, StartRecord(FORMAT_VERSION, now(), build, run_hash, operation.concurrency, late))
+            start = StartRecord(FORMAT_VERSION, now(), build, run_hash, operation.concurrency, late, operation.max_usd)
+            recorder.open(file, start)
             effects = LiveEffects(
-                models, dispatcher, toolbox, recorder.record, design.settings.isolate, design.environments
+                models, dispatcher, toolbox, recorder.record, store.info, design.environments, history.asked_for
             )
             run_one: UnitRunner = partial(run_unit, store.info, design.runnable, effects=effects)
             if self.spread:
@@ -203,14 +208,6 @@ class Runner:
         servers, stamps = servers_of(self.design.settings, operation), stamps_of(self.design.settings)
         return Local(operation=operation, scaffolds=self.design.code_files, servers=servers, stamps=stamps)
 
-    def _hold_for_earlier_calls(self, history: History, models: Models) -> None:
-        self.traffic.budget.overrun_usd = history.overrun_usd
-        if self.traffic.budget.max_usd is not None:
-            prices = {model.name: model.prices for model in models.all}
-            for record in history.unpriced:
-                if known := prices[record.model]:
-                    self.traffic.budget.add(0, most_usd(record.request, known))
-
     async def _finish_units(
         self, course: Course, history: History, run_one: UnitRunner, effects: LiveEffects, recorder: Recorder
     ) -> str | None:
@@ -233,6 +230,8 @@ class Runner:
             if pending and self.design.settings.until_settled:
                 lost = f"the next look at the scores waits for a lost call ({effects.last_loss})"
             reason = (self.traffic.stop_reason or paused or lost) if pending else None
+            if reason and self.design.pack.info.sealed:
+                reason = without_quotations(reason)
             joules = meter.joules() if meter else None
             recorder.record(StopRecord(now(), round(time.monotonic() - started, 3), reason, joules))
         if isinstance(effects.last_loss, SetupFault) and not recorder.tally.calls:

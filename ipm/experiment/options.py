@@ -11,12 +11,12 @@ from pydantic import ValidationError
 
 from ipm.agents.ladder.config import MOST_TURNS, PROMPT_VERSION, read_config
 from ipm.agents.program.switch import Switch
-from ipm.agents.rungs import Code
+from ipm.agents.rungs import Code, names_own_code
 from ipm.core import plugins
 from ipm.errors import InputError
 from ipm.experiment.flags import Option
 from ipm.experiment.settings import AUTO_REPEATS, OPTIONS, Launch, Operation, Settings
-from ipm.files import Document, first_problem, validate
+from ipm.files import MOST_DEPTH, Document, check_depth, first_problem, validate
 from ipm.providers.endpoints import check_base_url
 from ipm.providers.params import check_params
 
@@ -51,12 +51,14 @@ def read_options(
     given, code = dict(options), dict(code or {})
     if settings is None:
         given.setdefault("prompt_version", PROMPT_VERSION)
+        if given.keys() & {"agent", "program"} or names_own_code(given.get("ladder", "")):
+            given.setdefault("max_tokens", None)
     elif settings.environment and "environment" not in given:  # a stored run or plan may be a stranger's
         raise InputError(
             f"the environment {settings.environment} runs on this machine, so only where you name it; add --environment"
         )
     settings, operation = settings or Settings(), operation or Operation()
-    for name in (name for name in options if OPTIONS[name].flag.code):
+    for name in (name for name in options if name in OPTIONS and OPTIONS[name].flag.code):
         if not isinstance(given[name], str):
             plugin = plugins.given(given[name])
             given[name], code[plugin.name] = plugin.name, plugin
@@ -78,6 +80,8 @@ def read_options(
         given |= {"parts": tuple(table), "switches": switches}
     if given.keys() & {"agent", "program"} and "ladder" not in given and settings.agent is None:
         given["ladder"] = "steps"
+    if given.get("limit") is not None:
+        given.setdefault("limit_takes", "sample")
     if "k" in given:
         given["repeated_tasks"] = None
         given.update(AUTO_REPEATS if str(given["k"]).lower() == OPTIONS["k"].flag.word else {})
@@ -127,9 +131,13 @@ def _key_and_value(option: Option, text: str) -> tuple[str, Any]:
     if not key.strip() or not equals:
         raise InputError(f"{option.spelling} {text} is not {option.flag.metavar}; write a name, then =, then a value")
     try:
-        return key.strip(), json.loads(value, parse_constant=str)
+        read = json.loads(value, parse_constant=str)
     except ValueError:
         return key.strip(), value
+    except RecursionError:
+        raise InputError(f"{option.spelling} {key} is nested over {MOST_DEPTH} deep; flatten it") from None
+    check_depth(read, f"{option.spelling} {key}")
+    return key.strip(), read
 
 
 def _updated(document: D, given: Mapping[str, Any]) -> D:

@@ -8,6 +8,7 @@ from pydantic import Field
 
 from ipm.agents.ladder.config import PROMPT_VERSION, ScaffoldConfig
 from ipm.agents.program.switch import Switch
+from ipm.core.messages import OPEN_ENDED_TOKENS
 from ipm.core.provider import ROUTE
 from ipm.experiment.flags import Flag, Group, options_of
 from ipm.experiment.importing import Importing, Marking
@@ -19,6 +20,7 @@ Metric = Literal["quality", "strict", "solved"]
 
 VERIFIER_ROLES = ("verify", "check")  # the calls that go to --verifier-model
 AUTO = "auto"
+RUNS = Path("trials")  # where a run goes, unless --out says otherwise
 
 EVERYDAY, TASKS, DATA, MODEL, AGENT, SPENDING, RUNNING, PUBLISHING = Group
 
@@ -53,8 +55,9 @@ class Settings(Stored):
         ),
     ] = "A0..A5"
     limit: Annotated[
-        int | None, Field(ge=1), Flag(EVERYDAY, "N", "Only N tasks: the first of each family, in turn.")
+        int | None, Field(ge=1), Flag(EVERYDAY, "N", "Only a seeded sample of N tasks. A larger N adds to it.")
     ] = None
+    limit_takes: Literal["first", "sample"] = "first"  # stored runs and plans without this took each family's first
     k: Annotated[
         int,
         Field(ge=1, le=10_000),
@@ -83,7 +86,9 @@ class Settings(Stored):
     ] = ()
 
     max_tokens: Annotated[
-        int, Field(ge=1, le=10_000_000), Flag(MODEL, "N", "A reply's token limit; rungs that think get twice this.")
+        int | None,
+        Field(ge=1, le=10_000_000),
+        Flag(MODEL, "N", "A reply's token limit; thinking doubles it. Default: none for your own agent, else 2048."),
     ] = 2048
     temperature: Annotated[
         Literal[0, "default"], Flag(MODEL, "0|default", "Give `default` if the model refuses temperature 0.")
@@ -119,7 +124,7 @@ class Settings(Stored):
         float,
         Field(gt=0, allow_inf_nan=False),
         Flag(AGENT, "SECONDS", "For one trial of your own agent, not counting its waits for the model."),
-    ] = 600
+    ] = 3600
     control: Annotated[
         Literal["vote"] | None, Flag(AGENT, None, "Compare the top rung with a plain vote that costs the same.")
     ] = None
@@ -132,7 +137,7 @@ class Settings(Stored):
     found_parts: tuple[str, ...] | None = None  # what `auto` stood for
     switches: dict[str, Switch] = {}  # from a table of parts
     trial_calls: Annotated[
-        int | None, Field(ge=1), Flag(AGENT, "N", "The most calls in one trial of the program. Default: as on A5.")
+        int | None, Field(ge=1), Flag(AGENT, "N", "The most calls in one trial of the program. Default: 1000.")
     ] = None
     routes: Annotated[
         dict[str, str], Flag(AGENT, "NAME=PROVIDER/NAME", "Send requests that name this model to another.", "route")
@@ -161,6 +166,10 @@ class Settings(Stored):
         bool, Flag(RUNNING, None, "One trial at a time with no sharing, for true time, energy and memory.")
     ] = False
     dev: Annotated[bool, Flag(PUBLISHING, None, "Mark this as a development run, which allows k below 3.")] = False
+
+    def reply_limit(self, factor: int = 1) -> int:
+        """For `Request.max_tokens`. `factor` is 2 for a call that thinks."""
+        return OPEN_ENDED_TOKENS if self.max_tokens is None else self.max_tokens * factor
 
     def model_for(self, role: str) -> str:
         routed = self.routes.get(role.removeprefix(ROUTE)) if role.startswith(ROUTE) else None
@@ -254,12 +263,12 @@ class Shortcuts(Document):
 class Launch(Document):
     """Options of one `ipm run` command, which are no part of the run."""
 
-    out: Annotated[Path | None, Flag(EVERYDAY, "DIR", "The run's folder. The same command again resumes it.")] = None
+    out: Annotated[Path | None, Flag(EVERYDAY, "DIR", "The run's folder. If it is unfinished, it is resumed.")] = None
     dry_run: Annotated[bool, Flag(SPENDING, None, "Say what the run could cost, and send nothing.")] = False
     pilot: Annotated[
         int | None, Field(ge=1), Flag(SPENDING, "N", "Run the first N tasks, forecast the whole run's cost, and stop.")
     ] = None
-    fresh: Annotated[bool, Flag(SPENDING, None, "Pay for a new run, though the same one has finished.")] = False
+    fresh: Annotated[bool, Flag(SPENDING, None, "Start a new run, though the same one is unfinished.")] = False
     plan: Annotated[Path | None, Flag(PUBLISHING, "FILE", "Run what `ipm plan` fixed.")] = None
     deviation: Annotated[
         str | None, Flag(PUBLISHING, "REASON", "Why the run departs from its plan. Every report lists it.")

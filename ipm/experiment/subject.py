@@ -10,12 +10,16 @@ from ipm.agents.control import control_rung
 from ipm.agents.function import check_parts
 from ipm.agents.program.agent import Program
 from ipm.agents.program.command import Command
+from ipm.agents.program.folder import Folder
 from ipm.agents.rungs import Code, Layout, Rung, Subject, parse_ladder, subject_of
 from ipm.core import sources
 from ipm.core.plugins import Plugin
 from ipm.errors import InputError
-from ipm.experiment.settings import AUTO, Operation, Settings
+from ipm.experiment.settings import AUTO, RUNS, Operation, Settings
 from ipm.files import hash_value
+from ipm.tasks.manifest import PRIVATE
+from ipm.tasks.origins import origins
+from ipm.tasks.suite import BUILT_IN
 
 
 def subject_and_rungs(
@@ -70,8 +74,22 @@ def _program(settings: Settings, operation: Operation) -> Subject:
     hashes = sources.hashes_of(files := command.files())
     known = {files[name]: hashes[name] for name in files}
     keys = (operation.api_key_env,) if operation.api_key_env else ()
-    program = Program(command, parts, settings.switches, settings.trial_calls, known, keys)
+    program = Program(
+        command,
+        Folder.survey(command.folder, _private(operation)),
+        parts,
+        settings.switches,
+        settings.trial_calls,
+        known,
+        keys,
+    )
     return Subject(settings.scaffold, program, Plugin(command.name, program, None, hash_value(command.identity)))
+
+
+def _private(operation: Operation) -> list[Path]:
+    """The references, the files that the tasks were imported from, and the default place of runs."""
+    suite = operation.suite or BUILT_IN
+    return [suite / PRIVATE, *origins(suite), RUNS, *operation.reuse]
 
 
 def _imported(plugin: Plugin) -> sources.Files:

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from importlib import import_module
 from typing import Any, Literal
 
-from ipm.providers.endpoints import Redactor, key_variables
+from ipm.providers.endpoints import key_redactor, key_variables
 
 _OPENAI_URLS = ("OPENAI_BASE_URL", "OPENAI_API_BASE")
 _ANTHROPIC_URLS = ("ANTHROPIC_BASE_URL", "ANTHROPIC_API_URL", "ANTHROPIC_API_BASE")
@@ -22,7 +22,7 @@ class Access:
     def environment(self, more_keys: Iterable[str]) -> dict[str, str]:
         """This process's own, less every variable that holds one of its keys."""
         keys = key_variables(*more_keys)
-        redact = Redactor(*keys)
+        redact = key_redactor(*keys)
         kept = {
             name: value
             for name, value in os.environ.items()

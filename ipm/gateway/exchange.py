@@ -2,6 +2,7 @@
 
 import asyncio
 import hashlib
+import time
 from functools import cached_property
 
 import msgspec
@@ -21,6 +22,7 @@ Failed = tuple[int, Json]
 class Exchange:
     def __init__(self, line: Line, api: ApiName, body: Json, asked: Asked) -> None:
         self._line, self._api, self._body, self._asked = line, api, body, asked
+        self._arrived = time.monotonic()
 
     async def answer(self, request: web.BaseRequest) -> web.StreamResponse:
         if self._body.get("stream"):
@@ -29,7 +31,7 @@ class Exchange:
         try:
             await asyncio.wait([call])
         except asyncio.CancelledError:
-            self._line.hung_up(self._asked, call)
+            self._line.hung_up(self._asked, call, time.monotonic() - self._arrived)
             raise
         if failed := _failure(call):
             return json_response(failed[1], failed[0])
@@ -57,7 +59,8 @@ class Exchange:
                     ready, waiting[:] = b"".join(waiting), []
                     await response.write(ready)
         except (asyncio.CancelledError, ConnectionError):
-            self._line.hung_up(self._asked, call)
+            # Queueing and retries come before the first event. A client that leaves later has had what it wanted.
+            self._line.hung_up(self._asked, call, 0 if response.prepared else time.monotonic() - self._arrived)
             raise
         if (failed := _failure(call)) and not response.prepared:
             return json_response(failed[1], failed[0])

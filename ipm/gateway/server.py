@@ -21,6 +21,7 @@ _APIS: dict[str, ApiName] = {"/chat/completions": "chat", "/responses": "respons
 _COUNT_TOKENS = "/messages/count_tokens"
 _PASSED_HEADERS = ("anthropic-version", "anthropic-beta")
 _BYTES_A_TOKEN = 4
+_TOKEN_START = "ipm-trial-"
 
 
 class Gateway:
@@ -33,7 +34,7 @@ class Gateway:
         loop.call_soon_threadsafe(self._start, context=Context())  # so that it inherits nothing from one trial
 
     def open(self, line: Line) -> Access:
-        token = f"ipm-trial-{secrets.token_hex(16)}"
+        token = _TOKEN_START + secrets.token_hex(16)
         self._lines[token] = line
         return Access(self.url, token)
 
@@ -66,17 +67,24 @@ class Gateway:
         token = next((each for each in offered if each in self._lines), "")
         if (line := self._lines.get(token)) is None:
             advice = "use the key that ipm put in OPENAI_API_KEY or ANTHROPIC_API_KEY, while the trial lasts"
+            if request.method == "POST" and not any(each.startswith(_TOKEN_START) for each in offered):
+                for suspect in list(self._lines.values()):  # there is no telling which trial sent it
+                    suspect.unserved(f"a request for {request.path[:80]} came with a key of its own; {advice}")
             return refusal(401, f"the API key is not that of a running trial; {advice}", "invalid_api_key")
         if request.method == "GET" and path.startswith("/models"):
             return _models(line, path.removeprefix("/models").lstrip("/"))
         if request.method != "POST" or path not in (*_APIS, _COUNT_TOKENS):
             served = ", ".join(f"/v1{each}" for each in _APIS)
-            return refusal(404, f"the gateway has no {request.method} {request.path}; it serves {served}")
+            why = f"the gateway has no {request.method} {request.path[:80]}; it serves {served}"
+            if path and request.method not in ("HEAD", "OPTIONS") and "upgrade" not in headers:  # these are probes
+                line.unserved(why)
+            return refusal(404, why)
         content = bytearray()
         while len(content) <= MOST_REQUEST_BYTES and (chunk := await request.content.readany()):
             content += chunk
         if len(content) > MOST_REQUEST_BYTES:
-            return refusal(413, f"the request is over {MOST_REQUEST_BYTES >> 20} MB")
+            line.unserved(why := f"a request was over the gateway's limit of {MOST_REQUEST_BYTES >> 20} MB")
+            return refusal(413, why)
         if path == _COUNT_TOKENS:
             return json_response({"input_tokens": 1 + len(content) // _BYTES_A_TOKEN})
         body = decode(Access(self.url, token).masked(bytes(content)))

@@ -38,6 +38,7 @@ class PriceList:
     billed: Callable[[str | None, datetime], "PriceList"] | None = field(
         default=None, compare=False
     )  # by tier and time
+    context_tokens: int | None = None  # where the price list gives it
 
     def listed(self, usage: Usage) -> float | None:
         """The price with no discount for a cache or for the hour, so that the order of calls favours no rung."""
@@ -129,7 +130,7 @@ def _published(name: str, provider: str | None, url: str, context: dict[str, str
     if any(prices.input_mtok is None or prices.output_mtok is None for prices in day):
         return None
     dearest = max(map(_read, day), key=lambda prices: prices.most(1000, 1000))
-    return replace(dearest, billed=lru_cache(16)(partial(_billed, model, context)))
+    return replace(dearest, billed=lru_cache(16)(partial(_billed, model, context)), context_tokens=model.context_window)
 
 
 def _billed(model: Any, asked: dict[str, str], tier: str | None, when: datetime) -> PriceList:

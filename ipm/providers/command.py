@@ -15,7 +15,7 @@ import msgspec
 from ipm.core.messages import Message, Reply, Request, Usage
 from ipm.core.provider import Call, ProviderConfig, SetupFault, Traits, TransientFault
 from ipm.files import FORMAT_VERSION
-from ipm.providers.endpoints import Redactor
+from ipm.providers.endpoints import key_redactor
 from ipm.providers.params import check_params
 from ipm.providers.system import allow_open_files
 from ipm.providers.wire import Json, decode, excerpt
@@ -23,7 +23,7 @@ from ipm.tasks.statement import text_of
 from ipm.text import printable
 
 MOST_OUTPUT_BYTES = 16 * 2**20
-_KEPT_ERROR_BYTES = 4096
+_KEPT_ERROR_BYTES = 16_384  # more than is shown, so that no secret is cut in two before it is redacted
 _DRAIN_SECONDS = 2.0
 _TRIES = 3
 # Not the tags or the difficulty: they describe a task to the reader of a report, and may give its rule away.
@@ -55,7 +55,7 @@ class CommandProvider:
         self._config = config
         self._label = printable(f"command/{config.name}")
         self._arguments = _command_line(config.name)
-        self._redact = Redactor()
+        self._redact = key_redactor()
         self._running = 0
         self._has_worked = False
         self._failures = 0

@@ -12,7 +12,7 @@ import aiohttp
 
 from ipm.core.messages import Usage
 from ipm.core.provider import SetupFault, TransientFault
-from ipm.providers.endpoints import Endpoint, Redactor
+from ipm.providers.endpoints import Endpoint, key_redactor
 from ipm.providers.system import allow_open_files
 
 CONNECT_SECONDS = 10.0
@@ -34,7 +34,7 @@ class Connection:
 
     def __init__(self, endpoint: Endpoint, connections: int) -> None:
         self._endpoint = endpoint
-        self.redact = Redactor(endpoint.key_variable)
+        self.redact = key_redactor(endpoint.key_variable)
         allow_open_files(connections)
         self._session = aiohttp.ClientSession(
             connector=aiohttp.TCPConnector(

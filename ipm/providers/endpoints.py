@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
 from ipm.core.provider import SetupFault
+from ipm.redaction import Redactor
 from ipm.text import printable
 
 DEFAULT_URLS = {
@@ -16,9 +17,9 @@ DEFAULT_URLS = {
     "vllm": "http://127.0.0.1:8000/v1",
     "llamacpp": "http://127.0.0.1:8080/v1",
 }
-OTHER_KEY = "IPM_API_KEY"
+OTHER_KEY, VERIFIER_KEY = "IPM_API_KEY", "IPM_VERIFIER_API_KEY"
 CLOUD_KEYS = {"openai": ("OPENAI_API_KEY",), "anthropic": ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN")}
-KEY_VARIABLES = (OTHER_KEY, "OPENAI_ADMIN_KEY", *CLOUD_KEYS["openai"], *CLOUD_KEYS["anthropic"])
+KEY_VARIABLES = (OTHER_KEY, VERIFIER_KEY, "OPENAI_ADMIN_KEY", *CLOUD_KEYS["openai"], *CLOUD_KEYS["anthropic"])
 _NAMED: set[str] = set()  # every api_key_env that this process has read
 _CLOUD_HOSTS = {"openai": r"([a-z]+\.)?api\.openai\.com", "anthropic": r"api\.anthropic\.com"}
 _EXAMPLE = "http://127.0.0.1:8000/v1"
@@ -55,7 +56,7 @@ def check_base_url(url: str, source: str = "--base-url") -> str:
             f"{source} has Azure's ?api-version=, which its current API does without; use "
             f"https://RESOURCE.openai.azure.com/openai/v1, --model openai/DEPLOYMENT, and the key in {OTHER_KEY}"
         )
-    if re.search("[@?#]", url) or Redactor()(os.fsencode(url)) != os.fsencode(url):
+    if re.search("[@?#]", url) or key_redactor()(os.fsencode(url)) != os.fsencode(url):
         raise SetupFault(
             f"{source} holds a password, a key or a query, and URLs are stored with the run; "
             f"remove it, and put the key in {OTHER_KEY}"
@@ -104,10 +105,12 @@ def is_cloud(provider: str, url: str) -> bool:
     )
 
 
-def find_endpoint(provider: str, base_url: str | None, api_key_env: str | None = None) -> Endpoint:
+def find_endpoint(
+    provider: str, base_url: str | None, api_key_env: str | None = None, usual_key: str = OTHER_KEY
+) -> Endpoint:
     url = resolve_url(provider, base_url)
     cloud = is_cloud(provider, url)
-    variables = CLOUD_KEYS[provider] if cloud else (OTHER_KEY,)
+    variables = CLOUD_KEYS[provider] if cloud else (usual_key,)
     if api_key_env is not None:
         if not re.fullmatch(r"[A-Za-z_]\w*", api_key_env, re.ASCII):  # it may be the key itself, so it is not repeated
             raise SetupFault("api_key_env takes the name of the variable that holds the key, such as GROQ_API_KEY")
@@ -129,17 +132,6 @@ def key_variables(*more: str | None) -> set[str]:
     return {*KEY_VARIABLES, *_NAMED, *filter(None, more)}
 
 
-class Redactor:
-    """Takes the keys that this process knows out of what a server or a program sent back."""
-
-    def __init__(self, *more_variables: str | None) -> None:
-        keys = {os.environ.get(name, "").strip() for name in key_variables(*more_variables)}
-        # A placeholder such as "EMPTY" or "12345678" is no secret, and may well be part of an honest reply.
-        secrets = {key for key in keys if len(key) >= 16 or (len(key) >= 8 and not (key.isalpha() or key.isdigit()))}
-        spellings = {spelling for key in secrets for spelling in (key, key.replace("/", r"\/"))}
-        self._secrets = sorted(map(os.fsencode, spellings), key=len, reverse=True)
-
-    def __call__(self, content: bytes) -> bytes:
-        for secret in self._secrets:
-            content = content.replace(secret, b"[key]")
-        return content
+def key_redactor(*more_variables: str | None) -> Redactor:
+    """Takes the API keys that this process knows out of what a server or a program sent back."""
+    return Redactor(os.environ.get(name, "") for name in key_variables(*more_variables))

@@ -135,6 +135,12 @@ def room_for_reply(failure: Failure) -> int | None:
     return int(window[1]) - int(prompt[1]) if window and prompt else None
 
 
+def longest_reply(failure: Failure) -> int | None:
+    """The model's own most output tokens, where a server refused a higher limit."""
+    found = re.search(r"max_tokens: \d+ > (\d+)", failure.message)
+    return int(found[1]) if found else None
+
+
 def is_out_of_money(failure: Failure) -> bool:
     return failure.status == 402 or (failure.status < 500 and failure.says(_QUOTA))
 

@@ -66,7 +66,7 @@ def lengthened(request: Request) -> Request:
     content = messages[first].content
     longer = content + _PADDING if isinstance(content, str) else (_PADDING, *content)
     messages[first] = msgspec.structs.replace(messages[first], content=longer)
-    return msgspec.structs.replace(request, messages=tuple(messages), max_tokens=1, wire=None)
+    return msgspec.structs.replace(request, messages=tuple(messages), max_tokens=1, open_ended=False, wire=None)
 
 
 def _texts(message: Message) -> list[str]:

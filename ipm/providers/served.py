@@ -21,6 +21,7 @@ from ipm.providers.failures import (
     fault,
     is_about_the_request,
     key_refused,
+    longest_reply,
     outcome,
     room_for_reply,
 )
@@ -31,6 +32,7 @@ from ipm.providers.wire import Json, as_count, as_object, as_objects, decode, ex
 DESCRIBE_SECONDS = 8.0
 LONG_REPLY_TOKENS = 8192  # a longer reply is streamed, and gets --timeout once for each 8,192 tokens
 _PASSED_HEADERS = ("anthropic-version", "anthropic-beta")
+_DEMANDS_A_LIMIT = "anthropic"
 _SILENT_TOKENS = 8  # a model that says nothing uses no more
 
 
@@ -42,7 +44,7 @@ class ServedProvider(ABC):
         check_params(config.params)
         self.config = config
         self.params = dict(config.params)
-        self.endpoint = find_endpoint(self.provider, config.base_url, config.api_key_env)
+        self.endpoint = find_endpoint(self.provider, config.base_url, config.api_key_env, config.usual_key)
         self.refused: set[str] = set()  # fields of ipm's own adding that this server does not take
         self.server = Server(software="ollama" if self.provider == "ollama" else None)
         plain = {"content-type": "application/json", "accept": "application/json", "user-agent": "ipm"}
@@ -95,7 +97,8 @@ class ServedProvider(ABC):
         """The API and the body that the request goes as, not streamed. Raises FieldRefused."""
         name = self.api_for(request)
         body = APIS[name].with_params(APIS[name].write(request, self.config.name, self.config.images), self.params)
-        return name, self.adapted(name, body, request, call)
+        body = self.adapted(name, body, request, call)
+        return name, _without_limit(name, body) if request.open_ended and name != _DEMANDS_A_LIMIT else body
 
     def read(self, api: ApiName, body: Json, request: Request) -> Reply:
         """What a 200's body means. Raises as `complete` does."""
@@ -118,6 +121,7 @@ class ServedProvider(ABC):
             context_tokens=self.server.context_tokens,
             local=local,
             pid=pid,
+            keeps_token_limit=self.endpoint.cloud or self.server.software is not None,
             native_tools=True if self.endpoint.cloud and self.provider == "anthropic" else None,
         )
 
@@ -144,9 +148,9 @@ class ServedProvider(ABC):
         for _ in range(6):  # a refused request costs nothing
             name, body = self.write(request, call)
             if limit != request.max_tokens:
-                field = next(field for field in APIS[name].LIMITS if field in body)
-                body = body | {field: limit} if limit else {key: body[key] for key in body if key != field}
-            if (call.on_event or request.max_tokens > LONG_REPLY_TOKENS) and "stream" not in self.refused:
+                body = _without_limit(name, body) | ({self.limit_field(name): limit} if limit else {})
+            is_long = any(body.get(field, 0) > LONG_REPLY_TOKENS for field in APIS[name].LIMITS)
+            if (call.on_event or is_long) and "stream" not in self.refused:
                 body = APIS[name].streamed(body)
             result, _ = await self._post(name, body, request, call, self.headers)
             if isinstance(result, Reply):
@@ -154,7 +158,7 @@ class ServedProvider(ABC):
             if result.status not in (400, 404, 422):
                 break
             if not self.learn(body, result, request):
-                room = room_for_reply(result)
+                room = room_for_reply(result) or (longest_reply(result) if request.open_ended else None)
                 if room is None or not 0 < room < (limit or 0):
                     break
                 # The prompt fits, so the reply gets what is left, as it does on servers that don't add the two up.
@@ -169,8 +173,9 @@ class ServedProvider(ABC):
         assert wire
         api = APIS[wire.api]
         body = api.with_params(wire.body, self.params) | {"model": self.config.name}
-        if not any(body.get(field) for field in api.LIMITS):  # a budget can hold only against a limit
+        if not any(body.get(field) for field in api.LIMITS):  # then any limit is --max-tokens, or a budget's
             body[self.limit_field(wire.api)] = request.max_tokens // (as_count(body.get("n")) or 1)
+            return _without_limit(wire.api, body) if request.open_ended and wire.api != _DEMANDS_A_LIMIT else body
         return body
 
     async def _pass_on(self, request: Request, call: Call) -> Reply:
@@ -183,6 +188,9 @@ class ServedProvider(ABC):
         result, whole = await self._post(wire.api, body, request, call, self.headers | passed, wire.query)
         if isinstance(result, Reply):
             return replace(result, wire=whole)
+        added = (field for field in api.LIMITS if field in body and not wire.body.get(field))
+        if any(map(result.blames, added)):  # the program never sent that field, so the error is not its to handle
+            raise self.fault(result, request)
         if is_about_the_request(result) and not outcome(result):
             reply = Reply("", "refused", result.usage or UNREAD, refusal=excerpt(result.message) or "rejected")
         else:
@@ -222,7 +230,10 @@ class ServedProvider(ABC):
 
     def _result(self, name: ApiName, body: Json, request: Request, content: bytes | None = None) -> Reply | Failure:
         if reply := APIS[name].read(body):
-            return reply if reply.text.strip() else _named_silence(reply, request)
+            reply = reply if reply.text.strip() else _named_silence(reply, request)
+            if reply.finish == "empty" and not reply.usage.output:  # a model that chooses silence still uses a token
+                raise TransientFault(f"{self.endpoint.url} sent an empty reply with no output token", usage=reply.usage)
+            return reply
         counted = APIS[name].usage(body)
         usage = counted if counted.input else None
         if body.get("error"):  # gateways send the 200 first, and learn of the error later
@@ -266,6 +277,10 @@ class ServedProvider(ABC):
             return verdict == "cut"
         longer = await self._ask(ollama.lengthened(request), Call(None, "probe"))
         return longer.usage.input == counted
+
+
+def _without_limit(api: ApiName, body: Json) -> Json:
+    return {name: value for name, value in body.items() if name not in APIS[api].LIMITS}
 
 
 def _named_silence(reply: Reply, request: Request) -> Reply:

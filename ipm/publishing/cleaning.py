@@ -13,12 +13,15 @@ from ipm.places import without_paths, without_places
 from ipm.publishing.checks.hashes import image_names
 from ipm.publishing.checks.replay import archived_source, source_file
 from ipm.publishing.portable import portable_settings
+from ipm.redaction import redacted_error
 from ipm.scoring.scores import TrialScore, read_scores, read_scores_header, write_scores
 from ipm.store import journal
+from ipm.store.bill import Bill
 from ipm.store.records import (
     BilledRecord,
     CallRecord,
     JournalRecord,
+    SentRecord,
     StartRecord,
     StopRecord,
     ToolRecord,
@@ -55,12 +58,15 @@ def clean_copy(store: RunStore, folder: Path) -> RunStore:
 
 
 def _clean_records(store: RunStore, copy: RunStore) -> Iterator[JournalRecord]:
-    info, run_hash = store.info, copy.run_hash()
+    info, run_hash, bill = store.info, copy.run_hash(), Bill()
 
     def clean(effect: Effect) -> Effect:
         return effect if isinstance(effect, ToolRecord) else _clean_call(effect, info, copy.info)
 
     for _, record, recorded, _ in Units(store).read(store.journal):
+        bill.see(record)
+        if isinstance(record, SentRecord):
+            continue
         if isinstance(record, StartRecord):
             yield replace(record, run_hash=run_hash)
         elif isinstance(record, StopRecord):
@@ -71,6 +77,8 @@ def _clean_records(store: RunStore, copy: RunStore) -> Iterator[JournalRecord]:
             yield _clean_trial(record, [clean(recorded.effects[key]) for key in record.calls])
         else:
             yield clean(record) if isinstance(record, CallRecord) else record
+    # Of the notes that a call was about to leave, only those that no reply followed say anything.
+    yield from (replace(sent, key=f"lost {n}", model=without_paths(sent.model)) for n, sent in enumerate(bill.lost))
 
 
 def _clean_call(call: CallRecord, info: RunInfo, clean: RunInfo) -> CallRecord:
@@ -97,7 +105,9 @@ def _new_key(call: CallRecord, info: RunInfo, clean: RunInfo) -> str:
 
 def _clean_trial(trial: TrialRecord, cleaned: list[Effect]) -> TrialRecord:
     used = sorted(cleaned, key=lambda each: (each.role, each.sample, each.step, each.key))
-    reason = without_places(trial.reason) if trial.reason and trial.outcome == "scaffold_error" else trial.reason
+    reason = trial.reason
+    if reason and trial.outcome == "scaffold_error":
+        reason = without_places(redacted_error(reason))
     return replace(trial, calls=tuple(effect.key for effect in used), evidence=digest(*used), reason=reason, log=None)
 
 

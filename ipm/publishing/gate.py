@@ -67,7 +67,7 @@ def inspect(store: RunStore, references: References, expect_curve: bool) -> Insp
         problems = {
             "curve": _off_curve(trial, quality),
             "candidates": _unbalanced(trial, used),
-            "caps": _over_caps(trial, used, store.info.settings.scaffold, store.info.settings.max_tokens),
+            "caps": _over_caps(trial, used, store.info.settings.scaffold, store.info.settings.reply_limit()),
             "leaks": _leaks(store.tasks[trial.task], used, references),
             "energy": _invented_energy(trial, used, metered=store.info.energy_meter is not None),
         }

@@ -21,6 +21,7 @@ from ipm.places import without_paths
 from ipm.publishing.portable import portable_settings
 from ipm.sandbox.base import BackendChoice
 from ipm.sandbox.opening import code_exec_allowed, code_exec_refused
+from ipm.store.consent import consented, named_in, remember
 from ipm.store.identity import Identity, changed_hash, changed_values, differences
 from ipm.store.run import Hashes, Local, RungInfo, now
 from ipm.tasks.suite import PackInfo
@@ -110,17 +111,26 @@ def write_plan(
         del stored["local"]["operation"][hashed_elsewhere]
     file.parent.mkdir(parents=True, exist_ok=True)
     write_json(file, stored)
-    return Registered.of(stored, str(file))
+    plan = (registered := Registered.of(stored, str(file))).plan
+    remember(named_in(plan.created, plan.settings, _as_here(plan.local, file)))
+    return registered
 
 
 def planned_design(file: Path, options: Options) -> tuple[Design, Registered]:
     """The plan's run, with `options` laid over it. Whether they depart from it is judged when the run starts."""
     registered = Registered.of(read_json(file), str(file))
-    plan, folder = registered.plan, file.resolve().parent
+    plan = registered.plan
+    local = consented(str(file), plan.created, plan.settings, plan.rungs, _as_here(plan.local, file), options)
     fixed = {**dict(plan.budgets), "sandbox": plan.tools.sandbox}
-    operation = plan.local.operation.with_paths(folder.joinpath).model_copy(update=fixed)
-    code = {name: folder / path for name, path in plan.local.scaffolds.items()}
-    return make_design(*read_options(options, plan.settings, operation, code)), registered
+    operation = local.operation.model_copy(update=fixed)
+    return make_design(*read_options(options, plan.settings, operation, local.scaffolds)), registered
+
+
+def _as_here(local: Local, file: Path) -> Local:
+    """A plan's paths start from its own folder."""
+    folder = file.resolve().parent
+    code = {name: folder / path for name, path in local.scaffolds.items()}
+    return Local(operation=local.operation.with_paths(folder.joinpath), scaffolds=code)
 
 
 def design_departures(plan: Plan, run: Identity) -> list[str]:

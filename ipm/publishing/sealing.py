@@ -11,14 +11,13 @@ from ipm.analysis.private_text import RIGHT_VALUE
 from ipm.errors import CheckFailed, InputError
 from ipm.files import FORMAT_VERSION, replacing
 from ipm.places import folders_in
-from ipm.providers.endpoints import Redactor
+from ipm.providers.endpoints import key_variables
 from ipm.publishing.archive import sha256, write_archive
 from ipm.publishing.cleaning import clean_copy
 from ipm.publishing.verification import Verification, verify
+from ipm.redaction import KEY_SHAPES, find_secrets, redacted
 from ipm.store.run import RunStore
 from ipm.tasks.suite import BUILT_IN, CANARY_PREFIX
-
-_KEY = re.compile(rb"\b(?:sk-|hf_)[\w-]{20,}|\bBearer [\w.~+/-]{16,}")
 
 
 def seal(store: RunStore, out: Path, suite: Path | None) -> dict[str, Any]:
@@ -59,20 +58,24 @@ def _refuse_leaks(store: RunStore, found: Verification) -> None:
 
 
 def _refuse_private_text(store: RunStore, copy: RunStore) -> None:
-    redact = Redactor(store.info.local.operation.api_key_env)
+    operation = store.info.local.operation
+    folders_of_code = filter(
+        None, [operation.program_dir, *(file.parent for file in store.info.local.scaffolds.values())]
+    )
+    find_secrets(folders_of_code, key_variables(operation.api_key_env))
     canary, local = CANARY_PREFIX.encode(), _local_folders(store)
     runs_own_code = store.info.settings.model.startswith("command/") or any(r.source_hash for r in store.info.rungs)
-    for path in sorted(path for path in copy.folder.rglob("*") if path.suffix in (".json", ".jsonl", ".py")):
+    for path in sorted(path for path in copy.folder.rglob("*") if path.is_file()):
         # A task or a model's reply may well make up a key, or speak of /home/user.
-        by_user = path.suffix != ".jsonl"
+        by_user = path.suffix in (".json", ".py")
         sees_home = by_user or (runs_own_code and path == copy.journal)
         folders = _pattern(local | {Path.home()} if sees_home else local - {Path.home()})
         with path.open("rb") as file:
             for number, line in enumerate(file, 1):
                 if canary in line:
                     what = "a private file's canary"
-                elif redact(line) != line or (by_user and _KEY.search(line)):
-                    what = "an API key"
+                elif redacted(line) != line or (by_user and KEY_SHAPES.search(line)):
+                    what = "an API key or another secret"
                 elif folder := folders.search(line):
                     what = f"the local path {folder[0].decode(errors='replace')}"
                 else:

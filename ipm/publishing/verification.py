@@ -1,7 +1,7 @@
 """`ipm verify`: every check of a run or an archive, with no model."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -9,6 +9,7 @@ from typing import Any
 from ipm.analysis.audit import Audit, Auditor
 from ipm.analysis.ledger import Ledger
 from ipm.analysis.summary import Summary, summarise
+from ipm.core.scorer import Scorer
 from ipm.files import FORMAT_VERSION
 from ipm.publishing.archive import check_seal
 from ipm.publishing.checks.accounting import Accountant
@@ -47,10 +48,15 @@ class Verification:
             return "failed"
         return "passed" if statuses == {"passed"} and audit == "clean" else "partial"
 
+    @property
+    def scores_checked(self) -> bool:
+        return self.checks["scores"].status == "passed"
+
     def summary(self) -> dict[str, Any]:
         return {
             "format_version": FORMAT_VERSION,
             "status": self.status,
+            "scores_checked": self.scores_checked,
             "checks": {name: check.summary() for name, check in self.checks.items()},
             "audit": self.audit,
             "results": self.results and {key: value for key, value in self.results.items() if key != "run"},
@@ -63,6 +69,7 @@ def verify(
     sandbox: Callable[[], Sandbox] | None = None,
     run_scaffolds: bool = False,
     page: bool = True,
+    scorers: Mapping[str, Scorer[Any]] | None = None,
 ) -> Verification:
     found = Verification()
     hashes, accounting, _, scores, report = found.checks.values()
@@ -76,7 +83,7 @@ def verify(
         return _stopped(found, "the run's files could not be read")
     parts = [*[f"the {plural(sealed, 'sealed file')}"] * bool(sealed), "the settings", "the tasks"]
     hashes.covered = f"{', '.join(parts + ['the plan'] * bool(store.info.plan))} and the journal agree"
-    evaluator = Evaluator(store, suite)
+    evaluator = Evaluator(store, suite, scorers or {})
     evaluator.references  # noqa: B018  a suite that cannot be read is the caller's mistake, not the run's
     with hashes.reading(store.folder):
         evaluator.check_tasks(hashes)

@@ -12,7 +12,8 @@ Json = dict[str, Any]
 _MOST_MARKERS = 20
 _VERDICTS = {
     "passed": "PASSED: every check was made, and held.",
-    "partial": "PARTIAL: nothing failed, but not everything could be checked here.",
+    "partial": "PARTIAL: the scores hold and nothing failed, but not everything could be checked here.",
+    "unchecked": "NOT VERIFIED: nothing failed, but the scores could not be checked here.",
     "failed": "FAILED.",
 }
 
@@ -41,7 +42,7 @@ def verification_lines(found: Json) -> Iterator[str]:
     yield ""
     if found["sha256"]:
         yield f"SHA-256: {found['sha256']}"
-    yield _VERDICTS[found["status"]]
+    yield _VERDICTS[found["status"] if found["scores_checked"] or found["status"] == "failed" else "unchecked"]
 
 
 def _item(name: str, status: str, details: list[str | None]) -> Iterator[str]:

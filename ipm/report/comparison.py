@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from ipm.analysis.comparison import Cell, Compared, Comparison
+from ipm.analysis.comparison import Cell, Compared, Comparison, has_fallen
 from ipm.analysis.requirements import main_comparisons, ratio_axis
 from ipm.analysis.rows import Row
 from ipm.analysis.statistics import Change
@@ -24,9 +24,7 @@ def comparison_report(comparison: Comparison) -> Report:
     base, *others = (run["name"] for run in comparison["runs"])
     main = main_comparisons(comparison)
     losses = [
-        _named(comparison, found)
-        for found in comparison["comparisons"]
-        if found["verdict"] == "worsens" and found not in main
+        _named(comparison, found) for found in comparison["comparisons"] if has_fallen(found) and found not in main
     ]
     answer = Section(
         "differences",

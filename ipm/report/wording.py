@@ -56,7 +56,9 @@ def marks(summary: Summary) -> list[tuple[str, str]]:
         found.append(("SYNTHETIC", "a script played the model, so this says nothing about a real one."))
     if summary["dev"]:
         found.append(("DEVELOPMENT", "a trial run, not for publication."))
-    if summary["status"] == "incomplete":
+    if summary["status"] == "incomplete" and not summary["pending"]:
+        found.append(("INCOMPLETE", f"{summary['unmeasured']:,} of {summary['trials']:,} trials have no score yet."))
+    elif summary["pending"]:
         why = f" ({summary['stopped']})" if summary["stopped"] else ""
         found.append(("INCOMPLETE", f"{summary['pending']:,} of {summary['trials']:,} trials have not run{why}."))
     if markers := summary["audit"]["markers"]:

@@ -83,7 +83,7 @@ class Grader:
         if self._confirm and hasattr(scorer, "confirm"):
             marks = dict(zip(cases, scorer.confirm(list(cases.values()), list(marks.values())), strict=True))
         return {
-            each: _score(marks[each], answer, backend) if each in marks else _score(Mark(0.0), answer)
+            each: _score(marks[each], answer, backend, tried=True) if each in marks else _score(Mark(0.0), answer)
             for each, answer in answers.items()
         }
 
@@ -149,11 +149,19 @@ def checked(given: object) -> Mark:
     return Mark(None, unmeasured=f"the scorer gave {what}; it must give true, false or a number from 0 to 1")
 
 
-def _score(mark: Mark, answer: Answer, backend: str | None = None) -> Score:
+def _score(mark: Mark, answer: Answer, backend: str | None = None, tried: bool = False) -> Score:
     ran_in = None if mark.quality is None else backend
     readable = answer.canonical is not None
     return Score(
-        mark.quality, answer.format_ok, readable, mark.misses, mark.unmeasured, ran_in, mark.details, mark.confirmed_by
+        mark.quality,
+        answer.format_ok,
+        readable,
+        mark.misses,
+        mark.unmeasured,
+        ran_in,
+        mark.details,
+        mark.confirmed_by,
+        tried and mark.quality is None,
     )
 
 

@@ -7,6 +7,7 @@ import asyncio
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import ExitStack, closing
 from functools import cached_property
+from itertools import count
 from pathlib import Path
 from typing import Any, Literal
 
@@ -27,12 +28,15 @@ from ipm.files import Document, hash_value, read_document, write_json
 from ipm.meters.prices import price_list
 from ipm.places import last_name
 from ipm.providers.registry import open_provider
+from ipm.scoring.scorers.judged import reminded, verdict_in
 from ipm.scoring.scores import Judging
-from ipm.store import journal
-from ipm.store.records import BilledRecord, CallRecord
+from ipm.store import consent, journal
+from ipm.store.bill import Bill
+from ipm.store.records import BilledRecord, CallRecord, SentRecord
 from ipm.tasks.suite import CANARY_PREFIX
 
 _MAX_TOKENS = 4096  # room for a judge that thinks first
+_ASKINGS = 3  # of one question in one command
 
 
 class JudgeChoice(Document):
@@ -49,33 +53,22 @@ class _Remembered(Document):
     format_version: Literal[1] = 1
     canary: str = f"{CANARY_PREFIX}judge"
     choice: JudgeChoice
-    place: str
+    place: str = ""  # no longer read
 
 
 def remembered(folder: Path) -> tuple[JudgeChoice, bool] | None:
-    """The judge that was last used here, and whether it was named for this very folder.
+    """The judge that was last used here, and whether this user named it for this very folder.
 
     If not, the folder may be someone else's, and must not get to run a program or to name a server.
     """
     if not (folder / "judge.json").exists():
         return None
     found = read_document(_Remembered, folder / "judge.json")
-    return found.choice, found.place == _place(folder)
+    return found.choice, consent.is_remembered(_named(folder, found.choice))
 
 
-def spent_by_judge(folder: Path) -> tuple[int, float]:
-    """The calls and the dollars that count against a budget."""
-    calls, usd = 0, 0.0
-    for record in journal.read(folder / "journal.jsonl", CallRecord, BilledRecord):
-        if isinstance(record, CallRecord):
-            calls, usd = calls + (not record.reused), usd + (record.spent_usd or 0)
-        elif isinstance(record, BilledRecord):
-            usd += record.spent_usd or record.held_usd or 0
-    return calls, usd
-
-
-def _place(folder: Path) -> str:
-    return hash_value([str(folder.resolve()), folder.stat().st_ino])
+def _named(folder: Path, choice: JudgeChoice) -> list[Any]:
+    return [str(folder.resolve()), choice.model_dump(mode="json")]
 
 
 class Judge:
@@ -86,6 +79,7 @@ class Judge:
         self.failure: str | None = None  # why some answer has no verdict yet
         self._calls: dict[str, CallRecord] = {}
         self._used: set[str] = set()
+        self._asked: dict[str, set[int]] = {}
         self._closing = ExitStack()
         self._dispatcher: Dispatcher | None = None
         if may_call:  # now, so that a misnamed judge stops the command before the run is paid for
@@ -110,30 +104,59 @@ class Judge:
         """`spent` is the run's own budget, with the judge's earlier calls in it. The two never have calls in flight
         together."""
         self._file = folder / "journal.jsonl"
-        self._budget = spent or Budget(self._operation.max_calls, self._operation.max_usd, *spent_by_judge(folder))
+        bill = Bill.of(self._file)
+        self._budget = spent or Budget(self._operation.max_calls, self._operation.max_usd, bill.calls, bill.usd)
         if self.may_call:
             folder.mkdir(parents=True, exist_ok=True)
             self._closing.enter_context(FileLock(folder / ".lock", thread_local=False))
-            write_json(folder / "judge.json", _Remembered(choice=self.choice, place=_place(folder)).model_dump())
+            write_json(folder / "judge.json", _Remembered(choice=self.choice).model_dump(exclude={"place"}))
+            consent.remember(_named(folder, self.choice))
         self._calls |= {record.key: record for record in journal.read(self._file, CallRecord)}
         return closing(self)
 
     def close(self) -> None:
         self._closing.close()
 
-    def ask(self, questions: list[str]) -> list[Reply | str]:
-        """Send each distinct question once, ever. Where there is no reply, the reason is given in its place."""
-        keys = [hash_value([self.choice.model, self.choice.params, question]) for question in questions]
-        self._used.update(keys)
-        for key in [key for key in dict.fromkeys(keys) if key not in self._calls and key in self._reusable]:
-            _ = self._dispatcher or self._start()
-            self._keep(self._reusable[key])
-        if new := {key: question for key, question in zip(keys, questions, strict=True) if key not in self._calls}:
-            if self.may_call:
-                self._send_all(new)
-            else:
+    def ask(self, questions: list[str]) -> list[Reply | None]:
+        """The judge's latest reply to each question, if any. One with a verdict is final, and is never asked again."""
+        latest = dict.fromkeys(questions, 0)  # how many replies each has had
+        for _ in range(_ASKINGS + 1):
+            new = {}
+            for question in latest:
+                if not self._catch_up(question, latest) and self._may_ask(question, latest[question]):
+                    new[self._key(question, latest[question])] = reminded(question, latest[question])
+            if new and not self.may_call:
                 self.failure = "it is not called for a run that has been copied or moved, unless you name it"
-        return [self._calls[key].reply if key in self._calls else "the judge has not yet marked it" for key in keys]
+            if not (new and self.may_call) or (self._dispatcher and self._dispatcher.traffic.stop_reason):
+                break
+            self._send_all(new)
+        return [self._calls[self._key(each, latest[each] - 1)].reply if latest[each] else None for each in questions]
+
+    def _catch_up(self, question: str, latest: dict[str, int]) -> bool:
+        """Count the replies to a question that are on record. Returns whether the last has a verdict."""
+        for number in count():
+            if (key := self._key(question, number)) not in self._calls and key in self._reusable:
+                _ = self._dispatcher or self._start()
+                self._keep(self._reusable[key])
+            if key not in self._calls:
+                break
+            self._used.add(key)
+            latest[question] = number + 1
+            if verdict_in(self._calls[key].reply) is not None:
+                return True
+        return False
+
+    def _may_ask(self, question: str, earlier_replies: int) -> bool:
+        """A call that was lost has had its retries, so only a reply with no verdict leads to another."""
+        asked = self._asked.setdefault(self._key(question, 0), set())
+        if earlier_replies in asked or len(asked) >= _ASKINGS:
+            return False
+        asked.add(earlier_replies)
+        return True
+
+    def _key(self, question: str, earlier_replies: int) -> str:
+        key = hash_value([self.choice.model, self.choice.params, question])
+        return hash_value([key, earlier_replies]) if earlier_replies else key
 
     @cached_property
     def _reusable(self) -> dict[str, CallRecord]:
@@ -185,7 +208,7 @@ class Judge:
         self._temperature: float | None = 0.0
         return self._dispatcher
 
-    def _keep(self, record: CallRecord | BilledRecord) -> None:
+    def _keep(self, record: SentRecord | CallRecord | BilledRecord) -> None:
         if isinstance(record, CallRecord):
             self._calls[record.key] = record
         try:

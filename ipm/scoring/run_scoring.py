@@ -81,6 +81,9 @@ def score_trials(
         for trial in batch:
             attempts = tuple(islice(scores, len(trial.submissions)))
             drafts = tuple(score.quality for score in islice(scores, len(trial.trace.drafts)))
+            if trial.outcome == "unserved":
+                attempts = (Score(None, False, unmeasured=trial.reason, doubtful=True),) * len(attempts)
+                drafts = (None,) * len(drafts)
             yield TrialScore(trial.task, trial.repeat, trial.rung, attempts, drafts, trial.variant)
 
 

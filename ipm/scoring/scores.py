@@ -10,7 +10,10 @@ from ipm.core.scorer import Miss
 from ipm.errors import InputError
 from ipm.files import check_format_version, replacing
 from ipm.places import without_paths
+from ipm.redaction import redacted
 from ipm.store.run import RunStore
+
+NOT_JUDGED, NO_VERDICT = "the judge has not yet marked it", "the judge gave no usable verdict"
 
 
 class Score(Record, frozen=True):
@@ -22,6 +25,7 @@ class Score(Record, frozen=True):
     sandbox: str | None = None
     details: dict[str, Any] | None = None  # whatever else the task's scorer reports
     confirmed_by: str | None = None  # a second program that has checked it, on the machine that scored it
+    doubtful: bool = False  # it is unmeasured because of what this trial did, which may be why it is right or wrong
 
     @property
     def strict(self) -> float | None:
@@ -70,7 +74,7 @@ def write_scores(store: RunStore, header: ScoresHeader, scores: Iterable[TrialSc
     with replacing(store.scores) as file:
         file.write(encode(header) + b"\n")
         for score in scores:
-            file.write(encode(score) + b"\n")
+            file.write(redacted(encode(score)) + b"\n")
 
 
 def read_scores_header(store: RunStore) -> ScoresHeader | None:

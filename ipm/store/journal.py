@@ -11,6 +11,7 @@ import msgspec
 
 from ipm.errors import InputError
 from ipm.files import check_format_version
+from ipm.redaction import redacted
 from ipm.store.records import JournalRecord, StartRecord
 
 R = TypeVar("R", bound=JournalRecord)
@@ -31,7 +32,7 @@ class JournalFull(Exception):
 
 
 def encode_line(record: JournalRecord) -> bytes:
-    body = _encode(record)[:-1]
+    body = redacted(_encode(record))[:-1]
     return body + _ENDING % zlib.crc32(body)
 
 

@@ -16,6 +16,7 @@ Outcome = Literal[
     "only_reasoning",
     "at_cap",
     "scaffold_error",
+    "unserved",
 ]
 Unit = tuple[str, str, int]  # task, variant, repeat
 Compared = tuple[str, str, int]  # the lower rung, the upper, and the size of their family; a Shapley value has no lower
@@ -30,6 +31,19 @@ class StartRecord(Record, frozen=True, tag="start"):
     run_hash: str  # of `run.json` less its `local` part, so an edited setting shows
     concurrency: int
     deviations: tuple[str, ...] = ()  # from the plan, on this resume; those of the first start are in `run.json`
+    max_usd: float | None = None
+
+
+class SentRecord(Record, frozen=True, tag="sent"):
+    """Written before each attempt leaves, so that one in flight at a kill still counts.
+
+    A call or a billed attempt with the same key closes it, and so does a second one of these that is `unbilled`.
+    """
+
+    key: str
+    model: str
+    held_usd: float | None = None  # the most that it should cost
+    unbilled: bool = False
 
 
 class CallRecord(Record, frozen=True, tag="call"):
@@ -51,6 +65,7 @@ class CallRecord(Record, frozen=True, tag="call"):
     spent_usd: float | None = None
     joules: float | None = None
     reused: bool = False  # an earlier run sent it, and this one spent nothing
+    asked_for: str | None = None  # as in `Call`
 
 
 class BilledRecord(Record, frozen=True, tag="billed"):
@@ -60,6 +75,7 @@ class BilledRecord(Record, frozen=True, tag="billed"):
     usage: Usage
     spent_usd: float | None = None
     held_usd: float | None = None  # the most that it can have cost, where the server gave no counts
+    key: str = ""
 
 
 class BatchRecord(Record, frozen=True, tag="batch"):
@@ -128,7 +144,7 @@ class TrialRecord(Record, frozen=True, tag="trial"):
     cost: Cost
     trace: Trace
     variant: str = ""
-    reason: str | None = None  # of a refusal, or a custom scaffold's error
+    reason: str | None = None  # of a refusal, an agent's error, or a request that was not served
     waste: Cost | None = None  # the part of `cost` spent on drafts that were not submitted; None if there were none
     log: str | None = None  # the end of a program's standard error, or an agent's traceback. It is never published
     blocked: str | None = None  # the line at which the agent held up its event loop
@@ -153,7 +169,15 @@ class StopRecord(Record, frozen=True, tag="stop"):
 
 
 JournalRecord = (
-    StartRecord | CallRecord | BilledRecord | BatchRecord | ToolRecord | TrialRecord | LookRecord | StopRecord
+    StartRecord
+    | SentRecord
+    | CallRecord
+    | BilledRecord
+    | BatchRecord
+    | ToolRecord
+    | TrialRecord
+    | LookRecord
+    | StopRecord
 )
 
 

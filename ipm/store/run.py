@@ -192,6 +192,11 @@ class RunStore:
         return self.folder / "report.html"
 
     @property
+    def judge(self) -> Path:
+        """The folder of a judge's private journal."""
+        return self.folder / "judge"
+
+    @property
     def images(self) -> Path:
         return self.folder / "images"
 

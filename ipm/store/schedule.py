@@ -1,6 +1,5 @@
 """Which trials a run has, and the order in which it takes its tasks."""
 
-import hashlib
 from collections.abc import Collection, Iterator, Sequence
 from functools import cached_property
 from itertools import chain, islice
@@ -8,6 +7,7 @@ from itertools import chain, islice
 from ipm.experiment.settings import Settings
 from ipm.store.records import LookRecord, Unit
 from ipm.store.run import Order, RungInfo, RunStore, Variant
+from ipm.tasks.suite import seeded_rank
 from ipm.tasks.task import Task
 
 FIRST_LOOK, _STRIDE = 20, 10  # groups; from 400 on, the stride is about a twentieth of those seen
@@ -17,15 +17,14 @@ def in_order(tasks: Collection[Task], order: Order | None) -> list[list[Task]]:
     """Groups of related tasks, shuffled by a hash of their names, so that more tasks never reorder the others."""
     if order is None:
         return [[task] for task in tasks]
-    groups: dict[str, list[Task]] = {}
+    groups: dict[bytes, list[Task]] = {}
     for task in tasks:
-        groups.setdefault(f"task {task.id}" if task.group is None else f"group {task.group}", []).append(task)
+        groups.setdefault(seeded_rank(task), []).append(task)
     first, last = {task: place for place, task in enumerate(order.first)}, set(order.last)
 
-    def rank(name: str) -> tuple[bool, int, bytes]:
+    def rank(name: bytes) -> tuple[bool, int, bytes]:
         ids = [task.id for task in groups[name]]
-        earliest = min(first.get(task, len(first)) for task in ids)
-        return last.issuperset(ids), earliest, hashlib.sha256(name.encode(errors="replace")).digest()[:8]
+        return last.issuperset(ids), min(first.get(task, len(first)) for task in ids), name
 
     return [groups[name] for name in sorted(groups, key=rank)]
 

@@ -1,5 +1,6 @@
 """A suite is a folder with `manifest.json`, `packs/` and `private_refs/`. This module reads only its public side."""
 
+import hashlib
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -51,7 +52,8 @@ class Pack:
     def private_folder(self) -> Path:
         return self.suite / PRIVATE / self.info.name
 
-    def select(self, ids: Sequence[str] = (), limit: int | None = None) -> list[Task]:
+    def select(self, ids: Sequence[str] = (), limit: int | None = None, takes: str = "sample") -> list[Task]:
+        """The tasks with these ids, or all, in the pack's order. A limit keeps the first of the seeded order."""
         if unknown := [task_id for task_id in ids if task_id not in self.tasks]:
             raise InputError(
                 f"pack {self.info.name} has no task {listed(unknown)}; its ids are {listed(list(self.tasks))}"
@@ -60,10 +62,16 @@ class Pack:
         tasks = [task for task in self.tasks.values() if not wanted or task.id in wanted]
         if limit is None:
             return tasks
-        # Each family gives a task in turn, so that a pilot is not all of one kind.
         places = defaultdict[str, Iterator[int]](count)
-        kept = {task.id for task in sorted(tasks, key=lambda task: next(places[task.family]))[:limit]}
+        ranked = sorted(tasks, key=seeded_rank if takes == "sample" else lambda task: next(places[task.family]))
+        kept = {task.id for task in ranked[:limit]}
         return [task for task in tasks if task.id in kept]
+
+
+def seeded_rank(task: Task) -> bytes:
+    """A task's place in a fixed shuffle, which more tasks never change. The tasks of a group share theirs."""
+    name = f"task {task.id}" if task.group is None else f"group {task.group}"
+    return hashlib.sha256(name.encode(errors="replace")).digest()[:8]
 
 
 def find_suite(folder: str | Path | None) -> Path:

@@ -40,7 +40,7 @@ def test_it_shares_calls_with_the_built_in_rungs(agent):
 
 def test_an_endless_scaffold_is_stopped_at_the_cap_with_its_best_answer(agent):
     _, trial = agent("    while True:\n        context.keep((await context.ask('Again.')).text)")
-    assert (trial.outcome, trial.cost.calls, trial.submissions[0].text) == ("at_cap", 57, '{"answer": 1}')
+    assert (trial.outcome, trial.cost.calls, trial.submissions[0].text) == ("at_cap", 1000, '{"answer": 1}')
 
 
 @pytest.mark.parametrize(

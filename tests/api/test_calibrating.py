@@ -35,12 +35,12 @@ def calibrate(tmp_path):
     return run
 
 
-def test_it_finds_the_level_on_other_tasks_and_pays_once(calibrate, tmp_path):
+def test_it_finds_the_level_on_other_tasks_and_measures_again_when_it_is_repeated(calibrate, tmp_path):
     with Server(able_below(700)) as server:
         found = calibrate(server, "--family", "stock").json["calibration"]
         sent = len(server.calls)
-        assert calibrate(server, "--family", "stock").json["calibration"] == found
-        assert len(server.calls) == sent
+        again = calibrate(server, "--family", "stock").json["calibration"]
+        assert again["scores"] == found["scores"] and len(server.calls) == 2 * sent
     assert found["scores"]["5"] == 0 and found["scores"]["2"] < 0.5 < found["scores"]["1"]
     tasks = load_pack(tmp_path, "fit").tasks.values()
     assert (found["level"], found["near_half"]) == ("1,2,2,2", True)

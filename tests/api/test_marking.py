@@ -63,10 +63,11 @@ def test_a_table_with_no_answers_is_marked_by_the_users_function(here, model):
     assert quality(ipm("score", "run", "--json").json) == quality(ipm("resume", "run", "--json").json) == (0.5, 0)
     archive = ipm("seal", "run", "--json").json["archive"]
     [suite] = (here / "trials" / "data").iterdir()
-    assert "your own scorer" in ipm("verify", archive, "--suite", suite).out
+    assert "your own scorer" in ipm("verify", archive, "--suite", suite, expect=3).out
     assert not (here / "loaded").exists()
+    assert ipm("verify", archive, "--suite", suite, "--scorer", "checks.py:score", "--json").json["scores_checked"]
 
-    broken = ipm("score", "run", "--scorer", "checks.py:broken", "--json").json
+    broken = ipm("score", "run", "--scorer", "checks.py:broken", "--json", expect=3).json
     assert quality(broken) == (None, 12) and "zebra" not in (here / "run" / "scores.jsonl").read_text()
     assert sorted(broken["unmeasured_reasons"]) == [
         "checks.py:broken, line 10 raised KeyError",
@@ -179,7 +180,8 @@ def test_a_judge_sees_each_answer_once_and_its_calls_stay_private(here, model, j
     with zipfile.ZipFile(archive) as sealed:
         assert not any(b"warmly" in sealed.read(name) for name in sealed.namelist())
     assert "warmly" not in ipm("export", "run", "--what", "calls").out
-    assert ipm("verify", archive, "--json").json["results"]["judge"] == summary["judge"]
+    assert ipm("verify", archive, "--json", expect=3).json["results"]["judge"] == summary["judge"]
+    assert ipm("verify", "run", "--json").json["scores_checked"] and len(judge.calls) == 2
 
 
 def test_a_judge_that_is_down_leaves_nulls_and_is_finished_later(here, model, judge):
@@ -220,7 +222,7 @@ def test_a_plan_fixes_the_users_scorer(here, model):
     [departure] = set(kinder["deviations"]) - set(summary["deviations"])
     assert f"the plan named the scorer {summary['scorer']}, but" in departure and kinder["scorer"] in departure
     archive = ipm("seal", "run", "--json").json["archive"]
-    assert departure in ipm("verify", archive, "--json").json["results"]["deviations"]
+    assert departure in ipm("verify", archive, "--json", expect=3).json["results"]["deviations"]
 
 
 def test_a_plan_fixes_the_judge(here, model, judge):
@@ -248,7 +250,8 @@ def test_grading_reports_a_judges_agreement_with_labels_and_an_unusable_verdict_
     for _ in range(2):
         done = ipm("grade", "r.jsonl", "--suite", "suite", *judge.flags, "--json")
     assert [json.loads(line)["quality"] for line in done.out.splitlines()] == [1, 0, 1, 0, None]
-    assert "3 of 4 (75%, kappa 0.50)" in done.err and "model-judged" in done.err and len(judge.calls) == 5
+    assert "3 of 4 (75%, kappa 0.50)" in done.err and "model-judged" in done.err
+    assert len(judge.calls) == 4 + 2 * 3  # each command asks three times for the verdict that is missing
 
 
 def test_one_right_reply_does_not_count_as_right_in_every_repeat(here):

@@ -39,7 +39,8 @@ def test_a_small_model_that_thinks_is_the_cheapest_that_matches_the_best(tmp_pat
     with Server(model, models=None) as server:
         file = experiment(tmp_path, server, server)
         found = command.ipm("run", file, "--json").json
-        sent, shown = len(server.calls), " ".join(command.ipm("run", file).out.split())
+        sent, shown = len(server.calls), " ".join(command.ipm("report", "both").out.split())
+        assert "holds a finished run" in command.ipm("run", file, expect=2).err
     assert list(found["models"]) == ["openai/small", "openai/big"] and len(server.calls) == sent
     assert found["frontier"] == [{"model": "openai/small", "rung": rung} for rung in ("A0", "A1")]
     assert found["match"]["cheapest"] == {"model": "openai/small", "rung": "A1"} and found["axis"] == "usd"

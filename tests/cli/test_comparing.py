@@ -81,7 +81,7 @@ def test_a_gate_fails_on_tasks_that_lost_their_scores_or_their_text(made):
     [
         ("--max-loss", 0.05, 1, "more tasks may pass"),  # none was seen, but 30 tasks can't rule one out
         ("--max-loss", 0.1, 0, "a loss of up to 0.092"),
-        ("--min-quality", 0.5, 0, "scores 0.500"),
+        ("--min-quality", 0.5, 0, "score 0.500"),
         ("--min-quality", 0.51, 1, "0.51 is required"),
         ("--max-cost-ratio", 2, 0, "2 times as much in tokens"),
         ("--max-cost-ratio", 1.9, 1, "1.9 is allowed"),
@@ -149,3 +149,19 @@ def test_the_summary_for_a_pull_request_is_printed_even_where_the_gate_fails(mad
     out = ipm("compare", made("base", 25), made("worse", 5), "--format", "md", "--max-loss", 0.1, expect=1).out
     assert out.startswith("# worse against base")
     assert "- Gate: FAILED." in out and "| A1 | 0.833 | 0.167 |" in out
+
+
+def test_a_fall_on_every_rung_is_a_regression(tmp_path):
+    for name, right in (("before", 30), ("after", 23)):
+        write_run(tmp_path / name, lambda number, *_, right=right: number < right, ladder="A0..A5")
+    done = ipm("compare", tmp_path / "before", tmp_path / "after", "--fail-on-regression", "--json", expect=1)
+    assert done.json["regression"] and "The score fell on" in done.err
+
+
+def test_a_saving_passes_though_the_bare_model_costs_the_same(tmp_path):
+    for name, tokens in (("before", 10_000), ("after", 1000)):
+        write_run(
+            tmp_path / name, lambda _, rung, *__, tokens=tokens: Played(1, tokens=100 if rung == "A0" else tokens)
+        )
+    ipm("compare", tmp_path / "before", tmp_path / "after", "--max-cost-ratio", 0.5)
+    ipm("compare", tmp_path / "before", tmp_path / "after", "--max-cost-ratio", 0.05, expect=1)

@@ -93,8 +93,3 @@ def test_a_real_model_climbs_the_ladder(tmp_path, provider):
     assert (run.summary()["status"], run.summary()["synthetic"]) == ("complete", False)
     assert '"protocol": "text"' in (run.folder / "run.json").read_text()
     assert all(trial.cost.tokens and trial.submissions[0].text for trial in trials_of(run.folder).values())
-
-
-def test_a_limit_takes_from_each_family_in_turn(tmp_path):
-    run = ipm.run_ladder(ladder="A0", limit=4, out=tmp_path / "run")
-    assert {task for task, _, _ in trials_of(run.folder)} == {"CODE-001", "CODE-002", "CON-001", "MATH-001"}

@@ -3,7 +3,7 @@ import asyncio
 import pytest
 
 import ipm
-from ipm.engine.sending.budget import Budget
+from ipm.engine.sending.budget import Budget, Need
 from ipm.engine.sending.traffic import Traffic
 from tests.support import command
 from tests.support.ladders import small_suite, trials_of, varied
@@ -86,11 +86,11 @@ def test_a_run_under_a_tight_rate_limit_slows_down_and_loses_nothing(run, server
 def test_the_limit_halves_once_for_a_burst_of_refusals_and_recovers():
     async def scenario():
         traffic = Traffic(16, Budget())
-        for ticket in [await traffic.admit(0, 0) for _ in range(16)]:
+        for ticket in [await traffic.admit(0, Need()) for _ in range(16)]:
             traffic.failed(ticket, overloaded=True)
         assert traffic.limit == 8
         for _ in range(120):
-            traffic.returned(await traffic.admit(0, 0), None)
+            traffic.returned(await traffic.admit(0, Need()), None)
         assert traffic.limit == 16
 
     asyncio.run(scenario())

@@ -34,7 +34,7 @@ def example(tmp_path, monkeypatch):
 
 def options(server, **more):
     model = {"model": "openai/mock", "base_url": server.url, "tool_protocol": "native"}
-    run = {"data": "tasks.jsonl", "ladder": "tools", "turns": 8, "limit": 1, "k": 1, "dev": True, "out": "run"}
+    run = {"data": "tasks.jsonl", "ladder": "tools", "turns": 8, "tasks": "number-1", "k": 1, "dev": True, "out": "run"}
     return model | run | {"environment": CLASS} | more
 
 

@@ -170,7 +170,7 @@ def test_what_happens_to_one_prompt_is_a_named_outcome(run, server, tmp_path, mo
         "Question 2": Say('{"answer": ', "cut_off"),
     }
     server.reply = lambda asked: replies.get(asked.text.partition(":")[0], "ready")
-    run(model)
+    run(model, tasks="T0,T1,T2")
     results = results_of(tmp_path / "run")
     assert len(results) == 18
     found = {(task, outcome, score.attempts[0].quality) for (task, *_), (score, outcome, *_) in results.items()}
@@ -198,7 +198,7 @@ def test_a_task_that_crashes_a_program_is_unmeasured_and_the_others_are_scored(r
         "print(json.dumps({'T0': {'text': '{\"answer\": 1}'}, 'T1': {'refusal': 'too_hard'}}[task]))\n"
     )
     name = f"command/{shlex.join([sys.executable, str(program)])}"
-    run(name, base_url=None, ladder="A0", retries=1, concurrency=1)
+    run(name, base_url=None, ladder="A0", tasks="T0,T1,T2", retries=1, concurrency=1)
     outcomes = {(task, trial.outcome, trial.reason) for (task, *_), trial in trials_of(tmp_path / "run").items()}
     assert outcomes == {("T0", "answered", None), ("T1", "refused", "too_hard")}
     assert len(calls_of(tmp_path / "run")) == 6

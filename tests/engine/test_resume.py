@@ -118,14 +118,15 @@ def test_a_damaged_line_is_reported_and_its_advice_works(small):
     small.run()
     journal = small.out / "journal.jsonl"
     lines = journal.read_bytes().splitlines(keepends=True)
-    lines[3] = lines[3].replace(b"Question", b"Questiom")
+    place = next(place for place, line in enumerate(lines) if b"Question" in line)
+    lines[place] = lines[place].replace(b"Question", b"Questiom")
     journal.write_bytes(b"".join(lines))
     for use in (ipm.resume_run, ipm.score_run):
-        with pytest.raises(ipm.InputError, match="line 4: damaged"):
+        with pytest.raises(ipm.InputError, match=f"line {place + 1}: damaged"):
             use(small.out)
-    key = json.loads(lines.pop(3))["key"].encode()
+    key = json.loads(lines.pop(place))["key"].encode()
     journal.write_bytes(b"".join(lines))
-    orphans = [number for number, line in enumerate(lines, 1) if key in line]
+    orphans = [number for number, line in enumerate(lines, 1) if key in line and b'"trial"' in line]
     with pytest.raises(ipm.InputError, match=f"lines {', '.join(map(str, orphans))}: "):
         ipm.resume_run(small.out)
     journal.write_bytes(b"".join(line for line in lines if key not in line))
@@ -138,9 +139,7 @@ def test_the_same_command_with_no_folder_finds_its_unfinished_run(small, tmp_pat
     assert "--max-calls MORE" in stopped.err
     assert command.ipm(*small.arguments, "--json", cwd=tmp_path).json["run"] == stopped.json["run"]
     assert len(small.server.calls) == small.calls_needed
-    assert command.ipm(*small.arguments, "--json", cwd=tmp_path).json["run"] == stopped.json["run"]
-    assert len(small.server.calls) == small.calls_needed
-    assert command.ipm(*small.arguments, "--fresh", "--json", cwd=tmp_path).json["run"] != stopped.json["run"]
+    assert command.ipm(*small.arguments, "--json", cwd=tmp_path).json["run"] != stopped.json["run"]
 
 
 @pytest.mark.parametrize(

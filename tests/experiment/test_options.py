@@ -153,3 +153,20 @@ def test_init_writes_the_example_and_overwrites_nothing(tmp_path):
 def test_the_list_of_commands_is_shown_without_reading_the_options():
     imported = command.ipm_process("--help", PYTHONPROFILEIMPORTTIME="1").err
     assert "ipm.cli.running" in imported and "pydantic" not in imported
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "params = " + "[" * 1000 + "]" * 1000,
+        "params = " + "{a = " * 1000 + "1" + "}" * 1000,
+        "params = " + "{a = " * 200 + "1" + "}" * 200,
+        "[params" + ".a" * 1000 + "]",
+        "k = " + "9" * 5000,
+    ],
+    ids=["lists", "tables", "fewer tables", "dotted keys", "digits"],
+)
+def test_a_file_past_the_parsers_reach_gets_one_line(tmp_path, text):
+    (tmp_path / "deep.toml").write_text(text)
+    [line] = command.ipm("run", "deep.toml", cwd=tmp_path, expect=2).err.splitlines()
+    assert "deep.toml" in line

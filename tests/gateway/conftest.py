@@ -66,5 +66,6 @@ class Bench:
 @pytest.fixture
 def bench(tmp_path, monkeypatch):
     monkeypatch.setenv("IPM_API_KEY", KEY)
+    monkeypatch.setenv("BENCH", str(tmp_path))  # a program runs in a copy of it
     with Server(handbook, key=KEY, models=None) as server:
         yield Bench(tmp_path, server)

@@ -37,7 +37,7 @@ def test_leave_one_out_credits_the_tool_that_matters_with_no_edit(bench):
     assert summary["rungs"]["system+tool:lookup"]["cost"]["tool_calls"] is None
     assert "idle_part" not in [warning["code"] for warning in summary["warnings"]]
 
-    assert bench.run(*options).json["calls"] == summary["calls"]
+    assert bench.ipm("resume", "run", "--json").json["calls"] == summary["calls"]
     compared = bench.ipm("compare", "run:system+tool:weather", "run:system+tool:lookup+tool:weather")
     assert "1.000" in compared.out
 

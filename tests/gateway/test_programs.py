@@ -13,8 +13,9 @@ from tests.support.ladders import small_suite, trials_of
 CHILDREN = """
 import subprocess
 children = [subprocess.Popen(["sleep", "300"], start_new_session=apart, env={}) for apart in (False, True)]
-open("pids.part", "w").write(" ".join(str(pid) for pid in (os.getpid(), *(child.pid for child in children))))
-os.rename("pids.part", "pids")
+pids = os.path.join(os.environ["BENCH"], "pids")
+open(pids + ".part", "w").write(" ".join(str(pid) for pid in (os.getpid(), *(child.pid for child in children))))
+os.rename(pids + ".part", pids)
 """
 
 
@@ -168,13 +169,15 @@ def test_a_resume_notices_an_edit_to_any_file_that_it_can_see_or_was_told_of(ben
 
 
 def test_an_edit_during_the_run_stops_it(bench):
-    said = bench.program("open(__file__, 'a').write('#'); print(1)", "--isolate", tasks=2, expect=2).err
+    said = bench.program(
+        f"open({str(bench.folder / 'mine.py')!r}, 'a').write('#'); print(1)", "--isolate", tasks=2, expect=2
+    ).err
     assert "mine.py has changed since the run began" in said
     assert len(trials_of(bench.out)) == 1
 
 
 def test_an_archive_verifies_runs_nothing_and_holds_no_token_or_path(bench):
-    source = "open('ran', 'w'); print(os.getcwd(), file=sys.stderr)\n"
+    source = f"open({str(bench.folder / 'ran')!r}, 'w'); print(os.getcwd(), file=sys.stderr)\n"
     source += "print(post(os.environ['OPENAI_API_KEY'] + os.environ['OPENAI_BASE_URL'])[0])"
     bench.program(source)
     archive = bench.folder / bench.ipm("seal", "run", "--suite", "suite", "--json").json["archive"]
@@ -188,5 +191,5 @@ def test_an_archive_verifies_runs_nothing_and_holds_no_token_or_path(bench):
     assert b"[token][gateway]/v1" in stored
     assert not [mark for mark in ("ipm-trial-", "127.0.0.1", str(bench.folder), bench.key) if mark.encode() in stored]
     unpacked = next((bench.folder / "out").rglob("run.json")).parent
-    assert "give its command with --program" in bench.ipm("resume", unpacked, "--suite", "suite", expect=2).err
+    assert "add: --program" in bench.ipm("resume", unpacked, "--suite", "suite", expect=2).err
     assert not (bench.folder / "ran").exists()

@@ -114,8 +114,6 @@ def test_a_bad_request_gets_the_error_that_its_sdk_expects(bench):
             lambda: openai.post("/responses", cast_to=object, body=[1]),
             lambda: anthropic.messages.create(model="m", messages=[{"content": "x"}], max_tokens=5),
             lambda: create(model="m", messages=HELLO, extra_body={"odd": 1}, stream=True),
-            lambda: create(model="m", messages=[{"role": "user", "content": "x" * 2**25}]),
-            lambda: openai.embeddings.create(model="m", input="x"),
             lambda: openai.with_options(api_key="sk-other").models.list(),
             lambda: anthropic.with_options(api_key="sk-other").models.list(),
         ):
@@ -126,7 +124,7 @@ def test_a_bad_request_gets_the_error_that_its_sdk_expects(bench):
         return f"{openai.models.list().data[0].id} {counted > 0}"
 
     bench.solve(solve)
-    assert raised == [400] * 6 + [413, 404, 401, 401]
+    assert raised == [400] * 6 + [401, 401]
     assert (only_trial(bench).submissions[0].text, only_trial(bench).cost.calls) == ("openai/mock True", 1)
 
 

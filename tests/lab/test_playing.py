@@ -122,7 +122,7 @@ def test_no_table_or_seed_reaches_a_request_the_run_or_its_archive(climbed, tmp_
         assert not any(secret.encode() in text for text in texts)
     assert TABLES[0] in (suite / "private_refs/lab/environments.jsonl").read_text()
     assert "theorem result4" in next((suite / "private_refs/lab/_derived").glob("*.lean")).read_text()
-    alone = ipm("verify", archive, "--json", cwd=tmp_path, expect=None).json
+    alone = ipm("verify", archive, "--json", cwd=tmp_path, expect=3).json
     assert (alone["status"], alone["checks"]["replay"]["status"]) == ("partial", "passed")
     assert ipm("verify", archive, "--suite", suite, "--json", cwd=tmp_path).json["status"] == "passed"
 

@@ -34,10 +34,10 @@ def test_a_group_stays_together_even_where_part_of_it_came_first():
     assert groups[order[0]] == "g3"
 
 
-def test_a_limit_picks_the_top_of_the_file_and_a_budget_stop_does_not(suite, simulated):
+def test_a_limit_takes_the_same_fair_sample_as_a_budget_stop(suite, simulated):
     limited = run("steady-1", suite=suite, ladder="A0", limit=30, **ONCE)
     stopped = run("steady-1", suite=suite, ladder="A0", max_calls=30, **ONCE)
-    assert set(tasks_run(limited.folder)) == {f"t{number}" for number in range(30)}
+    assert set(tasks_run(limited.folder)) == set(tasks_run(stopped.folder))
     assert 8 < sum(int(name[1:]) >= 60 for name in tasks_run(stopped.folder)) < 22
 
 

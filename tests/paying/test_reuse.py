@@ -161,26 +161,6 @@ def test_a_resume_goes_on_reusing_and_so_does_the_next_extension(suite, simulate
     assert (calls["reused"], calls["sent"]) == (30, 30)
 
 
-def test_a_finished_command_costs_nothing_until_it_is_asked_afresh(flags, server, capsys):
-    first = run_ladder(**flags)
-    sent = len(server.calls)
-    assert (run_ladder(**flags).folder, len(server.calls)) == (first.folder, sent)
-    assert "add --fresh" in capsys.readouterr().err
-    assert run_ladder(**flags, fresh=True).folder != first.folder and len(server.calls) == 2 * sent
-    with pytest.raises(InputError, match="name a new folder"):
-        run_ladder(**flags, fresh=True, out=first.folder)
-
-
-@pytest.mark.parametrize("change", [{"price": "1,4"}, {"metric": "strict"}, {"parameters": 1e9}])
-def test_a_command_that_only_reports_differently_costs_nothing(flags, server, change):
-    first = run_ladder(**flags)
-    sent = len(server.calls)
-    second = run_ladder(**flags, **change)
-    assert (second.summary()["calls"]["reused"], len(server.calls)) == (6, sent)
-    assert run_ladder(**flags, **change).folder == second.folder != first.folder
-    assert run_ladder(**flags, **change, fresh=True).summary()["calls"]["sent"] == 6
-
-
 def test_a_command_that_asks_for_more_names_the_run_that_it_could_reuse(flags, capsys):
     first = run_ladder(**flags)
     assert run_ladder(**flags | {"k": 2}).summary()["calls"]["sent"] == 12
@@ -189,18 +169,11 @@ def test_a_command_that_asks_for_more_names_the_run_that_it_could_reuse(flags, c
     )
 
 
-def test_a_run_on_the_first_prompts_is_repriced_and_pointed_to_under_those_prompts(flags, server, capsys):
-    run_ladder(**flags, prompt_version=1)
-    assert run_ladder(**flags, price="1,4").summary()["calls"]["sent"] == 0
-    run_ladder(**flags | {"k": 2})
-    assert capsys.readouterr().err.count(" --prompt-version 1") == 1
-
-
 def test_an_extension_asks_again_for_only_the_empty_replies(flags, server):
     server.reply = lambda asked: "" if "is 1 +" in asked.text else adding(asked)
-    first = run_ladder(**flags)
+    first = run_ladder(**flags, tasks="t0,t1,t2")
     server.reply = adding
-    again = extend_run(first, fresh=True).summary()
+    again = extend_run(first).summary()
     assert (again["calls"]["reused"], again["calls"]["sent"], again["rungs"]["A1"]["quality"]["mean"]) == (4, 2, 1)
 
 
@@ -252,5 +225,5 @@ def test_bad_requests_are_refused_in_a_line(flags):
     assert not RunStore(Path("second")).folder.exists()
     with pytest.raises(InputError, match="takes no --model"):
         extend_run(first, model="openai/other")
-    with pytest.raises(InputError, match="different run"):
+    with pytest.raises(InputError, match="holds a finished run"):
         extend_run(first, limit=9, out="first")

@@ -86,7 +86,10 @@ def test_a_lost_call_holds_the_look_back(suite):
         return error(400, "no") if broken and "What is 7 +" in asked.text else adding(asked)
 
     with Server(reply) as server:
-        broken, flags = True, {"suite": suite, "limit": 21, "ladder": "A0,A1", "until_settled": True, **ONCE}
+        broken, flags = (
+            True,
+            {"suite": suite, "tasks": [f"t{n}" for n in range(21)], "ladder": "A0,A1", "until_settled": True, **ONCE},
+        )
         summary = run_ladder("openai/mock", base_url=server.url, out="run", **flags).summary()
         assert summary["status"] == "incomplete" and not records("run", LookRecord)
         assert summary["steps"][0]["tasks"] == open_run("run").ledger().unbroken < summary["tasks"]
@@ -220,7 +223,7 @@ def test_each_parts_share_is_settled_too(suite, simulated, layout):
         "    return (await context.ask(ipm.statement(task), think='care' in context.parts)).text\n"
     )
     options = {"agent": "agent.py:solve", "ladder": layout, "until_settled": True, "margin": 0.3, **ONCE}
-    summary = run("steady-1", suite=suite, out="run", **options).summary()
+    summary = run("steady-1", suite=suite, out="run", max_tokens=2048, **options).summary()
     verdicts = {part: share["verdict"] for part, share in summary["attribution"]["components"].items()}
     assert verdicts == {"care": "improves", "nothing": "negligible"} and summary["stopping"]["tasks"] < 120
     assert verified("run", "--run-scaffolds")["status"] == "passed"

@@ -50,7 +50,7 @@ def test_another_server_gets_the_key_meant_for_it(model, server, accounts, monke
 
 
 def test_a_cloud_gets_its_own_key_and_the_sdks_headers(model, server, accounts, monkeypatch):
-    def stand_in(provider, url, variable):
+    def stand_in(provider, url, variable, usual):
         return dataclasses.replace(find_endpoint(provider, None, variable), url=url)
 
     monkeypatch.setattr(served, "find_endpoint", stand_in)

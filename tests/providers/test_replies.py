@@ -85,7 +85,7 @@ def test_finish_reasons_have_one_name(model, server, finish):
     [
         (chat({"content": "4"}, None), Reply("4")),
         (chat({"content": "4"}, "eos", model=7, system_fingerprint=[]), Reply("4")),
-        (chat({"content": None}), Reply("", "empty")),
+        (chat({"content": None}, usage={"completion_tokens": 1}), Reply("", "empty", Usage(output=1))),
         (chat({"content": "\n", "reasoning_content": "4"}), Reply("\n", "only_reasoning", reasoning="4")),
         (chat({"content": "It"}, "content_filter: RECITATION"), Reply("It", "filtered")),
         (chat({"role": "assistant"}, "function_call_filter: MALFORMED_FUNCTION_CALL"), Reply("", "bad_tool_call")),

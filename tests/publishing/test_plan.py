@@ -151,10 +151,13 @@ def test_the_build_covers_a_scaffold_and_a_plan_moves_with_its_project(here, fla
     write_plan(options, "Mine is no worse.", None, project / "plan.json")
     assert str(here) not in (project / "plan.json").read_text()
     moved = shutil.move(project, here / "moved")
-    assert run_ladder(plan=moved / "plan.json").summary()["status"] == "complete"
+    with pytest.raises(InputError, match="not made by you"):
+        run_ladder(plan=moved / "plan.json")
+    named = {"ladder": f"A0,{moved}/mine.py:solve", "base_url": flags["base_url"]}
+    assert run_ladder(plan=moved / "plan.json", **named).summary()["status"] == "complete"
     (moved / "mine.py").write_text(SCAFFOLD + "# changed\n")
     with pytest.raises(InputError, match=r"the scaffold mine\.py:solve has changed, the build was"):
-        run_ladder(plan=moved / "plan.json")
+        run_ladder(plan=moved / "plan.json", **named)
 
 
 def test_the_python_tool_is_fixed_where_the_switch_is_set(plan, monkeypatch):

@@ -18,8 +18,8 @@ def project(here, planned_run):
     shutil.copytree(planned_run, RUN)
 
 
-def add(path=RUN, **claim):
-    return register_add(REGISTER, path, Claim(**claim))["entries"]
+def add(path=RUN, suite=None, **claim):
+    return register_add(REGISTER, path, Claim(**claim), suite)["entries"]
 
 
 def problems(**options):
@@ -91,7 +91,10 @@ def test_a_run_that_fails_its_checks_is_refused():
 def test_a_planned_run_must_be_entered_and_its_archive_counts(flags):
     run_ladder(out="trials/unplanned", limit=1, **flags)
     assert problems() == f"{RUN} is a finished, planned run that was never entered; `ipm register add` it"
-    add(Path(seal_run(RUN)["archive"]), rungs=["a1"])
+    archive = Path(seal_run(RUN)["archive"])
+    with pytest.raises(InputError, match="scores that cannot be checked here"):
+        add(archive, rungs=["a1"])
+    add(archive, flags["suite"], rungs=["a1"])
     assert problems() == ""
 
 

@@ -1,6 +1,7 @@
 """What the first release wrote still opens, scores, verifies and resumes, with its figures and no call sent twice."""
 
 import json
+import shlex
 import subprocess
 import sys
 
@@ -63,6 +64,11 @@ def assert_finished_as_the_release_did(name, summary, server, *free):
     assert_kept(released["summary"], summary, *OF_ONE_OCCASION, *free)
 
 
+def named(*command):
+    """The command, with the flags that ipm asks for before it uses the code and servers of someone else's file."""
+    return (*command, *shlex.split(ipm(*command, expect=2).err.rpartition("add: ")[2]))
+
+
 def assert_verifies(path):
     found = ipm("verify", path, "--suite", "suite", "--run-scaffolds", "--json").json
     assert [problem for check in found["checks"].values() for problem in check["problems"]] == []
@@ -89,7 +95,7 @@ def test_a_finished_run_verifies_opens_and_scores_the_same_and_sends_nothing(nam
     assert_verifies(run)
     assert_kept(expected(name), ipm("report", run, "--json").json)
     assert_kept(expected(name), ipm("score", run, "--json").json)
-    assert_kept(expected(name), ipm("resume", run, "--json").json, "spent")
+    assert_kept(expected(name), ipm(*named("resume", run), "--json").json, "spent")
     assert_verifies(run)
     assert server.calls == []
 
@@ -97,7 +103,7 @@ def test_a_finished_run_verifies_opens_and_scores_the_same_and_sends_nothing(nam
 @pytest.mark.parametrize("name", ["unfinished", "verifier"])
 def test_an_unfinished_run_resumes_with_only_the_missing_calls(name, server):
     assert ipm("report", f"runs/{name}", "--json", expect=None).json["status"] == "incomplete"
-    summary = ipm("resume", f"runs/{name}", *ENOUGH, "--json").json
+    summary = ipm(*named("resume", f"runs/{name}"), *ENOUGH, "--json").json
     assert_finished_as_the_release_did(name, summary, server)
     assert_verifies(f"runs/{name}")
 
@@ -106,6 +112,7 @@ def test_an_unfinished_run_resumes_with_only_the_missing_calls(name, server):
     "command", [("resume", "runs/planned"), ("run", "--plan", "plan.json", "--out", "runs/planned")]
 )
 def test_an_unfinished_planned_run_resumes_with_the_build_as_its_only_deviation(command, server):
+    command = named(*command)
     assert "the build was" in ipm(*command, *ENOUGH, expect=2).err
     summary = ipm(*command, *ENOUGH, *NEW_BUILD, "--json").json
     assert_finished_as_the_release_did("planned", summary, server, "deviations")
@@ -115,8 +122,8 @@ def test_an_unfinished_planned_run_resumes_with_the_build_as_its_only_deviation(
 
 
 def test_a_plan_runs_with_the_build_as_its_only_deviation(server):
-    summary = ipm("run", "--plan", "plan.json", "--out", "runs/new", *NEW_BUILD, "--json").json
-    assert_finished_as_the_release_did("plan", summary, server, "deviations", "prompts")
+    summary = ipm(*named("run", "--plan", "plan.json", "--out", "runs/new"), *NEW_BUILD, "--json").json
+    assert_finished_as_the_release_did("plan", summary, server, "deviations", "prompts", "cap")
     (deviation,) = summary["deviations"]
     assert deviation.startswith("the build was")
     assert_verifies("runs/new")

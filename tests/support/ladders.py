@@ -68,3 +68,7 @@ def results_of(folder):
         key: (scores[key], trial.outcome, trial.submissions, trial.trace, trial.calls, trial.cost.tokens)
         for key, trial in trials_of(folder).items()
     }
+
+
+def quality(summary, rung="base"):
+    return summary["rungs"][rung]["quality"]["mean"]

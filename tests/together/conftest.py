@@ -1,7 +1,11 @@
 """Features that are each tested alone elsewhere, here used together."""
 
 import re
+import shlex
+import shutil
 import sys
+from pathlib import Path
+from textwrap import indent
 
 import pytest
 
@@ -36,6 +40,32 @@ def here(tmp_path, monkeypatch):
 def server():
     with Server(adding, models=None) as server:
         yield server
+
+
+@pytest.fixture
+def program(here):
+    """Writes `mine.py`, which may use `post` and `ask`, and gives the flags that run it."""
+    shutil.copy(Path(__file__).parent.parent / "gateway" / "programs" / "plain.py", here)
+
+    def program(source, ladder="base"):
+        ask = "def ask(text, **body): return post(text, **body)[1]['choices'][0]['message']['content']"
+        (here / "mine.py").write_text(f"import os, socket, sys, time\nfrom plain import post\n{ask}\n{source}\n")
+        return "--program", f"{shlex.quote(sys.executable)} -S mine.py", "--ladder", ladder
+
+    return program
+
+
+@pytest.fixture
+def agent(here):
+    """Writes `my.py`, whose `solve` has this body, and gives the flags that run it."""
+
+    def agent(body, top="", ladder="base"):
+        (here / "my.py").write_text(
+            f"import asyncio, json, os, ipm\n{top}\nasync def solve(task, context):\n{indent(body, '    ')}"
+        )
+        return "--agent", "my.py:solve", "--ladder", ladder
+
+    return agent
 
 
 @pytest.fixture

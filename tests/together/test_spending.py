@@ -1,7 +1,9 @@
 """Budgets, keys and references, where a judge, a batch and several models meet."""
 
 import shlex
+import subprocess
 import sys
+import time
 
 import pytest
 
@@ -11,7 +13,8 @@ from ipm.engine.sending import batching
 from ipm.providers import endpoints
 from ipm.report.frontier import models_report
 from tests.support.batches import BatchServer
-from tests.support.command import ipm
+from tests.support.command import COMMAND, environment, ipm
+from tests.support.server import Say
 from tests.together.conftest import adding
 
 KEY = "gsk-a-named-key-0123456789"
@@ -129,7 +132,7 @@ def test_the_frontier_of_stopped_runs_is_judged_by_betting(run, here):
 
 def test_a_named_key_reaches_no_program_and_no_record(run, here, server, other):
     (here / "mine.py").write_text(
-        "import os\nprint(os.environ.get('KEY_A'), os.environ.get('KEY_B'), file=open('saw', 'a'))\nprint(1)"
+        f"import os\nprint(os.getenv('KEY_A'), os.getenv('KEY_B'), file=open({str(here / 'saw')!r}, 'a'))\nprint(1)"
     )
     top = f'data = "sums.csv"\nladder = "base"\nprogram = "{sys.executable} -S mine.py"'
     file = two_models(here, top, at(server) + 'api_key_env = "KEY_A"', at(other) + 'api_key_env = "KEY_B"')
@@ -141,8 +144,11 @@ def test_a_named_key_reaches_no_program_and_no_record(run, here, server, other):
     assert KEY not in (here / "crashed" / "journal.jsonl").read_text()
 
 
-def test_a_named_key_is_not_sealed(run, monkeypatch):
-    run("--ladder", "A0", "--system", f"Use {KEY}.", "--api-key-env", "KEY_D", "--out", "run", KEY_D=KEY)
+def test_a_named_key_is_not_sealed(here, run, monkeypatch):
+    flags = ("--ladder", "A0", "--api-key-env", "KEY_D", "--out", "run")
+    assert "--system holds the value of a secret" in run(*flags, "--system", f"Use {KEY}.", KEY_D=KEY, expect=2).err
+    (here / "keys.csv").write_text(f"question,answer\nWhat is 1 + 1? Use {KEY}.,2\n")
+    run(*flags, data="keys.csv", KEY_D=KEY)
     monkeypatch.setattr(endpoints, "_NAMED", set())  # as in a new process
     assert "an API key" in ipm("seal", "run", expect=1, KEY_D=KEY).err
 
@@ -200,3 +206,42 @@ def test_the_register_says_whose_agent_it_was_and_that_a_model_judged_it(here, s
 def test_a_pilot_with_a_control_forecasts_its_time_too(run):
     piloted = run("--ladder", "A0", "--control", "vote", "--pilot", 2).json
     assert piloted["forecast"]["seconds"] and ipm("verify", piloted["run"], "--json").json["status"] == "passed"
+
+
+def test_calls_in_flight_at_a_kill_count_against_the_budget(here, server):
+    (here / "many.csv").write_text("question,answer\n" + "".join(f"What is {n} + 1?,{n + 1}\n" for n in range(40)))
+    flags = ["run", "--model", "openai/mock", "--base-url", server.url, "--data", "many.csv", "--ladder", "A0"]
+    flags += ["--max-calls", "20", "--concurrency", "4", "--price", "1,1", "--out", "run", "--json"]
+    server.delay = lambda asked: 60 if "What is" in asked.text else 0
+    for kill in (1, 2, 3):
+        with subprocess.Popen([*COMMAND, *flags], env=environment(), stderr=subprocess.DEVNULL) as process:
+            while len(server.calls) < 1 + 4 * kill and process.poll() is None:
+                time.sleep(0.02)
+            process.kill()
+    server.delay = 0
+    spent = ipm(*flags, expect=3).json["spent"]
+    assert (len(server.calls), spent["calls"], spent["lost"]) == (20, 20, 12)
+    assert (
+        ipm("verify", ipm("seal", "run", "--json").json["archive"], "--json", expect=3).json["results"]["spent"]
+        == spent
+    )
+
+
+def overthinking(asked):
+    """At a dollar for 100,000 tokens, each call costs $0.60."""
+    return Say("Answer: 1", tokens_out=60_000) if "What is" in asked.text else "ready"
+
+
+def test_a_models_own_ceiling_is_reserved_where_a_server_may_bill_past_the_limit(run, server):
+    server.reply, server.delay = overthinking, 0.05
+    server.routes = {"/v1/models": {"data": [{"id": "mock", "context_length": 65_000}]}}
+    flags = ("--ladder", "A0..A1", "--price", "0,10", "--max-tokens", 100)
+    assert run(*flags, "--max-usd", 0.5, expect=2) and not server.calls
+    assert 1.2 <= run(*flags, "--max-usd", 2, expect=3).json["spent"]["usd"] <= 2
+
+
+def test_with_no_known_ceiling_calls_go_singly_and_a_passed_budget_is_said(run, server):
+    server.reply, server.delay = overthinking, 0.05
+    done = run("--ladder", "A0..A1", "--price", "0,10", "--max-tokens", 100, "--max-usd", 0.5, expect=3)
+    assert done.json["calls"]["sent"] == 1 and "passes its budget of $0.5" in done.err
+    assert "over_budget" in [warning["code"] for warning in done.json["warnings"]]

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Protocol, cast
 
 from ipm.agents.program.command import Command
+from ipm.agents.program.folder import Copy, Folder
 from ipm.agents.program.process import started
 from ipm.agents.program.switch import Switch
 from ipm.core.agent import Context
@@ -17,17 +18,19 @@ from ipm.files import hash_file
 from ipm.gateway.clients import Access
 from ipm.gateway.line import is_switched
 from ipm.providers.command import MOST_OUTPUT_BYTES, BoundedProcess
-from ipm.providers.endpoints import Redactor
 from ipm.providers.wire import excerpt
+from ipm.redaction import redacted, redacted_error
 from ipm.tasks.statement import statement, text_of
 from ipm.tasks.task import Task
 
 # These keep what it printed before a cap, and give its sets the same order on a resume.
 _FOR_PYTHON = {"PYTHONUNBUFFERED": "1", "PYTHONIOENCODING": "utf-8", "PYTHONHASHSEED": "0"}
+_LOG_CHARACTERS = 4096
 
 
 class ProgramContext(Context, Protocol):
     log: str
+    trial: str
 
     def connect(self, withheld: Collection[str] = (), *, ends_at_refusal: bool = False) -> Access: ...
 
@@ -37,6 +40,7 @@ class ProgramContext(Context, Protocol):
 @dataclass(frozen=True)
 class Program:
     command: Command
+    folder: Folder
     parts: tuple[str, ...] = ()
     switches: Mapping[str, Switch] = field(default_factory=dict)
     max_calls: int | None = None
@@ -58,19 +62,23 @@ class Program:
         access = context.connect(self.withheld(context.parts), ends_at_refusal=True)
         prompt, process = _prompt(task), BoundedProcess()
         more, environment = self._switched(context.parts)
-        environment = _FOR_PYTHON | access.environment(self.key_variables) | environment
-        arguments = self.command.arguments(prompt, more)
+        copy = await self._copy(context.trial)
+        own = {"PWD": str(copy.home), "TMPDIR": str(copy.temporary)}
+        environment = _FOR_PYTHON | access.environment(self.key_variables) | own | environment
+        arguments = self.command.arguments(prompt, more, copy.moved)
         try:
-            async with started(arguments, self.command.folder, environment, prompt.encode(), process) as running:
+            async with started(arguments, copy, environment, prompt.encode(), process) as running:
                 await asyncio.wait([process.stopped])
         except (OSError, ValueError) as error:
             advice = "a task may be too long to be an argument, so read it from standard input"
             raise CannotRun(f"{self.command.name} could not be started on {task.id} ({error}); {advice}") from None
         finally:
             endless = len(process.output) > MOST_OUTPUT_BYTES
-            answer = "" if endless else self._text(process.output, access).removesuffix("\n").removesuffix("\r")
-            context.log = self._text(process.errors, access)
+            answer = "" if endless else self._text(process.output, access, copy).removesuffix("\n").removesuffix("\r")
+            context.log = redacted_error(self._text(process.errors, access, copy))[-_LOG_CHARACTERS:]
             context.keep(answer)
+            await asyncio.shield(asyncio.to_thread(copy.remove))
+        await asyncio.to_thread(self.folder.check_links)
         if endless:
             raise Stopped(OUTPUT_LIMIT)
         if (code := running.get_returncode()) or not answer.strip():
@@ -94,8 +102,16 @@ class Program:
             if not file.is_file() or hash_file(file) != known:
                 raise CannotRun(f"{file} has changed since the run began; undo that and resume, or start a new run")
 
-    def _text(self, content: bytearray, access: Access) -> str:
-        return Redactor(*self.key_variables)(access.masked(bytes(content))).decode(errors="replace")
+    async def _copy(self, trial: str) -> Copy:
+        copying = asyncio.ensure_future(asyncio.to_thread(self.folder.copy, trial))
+        try:
+            return await asyncio.shield(copying)
+        except asyncio.CancelledError:
+            (await copying).remove()
+            raise
+
+    def _text(self, content: bytearray, access: Access, copy: Copy) -> str:
+        return redacted(copy.unmoved(access.masked(bytes(content)))).decode(errors="replace")
 
 
 def _prompt(task: Task) -> str:

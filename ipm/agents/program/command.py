@@ -1,16 +1,15 @@
 """Reading `--program`: what to start, what to call it, and which of its files can be seen."""
 
-import os
 import re
 import shlex
 import shutil
 import sys
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
 from ipm.core.sources import Files, imported_by, module_files
 from ipm.errors import InputError
-from ipm.providers.endpoints import Redactor
 from ipm.text import printable
 
 _PROMPT = re.compile(r"(-[\w-]+=)?\{prompt\}")
@@ -40,8 +39,6 @@ class Command:
             raise InputError('--program names no command; write it like --program "python agent.py"')
         if stray := next(filter(_SHELL.fullmatch, words), None) or (re.match(r"\w+=", words[0]) and words[0]):
             raise InputError(f"--program runs with no shell, so `{stray}` would do nothing; put the line in a script")
-        if Redactor()(os.fsencode(line)) != os.fsencode(line):
-            raise InputError("--program holds your API key, and is stored with the run; the program needs no key")
         if not folder.is_dir():
             raise InputError(f"the program's folder {folder} is not there; name it with --program-dir")
         words = [str(Path(word).expanduser()) if word.startswith("~/") else word for word in words]
@@ -61,11 +58,11 @@ class Command:
         """Its words, less the folders of this machine."""
         return [Path(word).name if Path(word).is_absolute() else word for word in self.words]
 
-    def arguments(self, prompt: str, more: tuple[str, ...]) -> list[str]:
+    def arguments(self, prompt: str, more: tuple[str, ...], moved: Callable[[str], str]) -> list[str]:
         """Only a whole argument is replaced, so that a task's text can never become part of a script."""
-        words = [*self.words[1:], *more]
+        words = map(moved, [*self.words[1:], *more])
         filled = ((found[1] or "") + prompt if (found := _PROMPT.fullmatch(word)) else word for word in words)
-        return [*self.executable, *filled]
+        return [*map(moved, self.executable), *filled]
 
     def files(self) -> Files:
         named = [self._file(word.rpartition("=")[2]) for word in self.words]

@@ -1,6 +1,7 @@
-"""Runs one program, and sees that nothing it starts outlives it or ipm: keeper.py LIFELINE PROGRAM ARGUMENT...
+"""Runs one program, and sees that nothing it starts outlives it or ipm: keeper.py LIFELINE FOLDER PROGRAM ARGUMENT...
 
 LIFELINE is a pipe's descriptor. Its other end closes when ipm ends the trial, and also when ipm is killed.
+FOLDER is the trial's own, and is removed if ipm is no longer there to do it.
 This file is run alone, once a trial, so it imports as little as it can.
 """
 
@@ -14,7 +15,7 @@ CANNOT_START = 126
 
 
 def main() -> None:
-    lifeline, arguments = int(sys.argv[1]), sys.argv[2:]
+    lifeline, folder, arguments, parent = int(sys.argv[1]), sys.argv[2], sys.argv[3:], os.getppid()
     os.set_inheritable(lifeline, False)
     if sys.platform == "linux":  # orphans then come to this process, even those that left the program's group
         import ctypes
@@ -33,6 +34,10 @@ def main() -> None:
         pass
     _kill(-program)
     _kill_orphans()
+    if os.getppid() != parent or not os.WIFEXITED(ended[1]):
+        import shutil
+
+        shutil.rmtree(folder, ignore_errors=True)
     code = os.waitstatus_to_exitcode(ended[1])
     os._exit(code if code >= 0 else 128 - code)
 

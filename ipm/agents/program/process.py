@@ -8,6 +8,7 @@ from collections.abc import AsyncIterator, Mapping, Sequence
 from pathlib import Path
 from typing import cast
 
+from ipm.agents.program.folder import Copy
 from ipm.providers.command import BoundedProcess
 
 _KEEPER = Path(__file__).with_name("keeper.py")
@@ -16,16 +17,23 @@ _ENDING_SECONDS = 3.0
 
 @contextlib.asynccontextmanager
 async def started(
-    arguments: Sequence[str], folder: Path, environment: Mapping[str, str], given: bytes, process: BoundedProcess
+    arguments: Sequence[str], copy: Copy, environment: Mapping[str, str], given: bytes, process: BoundedProcess
 ) -> AsyncIterator[asyncio.SubprocessTransport]:
     """When the block ends, so has the program, with all that it started. On Windows only the program itself has."""
     loop, (lifeline, held) = asyncio.get_running_loop(), os.pipe()
     kept = sys.platform != "win32"
-    command = [sys.executable, "-I", "-S", str(_KEEPER), str(lifeline), *arguments] if kept else arguments
+    command = (
+        [sys.executable, "-I", "-S", str(_KEEPER), str(lifeline), str(copy.root), *arguments] if kept else arguments
+    )
     transport = None
     try:
         transport, _ = await loop.subprocess_exec(
-            lambda: process, *command, cwd=folder, env=environment, pass_fds=[lifeline] * kept, start_new_session=kept
+            lambda: process,
+            *command,
+            cwd=copy.home,
+            env=environment,
+            pass_fds=[lifeline] * kept,
+            start_new_session=kept,
         )
         stdin = cast(asyncio.WriteTransport, transport.get_pipe_transport(0))
         stdin.write(given)

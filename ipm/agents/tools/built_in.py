@@ -23,6 +23,7 @@ def _only_argument(spec: ToolSpec, arguments: str) -> str | ToolResult:
 
 
 class Calculator:
+    pure = True
     spec = _spec("calculator", "expression", f"Exact arithmetic with + - * / // % ** and {', '.join(FUNCTIONS)}.")
 
     async def run(self, arguments: str) -> ToolResult:

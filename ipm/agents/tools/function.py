@@ -6,7 +6,7 @@ import inspect
 import json
 from collections.abc import Callable
 from functools import partial, update_wrapper
-from typing import Any, Generic, ParamSpec, Self, TypeVar, get_type_hints
+from typing import Any, Generic, ParamSpec, Self, TypeVar, get_type_hints, overload
 
 from pydantic import ConfigDict, Field, ValidationError, create_model
 
@@ -19,8 +19,9 @@ R = TypeVar("R")
 
 
 class FunctionTool(Generic[P, R]):
-    def __init__(self, function: Callable[P, R]) -> None:
+    def __init__(self, function: Callable[P, R], pure: bool = False) -> None:
         update_wrapper(self, function)
+        self.pure = pure
         self._function: Callable[..., Any] = function
         hints = get_type_hints(function, include_extras=True)
         parameters = {name: each for name, each in inspect.signature(function).parameters.items() if name != "self"}
@@ -66,6 +67,13 @@ class FunctionTool(Generic[P, R]):
         return ToolResult(value if isinstance(value, str) else json.dumps(value, ensure_ascii=False, default=str))
 
 
-def tool(function: Callable[P, R]) -> FunctionTool[P, R]:
-    """Make a function a tool, which `context.use_tool` runs and journals. It may be plain or async."""
-    return FunctionTool(function)
+@overload
+def tool(function: Callable[P, R], /) -> FunctionTool[P, R]: ...
+@overload
+def tool(*, pure: bool = False) -> Callable[[Callable[P, R]], FunctionTool[P, R]]: ...
+def tool(function: Any = None, *, pure: bool = False) -> Any:
+    """Make a function a tool, which `context.use_tool` runs and journals. It may be plain or async.
+
+    `pure=True` promises that its result depends on its arguments alone, so that one result may serve several trials.
+    """
+    return FunctionTool(function, pure) if function else partial(FunctionTool, pure=pure)

@@ -8,14 +8,12 @@ from itertools import count
 from pathlib import Path
 
 from ipm.engine.design import Design
-from ipm.engine.earlier.resuming import check_same_tools, read_history
 from ipm.engine.sending.models import servers_of
 from ipm.errors import InputError
+from ipm.experiment.settings import RUNS
 from ipm.files import hash_value
 from ipm.store.identity import differences
 from ipm.store.run import RunStore
-
-RUNS = Path("trials")
 
 
 def earlier_runs(model: str) -> Iterator[RunStore]:
@@ -39,13 +37,6 @@ def has_same_servers(store: RunStore, design: Design) -> bool:
     return local.operation.base_urls == design.operation.base_urls
 
 
-def has_same_tools(store: RunStore, design: Design) -> bool:
-    with contextlib.suppress(InputError):
-        check_same_tools(store, design)
-        return True
-    return False
-
-
 def new_folder(design: Design) -> Path:
     identity = [
         design.settings.model_dump(mode="json"),
@@ -53,21 +44,17 @@ def new_folder(design: Design) -> Path:
         [rung.source_hash for rung in design.rungs],
         design.operation.base_urls,
     ]
-    moment, ending = f"{datetime.now(UTC):%Y%m%d-%H%M%S}", f"{_short(design.settings.model)}-{hash_value(identity)[:6]}"
+    return dated_folder(f"{_short(design.settings.model)}-{hash_value(identity)[:6]}")
+
+
+def dated_folder(ending: str) -> Path:
+    moment = f"{datetime.now(UTC):%Y%m%d-%H%M%S}"
     folders = (RUNS / f"{moment}{f'.{number}' if number else ''}-{ending}" for number in count())
     return next(folder for folder in folders if not folder.exists())
 
 
 def _short(model: str) -> str:
     return re.sub(r"[^A-Za-z0-9.]+", "-", model.rpartition("/")[2]).strip("-.")[:40]
-
-
-def is_done(store: RunStore) -> bool:
-    """A run that was stopped while it was being scored has all its trials, but not the report that follows them."""
-    if not (store.exists and store.journal.exists() and store.report.exists()):
-        return False
-    reported = store.report.stat().st_mtime_ns >= store.journal.stat().st_mtime_ns
-    return reported and read_history(store).complete
 
 
 @contextlib.contextmanager

@@ -4,12 +4,14 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 
 from ipm.engine.design import Design
+from ipm.engine.earlier.stamps import changed_model, stamps_of
 from ipm.engine.trial.effects import Work
 from ipm.errors import InputError
 from ipm.sandbox.opening import HOW_TO_ALLOW, choose_backend, code_exec_allowed
+from ipm.store.bill import Bill
 from ipm.store.identity import differences
 from ipm.store.jobs import Jobs
-from ipm.store.records import BilledRecord, CallRecord, StartRecord, TrialRecord
+from ipm.store.records import CallRecord, StartRecord, TrialRecord
 from ipm.store.run import RunStore
 from ipm.store.units import Units
 from ipm.text import listed
@@ -22,11 +24,8 @@ class History:
     trials: int = 0
     wanted: int = 0  # by a complete run
     rungs: set[str] = field(default_factory=set)  # those that have a trial
-    calls: int = 0
-    usd: float = 0.0
-    held_usd: float = 0.0  # for failed attempts that may have been billed
-    overrun_usd: float = 0.0  # the dearest call that was billed beyond its token limit
-    unpriced: list[CallRecord] = field(default_factory=list)  # under a dollar budget, calls with no count of tokens
+    bill: Bill = field(default_factory=Bill)
+    asked_for: str | None = None  # the model name that the agent's requests have used
 
     @property
     def complete(self) -> bool:
@@ -42,18 +41,16 @@ class History:
                 yield work
 
 
-def read_history(store: RunStore, keep_unpriced: bool = False) -> History:
+def read_history(store: RunStore) -> History:
     units, run_hash = Units(store), store.run_hash()
     history = History(units)
     orphans: list[str] = []
     for line, record, recorded, repeats in units.read(store.journal):
         history.jobs.see(record)
+        history.bill.see(record)
         if isinstance(record, StartRecord) and record.run_hash != run_hash:
             raise InputError(f"{store.info_file} was edited after the run began; undo the edit, or start a new run")
-        if isinstance(record, BilledRecord):
-            history.usd += record.spent_usd or 0
-            history.held_usd += record.held_usd or 0
-        elif isinstance(record, TrialRecord) and recorded:
+        if isinstance(record, TrialRecord) and recorded:
             if repeats is not None:
                 raise InputError(f"{store.journal}, line {line}: this trial is there twice; delete the line")
             if not recorded.effects.keys() >= set(record.calls):
@@ -61,12 +58,7 @@ def read_history(store: RunStore, keep_unpriced: bool = False) -> History:
             history.trials += 1
             history.rungs.add(record.rung)
         elif isinstance(record, CallRecord) and not record.reused:
-            history.calls += 1
-            history.usd += record.spent_usd or 0
-            if record.spent_usd is None:
-                history.unpriced += [record] * keep_unpriced
-            elif (record.reply.usage.output or 0) > record.request.max_tokens:
-                history.overrun_usd = max(history.overrun_usd, record.spent_usd)
+            history.asked_for = history.asked_for or record.asked_for
     if orphans:
         raise InputError(
             f"{store.journal}, lines {listed(orphans, 40)}: these trials rest on a call that is missing; "
@@ -79,7 +71,8 @@ def read_history(store: RunStore, keep_unpriced: bool = False) -> History:
 def check_same_run(store: RunStore, design: Design) -> None:
     if store.info.kind != "ladder":
         raise InputError(f"{store.folder} holds graded replies, and has no calls to resume; name another folder")
-    if found := list(dict.fromkeys(difference.plain for difference in differences(store.info, design))):
+    found = list(dict.fromkeys(difference.plain for difference in differences(store.info, design)))
+    if found := found or list(filter(None, [changed_model(store.info, stamps_of(design.settings))])):
         raise InputError(
             f"{store.folder} holds a different run: {listed(found)}; undo that, or name a new --out folder "
             "(`ipm extend` or --reuse then keeps the calls that still fit)"

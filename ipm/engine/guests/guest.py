@@ -8,6 +8,7 @@ from functools import partial
 from typing import TYPE_CHECKING, Any, Literal
 
 from ipm.core.caps import CapReached
+from ipm.core.endings import CannotRun, Unserved
 from ipm.core.messages import Reply, Request
 from ipm.core.provider import StreamEvent
 from ipm.engine.guests.hosting import Host, StartAgain
@@ -18,12 +19,13 @@ from ipm.experiment.settings import Settings
 
 if TYPE_CHECKING:
     from ipm.gateway.clients import Access
+    from ipm.gateway.line import Asked
 
 _LATE_SECONDS = 0.1  # slows code that goes on asking after its trial has ended
 
 
-class BrokenStream(StartAgain):
-    """The agent read the start of a streamed reply, and that call then had to be retried."""
+class Disturbed(StartAgain):
+    """A call's retries showed through to the agent, as a broken stream or a long wait."""
 
 
 class Guest:
@@ -61,16 +63,21 @@ class Guest:
 
         if self._access is None:
             settings = self._settings
-            self._access = self._host.gateway.open(
-                Line(
-                    partial(self._send, ends_at_refusal),
-                    spoil=lambda: self._visit.end(BrokenStream()),
-                    models=(settings.model, *settings.routes),
-                    max_tokens=2 * settings.max_tokens,
-                    withheld=withheld,
-                )
+            self._line = Line(
+                partial(self._send, ends_at_refusal),
+                spoil=lambda: self._visit.end(Disturbed("the model's stream kept breaking off")),
+                unserved=lambda why: self._visit.end(Unserved(why)),
+                models=(settings.model, *settings.routes),
+                max_tokens=settings.max_tokens and settings.reply_limit(2),
+                withheld=withheld,
             )
+            self._access = self._host.gateway.open(self._line)
         return self._access
+
+    @property
+    def given_up(self) -> list[tuple[Request, float]]:
+        """The requests to the gateway whose replies were never taken, and how long each was waited for."""
+        return self._line.given_up if self._access else []
 
     async def wait_for_a_process(self) -> None:
         """Return when this trial may start one."""
@@ -113,15 +120,18 @@ class Guest:
         self._has_process = True
 
     async def _send(
-        self, ends: bool, request: Request, role: str, step: int, on_event: Callable[[StreamEvent], None] | None
+        self, ends: bool, asked: "Asked", step: int, on_event: Callable[[StreamEvent], None] | None
     ) -> Reply:
+        send = partial(self._context.send, role=asked.role, step=step, asked_for=asked.model, on_event=on_event)
         try:
-            reply: Reply = await self._serve(
-                partial(self._context.send, request, role=role, step=step, on_event=on_event)
-            )
+            if asked.model:
+                self._effects.check_model_name(asked.model)
+            reply: Reply = await self._serve(partial(send, asked.request))
         except Exception as error:
             self.refused_at_cap |= isinstance(error, CapReached)
-            if ends:  # otherwise the program might or might not print something before it is ended
+            if ends or isinstance(
+                error, CannotRun
+            ):  # otherwise the program might or might not print something before it is ended
                 self._visit.end(error)
                 await self._over.wait()
             raise

@@ -11,6 +11,7 @@ from ipm.agents.rungs import Rung
 from ipm.core.endings import OUTPUT_LIMIT, TIME_LIMIT
 from ipm.engine.trial.effects import Work
 from ipm.errors import InputError
+from ipm.redaction import without_quotations
 from ipm.store.records import TrialRecord
 from ipm.text import plural
 
@@ -19,7 +20,8 @@ FEWEST_FAILURES = 3
 
 
 class Probation:
-    def __init__(self, rungs: Sequence[Rung] = (), proven: Iterable[str] = ()) -> None:
+    def __init__(self, rungs: Sequence[Rung] = (), proven: Iterable[str] = (), sealed: bool = False) -> None:
+        self._sealed = sealed
         self._agents = {rung.name: rung.plugin.name for rung in rungs if rung.plugin}
         # A program may well crash for want of what the gateway withholds from it. That is a finding.
         self._excused = {rung.name for rung in rungs if getattr(rung.agent, "withheld", lambda _: ())(rung.parts)}
@@ -65,20 +67,23 @@ class Probation:
         if not (self.has_found_a_bug() or (whole and len(held) >= FEWEST_FAILURES)):
             return [trial for name in list(self._held) for trial in self._held.pop(name)] if whole else []
         first = held[0]
-        for line in (first.log or "").splitlines():
+        for line in [] if self._sealed else (first.log or "").splitlines():
             notify(line)
         raise InputError(
             f"the rung {first.rung} failed on each of its first {plural(len(held), 'trial')}, so the run has stopped "
-            f"and they are not scored; on {first.task}: {failure_of(first)}"
+            f"and they are not scored; on {first.task}: {failure_of(first, self._sealed)}"
         )
 
 
 def has_failed(trial: TrialRecord) -> bool:
     """An answer that was kept before the failure is scored, so that trial counts as sound."""
+    if trial.outcome == "unserved":
+        return True
     broke = trial.outcome == "scaffold_error" or trial.reason in (TIME_LIMIT, OUTPUT_LIMIT)
     return broke and not trial.submissions[0].text
 
 
-def failure_of(trial: TrialRecord) -> str:
+def failure_of(trial: TrialRecord, sealed: bool = False) -> str:
     words = {TIME_LIMIT: f"{trial.rung} ran past --time-limit", OUTPUT_LIMIT: f"{trial.rung} printed without end"}
-    return words.get(trial.reason or "", trial.reason or "")
+    reason = trial.reason or ""
+    return words.get(reason, without_quotations(reason) if sealed else reason)

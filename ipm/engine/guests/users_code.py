@@ -8,15 +8,15 @@ from typing import cast
 from ipm.agents.rungs import Rung
 from ipm.core.agent import Context
 from ipm.core.caps import CapReached
-from ipm.core.endings import CannotRun, Crashed, Stopped
+from ipm.core.endings import CannotRun, Crashed, Stopped, Unserved
 from ipm.core.messages import ToolSpec
-from ipm.core.tool import SandboxTool, Tool, ToolResult
-from ipm.engine.guests.guest import Guest
+from ipm.core.tool import SandboxTool, Tool, ToolResult, is_pure
+from ipm.engine.guests.guest import Disturbed, Guest
 from ipm.engine.guests.hosting import PACKAGE, Host, StartAgain
 from ipm.engine.guests.users_loop import Visit
 from ipm.engine.trial.context import TrialContext
 from ipm.engine.trial.effects import CallLost, Effects
-from ipm.providers.endpoints import Redactor
+from ipm.redaction import redacted_error
 from ipm.store.run import RunInfo
 from ipm.tasks.task import Task
 
@@ -26,6 +26,7 @@ _LOG_CHARACTERS = 4000
 @dataclass(frozen=True)
 class Ending:
     error: str | None = None
+    unserved: str | None = None
     limit: str | None = None  # which one ended it, other than a cap on its calls
     log: str | None = None
     blocked: str | None = None
@@ -61,15 +62,21 @@ async def run_users_code(info: RunInfo, rung: Rung, task: Task, context: TrialCo
     if isinstance(raised, StartAgain | CannotRun | CallLost):
         raise raised
     ending = Ending(log=guest.log or None, blocked=visit.blocked)
+    if isinstance(raised, Unserved):
+        context.kept = ""
+        return replace(ending, unserved=redacted_error(str(raised)))
+    context.given_up += guest.given_up
+    if not isinstance(raised, CapReached) and context.was_kept_waiting:
+        raise Disturbed("the agent kept timing out while its calls were queued or retried; lower --concurrency")
     if isinstance(raised, Stopped):
         context.trace.capped = True
         return replace(ending, limit=str(raised), log=ending.log or _traceback(raised.__cause__))
     if isinstance(raised, CapReached) or (raised and guest.refused_at_cap):  # an SDK raises an error of its own
         context.trace.capped = True
     elif isinstance(raised, Crashed):
-        return replace(ending, error=_cleaned(str(raised)))
+        return replace(ending, error=redacted_error(str(raised)))
     elif raised:
-        return replace(ending, error=_cleaned(rung.plugin.describe(raised)), log=_traceback(raised))
+        return replace(ending, error=rung.plugin.describe(raised), log=_traceback(raised))
     return ending
 
 
@@ -81,6 +88,10 @@ class _HostedTool:
     @property
     def spec(self) -> ToolSpec:
         return self.tool.spec
+
+    @property
+    def pure(self) -> bool:
+        return is_pure(self.tool)
 
     async def run(self, arguments: str) -> ToolResult:
         seconds = self.info.settings.time_limit
@@ -105,8 +116,4 @@ def _traceback(error: BaseException | None) -> str | None:
         frames = frames.tb_next
     if not (error and frames):
         return None
-    return _cleaned("".join(traceback.format_exception(type(error), error, frames)))[-_LOG_CHARACTERS:]
-
-
-def _cleaned(text: str) -> str:
-    return Redactor()(text.encode(errors="replace")).decode(errors="replace")
+    return redacted_error("".join(traceback.format_exception(type(error), error, frames)))[-_LOG_CHARACTERS:]

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import math
 import secrets
 from collections import defaultdict
 from collections.abc import AsyncIterator, Callable
@@ -13,7 +14,7 @@ import msgspec
 from ipm.core.messages import ApiName, Reply, Request, Usage
 from ipm.core.provider import Call, QuotaSpent, SetupFault, TransientFault, passes_through, refuse_untranslated
 from ipm.engine.recorder import Recorder
-from ipm.engine.sending.budget import UNSEEN_TOKENS, most_usd
+from ipm.engine.sending.budget import Need, cut_by_budget, need_of, within
 from ipm.engine.sending.dispatch import EMPTY_RETRIES, RetriesSpent, call_record
 from ipm.engine.sending.models import Model
 from ipm.engine.sending.traffic import Traffic
@@ -132,19 +133,17 @@ class Batcher:
         parts: defaultdict[tuple[str, ApiName], list[dict[str, bytes]]] = defaultdict(lambda: [{}])
         sizes: defaultdict[tuple[str, ApiName], int] = defaultdict(int)
         for asked in sorted(self._asked.values(), key=lambda asked: asked.unit):
-            usd, prices = 0.0, asked.model.prices
-            if prices:
-                usd = most_usd(asked.request, prices) * prices.batch_share
-                budget.unseen_usd = max(budget.unseen_usd, prices.most(0, UNSEEN_TOKENS) * prices.batch_share)
-            if refusal := budget.refusal(usd, len(held)):
+            request, prices = self._as_sent(asked), asked.model.prices
+            usd = need_of(request, asked.model).usual * (prices.batch_share if prices else 0)
+            if budget.grant(need := Need(usd, usd, usd), alone=False) is None:
                 if not held:
-                    self._traffic.stop(refusal)
+                    self._traffic.stop(budget.refusal(need))
                 break
             provider = self._apis[asked.model.name].provider
             if api := asked.passed_as:
-                body = provider.passed_body(asked.request)
+                body = provider.passed_body(request)
             else:
-                api, body = provider.write(asked.request, asked.call)
+                api, body = provider.write(request, asked.call)
             written, kind = msgspec.json.encode(body), (asked.model.name, api)
             sizes[kind] += len(written)
             if len(parts[kind][-1]) >= MOST_CALLS or (parts[kind][-1] and sizes[kind] > MOST_BYTES):
@@ -163,6 +162,11 @@ class Batcher:
                     self._record(BatchRecord(token, job=await self._apis[model].submit(api, bodies, token)))
                 except TransientFault as fault:  # `_wait_for` finds out
                     self._recorder.notify(f"Checking whether a batch got through: {fault}.")
+
+    def _as_sent(self, asked: _Asked) -> Request:
+        """With no token limit, a budget would pay for only a few calls in each wave."""
+        is_limited = asked.request.open_ended and self._traffic.budget.max_usd is not None
+        return within(math.inf, asked.request, asked.model) if is_limited else asked.request
 
     async def _wait_for(self, token: str) -> None:
         wait, failures, told = FIRST_POLL, 0, False
@@ -226,7 +230,7 @@ class Batcher:
             if fault.usage:
                 spent = model.prices.spent(fault.usage, BATCH) if model.prices else None
                 self._recorder.record(BilledRecord(model.name, fault.usage, spent, held if spent is None else None))
-                budget.add(0, held if spent is None else spent)
+                budget.add(1, held if spent is None else spent)
             self._recorder.note_fault(fault)
             asked.attempts += 1
             if asked.attempts > min(MOST_WAVES_A_CALL, 1 + self._retries):
@@ -240,7 +244,6 @@ class Batcher:
             self._recorder.record(record)
             spent = held if record.spent_usd is None else record.spent_usd
             budget.add(1, spent)
-            budget.learn(held, spent)
             self._asked.pop(asked.key).answer.set_result(record)
 
     def _read(self, asked: _Asked, result: dict[str, object] | Failure | None) -> Reply:
@@ -254,9 +257,12 @@ class Batcher:
                 if result.message in self._lessons:
                     raise TransientFault(f"{asked.model.name} wants the request worded otherwise")
             return provider.settle(result, asked.request)
+        reply = provider.read(asked.passed_as or provider.api_for(asked.request), result, asked.request)
+        if reply.finish == "cut_off" and self._as_sent(asked) != asked.request:
+            self._traffic.stop(cut := f"{cut_by_budget(self._traffic.budget.max_usd)} and resume without --batch")
+            raise TransientFault(cut, usage=reply.usage)
         if asked.passed_as:
-            return msgspec.structs.replace(provider.read(asked.passed_as, result, asked.request), wire=result)
-        reply = provider.read(provider.api_for(asked.request), result, asked.request)
+            return msgspec.structs.replace(reply, wire=result)
         if reply.finish == "empty" and asked.attempts <= min(EMPTY_RETRIES, self._retries):
             raise TransientFault(f"{asked.model.name} sent an empty reply", usage=reply.usage)
         return reply

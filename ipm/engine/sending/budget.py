@@ -1,26 +1,60 @@
-"""The run's caps on calls and dollars. A call holds its worst case until its real cost is known.
-
-Some servers bill reasoning beyond the token limit, so that worst case can be wrong. Calls therefore go few at a time
-until some have shown what they cost, and once one has cost more than it held, each holds twice the dearest such call.
-"""
+"""The run's caps on calls and dollars. A call reserves its worst case until its real cost is known."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import msgspec
 
 from ipm.core.messages import Request
-from ipm.meters.prices import PriceList
+from ipm.engine.sending.models import Model
 
 # Bounds, not estimates: no tokenizer makes more than one token of a byte.
 _TEMPLATE_TOKENS, _TOOL_PREAMBLE_TOKENS, _IMAGE_TOKENS = 100, 1000, 50_000
-UNSEEN_TOKENS = 64_000  # the reasoning tokens that a first call might be billed for
+LONGEST_REPLY = 128_000  # tokens; the ceiling of a model whose context is larger, or unknown
+# The limits that a budget may put on an open-ended request. Nearly every model accepts the larger.
+_SHORTEST_LIMIT, _LONGEST_LIMIT = 256, 16_384
 
 
-def most_usd(request: Request, prices: PriceList) -> float:
+class Need(NamedTuple):
+    """The dollars that one call asks of the budget."""
+
+    most: float = 0.0  # at the model's own ceiling, unless a token limit is sure to be kept
+    least: float = 0.0  # with this much it may go, if no other call is in flight
+    usual: float = 0.0  # the most that it costs if the server keeps to the request's limit
+
+
+def need_of(request: Request, model: Model) -> Need:
+    if not (prices := model.prices):
+        return Need()
+    prompt, known = _prompt_tokens(request), model.traits.context_tokens or prices.context_tokens
+    ceiling = min(known or LONGEST_REPLY, LONGEST_REPLY)
+    limited = prices.most(prompt, _SHORTEST_LIMIT if request.open_ended else request.max_tokens)
+    if model.traits.keeps_token_limit and not request.open_ended:
+        return Need(limited, limited, limited)
+    most = max(limited, prices.most(prompt, ceiling))
+    # An unknown ceiling is only a guess, which is reason to send calls singly but not to send none.
+    least = limited if model.traits.keeps_token_limit or not known else most
+    return Need(most, least, most if request.open_ended else limited)
+
+
+def within(usd: float, request: Request, model: Model) -> Request:
+    """An open-ended request, with a token limit that `usd` pays for."""
+    assert model.prices
+    prompt, tokens = _prompt_tokens(request), _LONGEST_LIMIT
+    while tokens > _SHORTEST_LIMIT and model.prices.most(prompt, tokens) > usd:
+        tokens //= 2
+    return msgspec.structs.replace(request, max_tokens=tokens, open_ended=False)
+
+
+def cut_by_budget(max_usd: float | None) -> str:
+    return f"a reply was cut short so as not to pass --max-usd {max_usd:g}, and is not scored; raise it"
+
+
+def _prompt_tokens(request: Request) -> int:
     parts = (part for message in request.messages if not isinstance(message.content, str) for part in message.content)
     images = sum(not isinstance(part, str) for part in parts)
     overhead = _TEMPLATE_TOKENS + _TOOL_PREAMBLE_TOKENS * bool(request.tools) + _IMAGE_TOKENS * images
-    return prices.most(len(msgspec.json.encode(request)) + overhead, request.max_tokens)
+    return len(msgspec.json.encode(request)) + overhead
 
 
 def caps_to_raise(reason: str) -> str:
@@ -36,28 +70,27 @@ class Budget:
     max_usd: float | None = None
     calls: int = 0
     usd: float = 0.0
-    unseen_usd: float = 0.0  # the price of UNSEEN_TOKENS
-    overrun_usd: float = 0.0  # the dearest call that cost more than its worst case
-    _seen: int = 0
+    overrun_usd: float = 0.0  # the dearest call that was billed beyond its token limit
 
-    def refusal(self, most_usd: float, in_flight: int = 0) -> str | None:
+    def grant(self, need: Need, alone: bool) -> float | None:
+        """The dollars to reserve for a call, or None if it cannot go now."""
+        if self.max_calls is not None and self.calls >= self.max_calls:
+            return None
+        most = max(need.most, self.overrun_usd)
+        if self.max_usd is None or most <= (left := self.max_usd - self.usd):
+            return most
+        return left if alone and self._least(need) <= left else None
+
+    def refusal(self, need: Need) -> str:
         if self.max_calls is not None and self.calls >= self.max_calls:
             return f"the next call would pass --max-calls {self.max_calls}; raise it"
-        if self.max_usd is None:
-            return None
-        most_usd = max(most_usd, 2 * self.overrun_usd)
-        margin = in_flight * max(2 * self.overrun_usd, self.unseen_usd / (1 + self._seen))
-        if self.usd + margin + most_usd > self.max_usd:
-            return (
-                f"the next call could pass --max-usd {self.max_usd:g}, "
-                f"with ${self.usd:.4f} spent and up to ${most_usd:.4f} for that call; raise it"
-            )
-        return None
+        return (
+            f"the next call could pass --max-usd {self.max_usd:g}, with ${self.usd:.4f} spent and "
+            f"${self._least(need):.4f} to reserve for that call; raise it"
+        )
 
-    def learn(self, held_usd: float, spent_usd: float) -> None:
-        self._seen += 1
-        if spent_usd > held_usd:
-            self.overrun_usd = max(self.overrun_usd, spent_usd)
+    def _least(self, need: Need) -> float:
+        return max(need.least, min(need.most, 2 * self.overrun_usd), self.overrun_usd)
 
     def add(self, calls: int, usd: float) -> None:
         self.calls += calls

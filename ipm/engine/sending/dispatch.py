@@ -11,15 +11,15 @@ from tenacity import AsyncRetrying, RetryCallState, retry_if_exception_type
 
 from ipm.core.messages import Reply, Request, Usage
 from ipm.core.provider import ATTEMPT_FAILED, Call, QuotaSpent, TransientFault, refuse_untranslated
-from ipm.engine.sending.budget import UNSEEN_TOKENS, most_usd
+from ipm.engine.sending.budget import cut_by_budget, need_of, within
 from ipm.engine.sending.models import Model
-from ipm.engine.sending.traffic import Traffic
+from ipm.engine.sending.traffic import Ticket, Traffic
 from ipm.engine.sending.warming import Warming
 from ipm.engine.trial.effects import CallLost
 from ipm.errors import CheckFailed
 from ipm.experiment.settings import Operation
 from ipm.meters.energy import Meter
-from ipm.store.records import BilledRecord, CallRecord
+from ipm.store.records import BilledRecord, CallRecord, SentRecord
 from ipm.tasks.suite import CANARY_PREFIX
 
 FIRST_WAIT, LONGEST_WAIT, LONGEST_RETRY_AFTER = 0.25, 8.0, 300.0
@@ -73,6 +73,7 @@ def call_record(
         list_usd=model.prices.listed(reply.usage) if model.prices else None,
         spent_usd=model.prices.spent(reply.usage, reply.service_tier) if model.prices else None,
         joules=joules,
+        asked_for=call.asked_for,
     )
 
 
@@ -89,7 +90,7 @@ def follow_up_lag(operation: Operation) -> int:
 class Dispatcher:
     traffic: Traffic
     retries: int
-    keep: Callable[[CallRecord | BilledRecord], None]  # is handed each record the moment that its call returns
+    keep: Callable[[SentRecord | CallRecord | BilledRecord], None]  # journals a record at once
     on_fault: Callable[[TransientFault], None]
     follow_up_lag: int = 0
     meter: Meter | None = None
@@ -112,11 +113,8 @@ class Dispatcher:
             return await self._send(model, key, request, replace(call, cache=True), variant, unit)
 
     async def _send(self, model: Model, key: str, request: Request, call: Call, variant: str, unit: int) -> CallRecord:
-        traffic, held = self.traffic, 0.0
+        traffic, need = self.traffic, need_of(request, model)
         meter = self.meter if model.traits.local else None
-        if model.prices and traffic.budget.max_usd is not None:
-            held = most_usd(request, model.prices)
-            traffic.budget.unseen_usd = max(traffic.budget.unseen_usd, model.prices.most(0, UNSEEN_TOKENS))
         priority = unit + (0 if call.role == "answer" else self.follow_up_lag)
         attempts = empties = 0
 
@@ -134,28 +132,37 @@ class Dispatcher:
             # One unit's calls go to one replica, whose prefix cache they warm. A retry moves on to the next.
             provider = model.replicas[(unit + attempts) % len(model.replicas)]
             attempts += 1
-            ticket = await traffic.admit(priority, held)
+            ticket = await traffic.admit(priority, need)
+            is_limited = request.open_ended and ticket.reserved_usd < need.most
+            sent = within(ticket.reserved_usd, request, model) if is_limited else request
+            self.keep(SentRecord(key, model.name, ticket.usual_usd if model.prices else None))
             metering, started = meter.begin() if meter else None, time.perf_counter()
             try:
                 try:
                     await refuse_untranslated(provider, request, model.name)
-                    reply = await provider.complete(request, call)
+                    reply = await provider.complete(sent, call)
                 finally:
                     seconds = round(time.perf_counter() - started, 6)
                     joules = meter.end(metering) if meter and metering is not None else None
                 doubt(reply)
+                if is_limited and reply.finish == "cut_off" and not reply.refusal:
+                    traffic.stop(cut := cut_by_budget(traffic.budget.max_usd))
+                    raise TransientFault(cut, usage=reply.usage, final=True)
             except TransientFault as fault:
                 overloaded = fault.rate_limited or fault.timed_out or fault.crowded
-                traffic.failed(ticket, overloaded=overloaded, billed_usd=self._bill(model, request, fault))
+                self._fail(model, key, ticket, fault.usage or (Usage() if fault.timed_out else None), overloaded)
                 self.on_fault(fault)
                 if call.on_event:
                     call.on_event(ATTEMPT_FAILED)
                 raise
             except QuotaSpent as fault:
                 traffic.stop(str(fault))
-                traffic.failed(ticket)
+                self._fail(model, key, ticket)
                 raise CallLost from None
-            except BaseException:
+            except Exception:
+                self._fail(model, key, ticket)
+                raise
+            except BaseException:  # it was dropped in flight, so its record stays open
                 traffic.failed(ticket)
                 raise
             record = call_record(model, key, request, call, variant, reply, attempts, seconds, joules)
@@ -168,15 +175,18 @@ class Dispatcher:
         except TransientFault as fault:  # most calls never get here, and so never pay for the machinery
             return await self._retry(attempt, fault)
 
-    def _bill(self, model: Model, request: Request, fault: TransientFault) -> float:
-        """Journal an attempt that failed and was, or may have been, paid for. Returns what a budget must count."""
-        usage = fault.usage or (Usage() if fault.timed_out else None)
+    def _fail(
+        self, model: Model, key: str, ticket: Ticket, usage: Usage | None = None, overloaded: bool = False
+    ) -> None:
+        """Close an attempt that gave no reply to keep. With `usage` it was, or may have been, paid for."""
         if usage is None:
-            return 0.0
+            self.keep(SentRecord(key, model.name, unbilled=True))
+            self.traffic.failed(ticket, overloaded=overloaded)
+            return
         spent = model.prices.spent(usage) if model.prices else None
-        held = most_usd(request, model.prices) if model.prices and spent is None else None
-        self.keep(BilledRecord(model.name, usage, spent, held))
-        return spent or held or 0.0
+        held = ticket.usual_usd if model.prices and spent is None else None
+        self.keep(BilledRecord(model.name, usage, spent, held, key))
+        self.traffic.failed(ticket, overloaded=overloaded, billed_usd=spent or held or 0.0)
 
     async def _retry(self, attempt: Callable[[], Awaitable[CallRecord]], first: TransientFault) -> CallRecord:
         traffic = self.traffic

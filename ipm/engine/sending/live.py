@@ -1,10 +1,12 @@
 """Effects for a real run: calls go to providers and tools, and everything goes to the journal."""
 
+import shlex
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 import msgspec
 
+from ipm.core.endings import CannotRun
 from ipm.core.environment import Environment
 from ipm.core.messages import Request, ToolCall
 from ipm.core.provider import Call, SetupFault
@@ -14,8 +16,11 @@ from ipm.engine.sending.models import Models
 from ipm.engine.trial.effects import CallLost, Work
 from ipm.engine.trial.environments import Environments
 from ipm.engine.trial.toolbox import Toolbox
+from ipm.providers.params import refuse_overriding
+from ipm.redaction import without_quotations
 from ipm.sandbox.base import SandboxFault
 from ipm.store.records import CallRecord, JournalRecord, ToolRecord, TrialRecord
+from ipm.store.run import RunInfo
 from ipm.tasks.task import Task
 
 LOSSES_BEFORE_STOPPING = 5  # tasks in a row, with no reply between them
@@ -27,8 +32,9 @@ class LiveEffects:
     dispatcher: Dispatcher
     toolbox: Toolbox
     record: Callable[[JournalRecord], None]
-    isolate: bool
+    info: RunInfo
     environments: Environments = field(default_factory=Environments)
+    asked_for: str | None = None  # the one model name that the agent may use for --model
     last_loss: Exception | None = None
     _tasks_lost: set[str] = field(default_factory=set)
 
@@ -36,16 +42,31 @@ class LiveEffects:
     def stopping(self) -> bool:
         return bool(self.dispatcher.traffic.stop_reason)
 
+    def check_model_name(self, name: str) -> None:
+        self.asked_for = self.asked_for or name
+        if name != self.asked_for:
+            model, (one, other) = self.info.settings.model, sorted([self.asked_for, name])
+            raise CannotRun(
+                f"the agent asks for two models, {one} and {other}, and both would go to {model}; start a run that "
+                f"adds --route {shlex.quote(f'{name}=PROVIDER/NAME')}, with {model} there if you mean that"
+            )
+
+    def note_loss(self, loss: Exception) -> None:
+        self.last_loss = loss
+
     async def call_model(self, key: str, work: Work, request: Request, call: Call) -> CallRecord:
         if isinstance(earlier := work.reusable.get(key), CallRecord):
             self.record(earlier)
             return earlier
         model = self.models.for_role(call.role)
+        if model.params:
+            refuse_overriding(request, model.params)
         try:
             record = await self.dispatcher.send(model, key, request, call, work.variant, work.number)
         except (SetupFault, RetriesSpent) as fault:
             # The preflight passed, so the fault may lie with this one request, and other tasks can go on.
-            self.last_loss = (SetupFault if isinstance(fault, SetupFault) else RetriesSpent)(f"{work.task.id}: {fault}")
+            told = without_quotations(str(fault)) if self.info.pack.sealed else fault
+            self.last_loss = (SetupFault if isinstance(fault, SetupFault) else RetriesSpent)(f"{work.task.id}: {told}")
             self._tasks_lost.add(work.task.id)
             if len(self._tasks_lost) >= LOSSES_BEFORE_STOPPING:
                 self.dispatcher.traffic.stop(str(fault))
@@ -88,11 +109,11 @@ class LiveEffects:
         return self.environments.opener(task)
 
     def begin_trial(self) -> None:
-        if self.isolate and self.dispatcher.meter:
+        if self.info.settings.isolate and self.dispatcher.meter:
             self.dispatcher.meter.reset_peak()
 
     def finish_trial(self, trial: TrialRecord) -> None:
-        if self.isolate and self.dispatcher.meter:
+        if self.info.settings.isolate and self.dispatcher.meter:
             cost = msgspec.structs.replace(trial.cost, peak_memory_bytes=self.dispatcher.meter.peak_memory())
             trial = msgspec.structs.replace(trial, cost=cost)
         self.record(trial)

@@ -1,14 +1,17 @@
 """The models that a run calls."""
 
+import os
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
+from urllib.parse import urlsplit
 
 from ipm.core.messages import Reply
 from ipm.core.provider import ROUTE, Provider, ProviderConfig, Traits
 from ipm.errors import InputError
 from ipm.experiment.settings import VERIFIER_ROLES, Operation, Settings
 from ipm.meters.prices import PriceList, price_list
-from ipm.providers.endpoints import DEFAULT_URLS, resolve_url
+from ipm.providers.endpoints import DEFAULT_URLS, OTHER_KEY, VERIFIER_KEY, is_cloud, resolve_url
 from ipm.providers.registry import open_provider
 
 
@@ -17,6 +20,7 @@ class Model:
     name: str
     replicas: list[Provider]
     prices: PriceList | None
+    params: dict[str, Any] = field(default_factory=dict)
     traits: Traits = field(default_factory=Traits)
     tried: dict[str, Reply] = field(default_factory=dict)  # a reused run's preflight, by key
 
@@ -58,11 +62,12 @@ def open_models(settings: Settings, operation: Operation, images: Path, script: 
     def opened(name: str, urls: tuple[str | None, ...], prices: PriceList | None) -> Model:
         params = {settings.verifier_model: settings.verifier_params, settings.model: settings.params}.get(name, {})
         key = key_named_for(settings, operation, name, urls)
+        usual = _verifiers_key(settings, operation) if name == settings.verifier_model else OTHER_KEY
         configs = [
-            ProviderConfig("", url, params, operation.concurrency, operation.timeout, images, script, api_key_env=key)
+            ProviderConfig("", url, params, operation.concurrency, operation.timeout, images, script, key, usual)
             for url in urls
         ]
-        return Model(name, [open_provider(name, config) for config in configs], prices)
+        return Model(name, [open_provider(name, config) for config in configs], prices, params)
 
     subject_prices, verifier_prices = price_lists(settings, operation)
     subject = opened(settings.model, operation.base_urls or (None,), subject_prices)
@@ -98,6 +103,15 @@ def key_named_for(settings: Settings, operation: Operation, model: str, urls: tu
     """A key goes only to the servers of the model that it was named for."""
     same_servers = urls == (operation.base_urls or (None,)) and _same_provider(settings, model)
     return operation.api_key_env if same_servers else None
+
+
+def _verifiers_key(settings: Settings, operation: Operation) -> str:
+    """A key that goes to the model's server is the model's, so a verifier on another server has its own variable."""
+    servers, provider = servers_of(settings, operation), settings.model.partition("/")[0]
+    models, verifiers = (servers.get(name or "", ()) for name in (settings.model, settings.verifier_model))
+    hosts = {urlsplit(url).netloc for url in models if not (operation.api_key_env or is_cloud(provider, url))}
+    is_taken = hosts and not hosts.issuperset(urlsplit(url).netloc for url in verifiers)
+    return VERIFIER_KEY if is_taken or os.environ.get(VERIFIER_KEY) else OTHER_KEY
 
 
 def _verifier_urls(settings: Settings, operation: Operation) -> tuple[str | None, ...]:

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import Literal
 
+import msgspec
 from tenacity import AsyncRetrying, retry_if_exception_type, stop_after_attempt, stop_after_delay, wait_exponential
 
 from ipm.core.messages import Message, Reply, Request, ToolSpec
@@ -15,6 +16,7 @@ from ipm.engine.trial.sharing import digest
 from ipm.experiment.settings import Settings
 
 RETRIES = 6
+_OPEN_ENDED_TRY = 512  # tokens
 _PROMPT = "Reply with the single word: ready"
 
 
@@ -46,9 +48,14 @@ async def try_out(
 ) -> Literal["native", "text"] | None:
     """Send the run's own parameters in a small call. Returns the tool protocol to use, if there are tools."""
 
+    if settings.max_tokens is None:  # a model that rambles must not hold up the start
+        max_tokens = _OPEN_ENDED_TRY
+
     async def ask(offered: tuple[ToolSpec, ...], sampled: bool = False, limit: int = max_tokens) -> Reply:
         temperature = settings.sample_temperature if sampled else 0.0 if settings.temperature == 0 else None
         request = Request((Message("user", _PROMPT),), limit, temperature, tools=offered)
+        if settings.max_tokens is None and model.params:  # they may hold a thinking budget
+            request = msgspec.structs.replace(request, max_tokens=settings.reply_limit(), open_ended=True)
         call = Call(None, "preflight", step=len(offered), tools=bool(offered))
         key = digest(model.name, request)
         return model.tried.get(key) or (await dispatcher.send(model, key, request, call)).reply
@@ -64,7 +71,7 @@ async def try_out(
             await ask((), sampled=True)
         params = settings.params if model.name == settings.model else settings.verifier_params
         # A thinking budget in the parameters may fit the largest limit alone, so one call tries the smallest.
-        smallest = min(settings.max_tokens, max_tokens) if params else max_tokens
+        smallest = min(settings.reply_limit(), max_tokens) if params else max_tokens
         tried = smallest == max_tokens
         if tools and protocol == "auto":
             try:

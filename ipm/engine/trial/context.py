@@ -1,10 +1,12 @@
 """The context that one trial's agent is given."""
 
+import asyncio
 import json
+import time
 from collections import Counter
 from collections.abc import Awaitable, Callable, Coroutine, Mapping, Sequence
 from contextvars import ContextVar
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from types import GenericAlias
 from typing import Any, TypeVar, cast
@@ -17,7 +19,7 @@ from ipm.core.asking import opening_messages
 from ipm.core.caps import CapReached
 from ipm.core.messages import Message, Reply, Request, ToolCall, ToolSpec
 from ipm.core.provider import Call, StreamEvent
-from ipm.core.tool import Tool, ToolResult
+from ipm.core.tool import Tool, ToolResult, is_pure
 from ipm.core.trace import Trace
 from ipm.engine.trial.allowance import Allowance
 from ipm.engine.trial.effects import Effects, Work
@@ -45,6 +47,7 @@ class TrialContext:
         self._offered = {tool.spec.name: tool for tool in rung.tools if tool.spec.name in info.treatment.tools}
         self._allowance = Allowance(rung.caps)
         self.parts = rung.parts
+        self.trial = digest(work.unit, rung.name)  # names it, the same in every run
         self._tasks_own = info.treatment.brought_by(work.task) if rung.tools or rung.plugin else ()
         self.tools = (*(tool.spec for tool in self._offered.values()), *self._tasks_own)
         self.plays = Plays(work.task)
@@ -56,6 +59,7 @@ class TrialContext:
         self.trace = Trace()
         self.kept = ""
         self.used: list[CallRecord | ToolRecord] = []
+        self.given_up: list[tuple[Request, float]] = []  # the calls that the agent stopped waiting for, and when
         self.critical_path = Branch()
         self.fault: Exception | None = None  # remembered here, since an agent might catch it
         self._info, self._work, self._rung, self._shared, self._effects = info, work, rung, shared, effects
@@ -90,7 +94,8 @@ class TrialContext:
         )
         request = Request(
             messages=(Message("system", system), *messages) if system else messages,
-            max_tokens=max_tokens or settings.max_tokens * (2 if think else 1),
+            max_tokens=max_tokens or settings.reply_limit(2 if think else 1),
+            open_ended=not (max_tokens or settings.max_tokens),
             temperature=temperature,
             seed=self.seed(role, sample, step) if temperature else None,
             tools=self._listed(tools),
@@ -108,11 +113,11 @@ class TrialContext:
         role: str = "answer",
         sample: int = 0,
         step: int = 0,
+        asked_for: str | None = None,
         on_event: Callable[[StreamEvent], None] | None = None,
     ) -> Reply:
-        call = Call(
-            self._work.task, role, self._work.repeat, sample, step, tools=bool(request.tools), on_event=on_event
-        )
+        work, tools = self._work, bool(request.tools)
+        call = Call(work.task, role, work.repeat, sample, step, tools=tools, asked_for=asked_for, on_event=on_event)
         return await self._send(request, call)
 
     async def use_tool(
@@ -125,10 +130,9 @@ class TrialContext:
         if self._tasks_own and name not in self._offered:
             record = await self._play(tool_call, call)
         else:
-            key = self._key(call, tool_call, *filter(None, [self._rung.tools_hash]))
-            record = await self._use(
-                key, partial(self._effects.call_tool, key, self._work, tool_call, call, self._offered)
-            )
+            pure = name not in self._offered or is_pure(self._offered[name])
+            key, work = self._tool_key(call, pure, tool_call, *filter(None, [self._rung.tools_hash]))
+            record = await self._use(key, partial(self._effects.call_tool, key, work, tool_call, call, self._offered))
         self.trace.tools_offered = True
         self.trace.tool_failures += record.failed
         return ToolResult(record.output, record.failed, record.malformed, record.used, record.adds)
@@ -164,6 +168,16 @@ class TrialContext:
         for key in list(self._awaited):
             self._charge(key, await self._shared.join(key))
 
+    @property
+    def was_kept_waiting(self) -> bool:
+        """Whether the agent gave up on a call that would have been in time, but for ipm's queueing and retries."""
+        calls = [record for record in self.used if isinstance(record, CallRecord)] if self.given_up else []
+        return any(
+            call.request == request and (call.seconds or 0) < waited
+            for request, waited in self.given_up
+            for call in calls
+        )
+
     def _listed(self, tools: bool | Sequence[ToolOffer]) -> tuple[ToolSpec, ...]:
         if isinstance(tools, Sequence):
             return tuple(map(_spec_of, tools))
@@ -174,16 +188,21 @@ class TrialContext:
         self._allowance.take_call(call.role, call.sample)
         self.trace.tools_offered |= call.tools and not request.wire  # ipm never sees a program use its own
         key = self._key(call, *self._info.keyed_model(call.role), request)
-        record = await self._use(key, lambda: self._effects.call_model(key, self._work, request, call))
+        started = time.monotonic()
+        try:
+            record = await self._use(key, lambda: self._effects.call_model(key, self._work, request, call))
+        except asyncio.CancelledError:
+            self.given_up.append((request, time.monotonic() - started))
+            raise
         return record.reply
 
     async def _play(self, tool_call: ToolCall, call: Call) -> ToolRecord:
         """Call one of the task's own tools. The result depends on their hidden state, and on the earlier calls."""
-        work, play = self._work, self.plays.of(call.role, call.sample)
-        assert work.task.environment
-        source = (work.task.prompt, work.task.environment.model_dump(), self._info.hashes.environment)
+        task, play, users_code = self._work.task, self.plays.of(call.role, call.sample), self._info.hashes.environment
+        assert task.environment
+        source = (task.prompt, task.environment.model_dump(), users_code)
         async with play.turn:
-            key = self._key(call, tool_call, source, play.history)
+            key, work = self._tool_key(call, users_code is None, tool_call, source, play.history)
 
             def send(own: Mapping[str, Tool]) -> Awaitable[ToolRecord]:
                 return self._effects.call_tool(key, work, tool_call, call, {**self._offered, **own})
@@ -207,6 +226,12 @@ class TrialContext:
         if key in self._awaited:
             self._awaited.remove(key)
             self.used.append(record)
+
+    def _tool_key(self, call: Call, pure: bool, *use: object) -> tuple[str, Work]:
+        """Unless a tool is pure, its result is this trial's alone: no other rung or earlier run can supply it."""
+        if pure:
+            return self._key(call, *use), self._work
+        return self._key(call, *use, self._rung.name), replace(self._work, reusable={})
 
     def _key(self, call: Call, *request: object) -> str:
         purpose = (call.role, call.sample, call.step)

@@ -38,6 +38,12 @@ class Effects(Protocol):
     def stopping(self) -> bool:
         """Whether no new call would be sent."""
 
+    def check_model_name(self, name: str) -> None:
+        """Stop the run if the agent has used another name for --model. Raises CannotRun."""
+
+    def note_loss(self, loss: Exception) -> None:
+        """Keep the reason that a trial was left pending."""
+
     async def call_model(self, key: str, work: Work, request: Request, call: Call) -> CallRecord:
         """Raises CallLost."""
 

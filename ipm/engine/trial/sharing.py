@@ -8,6 +8,7 @@ from typing import Any, TypeVar, cast
 import msgspec
 
 from ipm.engine.trial.effects import CallLost, Work
+from ipm.redaction import redacted
 from ipm.store.records import CallRecord, ToolRecord
 
 T = TypeVar("T")
@@ -17,7 +18,8 @@ _encode = msgspec.json.Encoder(order="deterministic").encode
 
 
 def digest(*parts: object) -> str:
-    return hashlib.sha256(_encode(parts)).hexdigest()[:32]
+    """Of the values as the journal stores them, so that one read back from it has the same digest."""
+    return hashlib.sha256(redacted(_encode(parts))).hexdigest()[:32]
 
 
 def call_key(scope: tuple[object, ...], purpose: tuple[str, int, int], request: object, earlier: int = 0) -> str:

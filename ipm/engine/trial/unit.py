@@ -6,7 +6,7 @@ from typing import cast
 from ipm.agents.rungs import Rung
 from ipm.core.agent import Context
 from ipm.core.trace import Draft, Trace
-from ipm.engine.guests.guest import BrokenStream
+from ipm.engine.guests.guest import Disturbed
 from ipm.engine.guests.hosting import StartAgain
 from ipm.engine.guests.users_code import Ending, hosted, run_users_code
 from ipm.engine.trial.charging import charge, wasted
@@ -17,7 +17,7 @@ from ipm.engine.trial.sharing import SharedCalls, all_to_their_end, digest
 from ipm.store.records import CallRecord, Outcome, Submission, TrialRecord
 from ipm.store.run import RunInfo
 
-_MOST_BROKEN_STREAMS = 5  # in one trial, which is then left for a resume
+_MOST_DISTURBANCES = 5  # in one trial, which is then left for a resume
 
 
 async def run_unit(info: RunInfo, rungs: Sequence[Rung], work: Work, effects: Effects) -> None:
@@ -55,8 +55,8 @@ async def _run_trial(info: RunInfo, work: Work, rung: Rung, shared: SharedCalls,
             variant=work.variant,
             repeat=work.repeat,
             rung=rung.name,
-            outcome="scaffold_error" if ending.error else _outcome(trace, chosen),
-            reason=ending.error or ending.limit or chosen.refusal,
+            outcome=_outcome(ending, trace, chosen),
+            reason=ending.unserved or ending.error or ending.limit or chosen.refusal,
             submissions=_submissions(trace, chosen)[:attempts],
             calls=tuple(record.key for record in used),
             evidence=digest(*used),
@@ -77,13 +77,16 @@ async def _attempted(
         context = TrialContext(info, work, rung, shared, effects)
         context.kept = await rung.agent(work.task, cast(Context, context))
         return context, Ending()
-    broken_streams = 0
-    while broken_streams < _MOST_BROKEN_STREAMS:
+    disturbances: list[Disturbed] = []
+    while len(disturbances) < _MOST_DISTURBANCES:
         context = TrialContext(info, work, hosted(rung, info), shared, effects)
         try:
             return context, await run_users_code(info, rung, work.task, context, effects)
-        except StartAgain as why:
-            broken_streams += isinstance(why, BrokenStream)
+        except Disturbed as why:  # the next try finds those calls on record, and gets their replies at once
+            disturbances.append(why)
+        except StartAgain:
+            continue
+    effects.note_loss(CallLost(f"{work.task.id}: {disturbances[-1]}"))
     raise CallLost
 
 
@@ -102,7 +105,9 @@ def _chosen(context: TrialContext) -> Draft:
     return draft
 
 
-def _outcome(trace: Trace, chosen: Draft) -> Outcome:
+def _outcome(ending: Ending, trace: Trace, chosen: Draft) -> Outcome:
+    if ending.unserved or ending.error:
+        return "unserved" if ending.unserved else "scaffold_error"
     if chosen.finish != "stop":
         return chosen.finish
     return "at_cap" if trace.capped else "answered"

@@ -84,7 +84,8 @@ def read(body: Json) -> Reply | None:
         usage(body),
         tuple(tool_call(block.get("id"), block, number, "input") for number, block in enumerate(uses)),
         reasoning=_joined(blocks, "thinking") or None,
-        refusal=as_text(as_object(body.get("stop_details")).get("category")),
+        refusal=as_text(as_object(body.get("stop_details")).get("category"))
+        or (reason if finish == "cut_off" and reason != "max_tokens" else None),
         # Thinking is signed where it stands, between the other blocks, so the whole turn goes back.
         opaque=tuple(blocks) if uses and any(block.get("type") in _THINKING for block in blocks) else (),
         model=as_text(body.get("model")),

@@ -84,7 +84,7 @@ def read(body: Json) -> Reply | None:
         usage(body),
         tool_calls,
         reasoning=reasoning,
-        refusal=refusal,
+        refusal=refusal or ("repetition" if finish == "cut_off" and "repetition" in reason else None),
         opaque=_opaque(message, calls, tool_calls) if calls else (),
         model=as_text(body.get("model")),
         fingerprint=as_text(body.get("system_fingerprint")),

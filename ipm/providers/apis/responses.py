@@ -76,8 +76,10 @@ def read(body: Json) -> Reply | None:
     calls = [item for item in items if item.get("type") == "function_call"]
     finish: Finish = "refused" if refusal and not text else "stop"
     if status == "incomplete":
-        filtered = as_object(body.get("incomplete_details")).get("reason") == "content_filter"
-        finish = "filtered" if filtered else "cut_off"
+        reason = as_text(as_object(body.get("incomplete_details")).get("reason"))
+        finish = "filtered" if reason == "content_filter" else "cut_off"
+        if reason not in ("content_filter", "max_output_tokens", "max_tokens"):
+            refusal = refusal or reason
     thoughts = (item.get("content") or item.get("summary") for item in items if item.get("type") == "reasoning")
     return Reply(
         text,

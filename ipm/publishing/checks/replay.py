@@ -13,6 +13,7 @@ from ipm.core.messages import Request, ToolCall
 from ipm.core.provider import Call
 from ipm.engine.build import build_hash
 from ipm.engine.trial.effects import CallLost, Work
+from ipm.engine.trial.sharing import digest
 from ipm.engine.trial.unit import run_unit
 from ipm.errors import IpmError
 from ipm.files import hash_file
@@ -137,15 +138,21 @@ class _LookUp:
     problems: list[str] = field(default_factory=list)
     stopping: bool = False
 
+    def check_model_name(self, name: str) -> None:
+        pass
+
+    def note_loss(self, loss: Exception) -> None:
+        self.problems.append(str(loss))
+
     async def call_model(self, key: str, work: Work, request: Request, call: Call) -> CallRecord:
         record = self.recorded.effects.get(key)
-        if isinstance(record, CallRecord) and record.request == request and _is_for(record, call):
+        if isinstance(record, CallRecord) and digest(record.request) == digest(request) and _is_for(record, call):
             return record
         raise self._lost(key, call)
 
     async def call_tool(self, key: str, work: Work, tool_call: ToolCall, call: Call, offered: object) -> ToolRecord:
         record = self.recorded.effects.get(key)
-        if isinstance(record, ToolRecord) and record.call == tool_call and _is_for(record, call):
+        if isinstance(record, ToolRecord) and digest(record.call) == digest(tool_call) and _is_for(record, call):
             return record
         raise self._lost(key, call)
 
@@ -176,7 +183,7 @@ def _is_for(record: Effect, call: Call) -> bool:
 
 
 def _differing(stored: TrialRecord, replayed: TrialRecord) -> list[str]:
-    differing = [name for name in _COMPARED if getattr(stored, name) != getattr(replayed, name)]
+    differing = [name for name in _COMPARED if digest(getattr(stored, name)) != digest(getattr(replayed, name))]
     if stored.outcome == replayed.outcome == "scaffold_error" and "reason" in differing:
         differing.remove("reason")  # an error's words may hold a path or an address
     costs = differing_costs(stored.cost, replayed.cost, "cost") + differing_costs(stored.waste, replayed.waste, "waste")

@@ -2,14 +2,16 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable, Iterator
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
 from ipm.answers.reader import READER_VERSION
+from ipm.core.scorer import Scorer
 from ipm.errors import InputError, IpmError
 from ipm.publishing.checks.check import Check
 from ipm.sandbox.base import Sandbox
@@ -29,6 +31,7 @@ class Evaluator:
 
     store: RunStore
     suite: Path | None
+    scorers: Mapping[str, Scorer[Any]]  # those that only the user can supply, by kind
 
     @cached_property
     def pack(self) -> Pack | None:
@@ -51,7 +54,7 @@ class Evaluator:
         if self.pack is None or self._other_tasks(self.pack) or not self.pack.private_folder.is_dir():
             return None
         try:
-            return load_references(self.pack)
+            return replace(load_references(self.pack), given=self.scorers)
         except (IpmError, OSError):
             if self.suite:
                 raise
@@ -66,7 +69,7 @@ class Evaluator:
         elif pack.info != info.pack:
             check.fail("run.json, pack: it is not what the pack says of itself")
         elif info.kind == "ladder":
-            chosen = pack.select(info.settings.tasks, info.settings.limit)
+            chosen = pack.select(info.settings.tasks, info.settings.limit, info.settings.limit_takes)
             posed = [task.id for task in chosen if any(variant.applies_to(task) for variant in info.variants)]
             if differing := sorted(set(posed) ^ self.store.tasks.keys()):
                 check.fail(f"tasks.jsonl: run.json chooses other tasks from the pack ({listed(differing)})")
@@ -93,19 +96,21 @@ def check_scores(evaluator: Evaluator, sandbox: Callable[[], Sandbox] | None, ch
         check.notes.append("the run was scored against other references than these")
     if header.reader_version != READER_VERSION:
         check.notes.append(f"the run was scored by reader {header.reader_version}, and this is {READER_VERSION}")
-    derived, left_out = 0, Counter[str]()
+    derived, unmeasured, left_out = 0, 0, Counter[str]()
     fresh = trial_scores(store, evaluator.pack, evaluator.references, sandbox)
     for line, (stored, again) in enumerate(zip(read_scores(store), fresh, strict=False), 2):
         scorer = evaluator.references.scorer(stored.task)
         if why := scorer.unavailable():  # a judge, or the user's own code, which no archive may get to run
-            left_out[f"not derived again, as {why.partition(';')[0]}"] += 1
+            left_out[f"not derived again, as {why if 'scorer' in why else why.partition(';')[0]}"] += 1
             continue
         if problem := next(_differences(stored, again, scorer.runs_code, compare_misses=not check.notes), None):
             check.fail(f"{_place(line, stored)}: {problem}")
         elif store.tasks[stored.task].environment and not check.notes and _details_differ(stored, again):
             check.fail(f"{_place(line, stored)}: its details are not those that the references give")
         elif any(attempt.quality is None for attempt in stored.attempts):
-            left_out["unmeasured in the run, so in none of its figures"] += 1
+            if all(attempt.quality is not None for attempt in again.attempts):
+                left_out["with no score in the run, though they can be scored; `ipm score` does that"] += 1
+            unmeasured += 1
         elif why := next((attempt.unmeasured for attempt in again.attempts if attempt.quality is None), None):
             left_out[f"not derived again: {why}"] += 1
         else:
@@ -114,6 +119,8 @@ def check_scores(evaluator: Evaluator, sandbox: Callable[[], Sandbox] | None, ch
         where = "built in" if evaluator.pack.suite == BUILT_IN else f"in {evaluator.pack.suite}"
         source = f"the references {where} ({evaluator.references.hash[:12]})"
         check.covered = f"the scores of {plural(derived, 'trial')} follow from {source}"
+    if unmeasured:
+        check.notes.append(f"{plural(unmeasured, 'trial')} unmeasured in the run, so in none of its figures")
     check.skipped += [f"{plural(count, 'trial')} {why}" for why, count in left_out.items()]
 
 

@@ -16,7 +16,7 @@ from ipm.publishing.portable import run_identity
 from ipm.publishing.register.entries import TIERS, Chain, Entry, hash_entry, read_chain
 from ipm.publishing.register.page import markdown, page_file
 from ipm.publishing.register.witnesses import page_problems
-from ipm.publishing.verification import verify
+from ipm.publishing.verification import Verification
 from ipm.store.run import RunInfo, RunStore, now
 from ipm.text import listed
 
@@ -34,7 +34,7 @@ class Claim:
     note: str | None = None
 
 
-def add(register: Path, store: RunStore, name: str, claim: Claim, suite: Path | None) -> list[Entry]:
+def add(register: Path, store: RunStore, name: str, claim: Claim, found: Verification) -> list[Entry]:
     """`name` is what the user called the run. Either every entry is added, or none."""
     if claim.tier not in TIERS:
         raise InputError(f"there is no tier {claim.tier}; choose from {listed([f'{n} {t}' for n, t in TIERS.items()])}")
@@ -42,7 +42,7 @@ def add(register: Path, store: RunStore, name: str, claim: Claim, suite: Path | 
         raise InputError(f"tier {claim.tier} is {TIERS[claim.tier]}; say where that is shown, with --evidence POINTER")
     if page_file(register) == register:
         raise InputError(f"{register} is where the register's page goes; name a .jsonl file with --register")
-    results = _publishable(store, name, suite)
+    results = _publishable(name, found)
     register.parent.mkdir(parents=True, exist_ok=True)
     with FileLock(register.with_name(f".{register.name}.lock")):
         chain = _sound_chain(register)
@@ -61,16 +61,17 @@ def add(register: Path, store: RunStore, name: str, claim: Claim, suite: Path | 
     return chain.entries[first_new:]
 
 
-def _publishable(store: RunStore, name: str, suite: Path | None) -> Summary:
-    found = verify(store, suite, page=False)
+def _publishable(name: str, found: Verification) -> Summary:
     if found.results is None:
         raise CheckFailed(f"{name} was not entered: {found.problems[0]}; `ipm verify` lists every problem")
     results = found.results
     refusals = {
         "is synthetic, since a script played the model; enter a real model's run": results["synthetic"],
         "is a development run; run it again without --dev": results["dev"],
-        "is incomplete; finish it with `ipm resume`": results["status"] != "complete",
+        "is incomplete; finish it with `ipm resume`": results["pending"]
+        or (results["tasks"] and results["status"] != "complete"),
         "has no task that was measured; score it with `ipm score`": not results["tasks"],
+        "has scores that cannot be checked here; `ipm verify` says what they need": not found.scores_checked,
     }
     if refusal := next((refusal for refusal, holds in refusals.items() if holds), None):
         raise InputError(f"{name} {refusal}")

@@ -2,6 +2,7 @@
 
 from ipm.analysis.faults import TOLERATED, Faults
 from ipm.analysis.summary import Summary
+from ipm.analysis.warnings import more_tokens
 from ipm.report import wording
 from ipm.report.blocks import Filter, Section, Table, Text
 from ipm.report.numbers import count, percent
@@ -9,7 +10,7 @@ from ipm.report.tables import Column, tabulate
 
 # For each kind: what the trials were, and the likely cure.
 _KINDS = {
-    "empty": ("empty", "Check the server and its chat template. `ipm extend RUN --fresh` asks for them again."),
+    "empty": ("empty", "Check the server's chat template. `ipm extend RUN` asks for them again."),
     "only_reasoning": (
         "answered only in the reasoning field",
         "Check the server's reasoning parser, or switch thinking off with --param.",
@@ -21,7 +22,8 @@ _KINDS = {
     "unreadable": ("unreadable", "Check that the prompt asks for the form of answer that the scorer reads."),
     "refused": ("refused", "A refusal scores 0: reword the prompt, or try another model."),
     "filtered": ("stopped by a content filter", "Relax the provider's filter, or reword those tasks."),
-    "cut_off": ("cut off", "Raise --max-tokens{from_limit}."),
+    "cut_off": ("cut off", "{more_tokens}"),
+    "ended_early": ("ended early by the server", "More tokens won't help: each trial gives the reason."),
     "repetition": (
         "cut off for repeating themselves",
         "More tokens won't help: try --param frequency_penalty=0.5.",
@@ -71,7 +73,7 @@ def _told(summary: Summary, found: Faults) -> str:
         told = f"{trials} gave no usable answer; {found['kinds'][kind]:,} of the {found['trials']:,} were {were}"
     if example:
         told += f", as on {example['task']}" + (f': "{example["text"]}"' if example["text"] else "")
-    return f"{told}. {cure.format(from_limit=f' from {limit}' if limit else '')}"
+    return f"{told}. {cure.format(more_tokens=more_tokens(limit))}"
 
 
 def _table(found: list[Faults]) -> Table:

@@ -8,6 +8,7 @@ from ipm.engine.sending.budget import caps_to_raise
 from ipm.report import wording
 from ipm.report.blocks import Command, Section
 from ipm.report.numbers import fixed
+from ipm.scoring.scores import NO_VERDICT, NOT_JUDGED
 from ipm.text import listed
 
 CODE_SWITCH = "IPM_ALLOW_CODE_EXEC"
@@ -51,7 +52,9 @@ def _unmeasured(summary: Summary) -> Iterator[str]:
 
 def _remedies(summary: Summary) -> Iterator[Command]:
     reasons, run = summary["unmeasured_reasons"], wording.run_name(summary)
-    if summary["status"] == "incomplete":
+    if NOT_JUDGED in reasons or NO_VERDICT in reasons:
+        yield Command("To ask the judge again", f"ipm score {run}")
+    if summary["pending"]:
         yield Command("To finish the run", f"ipm resume {run}{caps_to_raise(summary['stopped'] or '')}")
     if any(CODE_SWITCH in reason for reason in reasons):
         yield Command("To score the code, with no new call", f"{CODE_SWITCH}=1 ipm score {run}")

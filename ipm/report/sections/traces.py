@@ -83,6 +83,8 @@ def _revisions(found: Revisions) -> str:
 
 
 def _tool_use(use: ToolUse) -> str:
+    if use["used"] is None or use["calls"] is None:
+        return f"Tools were offered in {plural(use['offered'], 'trial')}. The agent ran them, so their use is unknown."
     return (
         f"Tools were offered in {plural(use['offered'], 'trial')} and used in {use['used']:,}, "
         f"for {plural(use['calls'], 'call')}. Failed calls: {use['failed']:,}."

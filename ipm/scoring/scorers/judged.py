@@ -7,7 +7,7 @@ from typing import Literal
 from ipm.answers.thinking import strip_thinking
 from ipm.core.messages import Reply
 from ipm.core.scorer import AnswerKey, Case, Control, Mark, Miss, Scorer, Secret
-from ipm.scoring.scores import Judging
+from ipm.scoring.scores import NO_VERDICT, NOT_JUDGED, Judging
 from ipm.tasks.statement import options_text
 from ipm.tasks.task import Task
 
@@ -19,6 +19,7 @@ _INSTRUCTION = (
     "Mark the reply above. {standard}\n"
     'Give your reason in a sentence or two. Then end with one line: "Verdict: PASS" or "Verdict: FAIL".'
 )
+_REMINDER = 'This is request {}. Keep it short, and end with exactly "Verdict: PASS" or "Verdict: FAIL".'
 
 
 class JudgeKey(AnswerKey):
@@ -29,12 +30,12 @@ class JudgeKey(AnswerKey):
 
 
 class Judged(Scorer[JudgeKey]):
-    """`ask` gives the judge's reply to each question, or why there is none. `cost` adds them up."""
+    """`ask` gives the judge's reply to each question, if it has one. `cost` adds them up."""
 
     key = JudgeKey
 
     def __init__(
-        self, ask: Callable[[list[str]], list[Reply | str]] | None = None, cost: Callable[[], Judging] | None = None
+        self, ask: Callable[[list[str]], list[Reply | None]] | None = None, cost: Callable[[], Judging] | None = None
     ) -> None:
         self._ask, self.cost = ask, cost
 
@@ -46,7 +47,7 @@ class Judged(Scorer[JudgeKey]):
 
     def mark_all(self, cases: Sequence[Case[JudgeKey]]) -> Iterable[Mark]:
         assert self._ask
-        return map(_verdict, self._ask([question(case.task, case.key, case.answer) for case in cases]))
+        return map(_mark, self._ask([question(case.task, case.key, case.answer) for case in cases]))
 
     def controls(self, task: Task, key: JudgeKey) -> Iterable[Control]:
         """None, as each would cost a call. `ipm grade` tests a judge against labelled replies."""
@@ -72,13 +73,20 @@ def question(task: Task, key: JudgeKey, answer: str) -> str:
     return "\n\n".join([_ROLE, *blocks, _INSTRUCTION.format(standard=f"It passes only if it {' and '.join(needs)}.")])
 
 
-def _verdict(reply: Reply | str) -> Mark:
-    if isinstance(reply, str):
-        return Mark(None, unmeasured=reply)
+def reminded(question: str, earlier_replies: int) -> str:
+    """At temperature 0 the same words would get the same reply, so each new asking differs."""
+    return f"{question}\n\n{_REMINDER.format(earlier_replies + 1)}" if earlier_replies else question
+
+
+def verdict_in(reply: Reply) -> bool | None:
     lines = [line[-200:] for line in strip_thinking(reply.text).split("\n") if line.strip()]
     # Only its first or last line counts, as the lines between may quote the reply.
     found = (_VERDICT.match(line) or _VERDICT_AT_END.search(line) for line in (*lines[:1], *lines[-1:]))
     verdicts = {match[1].lower() for match in found if match}
-    if len(verdicts) != 1 or reply.finish != "stop":
-        return Mark(None, unmeasured="the judge gave no usable verdict")
-    return Mark(1.0) if verdicts == {"pass"} else Mark(0.0, (Miss("answer", "the judge rejected it"),))
+    return verdicts == {"pass"} if len(verdicts) == 1 and reply.finish == "stop" else None
+
+
+def _mark(reply: Reply | None) -> Mark:
+    if reply is None or (passed := verdict_in(reply)) is None:
+        return Mark(None, unmeasured=NOT_JUDGED if reply is None else NO_VERDICT)
+    return Mark(1.0) if passed else Mark(0.0, (Miss("answer", "the judge rejected it"),))
