@@ -22,7 +22,8 @@ from ipm.tasks.statement import pose
 from ipm.tasks.suite import PackInfo
 from ipm.tasks.task import Task
 
-KEY_VERSION: Final = 2  # version 1 keyed a verifier model's calls with the subject's parameters
+# Under 1, a verifier's calls were keyed with the main model's parameters. Under 1 and 2, rungs shared users' tools.
+KEY_VERSION: Final = 3
 
 
 class RungInfo(Stored):
@@ -112,7 +113,7 @@ class RunInfo(Document):
     agent: str | None = None  # the agent under study; None for the built-in ladder
     parts: tuple[str, ...] = ()  # all of that agent's, in its order
     layout: Literal["steps", "leave-one-out", "factorial"] = "steps"
-    key_version: Literal[1, 2] = 1
+    key_version: Literal[1, 2, 3] = 1
     variants: tuple[Variant, ...] = Field(default_factory=lambda: (Variant(),))
     trials: int  # how many a complete run has, unless its stopping rule drops some
     order: Order | None = None  # None: it takes its tasks as the pack lists them

@@ -70,16 +70,16 @@ def call_keys(folder):
 
 
 def relocate(folder, replacements):
-    for file in [*folder.rglob("run.json"), *folder.glob("plan*.json")]:
+    for file in [*folder.rglob("run.json"), *folder.rglob("judge.json"), *folder.glob("plan*.json")]:
         text = file.read_text()
         for old, new in replacements.items():
             text = text.replace(old, new)
         file.write_text(text)
 
 
-def lay_out(folder, url):
+def lay_out(folder, url, fixtures=FIXTURES):
     """Copy the fixtures to `folder`, as if they had been made there against the server at `url`."""
-    shutil.copytree(FIXTURES, folder, dirs_exist_ok=True)
+    shutil.copytree(fixtures, folder, dirs_exist_ok=True)
     relocate(folder, {FOLDER: folder.resolve().as_posix(), URL: url})
     return folder
 

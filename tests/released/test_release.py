@@ -1,21 +1,18 @@
 """What the first release wrote still opens, scores, verifies and resumes, with its figures and no call sent twice."""
 
 import json
-import shlex
 import subprocess
 import sys
 
 import pytest
 
 from ipm import PackDraft
-from tests.released import scenes
+from tests.released import comparing, scenes, second
+from tests.released.comparing import OF_ONE_OCCASION, changes, named
 from tests.released.scenes import ENOUGH, EXPECTED, FIXTURES
 from tests.support.command import environment, ipm
 from tests.support.server import Server
 
-MAY_CHANGE = {"message", "covered", "skipped", "notes", "reader_version"}  # wording, and which ipm scored
-CORRECTED = {"to_settle"}  # the release named the tasks for a fixed run, which are too few for an extension
-OF_ONE_OCCASION = {"seconds", "created", "build"}  # which differ whenever calls are sent anew
 NEW_BUILD = ("--deviation", "ipm was upgraded")
 
 
@@ -23,26 +20,9 @@ def expected(name):
     return json.loads((EXPECTED / f"{name}.json").read_text())
 
 
-def changes(released, now, free, place=""):
-    """Keys and warnings may have been added. The keys in `free` must be there, with any value."""
-    if isinstance(released, dict) and isinstance(now, dict):
-        for key, value in released.items():
-            if key not in now:
-                yield f"{place}.{key} is gone"
-            elif key == "warnings":
-                lost = {each["code"] for each in value} - {each["code"] for each in now[key]}
-                yield from (f"the warning {code} is gone" for code in lost)
-            elif key not in free:
-                yield from changes(value, now[key], free, f"{place}.{key}")
-    elif isinstance(released, list) and isinstance(now, list) and len(released) == len(now):
-        for number, pair in enumerate(zip(released, now, strict=True)):
-            yield from changes(*pair, free, f"{place}[{number}]")
-    elif now != (pytest.approx(released, rel=1e-9, abs=1e-12) if isinstance(released, float) else released):
-        yield f"{place} was {released!r} and is now {now!r}"
-
-
 def assert_kept(released, now, *free):
-    assert not (found := list(changes(released, now, MAY_CHANGE.union(CORRECTED, free)))), "\n".join(found[:30])
+    """This release named the tasks that would settle a fixed run, which are too few for an extension."""
+    comparing.assert_kept(released, now, "to_settle", *free)
 
 
 @pytest.fixture
@@ -64,11 +44,6 @@ def assert_finished_as_the_release_did(name, summary, server, *free):
     assert_kept(released["summary"], summary, *OF_ONE_OCCASION, *free)
 
 
-def named(*command):
-    """The command, with the flags that ipm asks for before it uses the code and servers of someone else's file."""
-    return (*command, *shlex.split(ipm(*command, expect=2).err.rpartition("add: ")[2]))
-
-
 def assert_verifies(path):
     found = ipm("verify", path, "--suite", "suite", "--run-scaffolds", "--json").json
     assert [problem for check in found["checks"].values() for problem in check["problems"]] == []
@@ -84,7 +59,10 @@ def test_the_comparison_notices_a_changed_or_dropped_figure_but_not_an_added_one
 
 
 def test_no_fixture_holds_a_path_or_a_server():
-    for file in filter(lambda file: file.is_file(), [*FIXTURES.rglob("*"), *EXPECTED.iterdir()]):
+    for file in filter(
+        lambda file: file.is_file(),
+        [file for folder in (FIXTURES, EXPECTED, second.FIXTURES, second.EXPECTED) for file in folder.rglob("*")],
+    ):
         if "__pycache__" not in file.parts:
             assert not [mark for mark in (b"/tmp/", b"/home/", b"/root/", b"127.0.0.1") if mark in file.read_bytes()]
 

@@ -229,7 +229,7 @@ class TrialContext:
 
     def _tool_key(self, call: Call, pure: bool, *use: object) -> tuple[str, Work]:
         """Unless a tool is pure, its result is this trial's alone: no other rung or earlier run can supply it."""
-        if pure:
+        if pure or self._info.key_version < 3:
             return self._key(call, *use), self._work
         return self._key(call, *use, self._rung.name), replace(self._work, reusable={})
 
