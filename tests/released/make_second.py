@@ -21,10 +21,21 @@ from tests.support.server import Server
 INPUTS = ("sums.csv", "greetings.jsonl", "advised.py", "asking.py")
 
 
+def add_wordings(release):
+    shutil.copytree(release.folder / "suite", release.folder / "worded")
+    [file] = (release.folder / "worded" / "packs" / "sums" / "tasks").iterdir()
+    tasks = list(map(json.loads, file.read_text().splitlines()))
+    for task in tasks:
+        task["variants"] = {"hint/none": f"{task['prompt']} Now.", "hint/carry": f"{task['prompt']} Carry."}
+    file.write_text("".join(json.dumps(task) + "\n" for task in tasks))
+    release.ipm("pack", "hash", "--suite", "worded")
+
+
 def make_fixtures(release):
     ipm = release.ipm
     ipm("pack", "import", "sums.csv", "--name", "sums")
     ipm("pack", "generate", "--family", "lab", "--seed", 7, "--size", 1, "--name", "labs", "--suite", "labs")
+    add_wordings(release)
     for name, options in second.FINISHED.items():
         ipm("run", *options, "--out", f"runs/{name}")
     for name, options in second.UNFINISHED.items():

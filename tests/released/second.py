@@ -30,7 +30,7 @@ FINISHED = {
     ),
     "control": (*SUMS, *AGENT, "--control", "vote", "--limit", 4),
     "stopped": (*SUMS, "--ladder", "A0..A2", "--samples", 2, "--until-settled", "--margin", 0.15),
-    "wordings": (*MODEL, *ONCE, "--pack", "basics", "--variants", "specificity", "--ladder", "A0,A1", "--limit", 2),
+    "wordings": (*MODEL, *ONCE, "--suite", "worded", "--variants", "all", "--ladder", "A0,A1", "--limit", 8),
     "judged": (*MODEL, *ONCE, "--data", "greetings.jsonl", "--ladder", "A0,A1", "--judge", "openai/judge"),
     "lab": (*MODEL, *ONCE, *LAB),
 }
