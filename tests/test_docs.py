@@ -73,7 +73,8 @@ def unknown_flags(text, flags):
 @pytest.mark.parametrize("page", PAGES)
 def test_every_link_and_flag_exists(page, flags):
     assert list(broken_links(ROOT / page)) == []
-    assert unknown_flags((ROOT / page).read_text("utf-8"), flags) == set()
+    text = (ROOT / page).read_text("utf-8")
+    assert unknown_flags(text, flags) == set(re.findall(r"`(--[a-z-]+)` is gone", text))
 
 
 def test_the_checks_find_what_is_wrong(tmp_path, flags):

@@ -205,7 +205,7 @@ class Auditor:
             if each.name == variant and each.applies_to(asked):
                 asked = pose(asked, each.wording, info.settings.encoding, each.demonstrations)
         asked = asked.model_copy(update={"system": info.settings.system}) if info.settings.system else asked
-        return PublicText.of(asked, info.settings.prompt_version)
+        return PublicText.of(asked)
 
     def _secrets_of(self, task: str) -> list[Secret] | None:
         references = self._references()
@@ -223,7 +223,7 @@ def _references_used(store: RunStore) -> References | None:
 
 def _is_plain(effect: Effect, public: PublicText) -> bool:
     """Nearly every call is the statement and ipm's own wording alone."""
-    if isinstance(effect, ToolRecord) or len(effect.request.messages) != 1:
+    if isinstance(effect, ToolRecord) or len(effect.request.messages) != 1 or CANARY_PREFIX in public.opening:
         return False
     message = effect.request.messages[0]
     return not message.tool_calls and not foreign_lines(public.added(text_of(message.content)))

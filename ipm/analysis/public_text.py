@@ -6,13 +6,13 @@ from functools import cache, lru_cache
 
 from ipm.agents.ladder.climbing import ladder
 from ipm.agents.ladder.config import MOST_SAMPLES
-from ipm.agents.ladder.contracts import closing, worded
-from ipm.agents.ladder.prompts import VERSIONS
+from ipm.agents.ladder.contracts import closing
+from ipm.agents.ladder.prompts import BUILT_IN_PROMPTS
 from ipm.agents.ladder.think import think_instruction
 from ipm.agents.ladder.tools import describe_tools
 from ipm.core.asking import opening_messages
 from ipm.core.environment import RECAP
-from ipm.tasks.statement import opening, text_of
+from ipm.tasks.statement import question, text_of
 from ipm.tasks.task import Task
 
 _NUMBERING = re.compile(r"^(?:Answer|Check|Plan) \d+:", re.M)
@@ -25,12 +25,12 @@ class PublicText:
     earlier: tuple[str, ...] = ()  # its system prompt and chat turns
 
     @classmethod
-    def of(cls, task: Task, prompt_version: int) -> "PublicText":
-        prompts = VERSIONS[prompt_version]
-        ways = [(True, think_instruction(prompts)), (True, ""), (False, "")] if prompts.say_format_last else []
+    def of(cls, task: Task) -> "PublicText":
+        prompts = BUILT_IN_PROMPTS
+        ways = [(True, think_instruction(prompts)), (True, ""), (False, "")]
         closings = (closing(task.contract, prompts, marked=marked, lead=lead) for marked, lead in ways)
         earlier = tuple(text_of(message.content) for message in opening_messages(task))
-        return cls(text_of(opening(worded(task, prompts))), tuple(filter(None, closings)), earlier)
+        return cls(text_of(question(task)), tuple(filter(None, closings)), earlier)
 
     @property
     def whole(self) -> str:
@@ -55,9 +55,8 @@ def foreign_lines(text: str) -> tuple[str, ...]:
 @cache
 def _own_lines() -> frozenset[str]:
     """The built-in wording. Prompts from `--config` are a user's, and are compared with the references."""
-    texts = ["Not run.", RECAP]
-    for prompts in VERSIONS.values():
-        texts += [think_instruction(prompts), describe_tools([tool.spec for tool in ladder.tools], prompts)]
-        texts += [*prompts.approaches, *(text for _, text in prompts if isinstance(text, str))]
-        texts += [prompts.verify.replace("$count", str(count)) for count in range(2, MOST_SAMPLES + 1)]
+    prompts = BUILT_IN_PROMPTS
+    texts = ["Not run.", RECAP, describe_tools([tool.spec for tool in ladder.tools], prompts)]
+    texts += [*prompts.approaches, *(text for _, text in prompts if isinstance(text, str))]
+    texts += [prompts.verify.replace("$count", str(count)) for count in range(2, MOST_SAMPLES + 1)]
     return frozenset(line.strip() for text in texts for line in text.split("\n"))

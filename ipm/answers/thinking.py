@@ -70,12 +70,6 @@ def strip_later_thinking(text: str) -> str:
     return "\n".join(kept if start is None else [*kept, text[start:]])
 
 
-def has_other_marks(text: str) -> bool:
-    """Of reasoning, besides `<think>`."""
-    marks = {*_MARKS, *_MARKS.values(), "<|channel|>"} - {"<think>", "</think>"}
-    return bool(_HARMONY.match(text)) or any(mark in text for mark in marks)
-
-
 def _tags(text: str) -> Iterator[re.Match[str]]:
     return (match for match in _TAG_OR_DATA.finditer(text) if match.lastgroup)
 

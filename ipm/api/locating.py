@@ -13,7 +13,7 @@ from ipm.engine.progress import Progress
 from ipm.errors import InputError
 from ipm.experiment.importing import Importing
 from ipm.experiment.options import Options, read_launch, read_options
-from ipm.experiment.settings import OPTIONS, Launch
+from ipm.experiment.settings import FIRST_PROMPTS, OPTIONS, Launch
 from ipm.store.consent import consented
 from ipm.store.identity import differences
 from ipm.store.run import RunStore
@@ -21,7 +21,7 @@ from ipm.store.run import RunStore
 if TYPE_CHECKING:
     from ipm.publishing.plan import Registered
 
-_DEFAULTS = ("prompt_version", "limit_takes", "max_tokens")  # that have changed since a release
+_DEFAULTS = ("limit_takes", "max_tokens")  # that have changed since a release
 
 
 @dataclass(frozen=True)
@@ -117,6 +117,8 @@ def with_data(options: Options, progress: Progress) -> Options:
 def designed(options: Options, base: RunStore | None = None) -> tuple[Design, "Registered | None"]:
     if base:
         info = base.info
+        if info.settings.has_first_prompts:
+            raise InputError(f"{base.folder} used {FIRST_PROMPTS}; go on with that, or start a new run")
         local = consented(str(base.folder), info.created, info.settings, info.rungs, info.local, options)
         return make_design(*read_options(options, info.settings, local.operation, local.scaffolds)), None
     if "plan" not in options:

@@ -9,7 +9,7 @@ from typing import Any, TypeVar, get_origin
 
 from pydantic import ValidationError
 
-from ipm.agents.ladder.config import MOST_TURNS, PROMPT_VERSION, read_config
+from ipm.agents.ladder.config import MOST_TURNS, read_config
 from ipm.agents.program.switch import Switch
 from ipm.agents.rungs import Code, names_own_code
 from ipm.core import plugins
@@ -50,7 +50,7 @@ def read_options(
     """Lay `options` over the defaults, or over a stored run's or plan's values."""
     given, code = dict(options), dict(code or {})
     if settings is None:
-        given.setdefault("prompt_version", PROMPT_VERSION)
+        given["prompt_version"] = 2
         if given.keys() & {"agent", "program"} or names_own_code(given.get("ladder", "")):
             given.setdefault("max_tokens", None)
     elif settings.environment and "environment" not in given:  # a stored run or plan may be a stranger's
@@ -95,8 +95,7 @@ def read_options(
         given["temperature"] = 0
     scaffold = read_config(Path(given["config"])) if "config" in given else settings.scaffold
     settings = _updated(settings, given)
-    prompts = scaffold.prompts.at_version(settings.prompt_version)
-    scaffold = _updated(scaffold, {"samples": given.get("samples", scaffold.samples), "prompts": prompts})
+    scaffold = _updated(scaffold, {"samples": given.get("samples", scaffold.samples)})
     if (turns := given.get("turns")) is not None:
         if not (isinstance(turns, int) and 0 <= turns <= MOST_TURNS):
             raise InputError(f"--turns is {turns!r}; give a whole number from 0 to {MOST_TURNS}")

@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field
 
-from ipm.agents.ladder.config import PROMPT_VERSION, ScaffoldConfig
+from ipm.agents.ladder.config import ScaffoldConfig
 from ipm.agents.program.switch import Switch
 from ipm.core.messages import OPEN_ENDED_TOKENS
 from ipm.core.provider import ROUTE
@@ -24,6 +24,7 @@ RUNS = Path("trials")  # where a run goes, unless --out says otherwise
 
 EVERYDAY, TASKS, DATA, MODEL, AGENT, SPENDING, RUNNING, PUBLISHING = Group
 
+FIRST_PROMPTS = "the first release's prompts, which only that ipm has (commit d421a4b)"
 DEFAULT_MARGIN = 0.05
 AUTO_REPEATS = {"k": 3, "repeated_tasks": 20}
 # A new model would inherit the old one's price and server.
@@ -112,13 +113,7 @@ class Settings(Stored):
     verifier_params: Annotated[
         dict[str, Any], Flag(AGENT, "KEY=VALUE", "As --param, for the verifier model.", "verifier_param")
     ] = {}
-    prompt_version: Annotated[
-        int,
-        Field(ge=1, le=PROMPT_VERSION),
-        Flag(
-            AGENT, "N", f"The built-in prompts' version. Default: {PROMPT_VERSION}; a run keeps the one it began with."
-        ),
-    ] = 1
+    prompt_version: Literal[1, 2] = 1  # a stored run or plan without it used the first prompts, which are gone
     scaffold: ScaffoldConfig = Field(default_factory=ScaffoldConfig)
     time_limit: Annotated[
         float,
@@ -181,6 +176,10 @@ class Settings(Stored):
         routed = {model: self.route_prices.get(name) for name, model in self.routes.items()}
         checker = {self.verifier_model: self.verifier_price} if self.verifier_model else {}
         return routed | checker | {self.model: self.price}
+
+    @property
+    def has_first_prompts(self) -> bool:
+        return self.prompt_version == 1
 
     @property
     def seeks_parts(self) -> bool:

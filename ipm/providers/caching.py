@@ -7,8 +7,7 @@ import msgspec
 from ipm.core.messages import Request
 from ipm.core.provider import Call
 from ipm.providers.wire import Json
-from ipm.tasks.statement import Content
-from ipm.tasks.statement import opening as task_opening
+from ipm.tasks.statement import Content, question
 
 _LEAST_CHARACTERS = 1500  # no model caches under 512 tokens
 _IMAGE_CHARACTERS = 1000
@@ -41,7 +40,7 @@ def _opening(request: Request, call: Call) -> tuple[int, Content] | None:
     """Which message starts with the task's statement, and the statement."""
     if call.task is None:
         return None
-    opening = task_opening(call.task)
+    opening = question(call.task)
     *whole, last = _parts(opening)
     for index, message in enumerate(request.messages):
         parts = _parts(message.content)

@@ -15,7 +15,7 @@ from ipm.engine.design import Design, make_design
 from ipm.engine.sending.models import price_lists
 from ipm.errors import CheckFailed, InputError
 from ipm.experiment.options import Options, read_options
-from ipm.experiment.settings import Operation, Settings
+from ipm.experiment.settings import FIRST_PROMPTS, Operation, Settings
 from ipm.files import Document, hash_value, read_json, validate, write_json
 from ipm.places import without_paths
 from ipm.publishing.portable import portable_settings
@@ -120,6 +120,8 @@ def planned_design(file: Path, options: Options) -> tuple[Design, Registered]:
     """The plan's run, with `options` laid over it. Whether they depart from it is judged when the run starts."""
     registered = Registered.of(read_json(file), str(file))
     plan = registered.plan
+    if plan.settings.has_first_prompts:
+        raise InputError(f"{file} fixes {FIRST_PROMPTS}; run it with that, or write a new plan")
     local = consented(str(file), plan.created, plan.settings, plan.rungs, _as_here(plan.local, file), options)
     fixed = {**dict(plan.budgets), "sandbox": plan.tools.sandbox}
     operation = local.operation.model_copy(update=fixed)

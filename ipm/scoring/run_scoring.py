@@ -7,7 +7,6 @@ from itertools import islice
 from msgspec.structs import replace
 
 from ipm.answers.reader import READER_VERSION
-from ipm.answers.versions import score_stands
 from ipm.errors import InputError
 from ipm.files import FORMAT_VERSION
 from ipm.sandbox.base import Sandbox
@@ -20,7 +19,6 @@ from ipm.store import journal
 from ipm.store.records import TrialRecord
 from ipm.store.run import RunStore
 from ipm.tasks.suite import Pack
-from ipm.text import plural
 
 _BATCH = 256  # trials: enough to keep every sandbox worker busy, and few enough to bound memory
 
@@ -39,14 +37,16 @@ def score_run(store: RunStore, pack: Pack, references: References, sandbox: Call
     elif isinstance(judged, Judged) and judged.cost:
         scores = list(scores)  # the header says what they cost
         header = replace(header, judge=judged.cost())
-    elif before and replace(before, scorer=None, judge=None) == header:
-        header = before  # the scorer or judge is not available, so its earlier marks stand
+    elif before and before.references_hash == references.hash:
+        header = replace(
+            before, reader_version=READER_VERSION
+        )  # the scorer or judge is not available, so its earlier marks stand
     earlier = _earlier_scores(store) if before and _basis(before) == _basis(header) else iter(())
-    if before and before.reader_version != READER_VERSION:
-        was = _qualities(store)
-        write_scores(store, header, _filled_in(iter(scores), _standing(earlier, before.reader_version, store, pack)))
-        return _reader_changed(before.reader_version, was, _qualities(store))
     write_scores(store, header, _filled_in(iter(scores), earlier))
+    if before and before.reader_version != READER_VERSION:
+        return (
+            f"The reader has changed since this run was scored (version {before.reader_version}, now {READER_VERSION})."
+        )
     return None
 
 
@@ -60,7 +60,7 @@ def trial_scores(
     confirm: bool = False,
 ) -> Iterator[TrialScore]:
     """Score every finished trial afresh, in the journal's order, from the offset `start`. No score is written."""
-    plain = store.info.settings.scaffold.prompts.say_format_last
+    plain = not store.info.settings.has_first_prompts
     trials = (trial for _, _, trial in journal.scan(store.journal, TrialRecord, start=start))
     return score_trials(trials, pack, references, sandbox, plain=plain, confirm=confirm)
 
@@ -105,38 +105,8 @@ def _earlier_scores(store: RunStore) -> Iterator[TrialScore]:
         yield from read_scores(store)
 
 
-def _standing(earlier: Iterator[TrialScore], version: int, store: RunStore, pack: Pack) -> Iterator[TrialScore]:
-    """Another reader's scores, with none in place of each that this reader might have changed."""
-    unknown = Score(None, False, unmeasured="the reader has changed; score it again where code may run")
-    for score, trial in zip(earlier, journal.read(store.journal, TrialRecord), strict=False):
-        qualities = [*(attempt.quality for attempt in score.attempts), *score.drafts]
-        texts, contract = list(_texts(trial)), pack.tasks[trial.task].contract
-        if _trial(score) != (trial.task, trial.variant, trial.repeat, trial.rung) or len(texts) != len(qualities):
-            return
-        stands = iter(
-            [score_stands(version, contract, *each[1:], was) for each, was in zip(texts, qualities, strict=True)]
-        )
-        attempts = tuple(attempt if next(stands) else unknown for attempt in score.attempts)
-        yield replace(score, attempts=attempts, drafts=tuple(was if next(stands) else None for was in score.drafts))
-
-
 def _basis(header: ScoresHeader) -> tuple[object, ...]:
     return header.references_hash, header.scorer, header.judge and header.judge.model
-
-
-def _qualities(store: RunStore) -> list[float | None]:
-    return [score.attempts[0].quality if score.attempts else None for score in _earlier_scores(store)]
-
-
-def _reader_changed(version: int, was: list[float | None], now: list[float | None]) -> str:
-    pairs = [(old, new) for old, new in zip(was, now, strict=False) if old is not None]
-    moved = sum(new not in (None, old) for old, new in pairs)
-    note = (
-        f"The reader has changed since this run was scored (version {version}, now {READER_VERSION}): "
-        f"the quality differs in {moved:,} of {plural(len(pairs), 'trial')}"
-    )
-    lost = sum(new is None for _, new in pairs)
-    return note + (f", and {lost:,} could not be scored again here." if lost else ".")
 
 
 def _filled_in(scores: Iterator[TrialScore], earlier: Iterator[TrialScore]) -> Iterator[TrialScore]:

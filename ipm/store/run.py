@@ -22,8 +22,7 @@ from ipm.tasks.statement import pose
 from ipm.tasks.suite import PackInfo
 from ipm.tasks.task import Task
 
-# Under 1, a verifier's calls were keyed with the main model's parameters. Under 1 and 2, rungs shared users' tools.
-KEY_VERSION: Final = 3
+KEY_VERSION: Final = 3  # under earlier ones, the rungs of a run shared the results of a user's tools
 
 
 class RungInfo(Stored):
@@ -52,7 +51,8 @@ class Variant(Document):
     def pose(self, task: Task, settings: Settings) -> Task:
         """The task as the run's agents are given it."""
         task = task.model_copy(update={"system": settings.system}) if settings.system else task
-        return worded(pose(task, self.wording, settings.encoding, self.demonstrations), settings.scaffold.prompts)
+        posed = pose(task, self.wording, settings.encoding, self.demonstrations)
+        return posed if settings.has_first_prompts else worded(posed, settings.scaffold.prompts)
 
 
 class Treatment(Stored):
@@ -140,7 +140,7 @@ class RunInfo(Document):
         """The model and the parameters that the key of a call in this role covers."""
         settings = self.settings
         model = settings.model_for(role)
-        return model, settings.params if model == settings.model or self.key_version == 1 else settings.verifier_params
+        return model, settings.params if model == settings.model else settings.verifier_params
 
 
 def now() -> str:

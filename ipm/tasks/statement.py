@@ -6,17 +6,9 @@ from typing import Literal
 
 import msgspec
 
-from ipm.tasks.task import LETTERS, CodeContract, Example, Exhibit, Task, TextContract
+from ipm.tasks.task import LETTERS, Example, Exhibit, Task, TextContract
 
 Encoding = Literal["text", "image"]
-
-# Version 1's words, by the form of a text contract. Later ones are in ipm/agents/ladder/prompts.py.
-TEXT_INSTRUCTIONS = {
-    "choice": "Give only the letter of the right option.",
-    "short": "Give only the answer, in as few words as you can.",
-    "math": "Give only the final answer, inside \\boxed{}.",
-    "sql": "Return only one SQLite query. Do not use Markdown fences.",
-}
 
 
 class Image(msgspec.Struct, frozen=True, omit_defaults=True):
@@ -63,7 +55,7 @@ def statement(task: Task, *after: str) -> Content:
 
     Additions go last, so that every call about one task starts alike and a server's prefix cache hits.
     """
-    return question(task, contract_text(task), *after)
+    return question(task, task.request or "", *after)
 
 
 def question(task: Task, *after: str) -> Content:
@@ -71,32 +63,10 @@ def question(task: Task, *after: str) -> Content:
     return _joined([task.passage or "", task.prompt, options_text(task), *_shown(task), *after])
 
 
-def opening(task: Task) -> Content:
-    """How every request of the ladder's about the task starts. Under version 1 that includes the contract."""
-    return statement(task) if task.request is None else question(task)
-
-
 def options_text(task: Task) -> str:
     if not isinstance(task.contract, TextContract) or task.contract.options_in_prompt:
         return ""
     return "\n".join(f"({letter}) {option}" for letter, option in zip(LETTERS, task.options, strict=False))
-
-
-def contract_text(task: Task) -> str:
-    """As the task's run words it. A task that is in no run has version 1's words."""
-    if task.request is not None:
-        return task.request
-    contract = task.contract
-    if isinstance(contract, TextContract):
-        return TEXT_INSTRUCTIONS.get(contract.form, "") if contract.instruction is None else contract.instruction
-    if isinstance(contract, CodeContract):
-        return f"Define the function `{contract.function}`. {contract.instruction}"
-    # Shown only a schema, small models copy it.
-    keys = ", ".join(f'"{field}"' for field in contract.fields)
-    return (
-        f"Your answer must fit this JSON Schema: {contract.schema_text}\n"
-        f"Do not repeat the schema: give your values for {keys}. {contract.instruction}"
-    )
 
 
 def text_of(content: Content) -> str:

@@ -1,4 +1,4 @@
-"""What the requests say, in each version of the prompts."""
+"""What the requests say."""
 
 import json
 
@@ -6,7 +6,7 @@ import pytest
 
 import ipm
 from ipm.agents.ladder.contracts import closing, worded
-from ipm.agents.ladder.prompts import LATEST
+from ipm.agents.ladder.prompts import BUILT_IN_PROMPTS
 from ipm.answers.reader import read_answer
 from ipm.tasks.task import CodeContract, JsonContract, Task, TextContract
 from tests.support.ladders import calls_of, small_suite, write_script
@@ -48,7 +48,7 @@ def asked(contract):
 def test_the_format_is_said_once_and_last_and_alike_with_tools(run, protocol):
     summary, calls = run("A0..A5", *EVERY_PATH, samples=2, tool_protocol=protocol)
     assert {call.role for call in calls} == {"answer", "verify", "check", "plan", "act"}
-    marked = closing(fields(answer={"type": "number"}), LATEST, marked=True)
+    marked = closing(fields(answer={"type": "number"}), BUILT_IN_PROMPTS, marked=True)
     for call in calls[1:]:
         first, last = call.request.messages[0].content, call.request.messages[-1].content
         wants_an_answer = call.role in ("answer", "act")
@@ -66,35 +66,24 @@ def test_a_check_sees_the_working_and_has_the_rungs_tools(run):
     assert "Three thirds." in without.messages[0].content and not without.tools
     assert "3 / 3\nIt returned:\n1\nThree thirds." in with_tools.messages[0].content and with_tools.tools
     observed = [call.request.messages[-1].content for call in calls if call.role == "check" and call.step]
-    assert observed == [f"1\n\n{LATEST.verdict}"] * 2
+    assert observed == [f"1\n\n{BUILT_IN_PROMPTS.verdict}"] * 2
 
 
-@pytest.mark.parametrize(
-    ("version", "reply", "format_ok"),
-    [
-        (1, '{"answer": 1}', 1),
-        (1, "Answer: 1", 0),
-        (2, '{"answer": 1}', 0),
-        (2, "Answer: 1", 1),
-        (2, "It is **1**.", 0),
-    ],
-)
-def test_a_reply_is_judged_by_the_format_that_was_asked_of_it(run, version, reply, format_ok):
-    summary, [call] = run("A0", {"reply": reply}, prompt_version=version)
-    assert ("JSON" in call.request.messages[0].content) == (version == 1)
+@pytest.mark.parametrize(("reply", "format_ok"), [('{"answer": 1}', 0), ("Answer: 1", 1), ("It is **1**.", 0)])
+def test_a_reply_is_judged_by_the_format_that_was_asked_of_it(run, reply, format_ok):
+    summary, _ = run("A0", {"reply": reply})
     assert [summary["rungs"]["A0"][figure]["mean"] for figure in ("quality", "format_ok")] == [1, format_ok]
 
 
-@pytest.mark.parametrize("version", [1, 2])
-def test_a_users_statement_is_the_bare_call_of_the_runs_version(run, tmp_path, version):
+def test_a_users_statement_is_the_bare_call(run, tmp_path):
     (tmp_path / "mine.py").write_text(
         "import ipm\nasync def solve(task, context):\n    return (await context.ask(ipm.statement(task))).text\n"
     )
-    summary, _ = run(f"A0,{tmp_path / 'mine.py'}:solve", prompt_version=version)
+    summary, _ = run(f"A0,{tmp_path / 'mine.py'}:solve")
     assert (summary["calls"]["sent"], summary["calls"]["charged"]) == (1, 2)
 
 
-def test_a_config_written_for_version_1_keeps_its_words_and_takes_the_rest_from_version_2(run, tmp_path):
+def test_a_config_keeps_its_words_and_takes_the_rest_from_the_built_in_prompts(run, tmp_path):
     config = tmp_path / "old.toml"
     config.write_text('[prompts]\nmarker = "@@"\nthink = "Reason, then write $marker."\nverify = "Pick: $answers"\n')
     rules = ({"role": "verify", "reply": "BEST: 1"}, {"sample": 0, "reply": "Hm. @@ 1"}, {"reply": "@@ 2"})
@@ -103,7 +92,7 @@ def test_a_config_written_for_version_1_keeps_its_words_and_takes_the_rest_from_
     assert "Pick: Answer 1:" in calls[-1].request.messages[0].content
     assert summary["rungs"]["A1"]["strict"]["mean"] == 1
     stored = json.loads((tmp_path / "run" / "run.json").read_text())["settings"]["scaffold"]["prompts"]
-    assert (stored["verify"], stored["check"]) == ("Pick: $answers", LATEST.check)
+    assert (stored["verify"], stored["check"]) == ("Pick: $answers", BUILT_IN_PROMPTS.check)
 
 
 def test_a_shape_is_shown_in_place_of_the_schema_and_a_copy_of_it_is_no_answer():
@@ -135,6 +124,6 @@ def test_every_kind_of_contract_has_its_words():
         CodeContract(function="f"),
     ]
     for marked in (False, True):
-        assert len({closing(contract, LATEST, marked=marked) for contract in kinds} - {""}) == len(kinds)
+        assert len({closing(contract, BUILT_IN_PROMPTS, marked=marked) for contract in kinds} - {""}) == len(kinds)
     assert asked(TextContract()) == "Q?"
-    assert closing(TextContract(), LATEST, marked=True) == 'End with "FINAL ANSWER:" followed by your answer.'
+    assert closing(TextContract(), BUILT_IN_PROMPTS, marked=True) == 'End with "FINAL ANSWER:" followed by your answer.'

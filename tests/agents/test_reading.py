@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from ipm.agents.ladder.prompts import LATEST
+from ipm.agents.ladder.prompts import BUILT_IN_PROMPTS
 from ipm.agents.ladder.think import after_marker
 from ipm.agents.ladder.verdicts import read_judgement, read_pick
 from ipm.agents.rungs import parse_ladder
@@ -85,7 +85,7 @@ def test_reading_a_pick(text, picked):
         ("VERDICT: REJECT\nNo, it holds.\nVERDICT: ACCEPT", True),
         ("ACCEPT", True),
         ("VERDICT: ACCEPT if it is right, or VERDICT: REJECT if it is not.", None),
-        (LATEST.verdict, None),
+        (BUILT_IN_PROMPTS.verdict, None),
         ("VERDICT: ACCEPT or VERDICT: REJECT", None),
         ("VERDICT: ACCEPT/REJECT", None),
         ("I cannot accept that.", None),

@@ -274,28 +274,8 @@ def test_scoring_again_says_that_the_reader_has_changed(here):
     scores.write_text(
         scores.read_text().replace('"reader_version":2', '"reader_version":1').replace('"quality":1.0', '"quality":0.0')
     )
-    assert (
-        "reader has changed since this run was scored (version 1, now 2): the quality differs in 1 of 1"
-        in ipm("score", "run").err
-    )
-    assert "reader" not in ipm("score", "run").err
-
-
-def test_a_first_readers_code_score_is_kept_where_this_reader_cannot_have_changed_it(here):
-    write_lines(here / "t.jsonl", [{"prompt": "Copy x.", "function": "f", "tests": [{"args": [1], "expected": 1}]}])
-    ipm("pack", "import", "t.jsonl", "--name", "p", expect=None)
-    plain, typed = "def f(x):\n    return x", "def f(x: Any):\n    return x"
-    cases = [(plain, 0.5, 0.5), (typed, 1, 1), (typed, 0, None), (f"[THINK]{plain}[/THINK]Done.", 1, None)]
-    write_lines(here / "r.jsonl", [{"task_id": 1, "reply": reply} for reply, _, _ in cases])
-    ipm("grade", "r.jsonl", "--suite", "suite", "--out", "run", expect=None)
-    file = here / "run" / "scores.jsonl"
-    header, *scores = map(json.loads, file.read_text().splitlines())
-    for score, (_, was, _) in zip(scores, cases, strict=True):
-        score["attempts"] = [{"quality": was, "format_ok": True}]
-    write_lines(file, [header | {"reader_version": 1}, *scores])
-    assert "2 could not be scored again" in ipm("score", "run").err
-    _, *scores = map(json.loads, file.read_text().splitlines())
-    assert [score["attempts"][0]["quality"] for score in scores] == [now for _, _, now in cases]
+    assert "reader has changed since this run was scored (version 1, now 2)" in ipm("score", "run").err
+    assert "reader" not in ipm("score", "run").err and '"quality":1.0' in scores.read_text()
 
 
 def test_data_is_self_tested_until_every_task_of_it_has_passed(here, monkeypatch):

@@ -1,6 +1,8 @@
 import pytest
 from jsonschema import Draft202012Validator
 
+from ipm.agents.ladder.contracts import worded
+from ipm.agents.ladder.prompts import BUILT_IN_PROMPTS
 from ipm.tasks.statement import statement
 from tests.packs.shipped import shipped
 
@@ -24,4 +26,4 @@ def test_a_json_task_has_a_closed_schema_that_its_answer_fits(task_id):
     Draft202012Validator(schema).validate(answer)
     assert schema["required"] == list(answer)
     assert schema["additionalProperties"] is False
-    assert statement(task).count("Return only one JSON object. Do not use Markdown fences.") == 1
+    assert statement(worded(task, BUILT_IN_PROMPTS)).count("one JSON object") == 1

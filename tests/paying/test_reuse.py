@@ -131,16 +131,6 @@ def test_only_the_damaged_line_is_paid_for_again(flags, capsys):
     assert f"line {place + 1} of its journal, which is damaged" in capsys.readouterr().err
 
 
-def test_a_released_verifiers_calls_are_taken_by_the_parameters_that_they_really_had(suite, simulated, monkeypatch):
-    common = {"suite": suite, "ladder": "A5", "limit": 2, "verifier_model": "simulated/steady-2", **ONCE}
-    with monkeypatch.context() as released:
-        released.setattr("ipm.engine.runner.KEY_VERSION", 1)
-        first = run("steady-1", **common, params={"top_p": 1}, verifier_params={"top_p": 0.5}, out="first")
-    checks = first.summary()["spent"]["models"]["simulated/steady-2"]["calls"]
-    assert checks and extend_run(first, out="same").summary()["calls"]["sent"] == 0
-    assert extend_run(first, verifier_params={"top_p": 1}).summary()["calls"]["sent"] == checks
-
-
 def test_tools_are_taken_too_unless_their_sandbox_differs(monkeypatch, capsys):
     first = run_ladder(ladder="A4", out="first", **ONCE)
     assert (tools := records("first", ToolRecord))

@@ -15,7 +15,7 @@ import tempfile
 from pathlib import Path
 
 from tests.released import scenes
-from tests.released.scenes import ENOUGH, EXPECTED, FIXTURES, MODEL
+from tests.released.scenes import EXPECTED, FIXTURES, MODEL
 from tests.support.command import environment
 from tests.support.server import Server
 
@@ -65,7 +65,21 @@ def make_fixtures(release):
     ipm("run", *options, "--max-calls", 11, "--out", "runs/verifier", expect=3)
     ipm("plan", *model, "--ladder", "A0,A1,critic.py:solve", "--limit", 2, "--hypothesis", "The critic helps.")
     ipm("run", "--plan", "plan.json", "--max-calls", 9, "--out", "runs/planned", expect=3)
-    ipm(*scenes.IN_DEFAULT_FOLDER, "--max-calls", 14, expect=3)
+    ipm(
+        "run",
+        *MODEL,
+        "--ladder",
+        "A0..A4",
+        "--samples",
+        3,
+        "--limit",
+        2,
+        "--param",
+        "top_p=0.9",
+        "--max-calls",
+        14,
+        expect=3,
+    )
 
 
 def keep_fixtures(folder, url):
@@ -85,13 +99,9 @@ def expectations(release):
     for name in scenes.FINISHED:
         yield name, ipm("report", f"runs/{name}")
     for name in scenes.UNFINISHED:
-        yield name, release.sending("resume", f"runs/{name}", *ENOUGH)
-    yield "default-folder", release.sending(*scenes.IN_DEFAULT_FOLDER)
-    yield "plan", release.sending("run", "--plan", "plan.json", "--out", "runs/new")
+        yield f"{name}-so-far", ipm("report", f"runs/{name}", expect=3)
     ipm(*scenes.install_program(release.folder))
     yield "program", json.loads(release.python("program.py"))
-    demo = ipm(*scenes.RELEASED_DEMO, "--out", "demo", IPM_ALLOW_CODE_EXEC="1")
-    yield "demo", {"summary": demo, "keys": scenes.call_keys(release.folder / "demo")}
 
 
 def main(checkout):

@@ -12,15 +12,7 @@ FIXTURES = Path(__file__).parent / "fixtures"
 EXPECTED = FIXTURES.with_name("expected")  # what the release printed for them
 FOLDER, URL = "<FOLDER>", "<URL>"  # stand in for what is true only of one machine, in run.json and plans
 
-RELEASED_DEMO = ("run", "--ladder", "A0..A5", "--sandbox", "wasm")
-RELEASED_DEFAULTS = (
-    "--prompt-version",
-    1,
-)  # the options that bring back a default of the release which has changed since
-DEMO = (*RELEASED_DEMO, *RELEASED_DEFAULTS)
-
 MODEL = ("--model", "openai/mock", "--suite", "suite", "--price", "1,2")
-IN_DEFAULT_FOLDER = ("run", *MODEL, "--ladder", "A0..A4", "--samples", 3, "--limit", 2, "--param", "top_p=0.9")
 FINISHED = ("finished", "factorial")
 UNFINISHED = ("unfinished", "verifier", "planned")
 ENOUGH = ("--max-calls", 1000)
@@ -61,12 +53,6 @@ def sent(calls):
     about_tasks = [asked for asked in calls if "+ 200" in asked.text]
     requests = [(each.json["model"], each.json.get("top_p"), each.texts, each.tools) for each in about_tasks]
     return {"requests": sorted(digest(each)[:8] for each in requests), "preflights": len(calls) - len(about_tasks)}
-
-
-def call_keys(folder):
-    records = map(json.loads, (folder / "journal.jsonl").read_bytes().splitlines())
-    keys = sorted(each["key"] for each in records if each["type"] in ("call", "tool"))
-    return {"count": len(keys), "digest": digest(keys)}
 
 
 def relocate(folder, replacements):

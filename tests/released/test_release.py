@@ -1,4 +1,4 @@
-"""What the first release wrote still opens, scores, verifies and resumes, with its figures and no call sent twice."""
+"""What the first release wrote still opens, scores and verifies, with its figures."""
 
 import json
 import subprocess
@@ -8,12 +8,10 @@ import pytest
 
 from ipm import PackDraft
 from tests.released import comparing, scenes, second
-from tests.released.comparing import OF_ONE_OCCASION, changes, named
-from tests.released.scenes import ENOUGH, EXPECTED, FIXTURES
+from tests.released.comparing import OF_ONE_OCCASION, changes
+from tests.released.scenes import EXPECTED, FIXTURES
 from tests.support.command import environment, ipm
 from tests.support.server import Server
-
-NEW_BUILD = ("--deviation", "ipm was upgraded")
 
 
 def expected(name):
@@ -37,17 +35,11 @@ def here(server, tmp_path, monkeypatch):
     return tmp_path
 
 
-def assert_finished_as_the_release_did(name, summary, server, *free):
-    released, sent = expected(name), scenes.sent(server.calls)
-    assert sent["requests"] == released["requests"]
-    assert sent["preflights"] <= released["preflights"]
-    assert_kept(released["summary"], summary, *OF_ONE_OCCASION, *free)
-
-
 def assert_verifies(path):
     found = ipm("verify", path, "--suite", "suite", "--run-scaffolds", "--json").json
     assert [problem for check in found["checks"].values() for problem in check["problems"]] == []
-    assert [found["checks"][name]["status"] for name in ("hashes", "accounting", "replay", "scores")] == ["passed"] * 4
+    assert [found["checks"][name]["status"] for name in ("hashes", "accounting", "scores")] == ["passed"] * 3
+    assert "d421a4b" in found["checks"]["replay"]["skipped"][0]
     assert found["audit"]["status"] == "clean"
     return found
 
@@ -73,67 +65,26 @@ def test_a_finished_run_verifies_opens_and_scores_the_same_and_sends_nothing(nam
     assert_verifies(run)
     assert_kept(expected(name), ipm("report", run, "--json").json)
     assert_kept(expected(name), ipm("score", run, "--json").json)
-    assert_kept(expected(name), ipm(*named("resume", run), "--json").json, "spent")
     assert_verifies(run)
     assert server.calls == []
 
 
-@pytest.mark.parametrize("name", ["unfinished", "verifier"])
-def test_an_unfinished_run_resumes_with_only_the_missing_calls(name, server):
-    assert ipm("report", f"runs/{name}", "--json", expect=None).json["status"] == "incomplete"
-    summary = ipm(*named("resume", f"runs/{name}"), *ENOUGH, "--json").json
-    assert_finished_as_the_release_did(name, summary, server)
-    assert_verifies(f"runs/{name}")
+@pytest.mark.parametrize("name", scenes.UNFINISHED)
+def test_an_unfinished_run_opens_and_names_the_release_that_can_finish_it(name, server):
+    run = f"runs/{name}"
+    assert_kept(expected(f"{name}-so-far"), ipm("report", run, "--json", expect=3).json)
+    for command in (("resume", run), ("extend", run), ("run", *scenes.MODEL, "--out", run)):
+        assert "d421a4b" in ipm(*command, expect=2).err
+    assert server.calls == []
 
 
-@pytest.mark.parametrize(
-    "command", [("resume", "runs/planned"), ("run", "--plan", "plan.json", "--out", "runs/planned")]
-)
-def test_an_unfinished_planned_run_resumes_with_the_build_as_its_only_deviation(command, server):
-    command = named(*command)
-    assert "the build was" in ipm(*command, *ENOUGH, expect=2).err
-    summary = ipm(*command, *ENOUGH, *NEW_BUILD, "--json").json
-    assert_finished_as_the_release_did("planned", summary, server, "deviations")
-    (deviation,) = summary["deviations"]
-    assert deviation.startswith("the build was")
-    assert_verifies("runs/planned")
-
-
-def test_a_plan_runs_with_the_build_as_its_only_deviation(server):
-    summary = ipm(*named("run", "--plan", "plan.json", "--out", "runs/new"), *NEW_BUILD, "--json").json
-    assert_finished_as_the_release_did("plan", summary, server, "deviations", "prompts", "cap")
-    (deviation,) = summary["deviations"]
-    assert deviation.startswith("the build was")
-    assert_verifies("runs/new")
-
-
-def test_the_same_command_finds_its_unfinished_run_under_trials(server, here):
-    summary = ipm(*scenes.IN_DEFAULT_FOLDER, "--json", OPENAI_BASE_URL=server.url).json
-    assert_finished_as_the_release_did("default-folder", summary, server)
-    assert len(list((here / "trials").iterdir())) == 1
-
-
-def test_the_same_command_finds_it_when_it_names_a_server(server, here):
-    """The release put a hash of the URL in the folder's name, and the test's port is new each time."""
-    (folder,) = (here / "trials").iterdir()
-    info = json.loads((folder / "run.json").read_text())
-
-    def ending(urls):
-        hashes = {name: value for name, value in info["hashes"].items() if name != "build"}
-        return scenes.digest([info["settings"], hashes, [rung["source_hash"] for rung in info["rungs"]], urls])[:6]
-
-    assert folder.name.endswith(ending([]))
-    info["local"]["operation"]["base_urls"] = [server.url]
-    (folder / "run.json").write_text(json.dumps(info))
-    folder = folder.rename(folder.with_name(folder.name[:-6] + ending([server.url])))
-    summary = ipm(*scenes.IN_DEFAULT_FOLDER, "--base-url", server.url, "--json").json
-    assert_finished_as_the_release_did("default-folder", summary, server, "run")
-    assert list((here / "trials").iterdir()) == [folder]
+def test_a_plan_names_the_release_that_can_run_it():
+    assert "d421a4b" in ipm("run", "--plan", "plan.json", expect=2).err
 
 
 def test_an_archive_verifies_with_the_same_results():
     found, released = assert_verifies("finished.zip"), expected("archive")
-    assert_kept(released, found, "status")
+    assert_kept(released, found, "status", "replay")
     assert_kept(released["results"], found["results"])
 
 
@@ -154,20 +105,9 @@ def test_an_imported_pack_is_whole_and_passes_its_self_test():
 
 def test_a_program_written_for_the_public_api_finds_the_same(here):
     ipm(*scenes.install_program(here), PYTHONPATH=str(here))
-    # Its stand-in model knows only the first prompts: it takes a tool's whole message for a number.
-    start = (
-        "import functools, runpy, ipm; ipm.run_ladder = functools.partial(ipm.run_ladder, prompt_version=1); "
-        "runpy.run_path('program.py', run_name='__main__')"
-    )
-    done = subprocess.run([sys.executable, "-c", start], env=environment(), capture_output=True, text=True)
+    done = subprocess.run([sys.executable, "program.py"], env=environment(), capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     assert_kept(expected("program"), json.loads(done.stdout), *OF_ONE_OCCASION, "prompts")
-
-
-def test_the_demo_makes_the_same_calls_and_gives_the_same_figures(here):
-    summary = ipm(*scenes.DEMO, "--out", "demo", "--json", IPM_ALLOW_CODE_EXEC="1").json
-    assert scenes.call_keys(here / "demo") == expected("demo")["keys"]
-    assert_kept(expected("demo")["summary"], summary, *OF_ONE_OCCASION, "prompts")
 
 
 def test_a_drafts_released_arguments_keep_their_places():

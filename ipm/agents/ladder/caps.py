@@ -17,7 +17,6 @@ class LadderCaps(Caps):
         self._cycles = caps.loop_cycles
         self._loop_tools = caps.loop_tool_calls * (self.has_tools and loops)
         self._loop_calls = min(caps.loop_model_calls, 1 + 3 * self._cycles + self._loop_tools) * loops
-        self._checks_differ = self.has_tools and config.prompts.say_format_last  # from those of a rung without tools
         super().__init__(
             calls=self._candidates * (1 + self._candidate_tools) + self._verdicts + self._loop_calls,
             tool_calls=self._candidates * self._candidate_tools + self._loop_tools,
@@ -39,7 +38,7 @@ class LadderCaps(Caps):
         for sample in range(self._candidates):
             yield Foreseen((self.reply_factor, self.has_tools, sample), "answer", shared=True)
         if self._loop_calls:
-            yield Foreseen((self.reply_factor, self._checks_differ), "check", shared=True)
+            yield Foreseen((self.reply_factor, self.has_tools), "check", shared=True)
 
     def most(self, max_tokens: int) -> Iterator[Foreseen]:
         reply = max_tokens * self.reply_factor

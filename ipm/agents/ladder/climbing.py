@@ -17,7 +17,7 @@ from ipm.tasks.task import Task
 
 class Ladder:
     parts = ("think", "sample", "verify", "tools", "loop")
-    tools: tuple[AnyTool, ...] = (Calculator(), Python())  # part of its wording: another list needs a prompt version
+    tools: tuple[AnyTool, ...] = (Calculator(), Python())
 
     async def __call__(self, task: Task, context: Context) -> str:
         on, context = context.parts, cast(LadderContext, context)

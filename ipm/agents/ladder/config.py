@@ -7,12 +7,11 @@ from pydantic import Field
 from ipm.agents.ladder.prompts import Prompts
 from ipm.files import Document, read_toml, validate
 
-PROMPT_VERSION = 2  # the one that a new run takes
 MOST_SAMPLES = 256
 MOST_TURNS = 20_000
 
 
-class Caps(Document):
+class LadderLimits(Document):
     candidate_tool_calls: int = Field(default=4, ge=0, le=MOST_TURNS)
     loop_cycles: int = Field(default=3, ge=0, le=100)
     loop_model_calls: int = Field(default=16, ge=1, le=1000)
@@ -21,7 +20,7 @@ class Caps(Document):
 
 class ScaffoldConfig(Document):
     samples: int = Field(default=8, ge=1, le=MOST_SAMPLES)
-    caps: Caps = Field(default_factory=Caps)
+    caps: LadderLimits = Field(default_factory=LadderLimits)
     prompts: Prompts = Field(default_factory=Prompts)
 
 

@@ -4,20 +4,19 @@ import json
 from functools import lru_cache
 from typing import Any
 
-from ipm.agents.ladder.prompts import LATEST, Forms, Prompts, fill
+from ipm.agents.ladder.prompts import BUILT_IN_PROMPTS, Forms, Prompts, fill
 from ipm.tasks.task import CODE_INSTRUCTION, JSON_INSTRUCTION, CodeContract, Contract, JsonContract, Task, TextContract
 
 
-def worded(task: Task, prompts: Prompts = LATEST) -> Task:
+def worded(task: Task, prompts: Prompts = BUILT_IN_PROMPTS) -> Task:
     """The task, with `statement` giving the bare call's words under these prompts."""
-    request = closing(task.contract, prompts, marked=False) if prompts.say_format_last else None
+    request = closing(task.contract, prompts, marked=False)
     return task if request == task.request else task.model_copy(update={"request": request})
 
 
 @lru_cache(maxsize=1024)
 def closing(contract: Contract, prompts: Prompts, *, marked: bool, lead: str = "") -> str:
     """`marked` asks for the answer after the marker. `lead` opens the last paragraph."""
-    assert prompts.answer and prompts.marked_answer and prompts.forms
     forms, form = prompts.forms, _form(contract, prompts.forms, marked)
     if marked:
         last = fill(prompts.marked_answer, marker=prompts.marker, form=form or forms.free)

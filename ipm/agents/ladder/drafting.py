@@ -12,7 +12,7 @@ from ipm.agents.ladder.tools import Conversation, arguments_text, converse, tool
 from ipm.answers.reader import read_answer
 from ipm.answers.thinking import strip_thinking
 from ipm.core.trace import Draft, Trace
-from ipm.tasks.statement import Content, question, statement
+from ipm.tasks.statement import question
 from ipm.tasks.task import Contract, Task
 
 
@@ -32,12 +32,9 @@ class Drafter:
         context, prompts = self.context, self.context.config.prompts
         think = think_instruction(prompts) if self.think else ""
         tools = self.about_tools(role, sample) if self.tools else ""
-        if prompts.say_format_last:
-            reminder = closing(self.task.contract, prompts, marked=self.think)
-            last = closing(self.task.contract, prompts, marked=self.think, lead=think)
-            prompt = question(self.task, brief, approach, tools, last)
-        else:
-            prompt, reminder = statement(self.task, brief, think, tools, approach), ""
+        reminder = closing(self.task.contract, prompts, marked=self.think)
+        last = closing(self.task.contract, prompts, marked=self.think, lead=think)
+        prompt = question(self.task, brief, approach, tools, last)
         if self.tools:
             if role == "answer":
                 context.plays.fork(role, sample)
@@ -64,17 +61,11 @@ class Drafter:
             fate="abandoned" if capped else "discarded",
         )
 
-    def about_task(self, *after: str) -> Content:
-        """A request for something other than an answer, such as a verdict or a plan."""
-        return (question if self.context.config.prompts.say_format_last else statement)(self.task, *after)
-
     def working(self, draft: Draft) -> str:
-        """How the draft was reached, ending in its answer. Version 1 shows the answer alone."""
+        """How the draft was reached, ending in its answer."""
         if self.task.environment:
             return f"{self.context.plays.recap(answer_only=True)}\n\n{strip_thinking(draft.text)}".lstrip()
-        if (tool_used := self.context.config.prompts.tool_used) is None:
-            return strip_thinking(draft.text)
-        conversation = self.conversations[draft.role, draft.sample]
+        conversation, tool_used = self.conversations[draft.role, draft.sample], self.context.config.prompts.tool_used
         uses = (
             fill(tool_used, arguments=arguments_text(call), result=result.output) for call, result in conversation.uses
         )

@@ -10,6 +10,7 @@ from ipm.answers.thinking import strip_thinking
 from ipm.core.caps import CapReached
 from ipm.core.messages import Reply
 from ipm.core.trace import Check, Draft
+from ipm.tasks.statement import question
 
 
 async def revise(drafter: Drafter, best: int) -> int:
@@ -32,7 +33,7 @@ async def revise(drafter: Drafter, best: int) -> int:
             if accepted is not False:
                 break
             notes.append(f"Check {cycle}: {strip_thinking(critique.text).strip()}")
-            prompt = drafter.about_task(brief(prompts.plan))
+            prompt = question(drafter.task, brief(prompts.plan))
             plan = await context.ask(prompt, role="plan", sample=cycle, think=drafter.think)
             notes.append(f"Plan {cycle}: {strip_thinking(plan.text).strip()}")
             drafts.append(await drafter.draft(role="act", sample=cycle, brief=brief(prompts.act)))
@@ -46,15 +47,17 @@ async def revise(drafter: Drafter, best: int) -> int:
 
 
 async def _check(drafter: Drafter, draft: Draft, number: int) -> Reply:
-    """Check a draft. From prompt version 2, the checker has the rung's tools.
+    """Check a draft, with the rung's tools.
 
     A verifier model has none, because only the main model's tool protocol is known.
     """
     context, prompts = drafter.context, drafter.context.config.prompts
-    asked, verdict = fill(prompts.check, answer=drafter.working(draft)), prompts.verdict or ""
+    asked, verdict = fill(prompts.check, answer=drafter.working(draft)), prompts.verdict
     # A checker never gets a task's own tools, since it would spend the budget of the answer that it checks.
-    if drafter.task.environment or not (drafter.tools and prompts.say_format_last and context.checks_itself):
-        return await context.ask(drafter.about_task(asked, verdict), role="check", sample=number, think=drafter.think)
-    prompt = drafter.about_task(asked, drafter.about_tools("check", number), verdict)
+    if drafter.task.environment or not (drafter.tools and context.checks_itself):
+        return await context.ask(
+            question(drafter.task, asked, verdict), role="check", sample=number, think=drafter.think
+        )
+    prompt = question(drafter.task, asked, drafter.about_tools("check", number), verdict)
     talk = await converse(drafter.task, context, prompt, verdict, role="check", sample=number, think=drafter.think)
     return talk.reply

@@ -1,4 +1,4 @@
-"""Every word that the ladder adds to a task, in each version. A run keeps the words that it began with."""
+"""Every word that the ladder adds to a task."""
 
 from string import Template
 from typing import Any
@@ -6,7 +6,7 @@ from typing import Any
 from pydantic import Field, field_validator
 from pydantic_core.core_schema import ValidationInfo
 
-from ipm.files import Document, Stored
+from ipm.files import Document
 
 # Those that a prompt must use, and those that it may.
 _PLACEHOLDERS = {
@@ -61,19 +61,11 @@ class Forms(Document):
         return _checked(text, *_PLACEHOLDERS.get(info.field_name or "", ()))
 
 
-class Prompts(Stored):
-    """`$name` stands for a value; write `$$` for a dollar sign. The defaults are version 1."""
-
-    always_written = (
-        *("marker", "think", "approaches", "text_tools", "tool_result"),
-        *("tools_spent", "verify", "check", "plan", "act"),
-    )
+class Prompts(Document):
+    """`$name` stands for a value; write `$$` for a dollar sign."""
 
     marker: str = Field(default="FINAL ANSWER:", min_length=1)
-    think: str = (
-        "Before you answer, work through the problem step by step. Then write $marker on a new line, "
-        "and after it your answer and nothing else. The rules about the answer's format apply only after that marker."
-    )
+    think: str = "Work through the problem step by step."
     approaches: tuple[str, ...] = (
         "Approach: start from the definitions.",
         "Approach: break the problem into smaller parts.",
@@ -89,17 +81,15 @@ class Prompts(Stored):
         "Its result will follow. If you need no tool, just answer."
     )
     tool_result: str = "Tool result:\n$result"
-    tools_spent: str = "No tool calls are left. Give your answer now."
+    tools_spent: str = "No tool calls are left."
     verify: str = (
-        "Do not answer the task above yourself. These answers have been proposed for it:\n\n$answers\n\n"
-        "Which is best? Check them briefly, in plain words, without copying them. The task's rules about format "
-        "do not apply to your reply. End it with the line BEST: followed by the number of the best answer."
+        "These answers have been proposed for the task above:\n\n$answers\n\n"
+        "Check them briefly, without copying them. "
+        'End with "BEST:" followed by the number of the best one, from 1 to $count.'
     )
     check: str = (
-        "Do not answer the task above yourself. This answer has been proposed for it:\n\n$answer\n\n"
-        "Is it right? Check it against every requirement, briefly, in plain words, without copying it. "
-        "The task's rules about format do not apply to your reply. End it with the line "
-        "VERDICT: ACCEPT if the answer is right, or VERDICT: REJECT if it is not."
+        "This reply has been proposed for the task above:\n\n$answer\n\n"
+        "Check it briefly against every requirement, without copying it."
     )
     plan: str = (
         "This answer to the task above was rejected:\n\n$answer\n\nNotes so far:\n$notes\n\n"
@@ -109,60 +99,22 @@ class Prompts(Stored):
         "This answer to the task above was rejected:\n\n$answer\n\nNotes so far:\n$notes\n\n"
         "Follow the latest plan, and give a revised answer."
     )
-
-    # Version 1 has none of these. It states the contract before all else, in the words of ipm/tasks/statement.py.
-    answer: str | None = Field(
-        default=None, min_length=1
-    )  # ends a request for an answer, and follows each tool's result
-    marked_answer: str | None = None  # the same, with `think`
-    forms: Forms | None = None
-    native_tools: str | None = None
-    verdict: str | None = None  # ends a check, and follows each of its tools' results
-    tool_used: str | None = None  # in the working that a check sees
+    # Ends a request for an answer, and follows each tool's result.
+    answer: str = Field(default="Write your final answer as $form, and nothing else.", min_length=1)
+    marked_answer: str = 'End with "$marker" followed by $form.'  # the same, with `think`
+    forms: Forms = Forms()
+    native_tools: str = "You may call the tools before you answer."
+    # Ends a check, and follows each of its tools' results.
+    verdict: str = 'End with "VERDICT: ACCEPT" if the proposed answer is right, or "VERDICT: REJECT" if it is not.'
+    tool_used: str = "A tool was given:\n$arguments\nIt returned:\n$result"  # in the working that a check sees
 
     @field_validator("*")
     @classmethod
     def _has_its_placeholders(cls, text: Any, info: ValidationInfo) -> Any:
         return _checked(text, *_PLACEHOLDERS.get(info.field_name or "", ()))
 
-    @property
-    def say_format_last(self) -> bool:
-        return self.answer is not None
 
-    def at_version(self, version: int) -> "Prompts":
-        """That version's prompts, but for those that a user has replaced."""
-        own = {
-            name: text
-            for name, text in self
-            if all(text != getattr(built_in, name) for built_in in VERSIONS.values())
-            and getattr(VERSIONS[version], name) is not None
-        }
-        return VERSIONS[version].model_copy(update=own)
-
-
-VERSIONS = {
-    1: Prompts(),
-    2: Prompts(
-        answer="Write your final answer as $form, and nothing else.",
-        marked_answer='End with "$marker" followed by $form.',
-        forms=Forms(),
-        think="Work through the problem step by step.",
-        native_tools="You may call the tools before you answer.",
-        tools_spent="No tool calls are left.",
-        verify=(
-            "These answers have been proposed for the task above:\n\n$answers\n\n"
-            "Check them briefly, without copying them. "
-            'End with "BEST:" followed by the number of the best one, from 1 to $count.'
-        ),
-        check=(
-            "This reply has been proposed for the task above:\n\n$answer\n\n"
-            "Check it briefly against every requirement, without copying it."
-        ),
-        verdict='End with "VERDICT: ACCEPT" if the proposed answer is right, or "VERDICT: REJECT" if it is not.',
-        tool_used="A tool was given:\n$arguments\nIt returned:\n$result",
-    ),
-}
-LATEST = VERSIONS[max(VERSIONS)]
+BUILT_IN_PROMPTS = Prompts()
 
 
 def fill(template: str, **values: str) -> str:

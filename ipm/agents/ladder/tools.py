@@ -33,7 +33,7 @@ class Conversation:
 def tools_instruction(context: LadderContext) -> str:
     """Under the native protocol, the request itself lists the tools."""
     prompts = context.config.prompts
-    return (prompts.native_tools or "") if context.native_tools else describe_tools(context.tools, prompts)
+    return prompts.native_tools if context.native_tools else describe_tools(context.tools, prompts)
 
 
 def describe_tools(tools: Iterable[ToolSpec], prompts: Prompts) -> str:

@@ -5,6 +5,7 @@ from ipm.agents.ladder.prompts import fill
 from ipm.agents.ladder.verdicts import read_pick
 from ipm.answers.thinking import strip_thinking
 from ipm.core.trace import Verdict
+from ipm.tasks.statement import question
 
 
 async def verify(drafter: Drafter, winner: int) -> int:
@@ -17,7 +18,7 @@ async def verify(drafter: Drafter, winner: int) -> int:
     answers = "\n\n".join(
         f"Answer {number}:\n{strip_thinking(trace.drafts[index].text)}" for number, index in enumerate(shown, 1)
     )
-    prompt = drafter.about_task(fill(context.config.prompts.verify, answers=answers, count=str(len(shown))))
+    prompt = question(drafter.task, fill(context.config.prompts.verify, answers=answers, count=str(len(shown))))
     position = read_pick(await context.ask(prompt, role="verify", think=drafter.think), len(shown))
     trace.verdict = Verdict(tuple(shown), None if position is None else shown[position])
     return winner if position is None else shown[position]

@@ -7,6 +7,7 @@ from ipm.engine.design import Design
 from ipm.engine.earlier.stamps import changed_model, stamps_of
 from ipm.engine.trial.effects import Work
 from ipm.errors import InputError
+from ipm.experiment.settings import FIRST_PROMPTS
 from ipm.sandbox.opening import HOW_TO_ALLOW, choose_backend, code_exec_allowed
 from ipm.store.bill import Bill
 from ipm.store.identity import differences
@@ -71,6 +72,8 @@ def read_history(store: RunStore) -> History:
 def check_same_run(store: RunStore, design: Design) -> None:
     if store.info.kind != "ladder":
         raise InputError(f"{store.folder} holds graded replies, and has no calls to resume; name another folder")
+    if store.info.settings.has_first_prompts:
+        raise InputError(f"{store.folder} used {FIRST_PROMPTS}; go on with that, or name a new --out folder")
     found = list(dict.fromkeys(difference.plain for difference in differences(store.info, design)))
     if found := found or list(filter(None, [changed_model(store.info, stamps_of(design.settings))])):
         raise InputError(

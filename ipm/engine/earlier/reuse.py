@@ -17,7 +17,7 @@ from ipm.engine.design import Design
 from ipm.engine.earlier.resuming import read_history
 from ipm.engine.earlier.stamps import changed_model, stamps_of
 from ipm.engine.sending.models import price_lists, route_prices, servers_of
-from ipm.engine.trial.sharing import call_key
+from ipm.engine.trial.sharing import content_key
 from ipm.errors import InputError
 from ipm.experiment.settings import VERIFIER_ROLES, Settings
 from ipm.sandbox.opening import choose_backend, code_exec_allowed
@@ -77,8 +77,12 @@ class Source:
         if unit not in self._offsets:
             return {}
         records = journal.read_at(self.store.journal, list(self._offsets[unit]))
-        taken = [self._as_reused(each) if isinstance(each, CallRecord) else each for each in records]
-        return {each.key: each for each in taken if isinstance(each, CallRecord | ToolRecord)}
+        offered: dict[str, Effect] = {each.key: each for each in records if isinstance(each, ToolRecord)}
+        for call in (each for each in records if isinstance(each, CallRecord)):
+            has_moved = self.ids[call.task] != call.task
+            key = content_key(call.role, call.sample, call.step, call.request) if has_moved else call.key
+            offered.setdefault(key, self._as_reused(call))
+        return offered
 
     def notices(self) -> Iterator[str]:
         folder, before, now = self.store.folder, self.store.info.settings, self._design.settings
@@ -118,20 +122,9 @@ class Source:
     def _as_reused(self, call: CallRecord) -> CallRecord:
         prices = self._prices[call.model]
         listed_usd = prices.listed(call.reply.usage) if prices else None
-        taken = replace(call, task=self.ids[call.task or ""], reused=True)
-        return replace(taken, key=self._key(call, taken), list_usd=listed_usd, spent_usd=0.0 if prices else None)
-
-    def _key(self, call: CallRecord, taken: CallRecord) -> str:
-        """A key holds its task's id. Version 1 keyed a verifier model's calls with the subject's parameters."""
-        info, model = self.store.info, self._design.settings.model_for(call.role)
-        then, now = info.keyed_model(call.role), (model, _params(self._design.settings, call.role))
-        if then != now or call.task != taken.task:
-            purpose = (call.role, call.sample, call.step)
-            for earlier in range(max(rung.max_calls or 1 for rung in info.rungs)):
-                for rung in [None] if info.settings.share else [rung.name for rung in info.rungs]:
-                    if call.key == call_key((*unit_of(call), rung), purpose, (*then, call.request), earlier):
-                        return call_key((*unit_of(taken), rung), purpose, (*now, call.request), earlier)
-        return call.key
+        return replace(
+            call, task=self.ids[call.task], reused=True, list_usd=listed_usd, spent_usd=0.0 if prices else None
+        )
 
 
 @dataclass

@@ -15,6 +15,7 @@ from ipm.engine.sending.dispatch import Dispatcher, RetriesSpent, refuse_leaks
 from ipm.engine.sending.models import Models
 from ipm.engine.trial.effects import CallLost, Work
 from ipm.engine.trial.environments import Environments
+from ipm.engine.trial.sharing import content_key
 from ipm.engine.trial.toolbox import Toolbox
 from ipm.providers.params import refuse_overriding
 from ipm.redaction import without_quotations
@@ -55,8 +56,11 @@ class LiveEffects:
         self.last_loss = loss
 
     async def call_model(self, key: str, work: Work, request: Request, call: Call) -> CallRecord:
-        if isinstance(earlier := work.reusable.get(key), CallRecord):
-            self.record(earlier)
+        earlier = work.reusable and (
+            work.reusable.get(key) or work.reusable.pop(content_key(call.role, call.sample, call.step, request), None)
+        )
+        if isinstance(earlier, CallRecord):
+            self.record(earlier := msgspec.structs.replace(earlier, key=key))
             return earlier
         model = self.models.for_role(call.role)
         if model.params:

@@ -31,6 +31,11 @@ def call_key(scope: tuple[object, ...], purpose: tuple[str, int, int], request: 
     return digest(key, earlier) if earlier else key
 
 
+def content_key(role: str, sample: int, step: int, request: object) -> str:
+    """For reusing a call whose task has moved to another row, and so has another id and another key."""
+    return digest(role, sample, step, request)
+
+
 async def all_to_their_end(branches: Iterable[Awaitable[T]]) -> list[T]:
     """Like `asyncio.gather`, but an error waits for the other branches, and a lost call never hides a worse one."""
     results = await asyncio.gather(*branches, return_exceptions=True)

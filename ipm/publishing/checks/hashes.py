@@ -67,7 +67,11 @@ def _check_settings(store: RunStore, check: Check) -> None:
             check.fail(f"run.json, rungs: {rung.name} has no hash of its source")
         if rung.components is not None and rung.name != name_of(rung.components, built_in):
             check.fail(f"run.json, rungs: {rung.name} does not have the components that its name stands for")
-        elif built_in and rung != rung_info(Subject(settings.scaffold).rung(rung.components or ())):
+        elif (
+            built_in
+            and not settings.has_first_prompts
+            and rung != rung_info(Subject(settings.scaffold).rung(rung.components or ()))
+        ):
             check.fail(f"run.json, rungs: the caps of {rung.name} do not follow from settings.scaffold")
 
 

@@ -16,6 +16,7 @@ from ipm.engine.trial.effects import CallLost, Work
 from ipm.engine.trial.sharing import digest
 from ipm.engine.trial.unit import run_unit
 from ipm.errors import IpmError
+from ipm.experiment.settings import FIRST_PROMPTS
 from ipm.files import hash_file
 from ipm.publishing.checks.accounting import differing_costs
 from ipm.publishing.checks.check import Check
@@ -99,6 +100,8 @@ class Replayer:
         found: Subject | str = Subject(info.settings.scaffold)
         if info.kind == "graded":
             found = "the replies were made elsewhere"
+        elif info.settings.has_first_prompts:
+            found = f"the run used {FIRST_PROMPTS}"
         elif info.is_program(rung):
             found = f"{name} is a program, which is never run to check it"
         elif rung.control:
