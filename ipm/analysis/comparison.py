@@ -250,6 +250,9 @@ def _described(name: str, side: Side, cells: dict[str, Cell], uncompared: list[s
 def _uncompared(base: Side, side: Side, ids: Ids, pairs: list[tuple[int, int]], rungs: list[str]) -> Iterator[str]:
     if rungs:
         yield f"{listed(rungs)} had no rung to be compared with; name the pair, as in RUN:RUNG RUN:RUNG"
+    model, (before, now) = side.ledger.info.settings.model, (each.ledger.spending.asked_for for each in (base, side))
+    if before and now and before != now and model == base.ledger.info.settings.model:
+        yield f"its agent asks for {now} in place of {before}, but {model} answered both; change --model to match"
     scored = {task for lower, _ in pairs for task in base.reaching(lower).measured.task_ids}
     unpaired = scored - set(ids.values())
     if edited := [task for task in side.ledger.store.tasks if task in unpaired and task not in ids]:

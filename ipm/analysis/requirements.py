@@ -85,9 +85,8 @@ def _checks(comparison: Comparison, wanted: Requirements) -> Iterator[Check]:
         message = f"{where(found)} is shown to score {score:.3f} on all its tasks; {wanted.min_quality:g} is required."
         yield Check(name="min_quality", passed=score >= wanted.min_quality - _ROUNDING, message=message)
     if wanted.max_cost_ratio is not None:
-        ratio, axis, found = max(
-            (_ratio(comparison, each) for each in main_comparisons(comparison)), key=lambda item: item[0]
-        )
+        judged = every if wanted.max_cost_ratio >= 1 else _dearest(comparison)
+        ratio, axis, found = max((_ratio(comparison, each) for each in judged), key=lambda item: item[0])
         message = (
             f"{where(found)} costs {ratio:.3g} times as much in {'dollars' if axis == 'usd' else axis}; "
             f"{wanted.max_cost_ratio:g} is allowed."
@@ -96,6 +95,15 @@ def _checks(comparison: Comparison, wanted: Requirements) -> Iterator[Check]:
             "Both need a --price, and a server that counts tokens."
         )
         yield Check(name="max_cost_ratio", passed=ratio <= wanted.max_cost_ratio + _ROUNDING, message=message)
+
+
+def _dearest(comparison: Comparison) -> list[Compared]:
+    """A saving is asked only of each run's dearest rung, since the bare model costs what it always did."""
+
+    def cost_before(found: Compared) -> float:
+        return comparison["runs"][0]["rungs"][found["from_rung"]]["cost"][ratio_axis(comparison, found) or "calls"] or 0
+
+    return list({found["to"]: found for found in sorted(comparison["comparisons"], key=cost_before)}.values())
 
 
 def _ratio(comparison: Comparison, found: Compared) -> tuple[float, str | None, Compared]:

@@ -62,6 +62,7 @@ class Spending:
         self.at_limit = 0  # replies that ran out of tokens
         self.versions: defaultdict[str, set[str]] = defaultdict(set)
         self.fingerprints: defaultdict[str, set[str]] = defaultdict(set)
+        self.asked_for: str | None = None  # the name that the agent's own requests gave to --model
         self.starts: list[StartRecord] = []
         self.stops: list[StopRecord] = []
         self._reused_usd: dict[str, float | None] = {}  # by model: 0, or None where it has no price
@@ -82,6 +83,7 @@ class Spending:
         self.sent += not call.reused
         self.retries += 0 if call.reused else call.attempts - 1
         self.replies += 1
+        self.asked_for = call.asked_for or self.asked_for
         if reply.finish == "cut_off" and not reply.refusal:  # one that was ended for another reason names it
             self.at_limit += 1
             self.all_thought += _only_thought(reply)

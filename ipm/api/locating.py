@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from ipm.analysis.trial import NOT_SCORED
 from ipm.api.marking import Examiner, without_marking
 from ipm.api.runs import Run
 from ipm.engine.design import Design, make_design
@@ -67,11 +68,12 @@ def locate(options: Options, progress: Progress, base: RunStore | None = None) -
 
 
 def is_finished(store: RunStore) -> bool:
-    """A run that was stopped while it was being scored has all its trials, but not the report that follows them."""
-    if not (store.exists and store.journal.exists() and store.report.exists()):
+    """A run that was stopped while it was being scored has all its trials, but not all their scores."""
+    if not store.exists:
         return False
-    reported = store.report.stat().st_mtime_ns >= store.journal.stat().st_mtime_ns
-    return reported and Run(store.folder).summary()["status"] == "complete"
+    summary = Run(store.folder).summary()
+    owes_scores = store.info.local.operation.score and NOT_SCORED in summary["unmeasured_reasons"]
+    return bool(summary["status"] == "complete" and not owes_scores)
 
 
 def refuse_used(folder: Path, finished: bool, fresh: bool) -> None:

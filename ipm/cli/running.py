@@ -39,7 +39,9 @@ def run(
 
 
 @commands.command(cls=Grouped)
-@taking("Operation", "Marking", "deviation", "environment", "agent", "ladder", "model", "verifier_model", "routes")
+@taking(
+    "Operation", "Marking", "deviation", "environment", "agent", "ladder", "parts", "model", "verifier_model", "routes"
+)
 def resume(folder: RunArgument, *, options: dict[str, Any], full: FullFlag = False, as_json: JsonFlag = False) -> None:
     """Finish a run, sending only the calls that had not returned."""
     from ipm.api import running

@@ -87,7 +87,8 @@ class Connection:
                 waited = f"{loop.time() - started:.0f}" if streaming else f"{seconds:g}"
                 message = f"{self._endpoint.url} gave no {'whole ' * streaming}answer in {waited} s; {if_slow}"
                 raise TransientFault(message, timed_out=True, usage=Usage()) from None
-            raise self._unreachable(error, Usage() if accepted else None) from None
+            may_be_billed = accepted or isinstance(error, aiohttp.ServerDisconnectedError)
+            raise self._unreachable(error, Usage() if may_be_billed else None) from None
         if events:
             events.feed(b"\n\n")
             return Response(200, {}, None)

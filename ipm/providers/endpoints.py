@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from urllib.parse import urlsplit
 
 from ipm.core.provider import SetupFault
-from ipm.redaction import Redactor
+from ipm.redaction import Redactor, is_rare
 from ipm.text import printable
 
 DEFAULT_URLS = {
@@ -134,4 +134,4 @@ def key_variables(*more: str | None) -> set[str]:
 
 def key_redactor(*more_variables: str | None) -> Redactor:
     """Takes the API keys that this process knows out of what a server or a program sent back."""
-    return Redactor(os.environ.get(name, "") for name in key_variables(*more_variables))
+    return Redactor(filter(is_rare, (os.environ.get(name, "").strip() for name in key_variables(*more_variables))))

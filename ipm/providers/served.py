@@ -231,7 +231,11 @@ class ServedProvider(ABC):
     def _result(self, name: ApiName, body: Json, request: Request, content: bytes | None = None) -> Reply | Failure:
         if reply := APIS[name].read(body):
             reply = reply if reply.text.strip() else _named_silence(reply, request)
-            if reply.finish == "empty" and not reply.usage.output:  # a model that chooses silence still uses a token
+            is_cut_at_once = (
+                reply.finish == "cut_off" and reply.usage.output == 0 and not (reply.text or reply.reasoning)
+            )
+            # A model that chooses silence still uses a token.
+            if (reply.finish == "empty" and not reply.usage.output) or is_cut_at_once:
                 raise TransientFault(f"{self.endpoint.url} sent an empty reply with no output token", usage=reply.usage)
             return reply
         counted = APIS[name].usage(body)

@@ -9,6 +9,7 @@ from msgspec.structs import replace
 from ipm.answers.reader import READER_VERSION
 from ipm.errors import InputError
 from ipm.files import FORMAT_VERSION
+from ipm.redaction import WITHHELD
 from ipm.sandbox.base import Sandbox
 from ipm.scoring.grader import Grader, Submitted
 from ipm.scoring.references import References
@@ -81,10 +82,18 @@ def score_trials(
         for trial in batch:
             attempts = tuple(islice(scores, len(trial.submissions)))
             drafts = tuple(score.quality for score in islice(scores, len(trial.trace.drafts)))
-            if trial.outcome == "unserved":
-                attempts = (Score(None, False, unmeasured=trial.reason, doubtful=True),) * len(attempts)
+            if cause := _cannot_be_marked(trial, attempts[0]):
+                attempts = (Score(None, False, unmeasured=cause, doubtful=True),) * len(attempts)
                 drafts = (None,) * len(drafts)
             yield TrialScore(trial.task, trial.repeat, trial.rung, attempts, drafts, trial.variant)
+
+
+def _cannot_be_marked(trial: TrialRecord, first: Score) -> str | None:
+    if trial.outcome == "unserved":
+        return trial.reason
+    if first.quality != 1 and WITHHELD in trial.submissions[0].text:
+        return "the answer held the value of a secret-looking variable, which is never stored; unset it and run again"
+    return None
 
 
 def _texts(trial: TrialRecord) -> Iterator[Submitted]:

@@ -76,6 +76,8 @@ def consented(
     if not ("agent" in given or "program" in given):
         is_program = settings.is_program
         needed["program" if is_program else "agent"] = [operation.program or agent if is_program else _at(agent, local)]
+        if operation.program_dir not in (None, Path.cwd()):
+            needed["program_dir"] = [operation.program_dir]
     if any(rung.source_hash and not rung.agent for rung in rungs) or ":" in settings.ladder.replace("tool:", ""):
         needed["ladder"] = [",".join(_at(item, local) or "" for item in settings.ladder.split(","))]
     flags = [

@@ -67,7 +67,7 @@ def test_empty_replies_that_pass_do_not_lower_the_score(run, server):
 @pytest.mark.parametrize(
     ("said", "ladder", "outcome", "tries"),
     [
-        (Say(""), "A0", ("empty", None), 3),
+        (Say(""), "A0", ("empty", None), 7),
         (Say("", reasoning=RIGHT), "A0", ("only_reasoning", None), 1),
         (Say("", tokens_out=31), "tools", ("bad_tool_call", "swallowed_tool_call"), 1),
     ],

@@ -100,7 +100,8 @@ def test_a_proxys_done_does_not_finish_a_cut_stream(server):
 
 
 @pytest.mark.parametrize(
-    ("sent", "usage"), [(Fault("torn"), Usage()), (error(504, "Timed out."), Usage()), (Fault("drop"), None)]
+    ("sent", "usage"),
+    [(Fault("torn"), Usage()), (error(504, "Timed out."), Usage()), (Fault("drop"), Usage()), (Fault("500"), None)],
 )
 def test_a_reply_that_was_lost_on_its_way_back_may_have_been_billed(server, sent, usage):
     server.reply = lambda asked: sent

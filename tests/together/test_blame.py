@@ -29,6 +29,17 @@ def messages(summary):
     return " ".join(warning["message"] for warning in summary["warnings"])
 
 
+def silence(finish, tokens):
+    choice = {"message": {"role": "assistant", "content": ""}, "finish_reason": finish}
+    return Raw(200, {"choices": [choice], "usage": {"prompt_tokens": 9, "completion_tokens": tokens}})
+
+
+@pytest.mark.parametrize("answer", [silence("length", 0), silence("stop", 1), error(400, "Bad."), error(404, "Gone.")])
+def test_a_program_never_sees_a_servers_bad_spell(run, program, server, answer):
+    spell(server, answer, 16)
+    assert quality(run(*program("print(ask(input()))")).json) == 1
+
+
 @pytest.mark.parametrize("kind", ["ladder", "program"])
 def test_a_spell_of_empty_replies_is_waited_out(run, program, server, kind):
     spell(server, NOTHING, 20)

@@ -223,3 +223,29 @@ def test_edited_scores_never_verify_with_exit_code_0(here, run, server):
     ipm("verify", "run", expect=1)
     shutil.rmtree(here / "trials" / "data")
     assert "NOT VERIFIED" in ipm("verify", "run", expect=3).out
+
+
+def test_a_finished_run_is_finished_without_its_report(run, server):
+    first = run("--ladder", "A0").json
+    Path(first["run"], "report.html").unlink()
+    server.reply = lambda asked: "Answer: 0"
+    assert quality(run("--ladder", "A0").json, "A0") == 0
+
+
+def test_a_gate_fails_where_a_programs_change_of_model_was_not_measured(run, program):
+    for name, more in (("big", ()), ("tiny", ("--reuse", "big"))):
+        run(*program(f"print(ask(input(), model={name!r}))"), "--out", name, *more)
+    assert "asks for tiny in place of big" in " ".join(
+        ipm("compare", "big", "tiny", "--max-loss", 1, expect=1).out.split()
+    )
+
+
+@pytest.mark.parametrize(("calls", "limit", "code"), [((1, 10), 1.2, 1), ((10, 1), 0.5, 0), ((10, 9), 0.5, 1)])
+def test_the_cost_gate_does_not_depend_on_the_order_of_the_rungs(run, program, calls, limit, code):
+    for name, count in zip(("before", "after"), calls, strict=True):
+        run(
+            *program(f"task = input(); print([ask(task + ' ' * n) for n in range({count})][0])", "base,A0"),
+            "--out",
+            name,
+        )
+    ipm("compare", "before", "after", "--max-cost-ratio", limit, expect=code)

@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+import sys
 import tempfile
 from pathlib import Path
 
@@ -58,7 +59,7 @@ def test_the_copy_has_no_task_file_reference_or_run(here, run, program, imported
     done = ipm("run", "--suite", "suite", *flags, "--json") if imported else run(*flags)
     seen = json.loads(printed(done.json))
     assert "./plain.py" in seen and "./rubrics.jsonl" in seen
-    assert not [name for name in seen if any(word in name for word in ("sums.csv", "private_refs", "earlier", ".git/"))]
+    assert not [name for name in seen if any(word in name for word in ("sums.csv", "private_refs", "earlier"))]
 
 
 def test_packages_and_large_ignored_data_are_linked_and_a_write_to_that_data_stops_the_run(here, run, program):
@@ -82,3 +83,43 @@ def test_the_folders_above_are_still_found_and_no_copy_is_left(here, run, progra
         (here / name).rename(here / "app" / name)
     assert printed(run(*flags, "--program-dir", "app").json) == "found False"
     assert not list(scratch.iterdir())
+
+
+@pytest.mark.parametrize("way", ["beside", "editable"])
+def test_a_write_elsewhere_in_the_repository_reaches_no_other_trial(here, run, program, way):
+    git(here, "")
+    (here / "app").mkdir()
+    (here / "src").mkdir()
+    (here / "src" / "memory.py").write_text("NOTES = __file__ + '.txt'")
+    notes = "'../src/notes.txt'" if way == "beside" else "__import__('memory').NOTES"
+    _, _, *rest = program(REMEMBERS.replace("{0!r}", notes), "base,notes")
+    subprocess.run([sys.executable, "-m", "venv", "--without-pip", ".venv"], check=True)
+    (next(here.glob(".venv/lib/*/site-packages")) / "mine.pth").write_text(str(here / "src"))
+    command = f"{here}/.venv/bin/python {here}/mine.py"
+    summary = run("--program", command, "--program-dir", "app", *rest, "--parts", "notes").json
+    assert (quality(summary, "base"), quality(summary, "notes")) == (0, 1)
+
+
+@pytest.mark.parametrize("path", ["cache/z/notes.txt", "link/notes.txt"])
+def test_a_write_through_any_link_stops_the_run(here, run, program, tmp_path_factory, path):
+    git(here, "cache\n")
+    (here / "cache" / "z").mkdir(parents=True)
+    for number in range(1100):
+        (here / "cache" / f"f{number}").touch()
+    (here / "link").symlink_to(tmp_path_factory.mktemp("elsewhere"))
+    assert "trials share it" in run(*program(f"open({path!r}, 'w'); print(1)"), expect=2).err
+
+
+def test_a_copy_is_a_repository_with_no_history_of_the_tasks(here, run, program):
+    git(here, "")
+    subprocess.run(["git", "add", "."], check=True)
+    seen = printed(run(*program("print(os.popen('git ls-files; git log -p; git status -s').read())")).json)
+    assert "plain.py" in seen and "sums.csv" not in seen
+
+
+def test_a_folder_two_levels_up_is_found_outside_any_repository(here, run, program):
+    (here / "agents" / "support").mkdir(parents=True)
+    (here / "handbook.txt").write_text("found")
+    flag, line, *rest = program("print(open('../../handbook.txt').read())")
+    line = line.replace("mine.py", str(here / "mine.py"))
+    assert printed(run(flag, line, *rest, "--program-dir", "agents/support").json) == "found"

@@ -133,3 +133,37 @@ def test_a_sealed_task_is_not_shown_in_an_error(here, agent, program, server, fa
     done = ipm("run", "--plan", "plan.json", "--retries", 1, "--out", "run", expect=None)
     assert "What is" not in done.out + done.err
     assert {"always": "failed on each", "once": "Warning", "server": "incomplete"}[fails] in done.err
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "shown"),
+    [
+        ("MAPS_API_KEY", "ab/cd+ef=0123456", "ab%2Fcd%2Bef%3D0123456"),
+        ("AWS_SECRET_ACCESS_KEY", "/x9Yq0123456789abcdef", "/x9Yq0123456789abcdef"),
+        ("DB_PWD", "correcthorse", "correcthorse"),
+        ("AUTH_HEADER", "Basic dXNlcjpwYXNzMTIz", "dXNlcjpwYXNzMTIz"),
+        ("SEARCH_URL", "https://example.com/find?api_key=0a1b2c3d4e5f&n=1", "0a1b2c3d4e5f"),
+        ("STORAGE", "AccountName=a;AccountKey=Zm9vYmFy0123==;Suffix=b", "Zm9vYmFy0123=="),
+    ],
+)
+def test_other_names_and_spellings_of_a_secret_are_not_stored(here, run, program, name, value, shown):
+    (here / "error.txt").write_text(shown)
+    done = run(*program("sys.exit(open('error.txt').read())"), "--out", "run", expect=None, **{name: value})
+    assert shown.encode() not in stored(here / "run") and shown not in done.err + done.out
+
+
+def test_an_answer_that_holds_a_secret_is_unmeasured_and_not_wrong(here, run, server):
+    (here / "users.csv").write_text("question,answer\nWho is the first user?,app_user1\nWho is the last?,root\n")
+    server.reply = lambda asked: "Answer: app_user1" if "first" in asked.text else "Answer: root"
+    summary = run("--ladder", "A0", data="users.csv", POSTGRES_PASSWORD="app_user1").json
+    assert quality(summary, "A0") == 1 and "secret-looking variable" in next(iter(summary["unmeasured_reasons"]))
+
+
+def test_the_flags_that_a_stranger_is_told_to_add_all_work(here, run, program, server, stranger, monkeypatch):
+    _, line, *_ = program("print(ask(input()))")
+    (here / "study.toml").write_text(f'program = "{line}"\n[parts.critic]\nargs = ["--critic"]\n')
+    run("study.toml", "--pilot", 1, "--out", "run")
+    (here / "elsewhere").mkdir()
+    monkeypatch.chdir(here / "elsewhere")
+    said = ipm("resume", "../run", expect=2, **stranger).err
+    assert ipm("resume", "../run", *shlex.split(said.rpartition("add: ")[2]), "--json", **stranger).json["pending"] == 0

@@ -14,7 +14,7 @@ from ipm.providers import endpoints
 from ipm.report.frontier import models_report
 from tests.support.batches import BatchServer
 from tests.support.command import COMMAND, environment, ipm
-from tests.support.server import Say
+from tests.support.server import Fault, Say
 from tests.together.conftest import adding
 
 KEY = "gsk-a-named-key-0123456789"
@@ -245,3 +245,19 @@ def test_with_no_known_ceiling_calls_go_singly_and_a_passed_budget_is_said(run, 
     done = run("--ladder", "A0..A1", "--price", "0,10", "--max-tokens", 100, "--max-usd", 0.5, expect=3)
     assert done.json["calls"]["sent"] == 1 and "passes its budget of $0.5" in done.err
     assert "over_budget" in [warning["code"] for warning in done.json["warnings"]]
+
+
+def test_a_request_that_the_server_drops_counts_against_the_budget(run, server):
+    server.reply = lambda asked: Fault("drop") if "What is" in asked.text else "ready"
+    run("--ladder", "A0", "--max-calls", 6, expect=3)
+    assert len(server.calls) == 6
+
+
+def test_a_long_reply_that_the_budget_can_pay_for_is_kept(run, agent, server):
+    def reply(asked):
+        limit = asked.json.get("max_tokens") or asked.json.get("max_completion_tokens") or 20_000
+        return Say(adding(asked), tokens_out=min(limit, 20_000), finish="stop" if limit >= 20_000 else "cut_off")
+
+    server.reply = lambda asked: reply(asked) if "What is" in asked.text else "ready"
+    flags = agent("return (await context.ask(ipm.statement(task))).text")
+    assert run(*flags, "--price", "0,50", "--max-usd", 6, "--limit", 2).json["pending"] == 0

@@ -1,8 +1,10 @@
 """The agent: it starts the program, gives it the task, and submits what it prints."""
 
 import asyncio
+import os
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from pathlib import Path
 from typing import Protocol, cast
 
@@ -19,7 +21,7 @@ from ipm.gateway.clients import Access
 from ipm.gateway.line import is_switched
 from ipm.providers.command import MOST_OUTPUT_BYTES, BoundedProcess
 from ipm.providers.wire import excerpt
-from ipm.redaction import redacted, redacted_error
+from ipm.redaction import redacted_error
 from ipm.tasks.statement import statement, text_of
 from ipm.tasks.task import Task
 
@@ -64,6 +66,8 @@ class Program:
         more, environment = self._switched(context.parts)
         copy = await self._copy(context.trial)
         own = {"PWD": str(copy.home), "TMPDIR": str(copy.temporary)}
+        if (moved := list(map(copy.moved, self._import_paths))) != self._import_paths:
+            own["PYTHONPATH"] = os.pathsep.join(moved)
         environment = _FOR_PYTHON | access.environment(self.key_variables) | own | environment
         arguments = self.command.arguments(prompt, more, copy.moved)
         try:
@@ -88,6 +92,10 @@ class Program:
             raise Crashed(f"{self.command.name} {ending}" + (f" ({last_line})" if last_line else ""))
         return answer
 
+    @cached_property
+    def _import_paths(self) -> list[str]:
+        return [f"{path}{os.sep}" for path in self.command.import_paths()]
+
     def _switched(self, on: Sequence[str]) -> tuple[tuple[str, ...], dict[str, str]]:
         arguments: tuple[str, ...] = ()
         variables = {"IPM_PARTS": ",".join(on)}
@@ -111,7 +119,7 @@ class Program:
             raise
 
     def _text(self, content: bytearray, access: Access, copy: Copy) -> str:
-        return redacted(copy.unmoved(access.masked(bytes(content)))).decode(errors="replace")
+        return copy.unmoved(access.masked(bytes(content))).decode(errors="replace")
 
 
 def _prompt(task: Task) -> str:

@@ -1,5 +1,6 @@
 """Reading `--program`: what to start, what to call it, and which of its files can be seen."""
 
+import os
 import re
 import shlex
 import shutil
@@ -63,6 +64,12 @@ class Command:
         words = map(moved, [*self.words[1:], *more])
         filled = ((found[1] or "") + prompt if (found := _PROMPT.fullmatch(word)) else word for word in words)
         return [*map(moved, self.executable), *filled]
+
+    def import_paths(self) -> list[str]:
+        """Where its Python finds packages that were installed as editable, and so point at the original folder."""
+        lists = Path(self.executable[0]).parent.parent.glob("lib/python*/site-packages/*.pth")
+        lines = (line for file in lists for line in file.read_text(errors="replace").splitlines())
+        return [*filter(None, os.environ.get("PYTHONPATH", "").split(os.pathsep)), *filter(os.path.isabs, lines)]
 
     def files(self) -> Files:
         named = [self._file(word.rpartition("=")[2]) for word in self.words]

@@ -3,47 +3,66 @@
 import contextlib
 import os
 import shutil
+import stat
 import subprocess
 import tempfile
+import time
 import zipfile
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from itertools import islice
 from pathlib import Path
+from typing import NamedTuple
 
 from ipm.core.endings import CannotRun
 from ipm.errors import InputError
 
-MOST_FILES, MOST_BYTES = 20_000, 2**30  # that are copied for each trial
-_SMALL_FILES, _SMALL_BYTES = 200, 16 * 2**20  # what git ignores is copied all the same, if it is no larger
-_WATCHED_FILES = 1000  # of each linked folder
-_MOST_NEIGHBOURS = 1000
+
+class Size(NamedTuple):
+    files: int
+    bytes: int
+
+
+LARGEST = Size(20_000, 2**30)  # of the program's own folder
+_SMALL_REPOSITORY = Size(2000, 2**26)  # is copied whole, though the program is in one of its folders
+_SMALL_DATA = Size(200, 2**26)  # is copied, though git ignores it
+_MOST_NEIGHBOURS = 300
+
+
+class _TooLarge(Exception):
+    pass
 
 
 @dataclass
 class Folder:
-    """What to copy and what to link, worked out once. Paths start from `top`.
+    """What to copy and what to link, worked out once.
 
-    The folders above the program's are mirrored by links, up to its repository's root, so that `../shared` and a
-    parent's `node_modules` are still found.
+    `top` is copied. The folders above it are mirrored by links, so that `../../shared` is still found.
     """
 
     home: Path
     top: Path
     private: Collection[Path]  # the tasks, their references and runs, which no copy holds
+    repository: Path | None
     folders: list[Path] = field(default_factory=list)
     files: list[Path] = field(default_factory=list)
     links: list[Path] = field(default_factory=list)
-    watched: dict[Path, list[tuple[str, int]]] = field(default_factory=dict)  # linked data, and when it was written
+    watched: dict[Path, int] = field(default_factory=dict)  # linked data, and a digest of when it was written
+    _next_check: float = 0.0
 
     @classmethod
     def survey(cls, home: Path, private: Collection[Path]) -> "Folder":
-        root = next((each for each in home.parents if (each / ".git").exists()), home.parent)
-        folder = cls(home, home.parent if (home / ".git").exists() else root, {path.resolve() for path in private})
-        folder._add(folder.top, _ignored_by_git(home), is_ignored=False)
-        if sum((folder.top / file).lstat().st_size for file in folder.files) > MOST_BYTES:
-            raise folder._too_large()
-        return folder
+        repository = next((each for each in (home, *home.parents) if (each / ".git").exists()), None)
+        for top, most in {repository or home: _SMALL_REPOSITORY, home: LARGEST}.items():
+            folder = cls(home, top, {path.resolve() for path in private}, repository)
+            with contextlib.suppress(_TooLarge):
+                folder._add(Path(home.anchor), _ignored_by_git(top), most, is_ignored=False)
+                if sum(file.lstat().st_size for file in folder.files) <= most.bytes:
+                    return folder
+        raise InputError(
+            f"{home} is copied for each trial, and has over {LARGEST.files:,} files or {LARGEST.bytes >> 30} GiB; "
+            "name a smaller folder with --program-dir, or list its large folders in a git repository's .gitignore"
+        )
 
     def copy(self, trial: str) -> "Copy":
         """The same trial gets the same path each time, so that a request which names it is found again."""
@@ -52,56 +71,61 @@ class Folder:
             root.mkdir(mode=0o700)
         except FileExistsError:
             root = Path(tempfile.mkdtemp(prefix="ipm-trial-")).resolve()
-        copy, top = Copy(root, root / "work" / self.home.relative_to(self.top), self.home), root / "work"
+        copy = Copy(root, self)
         try:
             copy.temporary.mkdir()
             for folder in self.folders:
-                (top / folder).mkdir()
+                copy.place(folder).mkdir()
             for file in self.files:
                 with contextlib.suppress(FileNotFoundError):  # such as an editor's swap file
-                    shutil.copy2(self.top / file, top / file, follow_symlinks=False)
+                    shutil.copy2(file, copy.place(file), follow_symlinks=False)
+            if self.repository:
+                _commit_all(copy.place(self.repository))
             for link in self.links:
-                (top / link).symlink_to(self.top / link)
+                copy.place(link).symlink_to(link)
         except OSError as error:
             copy.remove()
             raise CannotRun(f"{error.filename} could not be copied for a trial ({error.strerror})") from None
         return copy
 
     def check_links(self) -> None:
+        """Stop the run if a trial wrote through a link. Large data is looked at for a fifth of the time at most."""
+        if (began := time.monotonic()) < self._next_check:
+            return
         for path, written in self.watched.items():
             if _written(path) != written:
                 raise CannotRun(
-                    f"{path} has changed, and trials share it, as it is large and git ignores it; "
-                    "have the program write elsewhere, or stop ignoring it so that each trial gets a copy"
+                    f"{path} has changed, and trials share it, as it is a link or is large and ignored by git; "
+                    "have the program write elsewhere, or make it a part of the folder so that each trial gets a copy"
                 )
+        self._next_check = began + 5 * (time.monotonic() - began)
 
-    def _add(self, folder: Path, ignored: Collection[Path], is_ignored: bool) -> None:
-        self.folders.append(folder.relative_to(self.top))
-        inside, entries = folder.is_relative_to(self.home), _entries(folder)
+    def _add(self, folder: Path, ignored: Collection[Path], most: Size, is_ignored: bool) -> None:
+        self.folders.append(folder)
+        inside, entries = folder.is_relative_to(self.top), _entries(folder)
         if not inside and len(entries) > _MOST_NEIGHBOURS:
             entries = [entry for entry in entries if self.home.is_relative_to(entry)]
         for entry in entries:
-            name, skips = entry.relative_to(self.top), is_ignored or entry in ignored
+            skips = is_ignored or entry in ignored
             if self.home.is_relative_to(entry):
-                self._add(entry, ignored, is_ignored=False)
+                self._add(entry, ignored, most, is_ignored=False)
             elif self._is_private(entry):
                 continue
             elif any(path.is_relative_to(entry) for path in self.private):
-                self._add(entry, ignored, skips)
-            elif not inside or _is_packages(entry) or not _is_copyable(entry, self.home):
-                self.links.append(name)
-            elif skips and not _is_small(entry):
-                self.links.append(name)
+                self._add(entry, ignored, most, skips)
+            elif not inside or _is_packages(entry):
+                self.links.append(entry)
+            elif not _is_copyable(entry, self.top) or (skips and not _is_small(entry)):
+                self.links.append(entry)
                 self.watched[entry] = _written(entry)
             elif entry.is_dir() and not entry.is_symlink():
-                self._add(entry, ignored, skips)
+                self._add(entry, ignored, most, skips)
             else:
-                self.files.append(name)
-            if len(self.files) + len(self.folders) > MOST_FILES:
-                raise self._too_large()
+                self.files.append(entry)
+            if len(self.files) + len(self.folders) > most.files:
+                raise _TooLarge
 
     def _is_private(self, path: Path) -> bool:
-        """Git's history is left out too, as it may hold the tasks."""
         if path.name in (".git", "private_refs") or Path(os.path.realpath(path)) in self.private:
             return True
         with contextlib.suppress(OSError, zipfile.BadZipFile):
@@ -111,34 +135,44 @@ class Folder:
             return (path / "run.json").is_file() and (path / "tasks.jsonl").is_file()
         return False
 
-    def _too_large(self) -> InputError:
-        return InputError(
-            f"{self.home} is copied for each trial, and has over {MOST_FILES:,} files or {MOST_BYTES >> 30} GiB; "
-            "name a smaller folder with --program-dir, or list its large folders in a git repository's .gitignore"
-        )
-
 
 @dataclass(frozen=True)
 class Copy:
     root: Path  # holds nothing but this copy
-    home: Path
-    original: Path
+    of: Folder
+
+    @property
+    def home(self) -> Path:
+        return self.place(self.of.home)
 
     @property
     def temporary(self) -> Path:
         return self.root / "tmp"
 
+    def place(self, original: Path) -> Path:
+        return self.root / "work" / original.relative_to(original.anchor)
+
     def moved(self, argument: str) -> str:
         """An argument that names a path in the original folder, changed to name the copy's."""
-        flag, found, rest = argument.partition(f"{self.original}{os.sep}")
-        is_path = found and (not flag or flag.endswith("=")) and os.path.lexists(self.home / rest)
-        return f"{flag}{self.home / rest}" if is_path else argument
+        flag, found, rest = argument.partition(f"{self.of.top}{os.sep}")
+        path = self.place(self.of.top) / rest
+        return f"{flag}{path}" if found and (not flag or flag.endswith("=")) and os.path.lexists(path) else argument
 
     def unmoved(self, printed: bytes) -> bytes:
-        return printed.replace(os.fsencode(self.home), os.fsencode(self.original))
+        return printed.replace(os.fsencode(self.place(self.of.top)), os.fsencode(self.of.top))
 
     def remove(self) -> None:
         shutil.rmtree(self.root, ignore_errors=True)
+
+
+def _commit_all(folder: Path) -> None:
+    """Make the copy a repository of one commit. The real history is left out, as it may hold the references."""
+    environment = {"PATH": os.environ.get("PATH", ""), "GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
+    for who in ("AUTHOR", "COMMITTER"):  # fixed, so that every trial sees the same commit
+        environment |= {f"GIT_{who}_NAME": "ipm", f"GIT_{who}_EMAIL": "", f"GIT_{who}_DATE": "2000-01-01T00:00:00Z"}
+    with contextlib.suppress(FileNotFoundError):
+        for step in (["init", "--template=", "--initial-branch=main"], ["add", "."], ["commit", "--message=Start"]):
+            subprocess.run(["git", *step], cwd=folder, env=environment, capture_output=True, check=False)
 
 
 def _ignored_by_git(folder: Path) -> set[Path]:
@@ -168,20 +202,20 @@ def _is_copyable(path: Path, home: Path) -> bool:
     return (path.is_file() or path.is_dir()) and os.access(path, os.R_OK)
 
 
-def _under(path: Path) -> Iterator[Path]:
-    """The path and what it holds, the nearest first."""
-    waiting = [path]
-    for each in waiting:
-        yield each
-        if each.is_dir() and not each.is_symlink():
-            waiting += (entry for entry in _entries(each) if entry.name != "__pycache__")
+def _under(path: Path) -> Iterator[os.stat_result]:
+    """The size and times of each file that the path holds."""
+    for folder, inner, names in os.walk(path) if path.is_dir() else [(str(path.parent), [], [path.name])]:
+        inner[:] = [name for name in inner if name != "__pycache__"]
+        for name in names:
+            with contextlib.suppress(OSError):
+                if stat.S_ISREG((found := Path(folder, name).stat()).st_mode):
+                    yield found
 
 
 def _is_small(path: Path) -> bool:
-    sizes = [each.lstat().st_size for each in islice(_under(path), _SMALL_FILES + 1)]
-    return len(sizes) <= _SMALL_FILES and sum(sizes) <= _SMALL_BYTES
+    sizes = [each.st_size for each in islice(_under(path), _SMALL_DATA.files + 1)]
+    return len(sizes) <= _SMALL_DATA.files and sum(sizes) <= _SMALL_DATA.bytes
 
 
-def _written(path: Path) -> list[tuple[str, int]]:
-    found = islice(_under(path), _WATCHED_FILES)
-    return [(each.name, each.stat().st_mtime_ns if each.is_file() else 0) for each in found]
+def _written(path: Path) -> int:
+    return sum(each.st_mtime_ns for each in _under(path))

@@ -14,8 +14,8 @@ import msgspec
 from ipm.core.messages import ApiName, Reply, Request, Usage
 from ipm.core.provider import Call, QuotaSpent, SetupFault, TransientFault, passes_through, refuse_untranslated
 from ipm.engine.recorder import Recorder
-from ipm.engine.sending.budget import Need, cut_by_budget, need_of, within
-from ipm.engine.sending.dispatch import EMPTY_RETRIES, RetriesSpent, call_record
+from ipm.engine.sending.budget import USUAL_LIMIT, Need, cut_by_budget, need_of, within
+from ipm.engine.sending.dispatch import BRIEF_RETRIES, RetriesSpent, call_record
 from ipm.engine.sending.models import Model
 from ipm.engine.sending.traffic import Traffic
 from ipm.engine.trial.effects import CallLost
@@ -166,7 +166,7 @@ class Batcher:
     def _as_sent(self, asked: _Asked) -> Request:
         """With no token limit, a budget would pay for only a few calls in each wave."""
         is_limited = asked.request.open_ended and self._traffic.budget.max_usd is not None
-        return within(math.inf, asked.request, asked.model) if is_limited else asked.request
+        return within(math.inf, USUAL_LIMIT, asked.request, asked.model) if is_limited else asked.request
 
     async def _wait_for(self, token: str) -> None:
         wait, failures, told = FIRST_POLL, 0, False
@@ -263,7 +263,7 @@ class Batcher:
             raise TransientFault(cut, usage=reply.usage)
         if asked.passed_as:
             return msgspec.structs.replace(reply, wire=result)
-        if reply.finish == "empty" and asked.attempts <= min(EMPTY_RETRIES, self._retries):
+        if reply.finish == "empty" and asked.attempts <= min(BRIEF_RETRIES, self._retries):
             raise TransientFault(f"{asked.model.name} sent an empty reply", usage=reply.usage)
         return reply
 

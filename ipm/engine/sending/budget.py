@@ -11,8 +11,8 @@ from ipm.engine.sending.models import Model
 # Bounds, not estimates: no tokenizer makes more than one token of a byte.
 _TEMPLATE_TOKENS, _TOOL_PREAMBLE_TOKENS, _IMAGE_TOKENS = 100, 1000, 50_000
 LONGEST_REPLY = 128_000  # tokens; the ceiling of a model whose context is larger, or unknown
-# The limits that a budget may put on an open-ended request. Nearly every model accepts the larger.
-_SHORTEST_LIMIT, _LONGEST_LIMIT = 256, 16_384
+# The limits that a budget may put on an open-ended request. Nearly every model accepts the usual one.
+_SHORTEST_LIMIT, USUAL_LIMIT = 256, 16_384
 
 
 class Need(NamedTuple):
@@ -37,12 +37,12 @@ def need_of(request: Request, model: Model) -> Need:
     return Need(most, least, most if request.open_ended else limited)
 
 
-def within(usd: float, request: Request, model: Model) -> Request:
+def within(usd: float, longest: int, request: Request, model: Model) -> Request:
     """An open-ended request, with a token limit that `usd` pays for."""
     assert model.prices
-    prompt, tokens = _prompt_tokens(request), _LONGEST_LIMIT
+    prompt, tokens = _prompt_tokens(request), longest
     while tokens > _SHORTEST_LIMIT and model.prices.most(prompt, tokens) > usd:
-        tokens //= 2
+        tokens = max(_SHORTEST_LIMIT, tokens * 3 // 4)
     return msgspec.structs.replace(request, max_tokens=tokens, open_ended=False)
 
 

@@ -11,7 +11,7 @@ from tenacity import AsyncRetrying, RetryCallState, retry_if_exception_type
 
 from ipm.core.messages import Reply, Request, Usage
 from ipm.core.provider import ATTEMPT_FAILED, Call, QuotaSpent, TransientFault, refuse_untranslated
-from ipm.engine.sending.budget import cut_by_budget, need_of, within
+from ipm.engine.sending.budget import LONGEST_REPLY, USUAL_LIMIT, cut_by_budget, need_of, within
 from ipm.engine.sending.models import Model
 from ipm.engine.sending.traffic import Ticket, Traffic
 from ipm.engine.sending.warming import Warming
@@ -24,7 +24,7 @@ from ipm.tasks.suite import CANARY_PREFIX
 
 FIRST_WAIT, LONGEST_WAIT, LONGEST_RETRY_AFTER = 0.25, 8.0, 300.0
 LONGEST_BUSY_WAIT = 30.0  # so that the usual retries outlast a limit that is counted by the minute
-EMPTY_RETRIES, MENDING_EMPTY_RETRIES = 2, 6  # the larger number applies once a retry has mended an empty reply
+PATIENT_RETRIES, BRIEF_RETRIES = 6, 2  # of a doubtful reply; brief, once patience has failed to mend one
 MOST_ATTEMPTS = 200  # even where each was a rate limit that other calls were getting through
 
 _CANARY = CANARY_PREFIX.encode()
@@ -77,6 +77,14 @@ def call_record(
     )
 
 
+def _is_doubtful(request: Request, reply: Reply) -> bool:
+    """A server in trouble sends empty replies, and refuses good requests. Silence after a tool's result is common."""
+    if reply.wire:
+        is_rejected = reply.finish == "refused" and (reply.status or 0) >= 400
+        return is_rejected or (reply.finish == "empty" and [each.role for each in request.messages[-1:]] == ["user"])
+    return reply.finish == "empty"
+
+
 def follow_up_lag(operation: Operation) -> int:
     """How many later units send their candidates before this unit sends its verifier's and its loop's calls.
 
@@ -97,7 +105,8 @@ class Dispatcher:
     prompts_recur: bool = True  # False where each prompt is sent once, and a cache would only cost
     in_batch: Callable[[Model, str, Request, Call, str, int], Awaitable[CallRecord]] | None = None
     _warming: Warming = field(default_factory=Warming)
-    _empty_retries: int = EMPTY_RETRIES
+    _patience: int = PATIENT_RETRIES
+    _longest_limit: int = USUAL_LIMIT  # that a budget puts on a request with none
 
     async def send(
         self, model: Model, key: str, request: Request, call: Call, variant: str = "", unit: int = 0
@@ -116,16 +125,20 @@ class Dispatcher:
         traffic, need = self.traffic, need_of(request, model)
         meter = self.meter if model.traits.local else None
         priority = unit + (0 if call.role == "answer" else self.follow_up_lag)
-        attempts = empties = 0
+        attempts = doubts = 0
 
         def doubt(reply: Reply) -> None:
-            """Retry an empty reply before it is scored, since a server in trouble sends empty replies too."""
-            nonlocal empties
-            if reply.finish != "empty":
-                self._empty_retries = MENDING_EMPTY_RETRIES if empties else self._empty_retries
-            elif not reply.wire and empties < self._empty_retries and attempts <= self.retries:
-                empties += 1
+            """Retry a doubtful reply before the agent is given it."""
+            nonlocal doubts
+            if not _is_doubtful(request, reply):
+                self._patience = PATIENT_RETRIES if doubts else self._patience
+            elif doubts < self._patience and attempts <= self.retries:
+                doubts += 1
+                if reply.finish == "refused":
+                    raise TransientFault(f"{model.name} refused a request")
                 raise TransientFault(f"{model.name} sent an empty reply", usage=reply.usage)
+            else:
+                self._patience = BRIEF_RETRIES
 
         async def attempt() -> CallRecord:
             nonlocal attempts
@@ -134,7 +147,7 @@ class Dispatcher:
             attempts += 1
             ticket = await traffic.admit(priority, need)
             is_limited = request.open_ended and ticket.reserved_usd < need.most
-            sent = within(ticket.reserved_usd, request, model) if is_limited else request
+            sent = within(ticket.reserved_usd, self._longest_limit, request, model) if is_limited else request
             self.keep(SentRecord(key, model.name, ticket.usual_usd if model.prices else None))
             metering, started = meter.begin() if meter else None, time.perf_counter()
             try:
@@ -146,8 +159,14 @@ class Dispatcher:
                     joules = meter.end(metering) if meter and metering is not None else None
                 doubt(reply)
                 if is_limited and reply.finish == "cut_off" and not reply.refusal:
-                    traffic.stop(cut := cut_by_budget(traffic.budget.max_usd))
-                    raise TransientFault(cut, usage=reply.usage, final=True)
+                    cut, can_rise = (
+                        cut_by_budget(traffic.budget.max_usd),
+                        sent.max_tokens == self._longest_limit == USUAL_LIMIT,
+                    )
+                    self._longest_limit = LONGEST_REPLY
+                    if not can_rise:
+                        traffic.stop(cut)
+                    raise TransientFault(cut, usage=reply.usage, final=not can_rise)
             except TransientFault as fault:
                 overloaded = fault.rate_limited or fault.timed_out or fault.crowded
                 self._fail(model, key, ticket, fault.usage or (Usage() if fault.timed_out else None), overloaded)

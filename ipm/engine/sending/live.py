@@ -60,7 +60,7 @@ class LiveEffects:
             work.reusable.get(key) or work.reusable.pop(content_key(call.role, call.sample, call.step, request), None)
         )
         if isinstance(earlier, CallRecord):
-            self.record(earlier := msgspec.structs.replace(earlier, key=key))
+            self.record(earlier := msgspec.structs.replace(earlier, key=key, asked_for=call.asked_for))
             return earlier
         model = self.models.for_role(call.role)
         if model.params:
