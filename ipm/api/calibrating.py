@@ -8,7 +8,7 @@ from typing import Any
 
 from ipm.api.locating import locate
 from ipm.api.running import carry_out_located
-from ipm.authoring.generators import Recipe, generate_pack
+from ipm.authoring.generators import VERSION, Recipe, generate_pack
 from ipm.authoring.generators.dice import Dice
 from ipm.authoring.generators.level import Level
 from ipm.authoring.writing import write_pack
@@ -35,19 +35,17 @@ def calibrated(
     notify: Callable[[str], None],
 ) -> dict[str, Any]:
     """Each level tried is an ordinary run, kept beside the suite, so the same command goes on after a stop."""
-    if recipe.version == 1:
-        raise InputError("version 1 of the generators has no levels to --calibrate; leave out --generator-version")
     if "code" in recipe.generators and not code_exec_allowed():
         raise InputError(f"--calibrate must score code tasks; {HOW_TO_ALLOW}, or choose another --family")
     other_seed = Dice(seed).roll(0, 10**18)  # a level chosen on the pack's own tasks would be fitted to their luck
     chosen = {family: [each.__name__ for each in generators] for family, generators in recipe.generators.items()}
-    name = f"calibration-{hash_value([model, other_seed, chosen, recipe.version])[:12]}"
+    name = f"calibration-{hash_value([model, other_seed, chosen, VERSION])[:12]}"
     folders = (suite / "trials" / f"{name}-{number}" for number in count(1))
     folder = next(each for each in folders if not (each / _FINISHED).exists())
     scores: dict[int, float] = {}
 
     def measure(number: int) -> float:
-        name, one_level = f"level-{number}", replace(recipe, levels=[Level.numbered(number)])
+        name, one_level = f"level-{number}", replace(recipe, levels=[Level(number)])
         write_pack(folder / name / "suite", name, generate_pack(other_seed, TASKS_A_LEVEL, one_level), replace=True)
         options: dict[str, Any] = {
             "model": model,

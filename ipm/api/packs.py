@@ -156,7 +156,6 @@ def generate_pack(
     size: int | None = None,
     level: int | str | None = None,
     family: str | None = None,
-    generator_version: int | None = None,
     calibrate: str | None = None,
     base_url: str | None = None,
     mode: Literal["blackbox", "shown"] | None = None,
@@ -178,15 +177,13 @@ def generate_pack(
         from ipm.authoring.generators.labs import generate_labs
         from ipm.lab.bench import Budget
 
-        if any(option is not None for option in (level, calibrate, base_url, generator_version)):
-            raise InputError(
-                "labs have no levels or earlier versions; set their budget with --proposals and --cell-updates"
-            )
+        if any(option is not None for option in (level, calibrate, base_url)):
+            raise InputError("labs have no levels; set their budget with --proposals and --cell-updates")
         draft = generate_labs(seed, size, mode or "blackbox", Budget.of(proposals, cell_updates))
         return _add(draft, Path(suite), name, replace, sealed, sandbox, notify)
     if (mode, proposals, cell_updates) != (None, None, None):
         raise InputError("--mode, --proposals and --cell-updates are for --family lab alone; leave them out")
-    recipe = generators.Recipe.read(level, family, generator_version)
+    recipe = generators.Recipe.read(level, family)
     if base_url and not calibrate:
         raise InputError("--base-url is where the model of --calibrate is; add that, or leave this out")
     calibration = None

@@ -147,9 +147,6 @@ def generate(
         str | None, typer.Option(metavar="PROVIDER/NAME", help="Call this model to find where it gets half right.")
     ] = None,
     base_url: Annotated[str | None, typer.Option(metavar="URL", help="The server of that model.")] = None,
-    generator_version: Annotated[
-        int | None, typer.Option(metavar="N", help="An earlier version, to make its seed's tasks again.")
-    ] = None,
     mode: ModeOption = None,
     proposals: ProposalsOption = None,
     cell_updates: UpdatesOption = None,
@@ -169,7 +166,6 @@ def generate(
         size=size,
         level=level,
         family=family,
-        generator_version=generator_version,
         calibrate=calibrate,
         base_url=base_url,
         mode=mode,

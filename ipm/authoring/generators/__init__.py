@@ -15,7 +15,7 @@ from ipm.errors import InputError
 from ipm.tasks.task import Task
 from ipm.text import listed
 
-# Raise it whenever a seed's tasks change, and keep the old one. Packs record it, and a test pins each one's bytes.
+# Raise it whenever a seed's tasks change. Packs record it, and a test pins the bytes.
 VERSION = 2
 LARGEST_PACK = 10_000
 _MOST_DRAWS = 2000
@@ -44,23 +44,15 @@ class Recipe:
 
     generators: dict[str, tuple[Generator, ...]]  # by family
     levels: Sequence[Level]
-    version: int
     words: str  # the options that ask for it
 
     @classmethod
-    def read(cls, level: int | str | None = None, family: str | None = None, version: int | None = None) -> "Recipe":
-        version = VERSION if version is None else version
-        if version not in range(1, VERSION + 1):
-            raise InputError(f"the generators have no version {version}; choose --generator-version 1 or {VERSION}")
-        if version == 1:
-            if level is not None or family is not None:
-                raise InputError("version 1 of the generators takes no --level or --family; leave one or the other out")
-            return cls(_chosen("math,constraint,code"), [Level(tier) for tier in range(len(DIFFICULTIES))], 1, "")
+    def read(cls, level: int | str | None = None, family: str | None = None) -> "Recipe":
         numbers = _numbers(level)
         is_range = isinstance(numbers, range) and len(numbers) > 1
         span = f"{numbers[0]}..{numbers[-1]}" if is_range else ",".join(map(str, numbers))
         words = f", level {span}" + (f", family {family}" if family else "")
-        return cls(_chosen(family), [Level.numbered(number) for number in numbers], version, words)
+        return cls(_chosen(family), [Level(number) for number in numbers], words)
 
     def at(self, index: int) -> tuple[str, Generator, Level]:
         """Families, generators and levels take turns, so that any number of tasks is nearly balanced."""
@@ -80,14 +72,10 @@ def generate_pack(seed: int, size: int, recipe: Recipe | None = None) -> PackDra
     """`size` different tasks. A larger pack of the same seed and recipe starts with the smaller one."""
     check_size(size)
     recipe = recipe or Recipe.read()
-    if recipe.version == 1:
-        description = "Generated math, constraint and code tasks at three difficulties."
-    else:
-        description = f"Generated tasks: {listed(list(recipe.generators))}."
     return PackDraft(
         items=list(_items(seed, range(size), recipe)),
-        description=description,
-        source=f"ipm's generators, version {recipe.version}, seed {seed}{recipe.words}",
+        description=f"Generated tasks: {listed(list(recipe.generators))}.",
+        source=f"ipm's generators, version {VERSION}, seed {seed}{recipe.words}",
     )
 
 
@@ -140,8 +128,7 @@ def _items(seed: int, indexes: Sequence[int], recipe: Recipe) -> Iterator[Item]:
     prompts = set[str]()
     for index in indexes:
         family, generator, level = recipe.at(index)
-        key = (seed, index) if level.version_1 else (seed, index, recipe.version, level.number)
-        draws = (generator(Dice(*key, attempt), level) for attempt in range(_MOST_DRAWS))
+        draws = (generator(Dice(seed, index, VERSION, level.number, attempt), level) for attempt in range(_MOST_DRAWS))
         problem = next((problem for problem in draws if problem and problem.prompt not in prompts), None)
         if problem is None:
             raise InputError(
@@ -153,7 +140,7 @@ def _items(seed: int, indexes: Sequence[int], recipe: Recipe) -> Iterator[Item]:
             id=f"{FAMILIES[family].prefix}-{index:04}",
             family=family,
             difficulty=DIFFICULTIES[level.tier],
-            tags={"generator": generator.__name__} | ({} if level.version_1 else {"level": str(level.number)}),
+            tags={"generator": generator.__name__, "level": str(level.number)},
             prompt=f"{problem.prompt}\n\n{problem.example}".rstrip(),
             contract=problem.contract,
             quality=problem.quality,

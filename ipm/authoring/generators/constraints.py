@@ -27,7 +27,7 @@ def _list_from(field: str, length: int, allowed: Any) -> Any:
 
 def ordering(dice: Dice, level: Level) -> Problem | None:
     """Put animals in a line, from clues about their places."""
-    size, clues = level.size(3, 22, was=(4, 7, 16)), level.size(3, 30, was=(3, 7, 20))
+    size, clues = level.grown(3, 22), level.grown(3, 30)
     line = dice.sample(_ANIMALS.split(), size)
     listed = sorted(line)
     rules = [
@@ -73,8 +73,8 @@ def _clue(dice: Dice, line: list[str], kind: int) -> Rule:
 
 def selection(dice: Dice, level: Level) -> Problem | None:
     """Choose rows of a table whose totals keep within limits or, when hard, hit exact figures."""
-    size, count = level.size(4, 26, was=(5, 11, 26)), level.size(2, 13, was=(2, 5, 12))
-    low, high = level.size(1, 200, was=(1, 5, 100)), level.size(9, 1999, was=(9, 40, 999))
+    size, count = level.grown(4, 26), level.grown(2, 13)
+    low, high = level.grown(1, 200), level.grown(9, 1999)
     names = list(ascii_uppercase[:size])
     columns = ("cost", "value", "mass")[: 2 if level.tier == EASY else 3]
     figures = {column: dict(zip(names, dice.rolls(size, low, high), strict=True)) for column in columns}
@@ -104,7 +104,7 @@ def selection(dice: Dice, level: Level) -> Problem | None:
 
 def colouring(dice: Dice, level: Level) -> Problem | None:
     """Colour a graph. The hard one has about as many edges as three colours can bear, where search is longest."""
-    size, links = level.size(4, 72, was=(5, 11, 48)), level.size(2, 168, was=(4, 18, 112))
+    size, links = level.grown(4, 72), level.grown(2, 168)
     colours = dice.shuffled([room % 3 + 1 for room in range(size)])
     pairs = list(itertools.combinations(range(size), 2))
     edges = sorted(dice.sample([[a, b] for a, b in pairs if colours[a] != colours[b]], links))
@@ -137,8 +137,8 @@ def colouring(dice: Dice, level: Level) -> Problem | None:
 
 def schedule(dice: Dice, level: Level) -> Problem | None:
     """Give start times to jobs on one machine, each within its own window."""
-    size, longest = level.size(2, 20, was=(3, 6, 14)), level.size(4, 50, was=(6, 9, 40))
-    slack, idle, ties = level.size(2, 180, was=(3, 12, 110)), (2, 1, 0)[level.tier], (1, 2, 3)[level.tier]
+    size, longest = level.grown(2, 20), level.grown(4, 50)
+    slack, idle, ties = level.grown(2, 180), (2, 1, 0)[level.tier], (1, 2, 3)[level.tier]
     names, lengths = ascii_uppercase[:size], dice.rolls(size, 1, longest)
     starts, now = [0] * size, dice.roll(0, 9)
     for job in dice.shuffled(range(size)):
@@ -184,8 +184,8 @@ def schedule(dice: Dice, level: Level) -> Problem | None:
 
 def grid(dice: Dice, level: Level) -> Problem | None:
     """Arrange given numbers in a square to make given row and column sums."""
-    size = level.size(2, 6, was=(2, 3, 5))
-    low, high = level.size(1, 100, was=(1, 1, 100)), level.size(12, 999, was=(30, 40, 999))
+    size = level.grown(2, 6)
+    low, high = level.grown(1, 100), level.grown(12, 999)
     numbers = dice.sample(range(low, high + 1), size * size)
     listed = sorted(numbers)
     rows, lazy = ([flat[row * size : (row + 1) * size] for row in range(size)] for flat in (numbers, listed))

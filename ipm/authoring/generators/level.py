@@ -1,4 +1,4 @@
-"""How hard a task is to be. A generator reads its sizes from here, so one generator serves both versions."""
+"""How hard a task is to be. A generator reads its sizes from here."""
 
 from dataclasses import dataclass
 
@@ -9,25 +9,19 @@ LEVELS = range(1, 11)
 
 @dataclass(frozen=True)
 class Level:
-    """`tier` chooses the kind of problem, and `number` its size. Version 1 has three tiers and no numbers."""
+    """The number sets a problem's size, and its tier sets the kind of problem."""
 
-    tier: int
-    number: int = 0
-
-    @classmethod
-    def numbered(cls, number: int) -> "Level":
-        return cls(EASY if number <= 3 else MEDIUM if number <= 6 else HARD, number)
+    number: int
 
     @property
-    def version_1(self) -> bool:
-        return not self.number
-
-    def size(self, first: int, last: int, was: tuple[int, int, int]) -> int:
-        """From `first` at level 1 to `last` at level 10, by a constant factor. `was` gives version 1's, by tier."""
-        return was[self.tier] if self.version_1 else self.grown(first, last)
+    def tier(self) -> int:
+        return EASY if self.number <= 3 else MEDIUM if self.number <= 6 else HARD
 
     def grown(self, first: int, last: int) -> int:
-        """The nearest integer, found without floats, whose last digit may differ between machines."""
+        """A size that grows by a constant factor, from `first` at level 1 to `last` at level 10.
+
+        It is the nearest integer, found without floats, whose last digit may differ between machines.
+        """
         steps = len(LEVELS) - 1
         power = first ** (LEVELS[-1] - self.number) * last ** (self.number - 1)
         low, high = 0, max(first, last) + 1

@@ -10,26 +10,19 @@ from ipm.authoring.generators.problem import Problem, commas, math_problem, numb
 _GOODS = ("bolts", "candles", "jars", "lamps", "mugs", "nails", "pens", "ropes", "tiles", "towels")
 
 
-def _one_answer(level: Level, question: str, field: str, value: int) -> Problem:
-    """Since version 2 it has no name of its own, and so is asked for as a plain number."""
-    if level.version_1:
-        return math_problem(question, **{field: value})
-    return math_problem(question.replace(f" ({field})", ""), answer=value)
-
-
 def stock(dice: Dice, level: Level) -> Problem | None:
     """A word problem: follow goods through a list of events."""
     goods = dice.pick(_GOODS)
     if level.tier == EASY:
-        return _shop_of_version_1(dice, goods) if level.version_1 else _shop(dice, goods, level)
+        return _shop(dice, goods, level)
     names, most = (("north", "south", "east", "west"), 99) if level.tier == HARD else (("north", "south"), 19)
-    count = level.size(1, 120, was=(0, 7, 45))
+    count = level.grown(1, 120)
     held = {name: dice.roll(5 * most, 50 * most) for name in names}
     opening = commas(f"{name} {amount}" for name, amount in held.items())
     events = [_event(dice, held, most) for _ in range(count)]
-    crates = "" if level.version_1 else " Goods in crates still count as a depot's stock."
     return math_problem(
-        f"Depots start with these numbers of {goods}: {opening}.{crates} Then, in this order:\n{numbered(events)}\n"
+        f"Depots start with these numbers of {goods}: {opening}. Goods in crates still count as a depot's stock. "
+        f"Then, in this order:\n{numbered(events)}\n"
         f"How many {goods} does each depot hold at the end?",
         **held,
     )
@@ -52,13 +45,6 @@ def _shop(dice: Dice, goods: str, level: Level) -> Problem | None:
     ]
     story, answer = dice.pick(one_step if level.number < 3 else two_steps)
     return math_problem(f"A shop {story}", answer=answer)
-
-
-def _shop_of_version_1(dice: Dice, goods: str) -> Problem | None:
-    start, boxes, each, sold = dice.roll(10, 99), dice.roll(2, 9), dice.roll(2, 12), dice.roll(2, 60)
-    left = start + boxes * each - sold
-    story = f"A shop has {start} {goods}. It receives {boxes} boxes of {each} {goods} each, and then sells {sold}."
-    return math_problem(f"{story} How many {goods} are left?", left=left) if left > 0 else None
 
 
 def _event(dice: Dice, held: dict[str, int], most: int) -> str:
@@ -90,13 +76,13 @@ def _event(dice: Dice, held: dict[str, int], most: int) -> str:
 def recurrence(dice: Dice, level: Level) -> Problem | None:
     """Iterate a formula. The hard one is quadratic, so it has no closed form."""
     if level.tier == EASY:
-        most = level.size(20, 20_000, was=(99, 0, 0))
+        most = level.grown(20, 20_000)
         start, factor, constant = dice.roll(1, most), dice.roll(2, 9), dice.roll(1, most)
-        last = dice.roll(2, 3) if level.version_1 else level.number
+        last = level.number
         term = start * factor**last + constant * (factor**last - 1) // (factor - 1)
-        question = f"A sequence has x(0) = {start} and x(n) = {factor}*x(n-1) + {constant}. Find x({last}) (term)."
-        return _one_answer(level, question, "term", term)
-    last = dice.roll(level.size(1, 200, was=(0, 8, 1000)), level.size(1, 300, was=(0, 12, 3000)))
+        question = f"A sequence has x(0) = {start} and x(n) = {factor}*x(n-1) + {constant}. Find x({last})."
+        return math_problem(question, answer=term)
+    last = dice.roll(level.grown(1, 200), level.grown(1, 300))
     power, modulus = (2, dice.roll(10_000, 99_999)) if level.tier == HARD else (1, dice.roll(101, 999))
     start, (factor, slope, constant) = dice.roll(1, modulus - 1), dice.rolls(3, 2, 40)
     terms = [start]
@@ -113,23 +99,22 @@ def recurrence(dice: Dice, level: Level) -> Problem | None:
 
 def remainders(dice: Dice, level: Level) -> Problem | None:
     """Simultaneous congruences, whose moduli may share factors."""
-    count = level.size(1, 7, was=(1, 3, 6))
-    low, high = level.size(2, 200, was=(3, 5, 200)), level.size(9, 999, was=(25, 30, 999))
+    count = level.grown(1, 7)
+    low, high = level.grown(2, 200), level.grown(9, 999)
     moduli = dice.sample(range(low, high + 1), count)
     period = math.lcm(*moduli)
     floor = (
-        dice.roll(level.size(1, 500, was=(20, 0, 0)), level.size(40, 20_000, was=(999, 0, 0)))
-        if level.tier == EASY
-        else dice.roll(period, 9 * period)
+        dice.roll(level.grown(1, 500), level.grown(40, 20_000)) if level.tier == EASY else dice.roll(period, 9 * period)
     )
     smallest = floor + dice.roll(1, period)
     conditions = " and ".join(f"remainder {smallest % modulus} when divided by {modulus}" for modulus in moduli)
-    question = f"Find the smallest integer greater than {floor} that leaves {conditions} (smallest)."
+    question = f"Find the smallest integer greater than {floor} that leaves {conditions}"
     if level.tier == EASY:
-        return _one_answer(level, question, "smallest", smallest)
+        return math_problem(f"{question}.", answer=smallest)
     ceiling = dice.roll(20 * period, 900 * period)
     return math_problem(
-        f"{question} Also find how many integers from 1 to {ceiling} inclusive leave these remainders (count).",
+        f"{question} (smallest). "
+        f"Also find how many integers from 1 to {ceiling} inclusive leave these remainders (count).",
         smallest=smallest,
         count=(ceiling - smallest) // period + (smallest - 1) // period + 1,
     )
@@ -137,8 +122,8 @@ def remainders(dice: Dice, level: Level) -> Problem | None:
 
 def paths(dice: Dice, level: Level) -> Problem | None:
     """The cheapest way across a grid, and the number of ways."""
-    rows, columns = level.size(2, 20, was=(2, 5, 16)), level.size(2, 24, was=(3, 5, 16))
-    walls, dearest = 0 if level.tier == EASY else rows * columns * 12 // 100, level.size(9, 99, was=(12, 9, 99))
+    rows, columns = level.grown(2, 20), level.grown(2, 24)
+    walls, dearest = 0 if level.tier == EASY else rows * columns * 12 // 100, level.grown(9, 99)
     cells = [(row, column) for row in range(rows) for column in range(columns)]
     blocked = dice.sample(cells[1:-1], walls)
     costs = {cell: dice.roll(1, dearest) for cell in cells if cell not in blocked}
@@ -153,13 +138,13 @@ def paths(dice: Dice, level: Level) -> Problem | None:
     question = (
         f"Each number in this grid is the cost of its cell:\n\n{picture}\n\n"
         "A path goes from the top left cell to the bottom right cell, one cell right or down at each step. "
-        "It costs the sum of its cells, both ends included. Find the lowest cost of a path (cost)."
+        "It costs the sum of its cells, both ends included. Find the lowest cost of a path"
     )
     if level.tier == EASY:
-        return _one_answer(level, question, "cost", cheapest[cells[-1]])
-    any_cost = "" if level.version_1 else " of any cost"
+        return math_problem(f"{question}.", answer=cheapest[cells[-1]])
     return math_problem(
-        f"{question} No path may enter a cell marked #. Also find the number of different paths{any_cost} (paths).",
+        f"{question} (cost). No path may enter a cell marked #. "
+        "Also find the number of different paths of any cost (paths).",
         cost=cheapest[cells[-1]],
         paths=ways[cells[-1]],
     )
@@ -167,8 +152,8 @@ def paths(dice: Dice, level: Level) -> Problem | None:
 
 def spinners(dice: Dice, level: Level) -> Problem | None:
     """Count the outcomes of uneven spinners by their sum."""
-    count, faces = level.size(2, 14, was=(2, 3, 10)), level.size(2, 7, was=(3, 5, 6))
-    highest = level.size(9, 60, was=(12, 15, 40))
+    count, faces = level.grown(2, 14), level.grown(2, 7)
+    highest = level.grown(9, 60)
     wheels = [sorted(dice.sample(range(1, highest + 1), faces)) for _ in range(count)]
     outcomes = Counter([0])
     for wheel in wheels:
@@ -180,12 +165,14 @@ def spinners(dice: Dice, level: Level) -> Problem | None:
     question = (
         f"Each of {count} spinners stops on one of its numbers:\n{numbered(map(commas, wheels))}\n"
         "An outcome is one number from each spinner. "
-        f"Find how many outcomes have a sum greater than {target} (above)."
+        f"Find how many outcomes have a sum greater than {target}"
     )
     if not above:
         return None
     if level.tier == EASY:
-        return _one_answer(level, question, "above", above)
+        return math_problem(f"{question}.", answer=above)
     return math_problem(
-        f"{question} Also find how many have a sum of exactly {target} (equal).", above=above, equal=outcomes[target]
+        f"{question} (above). Also find how many have a sum of exactly {target} (equal).",
+        above=above,
+        equal=outcomes[target],
     )

@@ -10,9 +10,9 @@ from collections import Counter
 import pytest
 from jsonschema import Draft202012Validator
 
-from ipm.authoring.generators import FAMILIES, LARGEST_PACK, VERSION, Recipe, generate_item, generate_pack
+from ipm.authoring.generators import LARGEST_PACK, VERSION, Recipe, generate_item, generate_pack
 from ipm.authoring.generators.dice import Dice
-from ipm.authoring.generators.level import EASY, LEVELS, Level
+from ipm.authoring.generators.level import LEVELS, Level
 from ipm.authoring.selftest import run_selftest
 from ipm.authoring.writing import write_pack
 from ipm.errors import InputError
@@ -98,8 +98,6 @@ def test_levels_and_families_can_be_chosen():
     [
         *(({"level": level}, "from 1 to 10") for level in (0, 11, "5..2", "hard", "", "1..99")),
         ({"family": "maths"}, "no family 'maths'; choose --family from math"),
-        ({"version": 3}, "no version 3"),
-        ({"version": 1, "level": 2}, "takes no --level"),
     ],
 )
 def test_a_bad_recipe_is_refused(options, message):
@@ -109,11 +107,11 @@ def test_a_bad_recipe_is_refused(options, message):
 
 def test_sizes_grow_by_a_constant_factor():
     for first, last in ((1, 120), (2, 7), (9, 9 * 10**9)):
-        sizes = [Level.numbered(number).grown(first, last) for number in LEVELS]
+        sizes = [Level(number).grown(first, last) for number in LEVELS]
         assert sizes == [round(first * (last / first) ** (step / 9)) for step in range(10)]
 
 
-def test_version_2_says_what_version_1_left_open():
+def test_a_prompt_leaves_nothing_open():
     def prompts(name):
         return [item.task.prompt for item in generate_pack(1, 24, Recipe.read("3..5", name)).items]
 
@@ -135,11 +133,11 @@ def test_a_task_is_rebuilt_from_its_seed_and_index():
 
 
 def test_a_repeated_prompt_is_drawn_again():
-    """Seed and indexes were found by search: the first draws of these two tasks are the same."""
-    seed, first, second = 191, 1278, 1863
-    generator, old = FAMILIES["math"].generators[1], Recipe.read(version=1)
-    assert generator(Dice(seed, first, 0), Level(EASY)) == generator(Dice(seed, second, 0), Level(EASY))
-    assert generate_item(seed, first, old).task.prompt != generate_item(seed, second, old).task.prompt
+    """Level 1 has so few congruences that some first draws are the same."""
+    recipe = Recipe.read(1, "remainders")
+    [generator] = recipe.generators["math"]
+    assert len({generator(Dice(1, index, VERSION, 1, 0), Level(1)).prompt for index in range(100)}) < 100
+    assert len({item.task.prompt for item in generate_pack(1, 100, recipe).items}) == 100
 
 
 def test_neighbouring_seeds_share_no_task():
@@ -149,10 +147,8 @@ def test_neighbouring_seeds_share_no_task():
 
 def test_a_seeds_bytes_are_fixed_for_a_version():
     """If this fails, a seed's tasks have changed: raise VERSION along with the hash."""
-    assert {version: hash_value(stored(sample(version))) for version in range(1, VERSION + 1)} == {
-        1: "f7bc758c3b53bcdb1128fcdd08b23bf58b61b9a6f9dbeed104c96849d157bdc5",
-        2: "ca2bbe92fe890c973c9b0aeeeb3c2eef0da1f90865093eadc57e5d2ff7be2315",
-    }
+    assert VERSION == 2
+    assert hash_value(stored(sample())) == "ca2bbe92fe890c973c9b0aeeeb3c2eef0da1f90865093eadc57e5d2ff7be2315"
 
 
 def test_the_order_of_sets_changes_nothing():

@@ -17,16 +17,13 @@ def numbers(text):
 
 
 def stock(prompt):
-    if prompt.startswith("A shop") and "and then sells" not in prompt:
+    if prompt.startswith("A shop"):
         held, *changes = numbers(prompt)
         if "boxes of" in prompt:
             held = sum([changes.pop(0)] * held)
         if "equally" in prompt:
             return {"each": Fraction(held, *changes)}
         return {"left": held - sum(changes) if "sells" in prompt else held + sum(changes)}
-    if prompt.startswith("A shop"):
-        start, boxes, each, sold = numbers(prompt)
-        return {"left": start - sold + sum([each] * boxes)}
     opening, *events, _ = prompt.split("\n")
     held = {name: int(amount) for name, amount in re.findall(r"(\w+) (\d+)", opening)}
     for event in events:

@@ -10,8 +10,7 @@ from ipm.authoring.generators.problem import Problem, code_problem, commas
 
 
 def checksum(dice: Dice, level: Level) -> Problem | None:
-    count = dice.roll(3, 4) if level.version_1 else level.grown(2, 16)
-    weights = dice.sample(range(1, 20), count)
+    weights = dice.sample(range(1, 20), level.grown(2, 16))
     modulus = dice.roll(11, 59)
     return (_plain, _with_letters, _with_gaps)[level.tier](dice, weights, modulus)
 

@@ -34,7 +34,7 @@ def pipeline(dice: Dice, level: Level) -> Problem | None:
         f"before, and returns the final list.\n{numbered(step.sentence for step in steps)}"
     )
     lone, example = dice.roll(1, 99), dice.rolls(4 + 2 * level.tier, -9, 50)
-    if not level.version_1 and not _shows_something(example, _apply(steps, example)):
+    if not _shows_something(example, _apply(steps, example)):
         return None
     return code_problem(
         "process(numbers)",
@@ -49,7 +49,7 @@ def pipeline(dice: Dice, level: Level) -> Problem | None:
 
 def _steps(dice: Dice, level: Level) -> list[_Step]:
     """In rounds, since no kind of step occurs twice in one."""
-    total = level.size(1, 30, was=(3, 5, 10))
+    total = level.grown(1, 30)
     steps: list[_Step] = []
     while left := min(10, total - len(steps)):
         plain = left if level.tier == EASY else (left + 1) // 3

@@ -10,7 +10,7 @@ from ipm.authoring.generators.problem import Problem, code_problem, commas, numb
 
 
 def rewriting(dice: Dice, level: Level) -> Problem | None:
-    letters = "".join(dice.sample(ascii_lowercase, 4 if level.tier == EASY else level.size(2, 12, was=(0, 4, 4))))
+    letters = "".join(dice.sample(ascii_lowercase, 4 if level.tier == EASY else level.grown(2, 12)))
     return (_letters, _reduction, _growth)[level.tier](dice, letters)
 
 

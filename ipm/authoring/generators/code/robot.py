@@ -82,12 +82,12 @@ class _Room:
 
 def robot(dice: Dice, level: Level) -> Problem | None:
     letters = "".join(dice.sample(ascii_uppercase, 4))
-    if not level.version_1 and _misleads(letters, level):
+    if _misleads(letters, level):
         return None
     if level.tier == EASY:
         return _on_a_line(dice, letters[:3])
-    width, height = dice.rolls(2, level.size(2, 10, was=(0, 4, 4)), level.size(4, 16, was=(0, 8, 8)))
-    count = level.size(1, 24, was=(0, 3, 3))
+    width, height = dice.rolls(2, level.grown(2, 10), level.grown(4, 16))
+    count = level.grown(1, 24)
     start, *pillars = dice.sample([(x, y) for x in range(width) for y in range(height)], 1 + count)
     room = _Room(width, height, start, sorted(pillars), letters, dice.roll(2, 5))
     return _repeated(dice, room) if level.tier == HARD else _once(dice, room)

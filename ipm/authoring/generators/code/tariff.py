@@ -69,7 +69,7 @@ def tariff(dice: Dice, level: Level) -> Problem | None:
     second = first + dice.roll(10, 200)
     rates = dice.sample(range(3, 60), 3)
     fee, bulk, percent = dice.roll(50, 900), dice.roll(first + 1, 2 * second), dice.roll(5, 45)
-    limits = sorted(dice.sample(range(2, 3 * second), level.size(1, 30, was=(1, 1, 1)) - 1))
+    limits = sorted(dice.sample(range(2, 3 * second), level.grown(1, 30) - 1))
     bands = _Tariff(fee, first, second, rates, bulk, percent, [(limit, dice.roll(1, 9)) for limit in limits])
     return _affordable(dice, bands) if level.tier == HARD else _stepped(dice, bands)
 
