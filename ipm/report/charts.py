@@ -3,18 +3,32 @@
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from itertools import pairwise
+from itertools import count, pairwise, product
+from string import ascii_lowercase
 from typing import Any
 
-from ipm.report.labels import Dot as Dot
-from ipm.report.labels import place_names
-from ipm.report.numbers import AXIS_NAMES, amount, bracketed
+from ipm.report.numbers import AXIS_NAMES, amount, bracketed, point
 from ipm.report.wording import trials_shown
 
 Figures = Mapping[str, Any]
 
 _LETTERS = 40  # that fit along an axis on a phone
 _MOST_OTHERS_NAMED = 4
+_LONGEST_MARK = 3  # characters that fit on a dot
+
+
+@dataclass
+class Dot:
+    """Positions are percentages of the plot, from its lower left."""
+
+    x: float
+    mean: float
+    low: float
+    high: float
+    hint: str
+    mark: str = ""  # written on the dot
+    caption: str = ""  # beside that mark in the key, where a dot that others cover can still be read
+    after: "Dot | None" = None  # the dot that a line joins it to
 
 
 @dataclass(frozen=True)
@@ -39,9 +53,8 @@ class Plot:
     x: Scale
     y: Scale
     lines: list[list[Dot]]  # each in a colour of its own
-    others: list[Dot] = field(default_factory=list)  # drawn faintly
+    others: list[Dot] = field(default_factory=list)  # drawn in grey, with no bars
     levels: list[tuple[float, str]] = field(default_factory=list)
-    unnamed: int = 0  # dots of the lines that found no room for a name
 
 
 def linear(values: Iterable[float], most_ticks: int = 6) -> Scale:
@@ -88,30 +101,38 @@ def cost_plots(
     if not rungs or not all(rung[metric] for rung in rungs):
         return []
     y = linear(rung[metric]["high"] for rung in rungs)
+    named = [*series, others] if len(others) <= _MOST_OTHERS_NAMED else series
+    marks = _marks(name for line in named for name in line)
     plots = []
-    for axis, name in AXIS_NAMES.items():
+    for axis, unit in AXIS_NAMES.items():
         costs = [rung["cost"][axis] for rung in rungs]
         if None in costs or not any(costs):
             continue
         times = trials_shown(max(costs), axis)
         x = cost_scale([cost * times for cost in costs])
 
-        def dot(label: str, rung: Figures, axis: str = axis, x: Scale = x, times: int = times) -> Dot:
-            hint = f"{rung['label']}: {bracketed(rung[metric])}, {amount(rung['cost'][axis])} {AXIS_NAMES[axis]}"
-            return _dot(x.at(rung["cost"][axis] * times), rung[metric], y, label, hint)
+        def dot(name: str, rung: Figures, axis: str = axis, x: Scale = x, times: int = times) -> Dot:
+            mark, cost = marks.get(name, ""), rung["cost"][axis]
+            hint = f"{rung['label']}: {bracketed(rung[metric])}, {amount(cost)} {AXIS_NAMES[axis]}"
+            figures = f"{point(rung[metric])} at {amount(cost * times)}"
+            caption = figures if mark == name else f"{name}: {figures}"
+            return _dot(x.at(cost * times), rung[metric], y, hint, mark, caption)
 
-        named = [{label: dot(label, rung) for label, rung in line.items()} for line in series]
-        for dots, ladder in zip(named, ladders or series, strict=True):
-            _join([dots[label] for label in ladder])
-        lines = [list(dots.values()) for dots in named]
-        faint = [dot(label * (len(others) <= _MOST_OTHERS_NAMED), rung) for label, rung in others.items()]
-        for each in faint:  # which have no bars
-            each.low = each.high = each.mean
-        place_names([each for line in (*lines, faint) for each in line])
-        title = f"{name} {'a trial' if times == 1 else 'per 1,000 trials'}{', log scale' if x.logarithmic else ''}"
-        unnamed = sum(not each.name for line in lines for each in line)
-        plots.append(Plot(axis, title, x, y, lines, faint, unnamed=unnamed))
+        by_name = [{name: dot(name, rung) for name, rung in line.items()} for line in series]
+        for dots, ladder in zip(by_name, ladders or series, strict=True):
+            _join([dots[name] for name in ladder])
+        lines = [list(dots.values()) for dots in by_name]
+        title = f"{unit} {'a trial' if times == 1 else 'per 1,000 trials'}{', log scale' if x.logarithmic else ''}"
+        plots.append(Plot(axis, title, x, y, lines, [dot(name, rung) for name, rung in others.items()]))
     return plots
+
+
+def _marks(names: Iterable[str]) -> dict[str, str]:
+    """What to write on each name's dots: the name, if it fits, or else a letter. Digits would be read as rungs."""
+    distinct = dict.fromkeys(names)
+    letters = ("".join(word) for size in count(1) for word in product(ascii_lowercase, repeat=size))
+    free = (letter for letter in letters if letter not in distinct)
+    return {name: name if len(name) <= _LONGEST_MARK else next(free) for name in distinct}
 
 
 def _join(dots: list[Dot]) -> list[Dot]:
@@ -142,7 +163,7 @@ def rung_plot(series: Sequence[Mapping[str, Figures]], metric: str) -> Plot:
         aside = 0.4 * ((number + 0.5) / len(series) - 0.5)
         lines.append(
             [
-                _dot(x.at(names.index(name) + aside), rung[metric], y, "", f"{name}: {bracketed(rung[metric])}")
+                _dot(x.at(names.index(name) + aside), rung[metric], y, f"{name}: {bracketed(rung[metric])}")
                 for name, rung in line.items()
             ]
         )
@@ -153,7 +174,7 @@ def vote_plot(found: Figures) -> Plot:
     votes, size = found["vote_at"], found["candidates"]
     x = places([str(number) for number in range(1, size + 1)])
     y = linear(estimate["high"] for estimate in (*votes, found["ceiling"]))
-    dots = [_dot(x.at(n), vote, y, "", f"vote at {n + 1}: {bracketed(vote)}") for n, vote in enumerate(votes)]
+    dots = [_dot(x.at(n), vote, y, f"vote at {n + 1}: {bracketed(vote)}") for n, vote in enumerate(votes)]
     levels = [
         (y.at(found["ceiling"]["mean"]), f"ceiling (pass@{size})"),
         (y.at(found["single"]["mean"]), "mean candidate"),
@@ -165,8 +186,8 @@ def change_scale(changes: Iterable[Figures]) -> Scale:
     return linear((change["delta"][end] for change in changes if change["delta"] for end in ("low", "high")), 5)
 
 
-def _dot(x: float, estimate: Figures, y: Scale, name: str, hint: str) -> Dot:
-    return Dot(x, y.at(estimate["mean"]), y.at(estimate["low"]), y.at(estimate["high"]), name, hint)
+def _dot(x: float, estimate: Figures, y: Scale, hint: str, mark: str = "", caption: str = "") -> Dot:
+    return Dot(x, y.at(estimate["mean"]), y.at(estimate["low"]), y.at(estimate["high"]), hint, mark, caption)
 
 
 def _short(tick: float) -> str:

@@ -1,6 +1,5 @@
 """A chart's names, lines and ticks."""
 
-import math
 from itertools import pairwise
 
 import pytest
@@ -30,30 +29,26 @@ MODELS = [
 
 def test_only_a_ladder_is_joined():
     [plot] = charts.cost_plots(MODELS[:1], "quality", ladders=[["A0", "hint+critic"]])
-    assert [(dot.after.name, dot.name) for dot in plot.lines[0] if dot.after] == [("A0", "hint+critic")]
+    assert [(dot.after, dot) for dot in plot.lines[0] if dot.after] == [(plot.lines[0][0], plot.lines[0][3])]
 
 
-@pytest.mark.parametrize("width", [320, 860])
-def test_in_a_crowd_every_dot_is_named_and_a_name_is_nearest_its_own_dot_or_has_a_leader(width):
-    [plot] = charts.cost_plots(MODELS, "quality", ladders=[["A0", "hint+critic"]] * 3)
-    assert [[dot.name for dot in line] for line in plot.lines] == [list(each) for each in MODELS]
-    at = {dot: (dot.x * width / 100, -dot.mean * 2.5) for line in plot.lines for dot in line}
-    for dot in (dot for dot in at if not dot.leader):
-        x, y, half = at[dot][0] + dot.offset[0], at[dot][1] + dot.offset[1], 3.7 * len(dot.name)
-        gaps = {each: math.hypot(max(0, abs(a - x) - half), max(0, abs(b - y) - 7)) for each, (a, b) in at.items()}
-        assert min(gaps, key=gaps.get) is dot and gaps[dot] < 10
+def test_a_dot_bears_its_name_or_a_letter_that_is_the_same_for_every_model():
+    [plot] = charts.cost_plots(MODELS, "quality")
+    assert [[dot.mark for dot in line] for line in plot.lines] == [["A0", "a", "b", "c", "d"]] * 3
+    assert [dot.caption for dot in plot.lines[2][:2]] == ["0.583 at 0.207", "hint*: 1.000 at 0.224"]
 
 
-def test_a_plot_says_how_many_names_found_no_room():
-    [plot] = charts.cost_plots([{f"a long name {n}": rung(1, 0.5) for n in range(40)}], "quality")
+def test_dots_that_cover_each_other_are_all_in_the_key_under_marks_of_their_own():
+    names = ["a", *(f"a long name {n}" for n in range(40))]
+    [plot] = charts.cost_plots([dict.fromkeys(names, rung(1, 0.5))], "quality")
     page = as_page(Report("", "", [Section("curve", "Curve", [Chart("", [plot], "quality")])]))
-    assert f"no room to name {40 - page.count('>a long name')} of the dots" in page
+    assert len({dot.mark for dot in plot.lines[0]}) == page.count("0.500 at 1<") == 41
 
 
-def test_the_names_of_dots_that_touch_are_in_the_order_of_their_costs():
-    [plot] = charts.cost_plots([{"A0": rung(0.76, 0), "A1": rung(0.765, 0), "A2": rung(2.3, 0)}], "quality")
-    first, second, _ = plot.lines[0]
-    assert (first.name, second.name) == ("A0", "A1") and first.offset[0] < second.offset[0]
+@pytest.mark.parametrize(("others", "marked"), [(4, 4), (5, 0)])
+def test_other_rungs_are_marked_only_while_they_are_few(others, marked):
+    [plot] = charts.cost_plots(MODELS[:1], "quality", {f"other {n}": rung(1e-5, 0.5) for n in range(others)})
+    assert (len(plot.others), sum(bool(dot.mark) for dot in plot.others)) == (others, marked)
 
 
 @pytest.mark.parametrize("low", [3e-6, 6e-5, 0.004, 0.7, 130, 2e9])

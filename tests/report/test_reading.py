@@ -1,7 +1,5 @@
 """Finding an answer, and the trials behind it, in a real browser."""
 
-from itertools import combinations
-
 import pytest
 
 from ipm import compare_runs, open_run
@@ -193,7 +191,7 @@ def test_on_a_phone_a_name_breaks_only_between_its_words(page_of):
 
 
 @pytest.mark.parametrize("width", [360, 1200])
-def test_a_comparison_says_what_was_saved_and_no_label_lies_on_another_or_on_a_curve(visit, tmp_path, width):
+def test_a_comparison_says_what_was_saved_and_each_mark_fits_its_dot_and_is_in_the_key(visit, tmp_path, width):
     def run(name, tokens):
         play = lambda n, rung, *_: Played(float(n < 8 + 3 * int(rung[1])), tokens=tokens * 2 ** int(rung[1]))  # noqa: E731
         return write_run(tmp_path / name, play, ladder="A0..A5").folder
@@ -202,13 +200,7 @@ def test_a_comparison_says_what_was_saved_and_no_label_lies_on_another_or_on_a_c
     page = visit(tmp_path / "compare.html", viewport={"width": width, "height": 700})
     assert "has the same score, 0.767, for 50% of the tokens" in answer(page)
     plot = page.locator("#curve svg:visible")
-    boxes = plot.locator(".name").evaluate_all(
-        "(all) => all.map((n) => n.getBBox()).map((b) => [b.x, b.y + 3, b.x + b.width, b.y + b.height - 3])"
-    )
-    points = plot.locator(".join").evaluate_all(
-        """(all) => all.flatMap((line) => [...Array(51).keys()].map((step) =>
-            line.getPointAtLength(line.getTotalLength() * step / 50)).map((at) => [at.x, at.y, at.x, at.y]))"""
-    )
-    assert len(boxes) >= 10 and len(points) == 510
-    for one, other in [*combinations(boxes, 2), *((box, point) for box in boxes for point in points)]:
-        assert one[2] < other[0] or other[2] < one[0] or one[3] < other[1] or other[3] < one[1]
+    marks = plot.locator(".dot text").evaluate_all("(all) => all.map((n) => [n.textContent, n.getBBox().width])")
+    assert len(marks) == 12 and all(size < 20 for _, size in marks) and plot.locator(".join").count() == 10
+    assert sorted(page.locator("#curve .key:visible b").all_inner_texts()) == sorted(mark for mark, _ in marks)
+    assert page.evaluate("document.documentElement.scrollWidth") == width
