@@ -25,7 +25,6 @@ _MOST_DRAWS = 2000
 class Family:
     prefix: str  # of its tasks' ids
     generators: tuple[Generator, ...]
-    by_default: bool = True
 
 
 FAMILIES = {
@@ -73,21 +72,10 @@ def generate_pack(seed: int, size: int, recipe: Recipe | None = None) -> PackDra
     check_size(size)
     recipe = recipe or Recipe.read()
     return PackDraft(
-        items=list(_items(seed, range(size), recipe)),
+        items=list(_items(seed, size, recipe)),
         description=f"Generated tasks: {listed(list(recipe.generators))}.",
         source=f"ipm's generators, version {VERSION}, seed {seed}{recipe.words}",
     )
-
-
-def generate_item(seed: int, index: int, recipe: Recipe | None = None) -> Item:
-    """The task at `index`, counted from 0, of every pack of this seed and recipe."""
-    if not 0 <= index < LARGEST_PACK:
-        raise InputError(f"no pack has a task at index {index}; choose one from 0 to {LARGEST_PACK - 1:,}")
-    recipe = recipe or Recipe.read()
-    # Only a task of the same generator can have taken its first draw.
-    alike = [earlier for earlier in range(index + 1) if recipe.at(earlier)[1] is recipe.at(index)[1]]
-    *_, item = _items(seed, alike, recipe)
-    return item
 
 
 def _numbers(level: int | str | None) -> Sequence[int]:
@@ -107,7 +95,7 @@ def _numbers(level: int | str | None) -> Sequence[int]:
 def _chosen(family: str | None) -> dict[str, tuple[Generator, ...]]:
     """The generators named, by their family or their own name, in a fixed order."""
     if family is None:
-        return {name: each.generators for name, each in FAMILIES.items() if each.by_default}
+        return {name: each.generators for name, each in FAMILIES.items()}
     names = {name.strip().lower() for name in family.split(",")}
     singles = [generator.__name__ for each in FAMILIES.values() for generator in each.generators]
     if "lab" in names:
@@ -124,9 +112,9 @@ def _chosen(family: str | None) -> dict[str, tuple[Generator, ...]]:
     return {name: generators for name, generators in chosen.items() if generators}
 
 
-def _items(seed: int, indexes: Sequence[int], recipe: Recipe) -> Iterator[Item]:
+def _items(seed: int, size: int, recipe: Recipe) -> Iterator[Item]:
     prompts = set[str]()
-    for index in indexes:
+    for index in range(size):
         family, generator, level = recipe.at(index)
         draws = (generator(Dice(seed, index, VERSION, level.number, attempt), level) for attempt in range(_MOST_DRAWS))
         problem = next((problem for problem in draws if problem and problem.prompt not in prompts), None)

@@ -10,7 +10,7 @@ from collections import Counter
 import pytest
 from jsonschema import Draft202012Validator
 
-from ipm.authoring.generators import LARGEST_PACK, VERSION, Recipe, generate_item, generate_pack
+from ipm.authoring.generators import LARGEST_PACK, VERSION, Recipe, generate_pack
 from ipm.authoring.generators.dice import Dice
 from ipm.authoring.generators.level import LEVELS, Level
 from ipm.authoring.selftest import run_selftest
@@ -127,9 +127,8 @@ def test_a_level_that_runs_out_of_tasks_says_so(monkeypatch):
         generate_pack(1, 5000, Recipe.read(1, "remainders"))
 
 
-def test_a_task_is_rebuilt_from_its_seed_and_index():
+def test_a_larger_pack_starts_with_the_smaller_one():
     assert generate_pack(7, 10).items == sample()[:10]
-    assert [generate_item(7, index) for index in (0, 44, 100, 149)] == [sample()[i] for i in (0, 44, 100, 149)]
 
 
 def test_a_repeated_prompt_is_drawn_again():
