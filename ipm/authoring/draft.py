@@ -7,7 +7,7 @@ from typing import Any
 
 from ipm.core.scorer import AnswerKey
 from ipm.files import hash_value
-from ipm.tasks.task import Task, TaskEnvironment
+from ipm.tasks.task import JsonContract, Task, TaskEnvironment
 
 
 @dataclass(frozen=True)
@@ -16,6 +16,12 @@ class Item:
     key: AnswerKey
     notes: dict[str, str] = field(default_factory=dict)  # private
     hidden: Any = None  # the JSON value that the task's environment is built from
+
+
+def object_contract(properties: dict[str, Any], unordered: tuple[str, ...] = ()) -> JsonContract:
+    """Asks for one JSON object with all of these fields, and no others."""
+    schema = {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
+    return JsonContract(schema=schema, unordered=unordered)
 
 
 def with_environment(item: Item, name: str, hidden: Any, setup: dict[str, Any]) -> Item:

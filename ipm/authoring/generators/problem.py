@@ -6,6 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from ipm.authoring.draft import object_contract
 from ipm.authoring.generators.dice import Dice
 from ipm.authoring.generators.level import Level
 from ipm.scoring.references import CodeKey, Constraint, ConstraintsKey, Expected, FieldsKey, HiddenTest
@@ -61,14 +62,9 @@ def table(rows: Iterable[Iterable[object]]) -> str:
     return "\n".join(" ".join(map(str, row)) for row in rows)
 
 
-def _contract(fields: dict[str, dict[str, Any]]) -> JsonContract:
-    schema = {"type": "object", "properties": fields, "required": list(fields), "additionalProperties": False}
-    return JsonContract.model_validate({"schema": schema})
-
-
 def math_problem(prompt: str, /, **answers: int) -> Problem:
     key = FieldsKey(fields={name: Expected(value=value) for name, value in answers.items()})
-    return Problem(prompt, _contract(dict.fromkeys(answers, INTEGER)), key, "The share of exactly right fields.")
+    return Problem(prompt, object_contract(dict.fromkeys(answers, INTEGER)), key, "The share of exactly right fields.")
 
 
 def constraint_problem(
@@ -83,7 +79,7 @@ def constraint_problem(
     constraints = [Constraint(name=f"rule {n}", rule=rule.check, fatal=rule.fatal) for n, rule in enumerate(rules, 1)]
     return Problem(
         f"{setting}\n\nMeet all of these rules:\n{sentences}",
-        _contract({field: schema}),
+        object_contract({field: schema}),
         ConstraintsKey(constraints=tuple(constraints), solution={field: solution}),
         f"The share of the {len(rules)} rules that the answer meets, or 0 if it breaks a required one.",
     )

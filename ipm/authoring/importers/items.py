@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import Any
 
 from ipm.answers.shapes import KINDS
-from ipm.authoring.draft import Item
+from ipm.authoring.draft import Item, object_contract
 from ipm.authoring.importers.rows import BadRow, Row, Rows, quoted
 from ipm.scoring.references import CodeKey, Expected, FieldsKey
 from ipm.tasks.suite import CANARY_PREFIX
@@ -74,13 +74,7 @@ def fields_item(
 
 @lru_cache(maxsize=256)
 def _contract(types: tuple[tuple[str, tuple[str, ...]], ...], unordered: tuple[str, ...]) -> JsonContract:
-    schema = {
-        "type": "object",
-        "properties": {name: _typed(kinds) for name, kinds in types},
-        "required": [name for name, _ in types],
-        "additionalProperties": False,
-    }
-    return JsonContract(schema=schema, unordered=unordered)
+    return object_contract({name: _typed(kinds) for name, kinds in types}, unordered)
 
 
 def _typed(kinds: tuple[str, ...]) -> dict[str, Any]:

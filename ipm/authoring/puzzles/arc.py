@@ -3,13 +3,13 @@
 from pathlib import Path
 from typing import Any
 
-from ipm.authoring.draft import Item, PackDraft
+from ipm.authoring.draft import Item, PackDraft, object_contract
 from ipm.authoring.importers.options import ImportOptions
 from ipm.authoring.puzzles.pictures import GRID_COLOURS, draw_grid
 from ipm.authoring.puzzles.release import Release
 from ipm.errors import InputError
 from ipm.scoring.references import Expected, FieldsKey
-from ipm.tasks.task import Exhibit, JsonContract, Task
+from ipm.tasks.task import Exhibit, Task
 
 Rows = list[list[int]]
 
@@ -24,14 +24,7 @@ PROMPT = (
     + "."
 )
 _CELL = {"type": "integer", "minimum": 0, "maximum": 9}
-_CONTRACT = JsonContract(
-    schema={
-        "type": "object",
-        "properties": {"output": {"type": "array", "items": {"type": "array", "items": _CELL}}},
-        "required": ["output"],
-        "additionalProperties": False,
-    }
-)
+_CONTRACT = object_contract({"output": {"type": "array", "items": {"type": "array", "items": _CELL}}})
 _SPLITS = ("training", "evaluation", "test")
 
 

@@ -4,20 +4,13 @@ from collections.abc import Sequence
 from itertools import zip_longest
 from typing import TypeVar
 
+from ipm.authoring.draft import object_contract
 from ipm.scoring.references import Expected, FieldsKey
-from ipm.tasks.task import JsonContract
 
 T = TypeVar("T")
 
 QUALITY = "1 if the answer, yes or no, is right, else 0."
-CONTRACT = JsonContract(
-    schema={
-        "type": "object",
-        "properties": {"answer": {"type": "string", "enum": ["yes", "no"]}},
-        "required": ["answer"],
-        "additionalProperties": False,
-    }
-)
+CONTRACT = object_contract({"answer": {"type": "string", "enum": ["yes", "no"]}})
 
 
 def key_for(member: bool) -> FieldsKey:

@@ -9,14 +9,14 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from ipm.authoring.draft import Item, PackDraft
+from ipm.authoring.draft import Item, PackDraft, object_contract
 from ipm.authoring.importers.options import ImportOptions
 from ipm.authoring.puzzles.pgm_files import Drawn, Sample
 from ipm.authoring.puzzles.pictures import SpooledImages, draw_choices, draw_matrix
 from ipm.authoring.puzzles.raven_files import CHOICES, CONTEXT, read_array
 from ipm.errors import InputError
 from ipm.scoring.references import Expected, FieldsKey
-from ipm.tasks.task import Exhibit, JsonContract, Task
+from ipm.tasks.task import Exhibit, Task
 from ipm.text import listed
 
 DEFAULT_SAMPLE = 1000
@@ -27,14 +27,7 @@ PROMPT = (
     "progression; or the third panel is the XOR, the OR or the AND of the first two; or the same three values appear "
     "in some order. Whatever follows no rule is a distraction."
 )
-CONTRACT = JsonContract(
-    schema={
-        "type": "object",
-        "properties": {"choice": {"type": "integer", "minimum": 1, "maximum": CHOICES}},
-        "required": ["choice"],
-        "additionalProperties": False,
-    }
-)
+CONTRACT = object_contract({"choice": {"type": "integer", "minimum": 1, "maximum": CHOICES}})
 _SIDE = 160
 _RELATIONS = ("progression", "XOR", "OR", "AND", "consistent_union")  # the last five columns of meta_matrix
 
