@@ -4,7 +4,7 @@ import json
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cache
-from importlib import import_module
+from pkgutil import resolve_name
 from typing import Any, NamedTuple
 
 from ipm.answers.conformance import fits_schema, is_plain_value
@@ -92,8 +92,7 @@ def read_free_text(contract: TextContract, text: str, cut_off: bool) -> Reading 
 @cache
 def _text_reader(form: str) -> TextReader:
     if form in _TEXT_READERS:
-        module, _, name = _TEXT_READERS[form].partition(":")
-        reader: TextReader = getattr(import_module(module), name)
+        reader: TextReader = resolve_name(_TEXT_READERS[form])
         return reader
 
     def by_its_scorer(contract: TextContract, text: str, cut_off: bool) -> Reading | None:

@@ -1,7 +1,7 @@
 """One file a scorer. A package adds its own through the entry-point group `ipm.scorers`."""
 
 from functools import cache
-from importlib import import_module
+from pkgutil import resolve_name
 from typing import Any
 
 from ipm.answers.outside import installed_scorer
@@ -35,8 +35,7 @@ def name_of(kind: str) -> str:
 def scorer_named(kind: str) -> Scorer[Any]:
     if kind not in BUILT_IN:
         return installed_scorer(kind, {*map(name_of, BUILT_IN)} - {"own", "lab"})
-    module, _, name = BUILT_IN[kind].partition(":")
-    scorer: Scorer[Any] = getattr(import_module(module), name)()
+    scorer: Scorer[Any] = resolve_name(BUILT_IN[kind])()
     return scorer
 
 
