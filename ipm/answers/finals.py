@@ -11,6 +11,7 @@ from ipm.answers.fields import are_joined
 from ipm.answers.languages import ANSWER_IS, ANSWER_WORDS
 from ipm.answers.literals import QUOTES, Broken, parse_literal
 from ipm.answers.mentions import UNUSABLE, Unusable, has_second_thoughts, is_illustration, is_supposed, words_before
+from ipm.answers.scanning import closing_brace, skip
 from ipm.answers.stars import less_closing_star
 
 MOST_CHARACTERS = 4000  # of one answer
@@ -40,7 +41,6 @@ _MARKER = re.compile(
     """,
     re.VERBOSE | re.IGNORECASE | re.MULTILINE,
 )
-_BRACE = re.compile(r"\\.|[{}]", re.DOTALL)
 _GAP = re.compile(r"(?:\s|[*_]++(?=\s)|```\w*+|(?:\\\[|\$\$)(?=[ \r]*+\n))*+")
 _BARE_JSON_VALUE = re.compile(r"[^,}\n]{0,200}+")
 _GIVING_UP = re.compile(r"[\s(*]*+(?:none of|neither|n/a\b|unknown|unclear|(?:I )?(?:cannot|can't|do not|don't))", re.I)
@@ -100,18 +100,15 @@ def stated_places(text: str) -> Iterator[Stated]:
         elif marker.lastgroup == "json":
             yield _in_json(text, marker)
         else:
-            gap = _GAP.match(text, marker.end())
-            assert gap
-            line = _first_line(text[gap.end() : gap.end() + MOST_CHARACTERS])
-            end = gap.end() + len(line)
+            start = skip(_GAP, text, marker.end())
+            line = _first_line(text[start : start + MOST_CHARACTERS])
+            end = start + len(line)
             if following and following.start() < end:
-                line = re.sub(
-                    r"(?:[ ,]|\b(?:or|and|the)\b){1,12}$", "", text[gap.end() : following.start()], flags=re.I
-                )
-                end = gap.end() + len(line)
+                line = re.sub(r"(?:[ ,]|\b(?:or|and|the)\b){1,12}$", "", text[start : following.start()], flags=re.I)
+                end = start + len(line)
                 if not line.strip("$\\([{ "):
                     continue  # it only hands over to the next place
-            line = less_closing_star(words_before(text, gap.end()), line)
+            line = less_closing_star(words_before(text, start), line)
             kind: Literal["label", "sentence"] = "label" if marker.lastgroup == "label" else "sentence"
             yield Stated(kind, marker.start(), end, line.strip() or None, corrects=marker.lastgroup == "correction")
 
@@ -130,23 +127,20 @@ def _first_line(text: str) -> str:
 
 
 def _boxed(text: str, marker: re.Match[str]) -> Stated:
-    depth = 1
-    for brace in _BRACE.finditer(text, marker.end(), marker.end() + MOST_CHARACTERS):
-        depth += (brace[0] == "{") - (brace[0] == "}")
-        if depth == 0:
-            return Stated("box", marker.start(), brace.end(), text[marker.end() : brace.start()].strip())
-    return Stated("box", marker.start(), len(text), None)
+    close = closing_brace(text, marker.end(), marker.end() + MOST_CHARACTERS)
+    if close is None:
+        return Stated("box", marker.start(), len(text), None)
+    return Stated("box", marker.start(), close + 1, text[marker.end() : close].strip())
 
 
 def _in_json(text: str, marker: re.Match[str]) -> Stated:
     rest = text[marker.end() : marker.end() + MOST_CHARACTERS]
     start = marker.start() - text.endswith("{", 0, marker.start())
     if not rest or rest[0] not in QUOTES + "[":
-        bare = _BARE_JSON_VALUE.match(rest)
-        assert bare
-        closed = rest[bare.end() :].lstrip()[:1] in (",", "}")
-        words = bare[0].strip() if closed and bare[0].strip() != "null" else None
-        return Stated("json", start, marker.end() + bare.end() + 1, words, words or "")
+        bare = rest[: skip(_BARE_JSON_VALUE, rest, 0)]
+        closed = rest[len(bare) :].lstrip()[:1] in (",", "}")
+        words = bare.strip() if closed and bare.strip() != "null" else None
+        return Stated("json", start, marker.end() + len(bare) + 1, words, words or "")
     try:
         raw, length = parse_literal(rest, 0)
     except Broken:

@@ -5,6 +5,8 @@ import re
 from dataclasses import dataclass
 from typing import TypeAlias
 
+from ipm.answers.scanning import skip
+
 MOST_DEPTH = 64
 
 
@@ -84,14 +86,14 @@ def _value(text: str, at: int, depth: int, word: re.Pattern[str]) -> tuple[Raw, 
 
 def _object(text: str, at: int, depth: int) -> tuple[Pairs, int]:
     entries: list[tuple[str, Raw]] = []
-    at = _skip(text, at + 1)
+    at = skip(_GAP, text, at + 1)
     while not text.startswith("}", at):
         key, at = _key(text, at)
         value, end = _value(text, at, depth + 1, _WORD_IN_OBJECT)
         entries.append((key, value))
-        at = _skip(text, end)
+        at = skip(_GAP, text, end)
         if text.startswith(",", at):
-            at = _skip(text, at + 1)
+            at = skip(_GAP, text, at + 1)
         elif not text.startswith("}", at) and not (text.startswith('"', at) and "\n" in text[end:at]):
             raise Broken(at)
     return Pairs(entries), at + 1
@@ -105,42 +107,35 @@ def _key(text: str, at: int) -> tuple[str, int]:
         key, at = match[0].rstrip(), match.end()
     else:
         raise Broken(at)
-    at = _skip(text, at)
+    at = skip(_GAP, text, at)
     if not text.startswith(":", at):
         raise Broken(at)
-    return key, _skip(text, at + 1)
+    return key, skip(_GAP, text, at + 1)
 
 
 def _list(text: str, at: int, depth: int) -> tuple[list[Raw], int]:
     closer = "]" if text[at] == "[" else ")"
     items: list[Raw] = []
-    at = _skip(text, at + 1)
+    at = skip(_GAP, text, at + 1)
     while not text.startswith(closer, at):
         item, at = _value(text, at, depth + 1, _WORD_IN_LIST)
         items.append(item)
-        at = _skip(text, at)
+        at = skip(_GAP, text, at)
         if text.startswith(",", at):
-            at = _skip(text, at + 1)
+            at = skip(_GAP, text, at + 1)
         elif not text.startswith(closer, at):
             raise Broken(at)
     return items, at + 1
 
 
 def _string(text: str, at: int) -> tuple[str, int]:
-    body = _STRING_BODIES[text[at]].match(text, at + 1)
-    assert body
-    if text[body.end() : body.end() + 1] in ("", "\\"):
+    end = skip(_STRING_BODIES[text[at]], text, at + 1)
+    if text[end : end + 1] in ("", "\\"):
         raise Broken(len(text))
-    return _ESCAPE.sub(_unescaped, body[0]), body.end() + 1
+    return _ESCAPE.sub(_unescaped, text[at + 1 : end]), end + 1
 
 
 def _unescaped(escape: re.Match[str]) -> str:
     if len(escape[0]) > 2:
         return bytes.fromhex(escape[0].replace("\\u", "")).decode("utf-16-be", "surrogatepass")
     return _ESCAPED.get(escape[0][1], escape[0])
-
-
-def _skip(text: str, at: int) -> int:
-    gap = _GAP.match(text, at)
-    assert gap
-    return gap.end()

@@ -14,6 +14,7 @@ from ipm.answers.mentions import MOST_MENTIONS, UNUSABLE, Mention, words_before
 from ipm.answers.numbers import exact_value, plain_number
 from ipm.answers.phrases import Phrase, read_phrase
 from ipm.answers.quantities import offers_another, undecorated, whole_number
+from ipm.answers.scanning import FENCE_LINE, closing_brace, skip
 from ipm.answers.shapes import Shape, folded
 from ipm.answers.stars import less_closing_star
 from ipm.answers.verdicts import opening_verdict, unmarked_verdict
@@ -35,14 +36,12 @@ _GENERAL_MARKERS = rf"""
     )
   | (?P<letter>^[ *]*+(?-i:A)[*]*+:)
 """
-_BRACE = re.compile(r"\\.|[{}]", re.DOTALL)
 _SENTENCE_END = re.compile(r"[.!](?=[* ]++[A-Z])")
 _GAP = re.compile(r"(?:[\s*_:$]|```\w*+|\\\[)*+")
 _HANDS_OVER = re.compile(r"[\s*$:`(]*+(?:\\[(\[]|json\s)?[\s$]*+(?:\\boxed|\\?\{|<answer>)", re.IGNORECASE)
 _NUMBERED = re.compile(r"\d++[.):][ ]++[*A-Za-z]|\d++(?:\.\d++)?[ ]++[A-Z][a-z]")
 _OPERATOR_BEFORE = re.compile(r"(?:[+×÷^/·]|\\times|\\cdot|[\w)][ ]?[-\u2212]|[\w)][ ]\*|\w\*)[ ]*+\\?\Z")
 _ALTERNATIVE_BEFORE = re.compile(r"(?:\d|\beither \S++)[$*,]*+ or [$*\\(]*+\Z", re.IGNORECASE)
-_FENCE_LINE = re.compile(r"^[ \t]*+```\w*+[ \t\r]*+$", re.MULTILINE)
 _BULLET = re.compile(r"[-*•][ ]|\d++[.)][ ]")
 
 
@@ -110,14 +109,13 @@ def _phrased(shape: Shape, text: str, marker: _Marker, limit: int, text_end: int
     field, kind = shape.properties[marker.field], marker.kind
     if kind == "pair" and _OPERATOR_BEFORE.search(text[max(0, marker.start - 12) : marker.start]):
         return None  # hens + goats = 20
-    gap = _GAP.match(text, marker.end)
-    assert gap
-    if gap.end() >= text_end:
+    after_gap = skip(_GAP, text, marker.end)
+    if after_gap >= text_end:
         return _unusable(shape, marker.start, len(text))
-    if text[gap.end()] == LITERAL or (kind != "pair" and _HANDS_OVER.match(text, marker.end)):
+    if text[after_gap] == LITERAL or (kind != "pair" and _HANDS_OVER.match(text, marker.end)):
         return None
-    on_next_line = "\n" in gap[0]
-    start = gap.end() if on_next_line else marker.end
+    on_next_line = "\n" in text[marker.end : after_gap]
+    start = after_gap if on_next_line else marker.end
     line = text[start:limit].partition("\n")[0]
     words = _less_joint(line) if start + len(line) == limit < len(text) else line
     words = words.partition("</answer>")[0]
@@ -175,29 +173,25 @@ def _bulleted(marker: _Marker, field: Shape, text: str, start: int, limit: int) 
 
 def _boxed(shape: Shape, text: str, marker: _Marker, limit: int) -> Mention | None:
     field = shape.properties[marker.field]
-    depth = 1
-    for brace in _BRACE.finditer(text, marker.end, limit):
-        depth += (brace[0] == "{") - (brace[0] == "}")
-        if depth == 0:
-            break
-    else:
+    close = closing_brace(text, marker.end, limit)
+    if close is None:
         return _unusable(shape, marker.start, limit + 1)  # a marker inside the box comes later, and wins
-    content = text[marker.end : brace.start()]
+    content, end = text[marker.end : close], close + 1
     if not content.strip() or LITERAL in content:
         return None
     phrase = read_phrase(content.replace("\n", " "), field) or Phrase(UNUSABLE)
     number = exact_value(phrase.value)
-    after = undecorated(text[brace.end() : min(limit, brace.end() + 200)]).lstrip("$")
+    after = undecorated(text[end : min(limit, end + 200)]).lstrip("$")
     hedged = number is not None and (
         offers_another(number, after) or _ALTERNATIVE_BEFORE.search(words_before(text, marker.start))
     )
-    return Mention(marker.start, brace.end(), {marker.field: UNUSABLE if hedged else phrase.value})
+    return Mention(marker.start, end, {marker.field: UNUSABLE if hedged else phrase.value})
 
 
 def _bare(shape: Shape, text: str) -> Iterator[Mention]:
     """A value that is the whole reply or, unless it is free text, the whole last line; else a bold number."""
     [(name, field)] = shape.properties.items()
-    lines = [line for line in map(str.strip, _FENCE_LINE.sub("", text).split("\n")) if line.strip("$\\[]")]
+    lines = [line for line in map(str.strip, FENCE_LINE.sub("", text).split("\n")) if line.strip("$\\[]")]
     if not lines or LITERAL in lines[-1] or len(lines[-1]) > MOST_PHRASE_CHARACTERS:
         return
     if field.kinds == {"string"} and not field.choices and (word := unmarked_verdict(text, lines)):

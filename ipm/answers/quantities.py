@@ -5,6 +5,7 @@ from fractions import Fraction
 
 from ipm.answers.languages import CHANGES_AFTER, CHANGES_BEFORE, plain_width
 from ipm.answers.numbers import match_number
+from ipm.answers.scanning import skip
 
 _WRAPPER = re.compile(r"\\(?:text(?:bf|it|rm|normal)?|math(?:rm|bf|it)|mbox|boxed|operatorname)[ ]?\{([^{}]*+)\}")
 _DECORATION = re.compile(
@@ -69,10 +70,10 @@ def whole_number(text: str, *, units: bool) -> Fraction | None:
     if not units:
         return None
     text = undecorated(text)
-    found = match_number(text, _skip(_OPENING, text, 0))
+    found = match_number(text, skip(_OPENING, text, 0))
     if not found:
         return None
-    rest = text[_skip(_CLOSING, text, found[1]) :]
+    rest = text[skip(_CLOSING, text, found[1]) :]
     return found[0] if _PLAIN_WORDS.fullmatch(rest) and _stands_alone(found[0], rest) else None
 
 
@@ -86,7 +87,7 @@ def leading_number(text: str) -> Fraction | None:
     None if there is none, or if what follows takes it back.
     """
     found = match_number(text, _value_start(text))
-    if found and _stands_alone(found[0], text[_skip(_CLOSING, text, found[1]) :]):
+    if found and _stands_alone(found[0], text[skip(_CLOSING, text, found[1]) :]):
         return found[0]
     return None
 
@@ -142,12 +143,12 @@ def _stands_alone(value: Fraction, rest: str) -> bool:
 
 
 def _value_start(text: str) -> int:
-    start = _skip(_OPENING, text, 0)
+    start = skip(_OPENING, text, 0)
     line_end = text.find("\n", start)
     while working := _WORKING.match(text, start, len(text) if line_end < 0 else line_end):
         if re.search(r"[,.]\s", working[0]):
             break
-        start = _skip(_OPENING, text, working.end())
+        start = skip(_OPENING, text, working.end())
     return start
 
 
@@ -155,9 +156,3 @@ def _unit(text: str, start: int) -> str:
     unit = _UNIT.match(text, start)
     word = unit[0].strip().lower().removesuffix("s") if unit else ""
     return "" if word in ("if", "unles", "depending", "but", "though", "instead") else word
-
-
-def _skip(pattern: re.Pattern[str], text: str, start: int) -> int:
-    match = pattern.match(text, start)
-    assert match
-    return match.end()

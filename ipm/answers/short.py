@@ -9,22 +9,22 @@ from ipm.answers.mentions import UNUSABLE
 from ipm.answers.phrases import read_phrase
 from ipm.answers.quantities import undecorated, whole_number
 from ipm.answers.reader import Reading
+from ipm.answers.scanning import FENCE_LINE
 from ipm.answers.shapes import Shape, folded
+from ipm.answers.values import PADDED
 from ipm.answers.verdicts import opening_verdict, unmarked_verdict
 from ipm.tasks.task import TextContract
 
 _TEXT = Shape({"type": "string"}, {})
 _ARTICLE = re.compile(r"(?:the|an?) (?=\w\w)")
-_FENCE_LINE = re.compile(r"^[ \t]*+```\w*+[ \t\r]*+$", re.MULTILINE)
 _LAST_WORDS = re.compile(r"(?:[.:]|= ?[\d.]++)[ \r]*+\n[ \r]*+\n((?:\S++ ){0,4}\S++)(?<![.!?])\Z")
-_PADDED = re.compile(r"0\d")
 
 
 def read_short(contract: TextContract, text: str, cut_off: bool) -> Reading | None:
     """The value holds the answer in two forms: without the remarks that follow it, and as it was written."""
     text = plain_width(text)
     wordings = last_answer(text, cut_off, _wordings)
-    whole = _FENCE_LINE.sub("", text).strip()
+    whole = FENCE_LINE.sub("", text).strip()
     if wordings is UNUSABLE or not whole or (wordings is None and cut_off):
         return None
     if not isinstance(wordings, tuple):
@@ -44,7 +44,7 @@ def bare_words(text: str) -> str:
 
 def canonical_words(text: str) -> str:
     words = bare_words(text)
-    number = None if len(words) > MOST_CHARACTERS or _PADDED.match(words) else whole_number(words, units=False)
+    number = None if len(words) > MOST_CHARACTERS or PADDED.match(words) else whole_number(words, units=False)
     return words if number is None else str(number)
 
 

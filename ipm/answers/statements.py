@@ -8,6 +8,8 @@ from collections import deque
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from ipm.answers.scanning import skip
+
 MOST_STATEMENT_CHARACTERS = 100_000  # Python's parser is not linear on everything
 MOST_STATEMENTS = 2000  # only this many are read, from the end, since a reply may repeat itself
 _MOST_ON_A_LINE = 50
@@ -79,7 +81,7 @@ def _unparsed_snippets(text: str) -> Iterator[Snippet]:
     while filled := _FILLED_LINE.search(text, at):
         at = filled.start()
         line_end = _line_end(text, at)
-        start = _after_indent(text, at)
+        start = skip(_INDENT, text, at)
         indent = text[at:start]
         if fence := _FENCE.match(text, at):
             block, foreign = block + 1, not _PYTHON.fullmatch(fence["language"])
@@ -119,7 +121,7 @@ def _suite_end(text: str, start: int, indent: int) -> int:
     decorating = text[start] == "@"
     at = end + 1
     while at < len(text) and text[end] == "\n":
-        start = _after_indent(text, at)
+        start = skip(_INDENT, text, at)
         if start == len(text) or text[start] in "#\n":
             at = _line_end(text, start) + 1
             continue
@@ -146,9 +148,3 @@ def _logical_line_end(text: str, start: int) -> int:
 def _line_end(text: str, at: int) -> int:
     end = text.find("\n", at)
     return len(text) if end < 0 else end
-
-
-def _after_indent(text: str, at: int) -> int:
-    indent = _INDENT.match(text, at)
-    assert indent
-    return indent.end()

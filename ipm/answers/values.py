@@ -13,7 +13,7 @@ from ipm.answers.shapes import Shape, folded
 _CONSTANTS = {"true": True, "false": False, "null": None, "none": None}
 TRUTHS = {"true": True, "false": False, "yes": True, "no": False}
 _SMALL_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
-_PADDED = re.compile(r"0\d")
+PADDED = re.compile(r"0\d")  # as in 007, which is a code and not a number
 
 
 def typed(raw: Raw, shape: Shape, depth: int = 0) -> Any:
@@ -75,7 +75,7 @@ def canonical(value: Any, shape: Shape | None = None, unordered: bool = False) -
     if isinstance(value, str):
         if shape and shape.choices.get(value) == value:
             return json.dumps(value)
-        number = None if (shape and shape.kinds) or _PADDED.match(value) else whole_number(value, units=False)
+        number = None if (shape and shape.kinds) or PADDED.match(value) else whole_number(value, units=False)
         return json.dumps(folded(value)) if number is None else str(number)
     number_value = exact_value(value)
     return json.dumps(value) if number_value is None else str(number_value)
@@ -91,7 +91,7 @@ def _from_text(text: str, shape: Shape, depth: int) -> Any:
     if "boolean" in kinds and "string" not in kinds and word in TRUTHS:
         return TRUTHS[word]
     wants_number = "number" in kinds and (bare or "string" not in kinds)
-    if wants_number or (bare and "string" not in kinds and not _PADDED.match(word)):
+    if wants_number or (bare and "string" not in kinds and not PADDED.match(word)):
         number = whole_number(text, units=wants_number)
         if number is not None and (plain := plain_number(number)) is not None:
             return plain
