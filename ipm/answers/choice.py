@@ -4,9 +4,9 @@ import re
 from functools import lru_cache
 
 from ipm.answers.bold import standing_bold
-from ipm.answers.finals import MOST_CHARACTERS, Found, Stated, last_answer, less_label
+from ipm.answers.finals import MOST_CHARACTERS, Stated, last_answer, less_label
 from ipm.answers.languages import CHANGES_BEFORE, plain_width
-from ipm.answers.mentions import UNUSABLE, Unusable, words_before
+from ipm.answers.mentions import UNUSABLE, Found, Unusable, words_before
 from ipm.answers.quantities import undecorated, whole_number
 from ipm.answers.reader import Reading
 from ipm.answers.short import bare_words

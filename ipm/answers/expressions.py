@@ -5,9 +5,9 @@ from fractions import Fraction
 
 from ipm.answers.bold import bold_number
 from ipm.answers.fields import are_joined
-from ipm.answers.finals import MOST_CHARACTERS, Found, Stated, last_answer, less_label, stated_places
+from ipm.answers.finals import MOST_CHARACTERS, Stated, last_answer, less_label, stated_places
 from ipm.answers.languages import plain_width
-from ipm.answers.mentions import UNUSABLE
+from ipm.answers.mentions import UNUSABLE, Found
 from ipm.answers.quantities import whole_number
 from ipm.answers.reader import Reading
 from ipm.tasks.task import TextContract

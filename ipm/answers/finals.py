@@ -5,12 +5,19 @@ import re
 from collections import deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
-from typing import Literal, NamedTuple
+from typing import Literal
 
 from ipm.answers.fields import are_joined
 from ipm.answers.languages import ANSWER_IS, ANSWER_WORDS
 from ipm.answers.literals import QUOTES, Broken, parse_literal
-from ipm.answers.mentions import UNUSABLE, Unusable, has_second_thoughts, is_illustration, is_supposed, words_before
+from ipm.answers.mentions import (
+    UNUSABLE,
+    Found,
+    has_second_thoughts,
+    is_illustration,
+    is_supposed,
+    words_before,
+)
 from ipm.answers.scanning import closing_brace, skip
 from ipm.answers.stars import less_closing_star
 
@@ -58,12 +65,7 @@ class Stated:
     corrects: bool = False  # it takes back what came before, and so is no rival to it
 
 
-class Found(NamedTuple):
-    value: object
-    weak: bool = False  # it may be a remark, so it counts only where nothing else does
-
-
-def last_answer(text: str, cut_off: bool, interpret: Callable[[Stated], Found | None]) -> object | Unusable | None:
+def last_answer(text: str, cut_off: bool, interpret: Callable[[Stated], Found | None]) -> object:
     """The value at the last place that gives one. None if no place does, and UNUSABLE for a hedge or a draft."""
     weak = None
     places = [place for place in stated_places(text) if not is_supposed(text, place.start)]

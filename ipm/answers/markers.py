@@ -10,9 +10,9 @@ from itertools import zip_longest
 from ipm.answers.bold import bold_number
 from ipm.answers.languages import ANSWER_IS, ANSWER_WORDS
 from ipm.answers.literals import QUOTES
-from ipm.answers.mentions import MOST_MENTIONS, UNUSABLE, Mention, words_before
+from ipm.answers.mentions import MOST_MENTIONS, UNUSABLE, Found, Mention, words_before
 from ipm.answers.numbers import exact_value, plain_number
-from ipm.answers.phrases import Phrase, read_phrase
+from ipm.answers.phrases import read_phrase
 from ipm.answers.quantities import offers_another, undecorated, whole_number
 from ipm.answers.scanning import FENCE_LINE, closing_brace, skip
 from ipm.answers.shapes import Shape, folded
@@ -131,7 +131,7 @@ def _phrased(shape: Shape, text: str, marker: _Marker, limit: int, text_end: int
         gave_up = is_final and is_last_line and LITERAL not in words
         return _unusable(shape, marker.start, start + len(words)) if gave_up else None
     if kind != "pair" and isinstance(phrase.value, str) and not field.choices and (word := opening_verdict(words)):
-        phrase = Phrase(word, weak=phrase.weak and folded(phrase.value) == folded(word))
+        phrase = Found(word, weak=phrase.weak and folded(phrase.value) == folded(word))
     sentence_end = _SENTENCE_END.search(words)
     end = start + (sentence_end.start() if sentence_end else len(words))
     if kind == "pair":
@@ -179,7 +179,7 @@ def _boxed(shape: Shape, text: str, marker: _Marker, limit: int) -> Mention | No
     content, end = text[marker.end : close], close + 1
     if not content.strip() or LITERAL in content:
         return None
-    phrase = read_phrase(content.replace("\n", " "), field) or Phrase(UNUSABLE)
+    phrase = read_phrase(content.replace("\n", " "), field) or Found(UNUSABLE)
     number = exact_value(phrase.value)
     after = undecorated(text[end : min(limit, end + 200)]).lstrip("$")
     hedged = number is not None and (
@@ -206,7 +206,7 @@ def _bare(shape: Shape, text: str) -> Iterator[Mention]:
         yield Mention(len(text), len(text), {name: plain_number(bold)}, "bare", weak=True)
 
 
-def _bare_value(line: str, field: Shape, alone: bool) -> Phrase | None:
+def _bare_value(line: str, field: Shape, alone: bool) -> Found | None:
     if "string" not in field.kinds and "number" in field.kinds:
         return read_phrase(line, field) if whole_number(line, units=alone or line[-1] in "$*%.)]") is not None else None
     if field.choices or field.kinds == {"boolean"}:

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 from enum import Enum
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 
 class Unusable(Enum):
@@ -14,6 +14,11 @@ class Unusable(Enum):
 
 UNUSABLE = Unusable.VALUE
 MOST_MENTIONS = 2000  # only the last answer counts, so only this many are read from the end
+
+
+class Found(NamedTuple):
+    value: Any
+    weak: bool = False  # it may be a remark, so it counts only where nothing else does
 
 
 @dataclass(slots=True)

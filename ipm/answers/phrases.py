@@ -1,11 +1,10 @@
 """Reading one field's value from the words that follow a marker such as `Answer:`."""
 
 import re
-from dataclasses import dataclass
 from typing import Any
 
 from ipm.answers.literals import QUOTES, Broken, Raw, Word, parse_literal
-from ipm.answers.mentions import UNUSABLE
+from ipm.answers.mentions import UNUSABLE, Found
 from ipm.answers.numbers import plain_number
 from ipm.answers.quantities import leading_number, only_number, starts_with_number, undecorated, whole_number
 from ipm.answers.shapes import Shape, folded
@@ -52,13 +51,7 @@ _ITEM_SEPARATOR = re.compile(r",\s*+(?:and )?|;\s*+| and ")
 _MOST_WORDS = 5  # a longer unquoted phrase is more likely a remark than a value
 
 
-@dataclass(frozen=True, slots=True)
-class Phrase:
-    value: Any
-    weak: bool = False
-
-
-def read_phrase(text: str, shape: Shape, *, labelled: bool = False) -> Phrase | None:
+def read_phrase(text: str, shape: Shape, *, labelled: bool = False) -> Found | None:
     """None where the words give no value.
 
     `labelled` says that they follow a label such as `Answer:`, so the only number in a plain sentence is taken too.
@@ -68,7 +61,7 @@ def read_phrase(text: str, shape: Shape, *, labelled: bool = False) -> Phrase | 
     if not plain.strip(_TRIM):
         return None
     if "null" in kinds and plain.strip(_TRIM + ".").lower() in ("null", "none"):
-        return Phrase(None)
+        return Found(None)
     if "string" not in kinds and kinds & {"array", "object"}:
         return _collection(plain, shape)
     if "string" not in kinds and "boolean" in kinds:
@@ -80,34 +73,34 @@ def read_phrase(text: str, shape: Shape, *, labelled: bool = False) -> Phrase | 
     return _text(text, plain, shape, labelled)
 
 
-def _number(text: str, labelled: bool) -> Phrase | None:
+def _number(text: str, labelled: bool) -> Found | None:
     number = leading_number(text)
     if number is None and (starts_with_number(text) or _VAGUE.match(text.lstrip(_TRIM))):
-        return Phrase(UNUSABLE)
+        return Found(UNUSABLE)
     if number is None and labelled and not _QUALIFIED.search(text):
         number = only_number(text)
     if number is None:
         return None
     plain = plain_number(number)
-    return Phrase(UNUSABLE if plain is None else plain)
+    return Found(UNUSABLE if plain is None else plain)
 
 
-def _choice(text: str, choices: dict[str, Any]) -> Phrase | None:
+def _choice(text: str, choices: dict[str, Any]) -> Found | None:
     whole = text.strip(_TRIM + ".!" + QUOTES)
     if whole in choices or folded(whole) in choices:
-        return Phrase(choices.get(whole, choices.get(folded(whole))))
+        return Found(choices.get(whole, choices.get(folded(whole))))
     start = _CHOICE_START.match(text.lstrip(_TRIM))
     if not start or folded(start[1]) not in choices:
         return None
     value, rest = choices.get(start[1], choices[folded(start[1])]), start["rest"]
     rival = _RIVAL.match(rest)
     if rival and choices.get(folded(rival[1] or rival[2]), value) != value:
-        return Phrase(UNUSABLE)
+        return Found(UNUSABLE)
     bracketed = start.start("rest") > start.end(1)
-    return Phrase(value) if bracketed or _AFTER_CHOICE.match(rest) else None
+    return Found(value) if bracketed or _AFTER_CHOICE.match(rest) else None
 
 
-def _text(written: str, plain: str, shape: Shape, labelled: bool) -> Phrase | None:
+def _text(written: str, plain: str, shape: Shape, labelled: bool) -> Found | None:
     if shape.choices and (choice := _choice(plain, shape.choices)):
         return choice
     start = written.lstrip(" \t*")
@@ -117,10 +110,10 @@ def _text(written: str, plain: str, shape: Shape, labelled: bool) -> Phrase | No
             return literal
     marked = _SET_OFF.match(written)
     if marked and _HEDGED.match(written, marked.end()):
-        return Phrase(UNUSABLE)
+        return Found(UNUSABLE)
     words = (marked[1] or marked[2]) if marked else _COMMENTARY.split(plain, maxsplit=1)[0]
     if not marked and _OR_NEXT.match(plain, len(words)):
-        return Phrase(UNUSABLE)
+        return Found(UNUSABLE)
     if words.count("}") > words.count("{") and any(map(str.isalnum, words)):  # the marker was inside a box
         words = words.rstrip("$. ").removesuffix("}").lstrip("} ")
     words = words.strip(" \t\r*").rstrip(",;!")
@@ -132,16 +125,16 @@ def _text(written: str, plain: str, shape: Shape, labelled: bool) -> Phrase | No
         return None
     words = own_stars(words, (marked[1] or marked[2]) if marked else plain)
     if _TWO_OPTIONS.fullmatch(words):
-        return Phrase(UNUSABLE)
+        return Found(UNUSABLE)
     if option := _OPTION.fullmatch(words):
         words = option[1] or option[2]
     value = typed(Word(_FRACTION.sub(r"\1/\2", words)), shape)
     if shape.choices and value not in shape.choices:
         return None
-    return Phrase(value, weak=len(words.split()) > _MOST_WORDS or bool(not labelled and _REMARK.match(words)))
+    return Found(value, weak=len(words.split()) > _MOST_WORDS or bool(not labelled and _REMARK.match(words)))
 
 
-def _collection(text: str, shape: Shape) -> Phrase | None:
+def _collection(text: str, shape: Shape) -> Found | None:
     text = text.lstrip(_TRIM)
     if text[0] in "[({" and (literal := _literal(text, shape)):
         return literal
@@ -151,15 +144,15 @@ def _collection(text: str, shape: Shape) -> Phrase | None:
     words = [word.strip(_TRIM + QUOTES) for word in _ITEM_SEPARATOR.split(listed.strip("{}"))]
     items: list[Raw] = [Word(word) for word in words]
     if all(whole_number(word, units=False) is not None for word in words):
-        return Phrase(typed(items, shape))
+        return Found(typed(items, shape))
     if "number" in shape.items.kinds or len(words) < 2 or any(len(word.split()) > 3 for word in words):
         return None
-    return Phrase(typed(items, shape), weak=True)
+    return Found(typed(items, shape), weak=True)
 
 
-def _literal(text: str, shape: Shape) -> Phrase | None:
+def _literal(text: str, shape: Shape) -> Found | None:
     try:
         raw, end = parse_literal(text, 0)
     except Broken:
         return None
-    return Phrase(UNUSABLE if _HEDGED.match(text, end) else typed(raw, shape))
+    return Found(UNUSABLE if _HEDGED.match(text, end) else typed(raw, shape))

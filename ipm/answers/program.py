@@ -4,7 +4,6 @@ import ast
 import hashlib
 import re
 import textwrap
-from dataclasses import dataclass
 from functools import lru_cache
 
 from ipm.answers.dependencies import Statement, needed_statements
@@ -25,13 +24,8 @@ _TYPING_NAME = re.compile(r"(?:[:,\[]|->) ?(Any|Callable|Dict|Iterable|List|Opti
 _SIGNATURE_IN_PROSE = re.compile(r"\)[ ]++[a-z]")
 
 
-@dataclass(frozen=True, slots=True)
-class Program:
-    source: str
-    canonical: str
-
-
-def read_program(contract: CodeContract, text: str, cut_off: bool) -> Program | None:
+def read_program(contract: CodeContract, text: str, cut_off: bool) -> tuple[str, str] | None:
+    """The source that runs, and its canonical form."""
     text = text.replace("\r\n", "\n").replace("\r", "\n")
     if _QUOTED_FENCE.search(text):
         text = _QUOTE_MARK.sub("", text)
@@ -50,7 +44,7 @@ def read_program(contract: CodeContract, text: str, cut_off: bool) -> Program | 
     nodes = [statement.node for statement in kept if statement.node]
     if len(nodes) < len(kept) or (cut_off and any(_runs_to_the_end(each, text) for each in kept)):
         return None
-    return Program("\n".join(_with_typing(kept)) + "\n", _digest(nodes))
+    return "\n".join(_with_typing(kept)) + "\n", _digest(nodes)
 
 
 def _with_typing(kept: list[Statement]) -> list[str]:

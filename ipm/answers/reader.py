@@ -74,7 +74,7 @@ def read_answer(contract: Contract, text: str, *, cut_off: bool = False, plain: 
         return Answer(fields or None, canonical, visible, obeys)
     if isinstance(contract, CodeContract):
         if program := read_program(contract, visible, cut_off):
-            return Answer(program.source, program.canonical, visible, lambda: is_plain_source(contract, reply))
+            return Answer(*program, visible, lambda: is_plain_source(contract, reply))
     elif found := _text_reader(contract.form)(contract, visible, cut_off):
         return Answer(found.value, found.canonical, visible, lambda: found.format_ok and visible == reply)
     return Answer(None, None, visible)

@@ -3,9 +3,9 @@
 import re
 
 from ipm.answers.bold import standing_bold
-from ipm.answers.finals import MOST_CHARACTERS, Found, Stated, last_answer, less_label
+from ipm.answers.finals import MOST_CHARACTERS, Stated, last_answer, less_label
 from ipm.answers.languages import plain_width
-from ipm.answers.mentions import UNUSABLE
+from ipm.answers.mentions import UNUSABLE, Found
 from ipm.answers.phrases import read_phrase
 from ipm.answers.quantities import undecorated, whole_number
 from ipm.answers.reader import Reading

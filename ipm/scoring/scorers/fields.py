@@ -11,7 +11,8 @@ from typing import Any, Literal
 from pydantic import Field
 
 from ipm.answers.fields import read_as
-from ipm.answers.finals import Found, last_answer
+from ipm.answers.finals import last_answer
+from ipm.answers.mentions import Found
 from ipm.answers.quantities import undecorated
 from ipm.answers.shapes import KINDS, folded, shape_of
 from ipm.core.scorer import AnswerKey, Case, Control, Mark, Miss, Scorer, Secret
