@@ -30,8 +30,11 @@ _ITEM = re.compile(r"""'(?:[^'\\\n]|\\.)*+'|"(?:[^"\\\n]|\\.)*+"|-?[0-9]++(?:\.[
 _PRINTED_LIST = re.compile(rf"""\[(?=[^'"]*+['"])(?:[\s,]*+(?:{_ITEM.pattern}))++[\s,]*+\]""")
 
 
-def printed_list(cell: str) -> Any:
-    """A list with text in it, as Python or NumPy prints it, and so as pandas saves it. None for any other cell."""
+def collection_in(cell: str) -> Any:
+    """A list or an object in JSON, or a list with text in it as Python, NumPy and so pandas print it. Else None."""
+    if cell.startswith(("[", "{")):
+        with suppress(BadRow):
+            return parse_value(cell)
     if _PRINTED_LIST.fullmatch(cell):
         # Item by item, since Python would join NumPy's strings, which have no commas between them.
         with suppress(SyntaxError, ValueError), warnings.catch_warnings(action="ignore"):
@@ -58,16 +61,15 @@ class CellReader:
 
     def read(self, cell: str) -> Any:
         check_undamaged(cell)
-        if cell.startswith(("[", "{")):
-            with suppress(BadRow):
-                return parse_value(cell)
-            if printed := printed_list(cell):
-                return printed
+        if (collection := collection_in(cell)) is not None:
+            return collection
         if self._mark:
             return _value(cell, self._mark)
         as_point, as_comma = _value(cell, "point"), _value(cell, "comma")
         # If commas separate the cells, a number with no comma in it follows the usual rule.
-        if as_point == as_comma or ("," not in cell and (self._delimiter == "," or not _is_grouped(cell))):
+        if as_point == as_comma or (
+            "," not in cell and (self._delimiter == "," or not _is_grouped(cell))
+        ):
             return as_point
         readings = [f"the text {quoted(value)}" if isinstance(value, str) else value for value in (as_point, as_comma)]
         raise BadRow(

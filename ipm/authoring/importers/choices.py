@@ -7,7 +7,7 @@ from ipm.answers.shapes import folded
 from ipm.authoring.importers.entries import Entry
 from ipm.authoring.importers.lettered import Lettered, options_in_prompt
 from ipm.authoring.importers.options import ImportOptions
-from ipm.authoring.importers.rows import BadRow, Rows, quoted
+from ipm.authoring.importers.rows import EMPTY_ANSWER, BadRow, Rows, quoted
 from ipm.errors import InputError
 from ipm.tasks.task import LETTERS
 
@@ -72,7 +72,7 @@ def letter_reader(entries: list[Entry], rows: Rows, options: ImportOptions) -> C
 
     def letter(entry: Entry) -> str:
         if entry["answer"] is None:
-            raise BadRow("the answer is empty; fill it in or delete the row")
+            raise BadRow(EMPTY_ANSWER)
         if (index := _index(entry, best[0])) is None and entry.options and entry.options.in_prompt:
             index = _index(entry, "text")
         if index is None:

@@ -1,12 +1,10 @@
 """Rows that name an environment: `"environment": {"name": ..., "hidden": ...}`."""
 
-from collections.abc import Callable
 from typing import Any
 
 from pydantic import ValidationError
 
 from ipm.authoring.draft import Item, with_environment
-from ipm.authoring.importers.entries import Entry
 from ipm.authoring.importers.rows import BadRow, Rows
 from ipm.files import first_problem
 
@@ -20,16 +18,12 @@ def take_environments(rows: Rows) -> dict[int, dict[str, Any]]:
     return {row.place: row.values.pop("environment") for row in named}
 
 
-def adding(environments: dict[int, dict[str, Any]], make: Callable[[Entry], Item]) -> Callable[[Entry], Item]:
-    def made(entry: Entry) -> Item:
-        item = make(entry)
-        if not (given := environments.get(entry.place)):
-            return item
-        if unknown := given.keys() - {"name", "hidden", "setup"}:
-            raise BadRow(f'an environment has no "{min(unknown)}"; give it "name", "hidden" and perhaps "setup"')
-        try:
-            return with_environment(item, given.get("name", ""), given["hidden"], given.get("setup", {}))
-        except ValidationError as error:
-            raise BadRow(f"the environment's {first_problem(error)}; mend it") from None
-
-    return made
+def add_environment(item: Item, given: dict[str, Any] | None) -> Item:
+    if not given:
+        return item
+    if unknown := given.keys() - {"name", "hidden", "setup"}:
+        raise BadRow(f'an environment has no "{min(unknown)}"; give it "name", "hidden" and perhaps "setup"')
+    try:
+        return with_environment(item, given.get("name", ""), given["hidden"], given.get("setup", {}))
+    except ValidationError as error:
+        raise BadRow(f"the environment's {first_problem(error)}; mend it") from None

@@ -24,14 +24,11 @@ def read_any(path: Path, options: ImportOptions) -> PackDraft:
     rows = _rows(path, options)
     if extension(path) in _WORKBOOKS:
         options = replace(options, split=None)  # it named the sheet
-    benchmark = None if _is_reshaped(options) else benchmarks.recognise(rows)
+    reshaped = any((options.prompt_field, options.answer_field, options.template, options.scorer))
+    benchmark = None if reshaped else benchmarks.recognise(rows)
     draft = (benchmark or draft_of)(rows, options)
     draft.warnings += rows.warnings
     return draft
-
-
-def _is_reshaped(options: ImportOptions) -> bool:
-    return any((options.prompt_field, options.answer_field, options.template, options.scorer))
 
 
 def read_gsm8k(path: Path, options: ImportOptions) -> PackDraft:
@@ -61,8 +58,10 @@ read_tsv, read_jsonl = read_csv, read_json
 
 def _rows(path: Path, options: ImportOptions) -> Rows:
     _refuse_workbook(path)
-    if extension(path) in (*_WORKBOOKS, ".parquet"):
-        return (read_workbook_rows if extension(path) in _WORKBOOKS else read_parquet_rows)(path, options)
+    if extension(path) in _WORKBOOKS:
+        return read_workbook_rows(path, options)
+    if extension(path) == ".parquet":
+        return read_parquet_rows(path)
     if extension(path) in _TABLES:
         return read_table_rows(path, options)
     if extension(path) in _JSON or not path.exists():

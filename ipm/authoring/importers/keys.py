@@ -11,7 +11,7 @@ from ipm.authoring.importers.entries import Entry
 from ipm.authoring.importers.items import DEFAULT_FIELD, is_blank, is_number, text
 from ipm.authoring.importers.json_rows import parse_value
 from ipm.authoring.importers.options import ImportOptions
-from ipm.authoring.importers.rows import BadRow, Rows, quoted
+from ipm.authoring.importers.rows import EMPTY_ANSWER, BadRow, Rows, quoted
 from ipm.files import first_problem
 from ipm.scoring.scorers.fields import Expected
 from ipm.scoring.scorers.tests import CodeKey, HiddenTest
@@ -66,7 +66,7 @@ class Values:
             raise BadRow(f"it has an answer and also the field {quoted(next(iter(parts)))}; choose with --answer-field")
         values = values or parts
         if not values:
-            raise BadRow("the answer is empty; fill it in or delete the row")
+            raise BadRow(EMPTY_ANSWER)
         if len({name.strip().casefold() for name in values} - {""}) < len(values):
             raise BadRow("two of the answer's fields differ only in letter case, or one has no name; rename it")
         fields = {name: _expected(name, value) for name, value in values.items()}

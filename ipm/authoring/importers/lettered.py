@@ -3,13 +3,11 @@
 import hashlib
 import re
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import Any, NamedTuple
 
-from ipm.authoring.importers.cells import printed_list
+from ipm.authoring.importers.cells import collection_in
 from ipm.authoring.importers.columns import Columns
 from ipm.authoring.importers.items import is_blank, text
-from ipm.authoring.importers.json_rows import parse_value
 from ipm.authoring.importers.rows import BadRow
 from ipm.tasks.task import LETTERS
 
@@ -93,11 +91,8 @@ def _listed(given: Any) -> tuple[list[Any], list[Any]]:
 
 def _from_text(cell: str) -> Any:
     """JSON, a list as Python or NumPy prints it, or one option a line."""
-    if cell.startswith(("[", "{")):
-        with suppress(BadRow):
-            return parse_value(cell)
-    if printed := printed_list(cell):
-        return printed
+    if (collection := collection_in(cell)) is not None:
+        return collection
     if lettered := options_in_prompt(cell):
         return list(lettered.texts)
     return next((cell.split(mark) for mark in "\n|;" if mark in cell and not cell.startswith(("[", "{"))), None)

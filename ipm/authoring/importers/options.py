@@ -13,9 +13,8 @@ from ipm.scoring.scorers import BUILT_IN
 DecimalMark = Literal["point", "comma"]
 AnswerAs = Literal["letter", "text", "index0", "index1"]
 
-PLACEHOLDER = re.compile(
-    r"\{\{([^{}\n]{1,100}+)\}\}|\{([^{}\n]{1,100}+)\}"
-)  # {column} or, as promptfoo has it, {{column}}
+# {column} or, as promptfoo has it, {{column}}
+PLACEHOLDER = re.compile(r"\{\{([^{}\n]{1,100}+)\}\}|\{([^{}\n]{1,100}+)\}")
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,7 +45,7 @@ class ImportOptions:
     @property
     def needs_answers(self) -> bool:
         """A user's own scorer says for itself which columns it needs."""
-        return isinstance(self.scorer, str | None) and (self.scorer is None or self.scorer in (*BUILT_IN, "tests"))
+        return self.scorer in (None, *BUILT_IN, "tests")
 
     def refuse_split(self, path: Path) -> None:
         """For importers that know no splits. Ignoring the option would pass off the whole file as one split."""

@@ -14,6 +14,7 @@ from ipm.text import listed, plural
 MAX_BYTES = 256 * 2**20  # after gzip
 MAX_LINES = 10_000_000
 MAX_ROWS = 500_000
+EMPTY_ANSWER = "the answer is empty; fill it in or delete the row"
 _MOST_FAULTS, _MOST_PLACES = 10, 20
 
 

@@ -100,7 +100,7 @@ def _hides_digits(seen: str, stored: str) -> bool:
     return seen != stored and "/" not in seen and Decimal(seen.rstrip("%")) != Decimal(stored.rstrip("%"))
 
 
-def read_parquet_rows(path: Path, options: ImportOptions) -> Rows:
+def read_parquet_rows(path: Path) -> Rows:
     try:
         import pyarrow
         from pyarrow import parquet

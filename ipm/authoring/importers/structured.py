@@ -12,7 +12,7 @@ from ipm.authoring.importers.items import DEFAULT_FAMILY, DEFAULT_FIELD, FieldTy
 from ipm.authoring.importers.json_rows import parse_value
 from ipm.authoring.importers.keys import Values, unordered_fields
 from ipm.authoring.importers.lettered import listed_options
-from ipm.authoring.importers.rows import BadRow
+from ipm.authoring.importers.rows import EMPTY_ANSWER, BadRow
 from ipm.authoring.importers.schemas import schema_for
 from ipm.scoring.scorers.fields import Expected
 from ipm.scoring.scorers.leaves import JsonKey
@@ -72,7 +72,7 @@ def _nested(entry: Entry, values: Values) -> dict[str, Any]:
     if isinstance(answer, str) and answer.lstrip().startswith(("{", "[")):
         answer = parse_value(answer)
     if answer is None or answer == {}:
-        raise BadRow("the answer is empty; fill it in or delete the row")
+        raise BadRow(EMPTY_ANSWER)
     return answer if isinstance(answer, dict) else {DEFAULT_FIELD: answer}
 
 

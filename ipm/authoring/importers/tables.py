@@ -73,8 +73,9 @@ def _find_header(path: Path, text: str, options: ImportOptions) -> tuple[str, in
     _, roles, number, cells, _ = max(candidates, key=lambda found: (found[0], len(found[1])))
     if not options.needs_answers:
         named = [found for found in candidates if "prompt" in found[1]]
-        if named and (header := max(named, key=lambda found: found[0])):
-            return header[4], header[2] - 1, []
+        if named:
+            _, _, number, _, delimiter = max(named, key=lambda found: found[0])
+            return delimiter, number - 1, []
     role = "answer" if "prompt" in roles else "prompt"
     raise InputError(f"{path}, line {number}, read as the header: {missing(role, cells, options)}")
 

@@ -13,13 +13,13 @@ from ipm.authoring.importers.columns import is_check
 from ipm.authoring.importers.databases import Databases
 from ipm.authoring.importers.doubts import doubts
 from ipm.authoring.importers.entries import Entry, EntryReader
-from ipm.authoring.importers.environments import adding, take_environments
+from ipm.authoring.importers.environments import add_environment, take_environments
 from ipm.authoring.importers.items import DEFAULT_FAMILY, code_item, label, text
 from ipm.authoring.importers.keys import Values
 from ipm.authoring.importers.options import ImportOptions
 from ipm.authoring.importers.picking import Undecided, pick
 from ipm.authoring.importers.published import aliases_in, flatten, promptfoo_check, spans_in
-from ipm.authoring.importers.rows import BadRow, Rows, quoted
+from ipm.authoring.importers.rows import EMPTY_ANSWER, BadRow, Rows, quoted
 from ipm.authoring.importers.structured import fields_maker, json_maker
 from ipm.core.scorer import AnswerKey, Scorer
 from ipm.errors import InputError
@@ -52,7 +52,8 @@ def draft_of(rows: Rows, options: ImportOptions) -> PackDraft:
         make = _Makers(entries, rows, options, draft).maker()
     except Undecided as why:
         raise InputError(f"{rows.path}: {why}") from None
-    draft.items = rows.checked(rows.sift(adding(environments, make), entries))
+    items = rows.sift(lambda entry: add_environment(make(entry), environments.get(entry.place)), entries)
+    draft.items = rows.checked(items)
     draft.warnings += doubts(entries, draft.items, rows)
     if reader.unused:
         unused = listed(list(map(quoted, reader.unused)), 12)
@@ -136,7 +137,7 @@ class _Makers:
 
         def make(entry: Entry) -> Item:
             if entry["answer"] is None:
-                raise BadRow("the answer is empty; fill it in or delete the row")
+                raise BadRow(EMPTY_ANSWER)
             answer = entry["answer"] if name == "math" else self._accepted(entry)
             key = _key(scorer, entry, self._values.number_or_text(answer) if name in ("math", "match") else answer)
             if "tolerance" in type(key).model_fields:
