@@ -1,9 +1,6 @@
 """PGM: choose the panel that completes a matrix. The release has only pictures, and no description of them."""
 
 import hashlib
-import io
-import zipfile
-import zlib
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +10,7 @@ from ipm.authoring.draft import Item, PackDraft, object_contract
 from ipm.authoring.importers.options import ImportOptions
 from ipm.authoring.puzzles.pgm_files import Drawn, Sample
 from ipm.authoring.puzzles.pictures import SpooledImages, draw_choices, draw_matrix
-from ipm.authoring.puzzles.raven_files import CHOICES, CONTEXT, read_array
+from ipm.authoring.puzzles.raven_files import CHOICES, CONTEXT, read_arrays
 from ipm.errors import InputError
 from ipm.scoring.references import Expected, FieldsKey
 from ipm.tasks.task import Exhibit, Task
@@ -82,11 +79,9 @@ def _arrays(content: bytes, place: str) -> tuple[NDArray[np.uint8], int, NDArray
     def wrong(what: str) -> InputError:
         return InputError(f"{place}: {what}; download the release again")
 
-    try:
-        with zipfile.ZipFile(io.BytesIO(content)) as file:
-            image, target, rules = (read_array(file, f"{name}.npy") for name in ("image", "target", "meta_matrix"))
-    except (zipfile.BadZipFile, zlib.error, KeyError, ValueError, EOFError, MemoryError, RuntimeError):
-        raise wrong("it lacks plain arrays named image, target and meta_matrix") from None
+    if not (arrays := read_arrays(content, "image", "target", "meta_matrix")):
+        raise wrong("it lacks plain arrays named image, target and meta_matrix")
+    image, target, rules = arrays
     shapes = ((_SIDE, _SIDE, CONTEXT + CHOICES), (CONTEXT + CHOICES, _SIDE, _SIDE))
     if image.shape not in shapes or image.dtype.kind not in "iuf" or not 0 <= image.min() <= image.max() <= 255:
         raise wrong("image is not 160×160×16 values from 0 to 255")

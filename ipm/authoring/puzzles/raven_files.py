@@ -65,11 +65,9 @@ def read_problem(release: Release, arrays: Path) -> Problem:
 
 
 def _arrays(content: bytes, path: Path) -> tuple[NDArray[np.uint8], int]:
-    try:
-        with zipfile.ZipFile(io.BytesIO(content)) as archive:
-            image, target = (read_array(archive, name) for name in ("image.npy", "target.npy"))
-    except (zipfile.BadZipFile, zlib.error, KeyError, ValueError, EOFError, MemoryError, RuntimeError):
-        raise InputError(f"{path} lacks plain arrays named image and target; unpack the release again") from None
+    if not (arrays := read_arrays(content, "image", "target")):
+        raise InputError(f"{path} lacks plain arrays named image and target; unpack the release again")
+    image, target = arrays
     if (
         image.dtype != np.uint8
         or image.ndim != 3
@@ -82,11 +80,16 @@ def _arrays(content: bytes, path: Path) -> tuple[NDArray[np.uint8], int]:
     return image[:CONTEXT], target.item()
 
 
-def read_array(archive: zipfile.ZipFile, name: str) -> NDArray[np.uint8]:
-    if archive.getinfo(name).file_size > _MOST_ARRAY_BYTES:
-        raise ValueError(name)
-    with archive.open(name) as file:
-        return np.lib.format.read_array(file, allow_pickle=False)
+def read_arrays(content: bytes, *names: str) -> list[NDArray[np.uint8]] | None:
+    """The named arrays of an `.npz` file. None if one is missing, damaged, pickled or too large."""
+    try:
+        with zipfile.ZipFile(io.BytesIO(content)) as archive:
+            members = [archive.getinfo(f"{name}.npy") for name in names]
+            if any(member.file_size > _MOST_ARRAY_BYTES for member in members):
+                return None
+            return [np.lib.format.read_array(archive.open(member), allow_pickle=False) for member in members]
+    except (zipfile.BadZipFile, zlib.error, KeyError, ValueError, EOFError, MemoryError, RuntimeError):
+        return None
 
 
 def _components(root: ElementTree.Element, target: int) -> list[Component]:
