@@ -9,7 +9,7 @@ from typing import Any
 from ipm.sandbox import wire
 from ipm.sandbox.base import Backend, Result, SandboxFault
 from ipm.sandbox.pool import Pool, Reply
-from ipm.sandbox.standard import is_standard_module, is_well_known_package
+from ipm.sandbox.standard import WELL_KNOWN_PACKAGES, is_standard_module
 from ipm.sandbox.values import TooLarge, decode, encode
 
 _BATCH = 1000  # tests in one job
@@ -117,7 +117,7 @@ class PooledSandbox:
             except ValueError:
                 return Result(failure=wire.CRASHED)
         if kind == wire.LACKS and isinstance(content, str) and self._really_lacks(content):
-            if is_well_known_package(content):
+            if content in WELL_KNOWN_PACKAGES:
                 raise SandboxFault(
                     f"the {self.backend} sandbox lacks the package {content}; "
                     "use --sandbox docker, with an IPM_SANDBOX_BASE_IMAGE that has it"
@@ -131,7 +131,7 @@ class PooledSandbox:
         """Test a candidate's claim in a process that it has not touched."""
         if name == wire.THREADS:
             return self.backend == "wasm"
-        if not is_standard_module(name) and not is_well_known_package(name):
+        if not is_standard_module(name) and name not in WELL_KNOWN_PACKAGES:
             return False
         if name not in self._importable:
             self._importable[name] = self.run_script(f"import {name}").failure is None

@@ -9,7 +9,7 @@ _OTHER_SYSTEMS = frozenset(
     {"_msi", "_overlapped", "_scproxy", "_winapi", "_wmi", "msilib", "msvcrt", "nt", "winreg", "winsound"}
 )
 # A closed list: a package that the model made up is its own mistake.
-_WELL_KNOWN = frozenset(
+WELL_KNOWN_PACKAGES = frozenset(
     [
         "Crypto",
         "PIL",
@@ -60,10 +60,6 @@ _WELL_KNOWN = frozenset(
         "z3",
     ]
 )
-
-
-def is_well_known_package(name: str) -> bool:
-    return name in _WELL_KNOWN
 
 
 def is_standard_module(name: str) -> bool:

@@ -5,9 +5,8 @@ from collections.abc import Callable
 import numpy as np
 
 from ipm.symbolic.grids import TURNS, Grid, cropped, enlarged, same
+from ipm.symbolic.rules import Transform
 from ipm.symbolic.scene import MEASURES, Scene, extreme
-
-Step = Callable[[Scene], Grid | None]
 
 
 def _downscale(scene: Scene) -> Grid | None:
@@ -38,11 +37,11 @@ def _largest_object(scene: Scene) -> Grid | None:
     return largest.window if largest else None
 
 
-def _turned(turn: Callable[[Grid], Grid]) -> Step:
+def _turned(turn: Callable[[Grid], Grid]) -> Transform:
     return lambda scene: turn(scene.grid)
 
 
-STEPS: dict[str, Step] = {
+STEPS: dict[str, Transform] = {
     "crop": lambda scene: cropped(scene.grid, scene.ink),
     **{name: _turned(turn) for name, turn in TURNS.items()},
     "downscale": _downscale,
