@@ -79,10 +79,8 @@ def _unmarked(options: "_Options", text: str, cut_off: bool) -> Chosen:
         return None
     reviews_options = len(set(_LISTED.findall(text))) > 1
     for line, *neighbour in (lines[:2],) if cut_off else (lines[:-3:-1], lines[:2]):
-        alone = [bool(_ONLY_A_LETTER.fullmatch(each.strip("*"))) for each in (line, *neighbour)] in (
-            [True],
-            [True, False],
-        )
+        is_letter, *others = (_ONLY_A_LETTER.fullmatch(each.strip("*")) for each in (line, *neighbour))
+        alone = is_letter and not any(others)
         if (alone or not reviews_options) and (chosen := options.opening(line)):
             *earlier, closing = _SENTENCE_END.split(line)
             if earlier and _ENDS_IN_A_LETTER.search(closing) and options.within(closing) not in (None, chosen):

@@ -137,7 +137,7 @@ def _boxed(text: str, marker: re.Match[str]) -> Stated:
 
 def _in_json(text: str, marker: re.Match[str]) -> Stated:
     rest = text[marker.end() : marker.end() + MOST_CHARACTERS]
-    start = marker.start() - text.endswith("{", 0, marker.start())
+    start = marker.start() - 1 if text.endswith("{", 0, marker.start()) else marker.start()
     if not rest or rest[0] not in QUOTES + "[":
         bare = rest[: skip(_BARE_JSON_VALUE, rest, 0)]
         closed = rest[len(bare) :].lstrip()[:1] in (",", "}")
@@ -147,7 +147,7 @@ def _in_json(text: str, marker: re.Match[str]) -> Stated:
         raw, length = parse_literal(rest, 0)
     except Broken:
         return Stated("json", start, len(text), None)
-    end = marker.end() + length + rest.startswith("}", length)
+    end = marker.end() + (length + 1 if rest.startswith("}", length) else length)
     if isinstance(raw, list):
         raw = raw[0] if len(raw) == 1 else None
     words = None if raw is None or not isinstance(raw, str | int) else raw if isinstance(raw, str) else json.dumps(raw)

@@ -18,6 +18,6 @@ def own_stars(words: str, line: str) -> str:
     if "*" not in line or _ITALICS.search(line):
         return words
     before, _, after = line.partition(words)
-    leads = words[0].isalpha() and before.endswith("*")
-    trails = words[-1].isalpha() and after.startswith("*")
-    return "*" * leads + words + "*" * trails
+    leading = "*" if words[0].isalpha() and before.endswith("*") else ""
+    trailing = "*" if words[-1].isalpha() and after.startswith("*") else ""
+    return leading + words + trailing

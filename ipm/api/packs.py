@@ -75,7 +75,8 @@ class NewPack:
             lines = message["content"].split("\n")
             if len(lines) > 2 * _LINES_SHOWN + 1:
                 lines[_LINES_SHOWN:-_LINES_SHOWN] = [f"[{len(lines) - 2 * _LINES_SHOWN:,} more lines; --json has them]"]
-            yield from [f"  [{message['role']}]"] * (len(self.first_task) > 1)
+            if len(self.first_task) > 1:
+                yield f"  [{message['role']}]"
             yield from (f"  | {line}".rstrip() for line in lines)
 
 

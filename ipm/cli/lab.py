@@ -126,7 +126,8 @@ def _show(result: dict[str, Any], as_json: bool) -> None:
     reference = (
         f"; the scripted reference's is {fixed(result['reference']['quality'])}" if "reference" in result else ""
     )
-    say(f"Lab {result['lab_id']}, {result['mode']}" + ", SYNTHETIC: a script played" * result.get("synthetic", False))
+    synthetic = ", SYNTHETIC: a script played" if result.get("synthetic") else ""
+    say(f"Lab {result['lab_id']}, {result['mode']}{synthetic}")
     say(f"Quality:    {fixed(result['quality'])}{reference}")
     say(f"Laws:       {laws['found']} of {laws['hidden']}")
     say(

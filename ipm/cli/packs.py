@@ -208,7 +208,9 @@ def _say_what_next(made: "NewPack", again: str) -> None:
         return
     if needs_code:
         say(f"To test the code tasks: {switch}ipm selftest {where}")
-    flags = f"{where} --model PROVIDER/NAME{again}" + " --encoding image" * (made.encoding == "image")
+    flags = f"{where} --model PROVIDER/NAME{again}"
+    if made.encoding == "image":
+        flags += " --encoding image"
     if made.sealed:
         say(f'A sealed pack runs only under a plan. Next: {switch}ipm plan {flags} --hypothesis "WHAT YOU EXPECT"')
     else:

@@ -83,7 +83,9 @@ def _reply(proposals: list[dict[str, Any]]) -> str:
 
 def _judged(case: Case[LabKey]) -> Bench:
     proposals = (case.answer or {}).get("proposals")
-    listed = proposals if isinstance(proposals, list) else [proposals] * isinstance(proposals, dict)
+    if isinstance(proposals, dict):
+        proposals = [proposals]
+    listed = proposals if isinstance(proposals, list) else []
     return judged(case.key.worlds, Setup.of(case.task).budget, listed)
 
 

@@ -17,7 +17,8 @@ def draw_worlds(seed: int, index: int) -> dict[World, Hidden]:
     worlds: dict[World, Hidden] = {}
     for number, (states, width) in enumerate(Dice(seed, index).shuffled(_KINDS)):
         rich = _rich_worlds(Dice(seed, index, number), states, width)
-        worlds.update([next(drawn for drawn in rich if drawn[0] not in worlds)])
+        world, hidden = next(drawn for drawn in rich if drawn[0] not in worlds)
+        worlds[world] = hidden
     return worlds
 
 

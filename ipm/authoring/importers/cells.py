@@ -67,9 +67,7 @@ class CellReader:
             return _value(cell, self._mark)
         as_point, as_comma = _value(cell, "point"), _value(cell, "comma")
         # If commas separate the cells, a number with no comma in it follows the usual rule.
-        if as_point == as_comma or (
-            "," not in cell and (self._delimiter == "," or not _is_grouped(cell))
-        ):
+        if as_point == as_comma or ("," not in cell and (self._delimiter == "," or not _is_grouped(cell))):
             return as_point
         readings = [f"the text {quoted(value)}" if isinstance(value, str) else value for value in (as_point, as_comma)]
         raise BadRow(

@@ -27,9 +27,8 @@ def _by_letter(answer: str, options: Lettered) -> int | None:
 
 
 def _by_text(answer: str, options: Lettered) -> int | None:
-    texts = [*options.texts, *["N/A"] * options.padded]
     for spelt in (str, folded):
-        if spelt(answer) in (spellings := [spelt(option) for option in texts]):
+        if spelt(answer) in (spellings := [spelt(option) for option in options.answerable]):
             return spellings.index(spelt(answer))
     return None
 
@@ -68,7 +67,7 @@ def letter_reader(entries: list[Entry], rows: Rows, options: ImportOptions) -> C
     if any(lettered and index == len(lettered.texts) for lettered, index in padded):
         for entry in choices:
             if entry.options and entry.options.padded:
-                entry.options = entry.options._replace(texts=(*entry.options.texts, "N/A"), padded=False)
+                entry.options = entry.options._replace(texts=entry.options.answerable, padded=False)
 
     def letter(entry: Entry) -> str:
         if entry["answer"] is None:
@@ -90,7 +89,7 @@ def _index(entry: Entry, reading: str) -> int | None:
     assert options
     answer = answer[0] if isinstance(answer, list) and len(answer) == 1 else answer
     index = _READINGS[reading](str(answer).strip(), options)
-    most = len(options.texts) + options.padded if options.texts else len(LETTERS)
+    most = len(options.answerable) if options.texts else len(LETTERS)
     return index if index is not None and 0 <= index < most else None
 
 

@@ -108,7 +108,8 @@ def find_columns(headings: tuple[str, ...], options: ImportOptions) -> Columns:
                     found = [chosen[role]]
                 if len(found) > 1:
                     fix = f"choose one with --{role}-field" if role in ("prompt", "answer") else "keep one"
-                    fix += ", or show both with --template" * (role in _SHOWN)
+                    if role in _SHOWN:
+                        fix += ", or show both with --template"
                     raise BadRow(f"{' and '.join(map(quoted, found))} could each be the {role}; {fix}")
                 columns.whole[role] = found[0]
                 free.remove(found[0])

@@ -26,7 +26,7 @@ def read_folder(folder: Path, options: ImportOptions) -> PackDraft:
         try:
             part = read_any(path, replace(options, split=None))
         except InputError as error:
-            hint = f". For a set of puzzles, give --format: {', '.join(FOLDER_FORMATS)}" * (not draft.items)
+            hint = "" if draft.items else f". For a set of puzzles, give --format: {', '.join(FOLDER_FORMATS)}"
             raise InputError(f"{error}{hint}") from None
         name = _stem(path) if stems[_stem(path)] == 1 else path.relative_to(folder).as_posix()
         for item in part.items:

@@ -23,6 +23,10 @@ class Lettered(NamedTuple):
     in_prompt: bool = False
     padded: bool = False  # a closing N/A was left out
 
+    @property
+    def answerable(self) -> tuple[str, ...]:
+        return (*self.texts, _PADDING) if self.padded else self.texts
+
 
 def listed_options(texts: Sequence[str]) -> str:
     return "\n".join(f"({letter}) {option}" for letter, option in zip(LETTERS, texts, strict=False))

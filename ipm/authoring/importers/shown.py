@@ -59,12 +59,13 @@ def _fraction(number: Decimal, digits: str) -> str:
     if nearest == number:
         return f"{number:f}"
     whole, part = divmod(abs(nearest), 1)
-    return f"{'-' * (nearest < 0)}{whole} {part}" if whole and part and " " in above else str(nearest)
+    sign = "-" if nearest < 0 else ""
+    return f"{sign}{whole} {part}" if whole and part and " " in above else str(nearest)
 
 
 def _time(seconds: float, code: str) -> str:
     places = len(decimals[1]) if (decimals := re.search(r"s\.(0++)", code, re.IGNORECASE)) else 0
-    sign, seconds = "-" * (seconds < 0), round(abs(seconds), places)
+    sign, seconds = "-" if seconds < 0 else "", round(abs(seconds), places)
 
     def part(found: re.Match[str]) -> str:
         token = found[0].lower()

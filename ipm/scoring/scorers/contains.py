@@ -38,4 +38,4 @@ def _as_whole_words(answer: str) -> str:
     before = r"(?<![\da-zA-Z])(?<!\d[.,])(?<!(?<![\w)])-)" if answer[0].isdigit() else "(?<![a-zA-Z])"
     after = r"(?![.,]?\d)" if answer[-1].isdigit() else _WORD_END
     first, last = (edge.isascii() and edge.isalnum() for edge in (answer[0], answer[-1]))
-    return before * first + re.escape(answer) + after * last
+    return (before if first else "") + re.escape(answer) + (after if last else "")
