@@ -33,7 +33,7 @@ def standing_bold(text: str) -> set[str]:
 
 
 def bold_number(text: str) -> Fraction | None:
-    """None unless the reply sets just one number in bold, and does not take it back."""
+    """The one number that the reply sets in bold. None if there are several, or it takes that one back."""
     values: set[Fraction] = set()
     for bold in BOLD.finditer(text):
         before, words = words_before(text, bold.start()), bold[1]

@@ -53,7 +53,7 @@ _LEAD = " \t*_$:`"
 
 
 def read_choice(contract: TextContract, text: str, cut_off: bool) -> Reading | None:
-    """The value is the option's letter."""
+    """Read the letter of the option that the reply chooses."""
     options, text = _options(contract.options), plain_width(text)
 
     def interpret(place: Stated) -> Found | None:
@@ -73,7 +73,7 @@ def read_choice(contract: TextContract, text: str, cut_off: bool) -> Reading | N
 
 
 def _unmarked(options: "_Options", text: str, cut_off: bool) -> Chosen:
-    """With no marker: the last line, the first, the one option that is called right, or the one set in bold."""
+    """The choice where no marker states one: the last line's, the first's, the one called right, or the bold one."""
     lines = [line[:MOST_CHARACTERS] for line in map(str.strip, text.split("\n")) if line and not line.startswith("```")]
     if not lines or (cut_off and len(lines) == 1):
         return None
@@ -213,7 +213,7 @@ def _holds(sentence: str, text: str) -> bool:
 
 
 def _is_in_doubt(text: str, start: int) -> bool:
-    """By its own clause, as in "neither A nor B is correct"."""
+    """Whether its own clause doubts what begins here, as in "neither A nor B is correct"."""
     return _is_doubted(re.split(r"[.,;:!\n]|\b(?:so|but|and)\b", words_before(text, start))[-1])
 
 

@@ -78,7 +78,7 @@ def _check(schema_text: str) -> Callable[[Any], bool]:
 
 
 def _flat_check(schema: dict[str, Any]) -> Callable[[Any], bool] | None:
-    """For a schema that only gives each field a type, as imported tasks' do. It is many times quicker."""
+    """A far quicker check, for a schema that only gives each field a type, as imported tasks' do."""
     fields = schema["properties"]
     flat = {"type": "object", "properties": fields, "required": list(fields), "additionalProperties": False}
     if {"type": "object"} | schema != flat or not all(field in _TYPE_ONLY for field in fields.values()):
@@ -98,7 +98,7 @@ def _full_check(schema: dict[str, Any]) -> Callable[[Any], bool]:
 
 @lru_cache
 def _with_linear_uniqueness(dialect: Any) -> Any:
-    """jsonschema's own `uniqueItems` compares every pair of items that it cannot sort."""
+    """Replace jsonschema's `uniqueItems`, which compares every pair of items that it cannot sort."""
     from jsonschema import ValidationError, validators
 
     def unique_items(_validator: Any, wanted: bool, items: Any, _schema: Any) -> Iterator[ValidationError]:

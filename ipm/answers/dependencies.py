@@ -56,7 +56,7 @@ class Statement:
 
     @cached_property
     def is_example(self) -> bool:
-        """It talks to a user or tests something, so it is no part of the function."""
+        """Whether it talks to a user or tests something, and so is no part of the function."""
         node = self.node
         if isinstance(node, ast.If) and "__name__" in self.source.partition("\n")[0]:
             return True
@@ -66,7 +66,7 @@ class Statement:
 
     @cached_property
     def is_setting(self) -> bool:
-        """It affects the whole module, whatever names are used."""
+        """Whether it affects the whole module, whatever names are used."""
         if isinstance(self.node, ast.ImportFrom):
             return self.is_future or self.node.names[0].name == "*"
         return not isinstance(self.node, _DEFINITIONS) and not self._mentions.isdisjoint(_SETTINGS)
@@ -213,7 +213,7 @@ def _changed_by_calls(statement: Statement, definitions: dict[str, Statement]) -
 
 
 def _changed(nodes: list[ast.AST]) -> set[str]:
-    """As in `table[i] = 1`, `table.append(1)` and `heappush(table, 1)`."""
+    """The names that these nodes alter, as in `table[i] = 1`, `table.append(1)` and `heappush(table, 1)`."""
     targets: list[ast.expr] = []
     for node in nodes:
         if isinstance(node, ast.Attribute | ast.Subscript) and not isinstance(node.ctx, ast.Load):

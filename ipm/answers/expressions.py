@@ -50,7 +50,7 @@ _OR_BEFORE = re.compile(r"(-?\d[\d./]*+)\$?,? or [$\\( ]*+\Z")
 
 
 def read_expression(contract: TextContract, text: str, cut_off: bool) -> Reading | None:
-    """The value is the expression, in LaTeX."""
+    """Read the reply's mathematical answer, as LaTeX."""
     text = plain_width(text)
     value = last_answer(text, cut_off, lambda place: _expression(text, place))
     if value is UNUSABLE and not cut_off:
@@ -90,7 +90,7 @@ def number_of(expression: str) -> Fraction | None:
 
 
 def canonical_expression(expression: str) -> str:
-    """Equal forms mean equal answers. Answers that only algebra shows to be equal may get different forms."""
+    """A form that only equal answers share. Those that only algebra shows to be equal may get different forms."""
     if (number := number_of(expression)) is not None:
         return str(number)
     text = _LOOKS.sub("", as_latex(expression)).replace("\\dfrac", "\\frac").replace("\\tfrac", "\\frac")
@@ -108,7 +108,7 @@ def canonical_expression(expression: str) -> str:
 
 
 class _Expression(str):
-    """Two spellings of one answer are no rivals."""
+    """Text that equals its other spellings, so that two spellings of one answer are no rivals."""
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, str) and canonical_expression(self) == canonical_expression(other)
@@ -144,7 +144,7 @@ def _expression(text: str, place: Stated) -> Found | None:
 
 
 def boxes_in_a_row(text: str) -> str | None:
-    """Several boxes side by side are one list, as of an equation's roots. That is never a single value."""
+    """Join closing boxes that stand side by side, as an equation's roots do. They are never a single value."""
     row: list[Stated] = []
     for place in stated_places(text):
         row = [*row, place] if row and are_joined(text, row[-1].end, place.start) else [place]

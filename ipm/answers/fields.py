@@ -58,7 +58,7 @@ def _read(shape: Shape, text: str, cut_off: bool) -> dict[str, Any]:
 
 
 def _read_mixed(shape: Shape, text: str, cut_off: bool) -> dict[str, Any]:
-    """By the narrowest type that the reply fits."""
+    """Read a lone field of several types, by the narrowest that the reply fits."""
     [(name, field)] = shape.properties.items()
     for kind, types in _NARROWEST_FIRST.items():
         if kind in field.kinds and type((fields := read_as(name, kind, text, cut_off)).get(name)) in types:
@@ -117,12 +117,12 @@ def _standing(text: str, mentions: list[Mention]) -> list[Mention]:
 
 
 def _was_still_working(text: str, last: Mention) -> bool:
-    """For a reply that was cut off. Only a finished answer with no second thoughts after it is final."""
+    """Whether a cut-off reply's last answer is a draft. Only a finished one with no second thoughts is final."""
     return last.form == "pair" or last.weak or has_second_thoughts(text, last.end)
 
 
 def _with_rivals_cancelled(text: str, mentions: list[Mention]) -> Iterator[Mention]:
-    """Answers that stand side by side, or are joined by "or", must agree."""
+    """Make answers unusable where they disagree and stand side by side, or are joined by "or"."""
     offered: dict[str, set[str]] = defaultdict(set)  # by the present row of such answers
     previous = None
     for mention in mentions:

@@ -116,12 +116,12 @@ def stated_places(text: str) -> Iterator[Stated]:
 
 
 def less_label(text: str) -> str:
-    """A reply that is only `Answer: VALUE` obeys a plain-text contract as well as the bare value does."""
+    """Drop an opening `Answer:`, since that obeys a plain-text contract as well as the bare value does."""
     return _ONLY_A_LABEL.sub("", text).strip()
 
 
 def _first_line(text: str) -> str:
-    """A matrix that opens on it runs on to its end."""
+    """The first line or, if a matrix opens on it, all up to the matrix's end."""
     line = text.partition("\n")[0]
     if "\\begin{" in line and (end := text.find("\\end{")) > len(line):
         line = text[:end] + text[end:].partition("\n")[0]

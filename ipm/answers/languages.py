@@ -61,7 +61,7 @@ CHANGES_BEFORE = re.compile(
 
 
 def plain_width(text: str) -> str:
-    """With ASCII for full-width characters and for other scripts' digits. Every character keeps its place."""
+    """Put ASCII for full-width characters and for other scripts' digits. Every character keeps its place."""
     return text if text.isascii() else text.translate(_PLAIN)
 
 

@@ -57,7 +57,7 @@ def parse_literal(text: str, start: int) -> tuple[Raw, int]:
 
 
 def parse_plain_object(text: str) -> Pairs | None:
-    """The quick way, for the usual reply that is one JSON object and nothing else."""
+    """Parse quickly the usual reply, which is one JSON object and nothing else."""
     if not text.lstrip().startswith("{") or text.count("{") + text.count("[") > MOST_DEPTH:
         return None
     try:

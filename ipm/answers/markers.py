@@ -54,7 +54,7 @@ class _Marker:
 
 
 def find_marked(shape: Shape, text: str, cut_off: bool) -> Iterator[Mention]:
-    """In `text`, literals that have been read are blanked out with `LITERAL`."""
+    """Find the answers given in words. In `text`, literals that have been read are blanked out with `LITERAL`."""
     pattern, names = _markers(tuple(shape.properties))
     markers = [_marker(match, names) for match in deque(pattern.finditer(text), MOST_MENTIONS)]
     if len(markers) == MOST_MENTIONS:
@@ -145,7 +145,7 @@ def _phrased(shape: Shape, text: str, marker: _Marker, limit: int, text_end: int
 
 
 def _is_heading(kind: str, words: str, on_next_line: bool, is_last_line: bool) -> bool:
-    """As in `#### 2. Check`, or the first of a list of steps."""
+    """Whether the words are a heading, as in `#### 2. Check`, or the first of a list of steps."""
     if kind == "hashes" and (on_next_line or (not is_last_line and whole_number(words, units=True) is None)):
         return True
     return bool((on_next_line or (kind == "hashes" and not is_last_line)) and _NUMBERED.match(words.lstrip(" *")))

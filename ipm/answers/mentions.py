@@ -7,7 +7,7 @@ from typing import Any, Literal, NamedTuple
 
 
 class Unusable(Enum):
-    """In place of a value that was hedged, cut off or malformed."""
+    """Stands in for a value that was hedged, cut off or malformed."""
 
     VALUE = "unusable"
 
@@ -57,7 +57,7 @@ _CLOSING_LINE = re.compile(r"(?:[Tt]he (?:final )?answer is|####) [^\n]{1,100}+\
 
 
 def less_invented_questions(text: str) -> str:
-    """A base model gives its answer, then makes up the next question and answers that too."""
+    """Cut off the next question, which a base model makes up after its answer and then answers too."""
     question = _NEXT_QUESTION.search(text)
     if not question or not _CLOSING_LINE.search(text[max(0, question.start() - 200) : question.start()]):
         return text

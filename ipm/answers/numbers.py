@@ -61,7 +61,7 @@ def match_number(text: str, start: int = 0) -> tuple[Fraction, int] | None:
 
 
 def plain_number(value: Fraction) -> int | float | None:
-    """None for a fraction beyond the range of floats."""
+    """The fraction as an int or a float. None beyond the range of floats."""
     if value.denominator == 1:
         return value.numerator
     try:
@@ -72,7 +72,7 @@ def plain_number(value: Fraction) -> int | float | None:
 
 
 def exact_value(number: object) -> Fraction | int | None:
-    """A float counts as the decimal that it prints as. None for what is not a finite number, booleans included."""
+    """A finite number's exact value, taking a float as the decimal that it prints as. Else None, even for a bool."""
     if isinstance(number, Ratio):
         return number.exact
     if isinstance(number, float):

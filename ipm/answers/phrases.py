@@ -52,7 +52,7 @@ _MOST_WORDS = 5  # a longer unquoted phrase is more likely a remark than a value
 
 
 def read_phrase(text: str, shape: Shape, *, labelled: bool = False) -> Found | None:
-    """None where the words give no value.
+    """Read the value that the words give, if they give one.
 
     `labelled` says that they follow a label such as `Answer:`, so the only number in a plain sentence is taken too.
     """

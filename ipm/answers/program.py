@@ -48,7 +48,10 @@ def read_program(contract: CodeContract, text: str, cut_off: bool) -> tuple[str,
 
 
 def _with_typing(kept: list[Statement]) -> list[str]:
-    """`List[int]` with no import is an error only before Python 3.14, and a score must not depend on the back end."""
+    """Add a missing import from `typing`.
+
+    `List[int]` with no import is an error only before Python 3.14, and a score must not depend on the back end.
+    """
     sources = [statement.source for statement in kept]
     if named := {name for source in sources for name in _TYPING_NAME.findall(source)}:
         missing = sorted(named.difference(*(statement.binds for statement in kept)))
@@ -58,7 +61,7 @@ def _with_typing(kept: list[Statement]) -> list[str]:
 
 
 def is_plain_source(contract: CodeContract, text: str) -> bool:
-    """For a reply that is known to hold the function."""
+    """Whether a reply that is known to hold the function is source code alone."""
     text = text.replace("\r\n", "\n")
     if parse(text.lstrip()):
         return True
@@ -109,7 +112,7 @@ def _is_placeholder(node: ast.stmt | None) -> bool:
 
 
 def _is_inert(node: ast.AST) -> bool:
-    """A docstring, or `...`."""
+    """Whether it is a docstring, or `...`."""
     return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
 
 
@@ -158,7 +161,7 @@ def _returns(function: ast.stmt) -> bool:
 
 
 def _joinings(stub: str, body: str) -> list[str]:
-    """A body may come indented, not indented, or with only its first line's indentation trimmed away."""
+    """Ways to join a stub to a body that is indented, not indented, or trimmed only on its first line."""
     head, body = stub.rstrip() + "\n", body.lstrip("\n")
     last_line = head.rstrip().rpartition("\n")[2]
     indent = last_line[: len(last_line) - len(last_line.lstrip())] or "    "
@@ -167,7 +170,7 @@ def _joinings(stub: str, body: str) -> list[str]:
 
 
 def _digest(nodes: list[ast.stmt]) -> str:
-    """Of the syntax tree, less its docstrings. It does not recurse, since a tree may be deeper than the stack."""
+    """Hash the syntax tree, less its docstrings. It does not recurse, since a tree may be deeper than the stack."""
     parts: list[str] = []
     pending: list[object] = [nodes]
     while pending:

@@ -50,12 +50,15 @@ class Answer:
 
     @property
     def format_ok(self) -> bool:
-        """Worked out when asked for, since a vote has no use for it."""
+        """Whether the reply obeys its contract. Worked out when asked for, since a vote has no use for it."""
         return self._obeys_contract()
 
 
 def read_answer(contract: Contract, text: str, *, cut_off: bool = False, plain: bool = False) -> Answer:
-    """`cut_off` says that the token limit ended the text, and `plain` that a lone answer was asked for bare."""
+    """Find the answer that a reply gives under a contract.
+
+    `cut_off` says that the token limit ended the text, and `plain` that a lone answer was asked for bare.
+    """
     reply = strip_thinking(text.removeprefix("\ufeff"))
     visible = strip_later_thinking(reply)
     if contract.form in _ONE_ANSWER and (own := less_invented_questions(visible)) != visible:
@@ -81,7 +84,7 @@ def read_answer(contract: Contract, text: str, *, cut_off: bool = False, plain: 
 
 
 def can_vote(contract: Contract) -> bool:
-    """Two free texts are hardly ever the same, so a vote among them settles nothing."""
+    """Whether a vote can settle anything. Two free texts are hardly ever the same."""
     return contract.form != "free"
 
 

@@ -51,7 +51,7 @@ class Shape:
 
     @cached_property
     def is_one_mixed_field(self) -> bool:
-        """As where one contract serves a table whose answers are numbers and names."""
+        """Whether its only field has several types, as for a table whose answers are numbers and names."""
         return len(self.properties) == 1 and len(next(iter(self.properties.values())).kinds - {"null"}) > 1
 
     @cached_property

@@ -21,7 +21,7 @@ _LAST_WORDS = re.compile(r"(?:[.:]|= ?[\d.]++)[ \r]*+\n[ \r]*+\n((?:\S++ ){0,4}\
 
 
 def read_short(contract: TextContract, text: str, cut_off: bool) -> Reading | None:
-    """The value holds the answer in two forms: without the remarks that follow it, and as it was written."""
+    """Read a short answer in two forms: without the remarks that follow it, and as it was written."""
     text = plain_width(text)
     wordings = last_answer(text, cut_off, _wordings)
     whole = FENCE_LINE.sub("", text).strip()
@@ -49,7 +49,7 @@ def canonical_words(text: str) -> str:
 
 
 def _set_apart(text: str) -> list[str]:
-    """With no marker: a yes or no, the only words in bold, or a few words alone after a paragraph."""
+    """The answer where no marker states one: a yes or no, the only bold words, or a few words after a paragraph."""
     lines = [line for line in map(str.strip, text.split("\n")) if line]
     if word := unmarked_verdict(text, lines):
         return [word]

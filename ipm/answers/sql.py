@@ -17,7 +17,7 @@ _MOST_CHARACTERS = 100_000
 
 
 def read_query(contract: TextContract, text: str, cut_off: bool) -> Reading | None:
-    """The value is one statement: the last that is fenced or, with no fence, the last that is given."""
+    """Read one statement: the last that is fenced or, with no fence, the last that is given."""
     pieces = text.split("```")
     blocks = [re.sub(r"\A[ ]?(?:sql\w*|postgres\w*|mysql)?\s", "", block, flags=re.I) for block in pieces[1::2]]
     fenced = [block for block in blocks if _STARTS.match(block)]

@@ -14,7 +14,7 @@ def less_closing_star(before: str, words: str) -> str:
 
 
 def own_stars(words: str, line: str) -> str:
-    """`words` were cut from `line`, and trimmed. They get back a star that touches them and pairs with none."""
+    """Give back to `words`, cut from `line` and trimmed, a star that touches them and pairs with none."""
     if "*" not in line or _ITALICS.search(line):
         return words
     before, _, after = line.partition(words)

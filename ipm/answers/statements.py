@@ -66,7 +66,7 @@ def parse(source: str) -> ast.Module | None:
 
 
 def find_snippets(text: str) -> Iterator[Snippet]:
-    """`text` has only line feeds for line ends."""
+    """Find the top-level statements. `text` has only line feeds for line ends."""
     definitions: deque[Snippet] = deque(maxlen=MOST_STATEMENTS)
     others: deque[Snippet] = deque(maxlen=MOST_STATEMENTS)
     for snippet in _unparsed_snippets(text):

@@ -87,7 +87,7 @@ def _mention(shape: Shape, raw: Raw, text: str, span: Span) -> Mention | None:
 
 
 def object_fields(shape: Shape, pairs: Pairs) -> dict[str, Any] | None:
-    """None where the object names no field. Empty where it names them only to describe them."""
+    """The fields that an object gives. None where it names none, and empty where it only describes them."""
     if _is_schema(shape, pairs):
         return {}
     named = _named(shape, pairs)
@@ -111,7 +111,7 @@ def _named(shape: Shape, pairs: Pairs) -> list[tuple[str, Raw]]:
 
 
 def _wraps(shape: Shape, name: str, inner: Pairs) -> bool:
-    """As in `{"answer": {"answer": 4}}`, where the wrapper has a field's name."""
+    """Whether the object is a wrapper that has a field's name, as in `{"answer": {"answer": 4}}`."""
     kinds = shape.properties[name].kinds
     return bool(kinds) and "object" not in kinds and bool(_named(shape, inner))
 
@@ -126,7 +126,7 @@ def _objects_in(raw: Raw) -> Iterator[Pairs]:
 
 
 def _is_schema(shape: Shape, pairs: Pairs) -> bool:
-    """Small models often fill in the schema that they echo, or add their fields to it. That is an answer."""
+    """Whether it only echoes the schema. Small models often fill that in, or add their fields, which is an answer."""
     described = next((value for key, value in pairs.entries if key == "properties"), None)
     if not isinstance(described, Pairs) or "properties" in shape.properties:
         return False
@@ -137,7 +137,7 @@ def _is_schema(shape: Shape, pairs: Pairs) -> bool:
 
 
 def _is_description(raw: Raw, shape: Shape) -> bool:
-    """A field's own schema, or a blank to be filled in, such as `<number>`."""
+    """Whether it is a field's own schema, or a blank to be filled in, such as `<number>`."""
     if isinstance(raw, Pairs):
         keys = {key for key, _ in raw.entries}
         schema = shape.schema if isinstance(shape.schema, dict) else {}

@@ -75,5 +75,5 @@ def _tags(text: str) -> Iterator[re.Match[str]]:
 
 
 def _from(text: str, start: int) -> str:
-    """Blank lines go, but not the first line's indentation: it may be a function's body."""
+    """The text from `start`, less opening blank lines. The indentation stays: it may be a function's body."""
     return _BLANK_LINES.sub("", text[start:], count=1)

@@ -17,7 +17,7 @@ PADDED = re.compile(r"0\d")  # as in 007, which is a code and not a number
 
 
 def typed(raw: Raw, shape: Shape, depth: int = 0) -> Any:
-    """A value that does not fit the shape is kept as it is, and will simply not be right."""
+    """Convert what was written to the shape's type. What does not fit is kept, and will simply not be right."""
     if depth > MOST_DEPTH:
         return None
     if isinstance(raw, list):
@@ -35,7 +35,7 @@ def typed(raw: Raw, shape: Shape, depth: int = 0) -> Any:
 
 
 def agreed(entries: Iterable[tuple[str, Any]]) -> dict[str, Any]:
-    """A key given twice with different values is left out."""
+    """The entries as a dict, less any key that is given twice with different values."""
     values: dict[str, Any] = {}
     forms: dict[str, str] = {}
     disputed = set()

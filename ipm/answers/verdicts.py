@@ -15,7 +15,7 @@ _MOST_CHARACTERS = 1000
 
 
 def opening_verdict(words: str) -> str | None:
-    """As in "No, he did not". None where the reasons offer another verdict, or the words list several."""
+    """The verdict that the words open with, as in "No, he did not". None where they offer another too."""
     words = undecorated(words[:_MOST_CHARACTERS]).strip(" \t\r*")
     if alone := _ALONE.fullmatch(words):
         return alone[1]

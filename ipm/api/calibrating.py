@@ -34,7 +34,10 @@ def calibrated(
     sandbox: BackendChoice,
     notify: Callable[[str], None],
 ) -> dict[str, Any]:
-    """Each level tried is an ordinary run, kept beside the suite, so the same command goes on after a stop."""
+    """Choose the level at which the model scores about half.
+
+    Each level tried is an ordinary run, kept beside the suite, so the same command goes on after a stop.
+    """
     if "code" in recipe.generators and not code_exec_allowed():
         raise InputError(f"--calibrate must score code tasks; {HOW_TO_ALLOW}, or choose another --family")
     other_seed = Dice(seed).roll(0, 10**18)  # a level chosen on the pack's own tasks would be fitted to their luck

@@ -77,7 +77,7 @@ def baseline(seed: int, mode: Mode, budget: Budget, player: str = "reference") -
 
 
 def check(worlds_file: Path, proposals_file: Path, mode: Mode, budget: Budget, module: Path | None = None) -> Json:
-    """A line that is not JSON is a proposal like any other, and is invalid."""
+    """Judge and score a file of proposals. A line that is not JSON is a proposal like any other, and is invalid."""
     bench = Bench(_read_worlds(worlds_file), budget)
     replies = [bench.propose(proposal) or "refused" for proposal in _read_proposals(proposals_file)]
     status = "unchecked"
@@ -89,7 +89,7 @@ def check(worlds_file: Path, proposals_file: Path, mode: Mode, budget: Budget, m
 
 
 def _suite(seed: int, mode: Mode, budget: Budget) -> Path:
-    """Named by its content, so that the same command finds its run again, and no name holds the seed."""
+    """Write a suite of one lab. It is named by its content, so the same command finds it and no name holds the seed."""
     LABS.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".making-", dir=LABS) as scratch:
         made = write_pack(Path(scratch) / "suite", NAME, generate_labs(seed, 1, mode, budget)).suite
@@ -128,7 +128,7 @@ def _read_worlds(path: Path) -> list[World]:
 
 
 def _read_proposals(path: Path) -> list[Any]:
-    """JSON Lines, or one list, or a model's `{"proposals": [...]}`."""
+    """Read JSON Lines, or one list, or a model's `{"proposals": [...]}`."""
     text = read_text(path)
     whole = _parsed(text)
     if isinstance(whole, dict):

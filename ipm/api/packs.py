@@ -141,7 +141,7 @@ def import_pack(
 
 
 def import_options(options: Mapping[str, Any], **more: Any) -> ImportOptions:
-    """From a command's flags. This is where a user's own scorer is loaded."""
+    """Turn a command's flags into an importer's options. This is where a user's own scorer is loaded."""
     given = validate(Importing, {name: options[name] for name in Importing.model_fields if name in options}, "options")
     named: dict[str, Any] = given.model_dump(exclude={"format", "data_encoding"}) | {
         "encoding": given.data_encoding or "utf-8"

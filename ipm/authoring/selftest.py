@@ -64,7 +64,7 @@ class SelfTest:
 
 
 def run_selftest(pack: Pack, references: References, grader: Grader) -> SelfTest:
-    """A task whose replies the scorer cannot measure, as with code and no sandbox, is not run."""
+    """Score each task's known replies. One that cannot be measured, as with code and no sandbox, is not run."""
     tasks = list(pack.tasks.values())
     results: list[TaskResult] = []
     unsolved: list[str] = []

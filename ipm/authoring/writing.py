@@ -95,7 +95,7 @@ def _task_record(task: Task) -> dict[str, Any]:
 
 
 def _private_lines(name: str, records: Iterable[dict[str, Any]]) -> bytes:
-    """The canary is a hash of everything else in the file, so the same draft gets the same one."""
+    """JSON Lines, each with the canary. That is a hash of all the rest, so the same draft gets the same one."""
     lines = _json_lines(records)
     canary = CANARY_PREFIX + hashlib.sha256(name.encode() + lines).hexdigest()[:32]
     opening = f'{{"format_version": {FORMAT_VERSION}, "canary": "{canary}", '.encode()

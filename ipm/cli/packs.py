@@ -180,7 +180,10 @@ def generate(
 
 
 def _show(verb: str, made: "NewPack", as_json: bool, again: str | None = None) -> None:
-    """A pack whose code could not be run is still good to use. A pack with a failing task is not."""
+    """Print a new pack's result.
+
+    One whose code could not be run is still good to use; one with a failing task is not.
+    """
     result = made.selftest
     if as_json:
         print_json(made.summary())

@@ -28,8 +28,11 @@ class Hidden(Document):
 
 
 def _structures(world: World, background: int) -> Iterator[Structure]:
-    """Runs all the blocks at once. States are renumbered so that the background is 0, and a row is then a number
-    whose lowest digit is its leftmost cell."""
+    """Find the narrowest structure of each species on a background.
+
+    Runs all the blocks at once. States are renumbered so that the background is 0, and a row is then a number whose
+    lowest digit is its leftmost cell.
+    """
     k, width = world.states, WIDTHS[world.states]
     rule = np.array(list(map(int, world.table))).reshape(k, k, k)
     table = ((np.roll(rule, -background, axis=(0, 1, 2)) - background) % k).astype(np.uint8).ravel()

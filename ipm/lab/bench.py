@@ -25,7 +25,7 @@ class Budget(Document):
 
 
 class Refused(Exception):
-    """It was not done, and cost nothing."""
+    """An experiment was not done, and cost nothing."""
 
 
 class _Strict(Document):
@@ -80,7 +80,7 @@ class Bench:
         return {name: most - self.used[name] for name, most in self.budget}
 
     def experiment(self, given: Any) -> list[str]:
-        """Each new row. Raises Refused."""
+        """Run a ring and give each new row, or raise Refused."""
         try:
             asked = _Experiment.model_validate(given)
         except ValidationError as error:
@@ -97,7 +97,7 @@ class Bench:
         return world.run(asked.cells, asked.steps)
 
     def propose(self, given: Any) -> Verdict | None:
-        """None past the budget."""
+        """Judge one proposal. None past the budget."""
         if len(self.verdicts) >= self.budget.proposals:
             return None
         self.verdicts.append(self._judge(given))

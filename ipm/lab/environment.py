@@ -19,7 +19,7 @@ _INVALID = {"kind": "invalid"}  # stands in the answer for one, which may be hug
 
 
 def _as_list(given: Any) -> Any:
-    """Models also write one entry alone, or the list inside a string."""
+    """Accept one entry alone, or the list inside a string, as models also write those."""
     if isinstance(given, str):
         with suppress(ValueError, RecursionError):
             given = json.loads(given)
@@ -27,7 +27,7 @@ def _as_list(given: Any) -> Any:
 
 
 def _list_of(required: list[str], **properties: Any) -> WithJsonSchema:
-    """Only what a model is told. The bench judges each entry, so that one bad entry spoils no other."""
+    """The schema that a model is told. The bench judges each entry, so that one bad entry spoils no other."""
     return WithJsonSchema(
         {"type": "array", "items": {"type": "object", "properties": properties, "required": required}}
     )

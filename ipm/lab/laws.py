@@ -24,7 +24,7 @@ class Span:
         return not any(self._remainder(vector))
 
     def add(self, vector: Vector) -> bool:
-        """Whether it raised the rank."""
+        """Add a vector, and say whether it raised the rank."""
         new = self._remainder(vector)
         pivot = next((place for place, value in enumerate(new) if value), None)
         if pivot is not None:
@@ -46,7 +46,7 @@ class Span:
 
 
 def trivial_laws(states: int) -> Span:
-    """A constant, and g(a) − g(b). They hold in every world."""
+    """The laws that hold in every world: a constant, and g(a) − g(b)."""
     pairs = [divmod(pair, states) for pair in range(states**2)]
     return Span([[1] * len(pairs), *([(a == state) - (b == state) for a, b in pairs] for state in range(states))])
 

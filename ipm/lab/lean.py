@@ -72,7 +72,7 @@ def write(path: Path, text: str) -> None:
 
 
 def check(path: Path) -> Status:
-    """A Lean that is absent, broken, too old or too slow has checked nothing."""
+    """Have Lean check a module. One that is absent, broken, too old or too slow has checked nothing."""
     if not (lean := shutil.which("lean")):
         return "unchecked"
     try:

@@ -14,7 +14,7 @@ _FEWEST_STEPS, _FEWEST_CELLS = 16, 18
 
 
 def space_time(structure: Mapping[str, Any]) -> list[str]:
-    """The first row is the structure itself. Its later rows repeat those of its first period, moved."""
+    """The picture's rows: the structure itself, its first period, and then that period again, moved."""
     period, shift, blank = structure["period"], structure["shift"], str(structure["background"])
     first = [(0, structure["cells"]), *structure["rows"][:-1]]
     steps = range(max(_FEWEST_STEPS, 2 * period) + 1)

@@ -79,7 +79,7 @@ def _pairs(ring: str, k: int) -> Any:
 
 
 def _search(bench: Bench, world: int, k: int, background: int) -> Iterator[None]:
-    """Yields after each experiment, and never ends."""
+    """Try ever wider blocks, and propose each new species. It yields after each experiment, and never ends."""
     blank, seen = str(background), set()
     blocks = ("".join(block) for width in count(1) for block in product("0123"[:k], repeat=width))
     for cells in (block for block in blocks if block.strip(blank) == block):
@@ -95,7 +95,7 @@ def _search(bench: Bench, world: int, k: int, background: int) -> Iterator[None]
 
 
 def _de_bruijn(k: int) -> str:
-    """Always adding the largest digit that makes a new window visits every window."""
+    """A ring that holds every window once, made by always adding the largest digit that gives a new window."""
     cells = "000"
     while new := [digit for digit in "0123"[:k] if cells[-2:] + digit not in cells]:
         cells += new[-1]

@@ -18,7 +18,7 @@ def judged(worlds: Sequence[World], budget: Budget, proposals: Iterable[Any]) ->
 
 
 def score(bench: Bench, hidden: Sequence[Hidden], mode: str | None) -> dict[str, Any]:
-    """`quality` is null for worlds with nothing to find."""
+    """Count what a play found of the hidden answer. `quality` is null for worlds with nothing to find."""
     structures, laws = certified(bench, hidden), sum(len(each.laws) for each in hidden)
     found, species = sum(each["within_bounds"] for each in structures), sum(len(each.structures) for each in hidden)
     widths = {str(world.states): WIDTHS[world.states] for world in sorted(bench.worlds, key=lambda each: each.states)}

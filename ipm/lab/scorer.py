@@ -42,7 +42,7 @@ class LabScorer(Scorer[LabKey]):
         return Mark(details["quality"], details=details)
 
     def confirm(self, cases: Sequence[Case[LabKey]], marks: Sequence[Mark]) -> list[Mark]:
-        """One Lean module a lab, of all that these answers had certified."""
+        """Have Lean check all that these answers had certified, in one module a lab."""
         by_task = defaultdict(list)
         for case in cases:
             by_task[case.task.id].append(case)
@@ -70,7 +70,10 @@ class LabScorer(Scorer[LabKey]):
             yield "its worlds have nothing to find"
 
     def secrets(self, key: LabKey) -> Iterator[Secret]:
-        """No single law or structure counts as private, since an agent's own code may honestly have found it."""
+        """Each world's table and whole answer.
+
+        No single law or structure counts as private, since an agent's own code may honestly have found it.
+        """
         for world, hidden in zip(key.worlds, key.hidden, strict=True):
             yield Secret("a lab's table", world.table)
             yield Secret("a lab's table", list(map(int, world.table)))

@@ -71,7 +71,7 @@ def _open(backend: Backend, workers: int, notify: Callable[[str], None]) -> Sand
 
 
 def _prove(sandbox: Sandbox) -> None:
-    """A sandbox that fails right code would score every candidate 0, so it is refused before it scores any."""
+    """Refuse a sandbox that fails right code, before it scores every candidate 0."""
     try:
         [result] = sandbox.check("def double(n): return 2 * n", "double", "", ["assert double(2) == 4"])
         problem = result.failure and f"right code failed: {result.failure}"

@@ -68,7 +68,7 @@ class Pool:
             worker.close()
 
     def _watch(self) -> None:
-        """Workers keep the time limits themselves. This ends one that has frozen."""
+        """End any worker that has frozen. The others keep the time limits themselves."""
         while not self._closed.wait(_WATCH_SECONDS):
             with self._lock:
                 late = [worker for worker, deadline in self._busy.items() if deadline < time.monotonic()]

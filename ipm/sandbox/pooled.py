@@ -99,7 +99,7 @@ class PooledSandbox:
         self._pool.close()
 
     def _results(self, reply: Reply, asked: int) -> Iterator[Result]:
-        """At least one result, so every job makes progress."""
+        """The results in a reply. There is at least one, so every job makes progress."""
         for index, line in enumerate(reply.lines[:asked]):
             kind, content = _parse(line)
             if kind == wire.PAUSED and index:

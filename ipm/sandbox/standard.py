@@ -63,7 +63,10 @@ WELL_KNOWN_PACKAGES = frozenset(
 
 
 def is_standard_module(name: str) -> bool:
-    """Decided from names and files: importing a module that a candidate named could run something on the host."""
+    """Whether Python on Linux has this module.
+
+    Decided from names and files: importing a module that a candidate named could run something on the host.
+    """
     top, *inner = parts = name.split(".")
     if top not in sys.stdlib_module_names or top in _OTHER_SYSTEMS:
         return False

@@ -124,7 +124,7 @@ class Job:
 
 
 def read_jobs(jobs: "queue.SimpleQueue[Job]") -> NoReturn:
-    """Runs beside everything else, so this process ends the moment that ipm does."""
+    """Queue each job sent. It runs beside everything else, so this process ends the moment that ipm does."""
     while len(header := sys.stdin.buffer.read(wire.REQUEST.size)) == wire.REQUEST.size:
         size, *terms = wire.REQUEST.unpack(header)
         jobs.put(Job(sys.stdin.buffer.read(size).decode(), *terms))

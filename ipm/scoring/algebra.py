@@ -36,7 +36,7 @@ class Algebra:
         self.equal = lru_cache(maxsize=50_000)(self._equal)
 
     def _equal(self, expected: str, given: str) -> bool | None:
-        """Of two LaTeX expressions. None where that takes too much time or memory."""
+        """Whether two LaTeX expressions are equal. None where that takes too much time or memory."""
         with self._lock:
             worker, self._worker = self._worker or _Worker(), None
             verdict = worker.ask(expected, given)
@@ -46,7 +46,7 @@ class Algebra:
 
 
 class _Worker:
-    """It is killed when nothing refers to it any more."""
+    """The process that runs math-verify. It is killed when nothing refers to it any more."""
 
     def __init__(self) -> None:
         command = [sys.executable, "-P", __file__]
@@ -95,7 +95,7 @@ def _end(process: Any) -> None:
 
 
 def _keep_letter_case() -> None:
-    """math-verify takes R for r, and has no option against it."""
+    """Stop math-verify from taking R for r, against which it has no option."""
     from latex2sympy2_extended import symbols
     from latex2sympy2_extended.latex2sympy2 import ConversionConfig
     from math_verify import grader, parser
@@ -114,7 +114,10 @@ def _keep_letter_case() -> None:
 
 
 def _ends_in_a_false_sum(text: str, parsed: Callable[[str], Any]) -> bool:
-    """math-verify reads only the right side of `6 = 5`. A decimal may have been rounded, as in `10/3 = 3.33`."""
+    """Whether the answer ends in arithmetic that is false.
+
+    math-verify reads only the right side of `6 = 5`. A decimal may have been rounded, as in `10/3 = 3.33`.
+    """
     sides = text.split("=")[-2:]
     if len(sides) < 2 or not all(map(_ARITHMETIC.fullmatch, sides)):
         return False
@@ -129,7 +132,7 @@ def _ends_in_a_false_sum(text: str, parsed: Callable[[str], Any]) -> bool:
 
 
 def _are_point_and_interval(texts: list[str], values: list[Any]) -> bool:
-    """math-verify forgets the brackets of a pair whose first number is the larger."""
+    """Whether two pairs open differently. math-verify forgets the brackets where the first number is the larger."""
     from sympy import Tuple
 
     are_pairs = all(value and isinstance(value[0], Tuple) and len(value[0]) == 2 for value in values)
@@ -143,7 +146,7 @@ def _serve() -> None:
     evaluate = sympy_parser.eval_expr
 
     def atoms_only(code: Any, *scopes: Any) -> Any:
-        """SymPy turns text into values with `eval`, and needs that here only for numbers and names."""
+        """Let only numbers and names reach the `eval` by which SymPy turns text into values."""
         if not (isinstance(code, str) and _ATOMS.fullmatch(code)):
             raise ValueError("neither a number nor a name")
         return evaluate(code, *scopes)

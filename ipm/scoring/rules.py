@@ -36,7 +36,7 @@ def holds(rule: Any, answer: Mapping[str, Any]) -> bool:
 
 
 def compile_rule(rule: Any) -> Callable[[Mapping[str, Any]], bool]:
-    """Raise InputError if the rule is malformed. The test returned is False for a malformed answer."""
+    """Turn a rule into a test, which is False for a malformed answer. A malformed rule raises InputError."""
     try:
         term = _expect(_compile(rule), TRUTH, "a rule")
     except _Misfit as misfit:
@@ -283,7 +283,7 @@ def _names(*terms: _Term) -> frozenset[str]:
 
 
 def _applied(kind: str, apply: Callable[..., Any], terms: list[_Term]) -> _Term:
-    """Every operand is worked out, even of `and` and `or`: a malformed part is never skipped."""
+    """Apply an operator. Every operand is worked out, even of `and` and `or`: a malformed part is never skipped."""
     runs = [term.run for term in terms]
     return _Term(kind, _names(*terms), lambda scope: apply(*[run(scope) for run in runs]))
 

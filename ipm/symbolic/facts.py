@@ -150,7 +150,10 @@ def _adjacency(scene: Scene, near: dict[str, Grid], sight: dict[str, Grid]) -> N
 
 
 def _piece_features(scene: Scene, kind: str, groups: Sequence[Sequence[Piece]]) -> Named:
-    """Each group's pieces are compared only with each other: an object is never smaller than a gap."""
+    """Give each cell the features of its piece.
+
+    Each group's pieces are compared only with each other: an object is never smaller than a gap.
+    """
     pieces = [piece for group in groups for piece in group]
     owner = _painted(scene, pieces, range(len(pieces)))
     described = [dict(_describe(group)) for group in groups]

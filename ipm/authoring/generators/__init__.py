@@ -54,7 +54,10 @@ class Recipe:
         return cls(_chosen(family), [Level(number) for number in numbers], words)
 
     def at(self, index: int) -> tuple[str, Generator, Level]:
-        """Families, generators and levels take turns, so that any number of tasks is nearly balanced."""
+        """The family, generator and level of the task at `index`.
+
+        Families, generators and levels take turns, so that any number of tasks is nearly balanced.
+        """
         turn, place = divmod(index, len(self.generators))
         family, generators = list(self.generators.items())[place]
         # If the two counts share a factor, plain turns would miss some pairs, so the levels shift by one.

@@ -8,7 +8,10 @@ T = TypeVar("T")
 
 
 class Dice:
-    """SHA-256 in counter mode. The key's parts are hashed together, so no two keys share a stream."""
+    """A stream of random choices, fixed by its key.
+
+    SHA-256 in counter mode. The key's parts are hashed together, so no two keys share a stream.
+    """
 
     def __init__(self, *key: int) -> None:
         self._key = ",".join(map(str, key))

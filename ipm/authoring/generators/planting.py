@@ -38,8 +38,11 @@ def _is_lively(hidden: Hidden) -> bool:
 
 
 def _planted(dice: Dice, k: int, density: list[int]) -> str | None:
-    """Backtracks with arc consistency. A window's value is 3 × its new state + its flux + 1, and the values that
-    remain open to it are the bits of a number."""
+    """Find a table that conserves the density.
+
+    Backtracks with arc consistency. A window's value is 3 × its new state + its flux + 1, and the values that remain
+    open to it are the bits of a number.
+    """
     values, windows = range(3 * k), dice.shuffled(range(k**3))
 
     def balanced(before: int, left: int, right: int) -> bool:

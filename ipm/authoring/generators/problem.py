@@ -70,7 +70,7 @@ def math_problem(prompt: str, /, **answers: int) -> Problem:
 def constraint_problem(
     setting: str, field: str, schema: dict[str, Any], rules: Sequence[Rule], *, solution: Any, lazy: Any
 ) -> Problem | None:
-    """`lazy` is the answer that copies out the prompt's own order. It must earn nothing."""
+    """Build a task from its rules. `lazy`, the answer that copies out the prompt's own order, must earn nothing."""
     if all(holds(rule.check, {field: lazy}) for rule in rules if rule.fatal):
         return None
     if len({rule.sentence for rule in rules}) < len(rules):
@@ -95,7 +95,10 @@ def code_problem(
     draw: Callable[[], tuple[Any, ...]],
     example: tuple[Any, ...],
 ) -> Problem | None:
-    """`compute` gives the expected values. `body`, the solution, is text here: only a sandbox ever runs it."""
+    """Build a code task and draw its hidden tests.
+
+    `compute` gives the expected values. `body`, the solution, is text here: only a sandbox ever runs it.
+    """
     if not (shown := compute(*example)):
         return None
     tests: list[HiddenTest] = []

@@ -100,7 +100,7 @@ def _value(cell: str, mark: str) -> int | float | str:
 
 
 def number_in(cell: str, mark: str) -> int | float | None:
-    """None unless the cell is a number that can be stored without losing a digit or a leading zero."""
+    """The cell's number, if it can be stored without losing a digit or a leading zero."""
     if len(cell) > _LONGEST_NUMBER or not (found := _NUMBER[mark].fullmatch(cell)):
         return None
     sign, whole, fraction, exponent = found.groups("")

@@ -94,7 +94,7 @@ def _index(entry: Entry, reading: str) -> int | None:
 
 
 def _find_options_in_prompts(entries: list[Entry], asked_for: bool) -> None:
-    """A prompt's lettered lines are options where most of the answers are letters."""
+    """Take each prompt's lettered lines as its options, where most of the answers are letters."""
     plain = [entry for entry in entries if entry.options is None]
     if not asked_for and sum(is_letter(entry["answer"]) for entry in plain) <= len(plain) / 2:
         return

@@ -88,7 +88,7 @@ def roles_named(headings: Iterable[str], options: ImportOptions) -> set[str]:
 
 
 def is_check(heading: str) -> bool:
-    """promptfoo's `__expected` columns."""
+    """Whether it heads one of promptfoo's `__expected` columns."""
     return bool(re.fullmatch(r"__expected\d*", heading.strip(), re.IGNORECASE))
 
 
@@ -142,7 +142,7 @@ def find_columns(headings: tuple[str, ...], options: ImportOptions) -> Columns:
 
 
 def _option_columns(headings: list[str]) -> list[str]:
-    """Such as A, B, C or choice0, choice1, choice2: an unbroken run from the first letter or number."""
+    """The columns of an unbroken run from the first letter or number, such as A, B, C or choice0, choice1."""
     found = {match[1] or int(match[2]): heading for heading in headings if (match := _OPTION.fullmatch(plain(heading)))}
     for run in (string.ascii_lowercase, range(100), range(1, 100)):
         if len(names := list(takewhile(found.__contains__, run))) > 1:
@@ -155,7 +155,7 @@ def _placeholders(options: ImportOptions) -> list[str]:
 
 
 def _templated(headings: tuple[str, ...], options: ImportOptions) -> dict[str, str]:
-    """Braces that hold no column's name are kept as they are, unless they look like a mistyped one."""
+    """The heading that each placeholder names. Other braces are kept, unless they look like a mistyped name."""
     by_name = {plain(heading): heading for heading in headings} | {heading: heading for heading in headings}
     found = {name: by_name.get(name, by_name.get(plain(name))) for name in _placeholders(options)}
     mistyped = [name for name, heading in found.items() if heading is None and name.isidentifier() and len(name) > 1]

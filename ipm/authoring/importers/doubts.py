@@ -34,7 +34,7 @@ def doubts(entries: list[Entry], items: list[Item], rows: Rows) -> Iterator[str]
 
 
 def _exact_answers(item: Item) -> list[Any]:
-    """Those that a reply must give just as they are."""
+    """The answers that a reply must give just as they are."""
     if isinstance(key := item.key, FieldsKey):
         return [expected.value for expected in key.fields.values() if expected.tolerance is None]
     is_exact = isinstance(key, AcceptedKey) and key.kind != "regex" and getattr(key, "tolerance", None) is None

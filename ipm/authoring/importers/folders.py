@@ -19,7 +19,7 @@ _ABOUT_THE_DATA = {"dataset_info.json", "dataset_infos.json", "dataset_dict.json
 
 
 def read_folder(folder: Path, options: ImportOptions) -> PackDraft:
-    """Each file is read by itself. Its name starts its tasks' ids, and is their family unless they state one."""
+    """Read each file by itself. Its name starts its tasks' ids, and is their family unless they state one."""
     files, draft = _files(folder, options.split), PackDraft(source=options.source_version)
     stems = Counter(_stem(path) for path in files)
     for path in files:

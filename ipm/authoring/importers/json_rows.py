@@ -19,7 +19,7 @@ class _Doubled(dict[str, Any]):
 
 
 def read_json_rows(path: Path, options: ImportOptions) -> Rows:
-    """One object a line, an array of objects, or an object that wraps one such array."""
+    """Read one object a line, an array of objects, or an object that wraps one such array."""
     text = read_source(path, options.encoding)
     try:
         whole = _decode(text)

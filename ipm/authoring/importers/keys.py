@@ -38,16 +38,16 @@ class Values:
         return _unquoted(written) if isinstance(written, str) else written
 
     def _answer(self, written: Any) -> Any:
-        """Among version numbers, 3.10 is not 3.1."""
+        """An answer's value. Among version numbers, 3.10 is not 3.1."""
         is_version = self._are_versions and isinstance(written, str) and _VERSION.fullmatch(written)
         return written if is_version else self.value(written)
 
     def structure(self, written: Any) -> Any:
-        """As it was written, but for a cell that holds a list or an object."""
+        """The list or object that a cell holds, or else the value as it was written."""
         return self._cells.read(written) if self._cells and str(written).startswith(("[", "{")) else written
 
     def number_or_text(self, written: Any) -> Any:
-        """For a scorer that reads text itself. Only a cell that the table shows to be a number is made one."""
+        """The answer for a scorer that reads text itself: a number only where the table shows it to be one."""
         if self._cells and isinstance(written, str):
             check_undamaged(written)
             with suppress(BadRow):
@@ -55,7 +55,7 @@ class Values:
         return written
 
     def tolerance(self, entry: Entry) -> float | None:
-        """For a scorer that has one tolerance a row."""
+        """The row's tolerance, for a scorer that has only one."""
         return _distance(self._tolerance if entry["tolerance"] is None else self.value(entry["tolerance"]))
 
     def fields(self, entry: Entry) -> dict[str, Expected]:
@@ -113,7 +113,7 @@ def _distance(tolerance: Any) -> float | None:
 
 
 def _unquoted(written: str) -> int | float | str:
-    """Data sets often keep numbers as strings. One that a number spells out exactly is that number."""
+    """The number that a string spells out exactly, or else the string. Data sets often keep numbers so."""
     number = number_in(written, "point")
     return number if number is not None and str(number) == written else written
 

@@ -94,7 +94,7 @@ def _listed(given: Any) -> tuple[list[Any], list[Any]]:
 
 
 def _from_text(cell: str) -> Any:
-    """JSON, a list as Python or NumPy prints it, or one option a line."""
+    """Read options from JSON, from a list as Python or NumPy prints it, or one a line."""
     if (collection := collection_in(cell)) is not None:
         return collection
     if lettered := options_in_prompt(cell):
@@ -107,7 +107,7 @@ def _option(given: Any, letter: str) -> str:
 
 
 def _shuffled(right: Any, wrong: list[Any]) -> Lettered | None:
-    """In an order that follows from the texts alone, so that it says nothing of which is right."""
+    """Order the options by their texts alone, so that the order says nothing of which is right."""
     texts = [_option(option, "in a column") for option in wrong if not is_blank(option)]
     if not texts or is_blank(right):
         return None

@@ -44,10 +44,10 @@ class ImportOptions:
 
     @property
     def needs_answers(self) -> bool:
-        """A user's own scorer says for itself which columns it needs."""
+        """Whether rows must have answers. A user's own scorer says for itself which columns it needs."""
         return self.scorer in (None, *BUILT_IN, "tests")
 
     def refuse_split(self, path: Path) -> None:
-        """For importers that know no splits. Ignoring the option would pass off the whole file as one split."""
+        """Refuse --split where there are none. Ignoring it would pass off the whole file as one split."""
         if self.split:
             raise InputError(f"{path} has no splits; drop --split, and import a file of only the rows that you want")

@@ -33,7 +33,7 @@ class Undecided(Exception):
 
 
 def pick(entries: list[Entry], answers: list[Any]) -> str:
-    """`answers` are the entries' own, with any JSON in a cell read."""
+    """Name the scorer that the answers call for. `answers` are the entries' own, with any JSON in a cell read."""
     given = [answer for answer in answers if answer is not None]
     if not given:
         if any(entry["rubric"] for entry in entries):

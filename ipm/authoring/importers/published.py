@@ -22,7 +22,7 @@ _OTHER_CHECKS = re.compile(
 
 
 def flatten(rows: Rows) -> None:
-    """One row a question, with its parts under the usual names."""
+    """Leave one row a question, with its parts under the usual names."""
     if rows.delimiter:
         return
     flat = ((row.place, values) for row in rows.good for values in _questions(row.values))
@@ -54,7 +54,10 @@ def _questions(values: dict[str, Any]) -> Iterator[dict[str, Any]]:
 
 
 def _marked_options(values: dict[str, Any]) -> dict[str, Any] | None:
-    """BIG-bench and TruthfulQA give each option a mark. They are shuffled later, as the right one often comes first."""
+    """Turn options that each have a mark into an answer and its wrong rivals.
+
+    BIG-bench and TruthfulQA give each option a mark. They are shuffled later, as the right one often comes first.
+    """
     if values.keys().isdisjoint(_MARKED):
         return None
     options, marks = values.get("multiple_choice_targets"), values.get("multiple_choice_scores")

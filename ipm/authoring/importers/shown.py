@@ -15,7 +15,10 @@ _SECONDS = {"h": 3600, "m": 60, "s": 1}
 
 
 def shown(value: Any, code: str, *, rounded: bool = True) -> str:
-    """`code` is the cell's number format. Without `rounded`, a number keeps the digits that the format hides."""
+    """The cell's text.
+
+    `code` is the cell's number format. Without `rounded`, a number keeps the digits that the format hides.
+    """
     if value is None or isinstance(value, str | bool):
         return "" if value is None else str(value).upper() if isinstance(value, bool) else value
     if isinstance(value, int | float):
@@ -50,7 +53,7 @@ def _number(number: Decimal, code: str, rounded: bool) -> str:
 
 
 def _fraction(number: Decimal, digits: str) -> str:
-    """A fraction that the stored digits give exactly, such as 1/2, stays a number."""
+    """Show the number as a fraction. One that the stored digits give exactly, such as 1/2, stays a number."""
     above, _, below = map(str.strip, digits.partition("/"))
     if below.isdigit() and int(below):
         nearest = Fraction(round(number * int(below)), int(below))

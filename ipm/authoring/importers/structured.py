@@ -45,7 +45,7 @@ def _asks(entry: Entry, fields: dict[str, Expected], name: str) -> tuple[tuple[s
 
 
 def _as_stated(types: FieldTypes, answer: dict[str, Any]) -> FieldTypes:
-    """If rows give a field different types, each row's own type is stated. A null is hidden among the others."""
+    """State a row's own type for a field to which rows give different types. A null is hidden among the others."""
     own = {name: (KINDS.get(type(value), "null"),) for name, value in answer.items()}
     return {name: kinds if len(set(kinds) - {"null"}) < 2 else own[name] for name, kinds in types.items()}
 

@@ -81,7 +81,7 @@ def _find_header(path: Path, text: str, options: ImportOptions) -> tuple[str, in
 
 
 def _without_header(text: str, delimiter: str) -> tuple[int, list[str]] | None:
-    """In MMLU's files a row is a question, its options and one's letter. Gives the title lines and the headings."""
+    """The title lines and headings of a table like MMLU's, whose rows are a question, its options and a letter."""
     reader = csv.reader(io.StringIO(text[: 2**20]), delimiter=delimiter, skipinitialspace=True)
     title_lines = 0
     rows: list[list[str]] = []

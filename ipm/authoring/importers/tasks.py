@@ -65,7 +65,7 @@ def draft_of(rows: Rows, options: ImportOptions) -> PackDraft:
 
 
 def _refuse_hidden_inputs(entries: list[Entry]) -> None:
-    """Where one prompt has many answers, they depend on a column that the model would not see."""
+    """Refuse a file where one prompt has many answers, as they depend on a column that the model would not see."""
     alike: dict[str, list[Entry]] = defaultdict(list)
     for entry in (entry for entry in entries if entry.columns.unused):
         alike[repr(([entry.task[part] for part in ("system", "turns", "passage", "prompt")], entry.options))].append(
@@ -90,7 +90,7 @@ class _Makers:
         self._values = Values(entries, rows, options)
 
     def maker(self) -> Maker:
-        """One file may hold code tasks, choices and tasks of one further kind."""
+        """How to make each row's task. One file may hold code tasks, choices and tasks of one further kind."""
         chosen = self._options.scorer
         if not isinstance(chosen, str | None):
             return self._by_row(chosen)
@@ -168,7 +168,7 @@ class _Makers:
         return _text_item(entry, key, "free")
 
     def _check(self, entry: Entry) -> Item:
-        """promptfoo states a check on each row, and adds no instruction to the prompt."""
+        """The task of a promptfoo row, which states its own check and adds no instruction to the prompt."""
         cells = [
             str(cell) for heading, cell in entry.row.values.items() if is_check(heading) and cell not in ("", None)
         ]

@@ -79,7 +79,7 @@ def _splits(release: Release, file: Path) -> dict[str, str]:
 
 
 def _problems(release: Release, files: list[Path], splits: dict[str, str] | None) -> list[_Problem]:
-    """The folders of pictures say which problems there are, so a part of the release imports too."""
+    """List the problems by their folders of pictures, so that a part of the release imports too."""
     by_folder = {file.parent: file for file in files}
     problems = []
     for images in sorted(release.root.rglob("images/")):
@@ -142,7 +142,7 @@ def _described(shapes: Any, place: str) -> str:
 
 
 def _stroke(action: str, place: str) -> str:
-    """Angles are stored scaled to between 0 and 1."""
+    """Describe one action in words. Angles are stored scaled to between 0 and 1."""
     if not (match := _ACTION.fullmatch(action)):
         raise InputError(f'{place}: "{action[:40]}" is not an action such as line_normal_0.500-0.750; mend it')
     line_style, length, arc_style, radius, sweep, turn = match.groups()

@@ -18,5 +18,5 @@ def key_for(member: bool) -> FieldsKey:
 
 
 def alternated(positives: Sequence[T], negatives: Sequence[T]) -> list[T]:
-    """So that the first N examples are as balanced as N allows."""
+    """Interleave the two sides, so that the first N examples are as balanced as N allows."""
     return [example for pair in zip_longest(positives, negatives) for example in pair if example is not None]

@@ -42,7 +42,7 @@ class Sample:
         self._contents = SpooledImages()
 
     def __iter__(self) -> Iterator[tuple[Drawn, bytes]]:
-        """The regimes take turns, so that `--limit` samples them evenly."""
+        """Each file drawn. The regimes take turns, so that `--limit` samples them evenly."""
         turns = (pair for heap in self._heaps.values() for pair in enumerate(sorted(heap, reverse=True)))
         return ((drawn, self._contents[drawn.place]) for _, (_, drawn) in sorted(turns))
 

@@ -127,7 +127,7 @@ def _expected(part: Component, attribute: str, value: Value) -> Expected:
 
 
 def _contract(parts: list[Component]) -> JsonContract:
-    """The same for every problem of a configuration: to ask only for what is scored would hint at the rules."""
+    """One contract for every problem of a configuration: to ask only for what is scored would hint at the rules."""
     properties: dict[str, Any] = {}
     for part in parts:
         schemas = {name: _integer(*scale) for name, scale in SCALES.items()}

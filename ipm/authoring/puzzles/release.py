@@ -19,7 +19,7 @@ T = TypeVar("T")
 
 
 class Release:
-    """Everything is read through here, so that the pack's source can name a hash of it all."""
+    """Reads a suite's files into a draft. All go through here, so that the pack's source can name their hash."""
 
     def __init__(self, title: str, root: Path, options: ImportOptions) -> None:
         if not root.exists():
@@ -38,7 +38,7 @@ class Release:
         return sorted(path for path in found if not any(map(_is_litter, path.relative_to(self.root).parts)))
 
     def in_split(self, things: Iterable[T], split_of: Callable[[T], str | None]) -> list[T]:
-        """Those that `--split` asks for."""
+        """The things that `--split` asks for."""
         every, wanted = list(things), (self.options.split or "").lower()
         kept = [thing for thing in every if (split_of(thing) or "").lower().startswith(wanted)]
         if every and not kept:
@@ -87,7 +87,7 @@ class Release:
         return self.draft
 
     def _commit(self) -> str | None:
-        """Only the folder's own: an enclosing repository may be the user's, and say nothing of the data."""
+        """The folder's own commit. An enclosing repository may be the user's, and say nothing of the data."""
         try:
             command = ["git", "--git-dir", str(self.root / ".git"), "rev-parse", "--short=12", "--verify", "HEAD"]
             return "commit " + subprocess.run(command, capture_output=True, text=True, check=True).stdout.strip()

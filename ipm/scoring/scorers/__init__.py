@@ -27,7 +27,7 @@ BUILT_IN = {
 
 
 def name_of(kind: str) -> str:
-    """As `--scorer` has it."""
+    """The name that `--scorer` has for a kind of key."""
     return "tests" if kind == "code" else kind
 
 

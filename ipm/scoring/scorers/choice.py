@@ -53,6 +53,6 @@ class Choice(Scorer[ChoiceKey]):
 
 
 def _right_letters(task: Task, key: ChoiceKey) -> set[str]:
-    """Published sets sometimes list the right option twice."""
+    """Every letter of the right option, which published sets sometimes list twice."""
     options = dict(zip(LETTERS, task.options, strict=False))
     return {key.letter, *(letter for letter, text in options.items() if text == options.get(key.letter))}

@@ -89,7 +89,7 @@ class Fields(Scorer[FieldsKey]):
 
 
 def _is_right_alone(case: Case[FieldsKey], contract: JsonContract, name: str, expected: Expected) -> bool:
-    """A lone value is also right as the reference's own type, as the same option's letter, or written just as it is."""
+    """Whether a lone value is right as the reference's own type, as the same option's letter, or just as written."""
     value, given = expected.value, case.answer[name]
     if shape_of(contract.schema_text).is_one_mixed_field and (kind := KINDS.get(type(value))):
         typed = read_as(name, kind, case.reply, case.cut_off)
@@ -119,7 +119,7 @@ def _wrong_fields(key: FieldsKey) -> Iterator[Control]:
 
 
 def _constant_answer(keys: list[FieldsKey]) -> Iterator[str]:
-    """The best reply that ignores the prompt gives each field the value that earns most."""
+    """Warn if a reply scores well by ignoring the prompt, and giving each field the value that earns most."""
     earned: dict[str, dict[str, float]] = defaultdict(lambda: defaultdict(float))
     seen: Counter[tuple[str, str]] = Counter()
     for key in keys:

@@ -40,7 +40,7 @@ def _number(wording: str) -> Fraction | None:
 
 
 def _as_number(answer: Any) -> Any:
-    """Text that a number spells out exactly, as "25" and not "025", is that number."""
+    """The number that text spells out exactly, as "25" does and "025" does not. Else the answer as it is."""
     value = whole_number(answer, units=False) if isinstance(answer, str) and len(answer) < 16 else None
     number = None if value is None else int(value) if value.denominator == 1 else float(value)
     return number if number is not None and str(number) == answer else answer

@@ -101,7 +101,7 @@ class Maths(Scorer[MathKey]):
 
 
 def _words_differ(given: str, expected: str) -> bool:
-    """Words beside a value are passed over, unless they qualify it or name another unit than the reference does."""
+    """Whether words beside the value qualify it, or name another unit than the reference does."""
     said, wanted = (" ".join(_IN_WORDS.findall(each)) for each in (given, expected))
     if _QUALIFIED.search(said) and not _QUALIFIED.search(expected):
         return True

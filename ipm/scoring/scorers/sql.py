@@ -86,7 +86,7 @@ def _packed(database: Path) -> bytes:
 
 
 def _rounded(value: Any) -> Any:
-    """Sums of floats depend on their order."""
+    """Round a float, since sums of floats depend on their order."""
     return float(f"{value:.9g}") if isinstance(value, float) and not value.is_integer() else value
 
 

@@ -35,7 +35,7 @@ class Tests(Scorer[CodeKey]):
     runs_code = True
 
     def mark(self, case: Case[CodeKey]) -> Mark:
-        """Only the arguments go into the sandbox; the values that come out are compared here."""
+        """Run the hidden tests. Only the arguments go into the sandbox; the values that come out are compared here."""
         key, source, contract = case.key, case.answer, case.task.contract
         sandbox: Sandbox = case.sandbox
         assert isinstance(contract, CodeContract)

@@ -48,7 +48,7 @@ def pipeline(dice: Dice, level: Level) -> Problem | None:
 
 
 def _steps(dice: Dice, level: Level) -> list[_Step]:
-    """In rounds, since no kind of step occurs twice in one."""
+    """Draw the steps in rounds, since no kind of step occurs twice in one."""
     total = level.grown(1, 30)
     steps: list[_Step] = []
     while left := min(10, total - len(steps)):
