@@ -4,7 +4,7 @@ import time
 from statistics import fmean
 
 from ipm.authoring.generators.planting import draw_worlds
-from ipm.lab.bench import Bench, Budget
+from ipm.lab.bench import Bench, LabBudget
 from ipm.lab.players import PLAYERS
 from ipm.lab.score import score
 
@@ -15,7 +15,7 @@ for seed in range(20):
     seconds.append(time.process_time() - started)
 print(f"Building a lab: {fmean(seconds):.2f} CPU s on average, {max(seconds):.2f} at most")
 
-for budget in (Budget(), Budget(cell_updates=20_000), Budget(proposals=20, cell_updates=20_000)):
+for budget in (LabBudget(), LabBudget(cell_updates=20_000), LabBudget(proposals=20, cell_updates=20_000)):
     cells = []
     for name, play in PLAYERS.items():
         qualities = []

@@ -8,7 +8,7 @@ from ipm.answers.finals import MOST_CHARACTERS, Stated, last_answer, less_label
 from ipm.answers.languages import CHANGES_BEFORE, plain_width
 from ipm.answers.mentions import UNUSABLE, Found, Unusable, words_before
 from ipm.answers.quantities import undecorated, whole_number
-from ipm.answers.reader import Reading
+from ipm.answers.reader import TextReading
 from ipm.answers.short import bare_words
 from ipm.tasks.task import LETTERS, TextContract
 
@@ -52,7 +52,7 @@ _LISTED = re.compile(r"^[ \t*-]*+\(?([A-Z])[).:]", re.MULTILINE)
 _LEAD = " \t*_$:`"
 
 
-def read_choice(contract: TextContract, text: str, cut_off: bool) -> Reading | None:
+def read_choice(contract: TextContract, text: str, cut_off: bool) -> TextReading | None:
     """Read the letter of the option that the reply chooses."""
     options, text = _options(contract.options), plain_width(text)
 
@@ -69,7 +69,7 @@ def read_choice(contract: TextContract, text: str, cut_off: bool) -> Reading | N
         letter = _unmarked(options, text.strip(), cut_off)
     if not isinstance(letter, str):
         return None
-    return Reading(letter, letter, bool(_ONLY_A_LETTER.fullmatch(less_label(text))))
+    return TextReading(letter, letter, bool(_ONLY_A_LETTER.fullmatch(less_label(text))))
 
 
 def _unmarked(options: "_Options", text: str, cut_off: bool) -> Chosen:

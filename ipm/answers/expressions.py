@@ -9,7 +9,7 @@ from ipm.answers.finals import MOST_CHARACTERS, Stated, last_answer, less_label,
 from ipm.answers.languages import plain_width
 from ipm.answers.mentions import UNUSABLE, Found
 from ipm.answers.quantities import whole_number
-from ipm.answers.reader import Reading
+from ipm.answers.reader import TextReading
 from ipm.tasks.task import TextContract
 
 _DELIMITERS = re.compile(r"(?<!\\)\$|(?<!\\)\\[()\[\]]|\*\*(?![\d(]|-\w)|(?<![\w)])\*\*|`")
@@ -49,7 +49,7 @@ _OR_AFTER = re.compile(r"[$ ,(]*+(?:\\\))?[ ,(]*+or(?: maybe| perhaps)? \$?(-?[\
 _OR_BEFORE = re.compile(r"(-?\d[\d./]*+)\$?,? or [$\\( ]*+\Z")
 
 
-def read_expression(contract: TextContract, text: str, cut_off: bool) -> Reading | None:
+def read_expression(contract: TextContract, text: str, cut_off: bool) -> TextReading | None:
     """Read the reply's mathematical answer, as LaTeX."""
     text = plain_width(text)
     value = last_answer(text, cut_off, lambda place: _expression(text, place))
@@ -60,7 +60,7 @@ def read_expression(contract: TextContract, text: str, cut_off: bool) -> Reading
     if not isinstance(value, str) or not (canonical := canonical_expression(value)):
         return None
     alone = _DELIMITERS.sub("", less_label(text)).strip().removesuffix(".")
-    return Reading(
+    return TextReading(
         str(value),
         canonical,
         "".join(alone.split()) in ("".join(f"\\boxed{{{value}}}".split()), "".join(value.split())),

@@ -30,7 +30,7 @@ _TEXT_READERS = {
 _ONE_ANSWER = ("json", "short", "choice", "math")
 
 
-class Reading(NamedTuple):
+class TextReading(NamedTuple):
     """What the reader of a text contract finds."""
 
     value: Any
@@ -38,7 +38,7 @@ class Reading(NamedTuple):
     format_ok: bool
 
 
-TextReader = Callable[[TextContract, str, bool], Reading | None]
+TextReader = Callable[[TextContract, str, bool], TextReading | None]
 
 
 @dataclass(slots=True)
@@ -88,8 +88,8 @@ def can_vote(contract: Contract) -> bool:
     return contract.form != "free"
 
 
-def read_free_text(contract: TextContract, text: str, cut_off: bool) -> Reading | None:
-    return Reading(text.strip(), " ".join(text.split()), not cut_off) if text.strip() else None
+def read_free_text(contract: TextContract, text: str, cut_off: bool) -> TextReading | None:
+    return TextReading(text.strip(), " ".join(text.split()), not cut_off) if text.strip() else None
 
 
 @cache
@@ -98,10 +98,12 @@ def _text_reader(form: str) -> TextReader:
         reader: TextReader = resolve_name(_TEXT_READERS[form])
         return reader
 
-    def by_its_scorer(contract: TextContract, text: str, cut_off: bool) -> Reading | None:
+    def by_its_scorer(contract: TextContract, text: str, cut_off: bool) -> TextReading | None:
         if form not in named_readers:
             named_readers[form] = installed_scorer(form)
         value = named_readers[form].read(text)
-        return None if value is None else Reading(value, json.dumps(value, sort_keys=True, default=repr), not cut_off)
+        return (
+            None if value is None else TextReading(value, json.dumps(value, sort_keys=True, default=repr), not cut_off)
+        )
 
     return by_its_scorer

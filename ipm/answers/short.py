@@ -8,7 +8,7 @@ from ipm.answers.languages import plain_width
 from ipm.answers.mentions import UNUSABLE, Found
 from ipm.answers.phrases import read_phrase
 from ipm.answers.quantities import undecorated, whole_number
-from ipm.answers.reader import Reading
+from ipm.answers.reader import TextReading
 from ipm.answers.scanning import FENCE_LINE
 from ipm.answers.shapes import Shape, folded
 from ipm.answers.values import PADDED
@@ -20,7 +20,7 @@ _ARTICLE = re.compile(r"(?:the|an?) (?=\w\w)")
 _LAST_WORDS = re.compile(r"(?:[.:]|= ?[\d.]++)[ \r]*+\n[ \r]*+\n((?:\S++ ){0,4}\S++)(?<![.!?])\Z")
 
 
-def read_short(contract: TextContract, text: str, cut_off: bool) -> Reading | None:
+def read_short(contract: TextContract, text: str, cut_off: bool) -> TextReading | None:
     """Read a short answer in two forms: without the remarks that follow it, and as it was written."""
     text = plain_width(text)
     wordings = last_answer(text, cut_off, _wordings)
@@ -30,7 +30,7 @@ def read_short(contract: TextContract, text: str, cut_off: bool) -> Reading | No
     if not isinstance(wordings, tuple):
         wordings = (*_set_apart(whole), whole)
     plain = "\n" not in text.strip() and less_label(text) == wordings[-1] and "**" not in text
-    return Reading(wordings, canonical_words(wordings[0]), plain or (contract.instruction == "" and not cut_off))
+    return TextReading(wordings, canonical_words(wordings[0]), plain or (contract.instruction == "" and not cut_off))
 
 
 def bare_words(text: str) -> str:

@@ -3,7 +3,7 @@
 import re
 
 from ipm.answers.finals import less_label, stated_places
-from ipm.answers.reader import Reading
+from ipm.answers.reader import TextReading
 from ipm.tasks.task import TextContract
 
 _QUERY = r"(?:SELECT|VALUES|WITH\s++(?:RECURSIVE\s++)?\S{1,80}+\s*+(?:AS\b|\())"
@@ -16,7 +16,7 @@ _CLAUSE = re.compile(
 _MOST_CHARACTERS = 100_000
 
 
-def read_query(contract: TextContract, text: str, cut_off: bool) -> Reading | None:
+def read_query(contract: TextContract, text: str, cut_off: bool) -> TextReading | None:
     """Read one statement: the last that is fenced or, with no fence, the last that is given."""
     pieces = text.split("```")
     blocks = [re.sub(r"\A[ ]?(?:sql\w*|postgres\w*|mysql)?\s", "", block, flags=re.I) for block in pieces[1::2]]
@@ -29,7 +29,7 @@ def read_query(contract: TextContract, text: str, cut_off: bool) -> Reading | No
         return None
     tokens = (token for token in _TOKEN.findall(query) if token.strip() and not token.startswith(("--", "/*")))
     canonical = " ".join(token if token[0] in "'\"" else token.lower() for token in tokens)
-    return Reading(query, canonical, less_label(text).removesuffix(";").strip() == query)
+    return TextReading(query, canonical, less_label(text).removesuffix(";").strip() == query)
 
 
 def _last_in_prose(text: str) -> str | None:

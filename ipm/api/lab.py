@@ -19,7 +19,7 @@ from ipm.experiment.settings import RUNS
 from ipm.files import FORMAT_VERSION, hash_file, read_json, read_text, validate
 from ipm.lab import lean
 from ipm.lab.answer import Hidden
-from ipm.lab.bench import Bench, Budget
+from ipm.lab.bench import Bench, LabBudget
 from ipm.lab.players import PLAYERS
 from ipm.lab.score import score
 from ipm.lab.setup import NAME, Mode
@@ -33,7 +33,7 @@ _FEWEST_TURNS, _MOST_WORLDS = 50, 1000
 Json = dict[str, Any]
 
 
-def lab_options(options: Options, seed: int | None, mode: Mode, budget: Budget) -> Options:
+def lab_options(options: Options, seed: int | None, mode: Mode, budget: LabBudget) -> Options:
     """The options of `ipm run` for one play of this seed's lab. With no seed, a secret one is drawn."""
     if named := next((name for name in ("suite", "pack", "data", "plan") if name in options), None):
         raise InputError(f"`ipm lab run` makes its own task; leave out {named}, or use `ipm run`")
@@ -69,14 +69,14 @@ def run_score(folder: Path) -> Json:
     return {"format_version": FORMAT_VERSION, **top, **about, "trials": scores}
 
 
-def baseline(seed: int, mode: Mode, budget: Budget, player: str = "reference") -> Json:
+def baseline(seed: int, mode: Mode, budget: LabBudget, player: str = "reference") -> Json:
     answers = draw_worlds(seed, 0)
     PLAYERS[player](bench := Bench(list(answers), budget))
     found = score(bench, list(answers.values()), mode)
     return {"format_version": FORMAT_VERSION, **found, "lean": "unchecked", "player": player, "synthetic": True}
 
 
-def check(worlds_file: Path, proposals_file: Path, mode: Mode, budget: Budget, module: Path | None = None) -> Json:
+def check(worlds_file: Path, proposals_file: Path, mode: Mode, budget: LabBudget, module: Path | None = None) -> Json:
     """Judge and score a file of proposals. A line that is not JSON is a proposal like any other, and is invalid."""
     bench = Bench(_read_worlds(worlds_file), budget)
     replies = [bench.propose(proposal) or "refused" for proposal in _read_proposals(proposals_file)]
@@ -88,7 +88,7 @@ def check(worlds_file: Path, proposals_file: Path, mode: Mode, budget: Budget, m
     return {"format_version": FORMAT_VERSION, **found, "lean": status, "replies": replies}
 
 
-def _suite(seed: int, mode: Mode, budget: Budget) -> Path:
+def _suite(seed: int, mode: Mode, budget: LabBudget) -> Path:
     """Write a suite of one lab. It is named by its content, so the same command finds it and no name holds the seed."""
     LABS.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".making-", dir=LABS) as scratch:

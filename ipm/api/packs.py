@@ -176,11 +176,11 @@ def generate_pack(
     generators.check_size(size)
     if of_labs:
         from ipm.authoring.generators.labs import generate_labs
-        from ipm.lab.bench import Budget
+        from ipm.lab.bench import LabBudget
 
         if any(option is not None for option in (level, calibrate, base_url)):
             raise InputError("labs have no levels; set their budget with --proposals and --cell-updates")
-        draft = generate_labs(seed, size, mode or "blackbox", Budget.of(proposals, cell_updates))
+        draft = generate_labs(seed, size, mode or "blackbox", LabBudget.of(proposals, cell_updates))
         return _add(draft, Path(suite), name, replace, sealed, sandbox, notify)
     if (mode, proposals, cell_updates) != (None, None, None):
         raise InputError("--mode, --proposals and --cell-updates are for --family lab alone; leave them out")

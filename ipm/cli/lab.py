@@ -45,9 +45,9 @@ def run(
     """
     from ipm.api import lab, running
     from ipm.cli.progress import showing_progress
-    from ipm.lab.bench import Budget
+    from ipm.lab.bench import LabBudget
 
-    budget = Budget.of(proposals, cell_updates)
+    budget = LabBudget.of(proposals, cell_updates)
     options = lab.lab_options(running.only_run(experiment, options), seed, mode or "blackbox", budget)
     if options.get("dry_run"):
         show_estimate(running.dry_run(options), as_json)
@@ -78,9 +78,9 @@ def baseline(
 ) -> None:
     """Have a script play one lab."""
     from ipm.api import lab
-    from ipm.lab.bench import Budget
+    from ipm.lab.bench import LabBudget
 
-    _show(lab.baseline(seed, mode or "blackbox", Budget.of(proposals, cell_updates), player), as_json)
+    _show(lab.baseline(seed, mode or "blackbox", LabBudget.of(proposals, cell_updates), player), as_json)
 
 
 @commands.command()
@@ -106,9 +106,9 @@ def check(
 ) -> None:
     """Judge proposals that were made elsewhere."""
     from ipm.api import lab
-    from ipm.lab.bench import Budget
+    from ipm.lab.bench import LabBudget
 
-    result = lab.check(worlds, proposed, mode or "blackbox", Budget.of(proposals, cell_updates), lean)
+    result = lab.check(worlds, proposed, mode or "blackbox", LabBudget.of(proposals, cell_updates), lean)
     for number, verdict in enumerate([] if as_json else result["replies"], 1):
         say(f"{number}: {verdict}")
     _show(result, as_json)

@@ -14,12 +14,12 @@ Verdict = Literal["certified", "repeat", "trivial", "refuted", "invalid"]
 VERDICTS: tuple[Verdict, ...] = get_args(Verdict)
 
 
-class Budget(Document):
+class LabBudget(Document):
     proposals: int = Field(default=200, ge=1, le=10_000)
     cell_updates: int = Field(default=200_000, ge=0, le=100_000_000)
 
     @classmethod
-    def of(cls, proposals: int | None, cell_updates: int | None) -> "Budget":
+    def of(cls, proposals: int | None, cell_updates: int | None) -> "LabBudget":
         given = {"proposals": proposals, "cell_updates": cell_updates}
         return validate(cls, {name: most for name, most in given.items() if most is not None}, "the lab's budget")
 
@@ -62,7 +62,7 @@ _PROPOSAL = TypeAdapter[_Law | _Travel](Annotated[_Law | _Travel, Field(discrimi
 
 
 class Bench:
-    def __init__(self, worlds: Sequence[World], budget: Budget) -> None:
+    def __init__(self, worlds: Sequence[World], budget: LabBudget) -> None:
         self.worlds, self.budget = worlds, budget
         self.cell_updates = 0
         self.verdicts: list[Verdict] = []

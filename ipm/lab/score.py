@@ -4,13 +4,13 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from ipm.lab.answer import PERIOD, WIDTHS, Hidden
-from ipm.lab.bench import VERDICTS, Bench, Budget
+from ipm.lab.bench import VERDICTS, Bench, LabBudget
 from ipm.lab.setup import lab_id
 from ipm.lab.structures import history
 from ipm.lab.worlds import World
 
 
-def judged(worlds: Sequence[World], budget: Budget, proposals: Iterable[Any]) -> Bench:
+def judged(worlds: Sequence[World], budget: LabBudget, proposals: Iterable[Any]) -> Bench:
     bench = Bench(worlds, budget)
     for proposal in proposals:
         bench.propose(proposal)

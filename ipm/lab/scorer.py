@@ -12,7 +12,7 @@ from ipm.core.scorer import EMPTY_REPLY, AnswerKey, Case, Control, Mark, Scorer,
 from ipm.files import hash_value
 from ipm.lab import lean
 from ipm.lab.answer import Hidden
-from ipm.lab.bench import Bench, Budget
+from ipm.lab.bench import Bench, LabBudget
 from ipm.lab.players import reference
 from ipm.lab.score import certified, judged, score
 from ipm.lab.setup import Setup, as_json, lab_id
@@ -93,7 +93,7 @@ def _judged(case: Case[LabKey]) -> Bench:
 
 
 @lru_cache(maxsize=256)
-def _reference(key: LabKey, budget: Budget, mode: str) -> dict[str, Any]:
+def _reference(key: LabKey, budget: LabBudget, mode: str) -> dict[str, Any]:
     reference(bench := Bench(key.worlds, budget))
     return score(bench, key.hidden, mode)
 

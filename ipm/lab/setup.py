@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Any, Literal
 
 from ipm.files import Document, hash_value
-from ipm.lab.bench import Budget
+from ipm.lab.bench import LabBudget
 from ipm.lab.worlds import World
 from ipm.tasks.task import JsonContract, Task
 
@@ -49,7 +49,7 @@ class Setup(Document):
     """`task.environment.setup`, which an agent's code may read."""
 
     mode: Mode
-    budget: Budget
+    budget: LabBudget
     states: tuple[int, ...]  # of each world
     tables: tuple[str, ...] | None = None  # only where they are shown
 

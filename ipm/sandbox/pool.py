@@ -19,7 +19,7 @@ class WorkerLost(Exception):
     """A worker would not start, or stopped answering."""
 
 
-class Worker(Protocol):
+class PoolWorker(Protocol):
     def send(self, data: bytes) -> None: ...
 
     def receive(self, size: int) -> bytes:
@@ -30,24 +30,24 @@ class Worker(Protocol):
 
 
 @dataclass(frozen=True, slots=True)
-class Reply:
+class JobReply:
     lines: list[bytes]  # whole lines only
     ending: str
     seconds: float
 
 
 class Pool:
-    def __init__(self, start: Callable[[], Worker], size: int) -> None:
+    def __init__(self, start: Callable[[], PoolWorker], size: int) -> None:
         self.size = size
         self._start = start
         self._slots = threading.Semaphore(size)
         self._lock = threading.Lock()
-        self._idle: list[Worker] = []
-        self._busy: dict[Worker, float] = {}  # with the time by which each must have replied
+        self._idle: list[PoolWorker] = []
+        self._busy: dict[PoolWorker, float] = {}  # with the time by which each must have replied
         self._closed = threading.Event()
         threading.Thread(target=self._watch, name="ipm-sandbox-watch", daemon=True).start()
 
-    def run(self, job: bytes, *, each: float, total: float, paired: bool = False) -> Reply:
+    def run(self, job: bytes, *, each: float, total: float, paired: bool = False) -> JobReply:
         """Run a job that may use `each` seconds for a test and `total` for all of them."""
         wall = total * _WALL_FACTOR + _WALL_MARGIN
         request = wire.REQUEST.pack(len(job), paired, each, total, wall) + job
@@ -75,7 +75,7 @@ class Pool:
             for worker in late:
                 self._give_back(worker, spoiled=True)
 
-    def _attempt(self, request: bytes, patience: float) -> Reply:
+    def _attempt(self, request: bytes, patience: float) -> JobReply:
         worker, spoiled = self._take(patience), True
         try:
             worker.send(request)
@@ -87,11 +87,11 @@ class Pool:
                 raise WorkerLost("a worker's reply made no sense")
             lines = worker.receive(size).split(b"\n", wire.REPLY_LINES)[:-1]
             spoiled = replace
-            return Reply(lines, ending, seconds)
+            return JobReply(lines, ending, seconds)
         finally:
             self._give_back(worker, spoiled)
 
-    def _take(self, patience: float) -> Worker:
+    def _take(self, patience: float) -> PoolWorker:
         with self._lock:
             worker = self._idle.pop() if self._idle else None
         if worker is None and not self._closed.is_set():
@@ -104,7 +104,7 @@ class Pool:
             worker.close()
         raise SandboxFault("the sandbox is closed")
 
-    def _give_back(self, worker: Worker, spoiled: bool) -> None:
+    def _give_back(self, worker: PoolWorker, spoiled: bool) -> None:
         with self._lock:
             if self._busy.pop(worker, None) is None:  # another thread has closed it
                 return

@@ -8,7 +8,7 @@ from typing import Any
 
 from ipm.sandbox import wire
 from ipm.sandbox.base import Backend, Result, SandboxFault
-from ipm.sandbox.pool import Pool, Reply
+from ipm.sandbox.pool import JobReply, Pool
 from ipm.sandbox.standard import WELL_KNOWN_PACKAGES, is_standard_module
 from ipm.sandbox.values import TooLarge, decode, encode
 
@@ -98,7 +98,7 @@ class PooledSandbox:
     def close(self) -> None:
         self._pool.close()
 
-    def _results(self, reply: Reply, asked: int) -> Iterator[Result]:
+    def _results(self, reply: JobReply, asked: int) -> Iterator[Result]:
         """The results in a reply. There is at least one, so every job makes progress."""
         for index, line in enumerate(reply.lines[:asked]):
             kind, content = _parse(line)

@@ -28,12 +28,12 @@ from ipm.symbolic.scene import MEASURES, Piece, Scene
 Named = Iterator[tuple[str, Grid | Mask]]
 
 
-class Facts(NamedTuple):
+class CellFacts(NamedTuple):
     features: dict[str, Grid]
     sources: dict[str, Grid]  # where a source has no colour to give, the cell keeps its own
 
 
-def facts_of(scene: Scene) -> Facts:
+def facts_of(scene: Scene) -> CellFacts:
     near = {name: neighbour(scene.drawing, direction) for name, direction in DIRECTIONS.items()}
     sight = {name: _first_seen(scene.drawing, direction) for name, direction in DIRECTIONS.items()}
     nearby = dict(_colours_nearby(scene, near, sight))
@@ -50,7 +50,7 @@ def facts_of(scene: Scene) -> Facts:
         **dict(_piece_features(scene, "cluster", [scene.clusters])),
     }
     sources = nearby | dict(_colours_afar(scene))
-    return Facts(
+    return CellFacts(
         {name: np.broadcast_to(values, scene.grid.shape).astype(np.int64) for name, values in features.items()},
         {name: first_of(colours, scene.grid) for name, colours in sources.items()},
     )

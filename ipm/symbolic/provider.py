@@ -10,7 +10,7 @@ import numpy as np
 from ipm.core.messages import Reply, Request
 from ipm.core.provider import Call, ProviderConfig, SetupFault, Traits
 from ipm.symbolic.grids import COLOURS, LONGEST_SIDE
-from ipm.symbolic.search import Verdict, solve
+from ipm.symbolic.search import SearchVerdict, solve
 from ipm.tasks.task import Example, JsonContract, Task
 
 Rows = tuple[tuple[int, ...], ...]
@@ -40,11 +40,11 @@ class SymbolicProvider:
         self._worker.shutdown(wait=False, cancel_futures=True)
 
 
-def _solve(pairs: tuple[tuple[Rows, ...], ...], query: Rows) -> Verdict:
+def _solve(pairs: tuple[tuple[Rows, ...], ...], query: Rows) -> SearchVerdict:
     return solve([(np.array(given), np.array(made)) for given, made in pairs], np.array(query))
 
 
-def _reply(verdict: Verdict, role: str, field: str) -> Reply:
+def _reply(verdict: SearchVerdict, role: str, field: str) -> Reply:
     if verdict.refusal:
         return Reply("", finish="refused", refusal=verdict.refusal)
     rules = "; or ".join(proposal.rule for proposal in verdict.proposals)

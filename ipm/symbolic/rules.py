@@ -10,19 +10,19 @@ Transform = Callable[[Scene], Grid | None]  # None: the rule does not apply to t
 T = TypeVar("T")
 
 
-class Pair(NamedTuple):
+class GridPair(NamedTuple):
     scene: Scene
     output: Grid
 
 
-class Rule(NamedTuple):
+class GridRule(NamedTuple):
     name: str
     apply: Transform
     cost: int = 0  # a family yields its rules cheapest first, and only its cheapest believed ones propose
 
 
-Pairs = Sequence[Pair]
-Family = Callable[[Pairs], Iterator[Rule]]
+Pairs = Sequence[GridPair]
+Family = Callable[[Pairs], Iterator[GridRule]]
 
 
 def reproduces(transform: Transform | None, pairs: Pairs) -> bool:

@@ -8,7 +8,7 @@ import numpy as np
 
 from ipm.symbolic.families import FAMILIES
 from ipm.symbolic.grids import COLOURS, LONGEST_SIDE, TURNS, Grid, colour_counts, commonest, same, signature
-from ipm.symbolic.rules import Family, Pair, Pairs, keeps_shape, reproduces
+from ipm.symbolic.rules import Family, GridPair, Pairs, keeps_shape, reproduces
 from ipm.symbolic.scene import Scene
 from ipm.symbolic.steps import STEPS
 
@@ -25,16 +25,16 @@ class Proposal:
 
 
 @dataclass(frozen=True)
-class Verdict:
+class SearchVerdict:
     proposals: tuple[Proposal, ...] = ()
     refusal: Refusal | None = None
 
 
-def solve(demonstrations: Sequence[tuple[Grid, Grid]], query: Grid) -> Verdict:
+def solve(demonstrations: Sequence[tuple[Grid, Grid]], query: Grid) -> SearchVerdict:
     # A pair that is shown twice cannot corroborate itself.
     distinct = list({(signature(given), signature(made)): (given, made) for given, made in demonstrations}.values())
     if len(distinct) < 2:
-        return Verdict(refusal="single_pair")
+        return SearchVerdict(refusal="single_pair")
     inputs, outputs = [*(given for given, _ in distinct), query], [made for _, made in distinct]
     # Where every demonstration changes its input, a rule that leaves the query as it is has missed the point.
     must_change = not any(same(given, made) for given, made in distinct)
@@ -45,10 +45,10 @@ def solve(demonstrations: Sequence[tuple[Grid, Grid]], query: Grid) -> Verdict:
                 if not (must_change and same(proposal.grid, query)):
                     proposals.setdefault(signature(proposal.grid), proposal)
         if len(proposals) > MOST_PROPOSALS:
-            return Verdict(refusal="ambiguous")
+            return SearchVerdict(refusal="ambiguous")
         if proposals:
-            return Verdict(tuple(proposals.values()))
-    return Verdict(refusal="no_corroborated_rule")
+            return SearchVerdict(tuple(proposals.values()))
+    return SearchVerdict(refusal="no_corroborated_rule")
 
 
 def _backgrounds(inputs: Sequence[Grid], outputs: Sequence[Grid]) -> Iterator[list[list[int]]]:
@@ -80,7 +80,7 @@ def _search(scenes: Sequence[Scene], outputs: Sequence[Grid]) -> list[Proposal]:
     alone = [
         Proposal(after[-1].grid, name)
         for name, after in stepped.items()
-        if all(same(scene.grid, output) for scene, output in map(Pair, after, outputs))
+        if all(same(scene.grid, output) for scene, output in map(GridPair, after, outputs))
     ]
     if found := alone or list(_proposals("", scenes, outputs)):
         return found
@@ -98,7 +98,7 @@ def _look(scenes: Sequence[Scene]) -> tuple[tuple[int, ...], ...]:
 
 def _futile(scenes: Sequence[Scene], turned: Sequence[Scene], outputs: Sequence[Grid]) -> bool:
     """Whether turning the inputs brings them not much closer to outputs of their own size."""
-    before, after = list(map(Pair, scenes, outputs)), list(map(Pair, turned, outputs))
+    before, after = list(map(GridPair, scenes, outputs)), list(map(GridPair, turned, outputs))
     return keeps_shape(before) and (not keeps_shape(after) or 2 * _misplaced(after) >= _misplaced(before))
 
 
@@ -107,7 +107,7 @@ def _misplaced(pairs: Pairs) -> int:
 
 
 def _proposals(step: str, scenes: Sequence[Scene], outputs: Sequence[Grid]) -> Iterator[Proposal]:
-    pairs = list(map(Pair, scenes, outputs))
+    pairs = list(map(GridPair, scenes, outputs))
     for name, family in FAMILIES.items():
         for rule, grid in _believed(family, pairs, scenes[-1]):
             yield Proposal(grid, f"{step}{name} {rule}")

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from ipm.lab.answer import Hidden
-from ipm.lab.bench import Bench, Budget, Refused
+from ipm.lab.bench import Bench, LabBudget, Refused
 from ipm.lab.score import score
 from ipm.lab.worlds import World
 from tests.support.labs import worlds_of
@@ -21,7 +21,7 @@ GLIDER = {"kind": "structure", "world": 0, "background": 1, "cells": "2", "perio
 def test_the_shared_cases_hold():
     for case in json.loads(public_data("../cases/lab.json").read_text())["worlds"]:
         world = World(states=case["states"], table=case["table"])
-        hidden, bench, experiment = Hidden.of(world), Bench([world], Budget()), case["experiment"]
+        hidden, bench, experiment = Hidden.of(world), Bench([world], LabBudget()), case["experiment"]
         assert len(hidden.laws) == case["hidden"]["laws"]
         assert sorted(list(each.species) for each in hidden.structures) == case["hidden"]["species_list"]
         assert bench.experiment({name: experiment[name] for name in ("world", "cells", "steps")}) == experiment["rows"]
@@ -82,7 +82,7 @@ class BruteForce:
 def test_verdicts_and_the_number_of_laws_agree_with_brute_force_on_rings():
     dice, seen = random.Random(1), Counter()
     for world, hidden in worlds_of().items():
-        bench, brute, k = Bench([world], Budget()), BruteForce(world), world.states
+        bench, brute, k = Bench([world], LabBudget()), BruteForce(world), world.states
         assert len(hidden.laws) == k * k - np.linalg.matrix_rank(brute.changes) - k
         for _ in range(60):
             g = [dice.randint(-5, 5) for _ in range(k)]
@@ -125,7 +125,7 @@ def test_verdicts_and_the_number_of_laws_agree_with_brute_force_on_rings():
     ids=ascii,
 )
 def test_a_malformed_proposal_is_invalid_and_is_charged(proposal):
-    bench = Bench([WORLD], Budget(proposals=3))
+    bench = Bench([WORLD], LabBudget(proposals=3))
     verdicts = [bench.propose(each) for each in (proposal, LAW, GLIDER, LAW)]
     assert verdicts == ["invalid", "certified", "certified", None]
 
@@ -135,7 +135,7 @@ def test_a_malformed_proposal_is_invalid_and_is_charged(proposal):
     [{"world": 1}, {"cells": ""}, {"cells": "013"}, {"cells": "0" * 257}, {"steps": 65}, {"steps": 4}, {"steps": True}],
 )
 def test_a_malformed_or_unaffordable_experiment_is_refused_and_free(change):
-    bench, asked = Bench([WORLD], Budget(cell_updates=12)), {"world": 0, "cells": "0012", "steps": 3}
+    bench, asked = Bench([WORLD], LabBudget(cell_updates=12)), {"world": 0, "cells": "0012", "steps": 3}
     with pytest.raises(Refused):
         bench.experiment(asked | change)
     assert len(bench.experiment(asked)) == 3 and bench.remaining == {"proposals": 200, "cell_updates": 0}

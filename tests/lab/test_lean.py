@@ -3,7 +3,7 @@ import shutil
 import pytest
 
 from ipm.lab import lean
-from ipm.lab.bench import Budget
+from ipm.lab.bench import LabBudget
 from ipm.lab.laws import is_law
 from ipm.lab.score import judged
 from tests.support.labs import everything, worlds_of
@@ -11,7 +11,7 @@ from tests.support.needs import lacking
 
 
 def bench_of(proposals):
-    return judged(list(worlds_of()), Budget(), proposals)
+    return judged(list(worlds_of()), LabBudget(), proposals)
 
 
 def test_each_distinct_certified_result_is_one_theorem_and_no_lean_checks_nothing(tmp_path, monkeypatch):

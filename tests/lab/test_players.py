@@ -2,7 +2,7 @@ from statistics import fmean
 
 import pytest
 
-from ipm.lab.bench import Bench, Budget
+from ipm.lab.bench import Bench, LabBudget
 from ipm.lab.players import PLAYERS
 from ipm.lab.score import score
 from ipm.lab.setup import lab_id
@@ -10,7 +10,7 @@ from tests.support.labs import SEED, worlds_of
 
 
 def played(player, seed=SEED, **budget):
-    PLAYERS[player](bench := Bench(list(worlds_of(seed)), Budget(**budget)))
+    PLAYERS[player](bench := Bench(list(worlds_of(seed)), LabBudget(**budget)))
     return score(bench, list(worlds_of(seed).values()), "blackbox")
 
 

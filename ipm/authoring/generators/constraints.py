@@ -9,8 +9,8 @@ from ipm.authoring.generators.level import EASY, HARD, Level
 from ipm.authoring.generators.problem import (
     INTEGER,
     STRING,
+    Clue,
     Problem,
-    Rule,
     array_of,
     commas,
     constraint_problem,
@@ -31,7 +31,7 @@ def ordering(dice: Dice, level: Level) -> Problem | None:
     line = dice.sample(_ANIMALS.split(), size)
     listed = sorted(line)
     rules = [
-        Rule("Each animal appears exactly once, and nothing else does.", op("same_items", "$order", listed), True),
+        Clue("Each animal appears exactly once, and nothing else does.", op("same_items", "$order", listed), True),
         _distance_clue(dice, line),
     ]
     kinds = ((0, 1, 2), (0, 1, 2, 3), (2, 3, 4, 4))[level.tier]
@@ -44,31 +44,31 @@ def _place(animal: str) -> Any:
     return op("+", op("position", "$order", animal), 1)
 
 
-def _distance_clue(dice: Dice, line: list[str]) -> Rule:
+def _distance_clue(dice: Dice, line: list[str]) -> Clue:
     early, late = sorted(dice.sample(range(len(line)), 2))
     sentence = f"The place of the {line[late]} is the place of the {line[early]} plus {late - early}."
-    return Rule(sentence, op("==", _place(line[late]), op("+", _place(line[early]), late - early)), True)
+    return Clue(sentence, op("==", _place(line[late]), op("+", _place(line[early]), late - early)), True)
 
 
-def _clue(dice: Dice, line: list[str], kind: int) -> Rule:
+def _clue(dice: Dice, line: list[str], kind: int) -> Clue:
     animals = dice.sample(line, 3)
     (a, b, c), (i, j, k) = animals, (line.index(animal) + 1 for animal in animals)
     first, middle, last = sorted(animals, key=line.index)
     match kind:
         case 0:
-            return Rule(f"The {first} is somewhere before the {last}.", op("<", _place(first), _place(last)))
+            return Clue(f"The {first} is somewhere before the {last}.", op("<", _place(first), _place(last)))
         case 1:
-            return Rule(f"The {a} is not in place {j}.", op("!=", _place(a), j))
+            return Clue(f"The {a} is not in place {j}.", op("!=", _place(a), j))
         case 2:
             gap = op("abs", op("-", _place(a), _place(b)))
-            return Rule(f"The places of the {a} and the {b} differ by {abs(i - j)}.", op("==", gap, abs(i - j)))
+            return Clue(f"The places of the {a} and the {b} differ by {abs(i - j)}.", op("==", gap, abs(i - j)))
         case 3:
             ends = sorted((first, last))  # so that the sentence does not tell which is the earlier
             between = [op(sign, _place(ends[0]), _place(middle), _place(ends[1])) for sign in "<>"]
-            return Rule(f"The {middle} is somewhere between the {ends[0]} and the {ends[1]}.", op("or", *between))
+            return Clue(f"The {middle} is somewhere between the {ends[0]} and the {ends[1]}.", op("or", *between))
         case _:
             sentence = f"The places of the {a}, the {b} and the {c} add up to {i + j + k}."
-            return Rule(sentence, op("==", op("+", *map(_place, animals)), i + j + k))
+            return Clue(sentence, op("==", op("+", *map(_place, animals)), i + j + k))
 
 
 def selection(dice: Dice, level: Level) -> Problem | None:
@@ -80,13 +80,13 @@ def selection(dice: Dice, level: Level) -> Problem | None:
     figures = {column: dict(zip(names, dice.rolls(size, low, high), strict=True)) for column in columns}
     chosen = sorted(dice.sample(names, count))
     shape = op("and", _list_from("$items", count, names), op("distinct", "$items"))
-    rules = [Rule(f"Choose exactly {count} different items from the table.", shape, True)]
+    rules = [Clue(f"Choose exactly {count} different items from the table.", shape, True)]
     for column in columns:
         total = sum(figures[column][name] for name in chosen)
         sign = "==" if level.tier == HARD else ">=" if column == "value" else "<="
         words = {"==": "exactly", ">=": "at least", "<=": "at most"}[sign]
         summed = op("sum", op("each", "$item", "$items", op("at", {"data": figures[column]}, "$item")))
-        rules.append(Rule(f"Their total {column} is {words} {total}.", op(sign, summed, total), column == "cost"))
+        rules.append(Clue(f"Their total {column} is {words} {total}.", op(sign, summed, total), column == "cost"))
     others = [name for name in names if name not in chosen]
     a, b = sorted((dice.pick(chosen), dice.pick(others)))
     c, d = sorted((dice.pick(names), dice.pick(others)))
@@ -94,8 +94,8 @@ def selection(dice: Dice, level: Level) -> Problem | None:
     if c == d or (a, b) == (c, d):
         return None
     rules += [
-        Rule(f"Exactly one of {a} and {b} is chosen.", op("!=", taken[a], taken[b])),
-        Rule(f"{c} and {d} are not both chosen.", op("not", op("and", taken[c], taken[d]))),
+        Clue(f"Exactly one of {a} and {b} is chosen.", op("!=", taken[a], taken[b])),
+        Clue(f"{c} and {d} are not both chosen.", op("not", op("and", taken[c], taken[d]))),
     ]
     rows = [("item", *columns), *((name, *(figures[column][name] for column in columns)) for name in names)]
     setting = f"Choose items from this table, and list their letters.\n\n{table(rows)}"
@@ -118,12 +118,12 @@ def colouring(dice: Dice, level: Level) -> Problem | None:
     unlike = op("all", "$door", edges, op("!=", colour(op("at", "$door", 0)), colour(op("at", "$door", 1))))
     times = colours.count(counted)
     rules = [
-        Rule(f"There are {size} colours in the list, each 1, 2 or 3.", _list_from("$colours", size, [1, 2, 3]), True),
-        Rule("Rooms that share a door have different colours.", unlike, True),
-        Rule(f"Rooms {a + 1} and {b + 1} have the same colour.", op("==", colour(a), colour(b))),
-        Rule(f"Room {c + 1} has a lower colour than room {d + 1}.", op("<", colour(c), colour(d))),
-        Rule(f"Room {fixed + 1} has colour {colours[fixed]}.", op("==", colour(fixed), colours[fixed])),
-        Rule(
+        Clue(f"There are {size} colours in the list, each 1, 2 or 3.", _list_from("$colours", size, [1, 2, 3]), True),
+        Clue("Rooms that share a door have different colours.", unlike, True),
+        Clue(f"Rooms {a + 1} and {b + 1} have the same colour.", op("==", colour(a), colour(b))),
+        Clue(f"Room {c + 1} has a lower colour than room {d + 1}.", op("<", colour(c), colour(d))),
+        Clue(f"Room {fixed + 1} has colour {colours[fixed]}.", op("==", colour(fixed), colours[fixed])),
+        Clue(
             f"The number of rooms with colour {counted} is {times}.", op("==", op("count", "$colours", counted), times)
         ),
     ]
@@ -159,21 +159,21 @@ def schedule(dice: Dice, level: Level) -> Problem | None:
     apart = op("or", op("==", "$a", "$b"), op("<=", end("$a"), start("$b")), op("<=", end("$b"), start("$a")))
     windows = op("and", _list_from("$starts", size, op("range", 0, now)), op("all", "$a", jobs, inside))
     rules = [
-        Rule(f"There are {size} integer start times, and each job lies within its window.", windows, True),
-        Rule(
+        Clue(f"There are {size} integer start times, and each job lies within its window.", windows, True),
+        Clue(
             "No two jobs overlap. One may start as another ends.",
             op("all", "$a", jobs, op("all", "$b", jobs, apart)),
             True,
         ),
-        Rule(f"The start times add up to {sum(starts)}.", op("==", op("sum", "$starts"), sum(starts))),
+        Clue(f"The start times add up to {sum(starts)}.", op("==", op("sum", "$starts"), sum(starts))),
     ]
     for _ in range(ties):
         a, b = sorted(dice.sample(range(size), 2), key=starts.__getitem__)
-        rules.append(Rule(f"{names[a]} ends by the time that {names[b]} starts.", op("<=", end(a), start(b))))
+        rules.append(Clue(f"{names[a]} ends by the time that {names[b]} starts.", op("<=", end(a), start(b))))
     job = dice.roll(0, size - 1)
     parity = starts[job] % 2
     sentence = f"{names[job]} starts at an {('even', 'odd')[parity]} time."
-    rules.append(Rule(sentence, op("==", op("mod", start(job), 2), parity)))
+    rules.append(Clue(sentence, op("==", op("mod", start(job), 2), parity)))
     rows = [("job", "length", "from", "to"), *zip(names, lengths, earliest, latest, strict=True)]
     setting = (
         "Schedule these jobs on one machine, and list their start times in the order of the table. A job ends at its "
@@ -191,14 +191,14 @@ def grid(dice: Dice, level: Level) -> Problem | None:
     rows, lazy = ([flat[row * size : (row + 1) * size] for row in range(size)] for flat in (numbers, listed))
     square = op("all", "$row", "$grid", op("==", op("len", "$row"), size))
     shape = op("and", square, op("same_items", op("flatten", "$grid"), listed))
-    rules = [Rule(f"The grid has {size} rows of {size}, and holds each of the numbers once.", shape, True)]
+    rules = [Clue(f"The grid has {size} rows of {size}, and holds each of the numbers once.", shape, True)]
     for word, lines, sums in (
         ("Row", "$grid", [sum(row) for row in rows]),
         ("Column", op("columns", "$grid"), [sum(column) for column in zip(*rows, strict=True)]),
     ):
         for line, total in enumerate(sums):
             check = op("==", op("sum", op("at", lines, line)), total)
-            rules.append(Rule(f"{word} {line + 1} adds up to {total}.", check, (word, line) == ("Row", 0)))
+            rules.append(Clue(f"{word} {line + 1} adds up to {total}.", check, (word, line) == ("Row", 0)))
     setting = (
         f"Arrange these numbers in a square grid: {commas(listed)}. Give the grid as a list of rows. "
         "Rows count from the top and columns from the left."

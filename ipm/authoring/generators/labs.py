@@ -3,7 +3,7 @@
 from ipm.authoring.draft import Item, PackDraft, with_environment
 from ipm.authoring.generators.dice import Dice
 from ipm.authoring.generators.planting import draw_worlds
-from ipm.lab.bench import Budget
+from ipm.lab.bench import LabBudget
 from ipm.lab.scorer import LabKey
 from ipm.lab.setup import CONTRACT, NAME, QUALITY, Mode, Setup, as_json, prompt
 from ipm.tasks.task import Task
@@ -12,12 +12,12 @@ VERSION = 1  # raise it whenever a seed's labs change; a test pins them
 _FREE_CELLS, _FREE_STEPS = 48, 4
 
 
-def generate_labs(seed: int, size: int, mode: Mode, budget: Budget) -> PackDraft:
+def generate_labs(seed: int, size: int, mode: Mode, budget: LabBudget) -> PackDraft:
     items = [_lab(seed, index, mode, budget) for index in range(size)]
     return PackDraft(items, f"Discovery labs, {mode}.", f"ipm's labs, version {VERSION}")
 
 
-def _lab(seed: int, index: int, mode: Mode, budget: Budget) -> Item:
+def _lab(seed: int, index: int, mode: Mode, budget: LabBudget) -> Item:
     answers = draw_worlds(seed, index)
     worlds = tuple(answers)
     tables = tuple(world.table for world in worlds) if mode == "shown" else None

@@ -34,7 +34,7 @@ Generator = Callable[[Dice, Level], Problem | None]
 
 
 @dataclass(frozen=True)
-class Rule:
+class Clue:
     """A constraint's sentence and its check, kept together so that neither can be added without the other."""
 
     sentence: str
@@ -68,7 +68,7 @@ def math_problem(prompt: str, /, **answers: int) -> Problem:
 
 
 def constraint_problem(
-    setting: str, field: str, schema: dict[str, Any], rules: Sequence[Rule], *, solution: Any, lazy: Any
+    setting: str, field: str, schema: dict[str, Any], rules: Sequence[Clue], *, solution: Any, lazy: Any
 ) -> Problem | None:
     """Build a task from its rules. `lazy`, the answer that copies out the prompt's own order, must earn nothing."""
     if all(holds(rule.check, {field: lazy}) for rule in rules if rule.fatal):

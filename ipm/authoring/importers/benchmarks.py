@@ -10,7 +10,7 @@ from ipm.authoring.draft import Item, PackDraft
 from ipm.authoring.importers.cells import number_in
 from ipm.authoring.importers.items import DEFAULT_FIELD, Ids, code_item, fields_item, is_blank, text
 from ipm.authoring.importers.options import ImportOptions
-from ipm.authoring.importers.rows import BadRow, Row, Rows, quoted
+from ipm.authoring.importers.rows import BadRow, Rows, SourceRow, quoted
 from ipm.errors import InputError
 from ipm.scoring.references import CodeKey, Expected
 from ipm.text import listed, plural
@@ -35,7 +35,7 @@ def gsm8k(rows: Rows, options: ImportOptions) -> PackDraft:
     options.refuse_split(rows.path)
     ids = Ids(rows)
 
-    def item(row: Row) -> Item:
+    def item(row: SourceRow) -> Item:
         task_id, question = ids.take(row, row.values.get("id")), _text(row, "question")
         if not (final := _FINAL_ANSWER.search(_text(row, "answer").strip())):
             raise BadRow('the answer does not end in a line such as "#### 18"; add one')
@@ -51,7 +51,7 @@ def humaneval(rows: Rows, options: ImportOptions) -> PackDraft:
     options.refuse_split(rows.path)
     ids = Ids(rows)
 
-    def item(row: Row) -> Item:
+    def item(row: SourceRow) -> Item:
         task_id = ids.take(row, row.values.get("task_id"))
         stub, function, test = (_text(row, key) for key in ("prompt", "entry_point", "test"))
         solved = not is_blank(row.values.get("canonical_solution"))
@@ -67,7 +67,7 @@ def mbpp(rows: Rows, options: ImportOptions) -> PackDraft:
     ids, left_out = Ids(rows), []
     wanted = _mbpp_ids(options.split) if options.split else None
 
-    def item(row: Row) -> Item | None:
+    def item(row: SourceRow) -> Item | None:
         task_id = ids.take(row, row.values.get("task_id"))
         if wanted and task_id not in wanted:
             return None
@@ -114,13 +114,13 @@ def _draft(items: list[Item], description: str, source: str, options: ImportOpti
     )
 
 
-def _text(row: Row, key: str) -> str:
+def _text(row: SourceRow, key: str) -> str:
     if key not in row.values:
         raise BadRow(f'there is no "{key}"; add it, or check --format')
     return text(row.values[key], key)
 
 
-def _lines(row: Row, key: str) -> list[str]:
+def _lines(row: SourceRow, key: str) -> list[str]:
     lines: Any = row.values.get(key)
     if is_blank(lines):
         return []

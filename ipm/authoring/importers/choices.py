@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 
 from ipm.answers.shapes import folded
-from ipm.authoring.importers.entries import Entry
+from ipm.authoring.importers.entries import RowEntry
 from ipm.authoring.importers.lettered import Lettered, options_in_prompt
 from ipm.authoring.importers.options import ImportOptions
 from ipm.authoring.importers.rows import EMPTY_ANSWER, BadRow, Rows, quoted
@@ -44,7 +44,7 @@ def is_letter(answer: object) -> bool:
     return isinstance(answer, str) and bool(re.fullmatch(r"[A-Z]|\([A-Z]\)", answer.strip()))
 
 
-def letter_reader(entries: list[Entry], rows: Rows, options: ImportOptions) -> Callable[[Entry], str]:
+def letter_reader(entries: list[RowEntry], rows: Rows, options: ImportOptions) -> Callable[[RowEntry], str]:
     """Settles how this file names its right options. Each entry that is a choice is left with its `options`."""
     _find_options_in_prompts(entries, options.scorer == "choice")
     choices = [entry for entry in entries if entry.options and entry["answer"] is not None]
@@ -69,7 +69,7 @@ def letter_reader(entries: list[Entry], rows: Rows, options: ImportOptions) -> C
             if entry.options and entry.options.padded:
                 entry.options = entry.options._replace(texts=entry.options.answerable, padded=False)
 
-    def letter(entry: Entry) -> str:
+    def letter(entry: RowEntry) -> str:
         if entry["answer"] is None:
             raise BadRow(EMPTY_ANSWER)
         if (index := _index(entry, best[0])) is None and entry.options and entry.options.in_prompt:
@@ -84,7 +84,7 @@ def letter_reader(entries: list[Entry], rows: Rows, options: ImportOptions) -> C
     return letter
 
 
-def _index(entry: Entry, reading: str) -> int | None:
+def _index(entry: RowEntry, reading: str) -> int | None:
     answer, options = entry["answer"], entry.options
     assert options
     answer = answer[0] if isinstance(answer, list) and len(answer) == 1 else answer
@@ -93,7 +93,7 @@ def _index(entry: Entry, reading: str) -> int | None:
     return index if index is not None and 0 <= index < most else None
 
 
-def _find_options_in_prompts(entries: list[Entry], asked_for: bool) -> None:
+def _find_options_in_prompts(entries: list[RowEntry], asked_for: bool) -> None:
     """Take each prompt's lettered lines as its options, where most of the answers are letters."""
     plain = [entry for entry in entries if entry.options is None]
     if not asked_for and sum(is_letter(entry["answer"]) for entry in plain) <= len(plain) / 2:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 from ipm.authoring.draft import Item
-from ipm.authoring.importers.entries import Entry
+from ipm.authoring.importers.entries import RowEntry
 from ipm.authoring.importers.rows import Rows, quoted
 from ipm.scoring.accepted import AcceptedKey
 from ipm.scoring.scorers.fields import FieldsKey
@@ -18,9 +18,9 @@ _TOTALS = ("total", "totals", "grand total", "sum", "average")
 _MOST_DIGITS = 10  # of a decimal that somebody typed
 
 
-def doubts(entries: list[Entry], items: list[Item], rows: Rows) -> Iterator[str]:
+def doubts(entries: list[RowEntry], items: list[Item], rows: Rows) -> Iterator[str]:
     """One line for each kind of doubt. It describes the first row, and names the others."""
-    checks: tuple[Callable[[Entry, Any], str | None], ...] = (_several_in_one, _unrounded, _version_as_number)
+    checks: tuple[Callable[[RowEntry, Any], str | None], ...] = (_several_in_one, _unrounded, _version_as_number)
     answers = [(entry, value) for entry, item in zip(entries, items, strict=True) for value in _exact_answers(item)]
     for check in checks:
         if found := [(entry.place, doubt) for entry, value in answers if (doubt := check(entry, value))]:
@@ -41,7 +41,7 @@ def _exact_answers(item: Item) -> list[Any]:
     return list(key.accepted) if isinstance(key, AcceptedKey) and is_exact else []
 
 
-def _several_in_one(entry: Entry, value: Any) -> str | None:
+def _several_in_one(entry: RowEntry, value: Any) -> str | None:
     if not isinstance(value, str) or value != entry["answer"]:
         return None
     if _SEVERAL.fullmatch(value):
@@ -56,13 +56,13 @@ def _several_in_one(entry: Entry, value: Any) -> str | None:
     )
 
 
-def _unrounded(entry: Entry, value: Any) -> str | None:
+def _unrounded(entry: RowEntry, value: Any) -> str | None:
     if not isinstance(value, float) or len(repr(value).partition("e")[0].replace(".", "").strip("-0")) <= _MOST_DIGITS:
         return None
     return f"a reply must give every digit of {value}; round it as the prompt asks, or add --tolerance"
 
 
-def _version_as_number(entry: Entry, value: Any) -> str | None:
+def _version_as_number(entry: RowEntry, value: Any) -> str | None:
     written = str(entry["answer"])
     if isinstance(value, float) and re.fullmatch(r"\d++\.\d+0", written) and "version" in entry.task["prompt"].lower():
         return (

@@ -12,7 +12,7 @@ from ipm.authoring.importers.items import Ids, is_blank, is_number, label, text
 from ipm.authoring.importers.json_rows import parse_value
 from ipm.authoring.importers.lettered import Lettered, listed_options, options_in_row
 from ipm.authoring.importers.options import PLACEHOLDER, ImportOptions
-from ipm.authoring.importers.rows import BadRow, Row, Rows, quoted
+from ipm.authoring.importers.rows import BadRow, Rows, SourceRow, quoted
 from ipm.tasks.task import Turn
 
 _ROLES = {"developer": "system", "human": "user", "gpt": "assistant", "model": "assistant"}
@@ -20,8 +20,8 @@ _CHAT_IN_A_CELL = re.compile(r'\[\s*\{\s*"(?:role|content)"')
 
 
 @dataclass(slots=True)
-class Entry:
-    row: Row
+class RowEntry:
+    row: SourceRow
     columns: Columns
     task: dict[str, Any]  # all of a `Task` but its contract, family and quality
     options: Lettered | None
@@ -48,8 +48,8 @@ class EntryReader:
         self._ids = Ids(rows)
         self._columns_of = cache(lambda headings: find_columns(headings, options))
 
-    def entry(self, row: Row) -> Entry:
-        entry = Entry(row, self._columns_of(tuple(row.values)), {}, None)
+    def entry(self, row: SourceRow) -> RowEntry:
+        entry = RowEntry(row, self._columns_of(tuple(row.values)), {}, None)
         self.unused.update(dict.fromkeys(entry.columns.unused))
         if self._is_table and entry["id"]:
             check_undamaged(entry["id"])
@@ -66,7 +66,7 @@ class EntryReader:
         }
         return entry
 
-    def _asked(self, entry: Entry) -> dict[str, Any]:
+    def _asked(self, entry: RowEntry) -> dict[str, Any]:
         system, turns = entry["system"] and text(entry["system"], "system prompt"), []
         prompt = self._filled(entry) if self._options.template else entry["prompt"]
         if self._is_table and isinstance(prompt, str) and _CHAT_IN_A_CELL.match(prompt):
@@ -83,7 +83,7 @@ class EntryReader:
         passage = entry["passage"] and text(_as_text(entry["passage"]), "passage")
         return {"prompt": text(prompt, "prompt"), "system": system, "turns": tuple(turns), "passage": passage}
 
-    def _filled(self, entry: Entry) -> str:
+    def _filled(self, entry: RowEntry) -> str:
         def cell(place: re.Match[str]) -> str:
             heading = entry.columns.templated.get((place[1] or place[2]).strip())
             if heading is None:
@@ -94,7 +94,7 @@ class EntryReader:
 
         return PLACEHOLDER.sub(cell, self._options.template or "")
 
-    def _named(self, role: str, entry: Entry) -> dict[str, Any]:
+    def _named(self, role: str, entry: RowEntry) -> dict[str, Any]:
         whole = entry[role]
         if role == "tags" and role in entry.columns.whole and not isinstance(whole, dict):
             self.unused[entry.columns.whole[role]] = whole = None  # often a list of keywords, of no use to a report

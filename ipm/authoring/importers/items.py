@@ -6,7 +6,7 @@ from typing import Any
 
 from ipm.answers.shapes import KINDS
 from ipm.authoring.draft import Item, object_contract
-from ipm.authoring.importers.rows import BadRow, Row, Rows, quoted
+from ipm.authoring.importers.rows import BadRow, Rows, SourceRow, quoted
 from ipm.scoring.references import CodeKey, Expected, FieldsKey
 from ipm.tasks.suite import CANARY_PREFIX
 from ipm.tasks.task import CodeContract, JsonContract, Task
@@ -26,7 +26,7 @@ class Ids:
         self._rows = rows
         self._places: dict[str, int] = {}
 
-    def take(self, row: Row, written: Any) -> str:
+    def take(self, row: SourceRow, written: Any) -> str:
         task_id = label(written, "id") or str(row.number)
         if printable(task_id) != task_id:
             raise BadRow(f"the id {quoted(task_id)} holds a line break or control character; remove it")

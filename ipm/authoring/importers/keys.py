@@ -7,7 +7,7 @@ from typing import Any
 from pydantic import ValidationError
 
 from ipm.authoring.importers.cells import CellReader, check_undamaged, number_in
-from ipm.authoring.importers.entries import Entry
+from ipm.authoring.importers.entries import RowEntry
 from ipm.authoring.importers.items import DEFAULT_FIELD, is_blank, is_number, text
 from ipm.authoring.importers.json_rows import parse_value
 from ipm.authoring.importers.options import ImportOptions
@@ -23,7 +23,7 @@ _DATE = re.compile(r"\d\d?\.\d\d?\.\d{4}")
 class Values:
     """Reads what one file's rows give as answers and tolerances."""
 
-    def __init__(self, entries: list[Entry], rows: Rows, options: ImportOptions) -> None:
+    def __init__(self, entries: list[RowEntry], rows: Rows, options: ImportOptions) -> None:
         self._tolerance = options.tolerance
         self._are_versions = options.tolerance is None and _are_versions(entries)
         self._cells: CellReader | None = None
@@ -54,11 +54,11 @@ class Values:
                 return value if is_number(value := self._answer(written)) else written
         return written
 
-    def tolerance(self, entry: Entry) -> float | None:
+    def tolerance(self, entry: RowEntry) -> float | None:
         """The row's tolerance, for a scorer that has only one."""
         return _distance(self._tolerance if entry["tolerance"] is None else self.value(entry["tolerance"]))
 
-    def fields(self, entry: Entry) -> dict[str, Expected]:
+    def fields(self, entry: RowEntry) -> dict[str, Expected]:
         whole = {} if entry["answer"] is None else self._answer(entry["answer"])
         values = whole if isinstance(whole, dict) and not is_expected(whole) else {DEFAULT_FIELD: whole}
         parts = {name: self.value(cell) for name, cell in entry.parts("answer").items()}
@@ -73,7 +73,7 @@ class Values:
         self._add_tolerances(fields, entry)
         return fields
 
-    def _add_tolerances(self, fields: dict[str, Expected], entry: Entry) -> None:
+    def _add_tolerances(self, fields: dict[str, Expected], entry: RowEntry) -> None:
         whole = self.value(entry["tolerance"])
         numbers = [name for name, expected in fields.items() if is_number(expected.value)]
         stated = whole if isinstance(whole, dict) else dict.fromkeys(numbers, whole)
@@ -86,7 +86,7 @@ class Values:
             if (tolerance := next((choice for choice in choices if choice is not None), None)) is not None:
                 fields[name] = Expected(value=fields[name].value, weight=fields[name].weight, tolerance=tolerance)
 
-    def code_key(self, entry: Entry) -> CodeKey:
+    def code_key(self, entry: RowEntry) -> CodeKey:
         tests = parse_value(entry["tests"]) if self._cells and entry["tests"] else entry["tests"]
         if not isinstance(tests, list) or not tests:
             raise BadRow('there are no tests; list them as [{"args": [1, 2], "expected": 3}]')
@@ -97,7 +97,7 @@ class Values:
         return CodeKey(tests=tuple(HiddenTest(**test) for test in tests), solution=solution)
 
 
-def _are_versions(entries: list[Entry]) -> bool:
+def _are_versions(entries: list[RowEntry]) -> bool:
     """Whether most answers look like versions, and one of them, such as 3.9.1, can be nothing else."""
     texts = [entry["answer"] for entry in entries if isinstance(entry["answer"], str) and entry["tolerance"] is None]
     versions = [each for each in texts if _VERSION.fullmatch(each) and not _DATE.fullmatch(each)]

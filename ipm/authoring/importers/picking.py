@@ -6,7 +6,7 @@ from typing import Any
 
 from ipm.authoring.importers.choices import is_letter
 from ipm.authoring.importers.columns import plain
-from ipm.authoring.importers.entries import Entry
+from ipm.authoring.importers.entries import RowEntry
 from ipm.authoring.importers.keys import is_expected
 from ipm.authoring.importers.published import aliases_in, spans_in
 from ipm.authoring.importers.rows import quoted
@@ -32,7 +32,7 @@ class Undecided(Exception):
     """Why the answers cannot be marked as they stand, and the option that settles it."""
 
 
-def pick(entries: list[Entry], answers: list[Any]) -> str:
+def pick(entries: list[RowEntry], answers: list[Any]) -> str:
     """Name the scorer that the answers call for. `answers` are the entries' own, with any JSON in a cell read."""
     given = [answer for answer in answers if answer is not None]
     if not given:
@@ -80,7 +80,7 @@ def _are_nested(answers: list[Any]) -> bool:
     return bool(alike) and any(holds_objects(value) for answer in answers for value in answer.values())
 
 
-def _are_alternatives(entries: list[Entry], answers: list[Any]) -> bool:
+def _are_alternatives(entries: list[RowEntry], answers: list[Any]) -> bool:
     """Whether a list holds accepted answers, or is itself the answer."""
     lists = [answer for answer in answers if isinstance(answer, list)]
     if not any(lists) or dict in map(type, answers) or any(entry["unordered"] is not None for entry in entries):
@@ -107,7 +107,7 @@ def _are_variants(items: list[Any]) -> bool:
     return len(spelt) == 1 or any(one in other or other in one for one, other in combinations(spelt, 2))
 
 
-def _refuse_unseen_options(entries: list[Entry], answers: list[Any]) -> None:
+def _refuse_unseen_options(entries: list[RowEntry], answers: list[Any]) -> None:
     unused = list(dict.fromkeys(heading for entry in entries for heading in entry.columns.unused))
     numbered = [heading for heading in unused if heading[-1:].isdigit()]
     stems = {heading.rstrip("0123456789") for heading in numbered}

@@ -7,7 +7,7 @@ from typing import Any, TypeGuard
 from ipm.answers.expressions import boxes_in_a_row
 from ipm.answers.finals import stated_places
 from ipm.authoring.importers.columns import plain
-from ipm.authoring.importers.rows import BadRow, Row, Rows, quoted
+from ipm.authoring.importers.rows import BadRow, Rows, SourceRow, quoted
 
 _ANSWER_NAMES = {"answer", "reference", "target", "expected", "ideal", "function", "final_answer", "expected_answer"}
 _MARKED = {"target_scores", "mc1_targets", "multiple_choice_targets", "multiple_choice_scores"}
@@ -26,7 +26,7 @@ def flatten(rows: Rows) -> None:
     if rows.delimiter:
         return
     flat = ((row.place, values) for row in rows.good for values in _questions(row.values))
-    made = [Row(place, number, values) for number, (place, values) in enumerate(flat, 1)]
+    made = [SourceRow(place, number, values) for number, (place, values) in enumerate(flat, 1)]
     same = len(made) == len(rows.good)  # then each keeps its number, which may be its id
     rows.good = [old._replace(values=new.values) for old, new in zip(rows.good, made, strict=True)] if same else made
 

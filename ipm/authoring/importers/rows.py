@@ -31,7 +31,7 @@ class BadRow(Exception):
     """What is wrong with one row, and the fix. The other rows are still read, so that one pass reports all."""
 
 
-class Row(NamedTuple):
+class SourceRow(NamedTuple):
     place: int  # the line on which it starts, or its position in a JSON array
     number: int  # among the data rows, from 1
     values: dict[str, Any]
@@ -43,7 +43,7 @@ class Rows:
     unit: str = "line"
     delimiter: str | None = None  # set for a table, whose values are all text
     decimal: DecimalMark | None = None  # where the file's format settles it
-    good: list[Row] = field(default_factory=list)
+    good: list[SourceRow] = field(default_factory=list)
     faults: list[tuple[int, str]] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
 
@@ -52,11 +52,11 @@ class Rows:
         if number > MAX_ROWS:
             raise InputError(f"{self.path}: more than {MAX_ROWS:,} rows; split it into several packs")
         try:
-            self.good.append(Row(place, number, read(raw)))
+            self.good.append(SourceRow(place, number, read(raw)))
         except BadRow as fault:
             self.faults.append((place, str(fault)))
 
-    def convert(self, make: Callable[[Row], T]) -> list[T]:
+    def convert(self, make: Callable[[SourceRow], T]) -> list[T]:
         return self.checked(self.sift(make, self.good))
 
     def sift(self, make: Callable[[R], T], rows: Iterable[R]) -> list[T]:

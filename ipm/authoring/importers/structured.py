@@ -7,7 +7,7 @@ from typing import Any
 
 from ipm.answers.shapes import KINDS
 from ipm.authoring.draft import Item
-from ipm.authoring.importers.entries import Entry
+from ipm.authoring.importers.entries import RowEntry
 from ipm.authoring.importers.items import DEFAULT_FAMILY, DEFAULT_FIELD, FieldTypes, fields_item, label
 from ipm.authoring.importers.json_rows import parse_value
 from ipm.authoring.importers.keys import Values, unordered_fields
@@ -19,7 +19,7 @@ from ipm.scoring.scorers.leaves import JsonKey
 from ipm.tasks.task import JsonContract, Task
 
 
-def fields_maker(entries: list[Entry], values: Values) -> Callable[[Entry], Item]:
+def fields_maker(entries: list[RowEntry], values: Values) -> Callable[[RowEntry], Item]:
     read: dict[int, dict[str, Expected]] = {}
     kinds: dict[tuple[tuple[str, ...], str], set[str]] = {}
     for entry in entries:
@@ -28,7 +28,7 @@ def fields_maker(entries: list[Entry], values: Values) -> Callable[[Entry], Item
             for name, expected in fields.items():
                 kinds.setdefault(_asks(entry, fields, name), set()).add(KINDS.get(type(expected.value), "null"))
 
-    def make(entry: Entry) -> Item:
+    def make(entry: RowEntry) -> Item:
         fields = read.pop(entry.row.number, None) or values.fields(entry)
         types = {name: tuple(sorted(kinds[_asks(entry, fields, name)])) for name in fields}
         answer = {name: expected.value for name, expected in fields.items()}
@@ -39,7 +39,7 @@ def fields_maker(entries: list[Entry], values: Values) -> Callable[[Entry], Item
     return make
 
 
-def _asks(entry: Entry, fields: dict[str, Expected], name: str) -> tuple[tuple[str, ...], str]:
+def _asks(entry: RowEntry, fields: dict[str, Expected], name: str) -> tuple[tuple[str, ...], str]:
     lone = not isinstance(entry["answer"], dict) and list(fields) == [DEFAULT_FIELD]
     return () if lone else tuple(sorted(fields)), name
 
@@ -50,7 +50,7 @@ def _as_stated(types: FieldTypes, answer: dict[str, Any]) -> FieldTypes:
     return {name: kinds if len(set(kinds) - {"null"}) < 2 else own[name] for name, kinds in types.items()}
 
 
-def json_maker(entries: list[Entry], values: Values) -> Callable[[Entry], Item]:
+def json_maker(entries: list[RowEntry], values: Values) -> Callable[[RowEntry], Item]:
     answers: dict[int, dict[str, Any]] = {}
     for entry in entries:
         with suppress(BadRow):
@@ -58,7 +58,7 @@ def json_maker(entries: list[Entry], values: Values) -> Callable[[Entry], Item]:
     schema = schema_for(list(answers.values()))
     contract = cache(lambda unordered: JsonContract(schema=schema, unordered=unordered))
 
-    def make(entry: Entry) -> Item:
+    def make(entry: RowEntry) -> Item:
         answer = answers.get(entry.row.number) or _nested(entry, values)
         shared = contract(unordered_fields(entry["unordered"], answer))
         task = Task(contract=shared, quality="The share of right leaves.", **_task(entry))
@@ -67,7 +67,7 @@ def json_maker(entries: list[Entry], values: Values) -> Callable[[Entry], Item]:
     return make
 
 
-def _nested(entry: Entry, values: Values) -> dict[str, Any]:
+def _nested(entry: RowEntry, values: Values) -> dict[str, Any]:
     answer = values.value(entry["answer"])
     if isinstance(answer, str) and answer.lstrip().startswith(("{", "[")):
         answer = parse_value(answer)
@@ -76,7 +76,7 @@ def _nested(entry: Entry, values: Values) -> dict[str, Any]:
     return answer if isinstance(answer, dict) else {DEFAULT_FIELD: answer}
 
 
-def _task(entry: Entry) -> dict[str, Any]:
+def _task(entry: RowEntry) -> dict[str, Any]:
     task = entry.task | {"family": label(entry["family"], "family") or DEFAULT_FAMILY}
     if entry.options and not entry.options.in_prompt:
         task["prompt"] += "\n\n" + listed_options(entry.options.texts)

@@ -12,7 +12,7 @@ from ipm.authoring.importers.choices import letter_reader
 from ipm.authoring.importers.columns import is_check
 from ipm.authoring.importers.databases import Databases
 from ipm.authoring.importers.doubts import doubts
-from ipm.authoring.importers.entries import Entry, EntryReader
+from ipm.authoring.importers.entries import EntryReader, RowEntry
 from ipm.authoring.importers.environments import add_environment, take_environments
 from ipm.authoring.importers.items import DEFAULT_FAMILY, code_item, label, text
 from ipm.authoring.importers.keys import Values
@@ -32,7 +32,7 @@ from ipm.scoring.scorers.sql import SqlKey
 from ipm.tasks.task import Task, TextContract
 from ipm.text import listed
 
-Maker = Callable[[Entry], Item]
+Maker = Callable[[RowEntry], Item]
 
 _OR_SAY_SO = f'Give only the answer, in as few words as you can. If the passage does not say, answer "{UNANSWERABLE}".'
 _QUALITY = {
@@ -64,9 +64,9 @@ def draft_of(rows: Rows, options: ImportOptions) -> PackDraft:
     return draft
 
 
-def _refuse_hidden_inputs(entries: list[Entry]) -> None:
+def _refuse_hidden_inputs(entries: list[RowEntry]) -> None:
     """Refuse a file where one prompt has many answers, as they depend on a column that the model would not see."""
-    alike: dict[str, list[Entry]] = defaultdict(list)
+    alike: dict[str, list[RowEntry]] = defaultdict(list)
     for entry in (entry for entry in entries if entry.columns.unused):
         alike[repr(([entry.task[part] for part in ("system", "turns", "passage", "prompt")], entry.options))].append(
             entry
@@ -85,7 +85,7 @@ def _refuse_hidden_inputs(entries: list[Entry]) -> None:
 
 
 class _Makers:
-    def __init__(self, entries: list[Entry], rows: Rows, options: ImportOptions, draft: PackDraft) -> None:
+    def __init__(self, entries: list[RowEntry], rows: Rows, options: ImportOptions, draft: PackDraft) -> None:
         self._entries, self._rows, self._options, self._draft = entries, rows, options, draft
         self._values = Values(entries, rows, options)
 
@@ -101,7 +101,7 @@ class _Makers:
         if self._entries and is_check(self._entries[0].columns.whole.get("answer", "")):
             return self._check
 
-        def is_code(entry: Entry) -> bool:
+        def is_code(entry: RowEntry) -> bool:
             tested = entry.columns.has("tests") and (entry["tests"] is not None or not entry.columns.has("answer"))
             return chosen == "tests" or (chosen is None and tested)
 
@@ -110,7 +110,7 @@ class _Makers:
         rest = [entry for entry in asked if not (letter and entry.options)]
         other = self._for(chosen or pick(rest, [self._values.structure(entry["answer"]) for entry in rest]), rest)
 
-        def make(entry: Entry) -> Item:
+        def make(entry: RowEntry) -> Item:
             if is_code(entry):
                 function, family = text(entry["function"], "function").strip(), label(entry["family"], "family")
                 return code_item(function, self._values.code_key(entry), family=family or "code", **entry.task)
@@ -122,7 +122,7 @@ class _Makers:
 
         return make
 
-    def _for(self, name: str, entries: list[Entry]) -> Maker:
+    def _for(self, name: str, entries: list[RowEntry]) -> Maker:
         if name in ("fields", "json"):
             return (fields_maker if name == "fields" else json_maker)(entries, self._values)
         if name == "sql":
@@ -135,7 +135,7 @@ class _Makers:
         may_lack_answer = name == "f1" and any(self._accepted(entry) == [] for entry in entries)
         instruction = _OR_SAY_SO if may_lack_answer else "" if name in ("contains", "regex") else None
 
-        def make(entry: Entry) -> Item:
+        def make(entry: RowEntry) -> Item:
             if entry["answer"] is None:
                 raise BadRow(EMPTY_ANSWER)
             answer = entry["answer"] if name == "math" else self._accepted(entry)
@@ -146,7 +146,7 @@ class _Makers:
 
         return make
 
-    def _accepted(self, entry: Entry) -> Any:
+    def _accepted(self, entry: RowEntry) -> Any:
         answer = entry["answer"]
         if self._options.scorer != "regex" or str(answer).startswith('["'):  # [1] is a pattern too
             answer = self._values.structure(answer)
@@ -154,7 +154,7 @@ class _Makers:
             return _sentences(answer)
         return next((found for found in (spans_in(answer), aliases_in(answer)) if found is not None), answer)
 
-    def _judged(self, entry: Entry) -> Item:
+    def _judged(self, entry: RowEntry) -> Item:
         right = self._accepted(entry)
         right = [] if right is None else right if isinstance(right, list) else [right]
         if not right and not entry["rubric"]:
@@ -167,7 +167,7 @@ class _Makers:
         )
         return _text_item(entry, key, "free")
 
-    def _check(self, entry: Entry) -> Item:
+    def _check(self, entry: RowEntry) -> Item:
         """The task of a promptfoo row, which states its own check and adds no instruction to the prompt."""
         cells = [
             str(cell) for heading, cell in entry.row.values.items() if is_check(heading) and cell not in ("", None)
@@ -191,7 +191,7 @@ class _Makers:
         return lambda entry: _text_item(entry, _key(scorer, entry, entry["answer"]), form)
 
 
-def _key(scorer: Scorer[Any], entry: Entry, answer: Any) -> AnswerKey:
+def _key(scorer: Scorer[Any], entry: RowEntry, answer: Any) -> AnswerKey:
     try:
         key: AnswerKey = scorer.key_for(entry.row.values, answer)
     except ValidationError as error:
@@ -201,7 +201,7 @@ def _key(scorer: Scorer[Any], entry: Entry, answer: Any) -> AnswerKey:
     return key
 
 
-def _text_item(entry: Entry, key: AnswerKey, form: str, instruction: str | None = None) -> Item:
+def _text_item(entry: RowEntry, key: AnswerKey, form: str, instruction: str | None = None) -> Item:
     shown = {"options": entry.options.texts, "options_in_prompt": entry.options.in_prompt} if entry.options else {}
     contract = TextContract.model_validate({"form": form, "instruction": instruction, **shown})
     usual = "1 if the answer is right, else 0." if key.kind in BUILT_IN and key.kind != "own" else "As its scorer says."
@@ -209,13 +209,13 @@ def _text_item(entry: Entry, key: AnswerKey, form: str, instruction: str | None 
     return Item(Task(contract=contract, family=family, quality=_QUALITY.get(key.kind, usual), **entry.task), key)
 
 
-def _query(entry: Entry, databases: Databases) -> Item:
+def _query(entry: RowEntry, databases: Databases) -> Item:
     database, tables = databases.stored(label(entry["database"], "database"))
     entry.task["passage"] = "\n\n".join(filter(None, [tables, entry.task["passage"]]))
     return _text_item(entry, SqlKey(query=text(entry["answer"], "answer").strip(), database=database), "sql")
 
 
-def _no_options(entry: Entry) -> Item:
+def _no_options(entry: RowEntry) -> Item:
     raise BadRow("no options were found; list them in a column called choices, or in columns A, B, C and so on")
 
 

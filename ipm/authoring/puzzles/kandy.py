@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from ipm.authoring.draft import Item, PackDraft
 from ipm.authoring.importers.options import ImportOptions
-from ipm.authoring.puzzles.kandy_scenes import ANNOTATIONS, Scene, read_scenes
+from ipm.authoring.puzzles.kandy_scenes import ANNOTATIONS, KandyScene, read_scenes
 from ipm.authoring.puzzles.membership import CONTRACT, QUALITY, alternated, key_for
 from ipm.authoring.puzzles.release import Release
 from ipm.errors import InputError
@@ -36,7 +36,7 @@ REVIEWS = 4  # asking everything again at every stage would make the cost grow a
 class _Lesson(NamedTuple):
     name: str
     examples: Example
-    queries: list[tuple[Scene, Exhibit]]
+    queries: list[tuple[KandyScene, Exhibit]]
 
 
 def read_kandy(path: Path, options: ImportOptions) -> PackDraft:
@@ -88,8 +88,8 @@ def _lessons(release: Release, folder: Path, prefix: str) -> Iterator[_Lesson]:
         )
 
 
-def _lesson(release: Release, task: int, examples: list[Scene], queries: list[Scene]) -> _Lesson:
-    def shown(scene: Scene, label: str) -> Exhibit:
+def _lesson(release: Release, task: int, examples: list[KandyScene], queries: list[KandyScene]) -> _Lesson:
+    def shown(scene: KandyScene, label: str) -> Exhibit:
         return Exhibit(label=label, text=scene.text, image=release.picture(scene.picture))
 
     # Ordered by the pictures' hashes, since the file's order might give the labels away.

@@ -14,7 +14,7 @@ _COLUMNS = ("filename", "task_id", "label", "supervised", "symbol")
 _FLAGS = {"0": False, "1": True, "false": False, "true": True}
 
 
-class Scene(NamedTuple):
+class KandyScene(NamedTuple):
     task: int
     member: bool
     supervised: bool  # whether a learner may be told the label
@@ -22,7 +22,7 @@ class Scene(NamedTuple):
     picture: Path
 
 
-def read_scenes(release: Release, file: Path) -> list[Scene]:
+def read_scenes(release: Release, file: Path) -> list[KandyScene]:
     text = release.text(file)
     for delimiter in ",;\t":
         reader = csv.reader(io.StringIO(text), delimiter=delimiter, skipinitialspace=True)
@@ -37,7 +37,7 @@ def read_scenes(release: Release, file: Path) -> list[Scene]:
     raise InputError(f"{file} has no header with the columns {', '.join(_COLUMNS)}; add it")
 
 
-def _scene(row: dict[str, str], file: Path, line: int) -> Scene:
+def _scene(row: dict[str, str], file: Path, line: int) -> KandyScene:
     place = f"{file}, line {line}"
     if empty := [column for column in _COLUMNS if not row.get(column)]:
         raise InputError(f"{place}: {empty[0]} is empty; fill it in")
@@ -54,7 +54,7 @@ def _scene(row: dict[str, str], file: Path, line: int) -> Scene:
     except (ValueError, TypeError, SyntaxError, RecursionError, MemoryError):
         raise InputError(f"{place}: symbol is not a tree of arrangements and shapes; mend it") from None
     member, supervised = _FLAGS[row["label"].lower()], _FLAGS[row["supervised"].lower()]
-    return Scene(int(row["task_id"]), member, supervised, text, file.parent / name)
+    return KandyScene(int(row["task_id"]), member, supervised, text, file.parent / name)
 
 
 def _described(node: Any) -> str:

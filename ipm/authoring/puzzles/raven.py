@@ -7,7 +7,7 @@ from typing import Any
 from ipm.authoring.draft import Item, PackDraft
 from ipm.authoring.importers.options import ImportOptions
 from ipm.authoring.puzzles.pictures import draw_matrix
-from ipm.authoring.puzzles.raven_files import CONTEXT, SCALES, TYPES, Component, Problem, Shape, read_problem
+from ipm.authoring.puzzles.raven_files import CONTEXT, SCALES, TYPES, Component, PanelShape, RavenProblem, read_problem
 from ipm.authoring.puzzles.raven_rules import Value, determined
 from ipm.authoring.puzzles.release import Release
 from ipm.scoring.references import Expected, FieldsKey
@@ -63,7 +63,7 @@ def _number_of(file: Path) -> int:
     return next((int(part) for part in file.stem.split("_") if part.isdecimal()), 0)
 
 
-def _task(release: Release, file: Path, problem: Problem, scored: list[str]) -> Task:
+def _task(release: Release, file: Path, problem: RavenProblem, scored: list[str]) -> Task:
     parts = problem.components
     # As the release names its folders.
     configuration = "_".join(part.layout for part in (parts[::-1] if parts[0].name == "out" else parts))
@@ -109,7 +109,7 @@ def _place(part: Component) -> str:
 
 
 def _described(part: Component, panel: int) -> str:
-    def described(shape: Shape) -> str:
+    def described(shape: PanelShape) -> str:
         slot = f"slot {shape.slot} " if part.slots > 1 else ""
         return f"{slot}{TYPES[shape.type - 1]} size {shape.size} color {shape.color}"
 

@@ -25,7 +25,7 @@ _MOST_ARRAY_BYTES = 32 * 2**20
 _RULES = ("Constant", "Progression", "Arithmetic", "Distribute_Three")
 
 
-class Shape(NamedTuple):
+class PanelShape(NamedTuple):
     slot: int  # from 1, in reading order
     type: int
     size: int
@@ -41,21 +41,21 @@ class Component:
     slots: int
     uniform: bool
     rules: dict[str, str]  # by attribute, as the file names both
-    panels: list[list[Shape]]  # the eight that are shown, then the right answer
+    panels: list[list[PanelShape]]  # the eight that are shown, then the right answer
 
 
 @dataclass(frozen=True)
-class Problem:
+class RavenProblem:
     components: list[Component]
     pictures: NDArray[np.uint8]  # of the eight that are shown
 
 
-def read_problem(release: Release, arrays: Path) -> Problem:
+def read_problem(release: Release, arrays: Path) -> RavenProblem:
     pictures, target = _arrays(release.content(arrays), arrays)
     description = arrays.with_suffix(".xml")
     try:
         root = ElementTree.fromstring(release.text(description))
-        return Problem(_components(root, target), pictures)
+        return RavenProblem(_components(root, target), pictures)
     except ElementTree.ParseError as error:
         raise InputError(f"{description}: not valid XML ({error}); unpack the release again") from None
     except KeyError as error:
@@ -123,9 +123,9 @@ def _component(panels: list[ElementTree.Element], group: ElementTree.Element) ->
     )
 
 
-def _shape(entity: ElementTree.Element, slots: list[list[float]]) -> Shape:
+def _shape(entity: ElementTree.Element, slots: list[list[float]]) -> PanelShape:
     stated = entity.attrib
-    shape = Shape(
+    shape = PanelShape(
         slots.index(json.loads(stated["bbox"])) + 1, int(stated["Type"]), int(stated["Size"]) + 1, int(stated["Color"])
     )
     for attribute, (least, greatest) in SCALES.items():

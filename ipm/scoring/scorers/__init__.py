@@ -14,7 +14,7 @@ BUILT_IN = {
     "code": "ipm.scoring.scorers.tests:Tests",
     "choice": "ipm.scoring.scorers.choice:Choice",
     "math": "ipm.scoring.scorers.maths:Maths",
-    "match": "ipm.scoring.scorers.match:Match",
+    "match": "ipm.scoring.scorers.match:ExactMatch",
     "contains": "ipm.scoring.scorers.contains:Contains",
     "regex": "ipm.scoring.scorers.patterns:Regex",
     "f1": "ipm.scoring.scorers.f1:F1",

@@ -19,7 +19,7 @@ class MatchKey(AcceptedKey):
     tolerance: float | None = Field(default=None, ge=0)
 
 
-class Match(AnyAccepted[MatchKey]):
+class ExactMatch(AnyAccepted[MatchKey]):
     key = MatchKey
 
     def mark(self, case: Case[MatchKey]) -> Mark:

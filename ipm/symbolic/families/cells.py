@@ -9,9 +9,9 @@ from itertools import combinations
 
 import numpy as np
 
-from ipm.symbolic.facts import Facts, facts_of
+from ipm.symbolic.facts import CellFacts, facts_of
 from ipm.symbolic.grids import COLOURS, Grid, Mask
-from ipm.symbolic.rules import Pairs, Rule, enough, keeps_shape
+from ipm.symbolic.rules import GridRule, Pairs, enough, keeps_shape
 from ipm.symbolic.scene import Scene
 
 _KEEP = 1
@@ -25,27 +25,27 @@ _MOST_TABLES = 200  # that fit at one depth; beyond that, fitting says nothing
 Table = dict[tuple[int, ...], int]
 
 
-def repaint(pairs: Pairs) -> Iterator[Rule]:
+def repaint(pairs: Pairs) -> Iterator[GridRule]:
     if not keeps_shape(pairs):
         return
     facts = cache(facts_of)
-    evidence = _Evidence(pairs, facts)
+    evidence = _CellEvidence(pairs, facts)
     for depth, needed in enumerate(_CELLS_AN_ENTRY):
         if evidence.fits.size < needed * (depth + 2):
             return
         tables = [(names, table) for names in evidence.fitting(depth) if (table := evidence.table(names))]
         for names, table in sorted(tables, key=lambda found: len(found[1])):
             cost = depth * evidence.fits.size + len(table)
-            yield Rule(f"by {' and '.join(names)}", partial(_apply, facts, names, table), cost)
+            yield GridRule(f"by {' and '.join(names)}", partial(_apply, facts, names, table), cost)
 
 
-def _actions(scene: Scene, facts: Facts) -> Grid:
+def _actions(scene: Scene, facts: CellFacts) -> Grid:
     """What each action would make of each cell: keep it, paint it one colour, or copy from a source."""
     plain = [np.full(scene.grid.shape, colour) for colour in range(COLOURS)]
     return np.stack([scene.grid, *plain, *facts.sources.values()]).reshape(-1, scene.grid.size)
 
 
-def _apply(facts: Callable[[Scene], Facts], names: tuple[str, ...], table: Table, scene: Scene) -> Grid | None:
+def _apply(facts: Callable[[Scene], CellFacts], names: tuple[str, ...], table: Table, scene: Scene) -> Grid | None:
     kinds = list(zip(*(facts(scene).features[name].ravel().tolist() for name in names), strict=True))
     if not table.keys() >= set(kinds):
         return None
@@ -53,10 +53,10 @@ def _apply(facts: Callable[[Scene], Facts], names: tuple[str, ...], table: Table
     return _actions(scene, facts(scene))[chosen, np.arange(len(kinds))].reshape(scene.grid.shape)
 
 
-class _Evidence:
+class _CellEvidence:
     """Every cell of every demonstration, with its features and the actions that would give its output."""
 
-    def __init__(self, pairs: Pairs, facts: Callable[[Scene], Facts]) -> None:
+    def __init__(self, pairs: Pairs, facts: Callable[[Scene], CellFacts]) -> None:
         self.pairs = len(pairs)
         self.pair = np.repeat(np.arange(len(pairs)), [output.size for _, output in pairs])
         right = np.hstack([_actions(scene, facts(scene)) == output.ravel() for scene, output in pairs])

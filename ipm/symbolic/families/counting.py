@@ -8,7 +8,7 @@ from itertools import product
 import numpy as np
 
 from ipm.symbolic.grids import NOTHING, TURNS, Grid, commonest, cropped, palette, same, signature
-from ipm.symbolic.rules import Pairs, Rule, Transform, agreed, corroborated, shared_colours
+from ipm.symbolic.rules import GridRule, Pairs, Transform, agreed, corroborated, shared_colours
 from ipm.symbolic.scene import GROUPINGS, Grouping, Scene
 
 Count = Callable[[Scene], int]
@@ -17,7 +17,7 @@ Drawing = Callable[[int], Grid]  # ones on zeros
 _LARGEST_COUNT = 30
 
 
-def count(pairs: Pairs) -> Iterator[Rule]:
+def count(pairs: Pairs) -> Iterator[GridRule]:
     """Draw a number: as a row, a column, a square, a diagonal, or the first cells of a fixed grid."""
     if any(len(palette(output)) > 2 for _, output in pairs) or len({signature(output) for _, output in pairs}) == 1:
         return
@@ -32,7 +32,7 @@ def count(pairs: Pairs) -> Iterator[Rule]:
     colours = [*set.intersection(*(palette(output) for _, output in pairs)), None]
     counts = _counts(pairs)
     for counted, drawn, colour in product(counts, drawings, colours):
-        yield Rule(f"{counted} as {drawn}", partial(_drawn, counts[counted], drawings[drawn], colour))
+        yield GridRule(f"{counted} as {drawn}", partial(_drawn, counts[counted], drawings[drawn], colour))
 
 
 def _counts(pairs: Pairs) -> dict[str, Count]:
@@ -54,7 +54,7 @@ def _drawn(counted: Count, drawing: Drawing, colour: int | None, scene: Scene) -
     return np.where(drawing(number), scene.main_colour if colour is None else colour, scene.background)
 
 
-def classify(pairs: Pairs) -> Iterator[Rule]:
+def classify(pairs: Pairs) -> Iterator[GridRule]:
     """Each kind of input has its own fixed output."""
     # One repeated output and some odd ones out would fit almost any way of sorting the inputs.
     if sum(times > 1 for times in Counter(signature(output) for _, output in pairs).values()) < 2:
@@ -68,7 +68,7 @@ def classify(pairs: Pairs) -> Iterator[Rule]:
     }
     for name, kind in kinds.items():
         if table := corroborated(partial(_lookup, kind), pairs):
-            yield Rule(f"by {name}", table)
+            yield GridRule(f"by {name}", table)
 
 
 def _shape(scene: Scene) -> Hashable:

@@ -7,7 +7,7 @@ from itertools import product
 import numpy as np
 
 from ipm.symbolic.grids import ORIENTATIONS, Grid, Mask, enlarged, palette, same
-from ipm.symbolic.rules import Pairs, Rule, Transform, agreed, ratio, shared_colours
+from ipm.symbolic.rules import GridRule, Pairs, Transform, agreed, ratio, shared_colours
 from ipm.symbolic.scene import Scene
 
 Factor = Callable[[Scene], tuple[int, int]]
@@ -22,7 +22,7 @@ _COUNTS: dict[str, Callable[[Scene], int]] = {
 _MOST_COPIES = 30
 
 
-def scale(pairs: Pairs) -> Iterator[Rule]:
+def scale(pairs: Pairs) -> Iterator[GridRule]:
     """Enlarge or repeat the input, by a fixed factor or by a count of something in it."""
     ratios = [ratio(output.shape, scene.grid.shape) for scene, output in pairs]
     if None in ratios or set(ratios) == {(1, 1)}:
@@ -31,8 +31,8 @@ def scale(pairs: Pairs) -> Iterator[Rule]:
     if fixed := agreed(ratios):
         factors = {f"{fixed}": lambda _: fixed}
     for name, factor in factors.items():
-        yield Rule(f"enlarge by {name}", partial(_grown, enlarged, factor))
-        yield Rule(f"repeat by {name}", partial(_grown, lambda grid, *times: np.tile(grid, times), factor))
+        yield GridRule(f"enlarge by {name}", partial(_grown, enlarged, factor))
+        yield GridRule(f"repeat by {name}", partial(_grown, lambda grid, *times: np.tile(grid, times), factor))
 
 
 def _both_ways(count: Callable[[Scene], int], scene: Scene) -> tuple[int, int]:
@@ -44,7 +44,7 @@ def _grown(grow: Callable[[Grid, int, int], Grid], factor: Factor, scene: Scene)
     return grow(scene.grid, *times) if max(times) <= _MOST_COPIES else None
 
 
-def mosaic(pairs: Pairs) -> Iterator[Rule]:
+def mosaic(pairs: Pairs) -> Iterator[GridRule]:
     """A fixed arrangement of tiles, each the input in some orientation, or blank."""
     layout = agreed(ratio(output.shape, scene.grid.shape) for scene, output in pairs)
     if not layout or layout == (1, 1):
@@ -57,7 +57,7 @@ def mosaic(pairs: Pairs) -> Iterator[Rule]:
         if not fitting:
             return
         tiles[row].append(fitting[0])
-    yield Rule(f"of {layout[0]} by {layout[1]}", partial(_laid, tiles))
+    yield GridRule(f"of {layout[0]} by {layout[1]}", partial(_laid, tiles))
 
 
 def _tiles(scene: Scene) -> dict[str, Grid]:
@@ -72,7 +72,7 @@ def _laid(names: Sequence[Sequence[str]], scene: Scene) -> Grid | None:
     return np.block([[tiles[name] for name in row] for row in names])
 
 
-def fractal(pairs: Pairs) -> Iterator[Rule]:
+def fractal(pairs: Pairs) -> Iterator[GridRule]:
     """A copy of the input, or of its negative, in place of some of its own cells."""
     if any(ratio(output.shape, scene.grid.shape) != scene.grid.shape for scene, output in pairs):
         return
@@ -88,7 +88,7 @@ def fractal(pairs: Pairs) -> Iterator[Rule]:
         "negative": lambda scene: np.where(scene.ink, scene.background, max(scene.main_colour, 0)),
     }
     for place, tile, fill in product(places, tiles, [None, *palette(pairs[0].output)]):
-        yield Rule(f"a {tile} at each {place}", partial(_nested, places[place], tiles[tile], fill))
+        yield GridRule(f"a {tile} at each {place}", partial(_nested, places[place], tiles[tile], fill))
 
 
 def _has_colour(colour: int, scene: Scene) -> Mask:
@@ -100,7 +100,7 @@ def _nested(place: Callable[[Scene], Mask], tile: Callable[[Scene], Grid], fill:
     return np.where(wanted, np.tile(tile(scene), scene.grid.shape), scene.background if fill is None else fill)
 
 
-def frame(pairs: Pairs) -> Iterator[Rule]:
+def frame(pairs: Pairs) -> Iterator[GridRule]:
     """A border of even width: one colour, or the input's edge drawn outwards."""
     extra = agreed(int(more) for scene, output in pairs for more in np.subtract(output.shape, scene.grid.shape))
     if not extra or extra < 0 or extra % 2:
@@ -116,4 +116,4 @@ def frame(pairs: Pairs) -> Iterator[Rule]:
         "from the edge": lambda scene: np.pad(scene.grid, width, mode="edge"),
         "from the edge, with plain corners": edges_only,
     }
-    yield from (Rule(name, transform) for name, transform in frames.items())
+    yield from (GridRule(name, transform) for name, transform in frames.items())

@@ -19,7 +19,7 @@ from ipm.symbolic.grids import (
     placed,
     same,
 )
-from ipm.symbolic.rules import Pairs, Rule, Transform, corroborated, keeps_shape, shared_colours
+from ipm.symbolic.rules import GridRule, Pairs, Transform, corroborated, keeps_shape, shared_colours
 from ipm.symbolic.scene import GROUPINGS, Grouping, Piece, Scene
 
 Heading = Callable[[Scene, Piece], tuple[int, int] | None]
@@ -28,7 +28,7 @@ _FARTHEST_SHIFT = 3
 _MOST_MOVERS = 100
 
 
-def slide(pairs: Pairs) -> Iterator[Rule]:
+def slide(pairs: Pairs) -> Iterator[GridRule]:
     """Things move in a straight line until they are stopped: all one way, or each towards a fixed colour."""
     if not _only_rearranges(pairs):
         return
@@ -41,7 +41,7 @@ def slide(pairs: Pairs) -> Iterator[Rule]:
     headings |= {f"towards {colour}": partial(_towards, colour) for colour in still}
     groupings = {"cell": _cells, "object": GROUPINGS["object"], "cluster": GROUPINGS["cluster"]}
     for kind, way in product(groupings, headings):
-        yield Rule(f"each {kind} {way}", partial(_slid, groupings[kind], headings[way], still))
+        yield GridRule(f"each {kind} {way}", partial(_slid, groupings[kind], headings[way], still))
 
 
 def _only_rearranges(pairs: Pairs) -> bool:
@@ -93,15 +93,15 @@ def _corner(box: Box) -> tuple[int, int]:
     return box[0].start, box[1].start
 
 
-def shift(pairs: Pairs) -> Iterator[Rule]:
+def shift(pairs: Pairs) -> Iterator[GridRule]:
     """Everything moves a few cells, or each colour moves its own way."""
     if not keeps_shape(pairs) or any(palette(output) != palette(scene.grid) for scene, output in pairs):
         return
     for way in _shifts():
-        yield Rule(f"by {way}", partial(_shifted, way))
-        yield Rule(f"by {way}, wrapping round", partial(_rolled, way))
+        yield GridRule(f"by {way}", partial(_shifted, way))
+        yield GridRule(f"by {way}, wrapping round", partial(_rolled, way))
     if _only_rearranges(pairs) and (table := corroborated(_shift_table, pairs)):
-        yield Rule("each colour its own way", table, cost=1)
+        yield GridRule("each colour its own way", table, cost=1)
 
 
 def _shifts() -> list[tuple[int, int]]:
@@ -136,11 +136,11 @@ def _shift_table(pairs: Pairs) -> Transform | None:
     return apply
 
 
-def turn_each(pairs: Pairs) -> Iterator[Rule]:
+def turn_each(pairs: Pairs) -> Iterator[GridRule]:
     """Each piece is mirrored or turned where it stands."""
     if _only_rearranges(pairs):
         for kind, turn in product(GROUPINGS, TURNS):
-            yield Rule(f"{kind}: {turn}", partial(_turned_in_place, GROUPINGS[kind], TURNS[turn]))
+            yield GridRule(f"{kind}: {turn}", partial(_turned_in_place, GROUPINGS[kind], TURNS[turn]))
 
 
 def _turned_in_place(grouping: Grouping, turn: Callable[[Grid], Grid], scene: Scene) -> Grid | None:

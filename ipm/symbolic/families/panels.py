@@ -7,7 +7,7 @@ from itertools import permutations
 import numpy as np
 
 from ipm.symbolic.grids import NOTHING, ORIENTATIONS, Box, Grid, commonest, first_of, palette
-from ipm.symbolic.rules import Pairs, Rule, Transform, agreed, corroborated, ratio, shrinks
+from ipm.symbolic.rules import GridRule, Pairs, Transform, agreed, corroborated, ratio, shrinks
 from ipm.symbolic.scene import Scene
 
 Layout = list[list[Box]]
@@ -67,7 +67,7 @@ def _corners(size: tuple[int, ...], scene: Scene) -> Layout:
     return [[(row, column) for column in columns] for row in rows]
 
 
-def combine(pairs: Pairs) -> Iterator[Rule]:
+def combine(pairs: Pairs) -> Iterator[GridRule]:
     """Lay the panels over each other: in some order, folded, or by a truth table of which have ink."""
     if not shrinks(pairs) or any(output.size == 1 for _, output in pairs):
         return
@@ -81,14 +81,14 @@ def combine(pairs: Pairs) -> Iterator[Rule]:
         count = agreed(len(panels) for panels in stacks if panels is not None)
         if count and count <= _MOST_ORDERED:
             for order in permutations(range(count)):
-                yield Rule(f"{name} in the order {order}", partial(_overlaid, stack, order))
+                yield GridRule(f"{name} in the order {order}", partial(_overlaid, stack, order))
         else:
-            yield Rule(f"{name} in reading order", partial(_overlaid, stack, None))
+            yield GridRule(f"{name} in reading order", partial(_overlaid, stack, None))
         if count == 2:
             for fold in ("mirror left-right", "mirror up-down"):
-                yield Rule(f"{name}, folded", partial(_folded, stack, ORIENTATIONS[fold]))
+                yield GridRule(f"{name}, folded", partial(_folded, stack, ORIENTATIONS[fold]))
         if table := corroborated(partial(_truth_table, stack), pairs):
-            yield Rule(f"{name} by a truth table", table)
+            yield GridRule(f"{name} by a truth table", table)
 
 
 def _stacked(split: Split, scene: Scene) -> Grid | None:
@@ -129,7 +129,7 @@ def _truth_table(stack: Stack, pairs: Pairs) -> Transform | None:
     return apply
 
 
-def summarise(pairs: Pairs) -> Iterator[Rule]:
+def summarise(pairs: Pairs) -> Iterator[GridRule]:
     """One cell for each panel."""
     if not shrinks(pairs):
         return
@@ -139,9 +139,9 @@ def summarise(pairs: Pairs) -> Iterator[Rule]:
     if size := agreed(ratio(scene.grid.shape, output.shape) for scene, output in pairs):
         layouts[f"panels of {size}"] = lambda scene: _even(scene, ratio(scene.grid.shape, size))
     for name, split in layouts.items():
-        yield Rule(f"{name} by their commonest colour", partial(_summary, split, set()))
+        yield GridRule(f"{name} by their commonest colour", partial(_summary, split, set()))
         dropped = set.intersection(*(palette(scene.grid) - palette(output) for scene, output in pairs))
-        yield Rule(f"{name} by their ink", partial(_summary, split, dropped | {NOTHING}))
+        yield GridRule(f"{name} by their ink", partial(_summary, split, dropped | {NOTHING}))
 
 
 def _summary(split: Split, ignored: set[int], scene: Scene) -> Grid | None:

@@ -8,14 +8,14 @@ import numpy as np
 
 from ipm.symbolic.families.panels import Split, splits
 from ipm.symbolic.grids import Grid, palette, same
-from ipm.symbolic.rules import Pairs, Rule, agreed, ratio, shared_colours, shrinks
+from ipm.symbolic.rules import GridRule, Pairs, agreed, ratio, shared_colours, shrinks
 from ipm.symbolic.scene import GROUPINGS, MEASURES, Grouping, Piece, Scene, extreme
 
 Choice = Callable[[Scene], Piece | None]
 View = Callable[[Scene, Piece], Grid | None]
 
 
-def pick(pairs: Pairs) -> Iterator[Rule]:
+def pick(pairs: Pairs) -> Iterator[GridRule]:
     """Choose one piece by a measure or a colour, and show it."""
     if not shrinks(pairs):
         return
@@ -24,7 +24,7 @@ def pick(pairs: Pairs) -> Iterator[Rule]:
     for (kind, grouping), (shown, view) in product(groupings.items(), _views(pairs)):
         if all(any(same(view(scene, piece), output) for piece in grouping(scene)) for scene, output in pairs):
             for chosen, choice in _choices(grouping, pairs):
-                yield Rule(f"{shown} of the {kind} with {chosen}", partial(_shown, choice, view))
+                yield GridRule(f"{shown} of the {kind} with {chosen}", partial(_shown, choice, view))
 
 
 def _panels(split: Split, scene: Scene) -> list[Piece]:
@@ -63,7 +63,7 @@ def _shown(choice: Choice, view: View, scene: Scene) -> Grid | None:
     return view(scene, piece) if piece else None
 
 
-def window(pairs: Pairs) -> Iterator[Rule]:
+def window(pairs: Pairs) -> Iterator[GridRule]:
     """A corner, an edge or the middle of the input, of a fixed size or a fixed share."""
     if not shrinks(pairs):
         return
@@ -73,7 +73,7 @@ def window(pairs: Pairs) -> Iterator[Rule]:
     if parts := agreed(ratio(scene.grid.shape, output.shape) for scene, output in pairs):
         sizes[f"one of {parts} parts"] = lambda scene: ratio(scene.grid.shape, parts)
     for name, down, across in product(sizes, range(3), range(3)):
-        yield Rule(f"of {name}, {down}/2 down and {across}/2 across", partial(_window, sizes[name], down, across))
+        yield GridRule(f"of {name}, {down}/2 down and {across}/2 across", partial(_window, sizes[name], down, across))
 
 
 def _window(size: Callable[[Scene], tuple[int, ...] | None], down: int, across: int, scene: Scene) -> Grid | None:

@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from ipm.symbolic.grids import NOTHING, Grid, first_of, placed, signature
-from ipm.symbolic.rules import Pairs, Rule, Transform, corroborated, keeps_shape
+from ipm.symbolic.rules import GridRule, Pairs, Transform, corroborated, keeps_shape
 from ipm.symbolic.scene import Piece, Scene
 
 Kind = Callable[[Piece], Hashable]
@@ -20,13 +20,13 @@ _MOST_OBJECTS = 40
 _OWN_COLOUR = -2
 
 
-def stamp(pairs: Pairs) -> Iterator[Rule]:
+def stamp(pairs: Pairs) -> Iterator[GridRule]:
     if not keeps_shape(pairs) or any(len(scene.objects) > _MOST_OBJECTS for scene, _ in pairs):
         return
     for reach in _REACHES:
         for name, kind in _KINDS.items():
             if table := corroborated(partial(_learn, kind, reach), pairs):
-                yield Rule(f"by {name}, {reach} around", table, cost=reach)
+                yield GridRule(f"by {name}, {reach} around", table, cost=reach)
 
 
 def _learn(kind: Kind, reach: int, pairs: Pairs) -> Transform:

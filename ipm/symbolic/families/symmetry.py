@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ipm.symbolic.grids import COLOURS, NOTHING, ORIENTATIONS, Grid, cropped, first_of, palette, placed
-from ipm.symbolic.rules import Pairs, Rule, agreed, keeps_shape, ratio, shared_colours, shrinks
+from ipm.symbolic.rules import GridRule, Pairs, agreed, keeps_shape, ratio, shared_colours, shrinks
 from ipm.symbolic.scene import Scene
 
 _SHIFTS = ("as it is",)
@@ -28,17 +28,17 @@ class _Symmetry(NamedTuple):
     right: int
 
 
-def repair(pairs: Pairs) -> Iterator[Rule]:
+def repair(pairs: Pairs) -> Iterator[GridRule]:
     """One colour hides part of a pattern. The output is the whole pattern, or the part that was hidden."""
     if keeps_shape(pairs):
         hidden = agreed(colour for scene, output in pairs for colour in palette(scene.grid[scene.grid != output]))
         if hidden is not None and not any(hidden in output for _, output in pairs):
-            yield Rule(f"what {hidden} hides", partial(_repaired, hidden))
+            yield GridRule(f"what {hidden} hides", partial(_repaired, hidden))
     elif shrinks(pairs):
         for colour in shared_colours(pairs):
             patches = [(cropped(scene.grid, scene.grid == colour), output) for scene, output in pairs]
             if all(patch is not None and patch.shape == output.shape for patch, output in patches):
-                yield Rule(f"only what {colour} hides", partial(_patch, colour))
+                yield GridRule(f"only what {colour} hides", partial(_patch, colour))
 
 
 def _repaired(hidden: int, scene: Scene) -> Grid | None:
@@ -50,21 +50,21 @@ def _patch(hidden: int, scene: Scene) -> Grid | None:
     return None if whole is None else cropped(whole, scene.grid == hidden)
 
 
-def continue_pattern(pairs: Pairs) -> Iterator[Rule]:
+def continue_pattern(pairs: Pairs) -> Iterator[GridRule]:
     """Carry a repeating pattern on to a larger size, which is fixed or a multiple of the input's."""
     if keeps_shape(pairs) or any(np.less(output.shape, scene.grid.shape).any() for scene, output in pairs):
         return
     if size := agreed(output.shape for _, output in pairs):
-        yield Rule(f"to {size}", partial(_continued, lambda _: size))
+        yield GridRule(f"to {size}", partial(_continued, lambda _: size))
     if times := agreed(ratio(output.shape, scene.grid.shape) for scene, output in pairs):
-        yield Rule(f"to {times} times", partial(_continued, lambda shape: tuple(np.multiply(shape, times))))
+        yield GridRule(f"to {times} times", partial(_continued, lambda shape: tuple(np.multiply(shape, times))))
 
 
 def _continued(size: Callable[[tuple[int, ...]], tuple[int, ...]], scene: Scene) -> Grid | None:
     return _restored(placed(scene.grid, 0, 0, size(scene.grid.shape)), _SHIFTS)
 
 
-def complete(pairs: Pairs) -> Iterator[Rule]:
+def complete(pairs: Pairs) -> Iterator[GridRule]:
     """Add what a figure lacks to be symmetric, in its own colours or in one new colour."""
     if not keeps_shape(pairs) or any((scene.grid != output)[scene.ink].any() for scene, output in pairs):
         return
@@ -72,7 +72,7 @@ def complete(pairs: Pairs) -> Iterator[Rule]:
     for name, orientations in _FIGURES.items():
         figure = cache(partial(_symmetric_figure, orientations))
         for colour in dict.fromkeys([None, added]):
-            yield Rule(name, partial(_completed, figure, colour))
+            yield GridRule(name, partial(_completed, figure, colour))
 
 
 def _symmetric_figure(orientations: Sequence[str], scene: Scene) -> Grid:
