@@ -72,14 +72,15 @@ def parse_json(text: str, place: str) -> Any:
         raise InputError(f"{place}: a number is too long or the nesting too deep; shorten it") from None
 
 
-def check_format_version(found: object, place: str) -> None:
-    if found != FORMAT_VERSION:
-        raise InputError(f"{place}: format version {found!r}, but this ipm reads {FORMAT_VERSION}; upgrade ipm")
+def check_format_version(found: object, place: str, newest: int = FORMAT_VERSION) -> None:
+    if found not in range(1, newest + 1):
+        raise InputError(f"{place}: format version {found!r}, but this ipm reads {newest}; upgrade ipm")
 
 
 def validate(model: type[D], data: Any, place: str) -> D:
     if isinstance(data, dict) and "format_version" in data:
-        check_format_version(data["format_version"], place)
+        known = model.model_fields.get("format_version")
+        check_format_version(data["format_version"], place, known.default if known else FORMAT_VERSION)
     try:
         return model.model_validate(data)
     except ValidationError as error:

@@ -21,14 +21,12 @@ from ipm.core.messages import ToolCall
 from ipm.errors import IpmError
 from ipm.scoring.references import References, load_references
 from ipm.scoring.scores import read_scores_header
-from ipm.store.records import CallRecord, LookRecord, ToolRecord, TrialRecord
+from ipm.store.records import CallRecord, ToolRecord
 from ipm.store.run import RunStore
-from ipm.store.units import Units
+from ipm.store.units import Effect, Recorded
 from ipm.tasks.statement import pose, text_of
 from ipm.tasks.suite import CANARY_PREFIX, load_pack
 from ipm.text import plural
-
-Effect = CallRecord | ToolRecord
 
 _REACHED = "a tool call reached for the references"
 _REFERENCES = re.compile(
@@ -61,19 +59,16 @@ class Audit(TypedDict):
 
 
 class Auditor:
-    """Audits the call, tool and trial records that it is given, in the journal's order.
-
-    It keeps only unfinished units in memory.
+    """Audits the units that it is shown.
 
     `references` is called at most once. By default it looks in the suite that the run was scored against.
     """
 
     def __init__(self, store: RunStore, references: Callable[[], References | None] | None = None) -> None:
-        self._store, self._units = store, Units(store)
+        self._store = store
         self._references = cache(references or (lambda: _references_used(store)))
         self._statement = lru_cache(4096)(self._pose)
         self._secrets = lru_cache(4096)(self._secrets_of)
-        self._unexamined: set[str] = set()  # the keys of calls that hold more than the task
         self._found: dict[tuple[str, str, str], Marker] = {}
         self._unchecked = self._unmetered = 0
         self._has_own_tools = False  # which ipm does not run
@@ -82,35 +77,29 @@ class Auditor:
         self._suspects: dict[tuple[str, int], Marker] = {}
         self._ordinary: set[int] = set()
 
-    def see_look(self, look: LookRecord) -> None:
-        self._units.add(look)
-
-    def see(self, record: Effect | TrialRecord) -> None:
-        if isinstance(record, ToolRecord):
-            self._see_tool(record)
-        elif isinstance(record, CallRecord):
-            self._has_own_tools |= bool(record.request.wire and record.request.tools)
-            if record.request.wire and any(_REFERENCES.search(call.arguments) for call in record.reply.tool_calls):
-                self._mark(Marker(record.task, "reached_references", _REACHED, record.key))
-        elif record.cost.calls == 0 and record.submissions[0].text:
-            self._unmetered += 1
-        recorded = self._units.add(record).recorded if record.task in self._store.tasks else None
-        if recorded is None or (recorded.whole and not recorded.trials):
-            # The preflight, or a call that returned after its trials had ended. No answer rests on it.
-            if not isinstance(record, TrialRecord):
-                self._look_for_canary(record, _sent(record))
-        elif not isinstance(record, TrialRecord):
-            if not _is_plain(record, self._statement(record.task, record.variant)):
-                self._unexamined.add(record.key)
-        elif self._unexamined:
-            calls = set(record.calls)
-            self._examine([effect for key, effect in recorded.effects.items() if key in calls])
-            if recorded.whole:
-                self._examine(list(recorded.effects.values()))
+    def see(self, recorded: Recorded) -> None:
+        task, variant, _ = recorded.unit
+        effects, trials = list(recorded.effects.values()), [each.record for each in recorded.trials.values()]
+        for effect in effects:
+            if isinstance(effect, ToolRecord):
+                self._see_tool(effect)
+            elif effect.request.wire:
+                self._has_own_tools |= bool(effect.request.tools)
+                if any(_REFERENCES.search(call.arguments) for call in effect.reply.tool_calls):
+                    self._mark(Marker(task, "reached_references", _REACHED, effect.key))
+        self._unmetered += sum(trial.cost.calls == 0 and bool(trial.submissions[0].text) for trial in trials)
+        if task not in self._store.tasks:  # the preflight
+            for effect in effects:
+                self._look_for_canary(effect, _sent(effect))
+            return
+        public = self._statement(task, variant)
+        unexamined = {effect.key for effect in effects if not _is_plain(effect, public)}
+        for keys in [*(set(trial.calls) for trial in trials), recorded.effects.keys()]:
+            if waiting := unexamined.intersection(keys):
+                unexamined -= waiting
+                self._examine([effect for effect in effects if effect.key in keys], waiting, public)
 
     def markers(self) -> list[Marker]:
-        for recorded in self._units.unfinished.values():
-            self._examine(list(recorded.effects.values()))
         for (_, context), marker in self._suspects.items():
             if context not in self._ordinary:
                 self._mark(marker)
@@ -152,18 +141,15 @@ class Auditor:
         if isinstance(effect, CallRecord) and CANARY_PREFIX in "".join(texts):
             self._mark(Marker(effect.task, "private_text", "a request holds a private file's canary", effect.key))
 
-    def _examine(self, effects: list[Effect]) -> None:
-        """A call may quote only what came earlier in `effects`."""
-        waiting = self._unexamined.intersection(effect.key for effect in effects)
-        if not waiting:
-            return
-        self._unexamined -= waiting
-        public = self._statement(effects[0].task, effects[0].variant)
+    def _examine(self, effects: list[Effect], waiting: set[str], public: PublicText) -> None:
+        """Examine the effects whose keys are `waiting`. A call may quote only what came earlier in `effects`."""
         said: dict[str, None] = {}
+        examined: set[str] = set()  # a conversation repeats its earlier turns
         for effect in effects:
             if effect.key in waiting:
                 waiting.remove(effect.key)
-                sent = _sent(effect)
+                sent = [text for text in _sent(effect) if text not in examined]
+                examined.update(sent)
                 self._look_for_canary(effect, sent)
                 said.update(dict.fromkeys(_own_tools_results(effect)))
                 added = [public.added(text) for text in sent if text not in said]

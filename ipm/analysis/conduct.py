@@ -4,17 +4,17 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from ipm.analysis.idle_parts import IdleParts
-from ipm.store.records import CallRecord, LookRecord, ToolRecord, TrialRecord
+from ipm.store.records import CallRecord, TrialRecord
 from ipm.store.run import RunStore
-from ipm.store.units import Recorded, Units
+from ipm.store.units import Recorded
 from ipm.text import listed, plural
 
 
 class Conduct:
-    """Collects this from the call, tool, trial and look records that it is given, in the journal's order."""
+    """Collects this from the units that it is shown."""
 
     def __init__(self, store: RunStore) -> None:
-        self._info, self._units = store.info, Units(store)
+        self._info = store.info
         self._rungs = [rung.name for rung in store.info.rungs if rung.source_hash]
         self.own_tools: set[str] = set()  # the rungs whose model called a tool that ipm was not asked to run
         self._trials: Counter[str] = Counter()
@@ -29,19 +29,19 @@ class Conduct:
         """The rungs that made no model call at all. They may have reached a model some other way."""
         return self._trials.keys() - self._metered
 
-    def see(self, record: CallRecord | ToolRecord | TrialRecord | LookRecord) -> None:
-        recorded = self._units.add(record).recorded if self._rungs else None
-        if not (recorded and isinstance(record, TrialRecord)):
+    def see(self, recorded: Recorded, is_whole: bool) -> None:
+        """A unit is whole once it has every trial that it should."""
+        if not self._rungs:
             return
-        if record.rung in self._rungs:
-            self._see_trial(record, recorded)
-        if recorded.whole:
+        for rung, trial in recorded.trials.items():
+            if rung in self._rungs:
+                self._see_trial(trial.record, recorded)
+        if is_whole:
             self._idle.see(recorded)
-            used = {key for trial in recorded.trials.values() for key in trial.record.calls}
-            for key, call in recorded.effects.items():
-                if key not in used and isinstance(call, CallRecord):
-                    self._unused_calls += 1
-                    self._unused_usd += call.spent_usd or 0
+            used = recorded.used
+            unused = [call for call in recorded.calls if call.key not in used]
+            self._unused_calls += len(unused)
+            self._unused_usd += sum(call.spent_usd or 0 for call in unused)
 
     def warnings(self) -> Iterator[tuple[str, str]]:
         yield from self._idle.warnings()

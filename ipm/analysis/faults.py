@@ -7,7 +7,7 @@ from ipm.analysis.ledger import Ledger
 from ipm.analysis.panel import Panel
 from ipm.analysis.trial import Trial
 from ipm.store import journal
-from ipm.store.records import CallRecord, TrialRecord, unit_of
+from ipm.store.records import TrialRecord, unit_of
 
 TOLERATED = 0.05
 _EXCERPT = 48  # characters
@@ -59,8 +59,7 @@ def _looked_into(ledger: Ledger, trial: Trial) -> tuple[str, Example]:
     cause, text = trial.fault, record.submissions[0].text.strip() or record.reason or ""
     if (cause, record.outcome) == ("empty", "answered") and ledger.info.kind == "ladder":
         # Nothing was submitted, but the server is to blame only if nothing came from it.
-        calls = journal.read_at(ledger.store.journal, list(ledger.call_offsets.get(unit_of(record), ())))
-        replies = [call.reply for call in calls if isinstance(call, CallRecord) and call.key in record.calls]
+        replies = [call.reply for call in ledger.journal.read(unit_of(record)).calls if call.key in record.calls]
         blank = [reply for reply in replies if not (reply.text.strip() or reply.tool_calls)]
         if not blank:
             cause, text = "not_submitted", replies[0].text if len(replies) == 1 else ""

@@ -11,8 +11,6 @@ from ipm.analysis.ledger import Ledger
 from ipm.analysis.results import Costs, Step
 from ipm.analysis.spending import known
 from ipm.analysis.statistics import ALPHA, Estimate, Values
-from ipm.store import journal
-from ipm.store.records import CallRecord
 
 _AXES = ("calls", "tokens", "usd")
 _MOST_GROUPS = 200  # read again from the journal
@@ -102,8 +100,7 @@ def _bills(ledger: Ledger, places: range) -> tuple[Values, Values]:
     sizes, bills = np.zeros(len(places)), np.zeros((len(places), len(_AXES)))
     for row, place in enumerate(places):
         units = [unit for task in ledger.schedule.groups[place] for unit in ledger.schedule.units(task)]
-        offsets = [offset for unit in units for offset in ledger.call_offsets.get(unit, ())]
-        calls = (record for record in journal.read_at(ledger.store.journal, offsets) if isinstance(record, CallRecord))
+        calls = (call for unit in units for call in ledger.journal.read(unit).calls)
         figures = [
             (1, c.reply.usage.input, c.reply.usage.output, c.list_usd if c.reused else c.spent_usd) for c in calls
         ]

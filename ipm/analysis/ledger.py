@@ -2,7 +2,7 @@
 
 import math
 from array import array
-from collections import Counter, defaultdict
+from collections import Counter
 from functools import cached_property
 
 from msgspec.structs import replace
@@ -16,35 +16,21 @@ from ipm.analysis.uncounted import completed_costs
 from ipm.errors import InputError
 from ipm.experiment.settings import VERIFIER_ROLES
 from ipm.scoring.scores import read_scores, read_scores_header
-from ipm.store import journal
 from ipm.store.bill import Bill
 from ipm.store.records import (
     BilledRecord,
     CallRecord,
     Cost,
-    JournalRecord,
     LookRecord,
-    SentRecord,
     StartRecord,
     StopRecord,
-    ToolRecord,
     TrialRecord,
     Unit,
-    unit_of,
 )
 from ipm.store.run import RunStore
 from ipm.store.schedule import Schedule
+from ipm.store.units import Units
 
-_KINDS: tuple[type[JournalRecord], ...] = (
-    SentRecord,
-    CallRecord,
-    BilledRecord,
-    ToolRecord,
-    TrialRecord,
-    LookRecord,
-    StartRecord,
-    StopRecord,
-)
 _UNSCORED = Marks()
 
 
@@ -60,7 +46,7 @@ class Ledger:
         self.trials: dict[TrialKey, Trial] = {}
         self.sandboxes: set[str] = set()
         self.calls_sent: Counter[str] = Counter()  # by variant
-        self.call_offsets: defaultdict[Unit, array[int]] = defaultdict(lambda: array("q"))
+        self.journal = Units(store.journal)
         # Kept only where another model does the checking. Keys are hashed, to save memory.
         self._verifier_calls: dict[int, tuple[float, float, float]] = {}
         self._trial_calls: dict[int, array[int]] = {}
@@ -102,15 +88,12 @@ class Ledger:
         rungs = {rung.name for rung in self.info.rungs}
         variants = {variant.name for variant in self.info.variants}
         repriced = None if self.price is None else Repricer(self.info.settings, self.price)
-        for number, offset, stored in journal.scan(self.store.journal, *_KINDS):
+        for number, offset, stored in self.journal.scan():
             self.bill.see(stored)
-            if isinstance(stored, SentRecord):
-                continue
             record = repriced(stored) if repriced else stored
             if isinstance(record, CallRecord):
                 self.spending.see(record)
                 self.calls_sent[record.variant] += record.role != "preflight" and not record.reused
-                self.call_offsets[unit_of(record)].append(offset)
                 if checked_apart and record.role in VERIFIER_ROLES:
                     self._verifier_calls[hash(record.key)] = _charge(record)
             elif isinstance(record, TrialRecord):
@@ -123,29 +106,21 @@ class Ledger:
                 self.trials[key] = reduce_trial(record, offset, marks.get(key, _UNSCORED))
                 if checked_apart:
                     self._trial_calls[offset] = array("q", map(hash, record.calls))
-            elif isinstance(record, ToolRecord):
-                self.call_offsets[unit_of(record)].append(offset)
             elif isinstance(record, BilledRecord):
                 self.spending.see_failed(record)
-                continue
             elif isinstance(record, LookRecord):
                 self.schedule.see(record)
-                self.conduct.see(record)
-                auditor.see_look(record)
-                continue
             elif isinstance(record, StartRecord):
                 self.spending.starts.append(record)
-                continue
-            else:
-                assert isinstance(record, StopRecord)
+            elif isinstance(record, StopRecord):
                 self.spending.stops.append(record)
-                continue
-            auditor.see(record)
-            self.conduct.see(record)
+        for recorded in map(self.journal.read, self.journal):
+            auditor.see(recorded)
+            self.conduct.see(recorded, is_whole=recorded.trials.keys() >= self.schedule.rungs(recorded.unit[0]))
         for sent in self.bill.lost:
             self.spending.see_lost(sent)
         if self.spending.is_partly_counted:
-            for key, cost in list(completed_costs(self.store, self.trials, self.call_offsets, repriced)):
+            for key, cost in list(completed_costs(self.store, self.trials, self.journal, repriced)):
                 trial = self.trials[key]
                 self.recorded_costs[trial.offset], self.trials[key] = trial.cost, replace(trial, cost=cost)
 

@@ -7,7 +7,7 @@ from ipm.analysis.ledger import Ledger
 from ipm.analysis.released import CALL_PLACE
 from ipm.analysis.repricing import Repricer
 from ipm.store import journal
-from ipm.store.records import CallRecord, Cost, ToolRecord, TrialRecord
+from ipm.store.records import CallRecord, Cost, JournalRecord, ToolRecord, TrialRecord
 from ipm.store.run import RunStore
 from ipm.tasks.statement import text_of
 
@@ -86,9 +86,8 @@ def call_rows(ledger: Ledger) -> Iterator[Row]:
     """Each model call and tool call once, however many rungs shared it, in an order that timing can't change."""
     store, info = ledger.store, ledger.info
     columns = call_columns(store)
-    for unit in dict.fromkeys([*sorted(set(ledger.call_offsets) - set(ledger.units)), *ledger.units]):
-        offsets = list(ledger.call_offsets.get(unit, ()))
-        records = journal.read_at(store.journal, offsets) if offsets else []
+    for unit in dict.fromkeys([*sorted(set(ledger.journal) - set(ledger.units)), *ledger.units]):
+        records: list[JournalRecord] = list(ledger.journal.read(unit).effects.values())
         if ledger.price is not None:
             records = list(map(Repricer(info.settings, ledger.price), records))
         calls = [record for record in records if isinstance(record, CallRecord | ToolRecord)]

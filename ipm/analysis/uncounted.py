@@ -5,16 +5,16 @@ A few must not hide a whole rung's cost, so each is taken at the mean of that ru
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 
 from msgspec.structs import replace
 
 from ipm.analysis.repricing import Repricer
 from ipm.analysis.trial import Trial, TrialKey
 from ipm.engine.trial.charging import charge
-from ipm.store import journal
-from ipm.store.records import CallRecord, Cost, TrialRecord, Unit
+from ipm.store.records import CallRecord, Cost
 from ipm.store.run import RunStore
+from ipm.store.units import Recorded, Units
 
 _AXES = ("tokens_in", "tokens_out", "usd", "flops")
 _MOST_UNCOUNTED = 0.5  # of a rung's calls; beyond it the cost stays unknown
@@ -23,7 +23,7 @@ _MOST_UNCOUNTED = 0.5  # of a rung's calls; beyond it the cost stays unknown
 def completed_costs(
     store: RunStore,
     trials: Mapping[TrialKey, Trial],
-    call_offsets: Mapping[Unit, Sequence[int]],
+    units: Units,
     repriced: Repricer | None,
 ) -> Iterator[tuple[TrialKey, Cost]]:
     """A cost for each trial that lacks one only because of such calls."""
@@ -31,7 +31,7 @@ def completed_costs(
     for key, trial in trials.items():
         if trial.cost.calls:
             lacks = trial.cost.tokens is None
-            counted[key[1]][key] = _counted_part(store, trial, call_offsets[key[0]], repriced) if lacks else trial.cost
+            counted[key[1]][key] = _counted_part(store, units.read(key[0]), key[1], repriced) if lacks else trial.cost
     for parts in counted.values():
         calls = sum(part.calls or 0 for part in parts.values())
         if calls < (1 - _MOST_UNCOUNTED) * sum(trials[key].cost.calls or 0 for key in parts):
@@ -45,10 +45,8 @@ def completed_costs(
                 yield key, replace(cost, **whole)
 
 
-def _counted_part(store: RunStore, trial: Trial, offsets: Sequence[int], repriced: Repricer | None) -> Cost:
-    record, *effects = journal.read_at(store.journal, [trial.offset, *offsets])
-    assert isinstance(record, TrialRecord)
-    effects = list(map(repriced, effects)) if repriced else effects
-    calls = (effect for effect in effects if isinstance(effect, CallRecord) and effect.key in record.calls)
+def _counted_part(store: RunStore, recorded: Recorded, rung: str, repriced: Repricer | None) -> Cost:
+    used = (call for call in recorded.calls if call.key in recorded.trials[rung].record.calls)
+    calls = (call for call in (map(repriced, used) if repriced else used) if isinstance(call, CallRecord))
     counted = [call for call in calls if None not in (call.reply.usage.input, call.reply.usage.output)]
     return charge(counted, store.info.settings)

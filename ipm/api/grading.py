@@ -14,7 +14,7 @@ from ipm.engine.build import build_hash
 from ipm.engine.earlier.folders import holding
 from ipm.errors import InputError
 from ipm.experiment.settings import RUNS, Operation, Settings
-from ipm.files import FORMAT_VERSION, hash_value, replacing
+from ipm.files import hash_value, replacing
 from ipm.sandbox.base import BackendChoice, Sandbox
 from ipm.sandbox.opening import on_demand, open_sandbox
 from ipm.scoring.references import References, load_references
@@ -22,7 +22,7 @@ from ipm.scoring.replies import GivenReply, read_replies
 from ipm.scoring.run_scoring import score_run, score_trials
 from ipm.scoring.scores import Judging, Score, read_scores
 from ipm.store import journal
-from ipm.store.records import Cost, Outcome, StartRecord, TrialRecord
+from ipm.store.records import RUN_FORMAT, Cost, Outcome, StartRecord, TrialRecord
 from ipm.store.run import Hashes, Local, RungInfo, RunInfo, RunStore, hash_tasks, now
 from ipm.tasks.suite import Pack, load_pack
 from ipm.text import listed, plural
@@ -180,7 +180,7 @@ def _store(store: RunStore, info: RunInfo, pack: Pack, trials: list[TrialRecord]
     ):
         raise InputError(f"{store.folder} holds another run; name a new folder with --out")
     if not store.journal.exists():
-        start = StartRecord(FORMAT_VERSION, now(), info.hashes.build, store.run_hash(), 1)
+        start = StartRecord(RUN_FORMAT, now(), info.hashes.build, store.run_hash(), 1)
         with replacing(store.journal) as file:
             file.write(journal.encode_line(start))
             file.writelines(map(journal.encode_line, trials))

@@ -7,7 +7,7 @@ then written into `run.json`, and the run goes on from their calls.
 import os
 from collections.abc import Callable, Iterable, Iterator
 from statistics import fmean
-from typing import Any
+from typing import Any, get_args
 
 from msgspec.structs import replace
 
@@ -24,7 +24,7 @@ from ipm.errors import InputError
 from ipm.files import replacing
 from ipm.gateway.line import parts_in
 from ipm.store import journal
-from ipm.store.records import CallRecord, JournalRecord, StartRecord, StopRecord, TrialRecord
+from ipm.store.records import JournalRecord, StartRecord, StopRecord, TrialRecord
 from ipm.store.run import Order, RunStore
 from ipm.store.units import Units
 from ipm.text import listed, plural
@@ -73,7 +73,9 @@ def _has_control(design: Design) -> bool:
 
 
 def _with_parts(design: Design, store: RunStore, progress: Progress) -> Design:
-    name, calls = design.settings.agent, journal.read(store.journal, CallRecord)
+    name, units = design.settings.agent, Units(store.journal)
+    list(units.scan())
+    calls = [call for unit in units for call in units.read(unit).calls]
     parts = tuple(dict.fromkeys(part for call in calls for part in parts_in(call.request)))
     trials = list(journal.read(store.journal, TrialRecord))
     own = [trial for trial in trials if trial.rung in (rung.name for rung in store.info.rungs if rung.agent)]
@@ -122,7 +124,7 @@ def _rewrite(store: RunStore, keeps: Callable[[TrialRecord], bool]) -> list[Jour
             elif not isinstance(record, TrialRecord) or keeps(record):
                 yield record
 
-    records = list(kept(entry.record for entry in Units(store).read(store.journal)))
+    records = list(kept(journal.read(store.journal, *get_args(JournalRecord))))
     _write(store, (record for record in records if not isinstance(record, StartRecord)))
     return records
 

@@ -41,7 +41,7 @@ class Course:
 
         A wave ends before the next begins, so neither the decisions nor the calls depend on what finishes first.
         """
-        schedule, tally = history.units.schedule if history.units else Schedule.of(store), recorder.tally
+        schedule, tally = history.schedule or Schedule.of(store), recorder.tally
         groups, start = schedule.groups, 0
         counts = enumerate(accumulate(map(len, groups)), 1)
         end = next((place for place, tasks in counts if self.pilot and tasks >= self.pilot), len(groups))

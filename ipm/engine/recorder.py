@@ -2,13 +2,15 @@
 
 import asyncio
 import time
+from collections.abc import Iterable
 
 from ipm.core.provider import TransientFault
 from ipm.engine.guests.probation import Probation, failure_of, has_failed
 from ipm.engine.progress import Progress, Tally
 from ipm.engine.sending.traffic import Traffic
 from ipm.redaction import without_quotations
-from ipm.store.journal import Journal, JournalFull, encode_line
+from ipm.store.journal import Journal, JournalFull, encode_lines
+from ipm.store.messages import MessageWriter
 from ipm.store.records import BilledRecord, CallRecord, JournalRecord, TrialRecord
 
 _QUIET_SECONDS = 15  # between notices of failed attempts
@@ -28,8 +30,8 @@ class Recorder:
         self._last_notice = -float("inf")
         self._told: set[str] = set()
 
-    def open(self, journal: Journal, start: JournalRecord) -> None:
-        self._journal = journal
+    def open(self, journal: Journal, start: JournalRecord, stored_messages: Iterable[str] = ()) -> None:
+        self._journal, self._messages = journal, MessageWriter(stored_messages)
         for record in (start, *self._early):
             self.record(record)
 
@@ -52,7 +54,7 @@ class Recorder:
             self._early.append(record)
             return
         try:
-            self._journal.append(encode_line(record))
+            self._journal.append(encode_lines(record, self._messages))
         except JournalFull as error:
             self._traffic.stop(str(error))
             if not error.written:

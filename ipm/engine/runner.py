@@ -28,14 +28,14 @@ from ipm.engine.trial.effects import CallLost, Work
 from ipm.engine.trial.toolbox import Toolbox
 from ipm.engine.trial.unit import run_unit
 from ipm.errors import InputError
-from ipm.files import FORMAT_VERSION
 from ipm.meters.energy import open_meter
 from ipm.redaction import without_quotations
 from ipm.sandbox.opening import code_exec_allowed, open_sandbox
 from ipm.store import journal
 from ipm.store.consent import remember_run
-from ipm.store.records import StartRecord, StopRecord
+from ipm.store.records import RUN_FORMAT, StartRecord, StopRecord
 from ipm.store.run import KEY_VERSION, Local, Order, RunInfo, RunStore, Treatment, now
+from ipm.store.units import Units
 from ipm.tasks.statement import exhibits
 from ipm.text import plural
 
@@ -62,7 +62,7 @@ class Runner:
     async def run(self) -> str | None:
         """Start or resume the run, whose folder the caller has locked. Returns why it is incomplete, if it is."""
         design, store, operation = self.design, self.store, self.design.operation
-        history = History()
+        history = History(Units(store.journal))
         if store.exists:
             check_same_run(store, design)
             store.remember_tasks(design.tasks)
@@ -116,8 +116,8 @@ class Runner:
             stack.callback(file.close)
             build, run_hash = design.hashes.build, store.run_hash()
             late = tuple(deviation for deviation in self.deviations if deviation not in store.info.deviations)
-            start = StartRecord(FORMAT_VERSION, now(), build, run_hash, operation.concurrency, late, operation.max_usd)
-            recorder.open(file, start)
+            start = StartRecord(RUN_FORMAT, now(), build, run_hash, operation.concurrency, late, operation.max_usd)
+            recorder.open(file, start, history.units.messages)
             effects = LiveEffects(
                 models, dispatcher, toolbox, recorder.record, store.info, design.environments, history.asked_for
             )

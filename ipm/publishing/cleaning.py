@@ -1,12 +1,13 @@
 """A copy of a run with nothing in it that is true only of this machine."""
 
 import shutil
+from collections import deque
 from collections.abc import Iterator
 from pathlib import Path
 
 from msgspec.structs import replace
 
-from ipm.engine.trial.sharing import call_key, digest
+from ipm.engine.trial.sharing import call_key, evidence_of
 from ipm.errors import InputError
 from ipm.files import read_json, replacing, write_bytes, write_json
 from ipm.places import without_paths, without_places
@@ -17,6 +18,7 @@ from ipm.redaction import redacted_error
 from ipm.scoring.scores import TrialScore, read_scores, read_scores_header, write_scores
 from ipm.store import journal
 from ipm.store.bill import Bill
+from ipm.store.messages import MessageWriter
 from ipm.store.records import (
     BilledRecord,
     CallRecord,
@@ -26,6 +28,7 @@ from ipm.store.records import (
     StopRecord,
     ToolRecord,
     TrialRecord,
+    Unit,
     unit_of,
 )
 from ipm.store.run import RunInfo, RunStore
@@ -41,7 +44,8 @@ def clean_copy(store: RunStore, folder: Path) -> RunStore:
     write_json(copy.info_file, stored)
     shutil.copyfile(store.tasks_file, copy.tasks_file)
     with replacing(copy.journal) as file:
-        file.writelines(map(journal.encode_line, _clean_records(store, copy)))
+        messages = MessageWriter()
+        file.writelines(journal.encode_lines(record, messages) for record in _clean_records(store, copy))
     if header := read_scores_header(store):
         write_scores(copy, header, map(_clean_score, read_scores(store)))
     for name in image_names(store):
@@ -60,29 +64,39 @@ def clean_copy(store: RunStore, folder: Path) -> RunStore:
 def _clean_records(store: RunStore, copy: RunStore) -> Iterator[JournalRecord]:
     info, run_hash, bill = store.info, copy.run_hash(), Bill()
 
-    def clean(effect: Effect) -> Effect:
-        return effect if isinstance(effect, ToolRecord) else _clean_call(effect, info, copy.info)
-
-    for _, record, recorded, _ in Units(store).read(store.journal):
+    units = Units(store.journal)
+    deque(units.scan(), maxlen=0)
+    begun: set[Unit] = set()
+    trials: dict[tuple[Unit, str], TrialRecord] = {}  # cleaned, and waiting for their places
+    for _, _, record in Units(store.journal).scan():
         bill.see(record)
-        if isinstance(record, SentRecord):
-            continue
+        if isinstance(record, CallRecord | ToolRecord | TrialRecord) and (unit := unit_of(record)) not in begun:
+            # A unit's calls are written together, so that its messages are read only once.
+            begun.add(unit)
+            recorded = units.read(unit)
+            cleaned = {key: _clean_effect(effect, info, copy.info) for key, effect in recorded.effects.items()}
+            yield from cleaned.values()
+            for rung, (_, trial, _) in recorded.trials.items():
+                used = [cleaned[key] for key in trial.calls]
+                trials[unit, rung] = _clean_trial(trial, used) if info.kind == "ladder" else trial
         if isinstance(record, StartRecord):
             yield replace(record, run_hash=run_hash)
         elif isinstance(record, StopRecord):
             yield replace(record, reason=record.reason and without_places(record.reason))
         elif isinstance(record, BilledRecord):
             yield replace(record, model=without_paths(record.model))
-        elif isinstance(record, TrialRecord) and recorded and info.kind == "ladder":
-            yield _clean_trial(record, [clean(recorded.effects[key]) for key in record.calls])
-        else:
-            yield clean(record) if isinstance(record, CallRecord) else record
+        elif isinstance(record, TrialRecord):
+            yield trials.pop((unit_of(record), record.rung))
+        elif not isinstance(record, SentRecord | CallRecord | ToolRecord):
+            yield record
     # Of the notes that a call was about to leave, only those that no reply followed say anything.
     yield from (replace(sent, key=f"lost {n}", model=without_paths(sent.model)) for n, sent in enumerate(bill.lost))
 
 
-def _clean_call(call: CallRecord, info: RunInfo, clean: RunInfo) -> CallRecord:
+def _clean_effect(call: Effect, info: RunInfo, clean: RunInfo) -> Effect:
     """A local server gives its model's path as the version that answered."""
+    if isinstance(call, ToolRecord):
+        return call
     model, version = without_paths(call.model), call.reply.model and without_paths(call.reply.model)
     key = call.key
     if clean.keyed_model(call.role) != info.keyed_model(call.role) and call.role != "preflight":
@@ -108,7 +122,9 @@ def _clean_trial(trial: TrialRecord, cleaned: list[Effect]) -> TrialRecord:
     reason = trial.reason
     if reason and trial.outcome == "scaffold_error":
         reason = without_places(redacted_error(reason))
-    return replace(trial, calls=tuple(effect.key for effect in used), evidence=digest(*used), reason=reason, log=None)
+    return replace(
+        trial, calls=tuple(effect.key for effect in used), evidence=evidence_of(used), reason=reason, log=None
+    )
 
 
 def _clean_score(score: TrialScore) -> TrialScore:

@@ -10,9 +10,9 @@ from ipm.agents.ladder.config import ScaffoldConfig
 from ipm.analysis.private_text import secrets_of, words
 from ipm.scoring.references import References
 from ipm.scoring.scores import read_scores
-from ipm.store import journal
 from ipm.store.records import CallRecord, ToolRecord, TrialRecord
 from ipm.store.run import RunStore
+from ipm.store.units import Units
 from ipm.tasks.statement import text_of
 from ipm.tasks.suite import CANARY_PREFIX
 from ipm.tasks.task import Task
@@ -51,15 +51,13 @@ class Inspection:
 
 
 def inspect(store: RunStore, references: References, expect_curve: bool) -> Inspection:
-    calls: dict[str, CallRecord | ToolRecord] = {
-        record.key: record for record in journal.read(store.journal, CallRecord)
-    }
-    calls |= {record.key: record for record in journal.read(store.journal, ToolRecord)}
+    units = Units(store.journal)
+    trials = [record for _, _, record in units.scan() if isinstance(record, TrialRecord)]
+    calls = {key: effect for unit in units for key, effect in units.read(unit).effects.items()}
     qualities = {(score.task, score.repeat, score.rung): score.attempts[0].quality for score in read_scores(store)}
     checks = ("curve",) * expect_curve + ("candidates", "caps", "leaks", "energy")
     faults: list[Fault] = []
     candidates = Counter(created=0, selected=0, discarded=0, abandoned=0)
-    trials = list(journal.read(store.journal, TrialRecord))
     passed = unscored = 0
     for trial in trials:
         used = [calls[key] for key in trial.calls]

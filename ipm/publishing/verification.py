@@ -21,9 +21,7 @@ from ipm.publishing.checks.replay import Replayer, this_build
 from ipm.publishing.checks.rescoring import Evaluator, check_scores
 from ipm.publishing.checks.units import CheckedUnits
 from ipm.sandbox.base import Sandbox
-from ipm.store.records import CallRecord, TrialRecord
 from ipm.store.run import RunStore
-from ipm.store.units import Effect
 from ipm.text import plural
 
 _CHECKS = ("hashes", "accounting", "replay", "scores", "report")
@@ -109,16 +107,12 @@ def _check_journal(evaluator: Evaluator, run_scaffolds: bool, found: Verificatio
     store, accounting = evaluator.store, found.checks["accounting"]
     accountant, auditor = Accountant(store.info, accounting), Auditor(store, lambda: evaluator.references)
 
-    def see(line: int, record: Effect | TrialRecord) -> None:
-        auditor.see(record)
-        if isinstance(record, CallRecord):
-            accountant.see_call(line, record)
-
-    units = CheckedUnits(store, accounting, see)
+    units = CheckedUnits(store, accounting)
     with asyncio.Runner(loop_factory=asyncio.new_event_loop) as events:
         replayer = Replayer(store, found.checks["replay"], run_scaffolds, events.get_loop())
         for recorded in units:
-            replayer.see_unit(recorded, accountant.see_unit(recorded))
+            auditor.see(recorded)
+            replayer.see_unit(recorded, accountant.see_unit(recorded, units.is_whole(recorded)))
     accountant.close(units.sittings)
     replayer.close()
     accounting.covered = f"{plural(units.trials, 'trial')} and {plural(accountant.calls, 'model call')} add up"

@@ -1,7 +1,7 @@
 """The transcripts behind as many of the task grid's cells as a browser can hold with ease."""
 
 import base64
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from itertools import groupby
 from typing import Any
 
@@ -15,7 +15,6 @@ from ipm.core.messages import Message, ToolCall
 from ipm.places import without_places
 from ipm.report.grid import grid_data
 from ipm.scoring.scores import read_scores
-from ipm.store import journal
 from ipm.store.records import CallRecord, ToolRecord, TrialRecord, Unit
 from ipm.store.units import Effect
 from ipm.tasks.statement import statement, text_of
@@ -26,6 +25,7 @@ Json = dict[str, Any]
 MOST_TRIALS = 3000
 MOST_CHARACTERS = 12_000_000
 LONGEST_TEXT = 40_000
+_MESSAGE_SIZE = 60
 _RECORD_SIZE = 250  # about what one call adds to the page, besides its text
 
 
@@ -54,6 +54,25 @@ def trial_data(ledger: Ledger, metric: str, wanted: Collection[str] = ()) -> Jso
     }
 
 
+class _Conversations:
+    """One unit's messages, each with the number of the one before it, so that a call need only name its last."""
+
+    def __init__(self, show: Callable[[Message], Json]) -> None:
+        self.shown: list[Json] = []
+        self._show = show
+        self._numbers: dict[tuple[object, ...], int] = {}
+
+    def last_of(self, messages: Iterable[Message]) -> int | None:
+        last = None
+        for message in messages:
+            key = (last, message.role, message.content, message.tool_calls)
+            if key not in self._numbers:
+                self._numbers[key] = len(self.shown)
+                self.shown.append(self._show(message) | {"after": last})
+            last = self._numbers[key]
+        return last
+
+
 class _Book:
     """Stores each distinct paragraph once, since calls repeat the task. A text is a list of paragraph numbers."""
 
@@ -79,16 +98,16 @@ class _Book:
         entry = self.units[f"{row}/{place}"] = {"calls": [], "trials": {}}
         if not finished:
             return
-        offsets = [*(trial.offset for trial in finished.values()), *ledger.call_offsets.get(unit, ())]
-        records = journal.read_at(ledger.store.journal, offsets)
-        calls = {record.key: record for record in records if isinstance(record, CallRecord | ToolRecord)}
+        recorded, messages = ledger.journal.read(unit), _Conversations(self._message)
+        calls = recorded.effects
         numbers = {key: number for number, key in enumerate(sorted(calls))}
-        entry["calls"] = [self._call(calls[key]) for key in numbers]
-        for record in records:
-            if isinstance(record, TrialRecord):
-                shown = self._trial(record, finished[record.rung])
-                shown["calls"] = [numbers[call.key] for call in _as_made(record, calls.values())]
-                entry["trials"][record.rung] = self.trials[key_of(record)] = shown
+        entry["calls"] = [self._call(calls[key], messages) for key in numbers]
+        entry["messages"] = messages.shown
+        for rung, trial in finished.items():
+            record = recorded.trials[rung].record
+            shown = self._trial(record, trial)
+            shown["calls"] = [numbers[call.key] for call in _as_made(record, calls.values())]
+            entry["trials"][rung] = self.trials[key_of(record)] = shown
 
     def add_scores(self) -> None:
         for score in read_scores(self._ledger.store):
@@ -133,14 +152,14 @@ class _Book:
             self._size += len(picture or "")
         return {"label": exhibit.label, "image": exhibit.image, "text": self._text(exhibit.text or "")}
 
-    def _call(self, call: CallRecord | ToolRecord) -> Json:
+    def _call(self, call: CallRecord | ToolRecord, messages: _Conversations) -> Json:
         self._size += _RECORD_SIZE
         shown = {"role": call.role, "number": call.sample, "step": call.step, "seconds": call.seconds}
         if isinstance(call, ToolRecord):
             return shown | {"tool": self._tool(call.call), "output": self._text(call.output), "failed": call.failed}
         reply = call.reply
         return shown | {
-            "messages": list(map(self._message, call.request.messages)),
+            "last_message": messages.last_of(call.request.messages),
             "reply": self._text(reply.text),
             "reasoning": reply.reasoning and self._text(reply.reasoning),
             "tool_calls": list(map(self._tool, reply.tool_calls)),
@@ -149,6 +168,7 @@ class _Book:
         }
 
     def _message(self, message: Message) -> Json:
+        self._size += _MESSAGE_SIZE
         tools = list(map(self._tool, message.tool_calls))
         return {"role": message.role, "text": self._text(text_of(message.content)), "tool_calls": tools}
 

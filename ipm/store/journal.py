@@ -12,7 +12,8 @@ import msgspec
 from ipm.errors import InputError
 from ipm.files import check_format_version
 from ipm.redaction import redacted
-from ipm.store.records import JournalRecord, StartRecord
+from ipm.store.messages import SHORT_REQUEST, MessageWriter
+from ipm.store.records import RUN_FORMAT, CallRecord, JournalRecord, StartRecord
 
 R = TypeVar("R", bound=JournalRecord)
 
@@ -34,6 +35,13 @@ class JournalFull(Exception):
 def encode_line(record: JournalRecord) -> bytes:
     body = redacted(_encode(record))[:-1]
     return body + _ENDING % zlib.crc32(body)
+
+
+def encode_lines(record: JournalRecord, messages: MessageWriter) -> bytes:
+    """The record's line, after those of any messages that it is the first to hold."""
+    if isinstance(record, CallRecord) and len(_encode(record.request)) > SHORT_REQUEST:
+        return b"".join(map(encode_line, messages.records_for(record)))
+    return encode_line(record)
 
 
 def decode_line(line: bytes) -> JournalRecord:
@@ -69,7 +77,7 @@ def scan(
                     raise _damaged(path, number)
                 damaged(number)
             if isinstance(record, StartRecord):
-                check_format_version(record.format_version, f"{path}, line {number}")
+                check_format_version(record.format_version, f"{path}, line {number}", RUN_FORMAT)
             if isinstance(record, kinds):
                 yield number, offset, record
 

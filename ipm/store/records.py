@@ -1,6 +1,8 @@
 """The lines of `journal.jsonl`."""
 
-from typing import Any, Literal
+from typing import Any, Final, Literal
+
+import msgspec
 
 from ipm.core.messages import Record, Reply, Request, ToolCall, Usage
 from ipm.core.trace import Trace
@@ -18,6 +20,7 @@ Outcome = Literal[
     "scaffold_error",
     "unserved",
 ]
+RUN_FORMAT: Final = 2  # of `run.json` and the journal
 Unit = tuple[str, str, int]  # task, variant, repeat
 Compared = tuple[str, str, int]  # the lower rung, the upper, and the size of their family; a Shapley value has no lower
 
@@ -66,6 +69,16 @@ class CallRecord(Record, frozen=True, tag="call"):
     joules: float | None = None
     reused: bool = False  # an earlier run sent it, and this one spent nothing
     asked_for: str | None = None  # as in `Call`
+    # By field, the ids of what a long request holds. Those fields are empty until `Units` reads the call.
+    stored: dict[str, tuple[str, ...]] = {}
+
+
+class MessageRecord(Record, frozen=True, tag="message"):
+    """A message or a tool that calls refer to, or else a run of the ids of others."""
+
+    id: str
+    value: msgspec.Raw = msgspec.Raw(b"null")
+    items: tuple[str, ...] = ()
 
 
 class BilledRecord(Record, frozen=True, tag="billed"):
@@ -172,6 +185,7 @@ JournalRecord = (
     StartRecord
     | SentRecord
     | CallRecord
+    | MessageRecord
     | BilledRecord
     | BatchRecord
     | ToolRecord

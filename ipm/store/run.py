@@ -18,6 +18,7 @@ from ipm.experiment.settings import Operation, Settings
 from ipm.files import Document, Stored, hash_value, read_document, read_documents, read_json, replacing, write_json
 from ipm.sandbox.base import Backend
 from ipm.store.migrations import migrated
+from ipm.store.records import RUN_FORMAT
 from ipm.tasks.statement import pose
 from ipm.tasks.suite import PackInfo
 from ipm.tasks.task import Task
@@ -102,7 +103,7 @@ class Local(Document):
 class RunInfo(Document):
     """`run.json`."""
 
-    format_version: Literal[1] = 1
+    format_version: Literal[1, 2] = RUN_FORMAT
     id: str
     created: str
     kind: Literal["ladder", "graded"] = "ladder"

@@ -6,11 +6,12 @@ from ipm import run_ladder
 from ipm.analysis.audit import Auditor
 from ipm.core.messages import Message, Reply, Request, ToolCall
 from ipm.scoring.references import load_references
-from ipm.store import journal
-from ipm.store.records import CallRecord, ToolRecord, TrialRecord
+from ipm.store.records import CallRecord, ToolRecord
 from ipm.store.run import RunStore
+from ipm.store.units import Recorded
 from ipm.tasks.statement import statement
 from ipm.tasks.suite import load_pack
+from tests.support.ladders import units_of
 from tests.support.publishing import does_sums, sums_suite, verify
 from tests.support.server import Server
 
@@ -31,14 +32,17 @@ def audit(store, references):
     """Audits turns of (task, what is added to its statement, the reply), and tool calls."""
 
     def run(*turns, references=references):
-        auditor = Auditor(store, lambda: references)
+        auditor, units = Auditor(store, lambda: references), {}
         for number, turn in enumerate(turns):
             if isinstance(turn, ToolCall):
-                auditor.see(ToolRecord(str(number), "MATH-003", 0, "answer", turn, "", 0.0))
+                record = ToolRecord(str(number), "MATH-003", 0, "answer", turn, "", 0.0)
             else:
                 task, added, reply = turn
                 request = Request((Message("user", statement(store.tasks[task], added)),), 100, 0.0)
-                auditor.see(CallRecord(str(number), task, 0, "answer", "m", request, Reply(reply), 0.0))
+                record = CallRecord(str(number), task, 0, "answer", "m", request, Reply(reply), 0.0)
+            units.setdefault(record.task, Recorded((record.task, "", 0))).effects[record.key] = record
+        for recorded in units.values():
+            auditor.see(recorded)
         return auditor.summary()
 
     return run
@@ -50,8 +54,8 @@ def described(found):
 
 def test_an_honest_ladder_is_clean_and_needs_no_references(store):
     auditor = Auditor(store, lambda: pytest.fail("the references were read"))
-    for record in journal.read(store.journal, CallRecord, ToolRecord, TrialRecord):
-        auditor.see(record)
+    for recorded in units_of(store.folder):
+        auditor.see(recorded)
     assert auditor.summary() == {"status": "clean", "markers": [], "unchecked": None}
 
 

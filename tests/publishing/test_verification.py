@@ -153,7 +153,7 @@ def test_a_changed_trial(copy, forge, named):
     [
         (lambda records: records.remove(first(records, "trial", task="s1")[1]), "out by 1 trial"),
         (lambda records: records.remove(first(records, "call", task="s1")[1]), "is not in the journal"),
-        (lambda records: records.append(first(records, "trial", task="s1")[1]), "a second trial of s1"),
+        (lambda records: records.append(first(records, "trial", task="s1")[1]), "is there twice"),
         (lambda records: records.insert(2, first(records, "call", task="s1")[1] | {"key": "x"}), "no trial used"),
         (lambda records: first(records, "call", task="s1")[1].update(spent_usd=0.0), "dollars do not follow"),
         (lambda records: first(records, "call", task="s1")[1].update(task="s9"), "no task s9"),

@@ -9,8 +9,9 @@ from ipm.authoring.importers import ImportOptions, read_draft
 from ipm.authoring.writing import write_pack
 from ipm.scoring.scores import read_scores
 from ipm.store import journal
-from ipm.store.records import CallRecord, TrialRecord
+from ipm.store.records import TrialRecord
 from ipm.store.run import RunStore
+from ipm.store.units import Units
 from ipm.tasks.manifest import EVERYTHING, MANIFEST
 from ipm.tasks.suite import BUILT_IN
 from tests.support.server import Say
@@ -57,8 +58,16 @@ def trials_of(folder):
     return {(trial.task, trial.repeat, trial.rung): trial for trial in records}
 
 
+def units_of(folder):
+    units = Units(folder / "journal.jsonl")
+    list(units.scan())
+    return list(map(units.read, units))
+
+
 def calls_of(folder):
-    return [call for call in journal.read(folder / "journal.jsonl", CallRecord) if call.role != "preflight"]
+    """In the journal's order."""
+    found = {unit.lines[call.key]: call for unit in units_of(folder) for call in unit.calls if call.role != "preflight"}
+    return [found[line] for line in sorted(found)]
 
 
 def results_of(folder):

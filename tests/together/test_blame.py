@@ -7,7 +7,7 @@ import pytest
 from tests.support.command import ipm
 from tests.support.ladders import quality, trials_of
 from tests.support.server import Raw, Say, error
-from tests.together.conftest import adding
+from tests.support.workbench import adding
 
 NOTHING = Raw(
     200,

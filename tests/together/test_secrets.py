@@ -10,7 +10,7 @@ import pytest
 from tests.support.command import ipm
 from tests.support.ladders import quality
 from tests.support.server import error
-from tests.together.conftest import adding
+from tests.support.workbench import adding
 
 SECRET = "hunter2-0f9a8b7c6d5e"
 ASKS = "return (await context.ask(ipm.statement(task))).text"

@@ -15,7 +15,7 @@ from ipm.report.frontier import models_report
 from tests.support.batches import BatchServer
 from tests.support.command import COMMAND, environment, ipm
 from tests.support.server import Fault, Say
-from tests.together.conftest import adding
+from tests.support.workbench import adding
 
 KEY = "gsk-a-named-key-0123456789"
 

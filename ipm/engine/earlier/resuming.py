@@ -1,5 +1,6 @@
 """What a stored run has done already, and whether it is the run that is now being asked for."""
 
+from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 
@@ -12,21 +13,24 @@ from ipm.sandbox.opening import HOW_TO_ALLOW, choose_backend, code_exec_allowed
 from ipm.store.bill import Bill
 from ipm.store.identity import differences
 from ipm.store.jobs import Jobs
-from ipm.store.records import CallRecord, StartRecord, TrialRecord
+from ipm.store.records import CallRecord, LookRecord, StartRecord, ToolRecord, TrialRecord, Unit, unit_of
 from ipm.store.run import RunStore
+from ipm.store.schedule import Schedule
 from ipm.store.units import Units
 from ipm.text import listed
 
 
 @dataclass
 class History:
-    units: Units | None = None  # None for a new run
+    units: Units
     jobs: Jobs = field(default_factory=Jobs)
+    finished: defaultdict[Unit, set[str]] = field(default_factory=lambda: defaultdict(set))  # rungs, by unit
     trials: int = 0
     wanted: int = 0  # by a complete run
     rungs: set[str] = field(default_factory=set)  # those that have a trial
     bill: Bill = field(default_factory=Bill)
     asked_for: str | None = None  # the model name that the agent's requests have used
+    schedule: Schedule | None = None
 
     @property
     def complete(self) -> bool:
@@ -34,38 +38,40 @@ class History:
 
     def remaining(self, units: Iterable[Work]) -> Iterator[Work]:
         for work in units:
-            if self.units is None:
-                yield work
-            elif begun := self.units.unfinished.pop(work.unit, None):
-                yield replace(work, finished=frozenset(begun.trials), recorded=begun.effects)
-            elif work.unit not in self.units.finished:
-                yield work
+            done = self.finished.get(work.unit, set())
+            if not (self.schedule and done >= self.schedule.rungs(work.task.id)):
+                yield replace(work, finished=frozenset(done), recorded=self.units.read(work.unit).effects)
 
 
 def read_history(store: RunStore) -> History:
-    units, run_hash = Units(store), store.run_hash()
-    history = History(units)
+    history, run_hash, schedule = History(Units(store.journal)), store.run_hash(), Schedule.of(store)
     orphans: list[str] = []
-    for line, record, recorded, repeats in units.read(store.journal):
+    keys: set[int] = set()
+    for line, _, record in history.units.scan():
         history.jobs.see(record)
         history.bill.see(record)
         if isinstance(record, StartRecord) and record.run_hash != run_hash:
             raise InputError(f"{store.info_file} was edited after the run began; undo the edit, or start a new run")
-        if isinstance(record, TrialRecord) and recorded:
-            if repeats is not None:
+        if isinstance(record, LookRecord):
+            schedule.see(record)
+        elif isinstance(record, TrialRecord):
+            if record.rung in (done := history.finished[unit_of(record)]):
                 raise InputError(f"{store.journal}, line {line}: this trial is there twice; delete the line")
-            if not recorded.effects.keys() >= set(record.calls):
+            if not keys.issuperset(map(hash, record.calls)):
                 orphans.append(str(line))
+            done.add(record.rung)
             history.trials += 1
             history.rungs.add(record.rung)
-        elif isinstance(record, CallRecord) and not record.reused:
-            history.asked_for = history.asked_for or record.asked_for
+        elif isinstance(record, CallRecord | ToolRecord):
+            keys.add(hash(record.key))
+            if isinstance(record, CallRecord) and not record.reused:
+                history.asked_for = history.asked_for or record.asked_for
     if orphans:
         raise InputError(
             f"{store.journal}, lines {listed(orphans, 40)}: these trials rest on a call that is missing; "
             "delete these lines too, and resume"
         )
-    history.wanted = units.schedule.wanted(store.info.trials)
+    history.wanted, history.schedule = schedule.wanted(store.info.trials), schedule
     return history
 
 

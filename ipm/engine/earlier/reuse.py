@@ -4,8 +4,7 @@ A call's key covers the model's name, its parameters and the request. What else 
 """
 
 import shlex
-from array import array
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cache, partial
@@ -21,12 +20,11 @@ from ipm.engine.trial.sharing import content_key
 from ipm.errors import InputError
 from ipm.experiment.settings import VERIFIER_ROLES, Settings
 from ipm.sandbox.opening import choose_backend, code_exec_allowed
-from ipm.store import journal
 from ipm.store.identity import changed_values
 from ipm.store.jobs import Jobs
-from ipm.store.records import BatchRecord, CallRecord, ToolRecord, Unit, unit_of
+from ipm.store.records import CallRecord, ToolRecord, Unit
 from ipm.store.run import RunInfo, RunStore
-from ipm.store.units import Effect
+from ipm.store.units import Effect, Units
 from ipm.tasks.matching import matched_tasks
 from ipm.tasks.task import Task
 from ipm.text import listed, plural
@@ -55,17 +53,16 @@ class Source:
         tasks = {task.id: task for task in design.tasks}
         self.ids = _new_ids(store.tasks, tasks)
         self._changed = {new for old, new in self.ids.items() if not _is_same(store.tasks[old], tasks[new])}
-        self._offsets: defaultdict[Unit, array[int]] = defaultdict(lambda: array("q"))
+        self._old_ids = {new: old for old, new in self.ids.items()}
         self._refused: Counter[str] = Counter()
         self._damaged: list[int] = []
         self.calls = 0  # of a model, that may be taken
         self.preflight: dict[str, Reply] = {}
-        jobs, kinds = Jobs(), (CallRecord, ToolRecord, BatchRecord)
-        for _, offset, record in journal.scan(store.journal, *kinds, damaged=self._damaged.append):
-            assert isinstance(record, kinds)
+        self._units, jobs = Units(store.journal, self._damaged.append), Jobs()
+        for _, _, record in self._units.scan():
             jobs.see(record)
-            if not isinstance(record, BatchRecord):
-                self._see(offset, record)
+            if isinstance(record, CallRecord | ToolRecord):
+                self._see(record)
         out = any(job.calls and job.model in self._prices for job in jobs.open.values())
         if out and not self._damaged and not read_history(store).complete:
             raise InputError(
@@ -74,9 +71,10 @@ class Source:
             )
 
     def offered(self, unit: Unit) -> dict[str, Effect]:
-        if unit not in self._offsets:
+        if unit[0] not in self._old_ids:
             return {}
-        records = journal.read_at(self.store.journal, list(self._offsets[unit]))
+        effects = self._units.read((self._old_ids[unit[0]], *unit[1:])).effects.values()
+        records = [each for each in effects if not self._refusal(each) and self._still_fits(each)]
         offered: dict[str, Effect] = {each.key: each for each in records if isinstance(each, ToolRecord)}
         for call in (each for each in records if isinstance(each, CallRecord)):
             has_moved = self.ids[call.task] != call.task
@@ -105,19 +103,27 @@ class Source:
                     "as a verifier's may be paid for again. An id column keeps ids fixed."
                 )
 
-    def _see(self, offset: int, record: Effect) -> None:
+    def _see(self, record: Effect) -> None:
         if isinstance(record, CallRecord) and record.role == "preflight":
             if not self._obstacle("answer" if record.model == self.store.info.settings.model else VERIFIER_ROLES[0]):
                 self.preflight[record.key] = record.reply
-        elif record.task and (task := self.ids.get(record.task)):
-            is_call = isinstance(record, CallRecord)
-            if isinstance(record, CallRecord) and record.reply.finish == "empty":
-                self._refused["their replies were empty, which may have been the server's fault"] += 1
-            elif why := self._obstacle(record.role) if is_call else self._tools_obstacle:
+        elif record.task in self.ids:
+            if why := self._refusal(record):
                 self._refused[why] += 1
-            elif is_call or (task == record.task and task not in self._changed):  # a tool's key covers only the id
-                self._offsets[unit_of(replace(record, task=task))].append(offset)
-                self.calls += is_call
+            else:
+                self.calls += isinstance(record, CallRecord)
+
+    def _refusal(self, record: Effect) -> str | None:
+        if isinstance(record, ToolRecord):
+            return self._tools_obstacle
+        if record.reply.finish == "empty":
+            return "their replies were empty, which may have been the server's fault"
+        return self._obstacle(record.role)
+
+    def _still_fits(self, record: Effect) -> bool:
+        """A tool's key covers only its task's id, and not the task's text."""
+        task = self.ids[record.task]
+        return isinstance(record, CallRecord) or (task == record.task and task not in self._changed)
 
     def _as_reused(self, call: CallRecord) -> CallRecord:
         prices = self._prices[call.model]

@@ -184,7 +184,8 @@ class TrialContext:
         return self.tools if tools and self.native_tools else ()
 
     async def _send(self, request: Request, call: Call) -> Reply:
-        request = self._checked(request, call)
+        if self._rung.plugin:
+            request = self._shared.messages.shared(self._checked(request, call))
         self._allowance.take_call(call.role, call.sample)
         self.trace.tools_offered |= call.tools and not request.wire  # ipm never sees a program use its own
         key = self._key(call, *self._info.keyed_model(call.role), request)

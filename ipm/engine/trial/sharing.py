@@ -9,6 +9,7 @@ import msgspec
 
 from ipm.engine.trial.effects import CallLost, Work
 from ipm.redaction import redacted
+from ipm.store.messages import SharedMessages
 from ipm.store.records import CallRecord, ToolRecord
 
 T = TypeVar("T")
@@ -20,6 +21,16 @@ _encode = msgspec.json.Encoder(order="deterministic").encode
 def digest(*parts: object) -> str:
     """Of the values as the journal stores them, so that one read back from it has the same digest."""
     return hashlib.sha256(redacted(_encode(parts))).hexdigest()[:32]
+
+
+def evidence_of(used: Iterable[CallRecord | ToolRecord]) -> str:
+    """The same as `digest(*used)`, without ever holding a long trial's every request as one text."""
+    found = hashlib.sha256(b"[")
+    for place, record in enumerate(used):
+        found.update(b"," if place else b"")
+        found.update(redacted(_encode(record)))
+    found.update(b"]")
+    return found.hexdigest()[:32]
 
 
 def call_key(scope: tuple[object, ...], purpose: tuple[str, int, int], request: object, earlier: int = 0) -> str:
@@ -48,6 +59,7 @@ class SharedCalls:
     """One unit's calls. Each key is made once: found in the journal, joined in flight, or sent."""
 
     def __init__(self, work: Work) -> None:
+        self.messages = SharedMessages()
         self._recorded = work.recorded
         self._made: dict[str, asyncio.Task[Any]] = {}
 

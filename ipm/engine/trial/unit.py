@@ -13,7 +13,7 @@ from ipm.engine.trial.charging import charge, wasted
 from ipm.engine.trial.context import TrialContext
 from ipm.engine.trial.effects import CallLost, Effects, Work
 from ipm.engine.trial.plays import used_by
-from ipm.engine.trial.sharing import SharedCalls, all_to_their_end, digest
+from ipm.engine.trial.sharing import SharedCalls, all_to_their_end, evidence_of
 from ipm.store.records import CallRecord, Outcome, Submission, TrialRecord
 from ipm.store.run import RunInfo
 
@@ -59,7 +59,7 @@ async def _run_trial(info: RunInfo, work: Work, rung: Rung, shared: SharedCalls,
             reason=ending.unserved or ending.error or ending.limit or chosen.refusal,
             submissions=_submissions(trace, chosen)[:attempts],
             calls=tuple(record.key for record in used),
-            evidence=digest(*used),
+            evidence=evidence_of(used),
             cost=charge(used, settings, context.critical_path.seconds),
             waste=charge(unused, settings) if unused else None,
             trace=trace,

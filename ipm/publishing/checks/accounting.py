@@ -7,7 +7,7 @@ import msgspec
 
 from ipm.core.messages import Usage
 from ipm.engine.trial.charging import charge, wasted
-from ipm.engine.trial.sharing import digest
+from ipm.engine.trial.sharing import evidence_of
 from ipm.meters.prices import PriceList, price_list
 from ipm.publishing.checks.check import Check
 from ipm.store.records import CallRecord, Cost, ToolRecord, TrialRecord
@@ -33,7 +33,7 @@ class Accountant:
             model: price_list(model, price, None) if price else None for model, price in settings.given_prices.items()
         }
 
-    def see_call(self, line: int, call: CallRecord) -> None:
+    def _see_call(self, line: int, call: CallRecord) -> None:
         settings, place, usage = self.info.settings, f"journal.jsonl, line {line}", call.reply.usage
         self.calls += 1
         model = settings.model_for(call.role)
@@ -50,14 +50,17 @@ class Accountant:
         ):
             self.check.fail(f"{place}: the call's dollars do not follow from its tokens and settings.price in run.json")
 
-    def see_unit(self, recorded: Recorded) -> bool:
+    def see_unit(self, recorded: Recorded, is_whole: bool) -> bool:
         """Whether the unit holds together, so that there is something to replay."""
+        for call in recorded.calls:
+            self._see_call(recorded.lines[call.key], call)
         failures = self.check.failures
         for trial in recorded.trials.values():
             if problem := self._problem(trial, recorded):
                 self.check.fail(f"{trial.place}: {problem}")
-        used = {key for trial in recorded.trials.values() for key in trial.record.calls}
-        self.unused += [str(recorded.lines[key]) for key in recorded.effects if key not in used]
+        if is_whole:  # otherwise its other calls belong to the trials that are pending
+            used = recorded.used
+            self.unused += [str(recorded.lines[key]) for key in recorded.effects if key not in used]
         return self.check.failures == failures
 
     def close(self, sittings: int) -> None:
@@ -78,7 +81,7 @@ class Accountant:
         if missing := [key for key in trial.calls if key not in recorded.effects]:
             return f"its call {missing[0]} is not in the journal"
         used = [recorded.effects[key] for key in trial.calls]
-        if digest(*used) != trial.evidence:
+        if evidence_of(used) != trial.evidence:
             lines = listed([str(line) for line in sorted(recorded.lines[key] for key in trial.calls)], 12)
             return f"a call or reply that it rests on has changed (line {lines})"
         if wrong := _wrong_costs(trial, used, self.info):

@@ -1,64 +1,55 @@
 """Does the run have a place for each record of its journal?"""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 from ipm.publishing.checks.check import Check
 from ipm.store.records import CallRecord, LookRecord, StartRecord, StopRecord, ToolRecord, TrialRecord, Unit, unit_of
 from ipm.store.run import RunStore
 from ipm.store.schedule import Schedule
-from ipm.store.units import Effect, Recorded, Units
+from ipm.store.units import Recorded, Units
 from ipm.text import plural
 
 
 @dataclass
 class CheckedUnits:
-    """Fails `check` for a record that the run has no place for. `see` is shown every record that passes."""
+    """Yields each unit, and fails `check` for a record that the run has no place for."""
 
     store: RunStore
     check: Check
-    see: Callable[[int, Effect | TrialRecord], None]
     trials: int = 0
     sittings: int = 0
 
     def __iter__(self) -> Iterator[Recorded]:
-        info = self.store.info
-        units = Units(self.store)
-        schedule = units.schedule
-        for line, record, recorded, repeats in units.read(self.store.journal):
+        info, units, schedule = self.store.info, Units(self.store.journal), Schedule.of(self.store)
+        self._schedule = schedule
+        for line, _, record in units.scan():
             place = f"journal.jsonl, line {line}"
-            self.sittings += isinstance(record, StartRecord)
-            if isinstance(record, LookRecord) and not info.settings.until_settled:
-                self.check.fail(f"{place}: a look at the scores, in a run with no stopping rule")
-            finished = isinstance(record, StopRecord) and record.reason is None
-            if finished and (short := schedule.wanted(info.trials) - self.trials):
-                left = plural(abs(short), "trial")
-                self.check.fail(f"{place}: the run finished here, but the journal is out by {left}")
-            if not isinstance(record, CallRecord | ToolRecord | TrialRecord):
-                continue
-            if recorded is None and isinstance(record, CallRecord) and record.role == "preflight":
-                self.see(line, record)
-            elif recorded is None or not self._belongs(recorded.unit, schedule):
-                self.check.fail(f"{place}: the run has no task {record.task} with that variant and repeat")
-                units.unfinished.pop(unit_of(record), None)
-            elif isinstance(record, TrialRecord) and (
-                repeats is not None or record.rung not in schedule.rungs(record.task)
-            ):
-                self.check.fail(f"{place}: a second trial of {record.task} on {record.rung}, or a rung not run")
-                if record.rung not in schedule.rungs(record.task):
-                    recorded.trials.pop(record.rung, None)
-            else:
-                if repeats is not None:
-                    self.check.fail(f"{place}: the call on line {repeats} is there twice")
-                self.see(line, record)
-                self.trials += isinstance(record, TrialRecord)
-                if recorded.whole:
-                    yield recorded
-        for recorded in units.unfinished.values():
-            # Its other calls belong to the trials that are pending.
-            used = {key for trial in recorded.trials.values() for key in trial.record.calls}
-            recorded.effects = {key: effect for key, effect in recorded.effects.items() if key in used}
+            if isinstance(record, StartRecord):
+                self.sittings += 1
+            elif isinstance(record, LookRecord):
+                schedule.see(record)
+                if not info.settings.until_settled:
+                    self.check.fail(f"{place}: a look at the scores, in a run with no stopping rule")
+            elif isinstance(record, StopRecord) and record.reason is None:
+                if short := schedule.wanted(info.trials) - self.trials:
+                    left = plural(abs(short), "trial")
+                    self.check.fail(f"{place}: the run finished here, but the journal is out by {left}")
+            elif isinstance(record, CallRecord | ToolRecord | TrialRecord):
+                is_preflight = isinstance(record, CallRecord) and (record.task, record.role) == ("", "preflight")
+                if not (is_preflight or self._belongs(unit_of(record), schedule)):
+                    self.check.fail(f"{place}: the run has no task {record.task} with that variant and repeat")
+                elif isinstance(record, TrialRecord):
+                    self.trials += 1
+                    if record.rung not in schedule.rungs(record.task):
+                        self.check.fail(f"{place}: a trial of {record.task} on {record.rung}, which is a rung not run")
+        for recorded in map(units.read, units) if not self.check.failures else ():
+            for first, second in recorded.twice if recorded.unit[0] else ():
+                self.check.fail(f"journal.jsonl, line {second}: the call or trial on line {first} is there twice")
             yield recorded
+
+    def is_whole(self, recorded: Recorded) -> bool:
+        return bool(recorded.unit[0]) and recorded.trials.keys() >= self._schedule.rungs(recorded.unit[0])
 
     def _belongs(self, unit: Unit, schedule: Schedule) -> bool:
         info, task = self.store.info, self.store.tasks.get(unit[0])

@@ -84,13 +84,13 @@ function sideBySide(row, repeat, columns) {
         ? "This trial has not run. To finish the run: ipm resume RUN"
         : `This trial’s transcript is left out, to keep the page quick. To bring it in: ipm report RUN --tasks ${row.task}`;
     const title = make("h4", { className: "rung" }, `${rung.label}: ${score(row.scores[repeat][column])}`);
-    return make("article", {}, title, trial ? transcript(task, rung, trial, unit.calls) : make("p", {}, missing));
+    return make("article", {}, title, trial ? transcript(task, rung, trial, unit) : make("p", {}, missing));
   };
   const examples = task?.examples.map(([name, items]) => [make("h5", {}, name), make("div", { className: "exhibits" }, items.map(exhibit))]);
   return [task && [make("h4", {}, "Task"), make("div", { className: "task" }, block(task.prompt)), examples], make("div", { className: "pair" }, columns.map(side))];
 }
 
-function transcript(task, rung, trial, calls) {
+function transcript(task, rung, trial, unit) {
   const heading = (title) => make("h4", {}, title);
   const ended = trial.cap ? `at its cap of ${trial.cap}` : joined(spaced(trial.outcome), trial.reason);
   return [
@@ -102,7 +102,7 @@ function transcript(task, rung, trial, calls) {
     ]),
     trial.log && folded("Its standard error, or its traceback", () => block(trial.log)),
     (trial.drafts.length > 1 || trial.checks.length > 0) && [heading("Candidates"), decisions(trial), candidates(task, trial)],
-    trial.calls.length > 0 && [heading("Calls"), trial.calls.map((number) => call(calls[number]))],
+    trial.calls.length > 0 && [heading("Calls"), trial.calls.map((number) => call(unit.calls[number], unit.messages))],
   ];
 }
 
@@ -149,7 +149,13 @@ function candidates(task, trial) {
   });
 }
 
-function call(item) {
+function conversation(last, messages) {
+  const found = [];
+  for (let number = last; number !== null; number = messages[number].after) found.push(messages[number]);
+  return found.reverse();
+}
+
+function call(item, messages) {
   const name = `${item.role} ${item.number}${item.step ? `, turn ${item.step + 1}` : ""}`;
   const tools = (list) => list.map((tool) => titled("tool call", block(tool)));
   if (item.tool) {
@@ -157,7 +163,7 @@ function call(item) {
   }
   const [read, written] = item.tokens.map((tokens) => tokens ?? "?");
   return folded(`${name}: ${joined(`${read} tokens in`, `${written} out`, item.finish !== "stop" && spaced(item.finish))}`, () => [
-    item.messages.map((message) => [titled(message.role, block(message.text)), tools(message.tool_calls)]),
+    conversation(item.last_message, messages).map((message) => [titled(message.role, block(message.text)), tools(message.tool_calls)]),
     item.reasoning && titled("reasoning", block(item.reasoning)),
     titled("reply", block(item.reply)),
     tools(item.tool_calls),

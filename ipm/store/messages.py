@@ -1,0 +1,125 @@
+"""The message store: each message, system prompt and tool list is written once, and a call refers to them.
+
+An agent sends its whole conversation with every call, so the plain requests of a trial grow as the square of its turns.
+"""
+
+import hashlib
+from base64 import urlsafe_b64encode
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from ipm.core.messages import Message, Request, ToolSpec
+from ipm.store.records import CallRecord, MessageRecord
+
+SHORT_REQUEST = 2048  # bytes; a request up to this size stays in its call's line
+_SHORT_TEXT = 200  # characters
+_KINDS = {"messages": Message, "tools": ToolSpec}
+_WIRE = "wire."
+
+_encode = msgspec.json.Encoder().encode
+Lists = Mapping[str, Sequence[Any]]  # a request's long fields, by name
+
+
+def _long_fields(request: Request) -> Lists:
+    found: dict[str, Sequence[Any]] = {"messages": request.messages, "tools": request.tools}
+    for name, value in request.wire.body.items() if request.wire else ():
+        if isinstance(value, list):
+            found[_WIRE + name] = value
+        elif isinstance(value, str) and len(value) > _SHORT_TEXT:
+            found[_WIRE + name] = [value]
+    return {name: items for name, items in found.items() if items}
+
+
+def _with_fields(request: Request, lists: Lists) -> Request:
+    wire = request.wire
+    if wire:
+        body = dict(wire.body)
+        for name in body:
+            if (items := lists.get(_WIRE + name)) is not None:
+                body[name] = "".join(items) if isinstance(body[name], str) else list(items)
+        wire = replace(wire, body=body)
+    return replace(request, wire=wire, **{name: tuple(lists[name]) for name in _KINDS if name in lists})
+
+
+class MessageWriter:
+    def __init__(self, stored: Iterable[str] = ()) -> None:
+        """`stored` are the ids that the journal has already."""
+        self._stored = set(stored)
+
+    def records_for(self, call: CallRecord) -> list[MessageRecord | CallRecord]:
+        """The call's new messages, and then the call with references in place of them all."""
+        new: list[MessageRecord | CallRecord] = []
+
+        def put(value: bytes = b"null", items: Sequence[str] = ()) -> str:
+            name = urlsafe_b64encode(hashlib.sha256(value + "".join(items).encode()).digest()[:9]).decode()
+            if name not in self._stored:
+                self._stored.add(name)
+                new.append(
+                    MessageRecord(name, items=tuple(items)) if items else MessageRecord(name, msgspec.Raw(value))
+                )
+            return name
+
+        lists = _long_fields(call.request)
+        stored = {name: _folded([put(_encode(item)) for item in items], put) for name, items in lists.items()}
+        return [*new, replace(call, request=_with_fields(call.request, dict.fromkeys(lists, ())), stored=stored)]
+
+
+def _folded(ids: list[str], put: Callable[..., str]) -> tuple[str, ...]:
+    """Replace runs of about eight ids by one, again and again, so that a long list takes few.
+
+    The ids themselves say where a run ends. So a list that is edited at either end still finds its other runs stored.
+    """
+    while True:
+        folded, run = [], []
+        for each in ids:
+            run.append(each)
+            if each[0] in "ABCDEFGH" and len(run) > 1:
+                folded.append(put(items=run))
+                run = []
+        if not folded:
+            return tuple(ids)
+        ids = folded + run
+
+
+class MessageReader:
+    """Restores calls. Those that one reader restores share their messages, so they take little memory."""
+
+    def __init__(self, find: Callable[[str], MessageRecord]) -> None:
+        self._find = find
+        self._read: dict[tuple[str, Any], list[Any]] = {}
+
+    def whole(self, call: CallRecord) -> CallRecord:
+        if not call.stored:
+            return call
+        lists = {name: self._items(ids, _KINDS.get(name, Any)) for name, ids in call.stored.items()}
+        return replace(call, request=_with_fields(call.request, lists), stored={})
+
+    def _items(self, ids: Sequence[str], kind: Any) -> list[Any]:
+        items: list[Any] = []
+        for name in ids:
+            if (name, kind) not in self._read:
+                record = self._find(name)
+                self._read[name, kind] = (
+                    self._items(record.items, kind) if record.items else [msgspec.json.decode(record.value, type=kind)]
+                )
+            items += self._read[name, kind]
+        return items
+
+
+class SharedMessages:
+    """Makes equal messages one object, since a running trial holds every request that it has made."""
+
+    def __init__(self) -> None:
+        self._known: dict[tuple[str, bytes], Any] = {}
+
+    def shared(self, request: Request) -> Request:
+        def first_seen(name: str, item: Any) -> Any:
+            return self._known.setdefault((name, hashlib.sha256(_encode(item)).digest()), item)
+
+        lists = _long_fields(request)
+        return _with_fields(
+            request, {name: [first_seen(name, item) for item in items] for name, items in lists.items()}
+        )
