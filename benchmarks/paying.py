@@ -15,8 +15,8 @@ import numpy as np
 from benchmarks.simulated import run, simulating, sums
 from ipm.analysis.forecast import forecast
 from ipm.analysis.panel import Panel
-from ipm.analysis.statistics import difference
 from ipm.analysis.steps import tested
+from ipm.statistics.fixed import difference
 
 PRICE = "1,4"
 

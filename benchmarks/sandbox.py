@@ -31,7 +31,7 @@ PROGRAM = f"import json\n{SOURCE}print(json.dumps([total(*call) for call in json
 TURN_SECONDS = 1.0
 TARGETS = [("docker", "new container", 50), ("docker", "bare subprocess", 2), ("wasm", "bare subprocess", 2)]
 
-Design = Callable[[], object]
+Setup = Callable[[], object]
 
 
 def say(line: str) -> None:
@@ -46,7 +46,7 @@ def in_subprocess() -> object:
     return json.loads(subprocess.run([sys.executable, "-I", "-c", PROGRAM], capture_output=True, check=True).stdout)
 
 
-def in_new_container(client: docker.DockerClient) -> Design:
+def in_new_container(client: docker.DockerClient) -> Setup:
     """The same image and limits, but a plain interpreter, which starts sooner than the fork server."""
     options = container_options(ensure_image(client, say), unenforced_limits(client.info()))
     options |= {"entrypoint": ["python3", "-I", "-c", PROGRAM], "log_config": {"type": "json-file"}}
@@ -64,7 +64,7 @@ def in_new_container(client: docker.DockerClient) -> Design:
     return score
 
 
-def rate(design: Design) -> float:
+def rate(design: Setup) -> float:
     started, count = time.perf_counter(), 0
     while (elapsed := time.perf_counter() - started) < TURN_SECONDS:
         if design() != EXPECTED:
@@ -75,7 +75,7 @@ def rate(design: Design) -> float:
 
 def measure(rounds: int) -> dict[str, list[float]]:
     with ExitStack() as stack:
-        designs: dict[str, Design] = {"bare subprocess": in_subprocess}
+        designs: dict[str, Setup] = {"bare subprocess": in_subprocess}
         for backend in sorted({"wasm", choose_backend("auto")}):
             sandbox = open_sandbox(backend, notify=say, own_code=True, workers=1)
             designs[backend] = partial(in_sandbox, stack.enter_context(closing(sandbox)))

@@ -50,7 +50,7 @@ class Rung:
 
 
 @dataclass(frozen=True)
-class Subject:
+class StudiedAgent:
     """The agent whose parts a run switches."""
 
     config: ScaffoldConfig
@@ -80,15 +80,15 @@ def name_of(parts: tuple[str, ...], built_in: bool) -> str:
     return (_NAMES.get(parts) if built_in else None) or "+".join(parts) or "base"
 
 
-def subject_of(agent: str | None, config: ScaffoldConfig, code: Code) -> Subject:
+def load_agent(agent: str | None, config: ScaffoldConfig, code: Code) -> StudiedAgent:
     if agent is None:
-        return Subject(config)
+        return StudiedAgent(config)
     plugin = plugins.load(agent, GROUP, code.get(plugins.portable(agent)))
-    return Subject(config, as_agent(plugin), plugin)
+    return StudiedAgent(config, as_agent(plugin), plugin)
 
 
-def parse_ladder(text: str, subject: Subject | None = None, code: Code | None = None) -> tuple[Rung, ...]:
-    subject = subject or Subject(ScaffoldConfig())
+def parse_ladder(text: str, subject: StudiedAgent | None = None, code: Code | None = None) -> tuple[Rung, ...]:
+    subject = subject or StudiedAgent(ScaffoldConfig())
     items = [item.strip() for item in text.split(",") if item.strip()]
     rungs = [rung for item in items for rung in _parse(item, subject, code or {})]
     if not rungs:
@@ -103,7 +103,7 @@ def parse_ladder(text: str, subject: Subject | None = None, code: Code | None = 
     return tuple(rungs)
 
 
-def layout_of(text: str, subject: Subject, rungs: Sequence[Rung]) -> Layout:
+def layout_of(text: str, subject: StudiedAgent, rungs: Sequence[Rung]) -> Layout:
     subsets, parts = sum(rung.plugin is subject.plugin and not rung.control for rung in rungs), len(subject.agent.parts)
     if "leave-one-out" in text.lower() and subsets > parts > 0:  # not while the parts are still being found
         return "leave-one-out"
@@ -123,8 +123,8 @@ def portable(text: str) -> str:
     return ",".join(plugins.portable(item) for item in text.split(",") if item.strip())
 
 
-def _parse(item: str, subject: Subject, code: Code) -> Iterator[Rung]:
-    parts, built_in = tuple(subject.agent.parts), Subject(subject.config)
+def _parse(item: str, subject: StudiedAgent, code: Code) -> Iterator[Rung]:
+    parts, built_in = tuple(subject.agent.parts), StudiedAgent(subject.config)
     spelt = {part.lower(): part for part in parts}
     words = [word if word in parts else spelt.get(word.lower()) for word in map(str.strip, item.split("+"))]
     if (subsets := _subsets(item.lower(), parts)) is not None:
@@ -141,7 +141,7 @@ def _parse(item: str, subject: Subject, code: Code) -> Iterator[Rung]:
         or item in code
         or item in plugins.installed(GROUP)
     ):
-        yield subject_of(item, subject.config, code).whole()
+        yield load_agent(item, subject.config, code).whole()
     else:
         own = "base, " * bool(subject.plugin) + (f"any of {', '.join(parts)} joined by +, " if parts else "")
         raise InputError(

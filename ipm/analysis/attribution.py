@@ -10,7 +10,7 @@ from ipm.analysis import looks
 from ipm.analysis.ladder import Columns, subset_columns
 from ipm.analysis.panel import Panel
 from ipm.analysis.results import Attribution, Step
-from ipm.analysis.statistics import Change, Estimate, Values, padded_t
+from ipm.statistics.fixed import Change, Estimate, Values, padded_t
 
 
 def attribution(

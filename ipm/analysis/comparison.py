@@ -14,10 +14,10 @@ from ipm.analysis.pairing import Side, matched_rungs, same_tasks
 from ipm.analysis.panel import Panel
 from ipm.analysis.results import Costs, Ends, Metric
 from ipm.analysis.rungs import COST_AXES, attempts_allowed, average, encoding_used
-from ipm.analysis.statistics import Change, Estimate, Values, cost_multiplier, score
 from ipm.analysis.summary import choose_metric, deviations, is_complete
 from ipm.errors import InputError
 from ipm.files import FORMAT_VERSION
+from ipm.statistics.fixed import Change, Estimate, Values, cost_multiplier, score
 from ipm.text import listed, plural
 
 Ids = dict[str, str]  # from a run's task ids to the base's

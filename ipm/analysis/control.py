@@ -3,8 +3,8 @@
 from ipm.analysis.ladder import control_pair
 from ipm.analysis.panel import Panel
 from ipm.analysis.results import Results
-from ipm.analysis.statistics import Change
 from ipm.analysis.steps import known_axis, tested
+from ipm.statistics.fixed import Change
 
 
 class Control(Change):

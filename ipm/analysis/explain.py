@@ -9,8 +9,8 @@ from typing import TypedDict
 import numpy as np
 
 from ipm.analysis.panel import Panel
-from ipm.analysis.statistics import Estimate, score
 from ipm.analysis.trial import FULL_MARKS, Review, Trial, cost_on
+from ipm.statistics.fixed import Estimate, score
 
 _REASON = re.compile(r"[\w.-]{1,40}")  # a name; anything longer is a reply, and stays out of aggregates
 

@@ -10,7 +10,7 @@ from scipy.special import stdtrit
 from ipm.analysis.ledger import Ledger
 from ipm.analysis.results import Costs, Step
 from ipm.analysis.spending import known
-from ipm.analysis.statistics import ALPHA, Estimate, Values
+from ipm.statistics.fixed import ALPHA, Estimate, Values
 
 _AXES = ("calls", "tokens", "usd")
 _MOST_GROUPS = 200  # read again from the journal

@@ -10,9 +10,9 @@ from ipm.analysis.ledger import Ledger
 from ipm.analysis.pairing import Side
 from ipm.analysis.results import Cheapest, Metric
 from ipm.analysis.rungs import COST_AXES
-from ipm.analysis.statistics import Estimate
 from ipm.analysis.steps import cheapest_of, known_axis
 from ipm.analysis.summary import Summary
+from ipm.statistics.fixed import Estimate
 
 _DIGITS = 12  # so that equal means, added in another order, still tie
 

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ipm.analysis.statistics import Estimate, score
 from ipm.scoring.scores import Score
+from ipm.statistics.fixed import Estimate, score
 from ipm.tasks.task import Task
 
 Attempts = tuple[Score, ...]

@@ -5,9 +5,10 @@ from typing import TypedDict
 
 import numpy as np
 
-from ipm.analysis import betting, statistics
 from ipm.analysis.panel import Panel
-from ipm.analysis.statistics import Change, Estimate, Values
+from ipm.statistics import betting
+from ipm.statistics import fixed as statistics
+from ipm.statistics.fixed import Change, Estimate, Values
 from ipm.store.records import Compared
 from ipm.store.run import Order, RunInfo
 

@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ipm.analysis.ledger import Ledger
-from ipm.analysis.statistics import Values
 from ipm.analysis.trial import Trial
+from ipm.statistics.fixed import Values
 from ipm.store.records import Unit
 
 Rows = NDArray[np.intp]

@@ -4,7 +4,7 @@ from typing import Any, Literal, TypedDict
 
 from ipm.analysis.explain import Answers
 from ipm.analysis.released import ToolSetupKey, TracedKeys
-from ipm.analysis.statistics import Change, Estimate
+from ipm.statistics.fixed import Change, Estimate
 
 Metric = Literal["quality", "strict", "solved"]
 Costs = dict[str, float | None]  # by axis

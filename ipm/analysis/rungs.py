@@ -11,8 +11,8 @@ from ipm.analysis.panel import Panel
 from ipm.analysis.released import traced_keys
 from ipm.analysis.results import BestAttempt, Costs, RungFigures
 from ipm.analysis.spending import known
-from ipm.analysis.statistics import Values, mean, score
 from ipm.analysis.trial import FULL_MARKS
+from ipm.statistics.fixed import Values, mean, score
 
 COST_AXES = ("calls", "tokens", "seconds", "usd", "joules", "flops")
 _COST_PARTS = ("tokens_in", "tokens_out", "tokens_cached", "tokens_reasoning", "tool_calls", "peak_memory_bytes")

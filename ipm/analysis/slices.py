@@ -9,7 +9,7 @@ from ipm.analysis import looks
 from ipm.analysis.panel import Panel
 from ipm.analysis.results import Ends
 from ipm.analysis.rungs import attempts_allowed
-from ipm.analysis.statistics import Change, Estimate, Values, score
+from ipm.statistics.fixed import Change, Estimate, Values, score
 from ipm.store.records import Unit
 
 MOST_VALUES = 100  # a tag with more values than this names tasks, and is no breakdown

@@ -5,12 +5,13 @@ from functools import partial
 
 import numpy as np
 
-from ipm.analysis import betting, looks
+from ipm.analysis import looks
 from ipm.analysis.ladder import added, chain, control_pair, step_pairs
 from ipm.analysis.panel import Panel
 from ipm.analysis.results import Cheapest, Climb, Costs, Metric, Planned, RungFigures, Step, ToSettle
 from ipm.analysis.rungs import COST_AXES, average, costed
-from ipm.analysis.statistics import (
+from ipm.statistics import betting
+from ipm.statistics.fixed import (
     Change,
     Estimate,
     Values,

@@ -6,12 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ipm.analysis import betting
 from ipm.analysis.attribution import contrast
 from ipm.analysis.ladder import chain, control_pair, step_pairs, subset_columns
-from ipm.analysis.statistics import ALPHA, Values
 from ipm.analysis.trial import marks_of
 from ipm.scoring.scores import TrialScore
+from ipm.statistics import betting
+from ipm.statistics.fixed import ALPHA, Values
 from ipm.store.records import Compared, LookRecord, Unit
 from ipm.store.run import RunInfo
 from ipm.store.schedule import Schedule

@@ -21,13 +21,13 @@ from ipm.analysis.results import LeftOut, Method, Metric, Planned, Results
 from ipm.analysis.rungs import COST_AXES, attempts_allowed, encoding_used, rung_figures
 from ipm.analysis.slices import Breakdowns, VariantContrast, breakdowns, variant_contrasts
 from ipm.analysis.spending import Spent, total
-from ipm.analysis.statistics import mean
 from ipm.analysis.steps import cheapest_rung, planned_figures, step_figures
 from ipm.analysis.trial import cost_on
 from ipm.analysis.warnings import Caution, warnings
 from ipm.errors import InputError
 from ipm.files import FORMAT_VERSION
 from ipm.scoring.scores import NO_VERDICT, NOT_JUDGED
+from ipm.statistics.fixed import mean
 
 PENDING = "not run yet"
 

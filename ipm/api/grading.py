@@ -8,10 +8,10 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ipm.api.marking import JUDGE, Examiner, scoring_operation
+from ipm.api.marking import JUDGE, ScoringSetup, scoring_operation
 from ipm.core.trace import Trace
 from ipm.engine.build import build_hash
-from ipm.engine.earlier.folders import holding
+from ipm.engine.resume.folders import holding
 from ipm.errors import InputError
 from ipm.experiment.settings import RUNS, Operation, Settings
 from ipm.files import hash_value, replacing
@@ -107,21 +107,21 @@ def grade_replies(
         )
     answered = {trial.task for trial in trials}
     unanswered = [task_id for task_id in loaded.tasks if task_id not in answered]
-    examiner, references = Examiner.of(options), load_references(loaded)
+    scoring_setup, references = ScoringSetup.of(options), load_references(loaded)
     # With no run to hold them, a judge's verdicts are still kept, so that none is paid for twice.
     verdicts = Path(out) / JUDGE if out else RUNS / JUDGE / references.hash[:12]
-    examiner.prepare(references, verdicts, scoring_operation(Operation(), options), None)
+    scoring_setup.prepare(references, verdicts, scoring_operation(Operation(), options), None)
     with on_demand(lambda: open_sandbox(sandbox, notify=notify)) as opener, ExitStack() as stack:
         if out is None:
-            scores = score_trials(trials, loaded, stack.enter_context(examiner.marking()), opener)
+            scores = score_trials(trials, loaded, stack.enter_context(scoring_setup.marking()), opener)
         else:
             store = stack.enter_context(holding(Path(out)))
             _store(store, _describe(store, path, loaded, trials, Operation(sandbox=sandbox)), loaded, trials)
-            _score_and_report(store, loaded, stack.enter_context(examiner.marking()), opener)
+            _score_and_report(store, loaded, stack.enter_context(scoring_setup.marking()), opener)
             scores = read_scores(store)
         graded = [(each.task_id, next(scores).attempts if each.task_id in answered else ()) for each in given]
-    judging = examiner.judge.judging() if examiner.judge else None
-    unfinished = examiner.unfinished("the same command, with")
+    judging = scoring_setup.judge.judging() if scoring_setup.judge else None
+    unfinished = scoring_setup.unfinished("the same command, with")
     return Grades(loaded, graded, unknown, unanswered, [each.label for each in given], judging, unfinished)
 
 

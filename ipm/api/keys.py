@@ -4,8 +4,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 from urllib.parse import urlsplit
 
-from ipm.engine.design import Design
 from ipm.engine.sending.models import key_named_for, urls_beside
+from ipm.engine.setup import Setup
 from ipm.errors import InputError
 from ipm.providers.endpoints import CLOUD_KEYS, DEFAULT_URLS, find_endpoint
 
@@ -19,23 +19,23 @@ class _Served(NamedTuple):
     api_key_env: str | None
 
 
-def check_models_keys(designs: Iterable[Design]) -> None:
-    subjects = (_beside(design, design.settings.model) for design in designs)
+def check_models_keys(designs: Iterable[Setup]) -> None:
+    subjects = (_beside(setup, setup.settings.model) for setup in designs)
     _check(subjects, "give each of the [[models]] in a TOML file its own api_key_env")
 
 
-def check_run_keys(design: Design, judge: "Judge | None") -> None:
+def check_run_keys(setup: Setup, judge: "Judge | None") -> None:
     """The model, its routes and its judge. A verifier on another server is never given the model's key."""
-    served = [_beside(design, model) for model in (design.settings.model, *design.settings.routes.values())]
+    served = [_beside(setup, model) for model in (setup.settings.model, *setup.settings.routes.values())]
     if judge and judge.may_call:
         served.append(_Served(judge.choice.model, [judge.choice.base_url], judge.choice.api_key_env))
     if len(served) > 1:
         _check(served, "name the key's own variable with --api-key-env" + " or --judge-api-key-env" * bool(judge))
 
 
-def _beside(design: Design, model: str) -> _Served:
-    urls = urls_beside(design.settings, design.operation, model)
-    return _Served(model, urls, key_named_for(design.settings, design.operation, model, urls))
+def _beside(setup: Setup, model: str) -> _Served:
+    urls = urls_beside(setup.settings, setup.operation, model)
+    return _Served(model, urls, key_named_for(setup.settings, setup.operation, model, urls))
 
 
 def _check(served: Iterable[_Served], cure: str) -> None:

@@ -12,7 +12,7 @@ from ipm.analysis.panel import Panel
 from ipm.authoring.generators.labs import generate_labs
 from ipm.authoring.generators.planting import draw_worlds
 from ipm.authoring.writing import write_pack
-from ipm.engine.design import MIN_REPEATS
+from ipm.engine.setup import MIN_REPEATS
 from ipm.errors import InputError
 from ipm.experiment.options import Options
 from ipm.experiment.settings import RUNS

@@ -6,11 +6,11 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ipm.analysis.trial import NOT_SCORED
-from ipm.api.marking import Examiner, without_marking
+from ipm.api.marking import ScoringSetup, without_marking
 from ipm.api.runs import Run
-from ipm.engine.design import Design, make_design
-from ipm.engine.earlier.folders import earlier_runs, has_same_servers, is_run_of, new_folder
 from ipm.engine.progress import Progress
+from ipm.engine.resume.folders import earlier_runs, has_same_servers, is_run_of, new_folder
+from ipm.engine.setup import Setup, make_setup
 from ipm.errors import InputError
 from ipm.experiment.importing import Importing
 from ipm.experiment.options import Options, read_launch, read_options
@@ -29,11 +29,11 @@ _DEFAULTS = ("limit_takes", "max_tokens")  # that have changed since a release
 class Located:
     """A run that is worked out and has its folder, before anything is sent."""
 
-    design: Design
+    setup: Setup
     folder: Path
     plan: "Registered | None"
     launch: Launch
-    examiner: Examiner
+    scoring_setup: ScoringSetup
 
 
 def locate(options: Options, progress: Progress, base: RunStore | None = None) -> Located:
@@ -42,29 +42,29 @@ def locate(options: Options, progress: Progress, base: RunStore | None = None) -
     `options` are laid over those of `base`, if there is one.
     """
     launch = read_launch(options)
-    examiner = Examiner.of(options)
-    options = without_marking(with_data(options | {"scorer": examiner.scorer}, progress))
-    design, plan = designed(options, base)
+    scoring_setup = ScoringSetup.of(options)
+    options = without_marking(with_data(options | {"scorer": scoring_setup.scorer}, progress))
+    setup, plan = set_up(options, base)
 
-    def as_begun(store: RunStore) -> Design:
+    def as_begun(store: RunStore) -> Setup:
         """A run keeps the defaults that it began with, unless the command says otherwise."""
-        stored, asked = store.info.settings, design.settings
+        stored, asked = store.info.settings, setup.settings
         kept = {name: getattr(stored, name) for name in _DEFAULTS if name not in options}
         if plan or base or all(getattr(asked, name) == value for name, value in kept.items()):
-            return design
+            return setup
         if stored.max_tokens not in (None, 2048):  # it was no default
             kept.pop("max_tokens", None)
-        return designed(options | kept)[0]
+        return set_up(options | kept)[0]
 
     if launch.out:
         store = RunStore(launch.out)
     else:
-        earlier = list(earlier_runs(design.settings.model))
+        earlier = list(earlier_runs(setup.settings.model))
         same = next((each for each in earlier if is_run_of(each, as_begun(each))), None)
-        store = same if same and not (launch.fresh or is_finished(same)) else RunStore(new_folder(design))
+        store = same if same and not (launch.fresh or is_finished(same)) else RunStore(new_folder(setup))
         if not store.exists:
-            _name_earlier_run([same] if same else earlier, design, progress)
-    return Located(as_begun(store) if store.exists else design, store.folder, plan, launch, examiner)
+            _name_earlier_run([same] if same else earlier, setup, progress)
+    return Located(as_begun(store) if store.exists else setup, store.folder, plan, launch, scoring_setup)
 
 
 def is_finished(store: RunStore) -> bool:
@@ -90,16 +90,16 @@ def refuse_used(folder: Path, finished: bool, fresh: bool) -> None:
         )
 
 
-def _name_earlier_run(earlier: list[RunStore], design: Design, progress: Progress) -> None:
+def _name_earlier_run(earlier: list[RunStore], setup: Setup, progress: Progress) -> None:
     """Say, before anything is paid for, which run's calls this one could take."""
-    settings = design.settings
-    if design.operation.reuse or design.pack.info.sealed:
+    settings = setup.settings
+    if setup.operation.reuse or setup.pack.info.sealed:
         return
     for store in earlier:
         info = store.info
         same_model = (info.settings.model, info.settings.params) == (settings.model, settings.params)
-        if same_model and info.hashes.pack == design.hashes.pack and has_same_servers(store, design):
-            found = differences(info, design)
+        if same_model and info.hashes.pack == setup.hashes.pack and has_same_servers(store, setup):
+            found = differences(info, setup)
             why = f"as {found[0].plain}" if found else f"though {store.folder} had the same options"
             reuse = f"--reuse {shlex.quote(str(store.folder))}"
             progress.notify(f"This is a new run, {why}. To take the calls already paid for, add {reuse}")
@@ -116,15 +116,15 @@ def with_data(options: Options, progress: Progress) -> Options:
     return imported(options, progress.notify) | {"pack": None}  # not that of a run which is being extended
 
 
-def designed(options: Options, base: RunStore | None = None) -> tuple[Design, "Registered | None"]:
+def set_up(options: Options, base: RunStore | None = None) -> tuple[Setup, "Registered | None"]:
     if base:
         info = base.info
         if info.settings.has_first_prompts:
             raise InputError(f"{base.folder} used {FIRST_PROMPTS}; go on with that, or start a new run")
         local = consented(str(base.folder), info.created, info.settings, info.rungs, info.local, options)
-        return make_design(*read_options(options, info.settings, local.operation, local.scaffolds)), None
+        return make_setup(*read_options(options, info.settings, local.operation, local.scaffolds)), None
     if "plan" not in options:
-        return make_design(*read_options(options)), None
-    from ipm.publishing.plan import planned_design
+        return make_setup(*read_options(options)), None
+    from ipm.publishing.plan import planned_setup
 
-    return planned_design(Path(options["plan"]), options)
+    return planned_setup(Path(options["plan"]), options)

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ipm.core.scorer import Scorer
-from ipm.engine.earlier.resuming import read_history
+from ipm.engine.resume.history import read_history
 from ipm.engine.sending.budget import Budget, caps_to_raise
 from ipm.errors import InputError
 from ipm.experiment.importing import FOR_A_JUDGE, Marking
@@ -54,7 +54,7 @@ def chosen_scorer(given: Any, judge: str | None = None) -> str | OwnFunction | N
 
 
 @dataclass
-class Examiner:
+class ScoringSetup:
     """What one command was told about marking. None of it is ever taken from a pack, a run or an archive, except
     that a run's folder remembers the judge that was named for it."""
 
@@ -65,7 +65,7 @@ class Examiner:
     _references: References | None = None
 
     @classmethod
-    def of(cls, options: Mapping[str, Any]) -> "Examiner":
+    def of(cls, options: Mapping[str, Any]) -> "ScoringSetup":
         given = {name: options[name] for name in Marking.model_fields if options.get(name) is not None}
         scorer = chosen_scorer(given.pop("scorer", None), given.get("judge"))
         marking = validate(Marking, given, "the judge's options")

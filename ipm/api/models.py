@@ -13,9 +13,9 @@ from ipm.api.locating import Located, is_finished, locate, refuse_used, with_dat
 from ipm.api.marking import spending_of
 from ipm.api.running import carry_out_located
 from ipm.api.runs import Run
-from ipm.engine.earlier.folders import dated_folder, is_run_of
-from ipm.engine.earlier.resuming import check_same_run
 from ipm.engine.progress import NoticesOnly, Progress
+from ipm.engine.resume.folders import dated_folder, is_run_of
+from ipm.engine.resume.history import check_same_run
 from ipm.engine.sending.models import price_lists
 from ipm.errors import InputError, Unfinished
 from ipm.experiment.file import gather
@@ -39,30 +39,30 @@ def run_models(*models: str, experiment: str | Path | None = None, **options: An
 def start_each(entries: Sequence[Options], progress: Progress) -> tuple[ModelsSummary, str | None]:
     """The models run in turn, and all are checked before the first call. Also returns why any is unfinished."""
     folder, located = _locate_experiment(entries, progress)
-    check_models_keys(each.design for each in located)
+    check_models_keys(each.setup for each in located)
     _check_judge(located)
     runs: list[Run] = []
     unfinished = None
     for each in located:
-        each.examiner.judged_beside = [run.folder for run in runs]
-        progress.notify(f"{each.design.settings.model}: {each.folder}")
+        each.scoring_setup.judged_beside = [run.folder for run in runs]
+        progress.notify(f"{each.setup.settings.model}: {each.folder}")
         try:
             ending = carry_out_located(_with_what_is_left(each, located), progress)
         except InputError as error:
             if not runs:
                 raise
-            unfinished = f"{each.design.settings.model} did not run: {error}"
+            unfinished = f"{each.setup.settings.model} did not run: {error}"
             break
         runs.append(ending.run)
         if ending.unfinished:
-            why = ending.run.summary()["stopped"] or (each.examiner.judge and each.examiner.judge.failure)
+            why = ending.run.summary()["stopped"] or (each.scoring_setup.judge and each.scoring_setup.judge.failure)
             why = why or listed(list(ending.run.summary()["unmeasured_reasons"]), 2)
-            unfinished = f"{each.design.settings.model} stopped: {why}"
+            unfinished = f"{each.setup.settings.model} stopped: {why}"
             break
     # A later model may have a run already, from an earlier try with more to spend.
     runs += [Run(each.folder) for each in located[len(runs) :] if RunStore(each.folder).exists]
     page = folder / "report.html"
-    summary = _summary(runs, [each.design.settings.model for each in located], page)
+    summary = _summary(runs, [each.setup.settings.model for each in located], page)
     if unfinished:
         shared = "The budget covers all the models, so each is given what the others have left. " * any(
             entries[0].get(cap) is not None for cap in ("max_usd", "max_calls")
@@ -108,12 +108,12 @@ def _locate_experiment(entries: Sequence[Options], progress: Progress) -> tuple[
             refuse_used(out, _is_finished(located), launch.fresh)
             for each in located:
                 if (store := RunStore(each.folder)) in begun:
-                    check_same_run(store, each.design)
+                    check_same_run(store, each.setup)
         return out, located
     ending = f"models-{hash_value([entry.get('model') for entry in entries])[:6]}"
     for earlier in sorted(RUNS.glob(f"*-{ending}"), reverse=True):
         located = list(_locate_each(entries, earlier, progress))
-        if all(is_run_of(store, each.design) for each in located if (store := RunStore(each.folder)).exists):
+        if all(is_run_of(store, each.setup) for each in located if (store := RunStore(each.folder)).exists):
             if not (launch.fresh or _is_finished(located)):
                 return earlier, located
             if not entries[0].get("reuse"):
@@ -136,12 +136,12 @@ def _locate_each(entries: Sequence[Options], out: Path, progress: Progress) -> I
         own: Options = {"out": out / (name if names.count(name) == 1 else f"{name}-{number}")}
         own["reuse"] = [run for folder in entry.get("reuse", ()) for run in _runs_in(Path(folder), entry.get("model"))]
         found = locate(entry | own, progress)
-        design = found.design
-        price_lists(design.settings, design.operation)
-        if design.operation.batch:
+        setup = found.setup
+        price_lists(setup.settings, setup.operation)
+        if setup.operation.batch:
             from ipm.providers.batches import check_batches
 
-            check_batches(design.settings.model)
+            check_batches(setup.settings.model)
         yield found
 
 
@@ -153,24 +153,24 @@ def _runs_in(folder: Path, model: str | None) -> list[Path]:
 
 def _check_judge(located: Sequence[Located]) -> None:
     """A judge is looked for on the server of a model from the same provider, and all must get the same one."""
-    marking = located[0].examiner.options
+    marking = located[0].scoring_setup.options
     if not marking.judge or marking.judge_base_url:
         return
     provider = marking.judge.partition("/")[0]
-    designs = (each.design for each in located)
+    designs = (each.setup for each in located)
     if len({each.operation.base_urls[: each.settings.model.startswith(f"{provider}/")] for each in designs}) > 1:
         raise InputError(f"the models are on different servers, so say where {marking.judge} is with --judge-base-url")
 
 
 def _with_what_is_left(located: Located, every: Sequence[Located]) -> Located:
-    operation = located.design.operation
+    operation = located.setup.operation
     if operation.max_usd is None and operation.max_calls is None:
         return located
     stores = (RunStore(each.folder) for each in every if each is not located)
     others = [part for store in stores if store.exists for part in spending_of(store)]
     spent = {"max_calls": sum(calls for calls, _ in others), "max_usd": sum(usd for _, usd in others)}
     left = {cap: max(0, most - used) for cap, used in spent.items() if (most := getattr(operation, cap)) is not None}
-    return replace(located, design=replace(located.design, operation=operation.model_copy(update=left)))
+    return replace(located, setup=replace(located.setup, operation=operation.model_copy(update=left)))
 
 
 def _summary(

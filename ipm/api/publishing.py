@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import Any
 
 from ipm.api.locating import with_data
-from ipm.api.marking import Examiner, without_marking
+from ipm.api.marking import ScoringSetup, without_marking
 from ipm.core.scorer import Scorer
-from ipm.engine.design import make_design
 from ipm.engine.progress import NoticesOnly
+from ipm.engine.setup import make_setup
 from ipm.errors import CheckFailed, InputError
 from ipm.experiment.options import Options, by_field, read_options
 from ipm.experiment.settings import RUNS, Operation
@@ -30,10 +30,10 @@ _SHORTEST_HASH = 12
 
 
 def write_plan(options: Options, hypothesis: str, comparison: str | None, out: Path) -> Json:
-    examiner = Examiner.of(options := by_field(options))
-    options = without_marking(with_data(options | {"scorer": examiner.scorer}, NoticesOnly()))
-    design = make_design(*read_options(options))
-    written = plan.write_plan(design, hypothesis, comparison, out, examiner.marker)
+    scoring_setup = ScoringSetup.of(options := by_field(options))
+    options = without_marking(with_data(options | {"scorer": scoring_setup.scorer}, NoticesOnly()))
+    setup = make_setup(*read_options(options))
+    written = plan.write_plan(setup, hypothesis, comparison, out, scoring_setup.marker)
     return {**written.stored, "plan": str(out)}
 
 

@@ -4,10 +4,10 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from ipm.api.carrying_out import Ending, carry_out, reported, unscored
 from ipm.api.course import open_sources
-from ipm.api.locating import Located, designed, is_finished, locate, refuse_used, with_data
-from ipm.api.marking import JUDGE, Examiner, scoring_operation, spending_of, without_marking
+from ipm.api.locating import Located, is_finished, locate, refuse_used, set_up, with_data
+from ipm.api.marking import JUDGE, ScoringSetup, scoring_operation, spending_of, without_marking
+from ipm.api.phases import Ending, carry_out, reported, unscored
 from ipm.api.runs import Run
 from ipm.api.scoring import RunScoring
 from ipm.api.scouting import estimated
@@ -61,18 +61,18 @@ def rescore(folder: str | Path, suite: str | Path | None, options: Options, prog
             f"{listed(changed)} in {pack.suite} is not the task that {folder} was asked; "
             "name the suite as it was with --suite"
         )
-    examiner, info = Examiner.of(options), store.info
-    find_secrets(variables=key_variables(examiner.options.judge_api_key_env))
+    scoring_setup, info = ScoringSetup.of(options), store.info
+    find_secrets(variables=key_variables(scoring_setup.options.judge_api_key_env))
     operation = scoring_operation(own_local(info.created, info.settings, info.local).operation, options).model_copy(
         update={"sandbox": options["sandbox"]}
     )
     served = None if "base_urls" in options else info.settings.model
-    examiner.prepare(load_references(pack), store.folder / JUDGE, operation, served)
+    scoring_setup.prepare(load_references(pack), store.folder / JUDGE, operation, served)
     with store.locked():
-        budget = _budget_left(store, operation) if examiner.judge else None
-        RunScoring(store, pack, examiner, operation, progress, budget).finish()
+        budget = _budget_left(store, operation) if scoring_setup.judge else None
+        RunScoring(store, pack, scoring_setup, operation, progress, budget).finish()
         run = reported(store)
-        return Ending(run, unscored(run, examiner))
+        return Ending(run, unscored(run, scoring_setup))
 
 
 def _budget_left(store: RunStore, operation: Operation) -> Budget:
@@ -90,14 +90,14 @@ def only_run(experiment: str | Path | None, options: Mapping[str, Any]) -> Optio
 
 
 def dry_run(options: Options, base: RunStore | None = None) -> dict[str, Any]:
-    design, plan = designed(without_marking(with_data(options, NoticesOnly())), base)
+    setup, plan = set_up(without_marking(with_data(options, NoticesOnly())), base)
     if plan:
         from ipm.publishing.plan import departures
 
-        if found := departures(plan.plan, design):
+        if found := departures(plan.plan, setup):
             NoticesOnly().notify(f"This departs from the plan, so it would need --deviation: {listed(found, 8)}.")
-    reusable = max((source.calls for source in open_sources(design, None, NoticesOnly())), default=0)
-    return estimated(design) | {"reusable_calls": reusable, "judge_left_out": bool(options.get("judge"))}
+    reusable = max((source.calls for source in open_sources(setup, None, NoticesOnly())), default=0)
+    return estimated(setup) | {"reusable_calls": reusable, "judge_left_out": bool(options.get("judge"))}
 
 
 def start(options: Options, progress: Progress, base: RunStore | None = None) -> Ending:
@@ -108,17 +108,19 @@ def start(options: Options, progress: Progress, base: RunStore | None = None) ->
 
 
 def carry_out_located(located: Located, progress: Progress) -> Ending:
-    design, launch = located.design, located.launch
-    return carry_out(design, located.folder, progress, located.plan, launch.deviation, located.examiner, launch.pilot)
+    setup, launch = located.setup, located.launch
+    return carry_out(
+        setup, located.folder, progress, located.plan, launch.deviation, located.scoring_setup, launch.pilot
+    )
 
 
 def resume(folder: str | Path, options: Options, progress: Progress) -> Ending:
     info = (store := RunStore.open(folder)).info
     if info.kind != "ladder":
         raise InputError(f"{folder} holds graded replies, and has no calls to resume; use `ipm score`")
-    examiner, options = Examiner.of(options), without_marking(options)
-    design, _ = designed(options, store)
-    return carry_out(design, Path(folder), progress, None, read_launch(options).deviation, examiner)
+    scoring_setup, options = ScoringSetup.of(options), without_marking(options)
+    setup, _ = set_up(options, store)
+    return carry_out(setup, Path(folder), progress, None, read_launch(options).deviation, scoring_setup)
 
 
 def announced(ending: Ending) -> Run:

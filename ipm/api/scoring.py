@@ -4,7 +4,7 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass, field
 
-from ipm.api.marking import Examiner
+from ipm.api.marking import ScoringSetup
 from ipm.engine.progress import Progress
 from ipm.engine.sending.budget import Budget
 from ipm.errors import Unfinished
@@ -24,7 +24,7 @@ class RunScoring:
 
     store: RunStore
     pack: Pack
-    examiner: Examiner
+    scoring_setup: ScoringSetup
     operation: Operation
     progress: Progress
     budget: Budget | None = None  # the run's, which a judge shares
@@ -33,7 +33,7 @@ class RunScoring:
 
     def scores_from(self, offset: int) -> list[TrialScore]:
         scores = list(trial_scores(self.store, self.pack, *self._opened(), offset))
-        if (judge := self.examiner.judge) and judge.failure:
+        if (judge := self.scoring_setup.judge) and judge.failure:
             raise Unfinished(
                 f"the stopping rule needs every verdict of the judge: {judge.failure}; then resume the run"
             )
@@ -54,7 +54,7 @@ class RunScoring:
     def _opened(self) -> tuple[References, Callable[[], Sandbox] | None]:
         if self._means is None:
             sandbox = self._stack.enter_context(on_demand(self._open_sandbox))
-            self._means = self._stack.enter_context(self.examiner.marking(self.budget)), sandbox
+            self._means = self._stack.enter_context(self.scoring_setup.marking(self.budget)), sandbox
         return self._means
 
     def _open_sandbox(self) -> Sandbox:

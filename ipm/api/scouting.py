@@ -15,11 +15,11 @@ from ipm.agents.control import NAME as CONTROL
 from ipm.agents.control import most_samples
 from ipm.agents.rungs import layout_of
 from ipm.analysis.ladder import chain
+from ipm.engine.agent_host.probation import failure_of, has_failed
 from ipm.engine.course import PILOT
-from ipm.engine.design import Design
 from ipm.engine.estimate import estimate
-from ipm.engine.guests.probation import failure_of, has_failed
 from ipm.engine.progress import Progress
+from ipm.engine.setup import Setup
 from ipm.errors import InputError
 from ipm.files import replacing
 from ipm.gateway.line import parts_in
@@ -31,49 +31,49 @@ from ipm.text import listed, plural
 
 CONTROL_TASKS = 10
 
-Sitting = Callable[[Design, int], str | None]  # runs that many tasks, and says why it stopped
+Sitting = Callable[[Setup, int], str | None]  # runs that many tasks, and says why it stopped
 
 
 def scouted(
-    design: Design, store: RunStore, progress: Progress, run: Sitting, pilot: int | None
-) -> tuple[Design, str | None]:
+    setup: Setup, store: RunStore, progress: Progress, run: Sitting, pilot: int | None
+) -> tuple[Setup, str | None]:
     """Find a program's parts and the control's size. Returns the design, and why the run stopped, if it did."""
-    if design.settings.control and not _has_control(design):
+    if setup.settings.control and not _has_control(setup):
         progress.notify("There is no control: answers in free text cannot be put to a vote.")
     if store.exists:
-        design = design.as_found_by(store.info.settings)
-    if design.settings.seeks_parts:
-        if (reason := run(design, 1)) not in (None, PILOT):
-            return design, reason
-        design = _with_parts(design, store, progress)
-    if _has_control(design) and design.settings.control_samples is None:
-        if (reason := run(design, min(CONTROL_TASKS, pilot or CONTROL_TASKS))) not in (None, PILOT):
-            return design, reason
-        design = _with_samples(design, store, progress)
-    return design, None
+        setup = setup.as_found_by(store.info.settings)
+    if setup.settings.seeks_parts:
+        if (reason := run(setup, 1)) not in (None, PILOT):
+            return setup, reason
+        setup = _with_parts(setup, store, progress)
+    if _has_control(setup) and setup.settings.control_samples is None:
+        if (reason := run(setup, min(CONTROL_TASKS, pilot or CONTROL_TASKS))) not in (None, PILOT):
+            return setup, reason
+        setup = _with_samples(setup, store, progress)
+    return setup, None
 
 
-def estimated(design: Design) -> dict[str, Any]:
+def estimated(setup: Setup) -> dict[str, Any]:
     """For a dry run. A control has at least one sample, and at most as many as there can be."""
-    if design.settings.seeks_parts:
+    if setup.settings.seeks_parts:
         raise InputError("--parts auto needs a real trial to find the rungs; for --dry-run, name the parts")
-    least = estimate(design)
-    if design.settings.control_samples or not _has_control(design):
+    least = estimate(setup)
+    if setup.settings.control_samples or not _has_control(setup):
         return least
-    most = estimate(design.with_settings(control_samples=_most_samples(design)))
+    most = estimate(setup.with_settings(control_samples=_most_samples(setup)))
     return least | {axis: least[axis] | {"most": most[axis]["most"]} for axis in ("calls", "tokens", "usd")}
 
 
-def _most_samples(design: Design) -> int:
-    return most_samples(design.settings.scaffold, by_sampling=design.settings.sample_temperature is not None)
+def _most_samples(setup: Setup) -> int:
+    return most_samples(setup.settings.scaffold, by_sampling=setup.settings.sample_temperature is not None)
 
 
-def _has_control(design: Design) -> bool:
-    return any(rung.control for rung in design.runnable)
+def _has_control(setup: Setup) -> bool:
+    return any(rung.control for rung in setup.runnable)
 
 
-def _with_parts(design: Design, store: RunStore, progress: Progress) -> Design:
-    name, units = design.settings.agent, Units(store.journal)
+def _with_parts(setup: Setup, store: RunStore, progress: Progress) -> Setup:
+    name, units = setup.settings.agent, Units(store.journal)
     list(units.scan())
     calls = [call for unit in units for call in units.read(unit).calls]
     parts = tuple(dict.fromkeys(part for call in calls for part in parts_in(call.request)))
@@ -86,14 +86,14 @@ def _with_parts(design: Design, store: RunStore, progress: Progress) -> Design:
         raise InputError(f"--parts auto needs a trial that works, and on {own[0].task}: {failure_of(own[0])}")
     if not parts:
         progress.notify(f"{name} sent no system prompt and offered no tool, so --parts auto found no part.")
-    design = design.with_settings(found_parts=tuple(sorted(parts, key=lambda part: part != "system")))
+    setup = setup.with_settings(found_parts=tuple(sorted(parts, key=lambda part: part != "system")))
     if parts:
-        progress.notify(f"The parts of {name}: {listed(design.subject.agent.parts, 40)}.")
-    _settle(store, design, records)
-    return design
+        progress.notify(f"The parts of {name}: {listed(setup.subject.agent.parts, 40)}.")
+    _settle(store, setup, records)
+    return setup
 
 
-def _with_samples(design: Design, store: RunStore, progress: Progress) -> Design:
+def _with_samples(setup: Setup, store: RunStore, progress: Progress) -> Setup:
     """Size the control from costs alone, and never from scores. So far it has run with one sample."""
     top = store.info.rungs[chain(store.info)[-1]].name
     trials = list(journal.read(store.journal, TrialRecord))
@@ -104,11 +104,11 @@ def _with_samples(design: Design, store: RunStore, progress: Progress) -> Design
         spent, one = ([getattr(cost, axis) for cost in each] for each in costs)
         if None not in (*spent, *one) and any(spent) and any(one):
             break
-    samples = min(_most_samples(design), max(1, round(fmean(spent) / fmean(one))))
+    samples = min(_most_samples(setup), max(1, round(fmean(spent) / fmean(one))))
     progress.notify(f"The control is a vote among {plural(samples, 'sample')}, to cost what {top} does.")
-    design = design.with_settings(control_samples=samples)
-    _settle(store, design, _rewrite(store, lambda trial: trial.rung != CONTROL))
-    return design
+    setup = setup.with_settings(control_samples=samples)
+    _settle(store, setup, _rewrite(store, lambda trial: trial.rung != CONTROL))
+    return setup
 
 
 def _rewrite(store: RunStore, keeps: Callable[[TrialRecord], bool]) -> list[JournalRecord]:
@@ -136,13 +136,13 @@ def _write(store: RunStore, records: Iterable[JournalRecord]) -> None:
         os.fsync(file.fileno())
 
 
-def _settle(store: RunStore, design: Design, records: list[JournalRecord]) -> None:
+def _settle(store: RunStore, setup: Setup, records: list[JournalRecord]) -> None:
     settled = {
-        "settings": design.settings,
-        "rungs": design.rungs,
-        "parts": tuple(design.subject.agent.parts),
-        "layout": layout_of(design.settings.ladder, design.subject, design.runnable),
-        "trials": design.schedule(store.info.order or Order()).trials,
+        "settings": setup.settings,
+        "rungs": setup.rungs,
+        "parts": tuple(setup.subject.agent.parts),
+        "layout": layout_of(setup.settings.ladder, setup.subject, setup.runnable),
+        "trials": setup.schedule(store.info.order or Order()).trials,
     }
     store.replace_info(store.info.model_copy(update=settled))
     run_hash = store.run_hash()

@@ -43,7 +43,7 @@ def plan(
     as_json: JsonFlag = False,
 ) -> None:
     """Fix a run and its hypothesis before any result is seen. No model is called."""
-    from ipm.api.marking import Examiner
+    from ipm.api.marking import ScoringSetup
     from ipm.api.publishing import write_plan
     from ipm.api.running import only_run
     from ipm.experiment.settings import DEFAULT_MARGIN
@@ -66,7 +66,7 @@ def plan(
         say(f"Each comparison stops when it is settled, with a margin of {settings.get('margin', DEFAULT_MARGIN):g}.")
     if python is None and any("tools" in (rung["components"] or ()) for rung in written["rungs"]):
         notify("The plan leaves the Python tool open. To fix it on or off, plan with IPM_ALLOW_CODE_EXEC=1 or =0.")
-    command = f"ipm run --plan {shlex.quote(str(out))}{Examiner.of(options).flags()}"
+    command = f"ipm run --plan {shlex.quote(str(out))}{ScoringSetup.of(options).flags()}"
     say(f"Publish the hash, then: {'IPM_ALLOW_CODE_EXEC=1 ' * bool(python)}{command}")
 
 

@@ -15,12 +15,12 @@ from ipm.cluster.worker import Worker
 from ipm.core.provider import TransientFault
 from ipm.core.sources import imported_by
 from ipm.engine.build import build_hash
-from ipm.engine.design import Design
 from ipm.engine.recorder import Recorder
-from ipm.engine.runner import UnitRunner
+from ipm.engine.run import UnitRunner
 from ipm.engine.sending.budget import Need
 from ipm.engine.sending.live import LiveEffects
 from ipm.engine.sending.traffic import Ticket
+from ipm.engine.setup import Setup
 from ipm.engine.trial.effects import CallLost, Work
 from ipm.errors import InputError
 from ipm.store.journal import decode_line
@@ -141,7 +141,7 @@ class _Link:
 
 @dataclass
 class Cluster:
-    design: Design
+    setup: Setup
     effects: LiveEffects
     links: list[_Link]
 
@@ -152,7 +152,7 @@ class Cluster:
             assignment = link.assignments[work.unit] = _Assignment(work)
             unsent = {item.image for item in exhibits(work.task) if item.image} - link.images_sent
             link.images_sent |= unsent
-            link.outbox.post("work", work, {name: (self.design.pack.images / name).read_bytes() for name in unsent})
+            link.outbox.post("work", work, {name: (self.setup.pack.images / name).read_bytes() for name in unsent})
             if await assignment.done:
                 return
             work = assignment.work
@@ -161,16 +161,16 @@ class Cluster:
 
 @contextlib.asynccontextmanager
 async def open_cluster(
-    design: Design, info: RunInfo, effects: LiveEffects, recorder: Recorder
+    setup: Setup, info: RunInfo, effects: LiveEffects, recorder: Recorder
 ) -> AsyncIterator[UnitRunner]:
     program = {info.agent} if info.settings.is_program else set()  # each node has its own copy
-    if unsaved := design.plugins.keys() - design.code_files.keys() - program:
+    if unsaved := setup.plugins.keys() - setup.code_files.keys() - program:
         raise InputError(f"{min(unsaved)} is in no file, so a Ray worker cannot load it; save it, and name the file")
-    sources = {name: file.read_bytes() for name, file in design.code_files.items() if ":" in name}
-    imported = (imported_by(design.code_files[name]).items() for name in sources)
+    sources = {name: file.read_bytes() for name, file in setup.code_files.items() if ":" in name}
+    imported = (imported_by(setup.code_files[name]).items() for name in sources)
     beside = {name: file.read_bytes() for files in imported for name, file in files if not name.startswith("..")}
-    told = (build_hash(), info, sources, beside, design.script.read_bytes() if design.script else None)
-    each_node = min(MOST_ACTORS_A_NODE, -(-design.operation.concurrency // _CONNECTIONS_A_WORKER))
+    told = (build_hash(), info, sources, beside, setup.script.read_bytes() if setup.script else None)
+    each_node = min(MOST_ACTORS_A_NODE, -(-setup.operation.concurrency // _CONNECTIONS_A_WORKER))
     links = [_Link(actor, effects, recorder) for actor in place_actors(Worker, each_node)]
     try:
         try:
@@ -180,6 +180,6 @@ async def open_cluster(
         for link in links:
             link.open()
         recorder.notify(f"Ray: {plural(len(links), 'worker')}.")
-        yield Cluster(design, effects, links).run_unit
+        yield Cluster(setup, effects, links).run_unit
     finally:
         await asyncio.gather(*(link.close() for link in links))

@@ -20,7 +20,7 @@ from ipm.engine.trial.effects import CallLost, Work
 from ipm.engine.trial.toolbox import Toolbox
 from ipm.engine.trial.unit import run_unit
 from ipm.errors import InputError
-from ipm.experiment.subject import subject_and_rungs
+from ipm.experiment.agents import agent_and_rungs
 from ipm.providers.endpoints import key_variables
 from ipm.redaction import find_secrets
 from ipm.sandbox.opening import open_sandbox
@@ -136,7 +136,7 @@ class Worker:
 
 def _rungs_of(info: RunInfo, code: Code) -> list[Rung]:
     operation = info.local.operation.model_copy(update={"sources": ()})
-    _, rungs = subject_and_rungs(info.settings, operation, code, any(rung.control for rung in info.rungs))
+    _, rungs = agent_and_rungs(info.settings, operation, code, any(rung.control for rung in info.rungs))
     for here, there in zip(rungs, info.rungs, strict=True):
         if info.is_program(there) and not here.files.items() <= there.files.items():
             raise InputError(

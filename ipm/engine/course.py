@@ -5,10 +5,10 @@ from collections.abc import Awaitable, Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from itertools import accumulate, chain, count
 
-from ipm.engine.design import Design, units_of
-from ipm.engine.earlier.resuming import History
-from ipm.engine.earlier.reuse import Reuse
 from ipm.engine.recorder import Recorder
+from ipm.engine.resume.history import History
+from ipm.engine.resume.reuse import Reuse
+from ipm.engine.setup import Setup, units_of
 from ipm.engine.trial.effects import Work
 from ipm.store.records import LookRecord
 from ipm.store.run import Order, RunStore
@@ -29,7 +29,7 @@ class Course:
 
     async def follow(
         self,
-        design: Design,
+        setup: Setup,
         store: RunStore,
         history: History,
         recorder: Recorder,
@@ -52,8 +52,8 @@ class Course:
         for stop in sorted(looks | {end}):
             tasks = list(chain(*groups[start:stop]))
             start, due = stop, due + schedule.trials_of(tasks)
-            units = history.remaining(units_of(tasks, design.variants, design.settings, schedule, numbers))
-            going = await work_through(self._with_what_they_have(units, design, schedule))
+            units = history.remaining(units_of(tasks, setup.variants, setup.settings, schedule, numbers))
+            going = await work_through(self._with_what_they_have(units, setup, schedule))
             if not going or tally.finished < due or tally.finished == tally.trials:
                 return None
             if look and stop in looks - made:
@@ -65,8 +65,8 @@ class Course:
                     recorder.notify(f"After {seen}, no open comparison needs {listed(found.dropped, 6)}.")
         return PILOT if end < len(groups) else None
 
-    def _with_what_they_have(self, units: Iterable[Work], design: Design, schedule: Schedule) -> Iterator[Work]:
-        names = frozenset(rung.name for rung in design.rungs)
+    def _with_what_they_have(self, units: Iterable[Work], setup: Setup, schedule: Schedule) -> Iterator[Work]:
+        names = frozenset(rung.name for rung in setup.rungs)
         for work in units:
             dropped, reusable = names - schedule.rungs(work.task.id), self.reuse.offered(work.unit)
             yield replace(work, finished=work.finished | dropped, reusable=reusable) if dropped or reusable else work

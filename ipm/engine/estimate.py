@@ -6,8 +6,8 @@ from typing import Any
 from ipm.core.asking import opening_messages
 from ipm.core.caps import Caps, Foreseen
 from ipm.core.messages import Usage
-from ipm.engine.design import Design
 from ipm.engine.sending.models import price_lists
+from ipm.engine.setup import Setup
 from ipm.experiment.settings import VERIFIER_ROLES
 from ipm.files import FORMAT_VERSION
 from ipm.tasks.statement import statement, text_of
@@ -16,11 +16,11 @@ _MOST_CHARACTERS_A_TOKEN = 8
 _INSTRUCTION_TOKENS, _IMAGE_TOKENS = 1000, 1600
 
 
-def estimate(design: Design) -> dict[str, Any]:
-    settings = design.settings
-    prices = dict(zip(("subject", "verifier"), price_lists(settings, design.operation), strict=True))
+def estimate(setup: Setup) -> dict[str, Any]:
+    settings = setup.settings
+    prices = dict(zip(("subject", "verifier"), price_lists(settings, setup.operation), strict=True))
     units, least_prompt, most_prompt = 0, 0, 0
-    for work in design.units():
+    for work in setup.units():
         content = statement(work.task)
         text = "".join(text_of(message.content) for message in opening_messages(work.task)) + text_of(content)
         images = 0 if isinstance(content, str) else sum(not isinstance(part, str) for part in content)
@@ -33,7 +33,7 @@ def estimate(design: Design) -> dict[str, Any]:
     ) -> dict[str, Any]:
         distinct = {
             (None if call.shared and settings.share else rung.name, call)
-            for rung in design.runnable
+            for rung in setup.runnable
             for call in foresee(rung.caps)
         }
         calls = [call for _, call in distinct]
@@ -47,11 +47,11 @@ def estimate(design: Design) -> dict[str, Any]:
         tokens = sum(tokens_in + tokens_out for _, tokens_in, tokens_out in rows)
         return {"calls": len(calls) * units + len(extra), "tokens": tokens, "usd": usd}
 
-    preflight_roles = ["answer"] * (1 + bool(design.tools) + bool(settings.sample_temperature))
+    preflight_roles = ["answer"] * (1 + bool(setup.tools) + bool(settings.sample_temperature))
     preflight_roles += ["answer"] * bool(settings.params)
     preflight_roles += [VERIFIER_ROLES[0]] * (bool(settings.verifier_model) + bool(settings.verifier_params))
-    preflight = [(role, _INSTRUCTION_TOKENS, design.largest_reply) for role in preflight_roles]
+    preflight = [(role, _INSTRUCTION_TOKENS, setup.largest_reply) for role in preflight_roles]
     least = totals(lambda caps: caps.least(), least_prompt, [])
     most = totals(lambda caps: caps.most(settings.reply_limit()), most_prompt, preflight)
     ranges = {axis: {"least": least[axis], "most": most[axis]} for axis in least}
-    return {"format_version": FORMAT_VERSION, "trials": design.trials, **ranges}
+    return {"format_version": FORMAT_VERSION, "trials": setup.trials, **ranges}

@@ -9,7 +9,7 @@ import warnings
 from collections.abc import Iterator
 from concurrent.futures import Future
 
-from ipm.engine.runner import Runner
+from ipm.engine.run import Runner
 from ipm.text import plural
 
 _STOP_SIGNALS = [getattr(signal, name) for name in ("SIGTERM", "SIGHUP") if hasattr(signal, name)]

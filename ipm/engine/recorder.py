@@ -5,7 +5,7 @@ import time
 from collections.abc import Iterable
 
 from ipm.core.provider import TransientFault
-from ipm.engine.guests.probation import Probation, failure_of, has_failed
+from ipm.engine.agent_host.probation import Probation, failure_of, has_failed
 from ipm.engine.progress import Progress, Tally
 from ipm.engine.sending.traffic import Traffic
 from ipm.redaction import without_quotations

@@ -69,7 +69,7 @@ class Exchange:
         else:
             relay.finish(call.result())
         if relay.spoilt:
-            self._line.spoil()
+            self._line.restart_trial()
             relay.fail(error_body(400, "the model's stream broke off, so this trial will start again"))
         await response.prepare(request)
         await response.write_eof(b"".join(waiting))

@@ -31,7 +31,7 @@ class Asked:
 @dataclass
 class Line:
     send: Send
-    spoil: Callable[[], None]  # the trial was shown part of a reply that is not the one on record
+    restart_trial: Callable[[], None]  # the trial was shown part of a reply that is not the one on record
     unserved: Callable[[str], None]  # the trial made a request that the gateway has no answer to
     models: tuple[str, ...]  # the run's own, then the names that are routed elsewhere
     max_tokens: int | None  # for a request that sets no limit

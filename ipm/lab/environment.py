@@ -10,7 +10,7 @@ from ipm.agents.tools.function import tool
 from ipm.core.environment import Environment
 from ipm.core.tool import ToolResult
 from ipm.lab.bench import Bench, Refused
-from ipm.lab.setup import Setup
+from ipm.lab.setup import LabSetup
 from ipm.lab.worlds import World
 from ipm.tasks.task import Task
 
@@ -51,7 +51,7 @@ Proposals = Annotated[list[Any], BeforeValidator(_as_list), _PROPOSALS]
 
 class Lab(Environment):
     def __init__(self, task: Task, hidden: Any) -> None:
-        self._bench = Bench([World.model_validate(world) for world in hidden], Setup.of(task).budget)
+        self._bench = Bench([World.model_validate(world) for world in hidden], LabSetup.of(task).budget)
 
     @tool
     def experiment(self, experiments: Experiments) -> ToolResult:

@@ -15,7 +15,7 @@ from ipm.lab.answer import Hidden
 from ipm.lab.bench import Bench, LabBudget
 from ipm.lab.players import reference
 from ipm.lab.score import certified, judged, score
-from ipm.lab.setup import Setup, as_json, lab_id
+from ipm.lab.setup import LabSetup, as_json, lab_id
 from ipm.lab.worlds import World
 from ipm.tasks.manifest import DERIVED
 from ipm.tasks.task import Task
@@ -33,7 +33,7 @@ class LabScorer(Scorer[LabKey]):
     marks_unreadable = True
 
     def mark(self, case: Case[LabKey]) -> Mark:
-        bench, mode = _judged(case), Setup.of(case.task).mode
+        bench, mode = _judged(case), LabSetup.of(case.task).mode
         details: dict[str, Any] = score(bench, case.key.hidden, mode) | {
             "used": {"proposals": len(bench.verdicts)},  # experiments are in the journal, not in the answer
             "certified": certified(bench, case.key.hidden),
@@ -51,7 +51,7 @@ class LabScorer(Scorer[LabKey]):
 
     def controls(self, task: Task, key: LabKey) -> Iterator[Control]:
         everything = [each for number, hidden in enumerate(key.hidden) for each in hidden.proposals(number)]
-        total, most = len(everything), Setup.of(task).budget.proposals
+        total, most = len(everything), LabSetup.of(task).budget.proposals
         yield Control("the hidden answer", _reply(everything), min(total, most) / total, well_formed=True)
         yield Control("one result three times", _reply(everything[:1] * 3), 1 / total, well_formed=True)
         yield Control("a trivial law", _reply([{"kind": "law", "world": 0, "density": [1] * key.worlds[0].states}]), 0)
@@ -59,7 +59,7 @@ class LabScorer(Scorer[LabKey]):
 
     def faults(self, task: Task, key: LabKey) -> Iterator[str]:
         try:
-            Setup.of(task)
+            LabSetup.of(task)
         except ValidationError:
             yield "the task is not a lab's"
         if task.environment and task.environment.digest != hash_value(as_json(key.worlds)):
@@ -89,7 +89,7 @@ def _judged(case: Case[LabKey]) -> Bench:
     if isinstance(proposals, dict):
         proposals = [proposals]
     listed = proposals if isinstance(proposals, list) else []
-    return judged(case.key.worlds, Setup.of(case.task).budget, listed)
+    return judged(case.key.worlds, LabSetup.of(case.task).budget, listed)
 
 
 @lru_cache(maxsize=256)

@@ -45,7 +45,7 @@ tool counts already, so your final answer lists only further proposals, or none.
 budget lasts."""
 
 
-class Setup(Document):
+class LabSetup(Document):
     """`task.environment.setup`, which an agent's code may read."""
 
     mode: Mode
@@ -54,11 +54,11 @@ class Setup(Document):
     tables: tuple[str, ...] | None = None  # only where they are shown
 
     @classmethod
-    def of(cls, task: Task) -> "Setup":
+    def of(cls, task: Task) -> "LabSetup":
         return cls.model_validate(task.environment and task.environment.setup)
 
 
-def prompt(setup: Setup, free_runs: Sequence[Sequence[str]]) -> str:
+def prompt(setup: LabSetup, free_runs: Sequence[Sequence[str]]) -> str:
     budget = f"Budget in all: {setup.budget.proposals} proposals and {setup.budget.cell_updates} cell updates."
     if setup.tables:
         about = [f"table {table}" for table in setup.tables]

@@ -1,9 +1,9 @@
 """What a plan and a sealed pack demand before a run may start, or go on."""
 
-from ipm.engine.design import Design
-from ipm.engine.earlier.resuming import check_same_run, read_history
 from ipm.engine.progress import Progress
-from ipm.engine.runner import Runner
+from ipm.engine.resume.history import check_same_run, read_history
+from ipm.engine.run import Runner
+from ipm.engine.setup import Setup
 from ipm.errors import InputError
 from ipm.places import without_places
 from ipm.publishing.plan import Registered, departures
@@ -14,11 +14,11 @@ from ipm.store.run import RunStore
 from ipm.text import listed
 
 
-def admit(design: Design, store: RunStore, progress: Progress, given: Registered | None, reason: str | None) -> Runner:
+def admit(setup: Setup, store: RunStore, progress: Progress, given: Registered | None, reason: str | None) -> Runner:
     """A run that began under a plan stays under it, however it is resumed."""
     registered = _governing(store, given)
-    pack = design.pack.info
-    if pack.sealed and not (registered and registered.plan.hashes.pack == design.pack.hash):
+    pack = setup.pack.info
+    if pack.sealed and not (registered and registered.plan.hashes.pack == setup.pack.hash):
         raise InputError(
             f"the pack {pack.name} is sealed, so it runs only under a plan made for it; "
             "write one with `ipm plan`, then use `ipm run --plan FILE`"
@@ -26,11 +26,11 @@ def admit(design: Design, store: RunStore, progress: Progress, given: Registered
     if registered is None:
         raise InputError("--deviation gives the reason for departing from a plan, and this run has none; leave it out")
     if store.exists:
-        check_same_run(store, design)
+        check_same_run(store, setup)
         if read_history(store).complete:
-            return Runner(design, store, progress)  # nothing is left to send
+            return Runner(setup, store, progress)  # nothing is left to send
     earlier = recorded_deviations(store) if store.exists else []
-    new = [departure for departure in departures(registered.plan, design) if not is_stated(departure, earlier)]
+    new = [departure for departure in departures(registered.plan, setup) if not is_stated(departure, earlier)]
     reason = without_places(" ".join((reason or "").split())).encode(errors="replace").decode()
     if new and not reason:
         raise InputError(
@@ -40,10 +40,10 @@ def admit(design: Design, store: RunStore, progress: Progress, given: Registered
     if reason and not new:
         progress.notify("Nothing new departs from the plan, so --deviation was not recorded.")
     if pack.sealed:
-        store = SealedStore(store.folder, design)
+        store = SealedStore(store.folder, setup)
         store.check()
     when = " (on a resume)" if store.exists else ""
-    return Runner(design, store, progress, registered.stored, tuple(f"{each}{when}. Reason: {reason}" for each in new))
+    return Runner(setup, store, progress, registered.stored, tuple(f"{each}{when}. Reason: {reason}" for each in new))
 
 
 def recorded_deviations(store: RunStore) -> list[str]:

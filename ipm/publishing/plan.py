@@ -10,9 +10,8 @@ from typing import Any, Literal
 from pydantic import Field
 
 from ipm.agents.rungs import layout_of
-from ipm.analysis import betting, power
-from ipm.engine.design import Design, make_design
 from ipm.engine.sending.models import price_lists
+from ipm.engine.setup import Setup, make_setup
 from ipm.errors import CheckFailed, InputError
 from ipm.experiment.options import Options, read_options
 from ipm.experiment.settings import FIRST_PROMPTS, Operation, Settings
@@ -21,6 +20,7 @@ from ipm.places import without_paths
 from ipm.publishing.portable import portable_settings
 from ipm.sandbox.base import BackendChoice
 from ipm.sandbox.opening import code_exec_allowed, code_exec_refused
+from ipm.statistics import betting, power
 from ipm.store.consent import consented, named_in, remember
 from ipm.store.identity import Identity, changed_hash, changed_values, differences
 from ipm.store.run import Hashes, Local, RungInfo, now
@@ -75,20 +75,20 @@ class Registered:
 
 
 def write_plan(
-    design: Design, hypothesis: str, comparison: str | Sequence[str] | None, file: Path, marker: str | None = None
+    setup: Setup, hypothesis: str, comparison: str | Sequence[str] | None, file: Path, marker: str | None = None
 ) -> Registered:
     if not hypothesis.strip():
         raise InputError("--hypothesis is empty; say what you expect, and what result would show you wrong")
     if file.exists():
         raise InputError(f"{file} exists, and a plan is never overwritten; name another file with --out")
-    if design.settings.seeks_parts:
+    if setup.settings.seeks_parts:
         raise InputError("a plan fixes its rungs, so it cannot take --parts auto; name the parts that a run has found")
-    operation = design.operation
-    price_lists(design.settings, operation)  # a dollar budget with no price could never run
-    groups = len({("task", task.id) if task.group is None else task.group for task in design.tasks})
-    compared = _compared(comparison, design)
-    method = betting if design.settings.until_settled else power
-    decided = design.has_code_tool and (code_exec_allowed() or code_exec_refused())
+    operation = setup.operation
+    price_lists(setup.settings, operation)  # a dollar budget with no price could never run
+    groups = len({("task", task.id) if task.group is None else task.group for task in setup.tasks})
+    compared = _compared(comparison, setup)
+    method = betting if setup.settings.until_settled else power
+    decided = setup.has_code_tool and (code_exec_allowed() or code_exec_refused())
     stored = Plan(
         hash="",
         created=now(),
@@ -96,15 +96,15 @@ def write_plan(
         comparison=compared,
         smallest_detectable_gain=method.smallest_detectable_gain(groups) if compared else None,
         groups=groups,
-        trials=design.trials,
-        pack=design.pack.info,
-        settings=design.settings,
-        rungs=design.rungs,
+        trials=setup.trials,
+        pack=setup.pack.info,
+        settings=setup.settings,
+        rungs=setup.rungs,
         budgets=Budgets(max_usd=operation.max_usd, max_calls=operation.max_calls),
         tools=Tools(python=code_exec_allowed() if decided else None, sandbox=operation.sandbox),
-        hashes=design.hashes,
+        hashes=setup.hashes,
         marker=marker,
-        local=_seen_from(file.resolve().parent, design),
+        local=_seen_from(file.resolve().parent, setup),
     ).model_dump(mode="json", exclude=None if marker else {"marker"})
     stored["hash"] = _hash_of(stored)
     for hashed_elsewhere in ("max_usd", "max_calls", "sandbox"):
@@ -116,7 +116,7 @@ def write_plan(
     return registered
 
 
-def planned_design(file: Path, options: Options) -> tuple[Design, Registered]:
+def planned_setup(file: Path, options: Options) -> tuple[Setup, Registered]:
     """The plan's run, with `options` laid over it. Whether they depart from it is judged when the run starts."""
     registered = Registered.of(read_json(file), str(file))
     plan = registered.plan
@@ -125,7 +125,7 @@ def planned_design(file: Path, options: Options) -> tuple[Design, Registered]:
     local = consented(str(file), plan.created, plan.settings, plan.rungs, _as_here(plan.local, file), options)
     fixed = {**dict(plan.budgets), "sandbox": plan.tools.sandbox}
     operation = local.operation.model_copy(update=fixed)
-    return make_design(*read_options(options, plan.settings, operation, local.scaffolds)), registered
+    return make_setup(*read_options(options, plan.settings, operation, local.scaffolds)), registered
 
 
 def _as_here(local: Local, file: Path) -> Local:
@@ -135,7 +135,7 @@ def _as_here(local: Local, file: Path) -> Local:
     return Local(operation=local.operation.with_paths(folder.joinpath), scaffolds=code)
 
 
-def design_departures(plan: Plan, run: Identity) -> list[str]:
+def setup_departures(plan: Plan, run: Identity) -> list[str]:
     """In words that hold no local path, and that are the same for a run and for its archive."""
     found = [difference.stated for difference in differences(plan, run, portable_settings)]
     return found + build_departures(plan, run.hashes.build)
@@ -151,15 +151,15 @@ def tool_departures(plan: Plan, python: bool) -> list[str]:
     return [f"the Python tool (IPM_ALLOW_CODE_EXEC) was {'off and is now on' if python else 'on and is now off'}"]
 
 
-def departures(plan: Plan, design: Design) -> list[str]:
-    found = design_departures(plan, design)
+def departures(plan: Plan, setup: Setup) -> list[str]:
+    found = setup_departures(plan, setup)
     for name in ("model", "verifier_model"):
-        was, is_now = (getattr(each, name) or "" for each in (plan.settings, design.settings))
+        was, is_now = (getattr(each, name) or "" for each in (plan.settings, setup.settings))
         if was != is_now and without_paths(was) == without_paths(is_now):
             found.append(f"{name} is now the {without_paths(is_now)} of another folder")
-    if design.has_code_tool:
+    if setup.has_code_tool:
         found += tool_departures(plan, code_exec_allowed())
-    return found + list(_operation_departures(plan, design.operation))
+    return found + list(_operation_departures(plan, setup.operation))
 
 
 def _operation_departures(plan: Plan, operation: Operation) -> Iterator[str]:
@@ -177,13 +177,13 @@ def _hash_of(stored: dict[str, Any]) -> str:
     return hash_value(covered | {"settings": portable_settings(stored["settings"])})
 
 
-def _compared(comparison: str | Sequence[str] | None, design: Design) -> tuple[str, str] | None:
-    rungs = design.rungs
+def _compared(comparison: str | Sequence[str] | None, setup: Setup) -> tuple[str, str] | None:
+    rungs = setup.rungs
     if comparison is None:
         ends = rungs[0].name, (rungs[-2] if rungs[-1].control and len(rungs) > 2 else rungs[-1]).name
-        if layout_of(design.settings.ladder, design.subject, design.runnable) != "steps":
+        if layout_of(setup.settings.ladder, setup.subject, setup.runnable) != "steps":
             bare = next((rung.name for rung in rungs if rung.components == ()), ends[0])
-            ends = bare, design.subject.rung(design.subject.agent.parts).name
+            ends = bare, setup.subject.rung(setup.subject.agent.parts).name
         return ends if len(rungs) > 1 else None
     asked = re.split(r",|\.\.(?![/\\])|\s+vs\.?\s+", comparison) if isinstance(comparison, str) else comparison
     names = {rung.name.casefold(): rung.name for rung in rungs}
@@ -196,11 +196,11 @@ def _compared(comparison: str | Sequence[str] | None, design: Design) -> tuple[s
     return found[0], found[1]
 
 
-def _seen_from(folder: Path, design: Design) -> Local:
+def _seen_from(folder: Path, setup: Setup) -> Local:
     """Make paths relative, so that a plan moves with its project and names nobody's home folder."""
 
     def relative(path: Path) -> Path:
         return Path(os.path.relpath(path, folder)) if path.drive == folder.drive else path
 
-    scaffolds = {name: relative(file) for name, file in design.code_files.items()}
-    return Local(operation=design.operation.with_paths(relative), scaffolds=scaffolds)
+    scaffolds = {name: relative(file) for name, file in setup.code_files.items()}
+    return Local(operation=setup.operation.with_paths(relative), scaffolds=scaffolds)

@@ -8,7 +8,7 @@ from typing import Literal
 
 from filelock import FileLock
 
-from ipm.engine.design import Design
+from ipm.engine.setup import Setup
 from ipm.errors import InputError
 from ipm.files import Document, read_document, write_json
 from ipm.places import without_paths
@@ -38,7 +38,7 @@ class Uses(Document):
 class SealedStore(RunStore):
     """Records the pack's one use when the run's folder is written, so a start that fails does not use it up."""
 
-    design: Design
+    setup: Setup
 
     def check(self) -> None:
         """Raise if another run has used the pack. If none has, a run that is being resumed records the use."""
@@ -55,11 +55,11 @@ class SealedStore(RunStore):
 
     @property
     def _file(self) -> Path:
-        return self.design.pack.suite / USES
+        return self.setup.pack.suite / USES
 
     @property
     def _wanted(self) -> tuple[str, str, str]:
-        return self.design.pack.hash, self.design.hashes.build, without_paths(self.design.settings.model)
+        return self.setup.pack.hash, self.setup.hashes.build, without_paths(self.setup.settings.model)
 
     @contextmanager
     def _uses(self) -> Iterator[Uses]:

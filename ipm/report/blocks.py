@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
-from ipm.analysis.statistics import Change
 from ipm.report.charts import Plot
+from ipm.statistics.fixed import Change
 
 Filter = Mapping[str, str]  # which trials of the page's task grid a figure counts: `rung`, `show` and `from`
 

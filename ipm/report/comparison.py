@@ -5,12 +5,12 @@ from collections.abc import Iterator
 from ipm.analysis.comparison import Cell, Compared, Comparison, has_fallen
 from ipm.analysis.requirements import main_comparisons, ratio_axis
 from ipm.analysis.rows import Row
-from ipm.analysis.statistics import Change
 from ipm.analysis.steps import known_axis, top_scorers
 from ipm.report import charts, wording
 from ipm.report.blocks import Beside, Block, Chart, Intervals, Report, Section, Table
 from ipm.report.numbers import AXIS_NAMES, UNKNOWN, amount, bracketed, p_value, percent, point
 from ipm.report.tables import Column, tabulate
+from ipm.statistics.fixed import Change
 from ipm.text import listed, plural
 
 _GATE = {

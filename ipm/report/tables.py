@@ -4,10 +4,10 @@ from collections.abc import Callable, Mapping, Sequence
 from typing import TypeVar
 
 from ipm.analysis.results import Results, RungFigures
-from ipm.analysis.statistics import Change
 from ipm.report import wording
 from ipm.report.blocks import Filter, Table
 from ipm.report.numbers import UNKNOWN, bracketed, p_value
+from ipm.statistics.fixed import Change
 
 T = TypeVar("T")
 Column = tuple[str, Callable[[T], str]]

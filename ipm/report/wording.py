@@ -4,10 +4,10 @@ import shlex
 from collections.abc import Callable, Sequence
 
 from ipm.analysis.results import Costs, Results, Step
-from ipm.analysis.statistics import Change, Estimate
 from ipm.analysis.steps import known_axis
 from ipm.analysis.summary import Summary
 from ipm.report.numbers import AXIS_NAMES, UNKNOWN, amount, point, signed_amount, span
+from ipm.statistics.fixed import Change, Estimate
 from ipm.text import plural
 
 FEW_TASKS = 10

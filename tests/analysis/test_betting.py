@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from ipm.analysis import betting
+from ipm.statistics import betting
 
 
 def values(up=0, down=0, same=0):

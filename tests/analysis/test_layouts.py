@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from ipm import open_run
-from ipm.analysis.statistics import changes
 from ipm.core.trace import Draft, Trace, Vote
+from ipm.statistics.fixed import changes
 from ipm.store.run import RungInfo
 from tests.support.runs import Played, write_run
 

@@ -8,8 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.stats import binom
 
-from ipm.analysis import power
-from ipm.analysis import statistics as stats
+from ipm.statistics import fixed as stats
+from ipm.statistics import power
 
 GSM8K = [(1, 1)] * 222 + [(0, 1)] * 293 + [(1, 0)] * 64 + [(0, 0)] * 740
 sixtieths = st.lists(st.integers(-60, 60), min_size=1, max_size=40)

@@ -126,7 +126,7 @@ def test_a_run_that_hashed_no_neighbours_as_in_the_first_release_still_resumes(b
     (bench.folder / "helping.py").write_text("WORD = 'a'")
     with monkeypatch.context() as released:
         released.setattr("ipm.core.sources.imported_by", lambda file: {})
-        released.setattr("ipm.engine.runner.RunInfo", lambda **fields: RunInfo(**fields | {"order": None}))
+        released.setattr("ipm.engine.run.RunInfo", lambda **fields: RunInfo(**fields | {"order": None}))
         bench.agent(f"import helping\n{ASKING}    return text", "--max-calls", 3, expect=3)
     assert '"files"' not in (bench.out / "run.json").read_text()
     assert bench.ipm("resume", "run", "--max-calls", 9, "--json").json["calls"]["sent"] == 2
@@ -141,7 +141,7 @@ def test_answers_with_no_call_among_metered_ones_are_pointed_out(bench):
 
 
 def test_one_that_hangs_does_not_hold_up_a_stop(bench, monkeypatch):
-    monkeypatch.setattr("ipm.engine.guests.hosting._GRACE_SECONDS", 0.2)
+    monkeypatch.setattr("ipm.engine.agent_host.hosting._GRACE_SECONDS", 0.2)
     source = "@ipm.agent\nasync def solve(task, context):\n    await asyncio.Future()"
     assert bench.agent(source, "--max-calls", 1, expect=3).json["pending"] == 2
 

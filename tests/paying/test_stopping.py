@@ -9,8 +9,8 @@ from msgspec.structs import replace
 from benchmarks import paying
 from benchmarks.simulated import run, simulating
 from ipm import InputError, extend_run, open_run, resume_run, run_ladder
-from ipm.analysis import betting
 from ipm.analysis.forecast import remainder
+from ipm.statistics import betting
 from ipm.store.records import LookRecord, StopRecord, TrialRecord
 from tests.paying.support import ONCE, adding, keys, records, rewrite, verified
 from tests.support.command import ipm

@@ -4,10 +4,10 @@ import shutil
 import pytest
 
 from ipm import CheckFailed, InputError, resume_run, run_ladder
-from ipm.analysis.power import smallest_detectable_gain
 from ipm.api.publishing import write_plan
 from ipm.api.running import dry_run
 from ipm.publishing.plan import _hash_of
+from ipm.statistics.power import smallest_detectable_gain
 from tests.support.command import ipm
 from tests.support.publishing import TASKS, edit_journal, edit_json, mend_run_hash, problems, sums_suite, verify
 

@@ -8,7 +8,7 @@ import time
 import pytest
 
 import ipm as api
-from ipm.api import carrying_out
+from ipm.api import phases as carrying_out
 from ipm.engine.sending import batching
 from ipm.providers import endpoints
 from ipm.report.frontier import models_report

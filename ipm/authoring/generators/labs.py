@@ -5,7 +5,7 @@ from ipm.authoring.generators.dice import Dice
 from ipm.authoring.generators.planting import draw_worlds
 from ipm.lab.bench import LabBudget
 from ipm.lab.scorer import LabKey
-from ipm.lab.setup import CONTRACT, NAME, QUALITY, Mode, Setup, as_json, prompt
+from ipm.lab.setup import CONTRACT, NAME, QUALITY, LabSetup, Mode, as_json, prompt
 from ipm.tasks.task import Task
 
 VERSION = 1  # raise it whenever a seed's labs change; a test pins them
@@ -21,7 +21,7 @@ def _lab(seed: int, index: int, mode: Mode, budget: LabBudget) -> Item:
     answers = draw_worlds(seed, index)
     worlds = tuple(answers)
     tables = tuple(world.table for world in worlds) if mode == "shown" else None
-    setup = Setup(mode=mode, budget=budget, states=tuple(world.states for world in worlds), tables=tables)
+    setup = LabSetup(mode=mode, budget=budget, states=tuple(world.states for world in worlds), tables=tables)
     dice = Dice(seed, index, len(worlds))
     rings = [dice.text(world.digits, _FREE_CELLS, _FREE_CELLS) for world in worlds]
     runs = [[ring, *world.run(ring, _FREE_STEPS)] for ring, world in zip(rings, worlds, strict=True)]

@@ -6,9 +6,9 @@ from typing import cast
 from ipm.agents.rungs import Rung
 from ipm.core.agent import Context
 from ipm.core.trace import Draft, Trace
-from ipm.engine.guests.guest import Disturbed
-from ipm.engine.guests.hosting import StartAgain
-from ipm.engine.guests.users_code import Ending, hosted, run_users_code
+from ipm.engine.agent_host.context import Disturbed
+from ipm.engine.agent_host.hosting import StartAgain
+from ipm.engine.agent_host.users_code import Ending, hosted, run_users_code
 from ipm.engine.trial.charging import charge, wasted
 from ipm.engine.trial.context import TrialContext
 from ipm.engine.trial.effects import CallLost, Effects, Work

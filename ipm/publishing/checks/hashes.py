@@ -3,12 +3,12 @@
 import re
 
 from ipm.agents.control import control_rung
-from ipm.agents.rungs import Subject, name_of
-from ipm.engine.design import MIN_REPEATS, rung_info
+from ipm.agents.rungs import StudiedAgent, name_of
+from ipm.engine.setup import MIN_REPEATS, rung_info
 from ipm.files import hash_file, hash_value, read_text
 from ipm.publishing.admission import is_stated, recorded_deviations
 from ipm.publishing.checks.check import Check
-from ipm.publishing.plan import Registered, build_departures, design_departures, tool_departures
+from ipm.publishing.plan import Registered, build_departures, setup_departures, tool_departures
 from ipm.store import journal
 from ipm.store.records import StartRecord
 from ipm.store.run import RunInfo, RunStore
@@ -70,7 +70,7 @@ def _check_settings(store: RunStore, check: Check) -> None:
         elif (
             built_in
             and not settings.has_first_prompts
-            and rung != rung_info(Subject(settings.scaffold).rung(rung.components or ()))
+            and rung != rung_info(StudiedAgent(settings.scaffold).rung(rung.components or ()))
         ):
             check.fail(f"run.json, rungs: the caps of {rung.name} do not follow from settings.scaffold")
 
@@ -84,7 +84,7 @@ def _is_scripted(info: RunInfo) -> bool:
 def _check_plan(store: RunStore, builds: set[str], check: Check) -> None:
     info = store.info
     plan = Registered.of(info.plan, "run.json, plan").plan
-    found = design_departures(plan, info)
+    found = setup_departures(plan, info)
     found += [departure for build in sorted(builds) for departure in build_departures(plan, build)]
     if info.treatment.tools:
         found += tool_departures(plan, "python" in info.treatment.tools)

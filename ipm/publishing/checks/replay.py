@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from ipm.agents.control import control_rung
-from ipm.agents.rungs import Rung, Subject, subject_of
+from ipm.agents.rungs import Rung, StudiedAgent, load_agent
 from ipm.core.messages import Request, ToolCall
 from ipm.core.provider import Call
 from ipm.engine.build import build_hash
@@ -51,7 +51,7 @@ class Replayer:
         self._why_not: dict[str, str] = {}
         self._left_out: Counter[str] = Counter()
         self._replayed = 0
-        self._subjects: dict[str, Subject | str] = {}
+        self._subjects: dict[str, StudiedAgent | str] = {}
         self._rungs = [found for rung in info.rungs if (found := self._rung(rung, run_scaffolds))]
 
     def see_unit(self, recorded: Recorded, holds_together: bool) -> None:
@@ -97,7 +97,7 @@ class Replayer:
 
     def _rung(self, rung: RungInfo, run_scaffolds: bool) -> Rung | None:
         info, name = self._store.info, rung.agent or rung.name
-        found: Subject | str = Subject(info.settings.scaffold)
+        found: StudiedAgent | str = StudiedAgent(info.settings.scaffold)
         if info.kind == "graded":
             found = "the replies were made elsewhere"
         elif info.settings.has_first_prompts:
@@ -119,12 +119,12 @@ class Replayer:
             files=rung.files,
         )
 
-    def _loaded(self, rung: RungInfo, name: str) -> Subject | str:
+    def _loaded(self, rung: RungInfo, name: str) -> StudiedAgent | str:
         file = source_file(self._store, rung)
         if file or ":" not in name:
             try:
                 with redirect_stdout(sys.stderr):
-                    subject = subject_of(name, self._store.info.settings.scaffold, {name: file} if file else {})
+                    subject = load_agent(name, self._store.info.settings.scaffold, {name: file} if file else {})
             except IpmError as error:
                 return f"{name} cannot be loaded ({error})"
             if subject.plugin and subject.plugin.source_hash == rung.source_hash:

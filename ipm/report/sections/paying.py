@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 
 from ipm.analysis.looks import Reach, Stopping
-from ipm.analysis.statistics import Change
 from ipm.analysis.summary import Summary
 from ipm.report import wording
 from ipm.report.blocks import Block, Section, Text
 from ipm.report.numbers import bracketed, count
 from ipm.report.tables import Column, tabulate
+from ipm.statistics.fixed import Change
 from ipm.text import plural
 
 

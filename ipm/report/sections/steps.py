@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 from ipm.analysis.results import Step
-from ipm.analysis.statistics import Change
 from ipm.analysis.steps import cost_axis
 from ipm.analysis.summary import Summary
 from ipm.report import charts, wording
@@ -12,6 +11,7 @@ from ipm.report.numbers import AXIS_NAMES, amount, bracketed, count, fixed, perc
 from ipm.report.sections import choice
 from ipm.report.sections.status import remarks
 from ipm.report.tables import Column, change_columns, tabulate
+from ipm.statistics.fixed import Change
 
 _YIELD_UNITS = {"tokens": (1000, "1,000 tokens"), "usd": (0.01, "cent"), "calls": (1, "call")}
 

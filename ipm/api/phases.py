@@ -10,18 +10,18 @@ from typing import TYPE_CHECKING
 
 from ipm.api.course import set_course
 from ipm.api.keys import check_run_keys
-from ipm.api.marking import JUDGE, Examiner, judges_spending
+from ipm.api.marking import JUDGE, ScoringSetup, judges_spending
 from ipm.api.runs import Run
 from ipm.api.scoring import RunScoring
 from ipm.api.scouting import scouted
 from ipm.cluster.nodes import joined
 from ipm.engine.course import PILOT
-from ipm.engine.design import Design
-from ipm.engine.earlier.folders import holding
 from ipm.engine.interrupting import run_to_a_stop
 from ipm.engine.progress import Progress
-from ipm.engine.runner import Runner
+from ipm.engine.resume.folders import holding
+from ipm.engine.run import Runner
 from ipm.engine.sending.budget import caps_to_raise
+from ipm.engine.setup import Setup
 from ipm.errors import InputError, Unfinished
 from ipm.sandbox.opening import HOW_TO_ALLOW, code_exec_allowed
 from ipm.scoring.references import load_references
@@ -50,83 +50,87 @@ class _Sittings:
     unscorable: dict[str, str]
     begun: bool = False
 
-    def run(self, design: Design, pilot: int | None) -> str | None:
-        runner, scores = self._runner(design), self.scoring.scores_from
-        if design.operation.ray:
+    def run(self, setup: Setup, pilot: int | None) -> str | None:
+        runner, scores = self._runner(setup), self.scoring.scores_from
+        if setup.operation.ray:
             from ipm.cluster.driver import open_cluster
 
             runner.spread = open_cluster
         runner.traffic.budget.add(*judges_spending(self.store.folder))
         self.scoring.budget = runner.traffic.budget
-        runner.set_course = partial(set_course, design, self.store, self.unscorable, scores, self.progress, pilot)
+        runner.set_course = partial(set_course, setup, self.store, self.unscorable, scores, self.progress, pilot)
         runner.goes_on, self.begun = self.begun, True
         return run_to_a_stop(runner)
 
-    def _runner(self, design: Design) -> Runner:
+    def _runner(self, setup: Setup) -> Runner:
         store = self.store
-        if not (self.plan or self.deviation or design.pack.info.sealed or (store.exists and store.info.plan)):
-            return Runner(design, store, self.progress)
+        if not (self.plan or self.deviation or setup.pack.info.sealed or (store.exists and store.info.plan)):
+            return Runner(setup, store, self.progress)
         from ipm.publishing.admission import admit
 
-        return admit(design, store, self.progress, self.plan, self.deviation)
+        return admit(setup, store, self.progress, self.plan, self.deviation)
 
 
 def carry_out(
-    design: Design,
+    setup: Setup,
     folder: Path,
     progress: Progress,
     plan: "Registered | None" = None,
     deviation: str | None = None,
-    examiner: Examiner | None = None,
+    scoring_setup: ScoringSetup | None = None,
     pilot: int | None = None,
 ) -> Ending:
     # Read first, so that a bad reference stops the command before any call is paid for.
-    examiner, unscorable = examiner or Examiner.of({}), {}
-    if design.operation.score:
-        examiner.prepare(load_references(design.pack), folder / JUDGE, design.operation, design.settings.model)
-        unscorable = examiner.unscored(design.tasks)
+    scoring_setup, unscorable = scoring_setup or ScoringSetup.of({}), {}
+    if setup.operation.score:
+        scoring_setup.prepare(load_references(setup.pack), folder / JUDGE, setup.operation, setup.settings.model)
+        unscorable = scoring_setup.unscored(setup.tasks)
         for why, count in Counter(unscorable.values()).items():
             tasks = plural(count, "code task" if why == HOW_TO_ALLOW else "task")
             progress.notify(f"{tasks} will be asked but not scored; {why}.")
-    check_run_keys(design, examiner.judge)
-    if design.settings.model == "scripted" and design.script is None:
-        progress.notify(f"The scripted model has no script for {design.pack.info.name}, so it will answer nothing.")
-    cluster = joined(design.operation.ray) if design.operation.ray else nullcontext()
+    check_run_keys(setup, scoring_setup.judge)
+    if setup.settings.model == "scripted" and setup.script is None:
+        progress.notify(f"The scripted model has no script for {setup.pack.info.name}, so it will answer nothing.")
+    cluster = joined(setup.operation.ray) if setup.operation.ray else nullcontext()
     with (
         cluster,
         holding(folder) as store,
-        closing(RunScoring(store, design.pack, examiner, design.operation, progress)) as scoring,
+        closing(RunScoring(store, setup.pack, scoring_setup, setup.operation, progress)) as scoring,
     ):
         try:
             run = _Sittings(store, progress, plan, deviation, scoring, unscorable).run
-            design, reason = scouted(design, store, progress, run, pilot)
-            reason = reason or run(design, pilot)
+            setup, reason = scouted(setup, store, progress, run, pilot)
+            reason = reason or run(setup, pilot)
             if reason == PILOT:
                 progress.notify("The pilot is done. The same command without --pilot goes on from here.")
                 reason = None
             unfinished = (
-                reason and f"The run is incomplete: {reason}. To go on: {_resume_command(store, examiner, reason)}"
+                reason and f"The run is incomplete: {reason}. To go on: {_resume_command(store, scoring_setup, reason)}"
             )
             try:
-                if design.operation.score:
+                if setup.operation.score:
                     scoring.finish()
-                    _note_suite(store, design.operation.suite)
+                    _note_suite(store, setup.operation.suite)
                 result = reported(store)
                 for warning in result.summary()["warnings"]:
                     if warning["code"] == "over_budget":
                         progress.notify(f"Warning: {warning['message']}")
-                return Ending(result, unfinished or (unscored(result, examiner) if design.operation.score else None))
+                return Ending(
+                    result, unfinished or (unscored(result, scoring_setup) if setup.operation.score else None)
+                )
             except InputError as error:
-                raise Unfinished(f"{error}. The calls are safe; to go on: {_resume_command(store, examiner)}") from None
+                raise Unfinished(
+                    f"{error}. The calls are safe; to go on: {_resume_command(store, scoring_setup)}"
+                ) from None
             except OSError as error:
                 raise Unfinished(
                     f"{store.folder} has its calls so far, but its scores and report could not be written "
                     f"({error.filename or store.folder}: {error.strerror}); "
-                    f"free some space, then: {_resume_command(store, examiner)}"
+                    f"free some space, then: {_resume_command(store, scoring_setup)}"
                 ) from None
         except KeyboardInterrupt:
             if store.exists:
-                progress.notify(f"Interrupted. To go on: {_resume_command(store, examiner)}")
+                progress.notify(f"Interrupted. To go on: {_resume_command(store, scoring_setup)}")
             raise
 
 
@@ -142,18 +146,19 @@ def reported(store: RunStore) -> Run:
     return run
 
 
-def unscored(run: Run, examiner: Examiner) -> str | None:
+def unscored(run: Run, scoring_setup: ScoringSetup) -> str | None:
     """Why trials that have finished give no whole result, and how to go on."""
     command, summary = f"ipm score {shlex.quote(str(run.folder))}", run.summary()
-    if (stopped := examiner.unfinished(command)) or summary["status"] == "complete" or summary["pending"]:
+    if (stopped := scoring_setup.unfinished(command)) or summary["status"] == "complete" or summary["pending"]:
         return stopped
     reasons = listed(list(summary["unmeasured_reasons"]), 2)
     if summary["tasks"]:
-        return f"The run is incomplete: {reasons}. To ask again: {command}{examiner.flags()}"
-    return f"No task has a score on every rung: {reasons}. Once that is mended: {command}{examiner.flags()}"
+        return f"The run is incomplete: {reasons}. To ask again: {command}{scoring_setup.flags()}"
+    return f"No task has a score on every rung: {reasons}. Once that is mended: {command}{scoring_setup.flags()}"
 
 
-def _resume_command(store: RunStore, examiner: Examiner, reason: str = "") -> str:
+def _resume_command(store: RunStore, scoring_setup: ScoringSetup, reason: str = "") -> str:
     switch = "IPM_ALLOW_CODE_EXEC=1 " if code_exec_allowed() else ""
     environment = f" --environment {shlex.quote(named)}" if (named := store.info.settings.environment) else ""
-    return f"{switch}ipm resume {shlex.quote(str(store.folder))}{caps_to_raise(reason)}{examiner.flags()}{environment}"
+    flags = f"{caps_to_raise(reason)}{scoring_setup.flags()}{environment}"
+    return f"{switch}ipm resume {shlex.quote(str(store.folder))}{flags}"

@@ -12,10 +12,10 @@ from functools import cache, partial
 from msgspec.structs import replace
 
 from ipm.core.messages import Reply
-from ipm.engine.design import Design
-from ipm.engine.earlier.resuming import read_history
-from ipm.engine.earlier.stamps import changed_model, stamps_of
+from ipm.engine.resume.history import read_history
+from ipm.engine.resume.stamps import changed_model, stamps_of
 from ipm.engine.sending.models import price_lists, route_prices, servers_of
+from ipm.engine.setup import Setup
 from ipm.engine.trial.sharing import content_key
 from ipm.errors import InputError
 from ipm.experiment.settings import VERIFIER_ROLES, Settings
@@ -38,19 +38,19 @@ _IN_REQUESTS = {
 class Source:
     """An earlier run. It is only ever read."""
 
-    def __init__(self, store: RunStore, design: Design) -> None:
+    def __init__(self, store: RunStore, setup: Setup) -> None:
         info = store.info
         if info.kind != "ladder":
             raise InputError(f"{store.folder} holds graded replies, and has no calls to reuse; name another run")
-        if sealed := next((pack for pack in (info.pack, design.pack.info) if pack.sealed), None):
+        if sealed := next((pack for pack in (info.pack, setup.pack.info) if pack.sealed), None):
             raise InputError(f"the pack {sealed.name} is sealed, so its one run cannot be reused or extended")
-        self.store, self._design = store, design
-        settings, operation = design.settings, design.operation
+        self.store, self._setup = store, setup
+        settings, operation = setup.settings, setup.operation
         subject, verifier = price_lists(settings, operation)
         self._prices = {model: route_prices(settings, operation, name) for name, model in settings.routes.items()}
         self._prices |= {settings.model_for(VERIFIER_ROLES[0]): verifier, settings.model: subject}
-        self._obstacle, self._tools_obstacle = cache(partial(_obstacle, info, design)), _tools_obstacle(info, design)
-        tasks = {task.id: task for task in design.tasks}
+        self._obstacle, self._tools_obstacle = cache(partial(_obstacle, info, setup)), _tools_obstacle(info, setup)
+        tasks = {task.id: task for task in setup.tasks}
         self.ids = _new_ids(store.tasks, tasks)
         self._changed = {new for old, new in self.ids.items() if not _is_same(store.tasks[old], tasks[new])}
         self._old_ids = {new: old for old, new in self.ids.items()}
@@ -83,7 +83,7 @@ class Source:
         return offered
 
     def notices(self) -> Iterator[str]:
-        folder, before, now = self.store.folder, self.store.info.settings, self._design.settings
+        folder, before, now = self.store.folder, self.store.info.settings, self._setup.settings
         for why, count in self._refused.items():
             yield f"Not reused from {folder}: {plural(count, 'call')}, as {why}."
         if self._damaged:
@@ -161,22 +161,22 @@ def _params(settings: Settings, role: str) -> dict[str, object]:
     return settings.params if settings.model_for(role) == settings.model else settings.verifier_params
 
 
-def _obstacle(info: RunInfo, design: Design, role: str) -> str | None:
-    before, now = info.settings, design.settings
+def _obstacle(info: RunInfo, setup: Setup, role: str) -> str | None:
+    before, now = info.settings, setup.settings
     model = now.model_for(role)
     if before.model_for(role) != model:
         return f"they went to {before.model_for(role)}, and not to {model}"
     if found := list(changed_values(_params(before, role), _params(now, role), "the parameter ")):
         return listed(found)
-    if model == "scripted" and info.hashes.script != design.hashes.script:
+    if model == "scripted" and info.hashes.script != setup.hashes.script:
         return "the scripted model's script has changed"
     if changed := changed_model(info, {name: stamp for name, stamp in stamps_of(now).items() if name == model}):
         return changed
-    if model == "symbolic" and info.hashes.build != design.hashes.build:
+    if model == "symbolic" and info.hashes.build != setup.hashes.build:
         return "the solver is of another build"
     old = (info.local.servers or servers_of(before, info.local.operation)).get(model, ())
-    new = servers_of(now, design.operation).get(model, ())
-    if old and set(old).isdisjoint(new) and not design.operation.same_model:
+    new = servers_of(now, setup.operation).get(model, ())
+    if old and set(old).isdisjoint(new) and not setup.operation.same_model:
         return f"they went to {listed(old)}, and not to {listed(new)} (if that is the same model, add --same-model)"
     if now.isolate and not before.isolate:
         return "they were timed under load, and --isolate times each trial alone"
@@ -185,13 +185,13 @@ def _obstacle(info: RunInfo, design: Design, role: str) -> str | None:
     return None
 
 
-def _tools_obstacle(info: RunInfo, design: Design) -> str | None:
+def _tools_obstacle(info: RunInfo, setup: Setup) -> str | None:
     """Why the earlier run's tool results cannot be taken, if they cannot.
 
     The model's calls that follow one are still taken if the tool gives the same result again.
     """
-    old, choice = info.treatment.sandbox, design.operation.sandbox
-    new = choose_backend(choice) if design.has_code_tool and code_exec_allowed() else None
-    if design.tools and old != new:
+    old, choice = info.treatment.sandbox, setup.operation.sandbox
+    new = choose_backend(choice) if setup.has_code_tool and code_exec_allowed() else None
+    if setup.tools and old != new:
         return f"those tools had {old or 'no'} sandbox, and these have {new or 'none'}"
     return None

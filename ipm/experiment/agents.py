@@ -11,7 +11,7 @@ from ipm.agents.function import check_parts
 from ipm.agents.program.agent import Program
 from ipm.agents.program.command import Command
 from ipm.agents.program.folder import Folder
-from ipm.agents.rungs import Code, Layout, Rung, Subject, parse_ladder, subject_of
+from ipm.agents.rungs import Code, Layout, Rung, StudiedAgent, load_agent, parse_ladder
 from ipm.core import sources
 from ipm.core.plugins import Plugin
 from ipm.errors import InputError
@@ -22,12 +22,12 @@ from ipm.tasks.origins import origins
 from ipm.tasks.suite import BUILT_IN
 
 
-def subject_and_rungs(
+def agent_and_rungs(
     settings: Settings, operation: Operation, code: Code, can_vote: bool
-) -> tuple[Subject, tuple[Rung, ...]]:
+) -> tuple[StudiedAgent, tuple[Rung, ...]]:
     _check(settings, operation)
     subject = (
-        _program(settings, operation) if settings.is_program else subject_of(settings.agent, settings.scaffold, code)
+        _program(settings, operation) if settings.is_program else load_agent(settings.agent, settings.scaffold, code)
     )
     rungs = _while_finding_parts(settings, subject, code) if settings.seeks_parts else None
     rungs = rungs or parse_ladder(settings.ladder, subject, code)
@@ -66,7 +66,7 @@ def _check_namesakes(files: dict[str, dict[str, str]]) -> None:
             )
 
 
-def _program(settings: Settings, operation: Operation) -> Subject:
+def _program(settings: Settings, operation: Operation) -> StudiedAgent:
     command = Command.read(operation.program or "", (operation.program_dir or Path()).resolve())
     declared = [part for part in settings.parts if part != AUTO]
     parts = (*declared, *(part for part in settings.found_parts or () if part not in declared))
@@ -83,7 +83,7 @@ def _program(settings: Settings, operation: Operation) -> Subject:
         known,
         keys,
     )
-    return Subject(settings.scaffold, program, Plugin(command.name, program, None, hash_value(command.identity)))
+    return StudiedAgent(settings.scaffold, program, Plugin(command.name, program, None, hash_value(command.identity)))
 
 
 def _private(operation: Operation) -> list[Path]:
@@ -98,12 +98,14 @@ def _imported(plugin: Plugin) -> sources.Files:
     return sources.imported_by(plugin.file) if plugin.file else {}
 
 
-def _while_finding_parts(settings: Settings, subject: Subject, code: Code) -> tuple[Rung, ...]:
+def _while_finding_parts(settings: Settings, subject: StudiedAgent, code: Code) -> tuple[Rung, ...]:
     """The program as it is, after any rungs that are not its own."""
     others: list[Rung] = []
     for item in settings.ladder.split(","):
         with suppress(InputError):  # it may name parts that are still to be found
             others += (
-                () if item.strip().lower() in get_args(Layout) else parse_ladder(item, Subject(settings.scaffold), code)
+                ()
+                if item.strip().lower() in get_args(Layout)
+                else parse_ladder(item, StudiedAgent(settings.scaffold), code)
             )
     return (*others, subject.rung(subject.agent.parts))

@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 
-from ipm.analysis.statistics import ALPHA, Change, Estimate, Values, Verdict, mean
+from ipm.statistics.fixed import ALPHA, Change, Estimate, Values, Verdict, mean
 
 _BETS = 0.9 / 2 ** (np.arange(8)[:, None] / 2)
 _HALVINGS = 40

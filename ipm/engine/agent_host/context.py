@@ -11,8 +11,8 @@ from ipm.core.caps import CapReached
 from ipm.core.endings import CannotRun, Unserved
 from ipm.core.messages import Reply, Request
 from ipm.core.provider import StreamEvent
-from ipm.engine.guests.hosting import Host, StartAgain
-from ipm.engine.guests.users_loop import Visit
+from ipm.engine.agent_host.hosting import Host, StartAgain
+from ipm.engine.agent_host.users_loop import Visit
 from ipm.engine.trial.context import TrialContext
 from ipm.engine.trial.effects import CallLost, Effects
 from ipm.experiment.settings import Settings
@@ -28,7 +28,7 @@ class Disturbed(StartAgain):
     """A call's retries showed through to the agent, as a broken stream or a long wait."""
 
 
-class Guest:
+class HostedContext:
     """Every async member of the context is run on the engine's loop."""
 
     def __init__(self, context: TrialContext, settings: Settings, effects: Effects, host: Host, visit: Visit) -> None:
@@ -54,8 +54,8 @@ class Guest:
     def anthropic(self, *, blocking: bool = False) -> Any:
         return self._client("anthropic", blocking)
 
-    def in_a_thread(self) -> "BlockingGuest":
-        return BlockingGuest(self)
+    def in_a_thread(self) -> "BlockingContext":
+        return BlockingContext(self)
 
     def connect(self, withheld: Collection[str] = (), *, ends_at_refusal: bool = False) -> "Access":
         """Open this trial's line to the gateway. With `ends_at_refusal`, a refused call ends the trial at once."""
@@ -65,7 +65,7 @@ class Guest:
             settings = self._settings
             self._line = Line(
                 partial(self._send, ends_at_refusal),
-                spoil=lambda: self._visit.end(Disturbed("the model's stream kept breaking off")),
+                restart_trial=lambda: self._visit.end(Disturbed("the model's stream kept breaking off")),
                 unserved=lambda why: self._visit.end(Unserved(why)),
                 models=(settings.model, *settings.routes),
                 max_tokens=settings.max_tokens and settings.reply_limit(2),
@@ -143,22 +143,22 @@ class Guest:
         return self._clients[sdk, blocking]
 
 
-class BlockingGuest:
+class BlockingContext:
     """The same for a plain `def`, with nothing to await."""
 
-    def __init__(self, guest: Guest) -> None:
-        self._guest = guest
+    def __init__(self, hosted_context: HostedContext) -> None:
+        self._hosted = hosted_context
 
     def __getattr__(self, name: str) -> Any:
         if name == "gather":
             raise AttributeError("context.gather needs `async def`; in a plain def, use threads")
-        member = getattr(self._guest, name)
+        member = getattr(self._hosted, name)
         if isinstance(member, partial):
-            return lambda *arguments, **keywords: self._guest.submit(*member.args, *arguments, **keywords).result()
+            return lambda *arguments, **keywords: self._hosted.submit(*member.args, *arguments, **keywords).result()
         return member
 
     def openai(self) -> Any:
-        return self._guest.openai(blocking=True)
+        return self._hosted.openai(blocking=True)
 
     def anthropic(self) -> Any:
-        return self._guest.anthropic(blocking=True)
+        return self._hosted.anthropic(blocking=True)

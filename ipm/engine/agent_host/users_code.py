@@ -11,9 +11,9 @@ from ipm.core.caps import CapReached
 from ipm.core.endings import CannotRun, Crashed, Stopped, Unserved
 from ipm.core.messages import ToolSpec
 from ipm.core.tool import SandboxTool, Tool, ToolResult, is_pure
-from ipm.engine.guests.guest import Disturbed, Guest
-from ipm.engine.guests.hosting import PACKAGE, Host, StartAgain
-from ipm.engine.guests.users_loop import Visit
+from ipm.engine.agent_host.context import Disturbed, HostedContext
+from ipm.engine.agent_host.hosting import PACKAGE, Host, StartAgain
+from ipm.engine.agent_host.users_loop import Visit
 from ipm.engine.trial.context import TrialContext
 from ipm.engine.trial.effects import CallLost, Effects
 from ipm.redaction import redacted_error
@@ -44,34 +44,36 @@ async def run_users_code(info: RunInfo, rung: Rung, task: Task, context: TrialCo
     """Raises StartAgain, CannotRun, or the fault of one of its calls."""
     assert rung.plugin
     host, visit = _host(info), Visit(info.settings.time_limit, lambda: effects.stopping)
-    guest = Guest(context, info.settings, effects, host, visit)
+    hosted_context = HostedContext(context, info.settings, effects, host, visit)
 
     async def solve() -> None:
         try:
-            guest.keep(await rung.agent(task.model_copy(deep=True), cast(Context, guest)))
+            hosted_context.keep(await rung.agent(task.model_copy(deep=True), cast(Context, hosted_context)))
         finally:
-            await guest.close_clients()
+            await hosted_context.close_clients()
 
     try:
         _, raised = await host.run(visit, solve)
     finally:
-        guest.leave()
+        hosted_context.leave()
     if context.fault:
         raise context.fault
     await context.close()
     if isinstance(raised, StartAgain | CannotRun | CallLost):
         raise raised
-    ending = Ending(log=guest.log or None, blocked=visit.blocked)
+    ending = Ending(log=hosted_context.log or None, blocked=visit.blocked)
     if isinstance(raised, Unserved):
         context.kept = ""
         return replace(ending, unserved=redacted_error(str(raised)))
-    context.given_up += guest.given_up
+    context.given_up += hosted_context.given_up
     if not isinstance(raised, CapReached) and context.was_kept_waiting:
         raise Disturbed("the agent kept timing out while its calls were queued or retried; lower --concurrency")
     if isinstance(raised, Stopped):
         context.trace.capped = True
         return replace(ending, limit=str(raised), log=ending.log or _traceback(raised.__cause__))
-    if isinstance(raised, CapReached) or (raised and guest.refused_at_cap):  # an SDK raises an error of its own
+    if isinstance(raised, CapReached) or (
+        raised and hosted_context.refused_at_cap
+    ):  # an SDK raises an error of its own
         context.trace.capped = True
     elif isinstance(raised, Crashed):
         return replace(ending, error=redacted_error(str(raised)))

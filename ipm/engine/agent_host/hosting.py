@@ -14,7 +14,7 @@ from types import FrameType
 from typing import TYPE_CHECKING, Any, ClassVar
 
 from ipm.core.endings import TIME_LIMIT, Stopped
-from ipm.engine.guests.users_loop import UsersLoop, Visit, current_visit, interrupt
+from ipm.engine.agent_host.users_loop import UsersLoop, Visit, current_visit, interrupt
 from ipm.engine.trial.effects import CallLost
 
 if TYPE_CHECKING:

@@ -10,7 +10,7 @@ from pathlib import Path
 from ipm.agents.ladder.climbing import ladder
 from ipm.agents.ladder.contracts import worded
 from ipm.agents.ladder.sample import approach_lines
-from ipm.agents.rungs import Code, Rung, Subject, portable
+from ipm.agents.rungs import Code, Rung, StudiedAgent, portable
 from ipm.answers.reader import can_vote
 from ipm.core.plugins import Plugin
 from ipm.core.tool import AnyTool, SandboxTool
@@ -18,8 +18,8 @@ from ipm.engine.build import build_hash
 from ipm.engine.trial.effects import Work
 from ipm.engine.trial.environments import Environments, find_environments
 from ipm.errors import InputError
+from ipm.experiment.agents import agent_and_rungs
 from ipm.experiment.settings import DEFAULT_MARGIN, OPTIONS, Operation, Settings
-from ipm.experiment.subject import subject_and_rungs
 from ipm.files import hash_file, hash_value
 from ipm.providers.endpoints import key_variables
 from ipm.redaction import find_secrets, redacted
@@ -35,12 +35,12 @@ MIN_REPEATS = 3
 
 
 @dataclass(frozen=True)
-class Design:
+class Setup:
     settings: Settings
     operation: Operation
     pack: Pack
     tasks: list[Task]
-    subject: Subject
+    subject: StudiedAgent
     runnable: tuple[Rung, ...]
     variants: tuple[Variant, ...]
     script: Path | None
@@ -106,13 +106,13 @@ class Design:
             environment=self.environments.plugin.hash_with_imports() if self.environments.plugin else None,
         )
 
-    def with_settings(self, **found: object) -> "Design":
+    def with_settings(self, **found: object) -> "Setup":
         """With what its first trials have shown."""
         settings, voting = self.settings.model_copy(update=found), any(rung.control for rung in self.runnable)
-        subject, rungs = subject_and_rungs(settings, self.operation, self.plugins, voting)
+        subject, rungs = agent_and_rungs(settings, self.operation, self.plugins, voting)
         return replace(self, settings=settings, subject=subject, runnable=rungs)
 
-    def as_found_by(self, stored: Settings) -> "Design":
+    def as_found_by(self, stored: Settings) -> "Setup":
         found = {name: value for name in FOUND if (value := getattr(stored, name)) is not None}
         return self.with_settings(**found) if found else self
 
@@ -132,7 +132,7 @@ def units_of(
                     yield Work(next(numbers), posed, variant.name, repeat)
 
 
-def make_design(settings: Settings, operation: Operation, code: Code) -> Design:
+def make_setup(settings: Settings, operation: Operation, code: Code) -> Setup:
     """Check the options and the pack's public files. `code` says where users' code is, if not where it is named."""
     _check_settings(settings)
     if settings.isolate and operation.ray:
@@ -147,7 +147,7 @@ def make_design(settings: Settings, operation: Operation, code: Code) -> Design:
         raise InputError(f"the puzzles of {pack.info.name} are only pictures; add --encoding image")
     if settings.attempts and settings.attempts > (allowed := max(task.attempts for task in tasks)):
         raise InputError(f"--attempts is {settings.attempts}, but the tasks of {pack.info.name} allow {allowed}")
-    subject, rungs = subject_and_rungs(settings, operation, code, all(can_vote(task.contract) for task in tasks))
+    subject, rungs = agent_and_rungs(settings, operation, code, all(can_vote(task.contract) for task in tasks))
     environments = find_environments(pack, tasks, rungs, settings.environment, code)
     if environments.classes and operation.ray:
         raise InputError("these tasks bring their own tools, whose hidden side stays on this machine; leave out --ray")
@@ -164,7 +164,7 @@ def make_design(settings: Settings, operation: Operation, code: Code) -> Design:
     folders = [operation.program_dir, *(rung.plugin.file.parent for rung in rungs if rung.plugin and rung.plugin.file)]
     find_secrets(filter(None, folders), key_variables(operation.api_key_env))
     _refuse_secrets(settings, operation)
-    return Design(
+    return Setup(
         settings.model_copy(update=resolved),
         operation.with_paths(Path.resolve),
         pack,

@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field, replace
 
-from ipm.engine.design import Design
-from ipm.engine.earlier.stamps import changed_model, stamps_of
+from ipm.engine.resume.stamps import changed_model, stamps_of
+from ipm.engine.setup import Setup
 from ipm.engine.trial.effects import Work
 from ipm.errors import InputError
 from ipm.experiment.settings import FIRST_PROMPTS
@@ -75,23 +75,23 @@ def read_history(store: RunStore) -> History:
     return history
 
 
-def check_same_run(store: RunStore, design: Design) -> None:
+def check_same_run(store: RunStore, setup: Setup) -> None:
     if store.info.kind != "ladder":
         raise InputError(f"{store.folder} holds graded replies, and has no calls to resume; name another folder")
     if store.info.settings.has_first_prompts:
         raise InputError(f"{store.folder} used {FIRST_PROMPTS}; go on with that, or name a new --out folder")
-    found = list(dict.fromkeys(difference.plain for difference in differences(store.info, design)))
-    if found := found or list(filter(None, [changed_model(store.info, stamps_of(design.settings))])):
+    found = list(dict.fromkeys(difference.plain for difference in differences(store.info, setup)))
+    if found := found or list(filter(None, [changed_model(store.info, stamps_of(setup.settings))])):
         raise InputError(
             f"{store.folder} holds a different run: {listed(found)}; undo that, or name a new --out folder "
             "(`ipm extend` or --reuse then keeps the calls that still fit)"
         )
 
 
-def check_same_tools(store: RunStore, design: Design) -> None:
+def check_same_tools(store: RunStore, setup: Setup) -> None:
     """The tools are part of the treatment, so the rest of a run must have those that its start had."""
-    treatment, choice = store.info.treatment, design.operation.sandbox
-    if not design.has_code_tool:
+    treatment, choice = store.info.treatment, setup.operation.sandbox
+    if not setup.has_code_tool:
         return
     if treatment.sandbox and not code_exec_allowed():
         raise InputError(f"{store.folder} began with the Python tool, which is now off; {HOW_TO_ALLOW}")

@@ -7,8 +7,8 @@ from datetime import UTC, datetime
 from itertools import count
 from pathlib import Path
 
-from ipm.engine.design import Design
 from ipm.engine.sending.models import servers_of
+from ipm.engine.setup import Setup
 from ipm.errors import InputError
 from ipm.experiment.settings import RUNS
 from ipm.files import hash_value
@@ -24,27 +24,27 @@ def earlier_runs(model: str) -> Iterator[RunStore]:
                 yield store
 
 
-def is_run_of(store: RunStore, design: Design) -> bool:
+def is_run_of(store: RunStore, setup: Setup) -> bool:
     """Whether this folder holds the run that is asked for."""
-    return has_same_servers(store, design) and not differences(store.info, design)
+    return has_same_servers(store, setup) and not differences(store.info, setup)
 
 
-def has_same_servers(store: RunStore, design: Design) -> bool:
+def has_same_servers(store: RunStore, setup: Setup) -> bool:
     """Two of them may give different models the same name."""
     local = store.info.local
-    if local.servers and local.servers != servers_of(design.settings, design.operation):
+    if local.servers and local.servers != servers_of(setup.settings, setup.operation):
         return False
-    return local.operation.base_urls == design.operation.base_urls
+    return local.operation.base_urls == setup.operation.base_urls
 
 
-def new_folder(design: Design) -> Path:
+def new_folder(setup: Setup) -> Path:
     identity = [
-        design.settings.model_dump(mode="json"),
-        design.hashes.model_dump(exclude={"build"}),
-        [rung.source_hash for rung in design.rungs],
-        design.operation.base_urls,
+        setup.settings.model_dump(mode="json"),
+        setup.hashes.model_dump(exclude={"build"}),
+        [rung.source_hash for rung in setup.rungs],
+        setup.operation.base_urls,
     ]
-    return dated_folder(f"{_short(design.settings.model)}-{hash_value(identity)[:6]}")
+    return dated_folder(f"{_short(setup.settings.model)}-{hash_value(identity)[:6]}")
 
 
 def dated_folder(ending: str) -> Path:

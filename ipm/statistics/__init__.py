@@ -1,0 +1,1 @@
+"""Intervals, tests and verdicts, on plain arrays of numbers."""
