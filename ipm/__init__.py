@@ -24,6 +24,8 @@ _HOMES = {
     "ipm.core.tool": ("Tool", "ToolResult"),
     "ipm.tasks.statement": ("statement",),
     "ipm.tasks.task": ("Task",),
+    # Writing a design
+    "ipm.designs.study": ("Study",),
     # Writing a task's own tools
     "ipm.core.environment": ("Environment",),
     # Writing a provider
@@ -55,6 +57,7 @@ if TYPE_CHECKING:
     from ipm.core.provider import Provider, QuotaSpent, SetupFault, Traits, TransientFault
     from ipm.core.scorer import AnswerKey, Control, Mark, Scorer
     from ipm.core.tool import Tool, ToolResult
+    from ipm.designs.study import Study
     from ipm.errors import CheckFailed, InputError, IpmError
     from ipm.scoring.references import Expected
     from ipm.tasks.statement import statement
@@ -81,6 +84,7 @@ __all__ = [
     "Run",
     "Scorer",
     "SetupFault",
+    "Study",
     "Task",
     "Tool",
     "ToolCall",

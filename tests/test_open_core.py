@@ -9,7 +9,7 @@ ROOT = Path(ipm.__file__).parent
 FILES = sorted(file for package in ("analysis", "engine", "report") for file in (ROOT / package).rglob("*.py"))
 KEEPS_RELEASED_KEYS = "analysis/released.py"
 # The audit must know ipm's own wording to clear a request of it, and a design takes the ladder where no agent is named.
-MAY_IMPORT = {"analysis/audit.py", "analysis/public_text.py", "engine/design.py"}
+MAY_IMPORT = {"analysis/audit.py", "analysis/public_text.py", "engine/setup.py"}
 
 
 def part_names(source):

@@ -7,19 +7,17 @@ from ipm.agents.ladder.caps import LadderCaps
 from ipm.agents.ladder.climbing import ladder
 from ipm.agents.ladder.config import ScaffoldConfig
 from ipm.agents.ladder.sample import approach_lines
-from ipm.agents.rungs import Rung
-from ipm.core.agent import Context
+from ipm.core.agent import Agent, Context
 from ipm.core.tool import AnyTool
 from ipm.tasks.task import Task
 
-NAME = "control"
 _PARTS = ("think", "sample")
 _MOST_SAMPLES = 256
 
 
-def control_rung(config: ScaffoldConfig, samples: int) -> Rung:
+def control_agent(config: ScaffoldConfig, samples: int) -> tuple[Agent, LadderCaps]:
     config = config.model_copy(update={"samples": samples})
-    return Rung(NAME, _Vote(config), _PARTS, (), LadderCaps(_PARTS, config), whole=True, control=True)
+    return _Vote(config), LadderCaps(_PARTS, config)
 
 
 def most_samples(config: ScaffoldConfig, by_sampling: bool) -> int:

@@ -2,19 +2,23 @@
 
 import asyncio
 import inspect
+import math
 import re
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from functools import update_wrapper
 from typing import Any, cast
 
 from ipm.agents.ladder.climbing import ladder
 from ipm.core.agent import Agent, Context
 from ipm.core.plugins import Plugin
+from ipm.core.rung import Level, is_switch, spelt
 from ipm.core.tool import AnyTool
 from ipm.errors import InputError
 from ipm.tasks.task import Task
 
 Solve = Callable[[Task, Context], Awaitable[str] | str]
+
+Declared = Sequence[str] | Mapping[str, Sequence[Level]]  # parts that are off or on, or each part's levels
 
 _PART = re.compile(r"(?!(?:A\d|base|control|steps|factorial|leave-one-out|auto)$)[\w:-][\w.:-]{0,79}", re.I)
 
@@ -23,14 +27,16 @@ class FunctionAgent:
     def __init__(
         self,
         solve: Solve,
-        parts: Sequence[str] = (),
+        parts: Declared = (),
         tools: Sequence[AnyTool] = (),
         max_calls: int | None = None,
         max_tool_calls: int | None = None,
     ) -> None:
         update_wrapper(self, solve, updated=())
         self._solve = solve
-        self.parts = (parts,) if isinstance(parts, str) else tuple(parts)
+        given = checked_levels("parts", parts) if isinstance(parts, Mapping) else {}
+        self.levels = {part: levels for part, levels in given.items() if not is_switch(levels)}
+        self.parts = (parts,) if isinstance(parts, str) else tuple(part for part in parts if part not in self.levels)
         self.tools = tuple(tools)
         self.max_calls, self.max_tool_calls = max_calls, max_tool_calls
 
@@ -43,7 +49,7 @@ class FunctionAgent:
 def agent(
     solve: Solve | None = None,
     *,
-    parts: Sequence[str] = (),
+    parts: Declared = (),
     tools: Sequence[AnyTool] = (),
     max_calls: int | None = None,
     max_tool_calls: int | None = None,
@@ -81,6 +87,23 @@ def check_parts(owner: str, parts: Sequence[str]) -> None:
                 f"{owner}: {part!r} cannot name a part; use one word that is not a rung's name, such as critic"
             )
     _check_once(owner, "part", parts)
+
+
+def checked_levels(owner: str, parts: Mapping[str, Any]) -> dict[str, tuple[Level, ...]]:
+    check_parts(owner, list(parts))
+    for part, levels in parts.items():
+        is_list = isinstance(levels, list | tuple | range) and len(levels) > 1
+        if not (is_list and all(map(_is_level, levels))):
+            raise InputError(
+                f"{owner}: {part} needs a list of two or more levels, each a number, a word, true or false; "
+                "put the agent's own level last"
+            )
+        _check_once(f"{owner}: {part}", "level", list(map(spelt, levels)))
+    return {part: tuple(levels) for part, levels in parts.items()}
+
+
+def _is_level(value: object) -> bool:
+    return math.isfinite(value) if isinstance(value, float) else isinstance(value, Level)
 
 
 def _check_once(owner: str, what: str, names: Sequence[str]) -> None:

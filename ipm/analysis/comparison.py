@@ -8,8 +8,8 @@ import numpy as np
 
 from ipm.analysis import looks
 from ipm.analysis.faults import Faults, faults
-from ipm.analysis.ladder import label
 from ipm.analysis.ledger import Ledger
+from ipm.analysis.naming import label
 from ipm.analysis.pairing import Side, matched_rungs, same_tasks
 from ipm.analysis.panel import Panel
 from ipm.analysis.results import Costs, Ends, Metric
@@ -120,7 +120,7 @@ def compare(sides: Sequence[Side], metric: str | None = None) -> Comparison:
     matches = [matched_rungs(base, side) for side in sides[1:]]
     pairs = [(number, *pair) for number, (found, _) in enumerate(matches, 1) for pair in found]
     shared: defaultdict[tuple[int, int], _Shared] = defaultdict(lambda: whole)  # by run and column
-    if any(side.ledger.info.settings.until_settled for side in sides):
+    if any(side.ledger.info.is_ragged for side in sides):
         for column in {lower for _, lower, _ in pairs}:
             members = {0: column} | {number: upper for number, lower, upper in pairs if lower == column}
             reached = _Shared({number: sides[number].reaching(own) for number, own in members.items()}, ids, metric)
@@ -259,7 +259,7 @@ def _uncompared(base: Side, side: Side, ids: Ids, pairs: list[tuple[int, int]], 
         yield f"{plural(len(edited), 'task')} kept the id but not the text ({listed(edited, 3)}); redo the baseline"
     columns = side.columns if side.rung else slice(None)
     lacking = (side.whole.ran & np.isnan(side.whole.figure("quality")))[:, columns].any(axis=1)
-    if not side.ledger.info.settings.until_settled:
+    if not side.ledger.info.is_ragged:
         lacking &= side.whole.ran.all(axis=1)
     if unscored := [task for task in side.whole.take(lacking).task_ids if ids.get(task) in scored]:
         yield f"trials of {listed(unscored, 3)} have no score, though the baseline's have; its report says why"

@@ -51,7 +51,9 @@ class Conduct:
                 "The model is a program, and a call is one run of it: ipm cannot see what it asks of any model. "
                 "--program measures that.",
             )
-        if routes := self._info.settings.routes:
+        if routes := {
+            name: model for name, model in self._info.settings.routes.items() if model != self._info.settings.model
+        }:
             went = [f"those for {name} went to {model}" for name, model in routes.items()]
             yield "routed", f"Not every call went to {self._info.settings.model}: {listed(went)}."
         if partly := [name for name in self._rungs if self._free_answers[name] and name in self._metered]:

@@ -42,7 +42,7 @@ def forecast(ledger: Ledger) -> Forecast | None:
         return None
     schedule, spent = ledger.schedule, ledger.spending.summary()
     sizes, bills = _bills(ledger, places)
-    left = sum(any((unit, rung) not in ledger.trials for rung in schedule.rungs(unit[0])) for unit in ledger.units)
+    left = sum(map(ledger.is_pending, ledger.units))
     rest = {axis: remainder(bills[:, column], sizes, left) for column, axis in enumerate(_AXES)}
     caps = [rung.max_calls for rung in ledger.info.rungs]
     if (calls := rest["calls"]) and None not in caps:
@@ -91,7 +91,7 @@ def extension(ledger: Ledger, steps: Sequence[Step]) -> Extension | None:
 
 def _sample(ledger: Ledger) -> range:
     """The groups to forecast from: the latest that finished with no gap before them, and that ran the same rungs."""
-    start = max((end for end in ledger.schedule.ends.values() if end < ledger.unbroken), default=0)
+    start = max((end for end in ledger.info.ends.values() if end < ledger.unbroken), default=0)
     return range(max(start, ledger.unbroken - _MOST_GROUPS), ledger.unbroken)
 
 

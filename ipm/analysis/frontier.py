@@ -1,16 +1,15 @@
 """Several models on the same tasks: which model and rung no other beats on both quality and cost."""
 
 from collections.abc import Sequence
-from functools import partial
 from typing import TypedDict
 
 from ipm.analysis import looks
+from ipm.analysis.cheapest import cheapest_of, known_axis
 from ipm.analysis.comparison import Cell, common_rows, described_cell
 from ipm.analysis.ledger import Ledger
 from ipm.analysis.pairing import Side
 from ipm.analysis.results import Cheapest, Metric
 from ipm.analysis.rungs import COST_AXES
-from ipm.analysis.steps import cheapest_of, known_axis
 from ipm.analysis.summary import Summary
 from ipm.statistics.fixed import Estimate
 
@@ -76,7 +75,9 @@ def frontier(ledgers: Sequence[Ledger], metric: Metric, margin: float) -> Fronti
 
     unbeaten = sorted((name for name in pairs if not any(beats(other, name) for other in pairs)), key=cost.__getitem__)
     info = max((side.ledger.info for side in sides), key=lambda each: each.looked)  # any that stopped on its scores
-    found: Cheapest = cheapest_of(columns, cost, axis, margin, partial(looks.difference, info))
+    found: Cheapest = cheapest_of(
+        columns, cost, axis, margin, lambda name, over: looks.difference(info, columns[name] - columns[over])
+    )
     return {
         "tasks": panels[0].tasks,
         "axis": axis,

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from itertools import permutations
 
+from ipm.core.rung import added
 from ipm.gateway.line import parts_in
 from ipm.store.records import CallRecord
 from ipm.store.run import RunInfo
@@ -13,12 +14,9 @@ from ipm.text import listed
 class IdleParts:
     def __init__(self, info: RunInfo) -> None:
         own = [rung for rung in info.rungs if rung.agent and info.settings.is_program]
-        parts = {rung.name: set(rung.components or ()) for rung in own}
-        self._pairs = [
-            (*on - off, without, with_it)
-            for (without, off), (with_it, on) in permutations(parts.items(), 2)
-            if off < on and len(on - off) == 1
-        ]
+        pairs = ((added(lower, upper), lower.name, upper.name) for lower, upper in permutations(own, 2))
+        self._pairs = [(adds[0].partition("=")[0], *names) for adds, *names in pairs if adds and len(adds) == 1]
+        self._flag = "--parts or --vary" if info.levels else "--parts"
         self._changed: dict[str, bool] = {}
         self._switchable: dict[str, None] = {}
 
@@ -35,5 +33,5 @@ class IdleParts:
     def warnings(self) -> Iterator[tuple[str, str]]:
         if idle := [part for part, changed in self._changed.items() if not changed]:
             known = f" The gateway can switch {listed(list(self._switchable), 8)}." * bool(self._switchable)
-            told = f"Switching {listed(idle)} changed no request and no answer, so check the name in --parts."
+            told = f"Switching {listed(idle)} changed no request and no answer, so check the name in {self._flag}."
             yield "idle_part", told + known

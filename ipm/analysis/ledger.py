@@ -14,21 +14,19 @@ from ipm.analysis.spending import Spending
 from ipm.analysis.trial import Marks, Trial, TrialKey, key_of, marks_of, reduce_trial
 from ipm.analysis.uncounted import completed_costs
 from ipm.errors import InputError
-from ipm.experiment.settings import VERIFIER_ROLES
+from ipm.experiment.settings import DEFAULT_MAX_TOKENS, VERIFIER_ROLES
 from ipm.scoring.scores import read_scores, read_scores_header
 from ipm.store.bill import Bill
 from ipm.store.records import (
     BilledRecord,
     CallRecord,
     Cost,
-    LookRecord,
     StartRecord,
     StopRecord,
     TrialRecord,
     Unit,
 )
 from ipm.store.run import RunStore
-from ipm.store.schedule import Schedule
 from ipm.store.units import Units
 
 _UNSCORED = Marks()
@@ -42,7 +40,7 @@ class Ledger:
         self.info = store.info
         self.scoring = read_scores_header(store)
         self.spending, self.bill = Spending(), Bill()
-        self.schedule = Schedule.of(store)
+        self.schedule = store.schedule
         self.trials: dict[TrialKey, Trial] = {}
         self.sandboxes: set[str] = set()
         self.calls_sent: Counter[str] = Counter()  # by variant
@@ -54,24 +52,27 @@ class Ledger:
         self.conduct, auditor = Conduct(store), Auditor(store)
         self._read(auditor)
         self._forget_unmetered_costs()
+        self.has_doubts = any(trial.marks.doubtful for trial in self.trials.values())
+        self.score_names = sorted({name for trial in self.trials.values() for name in trial.marks.others or ()})
         self.audit = auditor.summary()
         self.units = self._units()
-        self.wanted = self.schedule.wanted(self.info.trials)  # trials, by a complete run
+        self.wanted = store.trials_wanted  # trials, by a complete run
 
     @cached_property
     def unbroken(self) -> int:
         """How many groups, from the start of the run's order, have every trial that they should."""
         schedule = self.schedule
-        pending = (
-            unit for unit in self.units if any((unit, rung) not in self.trials for rung in schedule.rungs(unit[0]))
-        )
+        pending = (unit for unit in self.units if self.is_pending(unit))
         return min((schedule.places[unit[0]] for unit in pending), default=self.reach)
 
     @property
     def reach(self) -> int:
         """How many groups a complete run has."""
-        ends = self.schedule.ends
+        ends = self.info.ends
         return max(ends.values()) if len(ends) == len(self.info.rungs) else len(self.schedule.groups)
+
+    def is_pending(self, unit: Unit) -> bool:
+        return any((unit, rung.name) not in self.trials for rung in self.schedule.rungs(unit[0]))
 
     def verifier_charge(self, trial: Trial) -> tuple[float, ...]:
         """The calls, tokens and dollars of a trial's cost that went to the verifier model."""
@@ -85,7 +86,7 @@ class Ledger:
             if sandbox := score.attempts[0].sandbox:
                 self.sandboxes.add(sandbox)
         checked_apart = self.info.settings.verifier_model is not None
-        rungs = {rung.name for rung in self.info.rungs}
+        rungs, retired = set(self.info.names), {rung.name for rung in self.info.retired}
         variants = {variant.name for variant in self.info.variants}
         repriced = None if self.price is None else Repricer(self.info.settings, self.price)
         for number, offset, stored in self.journal.scan():
@@ -96,33 +97,37 @@ class Ledger:
                 self.calls_sent[record.variant] += record.role != "preflight" and not record.reused
                 if checked_apart and record.role in VERIFIER_ROLES:
                     self._verifier_calls[hash(record.key)] = _charge(record)
-            elif isinstance(record, TrialRecord):
+            elif isinstance(record, TrialRecord) and record.rung not in retired:
                 if record.task not in self.store.tasks or record.rung not in rungs or record.variant not in variants:
                     raise InputError(
                         f"{self.store.journal}, line {number}: the run has no trial of {record.task} on {record.rung}; "
                         "restore run.json, tasks.jsonl and the journal from one copy"
                     )
                 key = key_of(record)
-                self.trials[key] = reduce_trial(record, offset, marks.get(key, _UNSCORED))
+                self.trials[key] = reduce_trial(record, offset, self._with_doubt(marks.get(key, _UNSCORED), record))
                 if checked_apart:
                     self._trial_calls[offset] = array("q", map(hash, record.calls))
             elif isinstance(record, BilledRecord):
                 self.spending.see_failed(record)
-            elif isinstance(record, LookRecord):
-                self.schedule.see(record)
             elif isinstance(record, StartRecord):
                 self.spending.starts.append(record)
             elif isinstance(record, StopRecord):
                 self.spending.stops.append(record)
         for recorded in map(self.journal.read, self.journal):
             auditor.see(recorded)
-            self.conduct.see(recorded, is_whole=recorded.trials.keys() >= self.schedule.rungs(recorded.unit[0]))
+            self.conduct.see(recorded, self.schedule.is_whole(recorded.unit[0], recorded.trials))
         for sent in self.bill.lost:
             self.spending.see_lost(sent)
         if self.spending.is_partly_counted:
             for key, cost in list(completed_costs(self.store, self.trials, self.journal, repriced)):
                 trial = self.trials[key]
                 self.recorded_costs[trial.offset], self.trials[key] = trial.cost, replace(trial, cost=cost)
+
+    def _with_doubt(self, marks: Marks, trial: TrialRecord) -> Marks:
+        """A limit that the user never chose may have ended a model's thinking before it could answer."""
+        is_cut = trial.outcome == "cut_off" and not (trial.reason or trial.submissions[0].text.strip())
+        is_default = self.info.format_version > 1 and self.info.settings.max_tokens == DEFAULT_MAX_TOKENS
+        return replace(marks, doubtful=True) if is_cut and is_default else marks
 
     def _forget_unmetered_costs(self) -> None:
         unmetered, own_tools = self.conduct.unmetered, self.conduct.own_tools

@@ -5,12 +5,14 @@ from typing import TypedDict
 
 import numpy as np
 
+from ipm.analysis.ledger import Ledger
 from ipm.analysis.panel import Panel
+from ipm.designs.arrangement import Contrast
+from ipm.designs.schedule import Order, Schedule
 from ipm.statistics import betting
 from ipm.statistics import fixed as statistics
 from ipm.statistics.fixed import Change, Estimate, Values
-from ipm.store.records import Compared
-from ipm.store.run import Order, RunInfo
+from ipm.store.run import RunInfo
 
 
 class Reach(TypedDict):
@@ -35,27 +37,27 @@ class Repeats(TypedDict):
     disagreed: int  # those whose repeats had different scores on some rung
 
 
-def changes(info: RunInfo, family: Sequence[Values], margin: float = 0.0, bound: float = 1.0) -> list[Change]:
+def changes(info: RunInfo, family: Sequence[Values], margin: float = 0.0, bounds: Sequence[float] = ()) -> list[Change]:
+    bounds = bounds or [1.0] * len(family)
     if not info.looked:
-        return statistics.changes(family, bound)
-    return [betting.change(values, len(family), margin, bound) for values in family]
+        return statistics.changes(family, bounds)
+    return [betting.change(values, len(family), margin, bound) for values, bound in zip(family, bounds, strict=True)]
 
 
 def difference(info: RunInfo, values: Values) -> Estimate | None:
     return betting.interval(values) if info.looked else statistics.difference(values)
 
 
-def compared_on(panel: Panel, name: Compared, columns: Sequence[int]) -> Panel:
-    """The rows that one comparison counts.
+def compared_on(panel: Panel, contrast: Contrast) -> Panel:
+    """The rows that one contrast counts.
 
     Short trials finish first, so a betting interval counts tasks only up to the first unfinished one in the order.
     """
-    ledger, schedule = panel.ledger, panel.ledger.schedule
-    if not ledger.info.looked:
-        return panel
-    reach = min([ledger.unbroken, *(look.groups for look in schedule.looks if name in look.settled)])
-    prefix = panel.take([schedule.places[unit[0]] < reach for unit in panel.units])
-    return prefix.on(columns) if ledger.info.settings.until_settled else prefix
+    ledger, info = panel.ledger, panel.ledger.info
+    if info.looked:
+        reach = min(ledger.unbroken, info.settled.get(contrast.key, ledger.unbroken))
+        panel = panel.take([ledger.schedule.places[unit[0]] < reach for unit in panel.units])
+    return panel.on([info.names.index(rung) for rung, _ in contrast.weights]) if info.is_ragged else panel
 
 
 def stopping(panel: Panel, metric: str) -> Stopping:
@@ -68,14 +70,18 @@ def stopping(panel: Panel, metric: str) -> Stopping:
     return {
         "until_settled": ledger.info.settings.until_settled,
         "margin": ledger.info.settings.margin,
-        "looks": len(ledger.schedule.looks),
+        "looks": len(ledger.info.looks),
         "tasks": len({unit[0] for unit, _ in ledger.trials}),
         "of": len(ledger.store.tasks),
-        "trials_saved": ledger.info.trials - ledger.wanted,
+        "trials_saved": _unstopped(ledger).trials - ledger.wanted,
         "earlier_tasks": len(order.first),
         "not_reached": sum(not ledger.schedule.rungs(task) for task in order.last),
         "rungs": rungs,
     }
+
+
+def _unstopped(ledger: Ledger) -> Schedule:
+    return ledger.schedule.under(ledger.info.model_copy(update={"ends": {}}))
 
 
 def repeats(panel: Panel, metric: str) -> Repeats:

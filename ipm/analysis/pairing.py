@@ -5,7 +5,6 @@ from functools import cached_property
 
 import numpy as np
 
-from ipm.analysis.ladder import chain, is_built_in
 from ipm.analysis.ledger import Ledger
 from ipm.analysis.panel import Panel
 from ipm.errors import InputError
@@ -28,7 +27,7 @@ class Side:
     def columns(self) -> list[int]:
         """The last stands for the whole side."""
         if self.rung is None:
-            return chain(self.ledger.info)
+            return self.ledger.info.climbed
         for names, sought in (
             (self.names, self.rung),
             ([name.casefold() for name in self.names], self.rung.casefold()),
@@ -49,7 +48,7 @@ class Side:
 
     def reaching(self, column: int) -> "Side":
         """The side whose tasks count for this rung. A run that stops when settled drops each rung at its own time."""
-        return replace(self, rung=self.names[column]) if self.ledger.info.settings.until_settled else self
+        return replace(self, rung=self.names[column]) if self.ledger.info.is_ragged else self
 
 
 def same_tasks(base: Ledger, other: Ledger) -> dict[str, str]:
@@ -76,7 +75,7 @@ def matched_rungs(base: Side, other: Side) -> tuple[list[tuple[int, int]], list[
     pairs = [(place, places[base.names[place]]) for place in base.columns if base.names[place] in places]
     lost = [place for place in base.columns if base.names[place] not in places]
     new = [place for place in other.columns if place not in dict(pairs).values()]
-    users_own = not (is_built_in(base.ledger.info.rungs[base_top]) or is_built_in(other.ledger.info.rungs[other_top]))
+    users_own = not (base.ledger.info.rungs[base_top].is_built_in or other.ledger.info.rungs[other_top].is_built_in)
     if not pairs or (users_own and base_top in lost and other_top in new):
         pairs.append((base_top, other_top))
         lost, new = lost[:-1], new[:-1]

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Container, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
-from operator import attrgetter
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
@@ -11,11 +10,11 @@ from numpy.typing import ArrayLike, NDArray
 from ipm.analysis.ledger import Ledger
 from ipm.analysis.trial import Trial
 from ipm.statistics.fixed import Values
-from ipm.store.records import Unit
+from ipm.store.records import Cost, Unit
 
 Rows = NDArray[np.intp]
 
-_MARKS = ("quality", "strict", "solved", "best", "format_ok")
+_COSTS = (*Cost.__struct_fields__, "tokens")
 
 
 class _Whole:
@@ -31,8 +30,10 @@ class _Whole:
 
     def figure(self, name: str) -> Values:
         if name not in self._figures:
-            read = attrgetter(f"marks.{name}" if name in _MARKS else f"cost.{name}")
-            values = [trial and read(trial) for row in self.trials for trial in row]
+            trials = (trial for row in self.trials for trial in row)
+            values = [
+                each and (getattr(each.cost, name) if name in _COSTS else each.marks.named(name)) for each in trials
+            ]
             self._figures[name] = np.array(values, dtype=float).reshape(-1, self._width)
         return self._figures[name]
 
@@ -48,7 +49,9 @@ class Panel:
 
     @classmethod
     def of(cls, ledger: Ledger) -> "Panel":
-        return cls(ledger, np.arange(len(ledger.units)), _Whole(ledger))
+        """A user's design may run each rung on other tasks, so its run as a whole is judged by its climb alone."""
+        needed = ledger.info.climbed if ledger.info.settings.design else None
+        return cls(ledger, np.arange(len(ledger.units)), _Whole(ledger), needed)
 
     @cached_property
     def units(self) -> list[Unit]:
@@ -67,7 +70,7 @@ class Panel:
 
     @cached_property
     def finished(self) -> "Panel":
-        return self.take(self.ran.all(axis=1))
+        return self.take(self.ran[:, self._needed or slice(None)].all(axis=1))
 
     @property
     def tasks(self) -> int:
@@ -96,10 +99,10 @@ class Panel:
     @cached_property
     def on_every_rung(self) -> "Panel":
         """The rows from before the stopping rule first dropped a rung."""
-        schedule = self.ledger.schedule
-        if not schedule.ends:
+        schedule, ends = self.ledger.schedule, self.ledger.info.ends
+        if not ends:
             return self
-        return self.take([schedule.places[unit[0]] < min(schedule.ends.values()) for unit in self.units])
+        return self.take([schedule.places[unit[0]] < min(ends.values()) for unit in self.units])
 
     def only(self, tasks: Container[str]) -> "Panel":
         return self.take([unit[0] in tasks for unit in self.units])
@@ -130,14 +133,23 @@ class Panel:
         return self._group_sums(values) / np.bincount(self._group_of_task)[:, None]
 
     def scores(self, name: str) -> Values:
-        return self.per_group(self.figure(name))
+        return self._remembered(name, lambda: self.per_group(self.figure(name)))
 
     def costs(self, axis: str) -> Values:
-        return self.group_costs(self.figure(axis))
+        return self._remembered(axis, lambda: self.group_costs(self.figure(axis)))
 
     def group_costs(self, values: Values) -> Values:
         """One row a group, weighted by its size, so that a column's mean is the cost of a trial."""
         return self._group_sums(values) * (self.groups / max(1, self.tasks))
+
+    def _remembered(self, name: str, work_out: Callable[[], Values]) -> Values:
+        if name not in self._by_group:
+            self._by_group[name] = work_out()
+        return self._by_group[name]
+
+    @cached_property
+    def _by_group(self) -> dict[str, Values]:
+        return {}
 
     def _group_sums(self, values: Values) -> Values:
         sums = np.zeros((self.groups, values.shape[1]))

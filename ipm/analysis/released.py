@@ -7,8 +7,9 @@ from dataclasses import dataclass
 from typing import TypedDict
 
 from ipm.analysis.explain import Reviews, Revisions, ToolUse, Votes
+from ipm.core.rung import RungInfo
 from ipm.store.records import TrialRecord
-from ipm.store.run import RungInfo, RunInfo
+from ipm.store.run import RunInfo
 
 CALL_PLACE = ("sample", "step")  # with its role, these tell a call from the others of its trial
 

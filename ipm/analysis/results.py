@@ -4,6 +4,7 @@ from typing import Any, Literal, TypedDict
 
 from ipm.analysis.explain import Answers
 from ipm.analysis.released import ToolSetupKey, TracedKeys
+from ipm.core.rung import Level
 from ipm.statistics.fixed import Change, Estimate
 
 Metric = Literal["quality", "strict", "solved"]
@@ -22,14 +23,17 @@ class Cap(TypedDict):
 
 
 class RungFigures(TracedKeys):
-    label: str
+    short_name: str  # its difference from the whole agent, where that is clearer than its name
+    label: str  # the same, with any lack that a reader must know of
     agent: str | None  # whose rung it is; None for the built-in ladder's, and for a lone function
     components: list[str] | None
+    levels: dict[str, Level]
     tasks: int
     quality: Estimate | None
     strict: Estimate | None
     solved: Estimate | None
     format_ok: Estimate | None
+    scores: dict[str, Estimate | None]  # the scorer's further ones
     gain: Estimate | None  # over the first rung
     mean_over_tasks: float | None
     pass_all: Estimate | None
@@ -59,9 +63,20 @@ Ends = TypedDict("Ends", {"from": str, "to": str})
 _Yield = TypedDict("_Yield", {"yield": Costs})
 
 
-class Step(Ends, Change, _Yield):
-    adds: list[str] | None
+class Tested(Change):
+    """A contrast. Its own `delta`, `p` and `verdict` are of the run's metric."""
+
+    family: str
+    name: str
     tasks: int
+    exploratory: bool  # it has only tasks that its design had seen, so nothing is confirmed
+    scores: dict[str, Change]  # the scorer's further ones
+    cost: dict[str, Estimate | None]  # the same weighted sum of costs, by axis
+    cost_ratio: dict[str, Estimate | None]
+
+
+class Step(Ends, Tested, _Yield):
+    adds: list[str] | None
     better: int  # tasks whose score rose
     worse: int
     strict: Split
@@ -88,16 +103,12 @@ class Cheapest(TypedDict):
     undecided: list[str]  # cheaper rungs that may do as well
 
 
-class Share(Change):
-    cost: dict[str, Estimate | None]
-
-
-class Interaction(Change):
+class Interaction(Tested):
     pair: list[str]
 
 
 class Attribution(TypedDict):
-    components: dict[str, Share]
+    components: dict[str, Tested]
     interactions: list[Interaction]
 
 
@@ -135,6 +146,18 @@ class Results(Climb):
     rungs: dict[str, RungFigures]
     cheapest: Cheapest | None
     attribution: Attribution | None
+    contrasts: list[Tested]  # those of a user's design
+
+
+class ControlFigures(Change):
+    """`delta` is the top rung less the control."""
+
+    samples: int
+    tasks: int
+    cost_ratio: float | None  # the control's cost over the top rung's
+    rung: str  # the top one
+    axis: str | None
+    control: str  # the control's own name
 
 
 class Planned(TypedDict):
@@ -154,6 +177,9 @@ class Method(ToolSetupKey):
     verifier_model: str | None
     agent: str | None
     parts: list[str]
+    levels: dict[str, list[Level]]
+    design: str | None  # the user's own
+    betting: bool  # its differences have betting intervals
     layout: str
     pack: dict[str, Any]
     k: int

@@ -6,6 +6,7 @@ from typing import Any
 from ipm.analysis.ledger import Ledger
 from ipm.analysis.released import CALL_PLACE
 from ipm.analysis.repricing import Repricer
+from ipm.scoring.scores import read_scores
 from ipm.store import journal
 from ipm.store.records import CallRecord, Cost, JournalRecord, ToolRecord, TrialRecord
 from ipm.store.run import RunStore
@@ -44,7 +45,12 @@ _COSTS = (*Cost.__struct_fields__, "tokens")
 
 def trial_columns(store: RunStore) -> dict[str, str]:
     tags = sorted({tag for task in store.tasks.values() for tag in task.tags})
-    return _open_columns(store, TRIAL_COLUMNS) | {f"tag.{tag}": "string" for tag in tags}
+    others = sorted({name for each in read_scores(store) for name in each.attempts[0].scores or ()})
+    return (
+        _open_columns(store, TRIAL_COLUMNS)
+        | {f"score.{name}": "float64" for name in others}
+        | {f"tag.{tag}": "string" for tag in tags}
+    )
 
 
 def call_columns(store: RunStore) -> dict[str, str]:
@@ -69,6 +75,8 @@ def trial_rows(ledger: Ledger) -> Iterator[Row]:
         about |= {f"tag.{tag}": value for tag, value in task.tags.items()}
         for rung, trial in zip(info.rungs, trials, strict=True):
             row = about | {"rung": rung.name, "max_calls": rung.max_calls, "max_tool_calls": rung.max_tool_calls}
+            if trial is None and rung.name in info.tasks_of and rung not in ledger.schedule.rungs(task.id):
+                continue
             if trial is None:
                 row |= {"outcome": "pending", "result": "unmeasured", "unmeasured": "not run yet"}
             else:
@@ -77,6 +85,7 @@ def trial_rows(ledger: Ledger) -> Iterator[Row]:
                 row |= {"outcome": trial.outcome, "result": trial.result, "unmeasured": marks.unmeasured}
                 row |= {"quality": marks.quality, "strict": marks.strict, "format_ok": marks.format_ok}
                 row |= {"best_attempt": marks.best, "reason": trial.reason, "submission": record.submissions[0].text}
+                row |= {f"score.{name}": marks.named(name) for name in ledger.score_names}
                 cost = ledger.recorded_costs.get(trial.offset, trial.cost)
                 row |= {name: getattr(cost, name) for name in _COSTS}
             yield {name: row.get(name) for name in columns}

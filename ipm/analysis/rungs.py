@@ -2,17 +2,19 @@
 
 import math
 from collections import Counter
+from functools import cache, partial
 
 import numpy as np
 
 from ipm.analysis import explain, looks
-from ipm.analysis.ladder import is_built_in, label
+from ipm.analysis.doubt import extremes, widened
+from ipm.analysis.naming import label, short_name
 from ipm.analysis.panel import Panel
 from ipm.analysis.released import traced_keys
 from ipm.analysis.results import BestAttempt, Costs, RungFigures
 from ipm.analysis.spending import known
 from ipm.analysis.trial import FULL_MARKS
-from ipm.statistics.fixed import Values, mean, score
+from ipm.statistics.fixed import Estimate, Values, mean, score
 
 COST_AXES = ("calls", "tokens", "seconds", "usd", "joules", "flops")
 _COST_PARTS = ("tokens_in", "tokens_out", "tokens_cached", "tokens_reasoning", "tool_calls", "peak_memory_bytes")
@@ -39,55 +41,69 @@ def encoding_used(panel: Panel) -> str | None:
     return panel.ledger.info.settings.encoding if shows else None
 
 
-def rung_figures(panel: Panel, metric: str, first: int) -> dict[str, RungFigures]:
-    """`first` is the place of the rung that gains are measured from."""
+def rung_figures(panel: Panel, metric: str) -> dict[str, RungFigures]:
+    info = panel.ledger.info
+    # A user's design may run each rung on other tasks. In any other run, every figure rests on the same ones.
+    panels = [panel.on([column]) if info.settings.design else panel for column in range(len(info.rungs))]
+    all_right = cache(partial(_all_repeats_right, metric=metric))
+    return {
+        rung.name: _figures(own, metric, column, all_right(own))
+        for column, (rung, own) in enumerate(zip(info.rungs, panels, strict=True))
+    }
+
+
+def score_of(panel: Panel, name: str, column: int) -> Estimate | None:
+    values, ends = panel.measured.scores(name)[:, column], extremes(panel, name, [column])
+    return widened(score(values[~np.isnan(values)]), *(score(end[:, column]) for end in ends or ()))
+
+
+def difference_of(panel: Panel, name: str, lower: int, upper: int) -> Estimate | None:
+    scores, ends = panel.measured.scores(name), extremes(panel, name, [lower, upper])
+    pairs = [(scores, scores), *([ends, ends[::-1]] if ends else [])]
+    return widened(*(looks.difference(panel.ledger.info, one[:, upper] - other[:, lower]) for one, other in pairs))
+
+
+def _figures(panel: Panel, metric: str, column: int, all_right: Values | None) -> RungFigures:
     info, measured, priced = panel.ledger.info, panel.measured, costed(panel)
-    scores = {name: measured.scores(name) for name in ("quality", "strict", "solved", "format_ok")}
-    costs = {axis: priced.costs(axis) for axis in (*COST_AXES, *_COST_PARTS)}
-    over_tasks = measured.per_task(measured.figure(metric))
-    all_right = _all_repeats_right(panel, metric)
-    attempts = attempts_allowed(panel)
-    figures: dict[str, RungFigures] = {}
-    for column, rung in enumerate(info.rungs):
-        finished, trials = panel.trials(column), priced.trials(column)
-        figures[rung.name] = {
-            "label": label(rung, info),
-            "agent": rung.agent,
-            "components": None if rung.components is None else list(rung.components),
-            "tasks": measured.tasks,
-            "quality": score(scores["quality"][:, column]),
-            "strict": score(scores["strict"][:, column]),
-            "solved": score(scores["solved"][:, column]),
-            "format_ok": score(scores["format_ok"][:, column]),
-            "gain": None
-            if column == first
-            else looks.difference(info, scores[metric][:, column] - scores[metric][:, first]),
-            "mean_over_tasks": average(over_tasks[:, column]),
-            "pass_all": None if all_right is None else score(all_right[:, column]),
-            "best_attempt": _best_attempt(measured, column) if attempts > 1 else None,
-            "cost": {axis: average(values[:, column]) for axis, values in costs.items()},
-            "verifier_cost": _verifier_cost(priced, column) if info.settings.verifier_model else None,
-            "caps": {
-                "calls": {"most": _most(panel, "calls", column), "cap": rung.max_calls},
-                "tool_calls": {"most": _most(panel, "tool_calls", column), "cap": rung.max_tool_calls},
-            },
-            "outcomes": explain.counted(trial.outcome for trial in finished),
-            "answers": explain.answers(measured.trials(column)),
-            "waste": _waste(priced, column),
-            **traced_keys(
-                rung,
-                explain.votes(priced, column),
-                explain.verifier(trials),
-                explain.tool_use(trials),
-                explain.revisions(trials),
-            ),
-        }
-    return figures
+    rung, first, trials = info.rungs[column], info.climbed[0], priced.trials(column)
+    return {
+        "short_name": short_name(rung, info),
+        "label": label(rung, info),
+        "agent": rung.agent,
+        "components": None if rung.components is None else list(rung.components),
+        "levels": rung.levels,
+        "tasks": measured.tasks,
+        "quality": score_of(panel, "quality", column),
+        "strict": score_of(panel, "strict", column),
+        "solved": score_of(panel, "solved", column),
+        "format_ok": score(measured.scores("format_ok")[:, column]),
+        "scores": {name: score_of(panel, name, column) for name in panel.ledger.score_names},
+        "gain": None if column == first or info.settings.design else difference_of(panel, metric, first, column),
+        "mean_over_tasks": average(measured.per_task(measured.figure(metric)[:, [column]])[:, 0]),
+        "pass_all": None if all_right is None else score(all_right[:, column]),
+        "best_attempt": _best_attempt(measured, column) if attempts_allowed(panel) > 1 else None,
+        "cost": {axis: average(priced.costs(axis)[:, column]) for axis in (*COST_AXES, *_COST_PARTS)},
+        "verifier_cost": _verifier_cost(priced, column) if info.settings.verifier_model else None,
+        "caps": {
+            "calls": {"most": _most(panel, "calls", column), "cap": rung.max_calls},
+            "tool_calls": {"most": _most(panel, "tool_calls", column), "cap": rung.max_tool_calls},
+        },
+        "outcomes": explain.counted(trial.outcome for trial in panel.trials(column)),
+        "answers": explain.answers(measured.trials(column)),
+        "waste": _waste(priced, column),
+        **traced_keys(
+            rung,
+            explain.votes(priced, column),
+            explain.verifier(trials),
+            explain.tool_use(trials),
+            explain.revisions(trials),
+        ),
+    }
 
 
 def _waste(panel: Panel, column: int) -> Costs:
     """An agent that traces only its answer may have thrown any amount away."""
-    traced = is_built_in(panel.ledger.info.rungs[column]) or any(trial.waste for trial in panel.trials(column))
+    traced = panel.ledger.info.rungs[column].is_built_in or any(trial.waste for trial in panel.trials(column))
     return {axis: explain.waste(panel, column, axis) if traced else None for axis in _WASTE_AXES}
 
 
@@ -105,7 +121,7 @@ def _all_repeats_right(panel: Panel, metric: str) -> Values | None:
 
 
 def _best_attempt(measured: Panel, column: int) -> BestAttempt:
-    panel = measured.take(~np.isnan(measured.figure("best")).any(axis=1))
+    panel = measured.take(~(np.isnan(measured.figure("best")) & measured.ran).any(axis=1))
     return {
         "quality": score(panel.scores("best")[:, column]),
         "mean_over_tasks": average(panel.per_task(panel.figure("best"))[:, column]),

@@ -1,8 +1,8 @@
 """Results for parts of a run: by a task's labels, and by prompt variant."""
 
 import re
-from collections import defaultdict
 from collections.abc import Iterator
+from functools import cache
 from typing import TypedDict
 
 from ipm.analysis import looks
@@ -11,6 +11,7 @@ from ipm.analysis.results import Ends
 from ipm.analysis.rungs import attempts_allowed
 from ipm.statistics.fixed import Change, Estimate, Values, score
 from ipm.store.records import Unit
+from ipm.store.run import RunInfo
 
 MOST_VALUES = 100  # a tag with more values than this names tasks, and is no breakdown
 BACKWARD = ("measured", "when taught", "at the end")  # a curriculum's tag, and the two of its values to compare
@@ -121,24 +122,17 @@ def paired(before: Panel, after: Panel, metric: str) -> tuple[int, Values, Value
     return len(common), left.scores(metric), left.per_group(aligned)
 
 
-def variant_contrasts(parts: dict[str, Panel], metric: str, chain: list[int]) -> list[VariantContrast]:
-    """Every variant against the run's first (`set` is None), then against the first of its own set.
-
-    The comparisons of one such list, on one rung, are a Holm family.
-    """
-    info = next(iter(parts.values())).ledger.info
-    sets: defaultdict[tuple[str, int | None], list[str]] = defaultdict(list)
-    for variant in info.variants:
-        if variant.name in parts and variant.wording and "/" in variant.wording:
-            sets[variant.wording.partition("/")[0], variant.demonstrations].append(variant.name)
-    lists: list[tuple[str | None, list[str]]] = [(None, list(parts))]
-    lists += [(name, members) for (name, _), members in sets.items() if members != list(parts)]
-    contrasts: list[VariantContrast] = []
-    for set_name, (base, *others) in lists:
-        pairs = {name: paired(parts[base], parts[name], metric) for name in others}
-        for column in chain:
-            family = [after[:, column] - before[:, column] for _, before, after in pairs.values()]
-            rung = info.rungs[column].name
-            for (name, (tasks, _, _)), change in zip(pairs.items(), looks.changes(info, family), strict=True):
-                contrasts.append({"set": set_name, "rung": rung, "from": base, "to": name, "tasks": tasks, **change})
-    return contrasts
+def variant_contrasts(parts: dict[str, Panel], info: RunInfo, metric: str) -> list[VariantContrast]:
+    found: list[VariantContrast] = []
+    pair = cache(lambda first, second: paired(parts[first], parts[second], metric))
+    for name in dict.fromkeys(each.family for each in info.contrasts if each.variants):
+        family = [
+            (each, each.variants) for each in info.family(name) if each.variants and parts.keys() >= set(each.variants)
+        ]
+        rung = info.family(name)[0].weights[0][0]
+        rises = [(pair(*ends)[2] - pair(*ends)[1])[:, info.names.index(rung)] for _, ends in family]
+        for (each, ends), change in zip(family, looks.changes(info, rises), strict=True):
+            found.append(
+                {"set": each.wordings, "rung": rung, "from": ends[0], "to": ends[1], "tasks": pair(*ends)[0], **change}
+            )
+    return found

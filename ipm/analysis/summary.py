@@ -6,24 +6,24 @@ import numpy as np
 from msgspec.structs import asdict
 
 from ipm.analysis import looks
-from ipm.analysis.attribution import attribution
 from ipm.analysis.audit import Audit
-from ipm.analysis.control import Control, control
+from ipm.analysis.cheapest import cheapest_rung
+from ipm.analysis.contrasts import tested
 from ipm.analysis.explain import counted
 from ipm.analysis.faults import Faults, faults
 from ipm.analysis.forecast import Extension, Forecast, extension, forecast
 from ipm.analysis.lab import LabFigures, lab_figures
-from ipm.analysis.ladder import chain
 from ipm.analysis.ledger import Ledger
 from ipm.analysis.panel import Panel
 from ipm.analysis.released import ToolSetup, ToolSetupKey
-from ipm.analysis.results import LeftOut, Method, Metric, Planned, Results
-from ipm.analysis.rungs import COST_AXES, attempts_allowed, encoding_used, rung_figures
+from ipm.analysis.results import Attribution, ControlFigures, LeftOut, Method, Metric, Planned, Results, Tested
+from ipm.analysis.rungs import attempts_allowed, encoding_used, rung_figures
 from ipm.analysis.slices import Breakdowns, VariantContrast, breakdowns, variant_contrasts
 from ipm.analysis.spending import Spent, total
-from ipm.analysis.steps import cheapest_rung, planned_figures, step_figures
+from ipm.analysis.steps import control_figures, planned_figures, step_figures, steps_of
 from ipm.analysis.trial import cost_on
 from ipm.analysis.warnings import Caution, warnings
+from ipm.designs.arrangement import BUILT_IN_FAMILIES, CONTROL
 from ipm.errors import InputError
 from ipm.files import FORMAT_VERSION
 from ipm.scoring.scores import NO_VERDICT, NOT_JUDGED
@@ -51,7 +51,7 @@ class Summary(Results):
     repeats: NotRequired[looks.Repeats]
     forecast: NotRequired[Forecast]
     extension: NotRequired[Extension]
-    control: NotRequired[Control | None]
+    control: NotRequired[ControlFigures | None]
     faults: list[Faults]
     scorer: NotRequired[str]  # the user's own, by name and hash
     judge: NotRequired[dict[str, Any]]  # its model, calls, tokens and usd; the scores are then model-judged
@@ -81,9 +81,9 @@ def summarise(ledger: Ledger, metric: str | None = None, margin: float | None = 
         "deviations": deviations(ledger),
         "plan": planned_figures(panel, info.settings.metric, margin),
         "audit": ledger.audit,
-        "stopped": _why_stopped(ledger) if results["pending"] else None,
+        "stopped": _why_stopped(ledger) if results["pending"] or info.waiting else None,
         "spent": ledger.spending.summary(),
-        "breakdowns": breakdowns(panel, metric, chain(info)),
+        "breakdowns": breakdowns(panel, metric, info.climbed),
         "method": _method(panel),
         "variants": {
             name: _results(
@@ -95,22 +95,22 @@ def summarise(ledger: Ledger, metric: str | None = None, margin: float | None = 
             )
             for name, part in parts.items()
         },
-        "variant_contrasts": variant_contrasts(parts, metric, chain(info)) if parts else [],
+        "variant_contrasts": variant_contrasts(parts, info, metric),
         "warnings": warnings(panel, results, faulty=bool(unusable)),
         "faults": unusable,
         "repriced": ledger.price,
     }
     if info.settings.control:
-        summary["control"] = control(panel, results)
+        summary["control"] = control_figures(panel, results)
     if ledger.scoring and ledger.scoring.scorer:
         summary["scorer"] = ledger.scoring.scorer
     if ledger.scoring and ledger.scoring.judge:
         summary["judge"] = asdict(ledger.scoring.judge) | {"scores": "model-judged"}
-    if info.looked:
+    if info.looked and not info.settings.design:
         summary["stopping"] = looks.stopping(panel, metric)
     if info.settings.repeated_tasks:
         summary["repeats"] = looks.repeats(panel, metric)
-    if results["pending"] and (foreseen := forecast(ledger)):
+    if results["pending"] and not info.settings.design and (foreseen := forecast(ledger)):
         summary["forecast"] = foreseen
     if not results["pending"] and (more := extension(ledger, results["steps"])):
         summary["extension"] = more
@@ -129,12 +129,15 @@ def deviations(ledger: Ledger) -> list[str]:
 
 
 def _results(panel: Panel, metric: Metric, margin: float, trials: int, sent: int) -> Results:
-    info, climbed = panel.ledger.info, chain(panel.ledger.info)
+    info, climbed = panel.ledger.info, panel.ledger.info.climbed
     finished = [trial for column in range(len(info.rungs)) for trial in panel.trials(column)]
     pending = max(0, trials - len(finished))
     reasons = counted([*(trial.marks.unmeasured for trial in finished if trial.marks.unmeasured), *[PENDING] * pending])
-    rungs = rung_figures(panel, metric, climbed[0])
+    rungs = rung_figures(panel, metric)
     climb = step_figures(panel, metric, margin)
+    own_families = dict.fromkeys(
+        each.family for each in info.contrasts if each.family not in BUILT_IN_FAMILIES and not each.variants
+    )
     return {
         "format_version": FORMAT_VERSION,
         "run": str(panel.ledger.store.folder),
@@ -157,15 +160,41 @@ def _results(panel: Panel, metric: Metric, margin: float, trials: int, sent: int
         "ladder": [info.rungs[column].name for column in climbed],
         "rungs": rungs,
         **climb,
-        "cheapest": cheapest_rung(panel, metric, rungs, climb, margin),
-        "attribution": attribution(panel, metric, COST_AXES, climb["steps"], margin),
+        "cheapest": cheapest_rung(
+            panel,
+            metric,
+            rungs,
+            [*climb["steps"], *filter(None, [climb["overall"]]), *steps_of(panel, CONTROL, metric, margin)],
+            margin,
+        ),
+        "attribution": _attribution(panel, metric, margin),
+        "contrasts": [each for family in own_families for each in _tested(panel, family, metric, margin)],
+    }
+
+
+def _tested(panel: Panel, family: str, metric: str, margin: float) -> list[Tested]:
+    return [figures for _, figures in tested(panel, panel.ledger.info.family(family), metric, margin)]
+
+
+def _attribution(panel: Panel, metric: str, margin: float) -> Attribution | None:
+    """The contrasts that give credit to a part, or to a pair of parts."""
+    info = panel.ledger.info
+    families = dict.fromkeys(each.family for each in info.contrasts if each.parts)
+    found = [pair for family in families for pair in tested(panel, info.family(family), metric, margin)]
+    if not found:
+        return None
+    return {
+        "components": {each.contrast.parts[0]: figures for each, figures in found if len(each.contrast.parts) == 1},
+        "interactions": [
+            {"pair": list(each.contrast.parts), **figures} for each, figures in found if len(each.contrast.parts) > 1
+        ],
     }
 
 
 def is_complete(panel: Panel) -> bool:
     """Whether every trial has run and has any verdict that it is due and, if the run was scored, there is a result."""
     ledger = panel.ledger
-    if len(ledger.trials) < ledger.wanted or (ledger.scoring and not panel.measured.tasks):
+    if len(ledger.trials) < ledger.wanted or ledger.info.waiting or (ledger.scoring and not panel.measured.tasks):
         return False
     return not any(trial.marks.unmeasured in (NOT_JUDGED, NO_VERDICT) for trial in ledger.trials.values())
 
@@ -173,7 +202,7 @@ def is_complete(panel: Panel) -> bool:
 def _left_out(panel: Panel, metric: str, climbed: list[int]) -> LeftOut | None:
     """What the figures would be over every task if all the unmeasured trials had scored 0, or all 1."""
     count = len(panel.rows) - len(panel.measured.rows)
-    if not count:
+    if not count or panel.ledger.info.settings.design:
         return None
     worst, best = (
         [mean(column) for column in panel.per_group(np.nan_to_num(panel.figure(metric), nan=fill)).T]
@@ -211,6 +240,9 @@ def _method(panel: Panel) -> Method:
         "verifier_model": settings.verifier_model,
         "agent": info.agent,
         "parts": list(info.parts),
+        "levels": {part: list(levels) for part, levels in info.levels.items()},
+        "design": settings.design,
+        "betting": info.looked,
         "layout": info.layout,
         "pack": info.pack.model_dump(include={"name", "version", "source", "sealed"}),
         "k": settings.k,

@@ -12,6 +12,7 @@ from ipm.scoring.scores import TrialScore
 from ipm.store.records import Cost, TrialRecord, Unit
 
 NOT_SCORED = "not scored yet"
+_OWN_MARKS = ("quality", "strict", "solved", "best", "format_ok", "doubtful")
 _ROUNDING = 1e-9  # weighted shares may add up to a hair under 1
 FULL_MARKS = 1 - _ROUNDING
 
@@ -26,10 +27,19 @@ class Marks(msgspec.Struct, frozen=True, gc=False):
     readable: bool = True
     unmeasured: str | None = NOT_SCORED
     drafts: tuple[float | None, ...] = ()
+    doubtful: bool = False  # as in `Score`
+    others: dict[str, float] | None = None  # the scorer's further scores, by name
 
     @property
     def solved(self) -> float | None:
         return None if self.quality is None else float(self.quality >= FULL_MARKS)
+
+    def named(self, name: str) -> float | None:
+        """A reply with no answer never reached the scorer, and has 0 for every score."""
+        if name in _OWN_MARKS:
+            value: float | None = getattr(self, name)
+            return value
+        return (self.others or {}).get(name, None if self.readable or self.quality is None else 0.0)
 
 
 class Sampling(msgspec.Struct, frozen=True, gc=False):
@@ -103,7 +113,17 @@ def marks_of(score: TrialScore) -> Marks:
     known = [attempt.quality for attempt in score.attempts if attempt.quality is not None]
     best = max(known) if len(known) == len(score.attempts) else None
     unmeasured = (first.unmeasured or "no reason recorded") if first.quality is None else None
-    return Marks(first.quality, first.strict, best, first.format_ok, first.readable, unmeasured, score.drafts)
+    return Marks(
+        first.quality,
+        first.strict,
+        best,
+        first.format_ok,
+        first.readable,
+        unmeasured,
+        score.drafts,
+        first.doubtful,
+        first.scores,
+    )
 
 
 def reduce_trial(record: TrialRecord, offset: int, marks: Marks) -> Trial:

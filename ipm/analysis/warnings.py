@@ -4,11 +4,10 @@ from collections import defaultdict
 from collections.abc import Callable, Iterator
 from typing import TypedDict, TypeVar
 
-from ipm.analysis.ladder import is_built_in
+from ipm.analysis.cheapest import cost_axis
 from ipm.analysis.panel import Panel
 from ipm.analysis.released import Traced, traced
 from ipm.analysis.results import Results
-from ipm.analysis.steps import cost_axis
 from ipm.store.bill import Bill
 from ipm.text import listed, plural
 
@@ -180,7 +179,7 @@ def _disagreeing_tasks(panel: Panel) -> tuple[int, int]:
     if info.settings.temperature != 0 or info.settings.k < 2:
         return 0, 0
     # Only the first candidate's request is the same in every repeat: a verifier's order is not.
-    built_in = {rung.name for rung in info.rungs if is_built_in(rung)}
+    built_in = {rung.name for rung in info.rungs if rung.is_built_in}
     seen: defaultdict[tuple[str, str, str], dict[int, float | None]] = defaultdict(dict)
     for ((task, variant, _), rung), trial in panel.ledger.trials.items():
         if rung in built_in:

@@ -9,7 +9,7 @@ from ipm.api.runs import Run
 from ipm.engine.progress import NoticesOnly
 from ipm.errors import InputError
 from ipm.experiment.options import Options, by_field
-from ipm.experiment.settings import NOT_EXTENDED, OPTIONS
+from ipm.experiment.settings import AUTO, NOT_EXTENDED, OPTIONS
 from ipm.store.identity import FOUND
 from ipm.store.run import RunStore
 
@@ -43,6 +43,8 @@ def extension(folder: str | Path, options: Options) -> tuple[RunStore, Options]:
         from ipm.api.data import read_as_before
 
         implied |= read_as_before(info.local.operation.suite, implied | options, NoticesOnly().notify)
-    if not options.get("dry_run"):  # they are found again, at no cost if nothing has changed
-        implied |= dict.fromkeys(FOUND)
+    implied |= dict.fromkeys(FOUND)  # they are found again, at no cost if nothing has changed
+    if options.get("dry_run") and not info.waiting:
+        implied["found_parts"] = info.parts if AUTO in info.settings.parts else None
+        implied["control_samples"] = next((rung.samples for rung in info.rungs if rung.control), None)
     return store, implied | options | {"reuse": [Path(folder), *options.get("reuse", ()), *before]}

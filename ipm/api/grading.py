@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ipm.api.marking import JUDGE, ScoringSetup, scoring_operation
+from ipm.core.rung import RungInfo
 from ipm.core.trace import Trace
 from ipm.engine.build import build_hash
 from ipm.engine.resume.folders import holding
@@ -23,7 +24,7 @@ from ipm.scoring.run_scoring import score_run, score_trials
 from ipm.scoring.scores import Judging, Score, read_scores
 from ipm.store import journal
 from ipm.store.records import RUN_FORMAT, Cost, Outcome, StartRecord, TrialRecord
-from ipm.store.run import Hashes, Local, RungInfo, RunInfo, RunStore, hash_tasks, now
+from ipm.store.run import Hashes, Local, RunInfo, RunStore, hash_tasks, now
 from ipm.tasks.suite import Pack, load_pack
 from ipm.text import listed, plural
 

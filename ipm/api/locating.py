@@ -14,7 +14,7 @@ from ipm.engine.setup import Setup, make_setup
 from ipm.errors import InputError
 from ipm.experiment.importing import Importing
 from ipm.experiment.options import Options, read_launch, read_options
-from ipm.experiment.settings import FIRST_PROMPTS, OPTIONS, Launch
+from ipm.experiment.settings import DEFAULT_MAX_TOKENS, FIRST_PROMPTS, OPTIONS, Launch
 from ipm.store.consent import consented
 from ipm.store.identity import differences
 from ipm.store.run import RunStore
@@ -48,11 +48,11 @@ def locate(options: Options, progress: Progress, base: RunStore | None = None) -
 
     def as_begun(store: RunStore) -> Setup:
         """A run keeps the defaults that it began with, unless the command says otherwise."""
-        stored, asked = store.info.settings, setup.settings
+        stored, asked = store.opening.settings, setup.settings
         kept = {name: getattr(stored, name) for name in _DEFAULTS if name not in options}
         if plan or base or all(getattr(asked, name) == value for name, value in kept.items()):
             return setup
-        if stored.max_tokens not in (None, 2048):  # it was no default
+        if stored.max_tokens not in (None, DEFAULT_MAX_TOKENS):  # it was no default
             kept.pop("max_tokens", None)
         return set_up(options | kept)[0]
 
@@ -96,7 +96,7 @@ def _name_earlier_run(earlier: list[RunStore], setup: Setup, progress: Progress)
     if setup.operation.reuse or setup.pack.info.sealed:
         return
     for store in earlier:
-        info = store.info
+        info = store.opening
         same_model = (info.settings.model, info.settings.params) == (settings.model, settings.params)
         if same_model and info.hashes.pack == setup.hashes.pack and has_same_servers(store, setup):
             found = differences(info, setup)

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ipm.core.scorer import Scorer
-from ipm.engine.resume.history import read_history
+from ipm.engine.resume.history import History
 from ipm.engine.sending.budget import Budget, caps_to_raise
 from ipm.errors import InputError
 from ipm.experiment.importing import FOR_A_JUDGE, Marking
@@ -164,7 +164,7 @@ class ScoringSetup:
 
 def spending_of(store: RunStore) -> Iterator[tuple[int, float]]:
     """In calls and dollars: the run's own, its judge's, and those of batches that are still out."""
-    history = read_history(store)
+    history = History(store)
     yield history.bill.calls, history.bill.usd
     yield judges_spending(store.folder)
     yield from ((len(job.calls), sum(job.calls.values())) for job in history.jobs.open.values())

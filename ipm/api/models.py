@@ -99,6 +99,8 @@ def _locate_experiment(entries: Sequence[Options], progress: Progress) -> tuple[
     """As for one run, the same command goes on with an unfinished experiment, and otherwise makes a new one."""
     if "plan" in entries[0]:
         raise InputError("a plan fixes one model; name one, or write a plan for each")
+    if "design" in entries[0]:
+        raise InputError("a --design may choose other rungs for each model; name one, and give it --vary model=A,B")
     launch, entries = read_launch(entries[0]), [with_data(entry, progress) for entry in entries]
     if out := launch.out:
         if RunStore(out).exists:

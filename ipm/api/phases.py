@@ -4,23 +4,22 @@ import shlex
 from collections import Counter
 from contextlib import closing, nullcontext
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ipm.api.course import set_course
 from ipm.api.keys import check_run_keys
 from ipm.api.marking import JUDGE, ScoringSetup, judges_spending
+from ipm.api.results_so_far import ResultsSoFar
 from ipm.api.runs import Run
 from ipm.api.scoring import RunScoring
-from ipm.api.scouting import scouted
 from ipm.cluster.nodes import joined
-from ipm.engine.course import PILOT
+from ipm.engine.creating import Admitted
 from ipm.engine.interrupting import run_to_a_stop
 from ipm.engine.progress import Progress
 from ipm.engine.resume.folders import holding
-from ipm.engine.run import Runner
-from ipm.engine.sending.budget import caps_to_raise
+from ipm.engine.resume.history import History
+from ipm.engine.run import PILOT, Runner, Spreader
+from ipm.engine.sending.budget import Budget, caps_to_raise
 from ipm.engine.setup import Setup
 from ipm.errors import InputError, Unfinished
 from ipm.sandbox.opening import HOW_TO_ALLOW, code_exec_allowed
@@ -36,39 +35,6 @@ if TYPE_CHECKING:
 class Ending:
     run: Run
     unfinished: str | None  # why the run is incomplete, and how to go on
-
-
-@dataclass
-class _Sittings:
-    """Runs the engine for one command: more than once, if the first trials decide the rest of the run."""
-
-    store: RunStore
-    progress: Progress
-    plan: "Registered | None"
-    deviation: str | None
-    scoring: RunScoring
-    unscorable: dict[str, str]
-    begun: bool = False
-
-    def run(self, setup: Setup, pilot: int | None) -> str | None:
-        runner, scores = self._runner(setup), self.scoring.scores_from
-        if setup.operation.ray:
-            from ipm.cluster.driver import open_cluster
-
-            runner.spread = open_cluster
-        runner.traffic.budget.add(*judges_spending(self.store.folder))
-        self.scoring.budget = runner.traffic.budget
-        runner.set_course = partial(set_course, setup, self.store, self.unscorable, scores, self.progress, pilot)
-        runner.goes_on, self.begun = self.begun, True
-        return run_to_a_stop(runner)
-
-    def _runner(self, setup: Setup) -> Runner:
-        store = self.store
-        if not (self.plan or self.deviation or setup.pack.info.sealed or (store.exists and store.info.plan)):
-            return Runner(setup, store, self.progress)
-        from ipm.publishing.admission import admit
-
-        return admit(setup, store, self.progress, self.plan, self.deviation)
 
 
 def carry_out(
@@ -88,19 +54,24 @@ def carry_out(
         for why, count in Counter(unscorable.values()).items():
             tasks = plural(count, "code task" if why == HOW_TO_ALLOW else "task")
             progress.notify(f"{tasks} will be asked but not scored; {why}.")
+    if setup.settings.control and not setup.designs.can_vote:
+        progress.notify("There is no control: answers in free text cannot be put to a vote.")
     check_run_keys(setup, scoring_setup.judge)
     if setup.settings.model == "scripted" and setup.script is None:
         progress.notify(f"The scripted model has no script for {setup.pack.info.name}, so it will answer nothing.")
+    budget = Budget(setup.operation.max_calls, setup.operation.max_usd)
+    budget.add(*judges_spending(folder))
     cluster = joined(setup.operation.ray) if setup.operation.ray else nullcontext()
     with (
         cluster,
         holding(folder) as store,
-        closing(RunScoring(store, setup.pack, scoring_setup, setup.operation, progress)) as scoring,
+        closing(RunScoring(store, setup.pack, scoring_setup, setup.operation, progress, budget)) as scoring,
     ):
         try:
-            run = _Sittings(store, progress, plan, deviation, scoring, unscorable).run
-            setup, reason = scouted(setup, store, progress, run, pilot)
-            reason = reason or run(setup, pilot)
+            reason = run_to_a_stop(
+                _runner(setup, _admitted(setup, store, progress, plan, deviation), scoring, unscorable, pilot)
+            )
+            store.forget()
             if reason == PILOT:
                 progress.notify("The pilot is done. The same command without --pilot goes on from here.")
                 reason = None
@@ -132,6 +103,42 @@ def carry_out(
             if store.exists:
                 progress.notify(f"Interrupted. To go on: {_resume_command(store, scoring_setup)}")
             raise
+
+
+def _admitted(
+    setup: Setup, store: RunStore, progress: Progress, plan: "Registered | None", deviation: str | None
+) -> Admitted:
+    if not (plan or deviation or setup.pack.info.sealed or (store.exists and store.info.plan)):
+        return Admitted(store)
+    from ipm.publishing.admission import admit
+
+    return admit(setup, store, progress, plan, deviation)
+
+
+def _runner(
+    setup: Setup, admitted: Admitted, scoring: RunScoring, unscorable: dict[str, str], pilot: int | None
+) -> Runner:
+    _check_scores_are_to_be_had(setup, admitted.store, unscorable)
+    assert scoring.budget
+    results = ResultsSoFar(scoring)
+    spread: Spreader | None = None
+    if setup.operation.ray:
+        from ipm.cluster.driver import open_cluster as spread
+    return Runner(setup, admitted, scoring.progress, scoring.budget, results, unscorable, pilot, spread)
+
+
+def _check_scores_are_to_be_had(setup: Setup, store: RunStore, unscorable: dict[str, str]) -> None:
+    """For a run whose scores decide its next trials."""
+    if not (flag := "--design" if setup.settings.design else setup.settings.until_settled and "--until-settled"):
+        return
+    if store.exists and History(store).complete:
+        return
+    if not setup.operation.score:
+        raise InputError(f"{flag} goes by the scores, so it cannot go with --no-score; leave one out")
+    if len(unscorable) == len(setup.tasks):
+        raise InputError(f"{flag} needs scores, and no task would have one; {next(iter(unscorable.values()))}")
+    if store.exists and store.info.order and (lost := unscorable.keys() - store.info.order.last):
+        raise InputError(f"{store.folder} goes by its scores, and some would now be missing; {unscorable[min(lost)]}")
 
 
 def _note_suite(store: RunStore, suite: Path | None) -> None:

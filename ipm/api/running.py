@@ -4,14 +4,14 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
-from ipm.api.course import open_sources
 from ipm.api.locating import Located, is_finished, locate, refuse_used, set_up, with_data
 from ipm.api.marking import JUDGE, ScoringSetup, scoring_operation, spending_of, without_marking
 from ipm.api.phases import Ending, carry_out, reported, unscored
 from ipm.api.runs import Run
 from ipm.api.scoring import RunScoring
-from ipm.api.scouting import estimated
+from ipm.engine.estimate import estimate
 from ipm.engine.progress import NoticesOnly, Progress
+from ipm.engine.resume.ordering import open_sources
 from ipm.engine.sending.budget import Budget
 from ipm.errors import InputError
 from ipm.experiment.file import gather
@@ -97,7 +97,7 @@ def dry_run(options: Options, base: RunStore | None = None) -> dict[str, Any]:
         if found := departures(plan.plan, setup):
             NoticesOnly().notify(f"This departs from the plan, so it would need --deviation: {listed(found, 8)}.")
     reusable = max((source.calls for source in open_sources(setup, None, NoticesOnly())), default=0)
-    return estimated(setup) | {"reusable_calls": reusable, "judge_left_out": bool(options.get("judge"))}
+    return estimate(setup) | {"reusable_calls": reusable, "judge_left_out": bool(options.get("judge"))}
 
 
 def start(options: Options, progress: Progress, base: RunStore | None = None) -> Ending:

@@ -96,6 +96,7 @@ class Run:
         stamp = [(file.st_ino, file.st_size, file.st_mtime_ns) for file in files]
         if self._read is None or stamp != self._stamp:
             self._read, self._summaries = None, {}  # freed before the new one is read
+            self._store.forget()
             self._read, self._stamp = Ledger(self._store, self._price), stamp
         return self._read
 

@@ -1,4 +1,4 @@
-"""Scoring a run for one command: at each look of its stopping rule, if it has one, and once at the end."""
+"""Scoring a run for one command: whenever a design asks, and once at the end."""
 
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -35,7 +35,7 @@ class RunScoring:
         scores = list(trial_scores(self.store, self.pack, *self._opened(), offset))
         if (judge := self.scoring_setup.judge) and judge.failure:
             raise Unfinished(
-                f"the stopping rule needs every verdict of the judge: {judge.failure}; then resume the run"
+                f"choosing the next trials needs every verdict of the judge: {judge.failure}; then resume the run"
             )
         return scores
 

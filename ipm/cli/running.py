@@ -40,7 +40,17 @@ def run(
 
 @commands.command(cls=Grouped)
 @taking(
-    "Operation", "Marking", "deviation", "environment", "agent", "ladder", "parts", "model", "verifier_model", "routes"
+    "Operation",
+    "Marking",
+    "deviation",
+    "environment",
+    "agent",
+    "ladder",
+    "design",
+    "parts",
+    "model",
+    "verifier_model",
+    "routes",
 )
 def resume(folder: RunArgument, *, options: dict[str, Any], full: FullFlag = False, as_json: JsonFlag = False) -> None:
     """Finish a run, sending only the calls that had not returned."""
@@ -146,6 +156,9 @@ def show_estimate(estimate: dict[str, Any], as_json: bool) -> None:
     calls, tokens, usd = (estimate[axis] for axis in ("calls", "tokens", "usd"))
     say("Dry run: nothing was sent.")
     say(f"Trials:  {estimate['trials']:,}")
+    if calls["most"] is None:
+        say(f"Those are the design's first round, of {calls['least']:,} calls or more. Hold the rest with --max-usd.")
+        return
     say(f"Calls:   {calls['least']:,} to {calls['most']:,}")
     say(f"Tokens:  {tokens['least']:,} to {tokens['most']:,}")
     dollars = "unknown; give --price IN,OUT" if usd["most"] is None else f"${usd['least']:,.4f} to ${usd['most']:,.2f}"

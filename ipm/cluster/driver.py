@@ -88,7 +88,9 @@ class _Link:
             return
         assignment = self.assignments[unit_of(record)]
         if isinstance(record, TrialRecord):
-            assignment.work = replace(assignment.work, finished=assignment.work.finished | {record.rung})
+            assignment.work = replace(
+                assignment.work, rungs=tuple(rung for rung in assignment.work.rungs if rung.name != record.rung)
+            )
         else:
             assignment.work.recorded[record.key] = record
 
@@ -164,9 +166,13 @@ async def open_cluster(
     setup: Setup, info: RunInfo, effects: LiveEffects, recorder: Recorder
 ) -> AsyncIterator[UnitRunner]:
     program = {info.agent} if info.settings.is_program else set()  # each node has its own copy
-    if unsaved := setup.plugins.keys() - setup.code_files.keys() - program:
+    if unsaved := setup.lineup.plugins.keys() - setup.code_files.keys() - program:
         raise InputError(f"{min(unsaved)} is in no file, so a Ray worker cannot load it; save it, and name the file")
-    sources = {name: file.read_bytes() for name, file in setup.code_files.items() if ":" in name}
+    sources = {
+        name: file.read_bytes()
+        for name, file in setup.code_files.items()
+        if ":" in name and name != info.settings.design
+    }
     imported = (imported_by(setup.code_files[name]).items() for name in sources)
     beside = {name: file.read_bytes() for files in imported for name, file in files if not name.startswith("..")}
     told = (build_hash(), info, sources, beside, setup.script.read_bytes() if setup.script else None)

@@ -2,11 +2,10 @@
 
 import asyncio
 import itertools
-from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from ipm.agents.rungs import Code, Rung
+from ipm.agents.lineup import Code, Lineup
 from ipm.cluster.mail import Outbox, RemoteCall, deliver
 from ipm.cluster.nodes import prepare_node
 from ipm.core.provider import TransientFault
@@ -20,7 +19,7 @@ from ipm.engine.trial.effects import CallLost, Work
 from ipm.engine.trial.toolbox import Toolbox
 from ipm.engine.trial.unit import run_unit
 from ipm.errors import InputError
-from ipm.experiment.agents import agent_and_rungs
+from ipm.experiment.agents import load_lineup
 from ipm.providers.endpoints import key_variables
 from ipm.redaction import find_secrets
 from ipm.sandbox.opening import open_sandbox
@@ -75,7 +74,7 @@ class Worker:
         code = {name: self._save(name.rpartition(":")[0], source) for name, source in sources.items()}
         for name, source in beside.items():
             self._save(name, source)
-        self._info, self._rungs = info, _rungs_of(info, code)
+        self._info, self._lineup = info, _lineup_of(info, code)
         find_secrets(filter(None, [operation.program_dir]), key_variables(operation.api_key_env))
         models = open_models(
             settings, operation, Path(self._scratch.name), self._save("script.json", script) if script else None
@@ -116,7 +115,9 @@ class Worker:
     async def _run(self, work: Work) -> None:
         failure = None
         try:
-            await run_unit(self._info, self._rungs, work, self._effects)
+            for rung in (rung for rung in work.rungs if rung.source_hash):
+                self._lineup.load(rung.agent or rung.name)
+            await run_unit(self._info, self._lineup, work, self._effects)
         except Exception as error:
             failure = error
         self._outbox.post("done", work.unit, failure, self._effects.last_loss)
@@ -134,12 +135,12 @@ class Worker:
         return path
 
 
-def _rungs_of(info: RunInfo, code: Code) -> list[Rung]:
+def _lineup_of(info: RunInfo, code: Code) -> Lineup:
     operation = info.local.operation.model_copy(update={"sources": ()})
-    _, rungs = agent_and_rungs(info.settings, operation, code, any(rung.control for rung in info.rungs))
-    for here, there in zip(rungs, info.rungs, strict=True):
-        if info.is_program(there) and not here.files.items() <= there.files.items():
+    lineup = load_lineup(info.settings, operation, code)
+    for rung in (rung for rung in info.rungs if info.is_program(rung)):
+        if not lineup.files[rung.agent or ""].items() <= rung.files.items():
             raise InputError(
-                f"this node's copy of {there.agent} is not the driver's; copy it to {operation.program_dir}"
+                f"this node's copy of {rung.agent} is not the driver's; copy it to {operation.program_dir}"
             )
-    return [replace(here, files=there.files) for here, there in zip(rungs, info.rungs, strict=True)]
+    return lineup

@@ -19,6 +19,10 @@ class Context(Protocol):
         """The agent's parts that are on in this trial."""
 
     @property
+    def levels(self) -> Mapping[str, Any]:
+        """Each part's level in this trial. It is False or True for a part that is only off or on."""
+
+    @property
     def tools(self) -> tuple[ToolSpec, ...]:
         """The tools that `use_tool` can run."""
 
@@ -61,7 +65,7 @@ class Context(Protocol):
 
 
 class Agent(Protocol):
-    """A function with named parts that can be switched off. It may also have `max_calls` and `max_tool_calls`."""
+    """A function with named parts that can be switched off. It may have `levels`, `max_calls` and `max_tool_calls`."""
 
     @property
     def parts(self) -> Sequence[str]: ...

@@ -47,6 +47,7 @@ class Mark(NamedTuple):
     details: dict[str, Any] | None = None  # JSON values, kept in `scores.jsonl`, which may be published
     unmeasured: str | None = None
     confirmed_by: str | None = None  # the program, if any, with which `confirm` checked it
+    scores: Mapping[str, float] | None = None  # further ones by name, each from 0 to 1
 
 
 class Control(NamedTuple):

@@ -1,39 +1,59 @@
 """`--dry-run`: the least and the most that a run can send."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 from ipm.core.asking import opening_messages
 from ipm.core.caps import Caps, Foreseen
 from ipm.core.messages import Usage
+from ipm.core.rung import RungInfo
+from ipm.designs import control, own
+from ipm.designs.arrangement import CONTROL
 from ipm.engine.sending.models import price_lists
 from ipm.engine.setup import Setup
+from ipm.errors import InputError
 from ipm.experiment.settings import VERIFIER_ROLES
 from ipm.files import FORMAT_VERSION
 from ipm.tasks.statement import statement, text_of
 
+_AXES = ("calls", "tokens", "usd")
 _MOST_CHARACTERS_A_TOKEN = 8
 _INSTRUCTION_TOKENS, _IMAGE_TOKENS = 1000, 1600
 
 
 def estimate(setup: Setup) -> dict[str, Any]:
-    settings = setup.settings
+    """A control has at least one sample, and at most as many as there can be."""
+    if setup.settings.seeks_parts:
+        raise InputError("--parts auto needs a real trial to find the rungs; for --dry-run, name the parts")
+    least = _estimate(setup, setup.rungs)
+    if own.NAME in setup.opening.waiting:  # nothing bounds what it may ask for later
+        return least | {axis: least[axis] | {"most": None} for axis in _AXES}
+    if CONTROL not in setup.opening.waiting:
+        return least
+    largest = setup.lineup.of_control(CONTROL, control.largest(setup.settings))
+    most = _estimate(setup, [largest if rung.control else rung for rung in setup.rungs])
+    return least | {axis: least[axis] | {"most": most[axis]["most"]} for axis in _AXES}
+
+
+def _estimate(setup: Setup, rungs: Sequence[RungInfo]) -> dict[str, Any]:
+    settings, schedule = setup.settings, setup.schedule()
     prices = dict(zip(("subject", "verifier"), price_lists(settings, setup.operation), strict=True))
     units, least_prompt, most_prompt = 0, 0, 0
-    for work in setup.units():
-        content = statement(work.task)
-        text = "".join(text_of(message.content) for message in opening_messages(work.task)) + text_of(content)
-        images = 0 if isinstance(content, str) else sum(not isinstance(part, str) for part in content)
-        units += 1
-        least_prompt += len(text) // _MOST_CHARACTERS_A_TOKEN
-        most_prompt += len(text.encode()) + _INSTRUCTION_TOKENS + images * _IMAGE_TOKENS
+    for task in (task for task in setup.tasks if schedule.rungs(task.id)):
+        for posed in (each.pose(task, settings) for each in setup.opening.variants if each.applies_to(task)):
+            content, repeats = statement(posed), schedule.repeats(task.id)
+            text = "".join(text_of(message.content) for message in opening_messages(posed)) + text_of(content)
+            images = 0 if isinstance(content, str) else sum(not isinstance(part, str) for part in content)
+            units += repeats
+            least_prompt += repeats * (len(text) // _MOST_CHARACTERS_A_TOKEN)
+            most_prompt += repeats * (len(text.encode()) + _INSTRUCTION_TOKENS + images * _IMAGE_TOKENS)
 
     def totals(
         foresee: Callable[[Caps], Iterator[Foreseen]], prompt: int, extra: list[tuple[str, int, int]]
     ) -> dict[str, Any]:
         distinct = {
             (None if call.shared and settings.share else rung.name, call)
-            for rung in setup.runnable
+            for rung in map(setup.lineup.runnable, rungs)
             for call in foresee(rung.caps)
         }
         calls = [call for _, call in distinct]
@@ -54,4 +74,4 @@ def estimate(setup: Setup) -> dict[str, Any]:
     least = totals(lambda caps: caps.least(), least_prompt, [])
     most = totals(lambda caps: caps.most(settings.reply_limit()), most_prompt, preflight)
     ranges = {axis: {"least": least[axis], "most": most[axis]} for axis in least}
-    return {"format_version": FORMAT_VERSION, "trials": setup.trials, **ranges}
+    return {"format_version": FORMAT_VERSION, "trials": schedule.trials, **ranges}

@@ -14,6 +14,7 @@ class Tally:
     calls: int = 0
     usd: float | None = None
     retries: int = 0
+    due: int = 0  # how many will have finished once all that have begun are done
 
 
 class Progress(Protocol):

@@ -1,35 +1,36 @@
 """A run worked out from its options, before anything is sent or written."""
 
 import json
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
 from functools import cached_property
-from itertools import count
 from pathlib import Path
 
 from ipm.agents.ladder.climbing import ladder
 from ipm.agents.ladder.contracts import worded
 from ipm.agents.ladder.sample import approach_lines
-from ipm.agents.rungs import Code, Rung, StudiedAgent, portable
+from ipm.agents.lineup import Code, Lineup, Rung
 from ipm.answers.reader import can_vote
-from ipm.core.plugins import Plugin
+from ipm.core.rung import RungInfo, is_switch
 from ipm.core.tool import AnyTool, SandboxTool
+from ipm.designs import own, wordings
+from ipm.designs.arrangement import Arrangement
+from ipm.designs.chosen import Designs
+from ipm.designs.listed import portable
+from ipm.designs.schedule import Order, Schedule
 from ipm.engine.build import build_hash
-from ipm.engine.trial.effects import Work
 from ipm.engine.trial.environments import Environments, find_environments
 from ipm.errors import InputError
-from ipm.experiment.agents import agent_and_rungs
+from ipm.experiment.agents import load_lineup, studied_parts
 from ipm.experiment.settings import DEFAULT_MARGIN, OPTIONS, Operation, Settings
 from ipm.files import hash_file, hash_value
-from ipm.providers.endpoints import key_variables
+from ipm.gateway.varying import models_in
+from ipm.providers.endpoints import DEFAULT_URLS, key_variables
 from ipm.redaction import find_secrets, redacted
-from ipm.store.identity import FOUND
-from ipm.store.run import Hashes, Order, RungInfo, Variant, hash_tasks
-from ipm.store.schedule import Schedule
+from ipm.store.run import Hashes, hash_tasks
 from ipm.tasks.statement import exhibits, needs_pictures, statement, text_of
 from ipm.tasks.suite import Pack, load_pack
 from ipm.tasks.task import Task
-from ipm.text import listed
 
 MIN_REPEATS = 3
 
@@ -40,18 +41,22 @@ class Setup:
     operation: Operation
     pack: Pack
     tasks: list[Task]
-    subject: StudiedAgent
-    runnable: tuple[Rung, ...]
-    variants: tuple[Variant, ...]
+    designs: Designs
+    opening: Arrangement
+    runnable: tuple[Rung, ...]  # the opening's rungs, and some like any that a design may add
     script: Path | None
     environments: Environments
 
-    @cached_property
-    def trials(self) -> int:
-        return self.schedule(Order()).trials
+    @property
+    def rungs(self) -> tuple[RungInfo, ...]:
+        return self.opening.rungs
 
-    def schedule(self, order: Order) -> Schedule:
-        return Schedule(self.tasks, self.variants, self.settings, self.rungs, order)
+    @property
+    def lineup(self) -> Lineup:
+        return self.designs.lineup
+
+    def schedule(self, order: Order | None = None) -> Schedule:
+        return Schedule(self.tasks, self.settings, order or Order(), self.opening)
 
     @property
     def deviations(self) -> Iterator[str]:
@@ -75,16 +80,9 @@ class Setup:
         return self.settings.reply_limit(max(rung.caps.reply_factor for rung in self.runnable))
 
     @property
-    def plugins(self) -> dict[str, Plugin]:
-        return {rung.plugin.name: rung.plugin for rung in self.runnable if rung.plugin}
-
-    @property
     def code_files(self) -> dict[str, Path]:
-        return {name: plugin.file for name, plugin in self.plugins.items() if plugin.file}
-
-    @cached_property
-    def rungs(self) -> tuple[RungInfo, ...]:
-        return tuple(map(rung_info, self.runnable))
+        plugins = filter(None, [*self.lineup.plugins.values(), self.designs.own])
+        return {plugin.name: plugin.file for plugin in plugins if plugin.file}
 
     @cached_property
     def hashes(self) -> Hashes:
@@ -101,35 +99,11 @@ class Setup:
                     text_of(statement(worded(self.tasks[0], self.settings.scaffold.prompts))),
                 ]
             ),
-            build=build_hash(plugin.source_hash for plugin in self.plugins.values()),
+            build=build_hash(plugin.source_hash for plugin in self.lineup.plugins.values()),
             script=hash_file(self.script) if self.script else None,
             environment=self.environments.plugin.hash_with_imports() if self.environments.plugin else None,
+            design=self.designs.own.hash_with_imports() if self.designs.own else None,
         )
-
-    def with_settings(self, **found: object) -> "Setup":
-        """With what its first trials have shown."""
-        settings, voting = self.settings.model_copy(update=found), any(rung.control for rung in self.runnable)
-        subject, rungs = agent_and_rungs(settings, self.operation, self.plugins, voting)
-        return replace(self, settings=settings, subject=subject, runnable=rungs)
-
-    def as_found_by(self, stored: Settings) -> "Setup":
-        found = {name: value for name in FOUND if (value := getattr(stored, name)) is not None}
-        return self.with_settings(**found) if found else self
-
-    def units(self) -> Iterator[Work]:
-        return units_of(self.tasks, self.variants, self.settings, self.schedule(Order()), count())
-
-
-def units_of(
-    tasks: list[Task], variants: tuple[Variant, ...], settings: Settings, schedule: Schedule, numbers: Iterator[int]
-) -> Iterator[Work]:
-    """A task's repeats follow one another, so that a server's prefix cache still holds their prompt."""
-    for task in (task for task in tasks if schedule.rungs(task.id)):
-        for variant in variants:
-            if variant.applies_to(task):
-                posed = variant.pose(task, settings)
-                for repeat in range(schedule.repeats(task.id)):
-                    yield Work(next(numbers), posed, variant.name, repeat)
 
 
 def make_setup(settings: Settings, operation: Operation, code: Code) -> Setup:
@@ -139,7 +113,7 @@ def make_setup(settings: Settings, operation: Operation, code: Code) -> Setup:
         raise InputError("--isolate measures one trial at a time on this machine; leave out --ray")
     pack = load_pack(operation.suite, settings.pack)
     tasks = pack.select(settings.tasks, settings.limit, settings.limit_takes)
-    variants = _variants(settings, tasks)
+    variants = wordings.variants(settings, tasks)
     tasks = [task for task in tasks if any(variant.applies_to(task) for variant in variants)]
     if settings.encoding == "image" and not any(item.image for task in tasks for item in exhibits(task)):
         raise InputError(f"pack {pack.info.name} has no pictures; leave out --encoding image")
@@ -147,39 +121,56 @@ def make_setup(settings: Settings, operation: Operation, code: Code) -> Setup:
         raise InputError(f"the puzzles of {pack.info.name} are only pictures; add --encoding image")
     if settings.attempts and settings.attempts > (allowed := max(task.attempts for task in tasks)):
         raise InputError(f"--attempts is {settings.attempts}, but the tasks of {pack.info.name} allow {allowed}")
-    subject, rungs = agent_and_rungs(settings, operation, code, all(can_vote(task.contract) for task in tasks))
+    lineup, design = (
+        load_lineup(settings, operation, code),
+        own.load(settings.design, code) if settings.design else None,
+    )
+    parts = studied_parts(settings, lineup)
+    resolved = {
+        "pack": pack.info.name,
+        "agent": lineup.studied,
+        "design": design and design.name,
+        "share": settings.share and not settings.isolate,
+        "routes": _routes_to(models_in(settings.vary), settings.model) | settings.routes,
+    }
+    settings = settings.model_copy(update=resolved)
+    designs = Designs(lineup, design, all(can_vote(task.contract) for task in tasks))
+    levels = {part: each for part, each in parts.items() if not is_switch(each)}
+    switches = tuple(part for part in parts if part not in levels)
+    blank = Schedule(
+        tasks, settings, Order(), Arrangement(agent=lineup.studied, parts=switches, levels=levels, variants=variants)
+    )
+    opening = designs.opening(blank)
+    rungs = tuple(map(lineup.runnable, [*opening.rungs, *designs.later_rungs(blank)]))
     environments = find_environments(pack, tasks, rungs, settings.environment, code)
     if environments.classes and operation.ray:
         raise InputError("these tasks bring their own tools, whose hidden side stays on this machine; leave out --ray")
-    if settings.until_settled and len(rungs) < 2:
+    if settings.until_settled and len(opening.rungs) < 2 and not opening.waiting:
         raise InputError("--until-settled stops on the difference between rungs; give --ladder two or more")
-    resolved = {
-        "pack": pack.info.name,
-        "ladder": portable(settings.ladder),
-        "agent": subject.plugin and subject.plugin.name,
-        "environment": environments.plugin and environments.plugin.name,
-        "share": settings.share and not settings.isolate,
-    }
+    if operation.sources and not lineup.plugins:
+        raise InputError("--source names files of your own agent, and this run has none; leave it out")
+    if unknown := settings.route_prices.keys() - settings.routes.keys():
+        raise InputError(f"--route-price: no --route names {min(unknown)}; add one, or check the spelling")
     script = _script(settings, operation, pack)
-    folders = [operation.program_dir, *(rung.plugin.file.parent for rung in rungs if rung.plugin and rung.plugin.file)]
+    folders = [operation.program_dir, *(plugin.file.parent for plugin in lineup.plugins.values() if plugin.file)]
     find_secrets(filter(None, folders), key_variables(operation.api_key_env))
     _refuse_secrets(settings, operation)
-    return Setup(
-        settings.model_copy(update=resolved),
-        operation.with_paths(Path.resolve),
-        pack,
-        tasks,
-        subject,
-        rungs,
-        variants,
-        script,
-        environments,
-    )
+    named = {"ladder": portable(settings.ladder), "environment": environments.plugin and environments.plugin.name}
+    settings, operation = settings.model_copy(update=named), operation.with_paths(Path.resolve)
+    return Setup(settings, operation, pack, tasks, designs, opening, rungs, script, environments)
+
+
+def _routes_to(models: Iterable[str], own_model: str) -> dict[str, str]:
+    """A level of `--vary model=...` that names no provider is a model of the same provider as --model."""
+    provider = own_model.partition("/")[0]
+    return {name: name if name.partition("/")[0] in DEFAULT_URLS else f"{provider}/{name}" for name in models}
 
 
 def _check_settings(settings: Settings) -> None:
     if settings.k < MIN_REPEATS and not settings.dev:
         raise InputError(f"-k {settings.k} is too few repeats to publish; use {MIN_REPEATS} or more, or add --dev")
+    if settings.design and (settings.until_settled or settings.control):
+        raise InputError("a --design chooses its own rungs and when to stop; leave out --until-settled and --control")
     if settings.margin != DEFAULT_MARGIN and not settings.until_settled:
         raise InputError("--margin is for --until-settled; for any other run, give it to `ipm report`")
     most_samples = 1 + len(set(approach_lines(settings.scaffold.prompts.approaches)))
@@ -213,42 +204,3 @@ def _script(settings: Settings, operation: Operation, pack: Pack) -> Path | None
         return None
     built_in = pack.private_folder / "script.json"
     return operation.script or (built_in if built_in.is_file() else None)
-
-
-def _variants(settings: Settings, tasks: list[Task]) -> tuple[Variant, ...]:
-    counts: list[int | None] = [*dict.fromkeys(settings.demonstrations)] or [None]
-    if settings.demonstrations and not any(task.demonstrations for task in tasks):
-        raise InputError("these tasks have no demonstrations; leave out --demonstrations")
-    variants = []
-    for name in _wordings(settings.variants, tasks) or [""]:
-        for shown in counts:
-            label = " ".join(filter(None, [name, f"demonstrations={shown}" if len(counts) > 1 else ""]))
-            variants.append(Variant(name=label, wording=None if name in ("", "base") else name, demonstrations=shown))
-    return tuple(variants)
-
-
-def _wordings(asked: tuple[str, ...], tasks: list[Task]) -> list[str]:
-    """`base` is the task's own prompt, a set's name is all its wordings, and `all` is everything."""
-    known = ["base", *dict.fromkeys(name for task in tasks for name in task.variants)] if asked else []
-    chosen: list[str] = []
-    for item in asked:
-        matches = [name for name in known if item in ("all", name, name.partition("/")[0])]
-        if not matches or len(known) == 1:
-            sets = list(dict.fromkeys(name.partition("/")[0] for name in known))
-            choices = f"choose from all, {listed(sets, 20)}" if len(known) > 1 else "they have none, so leave it out"
-            raise InputError(f"--variants: these tasks have no wordings named {item}; {choices}")
-        chosen += matches
-    return list(dict.fromkeys(chosen))
-
-
-def rung_info(rung: Rung) -> RungInfo:
-    return RungInfo(
-        name=rung.name,
-        components=None if rung.whole else rung.parts,
-        agent=rung.plugin.name if rung.plugin and not rung.whole else None,
-        max_calls=rung.caps.calls,
-        max_tool_calls=rung.caps.tool_calls,
-        source_hash=rung.plugin.source_hash if rung.plugin else None,
-        files=dict(rung.files),
-        control=rung.control,
-    )

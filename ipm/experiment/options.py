@@ -3,15 +3,17 @@
 import json
 import shlex
 from collections.abc import Mapping
+from contextlib import suppress
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, TypeVar, get_origin
 
 from pydantic import ValidationError
 
+from ipm.agents.function import checked_levels
 from ipm.agents.ladder.config import MOST_TURNS, read_config
+from ipm.agents.lineup import Code, names_own_code
 from ipm.agents.program.switch import Switch
-from ipm.agents.rungs import Code, names_own_code
 from ipm.core import plugins
 from ipm.errors import InputError
 from ipm.experiment.flags import Option
@@ -78,8 +80,12 @@ def read_options(
     if isinstance(table := given.get("parts"), Mapping):
         switches = {part: validate(Switch, each, f"parts.{part}") for part, each in table.items() if each != {}}
         given |= {"parts": tuple(table), "switches": switches}
-    if given.keys() & {"agent", "program"} and "ladder" not in given and settings.agent is None:
+    if "design" in given and "ladder" not in given and settings.design is None:
+        given["ladder"] = ""
+    elif given.keys() & {"agent", "program"} and "ladder" not in given and settings.agent is None:
         given["ladder"] = "steps"
+    if isinstance(vary := given.get("vary"), Mapping):
+        given["vary"] = checked_levels("--vary", {part: _levels(each) for part, each in vary.items()})
     if given.get("limit") is not None:
         given.setdefault("limit_takes", "sample")
     if "k" in given:
@@ -123,6 +129,18 @@ def _read(option: Option, value: Any, negated: bool) -> Any:
     if option.kind is str and isinstance(value, list | tuple) and not option.flag.repeated:
         return (shlex.join if option.field == "program" else ",".join)(map(str, value))
     return value
+
+
+def _levels(given: Any) -> Any:
+    """`3,5,20` gives numbers. A word stays a word unless JSON would write it just so, since 3.10 may be a version."""
+
+    def level(word: str) -> Any:
+        with suppress(ValueError):
+            if isinstance(value := json.loads(word), int | float) and json.dumps(value) == word:
+                return value
+        return word
+
+    return [level(word.strip()) for word in given.split(",") if word.strip()] if isinstance(given, str) else given
 
 
 def _key_and_value(option: Option, text: str) -> tuple[str, Any]:

@@ -10,6 +10,7 @@ from ipm.agents.ladder.config import ScaffoldConfig
 from ipm.agents.program.switch import Switch
 from ipm.core.messages import OPEN_ENDED_TOKENS
 from ipm.core.provider import ROUTE
+from ipm.core.rung import Level
 from ipm.experiment.flags import Flag, Group, options_of
 from ipm.experiment.importing import Importing, Marking
 from ipm.files import Document, Stored
@@ -26,6 +27,7 @@ EVERYDAY, TASKS, DATA, MODEL, AGENT, SPENDING, RUNNING, PUBLISHING = Group
 
 FIRST_PROMPTS = "the first release's prompts, which only that ipm has (commit d421a4b)"
 DEFAULT_MARGIN = 0.05
+DEFAULT_MAX_TOKENS = 2048
 AUTO_REPEATS = {"k": 3, "repeated_tasks": 20}
 # A new model would inherit the old one's price and server.
 NOT_EXTENDED = ("model", "verifier_model", "plan", "deviation")
@@ -90,7 +92,7 @@ class Settings(Stored):
         int | None,
         Field(ge=1, le=10_000_000),
         Flag(MODEL, "N", "A reply's token limit; thinking doubles it. Default: none for your own agent, else 2048."),
-    ] = 2048
+    ] = DEFAULT_MAX_TOKENS
     temperature: Annotated[
         Literal[0, "default"], Flag(MODEL, "0|default", "Give `default` if the model refuses temperature 0.")
     ] = 0
@@ -123,13 +125,21 @@ class Settings(Stored):
     control: Annotated[
         Literal["vote"] | None, Flag(AGENT, None, "Compare the top rung with a plain vote that costs the same.")
     ] = None
-    control_samples: int | None = None  # found from the costs of the first trials
+    control_samples: int | None = None  # where that is known beforehand, and need not be found from the first trials
+    design: Annotated[
+        str | None,
+        Flag(AGENT, "FILE.py:FUNCTION", "Your own function that chooses the rungs as the run goes.", code=True),
+    ] = None
+    vary: Annotated[
+        dict[str, tuple[Level, ...]],
+        Flag(AGENT, "PART=A,B", "A part's levels, with the agent's own last, such as reasoning_effort=low,high."),
+    ] = {}
 
     is_program: bool = False  # then `agent` is only its name, since its command may hold this machine's paths
     parts: Annotated[
         tuple[str, ...], Flag(AGENT, "A,B", "The program's parts. `auto` finds its system prompt and its tools.")
     ] = ()
-    found_parts: tuple[str, ...] | None = None  # what `auto` stood for
+    found_parts: tuple[str, ...] | None = None  # what `auto` stands for, where that is known beforehand
     switches: dict[str, Switch] = {}  # from a table of parts
     trial_calls: Annotated[
         int | None, Field(ge=1), Flag(AGENT, "N", "The most calls in one trial of the program. Default: 1000.")

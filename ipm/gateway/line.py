@@ -9,9 +9,12 @@ from msgspec.structs import replace
 
 from ipm.core.messages import OPEN_ENDED_TOKENS, ApiName, Message, Reply, Request, Wire
 from ipm.core.provider import ROUTE, StreamEvent
+from ipm.core.rung import Configuration
 from ipm.gateway.apis import SERVED, tool_name, without_tools
 from ipm.gateway.apis.shared import Malformed, objects
+from ipm.gateway.varying import MODEL, fields_for, is_request_field, with_fields
 from ipm.providers.wire import Json, as_count, as_objects, as_text
+from ipm.tasks.statement import text_of
 
 SYSTEM, TOOL = "system", "tool:"  # the parts that the gateway switches
 
@@ -36,17 +39,23 @@ class Line:
     models: tuple[str, ...]  # the run's own, then the names that are routed elsewhere
     max_tokens: int | None  # for a request that sets no limit
     withheld: Collection[str] = ()  # parts that are off
+    levels: Configuration = field(default_factory=dict)
     _unheard: list[tuple[Asked, asyncio.Future[Reply], float]] = field(default_factory=list)
     _opaque: dict[tuple[object, ...], tuple[Json, ...]] = field(default_factory=dict)
 
     def read(self, api: ApiName, body: Json, headers: dict[str, str], query: str) -> Asked:
         """Raises Malformed."""
         named = as_text(body.get("model"))
-        role, model = (f"{ROUTE}{named}", None) if named in self.models[1:] else ("answer", named)
         body = {name: value for name, value in body.items() if name not in _NOT_KEYED}
         try:
             objects(body, "tools")
             body = without_tools(body, [part.removeprefix(TOOL) for part in self.withheld if part.startswith(TOOL)])
+            if any(map(is_request_field, self.levels)):
+                prompts = (text_of(each.content) for each in SERVED[api].read(body).messages if each.role == "system")
+                fields = fields_for(self.levels, "\n".join(prompts))
+                named = str(fields.pop(MODEL)) if MODEL in fields else named
+                body = with_fields(api, body, fields)
+            role, model = (f"{ROUTE}{named}", None) if named in self.models[1:] else ("answer", named)
             body = SERVED[api].without_system(body) if SYSTEM in self.withheld else body
             reading = SERVED[api].read(body)
             limit = reading.max_tokens or self.max_tokens

@@ -1,8 +1,8 @@
 """What a plan and a sealed pack demand before a run may start, or go on."""
 
+from ipm.engine.creating import Admitted
 from ipm.engine.progress import Progress
-from ipm.engine.resume.history import check_same_run, read_history
-from ipm.engine.run import Runner
+from ipm.engine.resume.history import History, check_same_run
 from ipm.engine.setup import Setup
 from ipm.errors import InputError
 from ipm.places import without_places
@@ -14,7 +14,7 @@ from ipm.store.run import RunStore
 from ipm.text import listed
 
 
-def admit(setup: Setup, store: RunStore, progress: Progress, given: Registered | None, reason: str | None) -> Runner:
+def admit(setup: Setup, store: RunStore, progress: Progress, given: Registered | None, reason: str | None) -> Admitted:
     """A run that began under a plan stays under it, however it is resumed."""
     registered = _governing(store, given)
     pack = setup.pack.info
@@ -27,8 +27,8 @@ def admit(setup: Setup, store: RunStore, progress: Progress, given: Registered |
         raise InputError("--deviation gives the reason for departing from a plan, and this run has none; leave it out")
     if store.exists:
         check_same_run(store, setup)
-        if read_history(store).complete:
-            return Runner(setup, store, progress)  # nothing is left to send
+        if History(store).complete:
+            return Admitted(store)  # nothing is left to send
     earlier = recorded_deviations(store) if store.exists else []
     new = [departure for departure in departures(registered.plan, setup) if not is_stated(departure, earlier)]
     reason = without_places(" ".join((reason or "").split())).encode(errors="replace").decode()
@@ -43,7 +43,7 @@ def admit(setup: Setup, store: RunStore, progress: Progress, given: Registered |
         store = SealedStore(store.folder, setup)
         store.check()
     when = " (on a resume)" if store.exists else ""
-    return Runner(setup, store, progress, registered.stored, tuple(f"{each}{when}. Reason: {reason}" for each in new))
+    return Admitted(store, registered.stored, tuple(f"{each}{when}. Reason: {reason}" for each in new))
 
 
 def recorded_deviations(store: RunStore) -> list[str]:

@@ -1,7 +1,6 @@
 """A copy of a run with nothing in it that is true only of this machine."""
 
 import shutil
-from collections import deque
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -64,8 +63,7 @@ def clean_copy(store: RunStore, folder: Path) -> RunStore:
 def _clean_records(store: RunStore, copy: RunStore) -> Iterator[JournalRecord]:
     info, run_hash, bill = store.info, copy.run_hash(), Bill()
 
-    units = Units(store.journal)
-    deque(units.scan(), maxlen=0)
+    units = Units.scanned(store.journal)
     begun: set[Unit] = set()
     trials: dict[tuple[Unit, str], TrialRecord] = {}  # cleaned, and waiting for their places
     for _, _, record in Units(store.journal).scan():
@@ -74,7 +72,7 @@ def _clean_records(store: RunStore, copy: RunStore) -> Iterator[JournalRecord]:
             # A unit's calls are written together, so that its messages are read only once.
             begun.add(unit)
             recorded = units.read(unit)
-            cleaned = {key: _clean_effect(effect, info, copy.info) for key, effect in recorded.effects.items()}
+            cleaned = {key: _clean_effect(effect, info, copy.opening) for key, effect in recorded.effects.items()}
             yield from cleaned.values()
             for rung, (_, trial, _) in recorded.trials.items():
                 used = [cleaned[key] for key in trial.calls]
@@ -106,7 +104,7 @@ def _clean_effect(call: Effect, info: RunInfo, clean: RunInfo) -> Effect:
 
 def _new_key(call: CallRecord, info: RunInfo, clean: RunInfo) -> str:
     """A key hashes the model's name and parameters, so it must be what a replay under the clean ones will ask for."""
-    scopes = [None] if info.settings.share else [rung.name for rung in info.rungs]
+    scopes = [None] if info.settings.share else [rung.name for rung in (*info.rungs, *info.retired)]
     for earlier in range(max(rung.max_calls or 1 for rung in info.rungs)):
         for scope in scopes:
             scoped, purpose = (*unit_of(call), scope), (call.role, call.sample, call.step)

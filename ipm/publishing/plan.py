@@ -9,7 +9,8 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from ipm.agents.rungs import layout_of
+from ipm.core.rung import RungInfo
+from ipm.designs.arrangement import CONTROL
 from ipm.engine.sending.models import price_lists
 from ipm.engine.setup import Setup, make_setup
 from ipm.errors import CheckFailed, InputError
@@ -23,7 +24,7 @@ from ipm.sandbox.opening import code_exec_allowed, code_exec_refused
 from ipm.statistics import betting, power
 from ipm.store.consent import consented, named_in, remember
 from ipm.store.identity import Identity, changed_hash, changed_values, differences
-from ipm.store.run import Hashes, Local, RungInfo, now
+from ipm.store.run import Hashes, Local, now
 from ipm.tasks.suite import PackInfo
 from ipm.text import listed
 
@@ -96,7 +97,7 @@ def write_plan(
         comparison=compared,
         smallest_detectable_gain=method.smallest_detectable_gain(groups) if compared else None,
         groups=groups,
-        trials=setup.trials,
+        trials=setup.schedule().trials,
         pack=setup.pack.info,
         settings=setup.settings,
         rungs=setup.rungs,
@@ -178,15 +179,12 @@ def _hash_of(stored: dict[str, Any]) -> str:
 
 
 def _compared(comparison: str | Sequence[str] | None, setup: Setup) -> tuple[str, str] | None:
-    rungs = setup.rungs
+    opening = setup.opening
     if comparison is None:
-        ends = rungs[0].name, (rungs[-2] if rungs[-1].control and len(rungs) > 2 else rungs[-1]).name
-        if layout_of(setup.settings.ladder, setup.subject, setup.runnable) != "steps":
-            bare = next((rung.name for rung in rungs if rung.components == ()), ends[0])
-            ends = bare, setup.subject.rung(setup.subject.agent.parts).name
-        return ends if len(rungs) > 1 else None
+        ends = opening.climb if len(opening.climb) > 1 else (opening.climb[0], CONTROL)
+        return (ends[0], ends[-1]) if len(opening.climb) > 1 or any(rung.control for rung in opening.rungs) else None
     asked = re.split(r",|\.\.(?![/\\])|\s+vs\.?\s+", comparison) if isinstance(comparison, str) else comparison
-    names = {rung.name.casefold(): rung.name for rung in rungs}
+    names = {name.casefold(): name for name in (CONTROL if rung.control else rung.name for rung in opening.rungs)}
     found = [names.get(Path(name.strip()).name.casefold(), "") for name in asked]
     if len(found) != 2 or not all(found) or found[0] == found[1]:
         raise InputError(

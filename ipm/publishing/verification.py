@@ -14,8 +14,8 @@ from ipm.files import FORMAT_VERSION
 from ipm.publishing.archive import check_seal
 from ipm.publishing.checks.accounting import Accountant
 from ipm.publishing.checks.check import Check
+from ipm.publishing.checks.decisions import check_decisions
 from ipm.publishing.checks.hashes import check_hashes
-from ipm.publishing.checks.looks import check_looks
 from ipm.publishing.checks.page import check_page
 from ipm.publishing.checks.replay import Replayer, this_build
 from ipm.publishing.checks.rescoring import Evaluator, check_scores
@@ -92,7 +92,7 @@ def verify(
     with scores.reading(store.folder):
         check_scores(evaluator, sandbox, scores)
         if store.scores.exists() and not scores.failures:
-            check_looks(store, scores)
+            check_decisions(store, scores)
     if found.problems:
         return _stopped(found, "another check failed")
     ledger = Ledger(store)
@@ -112,7 +112,9 @@ def _check_journal(evaluator: Evaluator, run_scaffolds: bool, found: Verificatio
         replayer = Replayer(store, found.checks["replay"], run_scaffolds, events.get_loop())
         for recorded in units:
             auditor.see(recorded)
-            replayer.see_unit(recorded, accountant.see_unit(recorded, units.is_whole(recorded)))
+            replayer.see_unit(
+                recorded, accountant.see_unit(recorded, store.schedule.is_whole(recorded.unit[0], recorded.trials))
+            )
     accountant.close(units.sittings)
     replayer.close()
     accounting.covered = f"{plural(units.trials, 'trial')} and {plural(accountant.calls, 'model call')} add up"

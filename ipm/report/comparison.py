@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
+from ipm.analysis.cheapest import known_axis, top_scorers
 from ipm.analysis.comparison import Cell, Compared, Comparison, has_fallen
 from ipm.analysis.requirements import main_comparisons, ratio_axis
 from ipm.analysis.rows import Row
-from ipm.analysis.steps import known_axis, top_scorers
 from ipm.report import charts, wording
 from ipm.report.blocks import Beside, Block, Chart, Intervals, Report, Section, Table
 from ipm.report.numbers import AXIS_NAMES, UNKNOWN, amount, bracketed, p_value, percent, point

@@ -3,8 +3,8 @@
 from itertools import groupby
 from typing import Any, NamedTuple
 
-from ipm.analysis.ladder import chain, label, rung_below
 from ipm.analysis.ledger import Ledger
+from ipm.analysis.naming import label, rung_below
 from ipm.analysis.trial import Trial
 
 _PENDING = ("pending", "pending", None)
@@ -39,11 +39,11 @@ def grid_data(ledger: Ledger, metric: str) -> dict[str, Any]:
                 "label": label(rung, info),
                 "calls": rung.max_calls,
                 "tool_calls": rung.max_tool_calls,
-                "below": rung_below(info, place),
+                "below": rung_below(info, rung),
             }
-            for place, rung in enumerate(info.rungs)
+            for rung in info.rungs
         ],
-        "climb": chain(info),
+        "climb": info.climbed,
         "pack": info.pack.name,
         "rows": rows,
         "endings": list(endings),

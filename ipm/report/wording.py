@@ -3,8 +3,8 @@
 import shlex
 from collections.abc import Callable, Sequence
 
+from ipm.analysis.cheapest import known_axis
 from ipm.analysis.results import Costs, Results, Step
-from ipm.analysis.steps import known_axis
 from ipm.analysis.summary import Summary
 from ipm.report.numbers import AXIS_NAMES, UNKNOWN, amount, point, signed_amount, span
 from ipm.statistics.fixed import Change, Estimate
@@ -20,7 +20,7 @@ VERDICTS = (
 
 
 def intervals(summary: Summary) -> str:
-    if "stopping" not in summary:
+    if not summary["method"]["betting"]:
         return INTERVALS
     return "Differences have betting intervals, which hold at every look. The steps' intervals are 95% together."
 
@@ -56,7 +56,9 @@ def marks(summary: Summary) -> list[tuple[str, str]]:
         found.append(("SYNTHETIC", "a script played the model, so this says nothing about a real one."))
     if summary["dev"]:
         found.append(("DEVELOPMENT", "a trial run, not for publication."))
-    if summary["status"] == "incomplete" and not summary["pending"]:
+    if summary["status"] == "incomplete" and not (summary["pending"] or summary["unmeasured"]):
+        found.append(("INCOMPLETE", "its design has yet to decide what comes next."))
+    elif summary["status"] == "incomplete" and not summary["pending"]:
         found.append(("INCOMPLETE", f"{summary['unmeasured']:,} of {summary['trials']:,} trials have no score yet."))
     elif summary["pending"]:
         why = f" ({summary['stopped']})" if summary["stopped"] else ""
@@ -156,27 +158,35 @@ def unit(results: Results) -> str:
     return "task" if results["groups"] == results["tasks"] else "group"
 
 
+def named(results: Results, rung: str) -> str:
+    return results["rungs"][rung]["short_name"]
+
+
+def between(results: Results, step: Step) -> str:
+    return f"{named(results, step['from'])} to {named(results, step['to'])}"
+
+
 def step_name(results: Results, step: Step) -> str:
     """Where a rung's name or label already says what the step adds, it is not said again."""
     reached = reached_by(results, step)
     if reached.startswith(f"{step['to']} +"):
-        return f"{step['from']} to {step['to']} ({reached.removeprefix(step['to'] + ' ')})"
+        return f"{between(results, step)} ({reached.removeprefix(step['to'] + ' ')})"
     if not reached.startswith("+"):
-        return f"{step['from']} to {reached}"
+        return f"{named(results, step['from'])} to {reached}"
     # An agent's rungs are named by all the parts that are on, so the one that is added is enough.
     alike = [other for other in results["steps"] if other["adds"] == step["adds"]]
-    return f"adding {reached[1:]}" if alike == [step] else f"{step['from']} to {step['to']}"
+    return f"adding {reached[1:]}" if alike == [step] else between(results, step)
 
 
 def reached_by(results: Results, step: Step) -> str:
     """The rung that a step reaches, in short."""
     below, above = (results["rungs"][step[end]] for end in ("from", "to"))
-    if not step["adds"]:
-        return above["label"]
-    if above["label"] != step["to"] and below["label"] == step["from"]:
+    if not step["adds"] or (above["label"] != above["short_name"] and below["label"] == below["short_name"]):
         return above["label"]
     adds = "+".join(step["adds"])
-    return f"+{adds}" if step["to"] == "+".join(above["components"] or ()) else f"{step['to']} +{adds}"
+    return (
+        f"+{adds}" if above["agent"] or step["to"] == "+".join(above["components"] or ()) else f"{step['to']} +{adds}"
+    )
 
 
 def cost_notes(summary: Summary) -> list[str]:

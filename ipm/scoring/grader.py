@@ -1,7 +1,8 @@
 """Reading replies, and having each marked by its task's scorer."""
 
+import re
 from collections import OrderedDict, defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import cached_property
@@ -14,12 +15,15 @@ from ipm.sandbox.base import Sandbox, SandboxFault
 from ipm.sandbox.opening import HOW_TO_ALLOW
 from ipm.scoring.references import References
 from ipm.scoring.scores import Score
+from ipm.store.records import Cost
 from ipm.tasks.suite import Pack
 
 Submitted = tuple[str, str, bool]  # a task's id, the text, and whether the token limit ended it
 
 _REMEMBERED_PROGRAMS = 20_000
 _ROUNDING = 1e-9
+_SCORE_NAME = re.compile(r"[\w-]{1,40}")
+_TAKEN = ("quality", "strict", "solved", "best", "format_ok", "doubtful", "tokens", *Cost.__struct_fields__)
 
 
 class Grader:
@@ -135,18 +139,38 @@ class Grader:
 
 def checked(given: object) -> Mark:
     """A scorer that gives no quality from 0 to 1 has measured nothing."""
+    if isinstance(given, Mapping):
+        if "quality" not in given:
+            return Mark(
+                None, unmeasured="the scorer gave several scores, but none named quality, which is the main one"
+            )
+        given = Mark(given["quality"], scores={name: value for name, value in given.items() if name != "quality"})
     mark = given if isinstance(given, Mark) else Mark(given)  # type: ignore[arg-type]
-    quality: Any = mark.quality
-    if quality is None and mark.unmeasured:
+    if mark.quality is None and mark.unmeasured:
         return mark
-    if getattr(quality, "shape", None) == ():  # NumPy's numbers and booleans
-        quality = quality.item()
-    if isinstance(quality, int | float) and 0 <= quality <= 1 + _ROUNDING:
-        return Mark(min(float(quality), 1.0), mark.misses, mark.details)
-    what = (
-        repr(quality) if quality is None or isinstance(quality, float) else f"a value of type {type(quality).__name__}"
+    if bad := [
+        name
+        for name in mark.scores or ()
+        if not (isinstance(name, str) and _SCORE_NAME.fullmatch(name)) or name in _TAKEN
+    ]:
+        return Mark(
+            None, unmeasured=f"the scorer gave a score named {str(bad[0])[:40]!r}; use one word that ipm has no use for"
+        )
+    try:
+        others = {name: _share(value) for name, value in (mark.scores or {}).items()}
+        return Mark(_share(mark.quality), mark.misses, mark.details, scores=others or None)
+    except ValueError as error:
+        return Mark(None, unmeasured=f"the scorer gave {error}; it must give true, false or a number from 0 to 1")
+
+
+def _share(value: Any) -> float:
+    if getattr(value, "shape", None) == ():  # NumPy's numbers and booleans
+        value = value.item()
+    if isinstance(value, int | float) and 0 <= value <= 1 + _ROUNDING:
+        return min(float(value), 1.0)
+    raise ValueError(
+        repr(value) if value is None or isinstance(value, float) else f"a value of type {type(value).__name__}"
     )
-    return Mark(None, unmeasured=f"the scorer gave {what}; it must give true, false or a number from 0 to 1")
 
 
 def _score(mark: Mark, answer: Answer, backend: str | None = None, tried: bool = False) -> Score:
@@ -162,6 +186,7 @@ def _score(mark: Mark, answer: Answer, backend: str | None = None, tried: bool =
         mark.details,
         mark.confirmed_by,
         tried and mark.quality is None,
+        dict(mark.scores) if mark.scores else None,
     )
 
 

@@ -26,6 +26,7 @@ class Score(Record, frozen=True):
     details: dict[str, Any] | None = None  # whatever else the task's scorer reports
     confirmed_by: str | None = None  # a second program that has checked it, on the machine that scored it
     doubtful: bool = False  # it is unmeasured because of what this trial did, which may be why it is right or wrong
+    scores: dict[str, float] | None = None  # further ones by name, from a scorer that gives several
 
     @property
     def strict(self) -> float | None:

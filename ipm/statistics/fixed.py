@@ -125,11 +125,12 @@ def holm(p_values: Sequence[float]) -> list[float]:
     return adjusted
 
 
-def changes(family: Sequence[Values], bound: float = 1.0) -> list[Change]:
-    """Test several paired differences together. Each lies between -`bound` and `bound`."""
-    adjusted = iter(holm([max(p_flip(values), p_t(values, bound)) for values in family if len(values)]))
+def changes(family: Sequence[Values], bounds: Sequence[float] | None = None) -> list[Change]:
+    """Test several paired differences together. Each lies within its bound of 0, which by default is 1."""
+    bounded = list(zip(family, bounds or [1.0] * len(family), strict=True))
+    adjusted = iter(holm([max(p_flip(values), p_t(values, bound)) for values, bound in bounded if len(values)]))
     results: list[Change] = []
-    for values in family:
+    for values, bound in bounded:
         delta = padded_t(values, -bound, bound)
         if delta is None:
             results.append({"delta": None, "p": None, "verdict": "unmeasured"})
@@ -142,6 +143,10 @@ def changes(family: Sequence[Values], bound: float = 1.0) -> list[Change]:
 def _verdict(delta: Estimate, p: float) -> Verdict:
     if p < ALPHA:
         return "improves" if delta["mean"] > 0 else "worsens"
+    return unconfirmed(delta)
+
+
+def unconfirmed(delta: Estimate) -> Verdict:
     return "suggestive" if delta["low"] > 0 or delta["high"] < 0 else "inconclusive"
 
 

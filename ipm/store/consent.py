@@ -5,6 +5,7 @@ command names it again. The record is a folder of empty files, each named by a h
 """
 
 import os
+import re
 import shlex
 from collections.abc import Container, Sequence
 from contextlib import suppress
@@ -13,11 +14,12 @@ from typing import Any
 
 from platformdirs import user_state_path
 
+from ipm.core.rung import RungInfo
 from ipm.errors import InputError
 from ipm.experiment.settings import OPTIONS, Settings
 from ipm.files import hash_value
 from ipm.providers.endpoints import DEFAULT_URLS
-from ipm.store.run import Local, RungInfo, RunInfo
+from ipm.store.run import Local, RunInfo
 
 _RUNS_NO_CODE = (*DEFAULT_URLS, "scripted", "symbolic")
 _NAMED = {"program", "program_dir", "base_urls", "verifier_base_url", "api_key_env", "ray"}
@@ -45,6 +47,7 @@ def named_in(created: str, settings: Settings, local: Local) -> list[Any]:
         acting,
         settings.agent,
         settings.ladder,
+        settings.design,
         files,
         local.operation.model_dump(mode="json", include=_NAMED),
     ]
@@ -71,6 +74,7 @@ def consented(
         "model": [_if_code(settings.model)],
         "verifier_model": [_if_code(settings.verifier_model)],
         "routes": [f"{name}={model}" for name, model in settings.routes.items() if _if_code(model)],
+        "design": [_at(settings.design, local)],
         "parts": [",".join(settings.switches)],
     }
     if not ("agent" in given or "program" in given):
@@ -78,7 +82,9 @@ def consented(
         needed["program" if is_program else "agent"] = [operation.program or agent if is_program else _at(agent, local)]
         if operation.program_dir not in (None, Path.cwd()):
             needed["program_dir"] = [operation.program_dir]
-    if any(rung.source_hash and not rung.agent for rung in rungs) or ":" in settings.ladder.replace("tool:", ""):
+    if any(rung.source_hash and not rung.agent for rung in rungs) or ":" in re.sub(
+        "tool:|step:|=[^+,]*", "", settings.ladder
+    ):
         needed["ladder"] = [",".join(_at(item, local) or "" for item in settings.ladder.split(","))]
     flags = [
         f"{OPTIONS[name].spelling} {shlex.quote(str(value))}"

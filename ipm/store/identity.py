@@ -3,8 +3,9 @@
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple, Protocol
 
+from ipm.core.rung import RungInfo
 from ipm.experiment.settings import Settings
-from ipm.store.run import Hashes, RungInfo, RunInfo
+from ipm.store.run import Hashes
 from ipm.text import listed
 
 Json = dict[str, Any]
@@ -22,6 +23,7 @@ _HASHES = (
     ("prompts", "prompts'", "the prompts have changed"),
     ("script", "script's", "the scripted model's script has changed"),
     ("environment", "environment's", "the environment's code has changed"),
+    ("design", "design's", "the design's code has changed"),
 )
 
 
@@ -50,13 +52,12 @@ def differences(before: Identity, now: Identity, clean: Callable[[Json], Json] =
         for each in (before, now)
     )
     found = list(changed_values(old, new))
-    old_names, new_names = ([rung.name for rung in each.rungs] for each in (before, now))
+    old_names, new_names = ([rung.name for rung in each.rungs if not rung.control] for each in (before, now))
     if before.settings.seeks_parts or now.settings.seeks_parts:  # its rungs are not known yet
         old_names, new_names = [before.settings.ladder], [now.settings.ladder]
     if old_names != new_names:
         found.append(f"the ladder was {listed(old_names, 40)} and is now {listed(new_names, 40)}")
-    lists_files = isinstance(before, RunInfo) and before.order is not None
-    found += dict.fromkeys(_edits(before.rungs, now.rungs, lists_files))
+    found += dict.fromkeys(_edits(before.rungs, now.rungs))
     result = [Difference(words, words) for words in found]
     for name, whose, plain in _HASHES:
         for stated in changed_hash(f"the {whose} hash", getattr(before.hashes, name), getattr(now.hashes, name)):
@@ -65,19 +66,14 @@ def differences(before: Identity, now: Identity, clean: Callable[[Json], Json] =
     return result
 
 
-def _edits(before: Sequence[RungInfo], now: Sequence[RungInfo], lists_files: bool) -> Iterator[str]:
-    """The agents' files that have changed.
-
-    The first release hashed only an agent's own file, so its runs are checked against no other.
-    """
+def _edits(before: Sequence[RungInfo], now: Sequence[RungInfo]) -> Iterator[str]:
+    """The agents' files that have changed."""
     earlier = {rung.agent or rung.name: rung for rung in before}
     for rung in now:
         was = earlier.get(name := rung.agent or rung.name, rung)
         if was.source_hash != rung.source_hash:
             yield f"the scaffold {name} has changed"
-        elif (lists_files or was.files) and (
-            edited := sorted({file for file, _ in was.files.items() ^ rung.files.items()})
-        ):
+        elif edited := sorted({file for file, _ in was.files.items() ^ rung.files.items()}):
             yield f"{listed(edited)}, which {name} uses, has changed"
 
 

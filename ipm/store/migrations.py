@@ -1,18 +1,51 @@
-"""What an earlier release's `run.json` left unsaid."""
+"""Reading a run of format 1, which named its layout and left its contrasts unsaid."""
 
-from typing import Any
+from typing import TYPE_CHECKING
 
-from ipm.files import Document
+from ipm.designs import control, find_parts, planned, wordings
+from ipm.designs.arrangement import CONTROL, Arrangement, Decision
+from ipm.designs.listed import LAYOUTS
+from ipm.designs.study import Study
+from ipm.store.records import LookRecord
+
+if TYPE_CHECKING:
+    from ipm.store.run import RunInfo
 
 _FIRST_PARTS = ("think", "sample", "verify", "tools", "loop")
 
 
-def migrated(run: Any) -> Any:
-    """The first release had one agent, and so did not name its parts."""
-    if not isinstance(run, dict) or "parts" in run or not isinstance(run.get("rungs"), list | tuple):
-        return run
-    rungs = [
-        rung if isinstance(rung, dict) else dict(rung) for rung in run["rungs"] if isinstance(rung, dict | Document)
-    ]
-    subsets = sum(rung.get("components") is not None for rung in rungs)
-    return {"parts": _FIRST_PARTS, "layout": "factorial" if subsets == 2 ** len(_FIRST_PARTS) else "steps", **run}
+def with_contrasts(info: "RunInfo") -> "RunInfo":
+    if "parts" not in info.model_fields_set:  # the first release had one agent, and so did not name its parts
+        is_factorial = sum(rung.components is not None for rung in info.rungs) == 2 ** len(_FIRST_PARTS)
+        info = info.model_copy(update={"parts": _FIRST_PARTS, "layout": "factorial" if is_factorial else info.layout})
+    rungs = list(info.rungs)
+    for place, rung in enumerate(rungs):
+        if rung.control:
+            rungs[place] = rung.model_copy(update={"samples": info.settings.control_samples or 1})
+        elif rung.agent:
+            off = tuple(part for part in info.parts if part not in (rung.components or ()))
+            rungs[place] = rung.model_copy(update={"off": off})
+    info = info.model_copy(update={"rungs": tuple(rungs), "planned": tuple((info.plan or {}).get("comparison") or ())})
+    study = Study("", info)
+    LAYOUTS[info.layout].compare(study)
+    if info.settings.seeks_parts:
+        study.wait_for(find_parts.NAME, waits=True)
+    elif any(rung.control for rung in rungs):
+        study.wait_for(CONTROL, waits=not info.settings.control_samples)
+        if info.settings.control_samples:
+            control.compare(study)
+    wordings.compare(study)
+    planned.compare(study)
+    return info.opened_by(study.decision())
+
+
+def as_decision(look: LookRecord, now: Arrangement) -> Decision:
+    """A look named each comparison by its two rungs, or by its part, and by the size of its family."""
+    settled = []
+    for contrast in now.contrasts:
+        size = len(now.family(contrast.family))
+        if (*(contrast.ends or ()), size) in look.settled or ("", contrast.name, size) in look.settled:
+            settled.append(contrast.key)
+    return Decision(
+        design="stopping", settled=tuple(settled), dropped=look.dropped, groups=look.groups, measured=look.measured
+    )

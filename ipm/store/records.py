@@ -6,6 +6,7 @@ import msgspec
 
 from ipm.core.messages import Record, Reply, Request, ToolCall, Usage
 from ipm.core.trace import Trace
+from ipm.designs.schedule import Unit as Unit
 
 Outcome = Literal[
     "answered",
@@ -21,8 +22,6 @@ Outcome = Literal[
     "unserved",
 ]
 RUN_FORMAT: Final = 2  # of `run.json` and the journal
-Unit = tuple[str, str, int]  # task, variant, repeat
-Compared = tuple[str, str, int]  # the lower rung, the upper, and the size of their family; a Shapley value has no lower
 
 
 class StartRecord(Record, frozen=True, tag="start"):
@@ -163,13 +162,19 @@ class TrialRecord(Record, frozen=True, tag="trial"):
     blocked: str | None = None  # the line at which the agent held up its event loop
 
 
+class DecisionRecord(Record, frozen=True, tag="decision"):
+    """What a design decided, once the trials before it had finished."""
+
+    decision: dict[str, Any]  # as `Decision` writes it
+
+
 class LookRecord(Record, frozen=True, tag="look"):
-    """What the stopping rule decided, once the first `groups` groups of tasks had finished. It is final."""
+    """A decision of the stopping rule, as format 1 wrote it."""
 
     groups: int
-    measured: int  # how many of their trials had a score
-    settled: tuple[Compared, ...] = ()
-    dropped: tuple[str, ...] = ()  # the rungs that later tasks leave out
+    measured: int
+    settled: tuple[tuple[str, str, int], ...] = ()
+    dropped: tuple[str, ...] = ()
 
 
 class StopRecord(Record, frozen=True, tag="stop"):
@@ -190,6 +195,7 @@ JournalRecord = (
     | BatchRecord
     | ToolRecord
     | TrialRecord
+    | DecisionRecord
     | LookRecord
     | StopRecord
 )

@@ -9,51 +9,33 @@ from pathlib import Path
 from typing import Any, Final, Literal
 
 from filelock import FileLock, Timeout
-from pydantic import Field, model_validator
+from pydantic import Field
 
-from ipm.agents.ladder.contracts import worded
 from ipm.core.messages import ToolSpec
+from ipm.core.rung import RungInfo
+from ipm.designs.arrangement import Arrangement, Decision
+from ipm.designs.schedule import Order, Schedule
 from ipm.errors import InputError
 from ipm.experiment.settings import Operation, Settings
-from ipm.files import Document, Stored, hash_value, read_document, read_documents, read_json, replacing, write_json
+from ipm.files import (
+    Document,
+    Stored,
+    hash_value,
+    read_document,
+    read_documents,
+    read_json,
+    replacing,
+    validate,
+    write_json,
+)
 from ipm.sandbox.base import Backend
-from ipm.store.migrations import migrated
-from ipm.store.records import RUN_FORMAT
-from ipm.tasks.statement import pose
+from ipm.store import journal
+from ipm.store.migrations import as_decision, with_contrasts
+from ipm.store.records import RUN_FORMAT, DecisionRecord, LookRecord
 from ipm.tasks.suite import PackInfo
 from ipm.tasks.task import Task
 
 KEY_VERSION: Final = 3  # under earlier ones, the rungs of a run shared the results of a user's tools
-
-
-class RungInfo(Stored):
-    always_written = ("name", "components", "max_calls", "max_tool_calls", "source_hash")
-
-    name: str
-    components: tuple[str, ...] | None  # the parts that are on; None for a lone function, and for graded replies
-    agent: str | None = None  # whose parts they are; None for the built-in ladder
-    max_calls: int | None = None
-    max_tool_calls: int | None = None
-    source_hash: str | None = None  # of a custom scaffold's file, or a program's command
-    files: dict[str, str] = {}  # the hashes of the other files that its code is seen to depend on
-    control: bool = False
-
-
-class Variant(Document):
-    """One way of posing the tasks. A run without variants has one, whose name is empty."""
-
-    name: str = ""
-    wording: str | None = None
-    demonstrations: int | None = None
-
-    def applies_to(self, task: Task) -> bool:
-        return self.wording is None or self.wording in task.variants
-
-    def pose(self, task: Task, settings: Settings) -> Task:
-        """The task as the run's agents are given it."""
-        task = task.model_copy(update={"system": settings.system}) if settings.system else task
-        posed = pose(task, self.wording, settings.encoding, self.demonstrations)
-        return posed if settings.has_first_prompts else worded(posed, settings.scaffold.prompts)
 
 
 class Treatment(Stored):
@@ -81,14 +63,7 @@ class Hashes(Stored):
     build: str
     script: str | None = None
     environment: str | None = None  # of the file that --environment names
-
-
-class Order(Document):
-    """How a run's seeded order of tasks departs from the plain one."""
-
-    first: tuple[str, ...] = ()  # the tasks of a run that it reuses, in that run's order
-    last: tuple[str, ...] = ()  # those that could not be scored when it began
-    looked: bool = False  # its tasks were chosen after some of their scores had been seen
+    design: str | None = None
 
 
 class Local(Document):
@@ -100,7 +75,7 @@ class Local(Document):
     stamps: dict[str, str] = {}  # of each model that can change under its name
 
 
-class RunInfo(Document):
+class RunInfo(Arrangement):
     """`run.json`."""
 
     format_version: Literal[1, 2] = RUN_FORMAT
@@ -110,13 +85,8 @@ class RunInfo(Document):
     synthetic: bool = False
     settings: Settings
     pack: PackInfo
-    rungs: tuple[RungInfo, ...]
-    agent: str | None = None  # the agent under study; None for the built-in ladder
-    parts: tuple[str, ...] = ()  # all of that agent's, in its order
-    layout: Literal["steps", "leave-one-out", "factorial"] = "steps"
     key_version: Literal[1, 2, 3] = 1
-    variants: tuple[Variant, ...] = Field(default_factory=lambda: (Variant(),))
-    trials: int  # how many a complete run has, unless its stopping rule drops some
+    trials: int  # how many it opens with; a decision may add some, or take some away
     order: Order | None = None  # None: it takes its tasks as the pack lists them
     pack_tasks: int | None = None
     treatment: Treatment = Field(default_factory=Treatment)
@@ -127,21 +97,38 @@ class RunInfo(Document):
     plan: dict[str, Any] | None = None
     local: Local = Field(default_factory=Local)
 
-    _migrated = model_validator(mode="before")(migrated)
-
     def is_program(self, rung: RungInfo) -> bool:
         return self.settings.is_program and rung.agent is not None
 
     @property
     def looked(self) -> bool:
         """Whether its number of tasks depends on its scores."""
-        return self.settings.until_settled or bool(self.order and self.order.looked)
+        return self.settings.until_settled or bool(self.seen or (self.order and self.order.looked))
+
+    @property
+    def is_ragged(self) -> bool:
+        """Whether its rungs may have run different tasks."""
+        return self.settings.until_settled or bool(self.settings.design)
 
     def keyed_model(self, role: str) -> tuple[str, dict[str, Any]]:
         """The model and the parameters that the key of a call in this role covers."""
         settings = self.settings
         model = settings.model_for(role)
         return model, settings.params if model == settings.model else settings.verifier_params
+
+
+def decision_in(record: object, now: Arrangement, place: str) -> Decision:
+    if isinstance(record, LookRecord):
+        return as_decision(record, now)
+    assert isinstance(record, DecisionRecord)
+    return validate(Decision, record.decision, place)
+
+
+def _checked(info: RunInfo, place: str) -> RunInfo:
+    named = {*info.climb, *(rung for contrast in info.contrasts for rung, _ in contrast.weights)}
+    if not (info.climb and info.variants and named <= set(info.names)) or len(set(info.names)) < len(info.rungs):
+        raise InputError(f"{place}: a rung or a variant is missing, or a rung is there twice; restore it from a copy")
+    return info
 
 
 def now() -> str:
@@ -207,8 +194,40 @@ class RunStore:
         return self.folder / ".lock"
 
     @cached_property
+    def opening(self) -> RunInfo:
+        """The run as it began."""
+        info = read_document(RunInfo, self.info_file)
+        return _checked(info if info.climb else with_contrasts(info), str(self.info_file))
+
+    @cached_property
     def info(self) -> RunInfo:
-        return read_document(RunInfo, self.info_file)
+        """The run after every decision in its journal."""
+        info = self.opening
+        if info.waiting or info.settings.until_settled:
+            # Damage is reported by whatever reads the trials.
+            for line, _, record in journal.scan(self.journal, DecisionRecord, LookRecord, damaged=lambda _: None):
+                place = f"{self.journal}, line {line}"
+                info = _checked(info.after(decision_in(record, info, place)), place)
+        return info
+
+    @cached_property
+    def schedule(self) -> Schedule:
+        return Schedule(self.tasks.values(), self.info.settings, self.info.order, self.info)
+
+    @property
+    def trials_wanted(self) -> int:
+        """How many trials the run has, so far as that is decided."""
+        return self.schedule.trials if self.info.decisions else self.info.trials
+
+    def see(self, decision: Decision) -> None:
+        """For a caller that has just put this in the journal."""
+        info = self.info.after(decision)
+        self.__dict__.update(schedule=self.schedule.under(info), info=info)
+
+    def forget(self) -> None:
+        """Read the run's files again when they are next needed."""
+        for name in ("opening", "info", "schedule"):
+            self.__dict__.pop(name, None)
 
     @cached_property
     def tasks(self) -> dict[str, Task]:
@@ -223,20 +242,17 @@ class RunStore:
         self.folder.mkdir(parents=True, exist_ok=True)
         with replacing(self.tasks_file) as file:
             file.writelines(_task_line(task).encode() + b"\n" for task in tasks)
-        self.replace_info(info)
+        write_json(self.info_file, info.model_dump(mode="json"))
+        self.forget()
         self.remember_tasks(tasks)
 
     def remember_tasks(self, tasks: list[Task]) -> None:
         """For a caller that holds the run's very tasks already, so that a second copy is not read."""
         self.__dict__["tasks"] = {task.id: task for task in tasks}
 
-    def replace_info(self, info: RunInfo) -> None:
-        write_json(self.info_file, info.model_dump(mode="json"))
-        self.__dict__["info"] = info
-
     def set_local(self, local: Local) -> None:
         write_json(self.info_file, read_json(self.info_file) | {"local": local.model_dump(mode="json")})
-        self.__dict__.pop("info", None)
+        self.forget()
 
     @contextmanager
     def locked(self) -> Iterator[None]:

@@ -2,7 +2,7 @@
 
 from array import array
 from bisect import bisect
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from functools import partial
@@ -71,6 +71,11 @@ class Units:
         self._places: defaultdict[Unit, array[int]] = defaultdict(lambda: array("q"))  # line, offset, line, ...
         self._start_lines, self._builds = [0], [""]
         self._last = 0, 0  # the line and offset that the scan has reached
+
+    @classmethod
+    def scanned(cls, file: Path) -> "Units":
+        deque((units := cls(file)).scan(), maxlen=0)
+        return units
 
     def __iter__(self) -> Iterator[Unit]:
         return iter(self._places)

@@ -5,10 +5,10 @@ from hypothesis import strategies as st
 from ipm.agents.ladder.prompts import BUILT_IN_PROMPTS
 from ipm.agents.ladder.think import after_marker
 from ipm.agents.ladder.verdicts import read_judgement, read_pick
-from ipm.agents.rungs import parse_ladder
 from ipm.core.messages import Reply
 from ipm.core.vote import tally
 from ipm.errors import InputError
+from tests.support.runs import rungs_in
 
 MARKER = "FINAL ANSWER:"
 
@@ -109,7 +109,7 @@ def test_the_earliest_of_the_largest_groups_wins_and_unreadable_candidates_have_
 
 def test_ladders():
     def names(ladder):
-        return [rung.name for rung in parse_ladder(ladder)]
+        return [rung.name for rung in rungs_in(ladder)]
 
     assert names("a0..a2, Tools+think") == ["A0", "A1", "A2", "think+tools"]
     assert names("sample+think") == ["A2"]
@@ -120,4 +120,4 @@ def test_ladders():
 @pytest.mark.parametrize("ladder", ["", "A6", "A3..A1", "think+", "A0,A0", "A1,think", "absent.py:solve"])
 def test_a_bad_ladder_is_refused(ladder):
     with pytest.raises(InputError):
-        parse_ladder(ladder)
+        rungs_in(ladder)

@@ -3,16 +3,15 @@
 import json
 from itertools import combinations
 
-import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from ipm import run_ladder
 from ipm.agents.ladder.climbing import COMPONENTS
-from ipm.analysis.attribution import contrast
 from ipm.authoring.importers import ImportOptions, read_draft
 from ipm.authoring.writing import write_pack
+from ipm.designs.factorial import shapley
 from ipm.report.terminal import print_summary
 
 RIGHT, WRONG = '{"answer": 1}', '{"answer": 2}'
@@ -104,6 +103,6 @@ def test_sharing_sends_at_most_48_calls_for_168(play):
 @given(st.lists(st.floats(0, 1), min_size=32, max_size=32))
 def test_shapley_values_add_up_in_any_game(scores):
     subsets = [frozenset(subset) for size in range(6) for subset in combinations(COMPONENTS, size)]
-    columns = {subset: place for place, subset in enumerate(subsets)}
-    total = sum(contrast(np.array([scores]), columns, [name])[0] for name in COMPONENTS)
+    values = (shapley(COMPONENTS, [name], subsets.index) for name in COMPONENTS)
+    total = sum(scores[place] * weight for weights in values for place, weight in weights.items())
     assert total == pytest.approx(scores[-1] - scores[0], abs=1e-12)

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from ipm import open_run
+from ipm.core.rung import RungInfo
 from ipm.core.trace import Draft, Trace, Vote
 from ipm.statistics.fixed import changes
-from ipm.store.run import RungInfo
 from tests.support.runs import Played, write_run
 
 PARTS = ("planner", "retrieval", "tools")  # the last shares a name with a built-in part, and nothing else
@@ -58,7 +58,7 @@ def test_a_factorial_run_climbs_the_parts_in_order(tmp_path):
     assert [step["adds"] for step in summary["steps"]] == [None, *([part] for part in PARTS), None]
     assert shares(summary) == EXPECTED
     whole = summary["rungs"]["planner+retrieval+tools"]
-    assert (whole["label"], whole["tools"], whole["waste"]["tokens"]) == ("planner+retrieval+tools", None, None)
+    assert (whole["label"], whole["tools"], whole["waste"]["tokens"]) == ("whole agent", None, None)
     assert summary["rungs"]["A0"]["waste"]["tokens"] == 0
 
 

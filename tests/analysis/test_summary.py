@@ -4,8 +4,11 @@ import random
 import pytest
 
 from ipm import InputError, open_run
+from ipm.core.rung import RungInfo
 from ipm.core.trace import Check, Draft, Trace, Verdict, Vote
-from ipm.store.run import Order, RungInfo, Treatment, Variant
+from ipm.designs.arrangement import Variant
+from ipm.designs.schedule import Order
+from ipm.store.run import Treatment
 from ipm.tasks.task import Exhibit
 from tests.support.runs import Played, task, write_run
 

@@ -8,7 +8,8 @@ import pandas
 import pytest
 
 from ipm import InputError, compare_runs, open_run, run_ladder
-from ipm.store.run import RungInfo, Variant
+from ipm.core.rung import RungInfo
+from ipm.designs.arrangement import Variant
 from ipm.tasks.suite import PackInfo
 from tests.support.runs import Played, task, write_run
 from tests.support.server import Say, Server

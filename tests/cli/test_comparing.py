@@ -3,7 +3,8 @@ import json
 
 import pytest
 
-from ipm.store.run import Hashes, RungInfo, hash_tasks
+from ipm.core.rung import RungInfo
+from ipm.store.run import Hashes, hash_tasks
 from tests.support.command import ipm
 from tests.support.runs import Played, task, write_run
 

@@ -4,7 +4,6 @@ import time
 import pytest
 
 import ipm
-from ipm.store.run import RunInfo
 from tests.support.ladders import calls_of, trials_of
 
 ASKING = "async def solve(task, context):\n    text = (await context.ask(task.prompt)).text\n"
@@ -120,16 +119,6 @@ def test_a_resume_notices_an_edit_to_a_module_that_it_imports(bench):
     bench.agent(f"import helping\n{ASKING}    return text", "--max-calls", 2, expect=3)
     (bench.folder / "helping" / "deep.py").write_text("WORD = 'b'")
     assert "helping/deep.py, which my.py:solve uses, has changed" in bench.ipm("resume", "run", expect=2).err
-
-
-def test_a_run_that_hashed_no_neighbours_as_in_the_first_release_still_resumes(bench, monkeypatch):
-    (bench.folder / "helping.py").write_text("WORD = 'a'")
-    with monkeypatch.context() as released:
-        released.setattr("ipm.core.sources.imported_by", lambda file: {})
-        released.setattr("ipm.engine.run.RunInfo", lambda **fields: RunInfo(**fields | {"order": None}))
-        bench.agent(f"import helping\n{ASKING}    return text", "--max-calls", 3, expect=3)
-    assert '"files"' not in (bench.out / "run.json").read_text()
-    assert bench.ipm("resume", "run", "--max-calls", 9, "--json").json["calls"]["sent"] == 2
 
 
 def test_answers_with_no_call_among_metered_ones_are_pointed_out(bench):

@@ -97,13 +97,13 @@ def test_the_sampler_sees_wraps_while_nobody_asks():
         lambda package: put(package, 3),  # a reset, as after a suspend
     ],
 )
-def test_a_counter_that_fails_makes_energy_unknown_for_good(tmp_path, restart_trial):
+def test_a_counter_that_fails_makes_energy_unknown_for_good(tmp_path, spoil):
     package = zone(tmp_path, "intel-rapl:0", "package-0", 1_000_000)
     with closing(open_meter(powercap=tmp_path)) as meter:
         ticket = meter.begin()
         put(package, 2_000_000)
         assert meter.joules() == pytest.approx(1)
-        restart_trial(package)
+        spoil(package)
         assert meter.joules() is None
         put(package, 9_000_000)
         time.sleep(0.03)

@@ -1,8 +1,8 @@
 from itertools import chain, groupby
 
 from benchmarks.simulated import run
-from ipm.store.run import Order, RunStore
-from ipm.store.schedule import in_order
+from ipm.designs.schedule import Order, in_order
+from ipm.store.run import RunStore
 from tests.paying.support import ONCE, tasks_run
 from tests.support.command import ipm
 from tests.support.runs import task

@@ -11,7 +11,7 @@ from benchmarks.simulated import run, simulating
 from ipm import InputError, extend_run, open_run, resume_run, run_ladder
 from ipm.analysis.forecast import remainder
 from ipm.statistics import betting
-from ipm.store.records import LookRecord, StopRecord, TrialRecord
+from ipm.store.records import DecisionRecord, StopRecord, TrialRecord
 from tests.paying.support import ONCE, adding, keys, records, rewrite, verified
 from tests.support.command import ipm
 from tests.support.publishing import sums_suite
@@ -49,7 +49,7 @@ def test_stops_and_resumes_change_no_decision_and_no_call(stopped, suite, simula
     for calls in (141, 175):
         assert resume_run("run", max_calls=calls, concurrency=30).summary()["status"] == "incomplete"
     assert resume_run("run", max_calls=9999).summary()["steps"] == open_run(stopped).summary()["steps"]
-    assert records("run", LookRecord) == records(stopped, LookRecord) and keys("run") == keys(stopped)
+    assert records("run", DecisionRecord) == records(stopped, DecisionRecord) and keys("run") == keys(stopped)
     assert verified("run")["status"] == "passed"
 
 
@@ -69,14 +69,16 @@ def test_a_stopped_run_is_sealed_and_verified(stopped, suite):
 @pytest.mark.parametrize(
     "forge",
     [
-        lambda look: replace(look, settled=(*look.settled, ("A0", "A1", 2))),
-        lambda look: look if look.dropped else None,
-        lambda look: replace(look, dropped=()),
+        lambda look: replace(
+            look, decision=look.decision | {"settled": [*look.decision.get("settled", ()), "steps/A0 to A1"]}
+        ),
+        lambda look: look if "dropped" in look.decision else None,
+        lambda look: replace(look, decision=look.decision | {"dropped": []}),
     ],
 )
 def test_verify_catches_a_decision_that_the_scores_do_not_call_for(stopped, forge):
     shutil.copytree(stopped, "run", ignore=shutil.ignore_patterns("report.html"))
-    rewrite("run", lambda record: forge(record) if isinstance(record, LookRecord) else record)
+    rewrite("run", lambda record: forge(record) if isinstance(record, DecisionRecord) else record)
     assert verified("run", expect=1)["status"] == "failed"
 
 
@@ -91,10 +93,10 @@ def test_a_lost_call_holds_the_look_back(suite):
             {"suite": suite, "tasks": [f"t{n}" for n in range(21)], "ladder": "A0,A1", "until_settled": True, **ONCE},
         )
         summary = run_ladder("openai/mock", base_url=server.url, out="run", **flags).summary()
-        assert summary["status"] == "incomplete" and not records("run", LookRecord)
+        assert summary["status"] == "incomplete" and not records("run", DecisionRecord)
         assert summary["steps"][0]["tasks"] == open_run("run").ledger().unbroken < summary["tasks"]
         broken = False
-        assert resume_run("run").summary()["status"] == "complete" and records("run", LookRecord)
+        assert resume_run("run").summary()["status"] == "complete" and records("run", DecisionRecord)
 
 
 def test_a_plan_fixes_the_rule_and_the_register_takes_the_run(suite):
@@ -202,10 +204,10 @@ def test_pilots_cover_the_bill(here, simulated):
 
 def test_a_deleted_look_is_made_again_just_as_it_was(stopped, simulated):
     shutil.copytree(stopped, "run")
-    first = next(look for look in records(stopped, LookRecord) if look.dropped)
+    first = next(look for look in records(stopped, DecisionRecord) if "dropped" in look.decision)
     rewrite("run", lambda record: None if record == first or isinstance(record, StopRecord) else record)
     assert resume_run("run", max_calls=0).summary()["steps"] == open_run(stopped).summary()["steps"]
-    assert set(records("run", LookRecord)) == set(records(stopped, LookRecord))
+    assert records("run", DecisionRecord) == records(stopped, DecisionRecord)
 
 
 def test_tasks_that_cannot_be_scored_are_never_paid_for_once_all_is_settled():
@@ -241,7 +243,7 @@ def test_a_judge_marks_each_answer_once_across_looks_and_extensions():
         marking = {"judge": "openai/judge", "judge_base_url": judge.url}
         options = {"data": "rubrics.jsonl", "ladder": "A0,A1", "limit": 22, "until_settled": True, "margin": 0, **ONCE}
         first = run_ladder("openai/mock", base_url=model.url, out="first", **options, **marking)
-        assert records("first", LookRecord)[0].measured == 40
+        assert records("first", DecisionRecord)[0].decision["measured"] == 40
         assert first.summary()["judge"]["calls"] == len(judge.calls)
         more = extend_run(first, ladder="A0,A1,think+verify", **marking).summary()
         assert more["judge"]["calls"] == len(judge.calls) == len({asked.body for asked in judge.calls})

@@ -84,8 +84,8 @@ def send(text, task="CODE-001"):
         ("energy", lambda r: replace(r, cost=replace(r.cost, joules=0.0)) if isinstance(r, TrialRecord) else r),
     ],
 )
-def test_each_check_fails_when_what_it_checks_is_broken(gate_run, tmp_path, check, restart_trial):
+def test_each_check_fails_when_what_it_checks_is_broken(gate_run, tmp_path, check, spoil):
     store = RunStore(shutil.copytree(gate_run[0], tmp_path / "run"))
     records = map(journal.decode_line, store.journal.read_bytes().splitlines())
-    store.journal.write_bytes(b"".join(journal.encode_line(restart_trial(record)) for record in records))
+    store.journal.write_bytes(b"".join(journal.encode_line(spoil(record)) for record in records))
     assert {fault.check for fault in inspect(store, REFERENCES, expect_curve=True).faults} == {check}

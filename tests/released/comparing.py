@@ -6,7 +6,7 @@ import pytest
 
 from tests.support.command import ipm
 
-MAY_CHANGE = {"message", "covered", "skipped", "notes", "reader_version"}  # wording, and which ipm scored
+MAY_CHANGE = {"message", "label", "covered", "skipped", "notes", "reader_version"}  # wording, and which ipm scored
 OF_ONE_OCCASION = {"seconds", "created", "build"}  # which differ whenever calls are sent anew
 
 

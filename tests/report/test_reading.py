@@ -3,7 +3,8 @@
 import pytest
 
 from ipm import compare_runs, open_run
-from ipm.store.run import RungInfo, Variant
+from ipm.core.rung import RungInfo
+from ipm.designs.arrangement import Variant
 from tests.support.runs import Played, task, write_run
 
 pytestmark = pytest.mark.slow

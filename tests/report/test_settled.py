@@ -66,7 +66,7 @@ def test_every_comparison_that_the_run_waited_for_is_listed(tmp_path, ladder):
         done = run("steady-1", suite=sums(tmp_path, 40), out=tmp_path / "run", **options)
     summary, ledger = done.summary(), done.ledger()
     rows = {name: tasks for name, tasks, _ in table(summary, "Comparisons").rows}
-    [look] = [look for look in ledger.schedule.looks if any(name[0] == "control" for name in look.settled)]
+    [look] = [look for look in ledger.info.looks if any(name.startswith("control/") for name in look.settled)]
     assert rows[f"control to {summary['ladder'][-1]}"] == str(look.groups)
     assert ("think's share" in rows) == (ladder == "factorial")
 

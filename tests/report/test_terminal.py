@@ -3,10 +3,11 @@ import re
 import pytest
 
 from ipm import open_run
+from ipm.core.rung import RungInfo
 from ipm.core.trace import Draft, Trace, Vote
 from ipm.report.terminal import print_summary
 from ipm.report.wording import verdict
-from ipm.store.run import RungInfo, Treatment
+from ipm.store.run import Treatment
 from ipm.tasks.suite import CANARY_PREFIX
 from tests.support.command import ipm
 from tests.support.runs import Played, task, write_run
@@ -162,3 +163,9 @@ def test_one_distinct_answer(printed):
 )
 def test_a_few_tasks_give_no_firm_advice(printed, tasks, words):
     assert words in printed(lambda *_: 1, tasks=tasks)
+
+
+@pytest.mark.parametrize(("lost", "said"), [(1, "On these tasks A0 scored more than A1"), (15, "A0 beats A1")])
+def test_a_rung_is_called_better_only_where_that_is_confirmed(printed, lost, said):
+    out = flat(printed(lambda number, rung, *_: rung == "A0" or number >= lost))
+    assert said in out and ("beats" in out) == ("beats" in said)

@@ -2,14 +2,20 @@
 
 from dataclasses import dataclass, field
 
-from ipm.agents.rungs import parse_ladder
+from ipm.agents.ladder.climbing import COMPONENTS
+from ipm.agents.ladder.config import ScaffoldConfig
+from ipm.agents.lineup import Lineup
 from ipm.core.messages import Message, Reply, Request, Usage
+from ipm.core.rung import RungInfo
 from ipm.core.trace import Draft, Trace
+from ipm.designs import listed
+from ipm.designs.arrangement import Arrangement, Variant
+from ipm.designs.study import Study
 from ipm.experiment.settings import Settings
 from ipm.scoring.scores import Score, ScoresHeader, TrialScore, write_scores
 from ipm.store.journal import Journal, encode_line
 from ipm.store.records import CallRecord, Cost, StartRecord, StopRecord, Submission, TrialRecord
-from ipm.store.run import Hashes, RungInfo, RunInfo, RunStore, Variant, hash_tasks
+from ipm.store.run import Hashes, RunInfo, RunStore, hash_tasks
 from ipm.tasks.suite import PackInfo
 from ipm.tasks.task import JsonContract, Task
 
@@ -43,10 +49,17 @@ def task(number, **fields):
     return Task(id=f"T{number:03}", **defaults | fields)
 
 
+def rungs_in(ladder):
+    """The built-in ladder's rungs that this `--ladder` stands for."""
+    study = Study("", Arrangement(parts=COMPONENTS), lineup=Lineup(ScaffoldConfig()))
+    listed.run_and_compare(study, ladder)
+    return study.now.rungs
+
+
 def write_run(folder, play, tasks=30, ladder="A0..A1", k=1, info=None, order=None, scored=True, **settings):
     """`play(number, rung, repeat, variant)` gives a quality, a Played, or None for a trial that is pending."""
     tasks = [task(number) for number in range(tasks)] if isinstance(tasks, int) else tasks
-    rungs = [RungInfo(name=rung.name, components=rung.parts, max_calls=1) for rung in parse_ladder(ladder)]
+    rungs = [RungInfo(name=rung.name, components=rung.components, max_calls=1) for rung in rungs_in(ladder)]
     about = {"pack": PackInfo(name="sums"), "rungs": rungs, "variants": [Variant()]} | (info or {})
     trials = [
         (posed, rung.name, repeat, variant.name)

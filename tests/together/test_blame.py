@@ -154,7 +154,7 @@ def judged(here, run, server, other):
 
 def test_a_run_with_missing_verdicts_is_incomplete_and_fails_a_gate_until_the_judge_gives_them(judged, server, other):
     summary = judged(expect=3).json
-    assert summary["status"] == "incomplete"
+    assert summary["status"] == "incomplete" and summary["rungs"]["A0"]["quality"]["low"] < 0.5
     ipm("compare", "run", "run", "--min-quality", 0.9, expect=1)
     other.reply, sent = (lambda asked: "Verdict: FAIL"), len(server.calls)
     assert quality(judged().json, "A0") == 0.5 and len(server.calls) == sent
@@ -199,3 +199,35 @@ def test_a_reply_ended_for_repetition_gets_no_advice_to_raise_the_limit(here, ru
     run("--ladder", "A0", "--out", "run")
     assert {trial.reason for trial in trials_of(here / "run").values()} == {"repetition"}
     assert "aise --max-tokens" not in " ".join(ipm("report", "run", "--full").out.split())
+
+
+def test_no_gain_is_confirmed_that_the_unmarked_replies_could_undo(here, run, server):
+    rows = "".join(f"What is {n} + 1?,{n + 1}\n" for n in range(60))
+    (here / "many.csv").write_text(f"question,answer\n{rows}")
+    (here / "checks.py").write_text("def score(row, reply):\n    return {'yes': 1, 'no': 0}[reply]\n")
+
+    def reply(asked):
+        """Thinking mends a third of the tasks, and breaks the others so badly that the scorer fails."""
+        third = "What is" in asked.text and int(asked.text.split()[2]) % 3 == 0
+        return ("yes" if third else "??") if asked.json["max_tokens"] > 2048 else ("no" if third else "yes")
+
+    server.reply = reply
+    [step] = run("--ladder", "A0,A1", "--scorer", "checks.py:score", data="many.csv").json["steps"]
+    assert step["verdict"] == "inconclusive" and step["delta"]["low"] < -1 / 3
+
+
+def test_thinking_is_not_credited_for_escaping_a_token_limit_that_nobody_chose(here, run, server):
+    (here / "many.csv").write_text("question,answer\n" + "".join(f"What is {n} + 1?,{n + 1}\n" for n in range(20)))
+
+    def reply(asked):
+        is_cut = "What is" in asked.text and asked.json["max_tokens"] < 3000
+        return (
+            Say("", finish="cut_off", reasoning="Hm.", tokens_out=asked.json["max_tokens"]) if is_cut else adding(asked)
+        )
+
+    server.reply = reply
+    verdicts = [
+        run("--ladder", "A0,A1", *more, data="many.csv").json["steps"][0]["verdict"]
+        for more in ((), ("--max-tokens", 2000))
+    ]
+    assert verdicts == ["inconclusive", "improves"]

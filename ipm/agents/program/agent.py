@@ -1,6 +1,7 @@
 """The agent: it starts the program, gives it the task, and submits what it prints."""
 
 import asyncio
+import json
 import os
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -15,6 +16,7 @@ from ipm.agents.program.switch import Switch
 from ipm.core.agent import Context
 from ipm.core.asking import opening_messages
 from ipm.core.endings import OUTPUT_LIMIT, CannotRun, Crashed, Stopped
+from ipm.core.rung import Configuration
 from ipm.core.tool import AnyTool
 from ipm.files import hash_file
 from ipm.gateway.clients import Access
@@ -34,7 +36,7 @@ class ProgramContext(Context, Protocol):
     log: str
     trial: str
 
-    def connect(self, withheld: Collection[str] = (), *, ends_at_refusal: bool = False) -> Access: ...
+    def connect(self, withheld: Collection[str], levels: Configuration, *, ends_at_refusal: bool) -> Access: ...
 
     async def wait_for_a_process(self) -> None: ...
 
@@ -51,9 +53,11 @@ class Program:
     tools: tuple[AnyTool, ...] = ()
     max_tool_calls: int = 0  # of ipm's running
 
-    def withheld(self, on: Sequence[str]) -> list[str]:
+    def withheld(self, levels: Configuration) -> list[str]:
         """The parts that the gateway must switch off."""
-        return [part for part in self.parts if part not in on and is_switched(part) and part not in self.switches]
+        return [
+            part for part, level in levels.items() if level is False and is_switched(part) and part not in self.switches
+        ]
 
     async def __call__(self, task: Task, context: Context) -> str:
         context = cast(ProgramContext, context)
@@ -61,15 +65,16 @@ class Program:
             raise CannotRun(f"{task.id} brings its own tools, which a program has no way to use; write an --agent")
         await context.wait_for_a_process()
         self._check_files()
-        access = context.connect(self.withheld(context.parts), ends_at_refusal=True)
+        access = context.connect(self.withheld(context.levels), context.levels, ends_at_refusal=True)
         prompt, process = _prompt(task), BoundedProcess()
         more, environment = self._switched(context.parts)
+        environment["IPM_LEVELS"] = json.dumps(context.levels)
         copy = await self._copy(context.trial)
         own = {"PWD": str(copy.home), "TMPDIR": str(copy.temporary)}
         if (moved := list(map(copy.moved, self._import_paths))) != self._import_paths:
             own["PYTHONPATH"] = os.pathsep.join(moved)
         environment = _FOR_PYTHON | access.environment(self.key_variables) | own | environment
-        arguments = self.command.arguments(prompt, more, copy.moved)
+        arguments = self.command.arguments(prompt, more, context.levels, copy.moved)
         try:
             async with started(arguments, copy, environment, prompt.encode(), process) as running:
                 await asyncio.wait([process.stopped])

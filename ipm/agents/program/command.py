@@ -9,11 +9,13 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+from ipm.core.rung import Configuration, spelt
 from ipm.core.sources import Files, imported_by, module_files
 from ipm.errors import InputError
 from ipm.text import printable
 
 _PROMPT = re.compile(r"(-[\w-]+=)?\{prompt\}")
+_PART = re.compile(r"\{(?!prompt\})([^{}]+)\}")
 _SHELL = re.compile(r"\|\|?|&&?|;|\d?[<>]>?(&\d)?")
 _NAME_CHARACTERS = 60
 # Not .txt, .json or .log: such an argument may be where the program writes.
@@ -59,9 +61,15 @@ class Command:
         """Its words, less the folders of this machine."""
         return [Path(word).name if Path(word).is_absolute() else word for word in self.words]
 
-    def arguments(self, prompt: str, more: tuple[str, ...], moved: Callable[[str], str]) -> list[str]:
-        """Only a whole argument is replaced, so that a task's text can never become part of a script."""
-        words = map(moved, [*self.words[1:], *more])
+    def arguments(
+        self, prompt: str, more: tuple[str, ...], levels: Configuration, moved: Callable[[str], str]
+    ) -> list[str]:
+        """The task replaces only a whole argument, so that its text can never become part of a script."""
+
+        def with_levels(word: str) -> str:
+            return _PART.sub(lambda found: spelt(levels[found[1]]) if found[1] in levels else found[0], word)
+
+        words = map(moved, map(with_levels, [*self.words[1:], *more]))
         filled = ((found[1] or "") + prompt if (found := _PROMPT.fullmatch(word)) else word for word in words)
         return [*map(moved, self.executable), *filled]
 

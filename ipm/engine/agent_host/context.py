@@ -11,6 +11,7 @@ from ipm.core.caps import CapReached
 from ipm.core.endings import CannotRun, Unserved
 from ipm.core.messages import Reply, Request
 from ipm.core.provider import StreamEvent
+from ipm.core.rung import Configuration
 from ipm.engine.agent_host.hosting import Host, StartAgain
 from ipm.engine.agent_host.users_loop import Visit
 from ipm.engine.trial.context import TrialContext
@@ -57,7 +58,9 @@ class HostedContext:
     def in_a_thread(self) -> "BlockingContext":
         return BlockingContext(self)
 
-    def connect(self, withheld: Collection[str] = (), *, ends_at_refusal: bool = False) -> "Access":
+    def connect(
+        self, withheld: Collection[str] = (), levels: Configuration | None = None, *, ends_at_refusal: bool = False
+    ) -> "Access":
         """Open this trial's line to the gateway. With `ends_at_refusal`, a refused call ends the trial at once."""
         from ipm.gateway.line import Line
 
@@ -70,6 +73,7 @@ class HostedContext:
                 models=(settings.model, *settings.routes),
                 max_tokens=settings.max_tokens and settings.reply_limit(2),
                 withheld=withheld,
+                levels=levels or {},
             )
             self._access = self._host.gateway.open(self._line)
         return self._access

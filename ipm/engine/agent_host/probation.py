@@ -7,7 +7,7 @@ a resume then runs them again, and they never count as wrong answers.
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 
-from ipm.agents.rungs import Rung
+from ipm.agents.lineup import Rung
 from ipm.core.endings import OUTPUT_LIMIT, TIME_LIMIT
 from ipm.engine.trial.effects import Work
 from ipm.errors import InputError
@@ -20,11 +20,17 @@ FEWEST_FAILURES = 3
 
 
 class Probation:
-    def __init__(self, rungs: Sequence[Rung] = (), proven: Iterable[str] = (), sealed: bool = False) -> None:
-        self._sealed = sealed
+    def __init__(
+        self,
+        rungs: Sequence[Rung] = (),
+        proven: Iterable[str] = (),
+        sealed: bool = False,
+        fewest: int = FEWEST_FAILURES,
+    ) -> None:
+        self._sealed, self._fewest = sealed, fewest
         self._agents = {rung.name: rung.plugin.name for rung in rungs if rung.plugin}
         # A program may well crash for want of what the gateway withholds from it. That is a finding.
-        self._excused = {rung.name for rung in rungs if getattr(rung.agent, "withheld", lambda _: ())(rung.parts)}
+        self._excused = {rung.name for rung in rungs if getattr(rung.agent, "withheld", lambda _: ())(rung.levels)}
         unexcused = {agent for name, agent in self._agents.items() if name not in self._excused}
         self._judged = [
             name for name, agent in self._agents.items() if name not in self._excused or agent not in unexcused
@@ -64,7 +70,7 @@ class Probation:
     def close(self, whole: bool, notify: Callable[[str], None]) -> list[TrialRecord]:
         """Raise InputError if the held failures show a bug. Otherwise release them, if the run went its `whole` way."""
         held = max(map(self._held.__getitem__, self._judged), key=len, default=[])
-        if not (self.has_found_a_bug() or (whole and len(held) >= FEWEST_FAILURES)):
+        if not (self.has_found_a_bug() or (whole and len(held) >= self._fewest)):
             return [trial for name in list(self._held) for trial in self._held.pop(name)] if whole else []
         first = held[0]
         for line in [] if self._sealed else (first.log or "").splitlines():

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import cast
 
-from ipm.agents.rungs import Rung
+from ipm.agents.lineup import Rung
 from ipm.core.agent import Context
 from ipm.core.caps import CapReached
 from ipm.core.endings import CannotRun, Crashed, Stopped, Unserved

@@ -20,18 +20,18 @@ def earlier_runs(model: str) -> Iterator[RunStore]:
     """This model's runs in the default place, newest first. One that cannot be read is passed over."""
     for folder in sorted(RUNS.glob(f"*-{_short(model)}-*"), reverse=True):
         with contextlib.suppress(InputError):
-            if (store := RunStore.open(folder)).info.kind == "ladder":
+            if (store := RunStore.open(folder)).opening.kind == "ladder":
                 yield store
 
 
 def is_run_of(store: RunStore, setup: Setup) -> bool:
     """Whether this folder holds the run that is asked for."""
-    return has_same_servers(store, setup) and not differences(store.info, setup)
+    return has_same_servers(store, setup) and not differences(store.opening, setup)
 
 
 def has_same_servers(store: RunStore, setup: Setup) -> bool:
     """Two of them may give different models the same name."""
-    local = store.info.local
+    local = store.opening.local
     if local.servers and local.servers != servers_of(setup.settings, setup.operation):
         return False
     return local.operation.base_urls == setup.operation.base_urls

@@ -1,78 +1,82 @@
 """What a stored run has done already, and whether it is the run that is now being asked for."""
 
-from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from dataclasses import dataclass, field, replace
+import sys
+from collections import Counter
+from collections.abc import Iterable
 
+from ipm.core.rung import RungInfo
 from ipm.engine.resume.stamps import changed_model, stamps_of
 from ipm.engine.setup import Setup
-from ipm.engine.trial.effects import Work
 from ipm.errors import InputError
 from ipm.experiment.settings import FIRST_PROMPTS
 from ipm.sandbox.opening import HOW_TO_ALLOW, choose_backend, code_exec_allowed
 from ipm.store.bill import Bill
 from ipm.store.identity import differences
 from ipm.store.jobs import Jobs
-from ipm.store.records import CallRecord, LookRecord, StartRecord, ToolRecord, TrialRecord, Unit, unit_of
+from ipm.store.records import CallRecord, StartRecord, ToolRecord, TrialRecord, Unit, unit_of
 from ipm.store.run import RunStore
-from ipm.store.schedule import Schedule
 from ipm.store.units import Units
 from ipm.text import listed
 
 
-@dataclass
 class History:
-    units: Units
-    jobs: Jobs = field(default_factory=Jobs)
-    finished: defaultdict[Unit, set[str]] = field(default_factory=lambda: defaultdict(set))  # rungs, by unit
-    trials: int = 0
-    wanted: int = 0  # by a complete run
-    rungs: set[str] = field(default_factory=set)  # those that have a trial
-    bill: Bill = field(default_factory=Bill)
-    asked_for: str | None = None  # the model name that the agent's requests have used
-    schedule: Schedule | None = None
+    """Reads the run's journal, if it has one."""
+
+    def __init__(self, store: RunStore) -> None:
+        self.units, self.jobs, self.bill = Units(store.journal), Jobs(), Bill()
+        self.trials: Counter[str] = Counter()  # that have finished, by rung
+        self.asked_for: str | None = None  # the model name that the agent's requests have used
+        self._store = store
+        self._finished: dict[Unit, tuple[str, ...]] = {}  # rungs
+        if store.exists:
+            self._read()
+
+    @property
+    def finished(self) -> int:
+        return sum(map(self.trials.__getitem__, self._store.info.names)) if self._store.exists else 0
 
     @property
     def complete(self) -> bool:
-        return self.trials == self.wanted
+        return self._store.exists and self.finished == self._store.trials_wanted and not self._store.info.waiting
 
-    def remaining(self, units: Iterable[Work]) -> Iterator[Work]:
-        for work in units:
-            done = self.finished.get(work.unit, set())
-            if not (self.schedule and done >= self.schedule.rungs(work.task.id)):
-                yield replace(work, finished=frozenset(done), recorded=self.units.read(work.unit).effects)
+    def left_of(self, unit: Unit, rungs: Iterable[RungInfo]) -> tuple[RungInfo, ...]:
+        done = self._finished.get(unit, ())
+        return tuple(rung for rung in rungs if rung.name not in done)
 
+    def catch_up(self) -> None:
+        """Take in the trials that have finished since the journal was read."""
+        for line, _, record in self.units.scan():
+            if isinstance(record, TrialRecord):
+                self._see_trial(record, line)
 
-def read_history(store: RunStore) -> History:
-    history, run_hash, schedule = History(Units(store.journal)), store.run_hash(), Schedule.of(store)
-    orphans: list[str] = []
-    keys: set[int] = set()
-    for line, _, record in history.units.scan():
-        history.jobs.see(record)
-        history.bill.see(record)
-        if isinstance(record, StartRecord) and record.run_hash != run_hash:
-            raise InputError(f"{store.info_file} was edited after the run began; undo the edit, or start a new run")
-        if isinstance(record, LookRecord):
-            schedule.see(record)
-        elif isinstance(record, TrialRecord):
-            if record.rung in (done := history.finished[unit_of(record)]):
-                raise InputError(f"{store.journal}, line {line}: this trial is there twice; delete the line")
-            if not keys.issuperset(map(hash, record.calls)):
-                orphans.append(str(line))
-            done.add(record.rung)
-            history.trials += 1
-            history.rungs.add(record.rung)
-        elif isinstance(record, CallRecord | ToolRecord):
-            keys.add(hash(record.key))
-            if isinstance(record, CallRecord) and not record.reused:
-                history.asked_for = history.asked_for or record.asked_for
-    if orphans:
-        raise InputError(
-            f"{store.journal}, lines {listed(orphans, 40)}: these trials rest on a call that is missing; "
-            "delete these lines too, and resume"
-        )
-    history.wanted, history.schedule = schedule.wanted(store.info.trials), schedule
-    return history
+    def _read(self) -> None:
+        store, run_hash = self._store, self._store.run_hash()
+        orphans: list[str] = []
+        keys: set[int] = set()
+        for line, _, record in self.units.scan():
+            self.jobs.see(record)
+            self.bill.see(record)
+            if isinstance(record, StartRecord) and record.run_hash != run_hash:
+                raise InputError(f"{store.info_file} was edited after the run began; undo the edit, or start a new run")
+            if isinstance(record, TrialRecord):
+                self._see_trial(record, line)
+                if not keys.issuperset(map(hash, record.calls)):
+                    orphans.append(str(line))
+            elif isinstance(record, CallRecord | ToolRecord):
+                keys.add(hash(record.key))
+                if isinstance(record, CallRecord) and not record.reused:
+                    self.asked_for = self.asked_for or record.asked_for
+        if orphans:
+            raise InputError(
+                f"{store.journal}, lines {listed(orphans, 40)}: these trials rest on a call that is missing; "
+                "delete these lines too, and resume"
+            )
+
+    def _see_trial(self, trial: TrialRecord, line: int) -> None:
+        if trial.rung in (done := self._finished.get(unit_of(trial), ())):
+            raise InputError(f"{self._store.journal}, line {line}: this trial is there twice; delete the line")
+        self._finished[unit_of(trial)] = (*done, sys.intern(trial.rung))
+        self.trials[trial.rung] += 1
 
 
 def check_same_run(store: RunStore, setup: Setup) -> None:
@@ -80,7 +84,7 @@ def check_same_run(store: RunStore, setup: Setup) -> None:
         raise InputError(f"{store.folder} holds graded replies, and has no calls to resume; name another folder")
     if store.info.settings.has_first_prompts:
         raise InputError(f"{store.folder} used {FIRST_PROMPTS}; go on with that, or name a new --out folder")
-    found = list(dict.fromkeys(difference.plain for difference in differences(store.info, setup)))
+    found = list(dict.fromkeys(difference.plain for difference in differences(store.opening, setup)))
     if found := found or list(filter(None, [changed_model(store.info, stamps_of(setup.settings))])):
         raise InputError(
             f"{store.folder} holds a different run: {listed(found)}; undo that, or name a new --out folder "

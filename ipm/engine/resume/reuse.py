@@ -12,7 +12,7 @@ from functools import cache, partial
 from msgspec.structs import replace
 
 from ipm.core.messages import Reply
-from ipm.engine.resume.history import read_history
+from ipm.engine.resume.history import History
 from ipm.engine.resume.stamps import changed_model, stamps_of
 from ipm.engine.sending.models import price_lists, route_prices, servers_of
 from ipm.engine.setup import Setup
@@ -64,7 +64,7 @@ class Source:
             if isinstance(record, CallRecord | ToolRecord):
                 self._see(record)
         out = any(job.calls and job.model in self._prices for job in jobs.open.values())
-        if out and not self._damaged and not read_history(store).complete:
+        if out and not self._damaged and not History(store).complete:
             raise InputError(
                 f"{store.folder} has a batch that is not yet collected, whose calls would be paid for again; "
                 f"first: ipm resume {shlex.quote(str(store.folder))}"

@@ -13,7 +13,7 @@ from typing import Any, TypeVar, cast
 
 import msgspec
 
-from ipm.agents.rungs import Rung
+from ipm.agents.lineup import Rung
 from ipm.core.agent import ToolOffer
 from ipm.core.asking import opening_messages
 from ipm.core.caps import CapReached
@@ -46,7 +46,7 @@ class TrialContext:
     def __init__(self, info: RunInfo, work: Work, rung: Rung, shared: SharedCalls, effects: Effects) -> None:
         self._offered = {tool.spec.name: tool for tool in rung.tools if tool.spec.name in info.treatment.tools}
         self._allowance = Allowance(rung.caps)
-        self.parts = rung.parts
+        self.parts, self.levels = rung.parts, dict(rung.levels)
         self.trial = digest(work.unit, rung.name)  # names it, the same in every run
         self._tasks_own = info.treatment.brought_by(work.task) if rung.tools or rung.plugin else ()
         self.tools = (*(tool.spec for tool in self._offered.values()), *self._tasks_own)

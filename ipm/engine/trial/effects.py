@@ -7,6 +7,7 @@ from typing import Protocol
 from ipm.core.environment import Environment
 from ipm.core.messages import Request, ToolCall
 from ipm.core.provider import Call
+from ipm.core.rung import RungInfo
 from ipm.core.tool import AnyTool
 from ipm.store.records import CallRecord, ToolRecord, TrialRecord, Unit
 from ipm.tasks.task import Task
@@ -18,13 +19,13 @@ class CallLost(Exception):
 
 @dataclass(frozen=True, slots=True)
 class Work:
-    """The unit of work: one task and repeat, with all its rungs."""
+    """The unit of work: one task and repeat, on every rung."""
 
     number: int  # its place in the run; earlier units are served first
     task: Task  # as posed
     variant: str
     repeat: int
-    finished: frozenset[str] = frozenset()  # rungs that the journal already has, or that were dropped
+    rungs: tuple[RungInfo, ...]  # those that it has still to run
     recorded: dict[str, CallRecord | ToolRecord] = field(default_factory=dict)  # calls that it has, by key
     reusable: dict[str, CallRecord | ToolRecord] = field(default_factory=dict)  # the calls that an earlier run offers
 

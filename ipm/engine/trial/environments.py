@@ -8,7 +8,7 @@ from typing import Any
 
 from msgspec.structs import asdict
 
-from ipm.agents.rungs import Code, Rung
+from ipm.agents.lineup import Code, Rung
 from ipm.core import plugins
 from ipm.core.environment import Environment, tools_of
 from ipm.core.plugins import Plugin

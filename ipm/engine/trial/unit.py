@@ -1,9 +1,8 @@
 """Running one unit of work: each rung's agent, to a trial's record."""
 
-from collections.abc import Sequence
 from typing import cast
 
-from ipm.agents.rungs import Rung
+from ipm.agents.lineup import Lineup, Rung
 from ipm.core.agent import Context
 from ipm.core.trace import Draft, Trace
 from ipm.engine.agent_host.context import Disturbed
@@ -20,10 +19,10 @@ from ipm.store.run import RunInfo
 _MOST_DISTURBANCES = 5  # in one trial, which is then left for a resume
 
 
-async def run_unit(info: RunInfo, rungs: Sequence[Rung], work: Work, effects: Effects) -> None:
+async def run_unit(info: RunInfo, lineup: Lineup, work: Work, effects: Effects) -> None:
     """Finish every trial that can be finished. One that loses a call is left pending."""
     shared = SharedCalls(work)
-    rungs = [rung for rung in rungs if rung.name not in work.finished]
+    rungs = list(map(lineup.runnable, work.rungs))
     try:
         if info.settings.isolate or len(rungs) == 1:
             for rung in rungs:

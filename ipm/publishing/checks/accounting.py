@@ -27,7 +27,7 @@ class Accountant:
 
     def __post_init__(self) -> None:
         settings = self.info.settings
-        self._rungs = {rung.name: rung for rung in self.info.rungs}
+        self._rungs = {rung.name: rung for rung in (*self.info.rungs, *self.info.retired)}
         # A published price changes with the date and the server, so only a price that was given is worked out again.
         self._prices: dict[str, PriceList | None] = {
             model: price_list(model, price, None) if price else None for model, price in settings.given_prices.items()

@@ -2,9 +2,9 @@
 
 import re
 
-from ipm.agents.control import control_rung
-from ipm.agents.rungs import StudiedAgent, name_of
-from ipm.engine.setup import MIN_REPEATS, rung_info
+from ipm.agents.lineup import Lineup, rung_name
+from ipm.designs import find_parts
+from ipm.engine.setup import MIN_REPEATS
 from ipm.files import hash_file, hash_value, read_text
 from ipm.publishing.admission import is_stated, recorded_deviations
 from ipm.publishing.checks.check import Check
@@ -12,7 +12,6 @@ from ipm.publishing.plan import Registered, build_departures, setup_departures, 
 from ipm.store import journal
 from ipm.store.records import StartRecord
 from ipm.store.run import RunInfo, RunStore
-from ipm.store.schedule import Schedule
 from ipm.tasks.statement import exhibits
 
 
@@ -32,8 +31,6 @@ def check_hashes(store: RunStore, check: Check) -> None:
     for name in image_names(store):
         if not (store.images / name).is_file() or f"{hash_file(store.images / name)}.png" != name:
             check.fail(f"images/{name} is missing or has changed")
-    if not (info.rungs and info.variants) or len({rung.name for rung in info.rungs}) < len(info.rungs):
-        check.fail("run.json, rungs: it has no rung or no variant, or has a rung twice")
     if info.kind == "ladder":
         _check_settings(store, check)
     if info.plan is not None:
@@ -51,26 +48,27 @@ def image_names(store: RunStore) -> list[str]:
 def _check_settings(store: RunStore, check: Check) -> None:
     """The marks and counts that follow from the settings."""
     info, settings = store.info, store.info.settings
-    if info.trials != (trials := Schedule.of(store).trials):
+    if info.trials != (trials := store.schedule.under(store.opening).trials):
         check.fail(f"run.json, trials: it says {info.trials:,}, but the tasks, rungs and settings.k give {trials:,}")
     if settings.k < MIN_REPEATS and not settings.dev:
         check.fail(f"run.json, settings.dev: a run with k = {settings.k} is a development run")
     if not info.synthetic and _is_scripted(info):
         check.fail("run.json, synthetic: a scripted model's run is synthetic")
+    lineup = Lineup(settings.scaffold)
     for rung in info.rungs:
         if rung.control:
-            if rung != rung_info(control_rung(settings.scaffold, settings.control_samples or 1)):
-                check.fail("run.json, rungs: the control does not follow from settings.control_samples")
+            if rung != lineup.of_control(rung.name, rung.samples or 1):
+                check.fail("run.json, rungs: the caps of the control do not follow from its samples")
             continue
-        built_in = rung.components is not None and rung.agent is None
-        if not built_in and not re.fullmatch("[0-9a-f]{64}", rung.source_hash or ""):
+        if not rung.is_built_in and not re.fullmatch("[0-9a-f]{64}", rung.source_hash or ""):
             check.fail(f"run.json, rungs: {rung.name} has no hash of its source")
-        if rung.components is not None and rung.name != name_of(rung.components, built_in):
+        name = rung_name(rung.components or (), rung.levels, rung.is_built_in)
+        if rung.components is not None and rung.name not in (name, f"{name} (2)", find_parts.AS_IT_IS):
             check.fail(f"run.json, rungs: {rung.name} does not have the components that its name stands for")
         elif (
-            built_in
+            rung.is_built_in
             and not settings.has_first_prompts
-            and rung != rung_info(StudiedAgent(settings.scaffold).rung(rung.components or ()))
+            and rung != lineup.of_ladder(rung.components or ()).model_copy(update={"name": rung.name})
         ):
             check.fail(f"run.json, rungs: the caps of {rung.name} do not follow from settings.scaffold")
 
@@ -82,7 +80,7 @@ def _is_scripted(info: RunInfo) -> bool:
 
 
 def _check_plan(store: RunStore, builds: set[str], check: Check) -> None:
-    info = store.info
+    info = store.opening
     plan = Registered.of(info.plan, "run.json, plan").plan
     found = setup_departures(plan, info)
     found += [departure for build in sorted(builds) for departure in build_departures(plan, build)]

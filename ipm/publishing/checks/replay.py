@@ -4,13 +4,13 @@ import asyncio
 import sys
 from collections import Counter
 from contextlib import redirect_stdout
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from pathlib import Path
 
-from ipm.agents.control import control_rung
-from ipm.agents.rungs import Rung, StudiedAgent, load_agent
+from ipm.agents.lineup import Lineup
 from ipm.core.messages import Request, ToolCall
 from ipm.core.provider import Call
+from ipm.core.rung import RungInfo
 from ipm.engine.build import build_hash
 from ipm.engine.trial.effects import CallLost, Work
 from ipm.engine.trial.sharing import digest
@@ -21,7 +21,7 @@ from ipm.files import hash_file
 from ipm.publishing.checks.accounting import differing_costs
 from ipm.publishing.checks.check import Check
 from ipm.store.records import CallRecord, ToolRecord, TrialRecord
-from ipm.store.run import RungInfo, RunInfo, RunStore
+from ipm.store.run import RunInfo, RunStore
 from ipm.store.units import Effect, Recorded
 from ipm.text import listed, plural
 
@@ -48,11 +48,12 @@ class Replayer:
         info = store.info
         self._store, self._check, self._loop, self._build = store, check, loop, this_build(info)
         self._variants = {variant.name: variant for variant in info.variants}
-        self._why_not: dict[str, str] = {}
         self._left_out: Counter[str] = Counter()
         self._replayed = 0
-        self._subjects: dict[str, StudiedAgent | str] = {}
-        self._rungs = [found for rung in info.rungs if (found := self._rung(rung, run_scaffolds))]
+        self._rungs = {rung.name: rung for rung in (*info.rungs, *info.retired)}
+        files = {rung.agent or rung.name: file for rung in info.rungs if (file := source_file(store, rung))}
+        self._lineup = Lineup(info.settings.scaffold, files)
+        self._why_not = {name: self._obstacle(rung, run_scaffolds) for name, rung in self._rungs.items()}
 
     def see_unit(self, recorded: Recorded, holds_together: bool) -> None:
         wanted = {}
@@ -65,13 +66,11 @@ class Replayer:
             return
         task, variant, repeat = recorded.unit
         posed = self._variants[variant].pose(self._store.tasks[task], self._store.info.settings)
-        others = frozenset(rung.name for rung in self._rungs) - wanted.keys()
+        work = Work(0, posed, variant, repeat, tuple(rung for name, rung in self._rungs.items() if name in wanted))
         effects = _LookUp(recorded)
         with redirect_stdout(sys.stderr):  # a user's scaffold may print
             try:
-                self._loop.run_until_complete(
-                    run_unit(self._store.info, self._rungs, Work(0, posed, variant, repeat, others), effects)
-                )
+                self._loop.run_until_complete(run_unit(self._store.info, self._lineup, work, effects))
             except Exception as error:  # settings or replies that no run of this build could have had
                 effects.problems.append(f"the scaffold cannot run on these records ({type(error).__name__}: {error})")
         for name, trial in wanted.items():
@@ -95,40 +94,26 @@ class Replayer:
             f"{plural(count, 'trial')} not replayed: {why}" for why, count in self._left_out.items()
         ]
 
-    def _rung(self, rung: RungInfo, run_scaffolds: bool) -> Rung | None:
+    def _obstacle(self, rung: RungInfo, run_scaffolds: bool) -> str | None:
+        """Why the rung cannot be replayed. If it can, its code has been loaded."""
         info, name = self._store.info, rung.agent or rung.name
-        found: StudiedAgent | str = StudiedAgent(info.settings.scaffold)
         if info.kind == "graded":
-            found = "the replies were made elsewhere"
-        elif info.settings.has_first_prompts:
-            found = f"the run used {FIRST_PROMPTS}"
-        elif info.is_program(rung):
-            found = f"{name} is a program, which is never run to check it"
-        elif rung.control:
-            return control_rung(info.settings.scaffold, info.settings.control_samples or 1)
-        elif rung.source_hash and not run_scaffolds:
-            found = f"{name} is its author's own code; read it, then add --run-scaffolds to run it on this machine"
-        elif rung.source_hash:
-            found = self._subjects[name] = self._subjects.get(name) or self._loaded(rung, name)
-        if isinstance(found, str):
-            self._why_not[rung.name] = found
+            return "the replies were made elsewhere"
+        if info.settings.has_first_prompts:
+            return f"the run used {FIRST_PROMPTS}"
+        if info.is_program(rung):
+            return f"{name} is a program, which is never run to check it"
+        if not rung.source_hash:
             return None
-        return replace(
-            found.whole() if rung.components is None and found.plugin else found.rung(rung.components or ()),
-            name=rung.name,
-            files=rung.files,
-        )
-
-    def _loaded(self, rung: RungInfo, name: str) -> StudiedAgent | str:
-        file = source_file(self._store, rung)
-        if file or ":" not in name:
+        if not run_scaffolds:
+            return f"{name} is its author's own code; read it, then add --run-scaffolds to run it on this machine"
+        if name in self._lineup.code or ":" not in name:
             try:
                 with redirect_stdout(sys.stderr):
-                    subject = load_agent(name, self._store.info.settings.scaffold, {name: file} if file else {})
+                    if self._lineup.plugins[self._lineup.load(name)].source_hash == rung.source_hash:
+                        return None
             except IpmError as error:
                 return f"{name} cannot be loaded ({error})"
-            if subject.plugin and subject.plugin.source_hash == rung.source_hash:
-                return subject
         return f"{name} is not here as it ran"
 
 

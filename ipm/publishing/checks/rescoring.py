@@ -181,6 +181,8 @@ def _differences(stored: TrialScore, again: TrialScore, is_code: bool, compare_m
     for was, is_now in zip(stored.attempts, again.attempts, strict=True):
         if differ(was.quality, is_now.quality):
             yield f"quality is {shown(was)}, but the references give {shown(is_now)}"
+        if None not in (was.quality, is_now.quality) and was.scores != is_now.scores:
+            yield "its further scores are not those that the references give"
         if (was.format_ok, was.readable) != (is_now.format_ok, is_now.readable):
             yield "format_ok or readable is not what the submitted text gives"
         if compare_misses and not is_code and [miss.part for miss in was.misses] != [m.part for m in is_now.misses]:

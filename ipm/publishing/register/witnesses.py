@@ -15,9 +15,8 @@ from ipm.publishing.portable import run_identity
 from ipm.publishing.register.entries import Chain, Entry
 from ipm.publishing.register.page import markdown, page_file
 from ipm.store import journal
-from ipm.store.records import LookRecord, TrialRecord
+from ipm.store.records import TrialRecord
 from ipm.store.run import RunStore
-from ipm.store.schedule import Schedule
 
 _DEPTH = 4
 _RECEIPTS = "registered.json"
@@ -100,9 +99,5 @@ def _is_owed(store: RunStore, entered: set[str]) -> bool:
     info = store.info
     if info.plan is None or info.synthetic or info.settings.dev or run_identity(info) in entered:
         return False
-    schedule, trials = Schedule.of(store), 0
-    for _, _, record in journal.scan(store.journal, TrialRecord, LookRecord):
-        trials += isinstance(record, TrialRecord)
-        if isinstance(record, LookRecord):
-            schedule.see(record)
-    return trials >= schedule.wanted(info.trials)
+    finished = sum(trial.rung in info.names for trial in journal.read(store.journal, TrialRecord))
+    return finished >= store.trials_wanted and not info.waiting

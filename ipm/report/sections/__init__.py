@@ -8,6 +8,7 @@ from ipm.report.blocks import Report, Section
 from ipm.report.sections import (
     breakdowns,
     choice,
+    contrasts,
     control,
     costs,
     faults,
@@ -32,7 +33,9 @@ SECTIONS: list[Callable[[Summary], Section | None]] = [
     forecast.section,
     plan.section,
     variants.section,
+    contrasts.own_design,
     parts.section,
+    contrasts.further_scores,
     choice.section,
     faults.section,
     steps.section,
@@ -55,6 +58,7 @@ def run_report(summary: Summary, *more: Section) -> Report:
 
 def _name(summary: Summary) -> str:
     about, ladder = summary["method"], summary["ladder"]
-    layout = " to ".join(dict.fromkeys([ladder[0], ladder[-1]])) if about["layout"] == "steps" else about["layout"]
+    ends = dict.fromkeys(wording.named(summary, rung) for rung in (ladder[0], ladder[-1]))
+    layout = about["design"] or (" to ".join(ends) if about["layout"] == "steps" else about["layout"])
     wordings = f"{len(summary['variants'])} variants" if len(summary["variants"]) > 1 else None
     return ", ".join(filter(None, [layout, wordings, about["id"]]))

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
+from ipm.analysis.cheapest import cost_axis, top_scorers
 from ipm.analysis.results import Cheapest
-from ipm.analysis.steps import cost_axis, top_scorers
 from ipm.analysis.summary import Summary
 from ipm.report import wording
 from ipm.report.blocks import Section
@@ -11,7 +11,7 @@ from ipm.report.numbers import fixed, point, span
 
 
 def section(summary: Summary) -> Section | None:
-    if not summary["tasks"]:
+    if not summary["tasks"] or summary["method"]["design"]:  # its rungs may have run different tasks
         return None
     if len(summary["rungs"]) == 1:
         answer = _only_rung(summary)
@@ -54,23 +54,29 @@ def _recommended(summary: Summary, found: Cheapest) -> Iterator[str]:
     advice = wording.advice(bool(rivals), summary["groups"], summary["status"])
     yield f"{advice} {label}: it scores {point(rungs[chosen][metric])} for {price}."
     if chosen not in tied:
-        yield f"It is shown to be within {margin} of the best score, {point(top)} ({wording.together(tied)})."
+        yield f"It is shown to be within {margin} of the best score, {point(top)} ({_together(summary, tied)})."
     elif len(tied) > 1:
         same = all(cost[name] == cost[chosen] for name in tied)
-        others = wording.together([name for name in tied if name != chosen])
+        others = _together(summary, [name for name in tied if name != chosen])
         yield f"It ties with {others}, {'at the same cost' if same else 'and is the cheapest of them'}."
     elif not rivals:
         cheapest = cost[chosen] == min(cost.values())
         yield "No rung scores more or costs less." if cheapest else f"Every cheaper rung loses over {margin}."
     if rivals:
-        yield wording.undecided(rivals, summary["margin"], wording.unit(summary))
+        yield wording.undecided(
+            [wording.named(summary, name) for name in rivals], summary["margin"], wording.unit(summary)
+        )
+
+
+def _together(summary: Summary, rungs: list[str]) -> str:
+    return wording.together([wording.named(summary, name) for name in rungs])
 
 
 def _unpriced(summary: Summary) -> str:
     rungs, metric = summary["rungs"], summary["metric"]
     tied = top_scorers({name: rung[metric] for name, rung in rungs.items()})
     verb = "tie at" if len(tied) > 1 else "scores most,"
-    return f"{wording.together(tied)} {verb} {point(rungs[tied[0]][metric])}. Costs are unknown, or all 0."
+    return f"{_together(summary, tied)} {verb} {point(rungs[tied[0]][metric])}. Costs are unknown, or all 0."
 
 
 def _attempts(summary: Summary) -> Iterator[str]:

@@ -3,8 +3,8 @@
 from collections.abc import Iterator
 from typing import Any
 
-from ipm.analysis.control import Control
 from ipm.analysis.released import traced
+from ipm.analysis.results import ControlFigures
 from ipm.analysis.summary import Summary
 from ipm.report import charts, wording
 from ipm.report.blocks import Block, Chart, Section, Text
@@ -20,7 +20,7 @@ _MOST_POINTS = 8
 def section(summary: Summary) -> Section | None:
     if "control" not in summary:
         return None
-    if _NAME not in summary["rungs"]:
+    if not any(name.startswith(_NAME) for name in summary["rungs"]) and summary["status"] == "complete":
         return Section(_NAME, caveats=["There is no control: answers in free text cannot be put to a vote."])
     found = summary["control"]
     if not (found and found["delta"]):
@@ -28,19 +28,20 @@ def section(summary: Summary) -> Section | None:
     vote, ratio = f"a plain vote among {found['samples']:,} sample{'s' * (found['samples'] != 1)}", found["cost_ratio"]
     verb = _VERBS.get(found["verdict"] or "", "is not shown to beat")
     price = f" that costs {ratio:.2f} times as much" if ratio else ""
-    finding = f"{found['rung']} {verb} {vote}{price}: {point(found['delta'], signed=True)} ({span(found['delta'])})."
+    top = wording.named(summary, found["rung"])
+    finding = f"{top} {verb} {vote}{price}: {point(found['delta'], signed=True)} ({span(found['delta'])})."
     caveats = []
     if ratio and not _MATCHED[0] <= ratio <= _MATCHED[1]:
         side = "the agent" if ratio < 1 else "the control"
-        caveats.append(f"The control costs {ratio:.2f} times what {found['rung']} does, which favours {side}.")
+        caveats.append(f"The control costs {ratio:.2f} times what {top} does, which favours {side}.")
     how = f"Each sample thinks first, and their number was chosen from costs alone. {wording.vote_kind(summary) or ''}"
     blocks = [Text(finding), Text(how.strip(), quiet=True), *_line(summary, found)]
     return Section(_NAME, "Against plain sampling", blocks, findings=[finding], caveats=caveats)
 
 
-def _line(summary: Summary, found: Control) -> Iterator[Block]:
+def _line(summary: Summary, found: ControlFigures) -> Iterator[Block]:
     """Votes among the first few of the same samples, each at its share of the cost."""
-    rung, axis, samples = summary["rungs"][_NAME], found["axis"], found["samples"]
+    rung, axis, samples = summary["rungs"][found["control"]], found["axis"], found["samples"]
     votes = traced(rung).votes
     if not (votes and votes["vote_at"] and axis):
         return

@@ -3,8 +3,8 @@
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
+from ipm.analysis.cheapest import cost_axis
 from ipm.analysis.results import RungFigures
-from ipm.analysis.steps import cost_axis
 from ipm.analysis.summary import Summary
 from ipm.report import wording
 from ipm.report.blocks import Block, Folded, Section, Table, Text

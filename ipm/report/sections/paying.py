@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from ipm.analysis.looks import Reach, Stopping
 from ipm.analysis.summary import Summary
+from ipm.designs.arrangement import PARTS
 from ipm.report import wording
 from ipm.report.blocks import Block, Section, Text
 from ipm.report.numbers import bracketed, count
@@ -55,7 +56,7 @@ def _caveats(summary: Summary) -> Iterator[str]:
 
 
 def _comparisons(summary: Summary) -> dict[str, tuple[int | None, Change]]:
-    """All that the stopping rule waits for, each with its number of tasks where that is known."""
+    """All that the stopping rule waits for, each with its number of tasks."""
     planned = summary["plan"]["comparison"] if summary["plan"] else None
     found: dict[str, tuple[int | None, Change]] = {
         wording.step_name(summary, step): (step["tasks"], step)
@@ -65,8 +66,8 @@ def _comparisons(summary: Summary) -> dict[str, tuple[int | None, Change]]:
         found[f"{planned['from']} to {planned['to']}, as planned"] = planned["tasks"], planned
     if control := summary.get("control"):
         found[f"control to {control['rung']}"] = control["tasks"], control
-    if summary["attribution"] and summary["method"]["layout"] == "factorial":
-        found |= {f"{part}'s share": (None, share) for part, share in summary["attribution"]["components"].items()}
+    shares = summary["attribution"]["components"] if summary["attribution"] else {}
+    found |= {f"{part}'s share": (share["tasks"], share) for part, share in shares.items() if share["family"] == PARTS}
     return found
 
 

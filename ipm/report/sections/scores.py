@@ -1,6 +1,7 @@
 """Each rung's scores, and how its trials ended."""
 
 from collections.abc import Callable, Iterator
+from functools import partial
 
 from ipm.analysis.results import RungFigures
 from ipm.analysis.summary import Summary
@@ -27,7 +28,7 @@ def _scores(summary: Summary) -> Table:
         note += f" pass^{k}, the share of tasks right in every repeat, is left out, as some tasks lack a repeat."
     if summary["groups"] != summary["tasks"]:
         note += " Each group counts once, except under outputs, where each task does."
-    if "stopping" in summary:
+    if summary["method"]["betting"]:
         note += " These intervals do not allow for the looks that were taken at the scores, so they are approximate."
     return tabulate("Scores", "rung", labelled(summary), list(_score_columns(summary)), note)
 
@@ -39,6 +40,10 @@ def _score_columns(summary: Summary) -> Iterator[Column[RungFigures]]:
         yield "quality", lambda rung: point(rung["quality"])
     if metric != "strict":
         yield "strict", lambda rung: point(rung["strict"])
+    for score in next(iter(summary["rungs"].values()))["scores"]:
+        yield f"score: {score}", partial(_further, score)
+    if method["design"]:
+        yield "tasks", lambda rung: count(rung["tasks"])
     yield "format", lambda rung: point(rung["format_ok"])
     if method["k"] > 1:
         yield f"pass^{method['k']}", lambda rung: point(rung["pass_all"])
@@ -47,6 +52,10 @@ def _score_columns(summary: Summary) -> Iterator[Column[RungFigures]]:
     name = f"pass@{method['attempts']}"
     yield name, lambda rung: bracketed(best["quality"] if (best := rung["best_attempt"]) else None)
     yield f"{name} outputs", lambda rung: fixed(best["mean_over_tasks"] if (best := rung["best_attempt"]) else None)
+
+
+def _further(score: str, rung: RungFigures) -> str:
+    return bracketed(rung["scores"][score])
 
 
 def _results(rung: RungFigures) -> dict[str, int]:

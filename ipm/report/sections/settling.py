@@ -2,7 +2,7 @@
 
 import shlex
 
-from ipm.analysis.steps import known_axis
+from ipm.analysis.cheapest import known_axis
 from ipm.analysis.summary import Summary
 from ipm.report import wording
 from ipm.report.blocks import Command, Section

@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
+from ipm.analysis.cheapest import cost_axis
 from ipm.analysis.results import Step
-from ipm.analysis.steps import cost_axis
 from ipm.analysis.summary import Summary
 from ipm.report import charts, wording
 from ipm.report.blocks import Beside, Block, Bullets, Chart, Filter, Folded, Intervals, Section, Table, Text
@@ -20,6 +20,8 @@ def section(summary: Summary) -> Section | None:
     if not summary["tasks"]:
         return None
     overall = summary["overall"]
+    if summary["method"]["design"] and not summary["steps"]:
+        return None
     if overall is None:
         return Section("steps", "Score and cost", [_curve(summary)], details=remarks(summary))
     blocks: list[Block] = [
@@ -32,8 +34,11 @@ def section(summary: Summary) -> Section | None:
         "steps",
         "What each step bought",
         blocks,
-        findings=[f"{overall['from']} to {overall['to']}: {wording.verdict(overall, summary['metric'])}"],
-        brief=[*([] if summary["attribution"] else [_brief(summary)]), *map(Text, _under_table(summary, overall))],
+        findings=[f"{wording.between(summary, overall)}: {wording.verdict(overall, summary['metric'])}"],
+        brief=[
+            *([_brief(summary)] if summary["method"]["layout"] == "steps" else []),
+            *map(Text, _under_table(summary, overall)),
+        ],
     )
 
 
@@ -57,28 +62,33 @@ def _under_table(summary: Summary, overall: Step) -> Iterator[str]:
     yield _ratios_in_short(summary)
 
 
+def _ends(summary: Summary) -> tuple[str, str]:
+    return wording.named(summary, summary["ladder"][0]), wording.named(summary, summary["ladder"][-1])
+
+
 def _multiplier_axis(summary: Summary) -> str | None:
     return next((axis for axis in ("usd", "tokens", "calls") if summary["scm"][axis]), None)
 
 
 def _ratios_in_short(summary: Summary) -> str:
-    first, last, ssr, axis = summary["ladder"][0], summary["ladder"][-1], summary["ssr"], _multiplier_axis(summary)
+    (first, last), ssr, axis = _ends(summary), summary["ssr"], _multiplier_axis(summary)
     scm = summary["scm"][axis] if axis else None
     price = f"at {amount(scm['mean'])}x cost (SCM)" if scm else "at a cost that can't be compared"
     if ssr is None and summary["groups"] < wording.FEW_TASKS:
         return f"Too few tasks to split the score (no SSR or SDR), {price}."
     if ssr is None:
         return f"{last} scores too near 0 to split (no SSR or SDR), {price}."
+    verdict = summary["overall"] and summary["overall"]["verdict"]
     if ssr["mean"] > 1:
-        return f"{first} beats {last} (SSR {point(ssr)}, SDR {point(summary['sdr'])}), which runs {price}."
-    confirmed = summary["overall"] and summary["overall"]["verdict"] == "improves"
-    lead = "The score is" if confirmed else "On these tasks:"
-    base = "model" if summary["rungs"][first]["components"] == [] else first
+        lead = f"{first} beats {last}" if verdict == "worsens" else f"On these tasks {first} scored more than {last}"
+        return f"{lead} (SSR {point(ssr)}, SDR {point(summary['sdr'])}), which runs {price}."
+    lead = "The score is" if verdict == "improves" else "On these tasks:"
+    base = "model" if summary["rungs"][summary["ladder"][0]]["components"] == [] else first
     return f"{lead} {percent(ssr['mean'])} {base} (SSR) and {percent(1 - ssr['mean'])} scaffold (SDR), {price}."
 
 
 def _ratios(summary: Summary) -> Iterator[str]:
-    first, last, ssr, sdr = summary["ladder"][0], summary["ladder"][-1], summary["ssr"], summary["sdr"]
+    (first, last), ssr, sdr = _ends(summary), summary["ssr"], summary["sdr"]
     if ssr is None or sdr is None:
         few = " With so few tasks, its interval reaches that far." * (summary["groups"] < wording.FEW_TASKS)
         yield f"SSR not estimable: {last} scores too close to 0.{few}"
@@ -100,18 +110,18 @@ def _ratios(summary: Summary) -> Iterator[str]:
 
 def _curve(summary: Summary) -> Chart:
     metric = summary["metric"]
-    # An agent's rungs are named by all the parts that are on, which is too long for a dot.
-    short = {step["to"]: wording.reached_by(summary, step) for step in summary["steps"]}
-    if summary["method"]["layout"] == "leave-one-out":
-        short = {summary["ladder"][-1]: "whole"}
+    reached = {
+        step["to"]: wording.reached_by(summary, step) for step in summary["steps"] if step["from"] in summary["ladder"]
+    }
     names = {
-        name: short[name] if "+" in name and " " not in short.get(name, " ") else name for name in summary["ladder"]
+        name: reached[name] if reached.get(name, "").startswith("+") else wording.named(summary, name)
+        for name in summary["ladder"]
     }
     if len(set(names.values())) < len(names):
         names = {name: name for name in names}
     ladder = {shown: summary["rungs"][name] for name, shown in names.items()}
     pick = summary["cheapest"] and choice.pick(summary, summary["cheapest"])
-    apart = [{pick: summary["rungs"][pick]}] if pick and pick not in names else []
+    apart = [{wording.named(summary, pick): summary["rungs"][pick]}] if pick and pick not in names else []
     others = {name: rung for name, rung in summary["rungs"].items() if name not in names and name != pick}
     plots = charts.cost_plots([ladder, *apart], metric, others) or [charts.rung_plot([ladder], metric)]
     notes = [
@@ -126,13 +136,13 @@ def _curve(summary: Summary) -> Chart:
 def _intervals(summary: Summary, overall: Step) -> Intervals:
     rows: list[tuple[str, Change]] = [(_name(summary, step), step) for step in summary["steps"]]
     total = [(step["from"], step["to"]) for step in summary["steps"]] != [(overall["from"], overall["to"])]
-    rows += [(f"{overall['from']} to {overall['to']}", overall)] * total
+    rows += [(wording.between(summary, overall), overall)] * total
     note = f"A filled dot is a confirmed change. {wording.intervals(summary)}"
     return Intervals("Each step's gain", rows, f"change in {summary['metric']}, paired by task", note, total, "gains")
 
 
 def _name(summary: Summary, step: Step) -> str:
-    if summary["method"]["layout"] == "leave-one-out":
+    if step["from"] not in summary["ladder"]:
         return f"{'+'.join(step['adds'] or ())}, added last"
     return wording.step_name(summary, step)
 
@@ -172,7 +182,7 @@ def _step_table(summary: Summary) -> Table:
 def _format_and_content(summary: Summary, overall: Step) -> Table:
     items = {_name(summary, step): step["strict"] for step in summary["steps"]}
     if len(items) > 1:
-        items[f"{overall['from']} to {overall['to']}"] = overall["strict"]
+        items[wording.between(summary, overall)] = overall["strict"]
     return tabulate(
         "The change in the strict score",
         "step",

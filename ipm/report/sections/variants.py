@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Iterator
 
+from ipm.analysis.cheapest import known_axis, top_scorers
 from ipm.analysis.results import Results
-from ipm.analysis.steps import known_axis, top_scorers
 from ipm.analysis.summary import Summary
 from ipm.report import wording
 from ipm.report.blocks import Block, Folded, Section, Table

@@ -1,0 +1,86 @@
+"""The cheapest rung that will do."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+
+from ipm.analysis.panel import Panel
+from ipm.analysis.results import Cheapest, Costs, Metric, RungFigures, Step
+from ipm.analysis.rungs import difference_of
+from ipm.statistics.fixed import Estimate, Values, score
+
+_DIGITS = 12  # of a score; beyond them lies the rounding of sums
+
+
+def cost_axis(rungs: Mapping[str, RungFigures]) -> str | None:
+    """What "cheaper" means in this run."""
+    return known_axis(rung["cost"] for rung in rungs.values())
+
+
+def known_axis(costs: Iterable[Costs]) -> str | None:
+    """Dollars where every cost has them, else tokens, else calls."""
+    every = list(costs)
+    for axis in ("usd", "tokens", "calls"):
+        values = [cost[axis] for cost in every]
+        if None not in values and any(values):
+            return axis
+    return None
+
+
+def top_scorers(scores: Mapping[str, Estimate | None]) -> list[str]:
+    """The names that share the highest score."""
+    means = {name: round(estimate["mean"], _DIGITS) for name, estimate in scores.items() if estimate}
+    highest = max(means.values(), default=None)
+    return [name for name, mean in means.items() if mean == highest]
+
+
+def cheapest_rung(
+    panel: Panel, metric: Metric, rungs: dict[str, RungFigures], steps: Sequence[Step], margin: float
+) -> Cheapest | None:
+    """The cheapest rung whose interval rules out losing more than `margin` against the best one."""
+    axis, info = cost_axis(rungs), panel.ledger.info
+    if axis is None or len(rungs) < 2 or not panel.measured.tasks or info.settings.design:
+        return None
+    column = dict(zip(rungs, panel.measured.scores(metric).T, strict=True))
+    cost = {name: rung["cost"][axis] or 0.0 for name, rung in rungs.items()}
+    # Some went on after the stopping rule had dropped another rung, and so know more.
+    longer = sorted((step for step in steps if step["tasks"] > panel.measured.tasks), key=lambda step: step["tasks"])
+
+    def gain(name: str, over: str) -> Estimate | None:
+        return difference_of(panel, metric, info.names.index(over), info.names.index(name))
+
+    return cheapest_of(column, cost, axis, margin, gain, longer)
+
+
+def cheapest_of(
+    column: Mapping[str, Values],
+    cost: Mapping[str, float],
+    axis: str,
+    margin: float,
+    gain: Callable[[str, str], Estimate | None],
+    longer: Sequence[Step] = (),
+) -> Cheapest:
+    """`longer` holds comparisons on more tasks than `column` has, which overrule it. The longest comes last."""
+    beaten = {step["from"] for step in longer if step["verdict"] == "improves"}
+    beaten |= {step["to"] for step in longer if step["verdict"] == "worsens"}
+    standing = [name for name in column if name not in beaten] or list(column)
+    tied = sorted(top_scorers({name: score(column[name]) for name in standing}), key=cost.__getitem__)
+    # Among rungs that tie for best, the others are compared with the dearest.
+    best = tied[-1]
+    against = {name: gain(name, best) for name in column if name != best}
+    for step in longer:
+        if (rise := step["delta"]) and step["from"] == best:
+            against[step["to"]] = rise
+        elif rise and step["to"] == best:
+            against[step["from"]] = Estimate(mean=-rise["mean"], low=-rise["high"], high=-rise["low"])
+    close = [name for name, delta in against.items() if delta and delta["low"] >= -margin]
+    chosen = min([*close, best], key=cost.__getitem__)
+    undecided = [
+        name for name, delta in against.items() if delta and delta["high"] >= -margin and cost[name] < cost[chosen]
+    ]
+    return {
+        "rung": None if chosen == best and undecided else chosen,
+        "best": best,
+        "tied": tied,
+        "axis": axis,
+        "delta": against.get(chosen),
+        "undecided": sorted(undecided, key=cost.__getitem__),
+    }

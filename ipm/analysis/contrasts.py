@@ -1,0 +1,116 @@
+"""From any contrast to an estimate and a verdict, for each score and for cost."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ipm.analysis import looks
+from ipm.analysis.doubt import extremes, widened_change
+from ipm.analysis.panel import Panel
+from ipm.analysis.results import Tested
+from ipm.analysis.rungs import COST_AXES, costed
+from ipm.designs.arrangement import Contrast
+from ipm.statistics.fixed import Change, Estimate, Values, cost_multiplier, padded_t, unconfirmed
+
+
+@dataclass(frozen=True)
+class Weighed:
+    """A contrast, on the rows that it counts."""
+
+    contrast: Contrast
+    panel: Panel
+    is_exploratory: bool  # every task that it has was seen by the design that asked it
+
+    @classmethod
+    def on(cls, panel: Panel, contrast: Contrast) -> "Weighed":
+        """A design may have chosen the contrast for how it did on the tasks that it saw, so those are left out."""
+        ledger = panel.ledger
+        panel = looks.compared_on(panel, contrast)
+        if not contrast.after_seeing:
+            return cls(contrast, panel, False)
+        seen = {ledger.schedule.places[task] for task in ledger.info.seen[: contrast.after_seeing]}
+        fresh = panel.take([ledger.schedule.places[unit[0]] not in seen for unit in panel.units])
+        return cls(contrast, fresh, False) if fresh.measured.tasks else cls(contrast, panel, True)
+
+    @cached_property
+    def columns(self) -> list[int]:
+        return [self.panel.ledger.info.names.index(rung) for rung, _ in self.contrast.weights]
+
+    @cached_property
+    def weights(self) -> Values:
+        return np.array([weight for _, weight in self.contrast.weights])
+
+    def of(self, values: Values) -> Values:
+        """The weighted sum of each row. `values` has a column for every rung."""
+        return values[:, self.columns] @ self.weights
+
+    def between(self, lower: Values, upper: Values) -> Values:
+        """As `of`, with the negative weights on `lower` and the positive ones on `upper`."""
+        return np.where(self.weights < 0, lower[:, self.columns], upper[:, self.columns]) @ self.weights
+
+
+def tested(panel: Panel, family: Sequence[Contrast], metric: str, margin: float) -> list[tuple[Weighed, Tested]]:
+    weighed = [Weighed.on(panel, contrast) for contrast in family]
+    changes = _changes(weighed, metric, margin)
+    others = {name: _changes(weighed, name, margin) for name in panel.ledger.score_names}
+    found = []
+    for place, each in enumerate(weighed):
+        contrast, priced = each.contrast, costed(each.panel if panel.ledger.info.settings.design else panel)
+        figures: Tested = {
+            "family": contrast.family,
+            "name": contrast.name,
+            "tasks": each.panel.measured.tasks,
+            "exploratory": each.is_exploratory,
+            **changes[place],
+            "scores": {name: other[place] for name, other in others.items()},
+            "cost": {axis: _extra_cost(each, priced.costs(axis)) for axis in COST_AXES},
+            "cost_ratio": {axis: _cost_ratio(each, priced.costs(axis)) for axis in COST_AXES},
+        }
+        found.append((each, figures))
+    return found
+
+
+def _changes(family: Sequence[Weighed], score: str, margin: float) -> list[Change]:
+    """A verdict stands only if it would at both extremes of the trials that could not be marked."""
+    if not family:
+        return []
+    info, bounds = family[0].panel.ledger.info, [float(each.weights[each.weights > 0].sum()) for each in family]
+
+    def judged(values: list[Values]) -> list[Change]:
+        return looks.changes(info, [each[~np.isnan(each)] for each in values], margin, bounds)
+
+    plain = [each.of(each.panel.measured.scores(score)) for each in family]
+    changes, ends = judged(plain), [extremes(each.panel, score, each.columns) for each in family]
+    if any(ends):
+        pairs = list(zip(family, ends, plain, strict=True))
+        worst = judged([each.between(end.high, end.low) if end else values for each, end, values in pairs])
+        best = judged([each.between(end.low, end.high) if end else values for each, end, values in pairs])
+        changes = list(map(widened_change, changes, worst, best))
+    return [
+        _unconfirmed(change) if each.is_exploratory else change for each, change in zip(family, changes, strict=True)
+    ]
+
+
+def _unconfirmed(change: Change) -> Change:
+    if change["delta"] is None:
+        return change
+    return {"delta": change["delta"], "p": None, "verdict": unconfirmed(change["delta"])}
+
+
+def _extra_cost(weighed: Weighed, costs: Values) -> Estimate | None:
+    """A cost has no natural range, so the padding is the largest change that the contrast saw in any cost."""
+    own, weights = costs[:, weighed.columns], weighed.weights
+    if not len(own) or np.isnan(own).any():
+        return None
+    pairs = min((weights > 0).sum(), (weights < 0).sum())
+    moves, values = own[:, weights > 0][:, :pairs] - own[:, weights < 0][:, :pairs], weighed.of(costs)
+    widest = float(max(np.abs(moves).max(), np.abs(values).max()))
+    return padded_t(values, -widest, widest)
+
+
+def _cost_ratio(weighed: Weighed, costs: Values) -> Estimate | None:
+    """What the positive weights cost, over what the negative ones do."""
+    own, weights = costs[:, weighed.columns], weighed.weights
+    return cost_multiplier(own @ np.maximum(-weights, 0), own @ np.maximum(weights, 0))

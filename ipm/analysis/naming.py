@@ -1,0 +1,38 @@
+"""How a run's rungs are shown: their labels."""
+
+from ipm.analysis.released import has_built_in_tools
+from ipm.core.rung import RungInfo, setting
+from ipm.store.run import RunInfo
+
+
+def short_name(rung: RungInfo, info: RunInfo) -> str:
+    """The rung's difference from the whole agent, where that says more or is shorter than a list of its parts."""
+    on = rung.components
+    if on is None or rung.agent != info.agent or (rung.is_built_in and rung.name != "+".join(on)):
+        return rung.name
+    off = [part for part in info.parts if part not in on]
+    words = [f"without {', '.join(off)}"] if off else []
+    words += [setting(part, level) for part, level in rung.levels.items() if level != info.levels[part][-1]]
+    if words and info.layout in ("leave-one-out", "own"):
+        return ", ".join(words)
+    return min(rung.name, ", ".join(words) or "whole agent", key=len)
+
+
+def label(rung: RungInfo, info: RunInfo) -> str:
+    name = short_name(rung, info)
+    if rung.is_bare and info.settings.model.startswith("command/"):
+        return f"{name} (one run of the program)"
+    calculator_only = has_built_in_tools(rung) and "python" not in info.treatment.tools
+    lack = "no Python" if info.treatment.environments else "calculator only"
+    return f"{name} ({lack})" if calculator_only else name
+
+
+def rung_below(info: RunInfo, rung: RungInfo) -> int | None:
+    """The place of the rung to show beside this one: the one before it in the climb, or else its nearest relative."""
+    if rung.name in info.climb:
+        place = info.climb.index(rung.name)
+        return info.climbed[place - 1] if place else None
+    upper = [ends[1] for contrast in info.contrasts if (ends := contrast.ends) and ends[0] == rung.name]
+    on = rung.components or ()
+    lesser = [each.name for each in info.rungs if on and (each.agent, each.components) == (rung.agent, on[:-1])]
+    return info.names.index([*upper, *lesser, info.climb[-1]][0])

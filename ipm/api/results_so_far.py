@@ -1,0 +1,36 @@
+"""The results that a run's designs may see while it is under way."""
+
+from collections.abc import Iterator
+
+from ipm.analysis.trial import Marks, TrialKey, key_of, marks_of
+from ipm.api.scoring import RunScoring
+from ipm.core.messages import Request
+from ipm.designs.study import Figure
+from ipm.store import journal
+from ipm.store.records import TrialRecord
+from ipm.store.units import Units
+
+_UNSCORED = Marks()
+
+
+class ResultsSoFar:
+    """Nothing is scored until a design asks, and then only the trials that are new."""
+
+    def __init__(self, scoring: RunScoring) -> None:
+        self._scoring, self._journal = scoring, scoring.store.journal
+        self._marks: dict[TrialKey, Marks] = {}
+        self._scored_to = 0  # an offset in the journal
+
+    def score(self, name: str) -> Figure:
+        if (size := self._journal.stat().st_size) > self._scored_to:
+            self._marks |= {key_of(each): marks_of(each) for each in self._scoring.scores_from(self._scored_to)}
+            self._scored_to = size
+        return lambda unit, rung: self._marks.get((unit, rung), _UNSCORED).named(name)
+
+    def cost(self, axis: str) -> Figure:
+        costs = {key_of(trial): getattr(trial.cost, axis) for trial in journal.read(self._journal, TrialRecord)}
+        return lambda unit, rung: costs.get((unit, rung))
+
+    def requests(self) -> Iterator[Request]:
+        units = Units.scanned(self._journal)
+        return (call.request for unit in units for call in units.read(unit).calls)

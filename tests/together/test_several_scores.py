@@ -1,0 +1,49 @@
+"""A scorer may give a trial several scores, and each gets its own verdicts."""
+
+import pytest
+
+import ipm as api
+from tests.support.command import ipm
+
+ANSWERS = """
+text = (await context.ask(ipm.statement(task, *context.parts))).text
+return text if "privacy" in context.parts else text + " Ada lives at number 7."
+"""
+
+
+@pytest.fixture
+def scored(here, run, agent):
+    (here / "sums.csv").write_text("question,answer\n" + "".join(f"What is {n} + 1?,{n + 1}\n" for n in range(12)))
+
+    def scored(returned, **more):
+        (here / "marks.py").write_text(f"def score(row, reply):\n    return {returned}\n")
+        flags = agent(ANSWERS, '@ipm.agent(parts=["privacy", "manners"])', "leave-one-out")
+        return run(*flags, "--scorer", "marks.py:score", "--out", "run", **more).json
+
+    return scored
+
+
+def test_a_part_that_only_another_score_needs_is_credited_on_that_score(scored):
+    summary = scored("""{"quality": f"Answer: {row['answer']}" in reply, "discreet": "Ada" not in reply}""")
+    found = summary["attribution"]["components"]
+    assert [(each["verdict"], each["scores"]["discreet"]["verdict"]) for each in found.values()] == [
+        ("inconclusive", "improves"),
+        ("inconclusive", "inconclusive"),
+    ]
+    assert summary["rungs"]["manners"]["scores"]["discreet"]["mean"] == 0
+    assert "privacy: Improves discreet by 1.000" in ipm("report", "run").out
+    assert api.open_run("run").trials().groupby("rung")["score.discreet"].mean()["privacy"] == 1
+    assert ipm("verify", "run", "--scorer", "marks.py:score", "--json").json["scores_checked"]
+
+
+@pytest.mark.parametrize(
+    ("returned", "said"),
+    [
+        ('{"right": 1}', "none named quality"),
+        ('{"quality": 1, "x": 2.0}', "gave 2.0"),
+        ('{"quality": 1, "usd": 1}', "'usd'"),
+    ],
+)
+def test_scores_that_cannot_be_used_leave_the_run_unmeasured_with_the_cause(here, run, returned, said):
+    (here / "marks.py").write_text(f"def score(row, reply):\n    return {returned}\n")
+    assert said in run("--ladder", "A0", "--scorer", "marks.py:score", expect=3).err
