@@ -65,8 +65,8 @@ class Conduct:
             )
         if warm := [name for name in self._rungs if self._temperatures[name]]:
             values = {value for name in warm for value in self._temperatures[name]}
-            named = [f"{value:g}" for value in sorted(filter(None, values))] + ["the server's default"] * (
-                None in values
+            named = [f"{value:g}" for value in sorted(filter(None, values))] + (
+                ["the server's default"] if None in values else []
             )
             yield "temperature", f"The temperature was not 0 on {listed(warm, 4)}: calls asked for {listed(named)}."
         if self._unused_calls:

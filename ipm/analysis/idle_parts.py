@@ -32,6 +32,6 @@ class IdleParts:
 
     def warnings(self) -> Iterator[tuple[str, str]]:
         if idle := [part for part, changed in self._changed.items() if not changed]:
-            known = f" The gateway can switch {listed(list(self._switchable), 8)}." * bool(self._switchable)
+            known = f" The gateway can switch {listed(list(self._switchable), 8)}." if self._switchable else ""
             told = f"Switching {listed(idle)} changed no request and no answer, so check the name in {self._flag}."
             yield "idle_part", told + known

@@ -76,7 +76,7 @@ def _checks(comparison: Comparison, wanted: Requirements) -> Iterator[Check]:
         loss, found = max(((-c["delta"]["low"] if c["delta"] else 1.0, c) for c in every), key=lambda pair: pair[0])
         passed = loss <= wanted.max_loss
         seen = -found["delta"]["mean"] if found["delta"] else 1.0
-        hint = " The loss seen is smaller, so more tasks may pass." * (not passed and seen < wanted.max_loss)
+        hint = " The loss seen is smaller, so more tasks may pass." if not passed and seen < wanted.max_loss else ""
         fit = f"The data fit a loss of up to {loss:.3f} on {where(found)}" if loss > 0 else "The data rule out any loss"
         yield Check(name="max_loss", passed=passed, message=f"{fit}; {wanted.max_loss:g} is allowed.{hint}")
     if wanted.min_quality is not None:

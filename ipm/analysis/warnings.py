@@ -79,7 +79,9 @@ def _votes(summary: Results) -> Found:
     for name, vote in first_with(summary, lambda did: did.votes):
         held = f"of {plural(vote['votes'], 'vote')}"
         if vote["one_answer"] + vote["no_answer"] >= _NEARLY_ALL * vote["votes"]:
-            advice = " --sample-temperature gives more varied candidates." * (vote["one_answer"] > vote["no_answer"])
+            advice = (
+                " --sample-temperature gives more varied candidates." if vote["one_answer"] > vote["no_answer"] else ""
+            )
             yield (
                 "empty_votes",
                 f"{name}'s votes are empty: {vote['one_answer'] + vote['no_answer']:,} {held} had no second answer "

@@ -30,7 +30,7 @@ def check_run_keys(setup: Setup, judge: "Judge | None") -> None:
     if judge and judge.may_call:
         served.append(_Served(judge.choice.model, [judge.choice.base_url], judge.choice.api_key_env))
     if len(served) > 1:
-        _check(served, "name the key's own variable with --api-key-env" + " or --judge-api-key-env" * bool(judge))
+        _check(served, "name the key's own variable with --api-key-env" + (" or --judge-api-key-env" if judge else ""))
 
 
 def _beside(setup: Setup, model: str) -> _Served:

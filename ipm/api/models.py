@@ -64,10 +64,12 @@ def start_each(entries: Sequence[Options], progress: Progress) -> tuple[ModelsSu
     page = folder / "report.html"
     summary = _summary(runs, [each.setup.settings.model for each in located], page)
     if unfinished:
-        shared = "The budget covers all the models, so each is given what the others have left. " * any(
-            entries[0].get(cap) is not None for cap in ("max_usd", "max_calls")
+        shared = (
+            "The budget covers all the models, so each is given what the others have left. "
+            if any(entries[0].get(cap) is not None for cap in ("max_usd", "max_calls"))
+            else ""
         )
-        same = "The same command" + " without --fresh" * located[0].launch.fresh
+        same = "The same command" + (" without --fresh" if located[0].launch.fresh else "")
         unfinished = f"The experiment is incomplete. {unfinished}. {shared}{same} goes on from here."
     try:
         write_page(summary)

@@ -67,7 +67,7 @@ def plan(
     if python is None and any("tools" in (rung["components"] or ()) for rung in written["rungs"]):
         notify("The plan leaves the Python tool open. To fix it on or off, plan with IPM_ALLOW_CODE_EXEC=1 or =0.")
     command = f"ipm run --plan {shlex.quote(str(out))}{ScoringSetup.of(options).flags()}"
-    say(f"Publish the hash, then: {'IPM_ALLOW_CODE_EXEC=1 ' * bool(python)}{command}")
+    say(f"Publish the hash, then: {'IPM_ALLOW_CODE_EXEC=1 ' if python else ''}{command}")
 
 
 @commands.command()

@@ -69,4 +69,4 @@ def _under(folder: Path) -> Iterator[Path]:
         return
     for path in sorted(folder.iterdir()):
         if not path.name.startswith((".", "__pycache__", "node_modules")):
-            yield from _under(path) if path.is_dir() and not path.is_symlink() else [path] * path.is_file()
+            yield from _under(path) if path.is_dir() and not path.is_symlink() else ([path] if path.is_file() else [])

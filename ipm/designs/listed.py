@@ -56,7 +56,7 @@ def _layout(words: set[str], study: Study) -> Layout:
         rung.components is not None and (rung.agent, rung.levels) == (now.agent, own_levels) for rung in now.rungs
     )
     # With one part or none, the plain steps are every subset too.
-    is_factorial = subsets == 2 ** len(now.parts) and len(now.parts) > ("factorial" not in words)
+    is_factorial = subsets == 2 ** len(now.parts) and len(now.parts) > (0 if "factorial" in words else 1)
     return "factorial" if is_factorial else "steps"
 
 

@@ -67,9 +67,12 @@ def _estimate(setup: Setup, rungs: Sequence[RungInfo]) -> dict[str, Any]:
         tokens = sum(tokens_in + tokens_out for _, tokens_in, tokens_out in rows)
         return {"calls": len(calls) * units + len(extra), "tokens": tokens, "usd": usd}
 
-    preflight_roles = ["answer"] * (1 + bool(setup.tools) + bool(settings.sample_temperature))
-    preflight_roles += ["answer"] * bool(settings.params)
-    preflight_roles += [VERIFIER_ROLES[0]] * (bool(settings.verifier_model) + bool(settings.verifier_params))
+    # The preflight makes one plain call, and one more for each of these that the run has.
+    tried = {
+        "answer": (True, setup.tools, settings.sample_temperature, settings.params),
+        VERIFIER_ROLES[0]: (settings.verifier_model, settings.verifier_params),
+    }
+    preflight_roles = [role for role, features in tried.items() for feature in features if feature]
     preflight = [(role, _INSTRUCTION_TOKENS, setup.largest_reply) for role in preflight_roles]
     least = totals(lambda caps: caps.least(), least_prompt, [])
     most = totals(lambda caps: caps.most(settings.reply_limit()), most_prompt, preflight)

@@ -51,7 +51,7 @@ class Option:
     @property
     def key(self) -> str:
         """The flag with `_` for `-`."""
-        return "no_" * self.negated + (self.flag.name or self.field)
+        return ("no_" if self.negated else "") + (self.flag.name or self.field)
 
     @property
     def spelling(self) -> str:

@@ -116,4 +116,4 @@ def parts_in(request: Request) -> list[str]:
     """What the gateway could switch off in this request."""
     tools = as_objects(request.wire.body.get("tools")) if request.wire else []
     has_system = request.wire and any(message.role == "system" for message in request.messages)
-    return [SYSTEM] * bool(has_system) + [TOOL + tool_name(tool) for tool in tools]
+    return ([SYSTEM] if has_system else []) + [TOOL + tool_name(tool) for tool in tools]

@@ -105,7 +105,7 @@ class OpenAIBatches(BatchApi):
         if state.get("status") == "failed":
             error = next(iter(as_objects(as_object(state.get("errors")).get("data"))), {})
             why = excerpt(str(error.get("message") or "no reason given"))
-            cure = "; --max-calls makes a batch smaller" * (error.get("code") == "token_limit_exceeded")
+            cure = "; --max-calls makes a batch smaller" if error.get("code") == "token_limit_exceeded" else ""
             raise JobRejected(f"the batch {job} was rejected ({why}){cure}")
         if state.get("status") not in ("completed", "expired", "cancelled"):
             return None

@@ -55,7 +55,7 @@ def inspect(store: RunStore, references: References, expect_curve: bool) -> Insp
     trials = [record for _, _, record in units.scan() if isinstance(record, TrialRecord)]
     calls = {key: effect for unit in units for key, effect in units.read(unit).effects.items()}
     qualities = {(score.task, score.repeat, score.rung): score.attempts[0].quality for score in read_scores(store)}
-    checks = ("curve",) * expect_curve + ("candidates", "caps", "leaks", "energy")
+    checks = (*(["curve"] if expect_curve else []), "candidates", "caps", "leaks", "energy")
     faults: list[Fault] = []
     candidates = Counter(created=0, selected=0, discarded=0, abandoned=0)
     passed = unscored = 0
@@ -103,18 +103,21 @@ def _over_caps(trial: TrialRecord, used: Records, config: ScaffoldConfig, max_to
     tools = Counter(
         record.sample if record.role == "answer" else None for record in used if isinstance(record, ToolRecord)
     )
-    loop_tools, candidate_tools = tools.pop(None, 0), caps.candidate_tool_calls * ("tools" in on)
+    loop_tools, candidate_tools = tools.pop(None, 0), caps.candidate_tool_calls if "tools" in on else 0
     limits = {
         "candidates": (len(turns), config.samples if "sample" in on else 1),
         "model calls for one candidate": (max(turns.values(), default=0), 1 + candidate_tools),
         "tool calls for one candidate": (max(tools.values(), default=0), candidate_tools),
         "verifier calls": (roles["verify"], int("verify" in on)),
-        "loop cycles": (roles["plan"], caps.loop_cycles * ("loop" in on)),
-        "loop model calls": (roles["check"] + roles["plan"] + roles["act"], caps.loop_model_calls * ("loop" in on)),
-        "loop tool calls": (loop_tools, caps.loop_tool_calls * ("loop" in on)),
+        "loop cycles": (roles["plan"], caps.loop_cycles if "loop" in on else 0),
+        "loop model calls": (
+            roles["check"] + roles["plan"] + roles["act"],
+            caps.loop_model_calls if "loop" in on else 0,
+        ),
+        "loop tool calls": (loop_tools, caps.loop_tool_calls if "loop" in on else 0),
         "tokens in a reply": (
             max(record.reply.usage.output or 0 for record in asked),
-            max_tokens * (1 + ("think" in on)),
+            2 * max_tokens if "think" in on else max_tokens,
         ),
     }
     yield from (f"{count} {what}, over the cap of {cap}" for what, (count, cap) in limits.items() if count > cap)

@@ -79,8 +79,8 @@ def verify(
         readable = bool(store.tasks)
     if not readable:
         return _stopped(found, "the run's files could not be read")
-    parts = [*[f"the {plural(sealed, 'sealed file')}"] * bool(sealed), "the settings", "the tasks"]
-    hashes.covered = f"{', '.join(parts + ['the plan'] * bool(store.info.plan))} and the journal agree"
+    parts = [*([f"the {plural(sealed, 'sealed file')}"] if sealed else []), "the settings", "the tasks"]
+    hashes.covered = f"{', '.join([*parts, 'the plan'] if store.info.plan else parts)} and the journal agree"
     evaluator = Evaluator(store, suite, scorers or {})
     evaluator.references  # noqa: B018  a suite that cannot be read is the caller's mistake, not the run's
     with hashes.reading(store.folder):

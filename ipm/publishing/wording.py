@@ -29,7 +29,7 @@ def verification_lines(found: Json) -> Iterator[str]:
         yield ""
     for name, check in found["checks"].items():
         unshown = check["failures"] - len(check["problems"])
-        details = [*check["problems"], *[f"and {plural(unshown, 'more problem')}"] * bool(unshown)]
+        details = [*check["problems"], *([f"and {plural(unshown, 'more problem')}"] if unshown else [])]
         details = details or [check["covered"]]
         yield from _item(name, check["status"], [*details, *check["skipped"], *check["notes"]])
     if audit := found["audit"]:

@@ -34,7 +34,7 @@ def comparison_report(comparison: Comparison) -> Report:
         findings=[
             *_gate(comparison),
             *(_finding(comparison, found) for found in main),
-            *[f"A loss is confirmed on {wording.together(losses, 8)}."] * bool(losses),
+            *([f"A loss is confirmed on {wording.together(losses, 8)}."] if losses else []),
         ],
         brief=[_brief(comparison)],
         caveats=list(_caveats(comparison)),
@@ -61,7 +61,7 @@ def _scope(comparison: Comparison) -> str:
     groups = f" in {plural(comparison['groups'], 'group')}" if comparison["groups"] != comparison["tasks"] else ""
     encodings = sorted({run["encoding"] for run in comparison["runs"] if run["encoding"]})
     fewest = min(found["tasks"] for found in comparison["comparisons"])
-    at_least = f"{fewest:,} to " * (fewest < comparison["tasks"])
+    at_least = f"{fewest:,} to " if fewest < comparison["tasks"] else ""
     parts = [f"{at_least}{plural(comparison['tasks'], 'task')} of {comparison['pack']}{groups}", "paired"]
     if encodings:
         parts.append(f"{' and '.join(encodings)} encoding")
@@ -169,8 +169,8 @@ def _curves(comparison: Comparison) -> Block:
     plots = [*charts.cost_plots(series, metric), charts.rung_plot(series, metric)]
     drawn = {plot.key for plot in plots}
     shared = any(run["load_dependent"] for run in runs) and not drawn.isdisjoint({"seconds", "joules"})
-    note = "Bars are 95% intervals." + " Seconds and joules are load-dependent." * shared
-    note += " FLOPs are an estimate." * ("flops" in drawn)
+    note = "Bars are 95% intervals." + (" Seconds and joules are load-dependent." if shared else "")
+    note += " FLOPs are an estimate." if "flops" in drawn else ""
     legend = [f"{run['name']} ({run['model']})" for run in runs]
     return Chart(f"{metric.capitalize()} against cost", plots, metric, note, _axis(comparison), legend, "curve")
 

@@ -112,7 +112,7 @@ def _table(found: ModelsSummary, title: str, pairs: list[Pair]) -> Table:
         [
             pair["model"],
             _cell(found, pair)["label"]
-            + f" {_ON_FRONTIER}" * (pair in found["frontier"] and pairs != found["frontier"]),
+            + (f" {_ON_FRONTIER}" if pair in found["frontier"] and pairs != found["frontier"] else ""),
             bracketed(_cell(found, pair)[metric]),
             write(_cell(found, pair)["cost"]),
         ]

@@ -129,7 +129,11 @@ class _Screen:
                 case Table():
                     title = self.wrapped(filter(None, [block.title]), "bold")
                     groups.append(
-                        [*title, *self._table(block), *self.wrapped([block.note] * (notes and bool(block.note)), "dim")]
+                        [
+                            *title,
+                            *self._table(block),
+                            *self.wrapped([block.note] if notes and bool(block.note) else [], "dim"),
+                        ]
                     )
         return [group for group in groups if group]
 

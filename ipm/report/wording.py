@@ -36,7 +36,7 @@ def scope(summary: Summary) -> str:
     parts = [f"{plural(summary['tasks'], 'task')} measured"]
     if summary["groups"] != summary["tasks"]:
         parts[0] += f" in {plural(summary['groups'], 'group')}"
-    repeats = plural(method["k"], "repeat") + " on the first tasks" * ("repeats" in summary)
+    repeats = plural(method["k"], "repeat") + (" on the first tasks" if "repeats" in summary else "")
     parts += [repeats, plural(summary["trials"], "trial")]
     if len(summary["variants"]) > 1:
         parts.append(f"averaged over {len(summary['variants'])} variants")

@@ -12,11 +12,11 @@ class LadderCaps(Caps):
         caps, loops = config.caps, "loop" in parts
         self.has_tools = "tools" in parts
         self._candidates = config.samples if "sample" in parts else 1
-        self._candidate_tools = caps.candidate_tool_calls * self.has_tools
+        self._candidate_tools = caps.candidate_tool_calls if self.has_tools else 0
         self._verdicts = int("verify" in parts and "sample" in parts)
         self._cycles = caps.loop_cycles
-        self._loop_tools = caps.loop_tool_calls * (self.has_tools and loops)
-        self._loop_calls = min(caps.loop_model_calls, 1 + 3 * self._cycles + self._loop_tools) * loops
+        self._loop_tools = caps.loop_tool_calls if self.has_tools and loops else 0
+        self._loop_calls = min(caps.loop_model_calls, 1 + 3 * self._cycles + self._loop_tools) if loops else 0
         super().__init__(
             calls=self._candidates * (1 + self._candidate_tools) + self._verdicts + self._loop_calls,
             tool_calls=self._candidates * self._candidate_tools + self._loop_tools,
@@ -42,7 +42,7 @@ class LadderCaps(Caps):
 
     def most(self, max_tokens: int) -> Iterator[Foreseen]:
         reply = max_tokens * self.reply_factor
-        turn = reply + MAX_OUTPUT_CHARACTERS * self.has_tools
+        turn = reply + (MAX_OUTPUT_CHARACTERS if self.has_tools else 0)
         for sample in range(self._candidates):
             for step in range(1 + self._candidate_tools):
                 yield Foreseen((self.has_tools, sample, step), "answer", True, reply, step * turn)

@@ -130,4 +130,4 @@ class Program:
 def _prompt(task: Task) -> str:
     """A program reads one text, so a task's system prompt and earlier turns come first, each under its role."""
     opening = [f"{message.role.capitalize()}: {text_of(message.content)}\n\n" for message in opening_messages(task)]
-    return "".join(opening) + "User: " * bool(opening) + text_of(statement(task))
+    return "".join(opening) + ("User: " if opening else "") + text_of(statement(task))

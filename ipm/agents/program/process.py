@@ -32,7 +32,7 @@ async def started(
             *command,
             cwd=copy.home,
             env=environment,
-            pass_fds=[lifeline] * kept,
+            pass_fds=[lifeline] if kept else [],
             start_new_session=kept,
         )
         stdin = cast(asyncio.WriteTransport, transport.get_pipe_transport(0))

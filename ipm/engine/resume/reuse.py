@@ -94,7 +94,7 @@ class Source:
         if self.calls:
             old, new = (each.model_dump(mode="json", include=_IN_REQUESTS, context="whole") for each in (before, now))
             found = list(changed_values(old, new))
-            found += [f"the task {listed(sorted(self._changed), 3)} has changed"] * bool(self._changed)
+            found += [f"the task {listed(sorted(self._changed), 3)} has changed"] if self._changed else []
             but = f", but not those whose requests now differ: {listed(found)}" if found else ""
             yield f"Reusing up to {plural(self.calls, 'call')} from {folder}{but}."
             if moved := sum(old != new for old, new in self.ids.items()):

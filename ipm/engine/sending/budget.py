@@ -53,7 +53,7 @@ def cut_by_budget(max_usd: float | None) -> str:
 def _prompt_tokens(request: Request) -> int:
     parts = (part for message in request.messages if not isinstance(message.content, str) for part in message.content)
     images = sum(not isinstance(part, str) for part in parts)
-    overhead = _TEMPLATE_TOKENS + _TOOL_PREAMBLE_TOKENS * bool(request.tools) + _IMAGE_TOKENS * images
+    overhead = _TEMPLATE_TOKENS + (_TOOL_PREAMBLE_TOKENS if request.tools else 0) + _IMAGE_TOKENS * images
     return len(msgspec.json.encode(request)) + overhead
 
 

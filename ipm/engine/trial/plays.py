@@ -48,7 +48,7 @@ class Play:
                 )
         watched = {name: _Watched(tool) for name, tool in tools.items()}
         record = await send(watched)
-        self._live = tools, keys + [record.key] * any(tool.ran for tool in watched.values())
+        self._live = tools, keys + ([record.key] if any(tool.ran for tool in watched.values()) else [])
         return record
 
 

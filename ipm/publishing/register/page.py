@@ -32,7 +32,7 @@ def markdown(chain: Chain) -> str:
 
 def _row(entry: Entry, successor: Entry | None) -> list[str]:
     def cost(value: float | None, depends_on_load: bool = False) -> str:
-        return _UNKNOWN if value is None else amount(value) + "†" * depends_on_load
+        return _UNKNOWN if value is None else amount(value) + ("†" if depends_on_load else "")
 
     notes = [
         successor and f"Superseded by {successor.number}.",

@@ -10,6 +10,7 @@ from ipm.report import charts, wording
 from ipm.report.blocks import Block, Chart, Section, Text
 from ipm.report.numbers import AXIS_NAMES, amount, bracketed, point, span
 from ipm.report.tables import Column, tabulate
+from ipm.text import plural
 
 _NAME = "control"
 _MATCHED = (0.75, 1 / 0.75)  # cost ratios that are near enough to 1
@@ -25,7 +26,7 @@ def section(summary: Summary) -> Section | None:
     found = summary["control"]
     if not (found and found["delta"]):
         return None
-    vote, ratio = f"a plain vote among {found['samples']:,} sample{'s' * (found['samples'] != 1)}", found["cost_ratio"]
+    vote, ratio = f"a plain vote among {plural(found['samples'], 'sample')}", found["cost_ratio"]
     verb = _VERBS.get(found["verdict"] or "", "is not shown to beat")
     price = f" that costs {ratio:.2f} times as much" if ratio else ""
     top = wording.named(summary, found["rung"])

@@ -44,7 +44,7 @@ def section(summary: Summary) -> Section | None:
     if not found:
         return None
     worst, *others = found
-    also = f" Over {TOLERATED:.0%} fail on {wording.together([each['rung'] for each in others])} too." * bool(others)
+    also = f" Over {TOLERATED:.0%} fail on {wording.together([each['rung'] for each in others])} too." if others else ""
     first_of_kind = {each["cause"]: each for each in reversed(found)}
     return Section(
         "faults",

@@ -47,7 +47,7 @@ def _facts(summary: Summary) -> Iterator[tuple[str, object]]:
     yield (
         "Statistics",
         f"The unit is the {unit}, with repeats averaged first. Intervals are padded t (padded Fieller for SSR). "
-        + "p is the larger of a sign-flip test's and a t test's. " * ("stopping" not in summary)
+        + ("p is the larger of a sign-flip test's and a t test's. " if not about["betting"] else "")
         + wording.intervals(summary),
     )
     yield "Hashes", ", ".join(f"{name} {digest[:12]}" for name, digest in about["hashes"].items() if digest)

@@ -100,7 +100,7 @@ def _endings(summary: Summary) -> Table:
     outcomes = sorted({outcome for rung in summary["rungs"].values() for outcome in rung["outcomes"]})
     shows = {outcome.replace("_", " "): f"ended:{outcome}" for outcome in outcomes}
     columns = [(outcome.replace("_", " "), counting(outcome)) for outcome in outcomes]
-    note = "At cap: a limit on calls, tool calls or revisions ended the trial." * ("at_cap" in outcomes)
+    note = "At cap: a limit on calls, tool calls or revisions ended the trial." if "at_cap" in outcomes else ""
     return tabulate("How finished trials ended", "rung", labelled(summary), columns, note, _linking(summary, shows))
 
 

@@ -20,7 +20,7 @@ def section(summary: Summary) -> Section:
     lesser = remarks(summary)
     return Section(
         "status",
-        marks=[*wording.marks(summary), *[repriced] * bool(summary["repriced"])],
+        marks=[*wording.marks(summary), *([repriced] if summary["repriced"] else [])],
         findings=[] if summary["tasks"] else ["No task has a score on every rung, so there is no result yet."],
         caveats=[
             *_unmeasured(summary),

@@ -90,7 +90,7 @@ def _ratios_in_short(summary: Summary) -> str:
 def _ratios(summary: Summary) -> Iterator[str]:
     (first, last), ssr, sdr = _ends(summary), summary["ssr"], summary["sdr"]
     if ssr is None or sdr is None:
-        few = " With so few tasks, its interval reaches that far." * (summary["groups"] < wording.FEW_TASKS)
+        few = " With so few tasks, its interval reaches that far." if summary["groups"] < wording.FEW_TASKS else ""
         yield f"SSR not estimable: {last} scores too close to 0.{few}"
     else:
         yield (
@@ -126,7 +126,7 @@ def _curve(summary: Summary) -> Chart:
     plots = charts.cost_plots([ladder, *apart], metric, others) or [charts.rung_plot([ladder], metric)]
     notes = [
         "Bars are 95% intervals.",
-        *["Grey dots are the other rungs."] * bool(others),
+        *(["Grey dots are the other rungs."] if others else []),
         *wording.cost_notes(summary),
     ]
     title = f"{metric.capitalize()} {'by rung' if plots[0].key == 'rung' else 'against cost'}"
@@ -136,7 +136,7 @@ def _curve(summary: Summary) -> Chart:
 def _intervals(summary: Summary, overall: Step) -> Intervals:
     rows: list[tuple[str, Change]] = [(_name(summary, step), step) for step in summary["steps"]]
     total = [(step["from"], step["to"]) for step in summary["steps"]] != [(overall["from"], overall["to"])]
-    rows += [(wording.between(summary, overall), overall)] * total
+    rows += [(wording.between(summary, overall), overall)] if total else []
     note = f"A filled dot is a confirmed change. {wording.intervals(summary)}"
     return Intervals("Each step's gain", rows, f"change in {summary['metric']}, paired by task", note, total, "gains")
 

@@ -55,7 +55,7 @@ def _votes(votes: Votes) -> str:
         )
     distinct = amount(votes["distinct"])
     return (
-        f"{scores}A vote had {distinct} distinct answer{'s' * (distinct != '1')} on average, "
+        f"{scores}A vote had {distinct} distinct {'answer' if distinct == '1' else 'answers'} on average, "
         f"and {percent(votes['tied'] / votes['votes'])} were settled by a tie."
     )
 

@@ -68,7 +68,9 @@ def question(task: Task, key: JudgeKey, answer: str) -> str:
     asked = "\n\n".join(filter(None, [task.system, *turns, task.passage, task.prompt, options_text(task)]))
     parts = [("task", asked), *([("rubric", key.rubric)] if key.rubric else [])]
     parts += [*(("right_answer", each) for each in key.right), *(("wrong_answer", each) for each in key.wrong)]
-    needs = ["meets the rubric"] * bool(key.rubric) + ["says what a right answer says, in any words"] * bool(key.right)
+    needs = (["meets the rubric"] if key.rubric else []) + (
+        ["says what a right answer says, in any words"] if key.right else []
+    )
     blocks = [f"<{tag}>\n{_OWN_TAG.sub('&lt;', text)}\n</{tag}>" for tag, text in [*parts, ("reply", answer)]]
     return "\n\n".join([_ROLE, *blocks, _INSTRUCTION.format(standard=f"It passes only if it {' and '.join(needs)}.")])
 
