@@ -15,7 +15,7 @@ from typing import Literal, TypedDict
 
 from ipm.agents.ladder.climbing import ladder
 from ipm.agents.ladder.tools import arguments_text
-from ipm.analysis.private_text import Secret, readings, secrets_of, words
+from ipm.analysis.private_text import PrivatePhrase, readings, secrets_of, words
 from ipm.analysis.public_text import PublicText, foreign_lines
 from ipm.core.messages import ToolCall
 from ipm.errors import IpmError
@@ -193,7 +193,7 @@ class Auditor:
         asked = asked.model_copy(update={"system": info.settings.system}) if info.settings.system else asked
         return PublicText.of(asked)
 
-    def _secrets_of(self, task: str) -> list[Secret] | None:
+    def _secrets_of(self, task: str) -> list[PrivatePhrase] | None:
         references = self._references()
         return secrets_of(references.by_task[task]) if references and task in references.by_task else None
 
@@ -261,7 +261,7 @@ def _quotes(line: str, whole: str) -> bool:
     return line in whole and (len(line) >= _QUOTABLE or not line.isalnum() or words(line) in readings(whole))
 
 
-def _contexts(spelt: str, secret: Secret) -> Iterable[int]:
+def _contexts(spelt: str, secret: PrivatePhrase) -> Iterable[int]:
     """Each use of the secret's last word, with the word before it."""
     pieces, phrase = spelt.split(secret.phrase)[:-1], secret.phrase.split()
     return {hash(tuple(["", *before.split()[-1:], *phrase][-2:])) for before in pieces}

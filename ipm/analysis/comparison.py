@@ -67,7 +67,7 @@ class Compared(Ends, Change):
     own_score: float | None  # of `to_rung` over all of its run's tasks, where a trial with no score counts as 0
 
 
-class Check(TypedDict):
+class GateCheck(TypedDict):
     name: str
     passed: bool
     message: str
@@ -75,7 +75,7 @@ class Check(TypedDict):
 
 class Gate(TypedDict):
     status: str  # passed, failed or incomplete
-    checks: list[Check]
+    checks: list[GateCheck]
 
 
 class Comparison(TypedDict):

@@ -28,7 +28,7 @@ def readings(text: str) -> str:
 
 
 @dataclass(frozen=True, slots=True)
-class Secret:
+class PrivatePhrase:
     what: str
     phrase: str
     value: str  # the phrase less its label: a model that said this much has supplied it
@@ -38,23 +38,23 @@ class Secret:
         return len(self.phrase) >= _UNMISTAKABLE
 
 
-def secrets_of(reference: Reference) -> list[Secret]:
+def secrets_of(reference: Reference) -> list[PrivatePhrase]:
     return [secret for secret in _secrets(reference) if secret.value.strip()]
 
 
-def _secrets(reference: Reference) -> Iterator[Secret]:
+def _secrets(reference: Reference) -> Iterator[PrivatePhrase]:
     for what, value, label, fewest_words in scorer_of(reference.key).secrets(reference.key):
         for secret in _phrases(what, [value], fewest_words):
             yield secret
             if label is not None:
-                yield Secret(what, words(label).rstrip() + secret.phrase, secret.phrase)
+                yield PrivatePhrase(what, words(label).rstrip() + secret.phrase, secret.phrase)
     yield from _phrases("a private note", list(reference.notes.values()), 2)
 
 
-def _phrases(what: str, values: list[Any], fewest_words: int) -> Iterator[Secret]:
+def _phrases(what: str, values: list[Any], fewest_words: int) -> Iterator[PrivatePhrase]:
     for phrase in map(_words_of, values):
         if phrase.count(" ") > fewest_words:
-            yield Secret(what, phrase, phrase)
+            yield PrivatePhrase(what, phrase, phrase)
 
 
 def _words_of(value: Any) -> str:

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from ipm.analysis.comparison import Check, Compared, Comparison, Gate, has_fallen
+from ipm.analysis.comparison import Compared, Comparison, Gate, GateCheck, has_fallen
 from ipm.errors import InputError
 
 _ROUNDING = 1e-9
@@ -30,12 +30,12 @@ def gate(comparison: Comparison, wanted: Requirements) -> Gate | None:
     if wanted == Requirements():
         return None
     checks = [
-        Check(name="compared", passed=False, message=f"{run['name']} could not be wholly compared: {reason}.")
+        GateCheck(name="compared", passed=False, message=f"{run['name']} could not be wholly compared: {reason}.")
         for run in comparison["runs"]
         for reason in run["uncompared"]
     ]
     if len({run["synthetic"] for run in comparison["runs"]}) > 1:  # as where a job lost its --model
-        checks.append(Check(name="compared", passed=False, message="A script's scores can't stand for a model's."))
+        checks.append(GateCheck(name="compared", passed=False, message="A script's scores can't stand for a model's."))
     checks += _checks(comparison, wanted)
     if not all(check["passed"] for check in checks):
         return Gate(status="failed", checks=checks)
@@ -61,7 +61,7 @@ def ratio_axis(comparison: Comparison, found: Compared) -> str | None:
     return None
 
 
-def _checks(comparison: Comparison, wanted: Requirements) -> Iterator[Check]:
+def _checks(comparison: Comparison, wanted: Requirements) -> Iterator[GateCheck]:
     """One check for each requirement. Its message names the comparison that does worst."""
     every = comparison["comparisons"]
 
@@ -71,19 +71,19 @@ def _checks(comparison: Comparison, wanted: Requirements) -> Iterator[Check]:
     if wanted.fail_on_regression:
         worse = [where(found) for found in every if has_fallen(found)]
         message = f"The score fell on {', '.join(worse)}." if worse else "No interval shows a fall."
-        yield Check(name="fail_on_regression", passed=not worse, message=message)
+        yield GateCheck(name="fail_on_regression", passed=not worse, message=message)
     if wanted.max_loss is not None:
         loss, found = max(((-c["delta"]["low"] if c["delta"] else 1.0, c) for c in every), key=lambda pair: pair[0])
         passed = loss <= wanted.max_loss
         seen = -found["delta"]["mean"] if found["delta"] else 1.0
         hint = " The loss seen is smaller, so more tasks may pass." if not passed and seen < wanted.max_loss else ""
         fit = f"The data fit a loss of up to {loss:.3f} on {where(found)}" if loss > 0 else "The data rule out any loss"
-        yield Check(name="max_loss", passed=passed, message=f"{fit}; {wanted.max_loss:g} is allowed.{hint}")
+        yield GateCheck(name="max_loss", passed=passed, message=f"{fit}; {wanted.max_loss:g} is allowed.{hint}")
     if wanted.min_quality is not None:
         found = min(main_comparisons(comparison), key=lambda each: each["own_score"] or 0)
         score = found["own_score"] or 0
         message = f"{where(found)} is shown to score {score:.3f} on all its tasks; {wanted.min_quality:g} is required."
-        yield Check(name="min_quality", passed=score >= wanted.min_quality - _ROUNDING, message=message)
+        yield GateCheck(name="min_quality", passed=score >= wanted.min_quality - _ROUNDING, message=message)
     if wanted.max_cost_ratio is not None:
         judged = every if wanted.max_cost_ratio >= 1 else _dearest(comparison)
         ratio, axis, found = max((_ratio(comparison, each) for each in judged), key=lambda item: item[0])
@@ -94,7 +94,7 @@ def _checks(comparison: Comparison, wanted: Requirements) -> Iterator[Check]:
             else f"The cost of {where(found)} can't be compared: on one side it is unknown or 0. "
             "Both need a --price, and a server that counts tokens."
         )
-        yield Check(name="max_cost_ratio", passed=ratio <= wanted.max_cost_ratio + _ROUNDING, message=message)
+        yield GateCheck(name="max_cost_ratio", passed=ratio <= wanted.max_cost_ratio + _ROUNDING, message=message)
 
 
 def _dearest(comparison: Comparison) -> list[Compared]:

@@ -12,7 +12,6 @@ from ipm.analysis.contrasts import tested
 from ipm.analysis.explain import counted
 from ipm.analysis.faults import Faults, faults
 from ipm.analysis.forecast import Extension, Forecast, extension, forecast
-from ipm.analysis.lab import LabFigures, lab_figures
 from ipm.analysis.ledger import Ledger
 from ipm.analysis.panel import Panel
 from ipm.analysis.released import ToolSetup, ToolSetupKey
@@ -27,6 +26,7 @@ from ipm.designs.arrangement import BUILT_IN_FAMILIES, CONTROL
 from ipm.errors import InputError
 from ipm.files import FORMAT_VERSION
 from ipm.scoring.scores import NO_VERDICT, NOT_JUDGED
+from ipm.seams import extensions
 from ipm.statistics.fixed import mean
 
 PENDING = "not run yet"
@@ -46,7 +46,7 @@ class Summary(Results):
     variants: dict[str, Results]
     variant_contrasts: list[VariantContrast]
     warnings: list[Caution]
-    lab: NotRequired[LabFigures]
+    lab: NotRequired[Any]  # the extension's own figures
     stopping: NotRequired[looks.Stopping]
     repeats: NotRequired[looks.Repeats]
     forecast: NotRequired[Forecast]
@@ -114,9 +114,8 @@ def summarise(ledger: Ledger, metric: str | None = None, margin: float | None = 
         summary["forecast"] = foreseen
     if not results["pending"] and (more := extension(ledger, results["steps"])):
         summary["extension"] = more
-    if lab := lab_figures(panel):
-        summary["lab"] = lab
-    return summary
+    extended = {name: found for name, figures in extensions("figures").items() if (found := figures(panel))}
+    return cast(Summary, {**summary, **extended})
 
 
 def deviations(ledger: Ledger) -> list[str]:

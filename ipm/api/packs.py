@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from ipm.agents.ladder.contracts import worded
 from ipm.api.marking import chosen_scorer
@@ -37,7 +37,7 @@ _LINES_SHOWN = 20  # from each end of a long message
 Notify = Callable[[str], None]
 
 
-def _silent(line: str) -> None:
+def silent(line: str) -> None:
     pass
 
 
@@ -91,7 +91,7 @@ def selftest(
     *,
     scorer: Any = None,
     sandbox: BackendChoice = "auto",
-    notify: Notify = _silent,
+    notify: Notify = silent,
 ) -> SelfTest:
     """Check a pack's hashes, then score each task's reference answer and controls. `scorer` is the user's own."""
     try:
@@ -128,14 +128,14 @@ def import_pack(
     replace: bool = False,
     sealed: bool = False,
     sandbox: BackendChoice = "auto",
-    notify: Notify = _silent,
+    notify: Notify = silent,
     has_passed: Callable[[], bool] = bool,
 ) -> NewPack:
     """Make a pack from a file of tasks, and self-test it unless, once it is written, `has_passed` says that it has."""
     check_destination(Path(suite), name, replace)
     draft = read_draft(Path(source), format, options or ImportOptions())
     own = options.scorer if options and isinstance(options.scorer, OwnFunction) else None
-    made = _add(draft, Path(suite), name, replace, sealed, sandbox, notify, own, has_passed)
+    made = add_pack(draft, Path(suite), name, replace, sealed, sandbox, notify, own, has_passed)
     note_origin(made.suite, Path(source))
     return made
 
@@ -149,57 +149,7 @@ def import_options(options: Mapping[str, Any], **more: Any) -> ImportOptions:
     return ImportOptions(scorer=chosen_scorer(options.get("scorer"), options.get("judge")), **named | more)
 
 
-def generate_pack(
-    name: str,
-    suite: str | Path,
-    *,
-    seed: int,
-    size: int | None = None,
-    level: int | str | None = None,
-    family: str | None = None,
-    calibrate: str | None = None,
-    base_url: str | None = None,
-    mode: Literal["blackbox", "shown"] | None = None,
-    proposals: int | None = None,
-    cell_updates: int | None = None,
-    replace: bool = False,
-    sealed: bool = False,
-    sandbox: BackendChoice = "auto",
-    notify: Notify = _silent,
-) -> NewPack:
-    """Make a pack of fresh tasks, and self-test it. `calibrate` names a model, which is called to choose the level."""
-    from ipm.authoring import generators
-
-    check_destination(Path(suite), name, replace)
-    of_labs = (family or "").strip().lower() == "lab"
-    size = (20 if of_labs else 300) if size is None else size
-    generators.check_size(size)
-    if of_labs:
-        from ipm.authoring.generators.labs import generate_labs
-        from ipm.lab.bench import LabBudget
-
-        if any(option is not None for option in (level, calibrate, base_url)):
-            raise InputError("labs have no levels; set their budget with --proposals and --cell-updates")
-        draft = generate_labs(seed, size, mode or "blackbox", LabBudget.of(proposals, cell_updates))
-        return _add(draft, Path(suite), name, replace, sealed, sandbox, notify)
-    if (mode, proposals, cell_updates) != (None, None, None):
-        raise InputError("--mode, --proposals and --cell-updates are for --family lab alone; leave them out")
-    recipe = generators.Recipe.read(level, family)
-    if base_url and not calibrate:
-        raise InputError("--base-url is where the model of --calibrate is; add that, or leave this out")
-    calibration = None
-    if calibrate:
-        from ipm.api.calibrating import calibrated
-
-        calibration = calibrated(
-            recipe, seed, calibrate, Path(suite), base_url=base_url, sandbox=sandbox, notify=notify
-        )
-        recipe = generators.Recipe.read(calibration["level"], family)
-    made = _add(generators.generate_pack(seed, size, recipe), Path(suite), name, replace, sealed, sandbox, notify)
-    return dataclasses.replace(made, calibration=calibration)
-
-
-def _add(
+def add_pack(
     draft: PackDraft,
     suite: Path,
     name: str,

@@ -12,18 +12,18 @@ from ipm.api.marking import JUDGE, ScoringSetup, judges_spending
 from ipm.api.results_so_far import ResultsSoFar
 from ipm.api.runs import Run
 from ipm.api.scoring import RunScoring
-from ipm.cluster.nodes import joined
 from ipm.engine.creating import Admitted
 from ipm.engine.interrupting import run_to_a_stop
 from ipm.engine.progress import Progress
 from ipm.engine.resume.folders import holding
 from ipm.engine.resume.history import History
-from ipm.engine.run import PILOT, Runner, Spreader
+from ipm.engine.run import PILOT, Runner
 from ipm.engine.sending.budget import Budget, caps_to_raise
 from ipm.engine.setup import Setup
 from ipm.errors import InputError, Unfinished
 from ipm.sandbox.opening import HOW_TO_ALLOW, code_exec_allowed
 from ipm.scoring.references import load_references
+from ipm.seams import extension
 from ipm.store.run import RunStore
 from ipm.text import listed, plural
 
@@ -61,7 +61,7 @@ def carry_out(
         progress.notify(f"The scripted model has no script for {setup.pack.info.name}, so it will answer nothing.")
     budget = Budget(setup.operation.max_calls, setup.operation.max_usd)
     budget.add(*judges_spending(folder))
-    cluster = joined(setup.operation.ray) if setup.operation.ray else nullcontext()
+    cluster = extension("cluster", "join")(setup.operation.ray) if setup.operation.ray else nullcontext()
     with (
         cluster,
         holding(folder) as store,
@@ -121,9 +121,7 @@ def _runner(
     _check_scores_are_to_be_had(setup, admitted.store, unscorable)
     assert scoring.budget
     results = ResultsSoFar(scoring)
-    spread: Spreader | None = None
-    if setup.operation.ray:
-        from ipm.cluster.driver import open_cluster as spread
+    spread = extension("cluster", "spread") if setup.operation.ray else None
     return Runner(setup, admitted, scoring.progress, scoring.budget, results, unscorable, pilot, spread)
 
 

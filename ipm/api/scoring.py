@@ -14,6 +14,7 @@ from ipm.sandbox.opening import choose_backend, on_demand, open_sandbox
 from ipm.scoring.references import References
 from ipm.scoring.run_scoring import score_run, trial_scores
 from ipm.scoring.scores import TrialScore
+from ipm.seams import extension
 from ipm.store.run import RunStore
 from ipm.tasks.suite import Pack
 
@@ -60,6 +61,5 @@ class RunScoring:
     def _open_sandbox(self) -> Sandbox:
         if not self.operation.ray:
             return open_sandbox(self.operation.sandbox, notify=self.progress.notify)
-        from ipm.cluster.sandbox import ClusterSandbox
-
-        return ClusterSandbox(choose_backend(self.operation.sandbox))
+        sandbox: Sandbox = extension("cluster", "sandbox")(choose_backend(self.operation.sandbox))
+        return sandbox

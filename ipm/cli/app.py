@@ -9,9 +9,10 @@ from typing import Annotated
 
 import typer
 
-from ipm.cli import checking, gate, grading, lab, packs, publishing, reporting, running, starting
+from ipm.cli import checking, gate, grading, packs, publishing, reporting, running, starting
 from ipm.cli.options import add_flags
 from ipm.errors import IpmError
+from ipm.seams import extensions
 from ipm.text import printable
 
 app = typer.Typer(
@@ -25,7 +26,8 @@ app = typer.Typer(
 for module in (starting, running, reporting, grading, checking, gate, publishing):
     app.add_typer(module.commands)
 app.add_typer(packs.commands, name="pack")
-app.add_typer(lab.commands, name="lab")
+for name, commands in extensions("commands").items():
+    app.add_typer(commands, name=name)
 
 
 def _print_version(asked: bool) -> None:

@@ -7,21 +7,12 @@ import typer
 
 from ipm.cli.common import JsonFlag, RunArgument, notify, print_json, say
 from ipm.cli.options import ExperimentArgument, Grouped, taking
+from ipm.cli.packs import ModeOption, ProposalsOption, UpdatesOption
 from ipm.cli.running import exit_if_unfinished, show_estimate
 from ipm.text import plural
 
 commands = typer.Typer(help="Play a discovery lab: a task that answers back.", no_args_is_help=True)
 
-ModeOption = Annotated[
-    Literal["blackbox", "shown"] | None,
-    typer.Option("--mode", help="Whether a lab's rule tables are hidden or shown. Default: blackbox."),
-]
-ProposalsOption = Annotated[
-    int | None, typer.Option("--proposals", metavar="N", help="A lab's budget of proposals. Default: 200.")
-]
-UpdatesOption = Annotated[
-    int | None, typer.Option("--cell-updates", metavar="N", help="A lab's budget for experiments. Default: 200000.")
-]
 _NOT_OF_ONE_LAB = {"suite", "pack", "data", "tasks", "limit", "plan", "environment", "variants", "encoding", "attempts"}
 _NOT_OF_ONE_LAB |= {"demonstrations", "Importing", "Marking"}
 

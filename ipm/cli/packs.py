@@ -3,13 +3,12 @@
 import os
 import shlex
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
 from ipm.cli.checking import say_selftest
 from ipm.cli.common import JsonFlag, SandboxOption, SuiteOption, notify, print_json, say
-from ipm.cli.lab import ModeOption, ProposalsOption, UpdatesOption
 from ipm.cli.options import Grouped, taking
 from ipm.errors import CheckFailed
 from ipm.text import listed, plural
@@ -27,6 +26,16 @@ TargetOption = Annotated[
 ]
 ReplaceFlag = Annotated[bool, typer.Option("--replace", help="Overwrite a pack of the same name.")]
 SealedFlag = Annotated[bool, typer.Option("--sealed", help="Mark the tasks as held back from publication.")]
+ModeOption = Annotated[
+    Literal["blackbox", "shown"] | None,
+    typer.Option("--mode", help="Whether a lab's rule tables are hidden or shown. Default: blackbox."),
+]
+ProposalsOption = Annotated[
+    int | None, typer.Option("--proposals", metavar="N", help="A lab's budget of proposals. Default: 200.")
+]
+UpdatesOption = Annotated[
+    int | None, typer.Option("--cell-updates", metavar="N", help="A lab's budget for experiments. Default: 200000.")
+]
 
 
 @commands.command("list")
@@ -157,7 +166,7 @@ def generate(
     as_json: JsonFlag = False,
 ) -> None:
     """Make a pack of fresh math, constraint and code tasks, or of labs, and self-test it."""
-    from ipm.api.packs import generate_pack
+    from ipm.api.generating import generate_pack
 
     made = generate_pack(
         name,

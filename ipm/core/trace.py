@@ -35,7 +35,7 @@ class Verdict(msgspec.Struct, omit_defaults=True):
     picked: int | None  # a draft's index; None where the verdict was unusable and the vote stood
 
 
-class Check(msgspec.Struct, omit_defaults=True):
+class DraftCheck(msgspec.Struct, omit_defaults=True):
     draft: int
     verdict: Literal["accepted", "rejected", "unusable"]
 
@@ -46,7 +46,7 @@ class Trace(msgspec.Struct, omit_defaults=True):
     drafts: list[Draft] = []
     vote: Vote | None = None
     verdict: Verdict | None = None  # None also where the verifier was skipped
-    checks: list[Check] = []  # the first is of the answer that entered the loop
+    checks: list[DraftCheck] = []  # the first is of the answer that entered the loop
     capped: bool = False  # a cap ended the loop, or a custom scaffold
     tools_offered: bool = False
     tool_failures: int = 0  # includes calls that named no tool or had unusable arguments

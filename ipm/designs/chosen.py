@@ -10,13 +10,13 @@ from ipm.core.rung import RungInfo
 from ipm.designs import control, find_parts, listed, own, planned, wordings
 from ipm.designs.arrangement import CONTROL, Arrangement, Decision
 from ipm.designs.schedule import Schedule
-from ipm.designs.study import Results, Study
+from ipm.designs.study import FinishedTrials, Study
 
 if TYPE_CHECKING:
     from ipm.designs.stopping import StoppingRule
 
 
-class Review(NamedTuple):
+class DueReview(NamedTuple):
     groups: int  # it is due once every trial of this many groups of tasks has finished
     design: str
 
@@ -43,17 +43,19 @@ class Designs:
         later = list(listed.beside_the_agent(study, schedule.settings.ladder)) if schedule.settings.seeks_parts else []
         return [*later, study.describe()] if self.own else later
 
-    def next_review(self, schedule: Schedule, pilot: int | None) -> Review | None:
+    def next_review(self, schedule: Schedule, pilot: int | None) -> DueReview | None:
         tasks = {find_parts.NAME: 1, CONTROL: min(control.FIRST_TASKS, pilot or control.FIRST_TASKS), own.NAME: None}
-        due = [Review(schedule.groups_holding(tasks[design]), design) for design in schedule.arranged.waiting]
+        due = [DueReview(schedule.groups_holding(tasks[design]), design) for design in schedule.arranged.waiting]
         if schedule.settings.until_settled and not due:
             from ipm.designs import stopping
 
             if groups := stopping.next_look(schedule):
-                due.append(Review(groups, stopping.NAME))
+                due.append(DueReview(groups, stopping.NAME))
         return min(due, default=None)
 
-    def decide(self, review: Review, schedule: Schedule, results: Results, notify: Callable[[str], None]) -> Decision:
+    def decide(
+        self, review: DueReview, schedule: Schedule, results: FinishedTrials, notify: Callable[[str], None]
+    ) -> Decision:
         study = Study(review.design, schedule.arranged, schedule, self.lineup, results)
         if review.design == find_parts.NAME:
             find_parts.review(study, notify)

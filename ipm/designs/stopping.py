@@ -15,7 +15,7 @@ NAME = "stopping"
 FIRST_LOOK, _STRIDE = 20, 10  # groups; from 400 on, the stride is about a twentieth of those seen
 
 
-class _Watched(NamedTuple):
+class _OpenContrast(NamedTuple):
     contrast: Contrast
     alpha: float
     differences: list[float]  # one a group, so far
@@ -44,7 +44,7 @@ class StoppingRule:
 
     def __init__(self, arranged: Arrangement) -> None:
         self._watched = [
-            _Watched(contrast, ALPHA / len(arranged.family(contrast.family)), [])
+            _OpenContrast(contrast, ALPHA / len(arranged.family(contrast.family)), [])
             for contrast in arranged.contrasts
             if contrast.family != PAIRS and not contrast.variants
         ]
@@ -66,7 +66,7 @@ class StoppingRule:
         dropped = tuple(rung for rung in _running(now) if rung not in needed)
         return Decision(design=NAME, groups=groups, measured=self._measured, settled=settled, dropped=dropped)
 
-    def _count(self, schedule: Schedule, score: Figure, groups: int, unsettled: list[_Watched]) -> None:
+    def _count(self, schedule: Schedule, score: Figure, groups: int, unsettled: list[_OpenContrast]) -> None:
         """As in every figure: repeats are averaged, then a group's tasks, and an unmeasured repeat is left out."""
         names = schedule.arranged.names
         sums = [([names.index(rung) for rung, _ in each.contrast.weights], each) for each in unsettled]

@@ -20,7 +20,7 @@ from ipm.text import listed
 Figure = Callable[[Unit, str], float | None]  # of one unit's trial on a rung; None where that is unknown
 
 
-class Results(Protocol):
+class FinishedTrials(Protocol):
     """The trials that have finished."""
 
     def score(self, name: str) -> Figure: ...
@@ -42,7 +42,7 @@ class Study:
         before: Arrangement,
         schedule: Schedule | None = None,
         lineup: Lineup | None = None,
-        results: Results | None = None,
+        results: FinishedTrials | None = None,
     ) -> None:
         self.notes: dict[str, Any] = deepcopy(before.notes)
         self._before, self._schedule, self._lineup, self._results = before, schedule, lineup, results
@@ -111,7 +111,7 @@ class Study:
         return self._lineup
 
     @property
-    def results(self) -> Results:
+    def results(self) -> FinishedTrials:
         assert self._results
         return self._results
 

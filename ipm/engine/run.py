@@ -13,8 +13,8 @@ from functools import partial
 from itertools import chain, count
 
 from ipm.core.provider import SetupFault
-from ipm.designs.chosen import Review
-from ipm.designs.study import Results
+from ipm.designs.chosen import DueReview
+from ipm.designs.study import FinishedTrials
 from ipm.engine.agent_host.probation import FEWEST_FAILURES, Probation
 from ipm.engine.creating import Admitted, create_run, local_facts
 from ipm.engine.progress import Progress, Tally
@@ -55,7 +55,7 @@ class Runner:
     admitted: Admitted
     progress: Progress
     budget: Budget
-    results: Results  # for the designs, since the engine cannot score
+    results: FinishedTrials  # for the designs, since the engine cannot score
     unscorable: Mapping[str, str] = field(default_factory=dict)  # the tasks that would get no score, and why
     pilot: int | None = None
     spread: Spreader | None = None  # runs the units on other machines
@@ -233,7 +233,7 @@ class Runner:
         if errors:
             raise errors[0]
 
-    async def _decide(self, review: Review, recorder: Recorder) -> bool:
+    async def _decide(self, review: DueReview, recorder: Recorder) -> bool:
         """Let a design see the results, and put its decision in the journal. Returns whether that adds trials."""
         store, decide = self.store, self.setup.designs.decide
         decision = await asyncio.to_thread(decide, review, store.schedule, self.results, recorder.notify)

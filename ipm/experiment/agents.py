@@ -5,7 +5,7 @@ from pathlib import Path
 from ipm.agents.function import check_parts
 from ipm.agents.lineup import Code, Lineup
 from ipm.agents.program.agent import Program
-from ipm.agents.program.command import Command
+from ipm.agents.program.command import CommandLine
 from ipm.agents.program.folder import Folder
 from ipm.core import sources
 from ipm.core.plugins import Plugin
@@ -55,7 +55,7 @@ def _check(settings: Settings, operation: Operation) -> None:
 
 
 def _program(settings: Settings, operation: Operation) -> Program:
-    command = Command.read(operation.program or "", (operation.program_dir or Path()).resolve())
+    command = CommandLine.read(operation.program or "", (operation.program_dir or Path()).resolve())
     declared = [part for part in settings.parts if part != AUTO]
     parts = (*declared, *(part for part in settings.found_parts or () if part not in declared))
     check_parts("--parts", parts)

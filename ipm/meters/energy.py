@@ -29,7 +29,7 @@ class Counter:
     period: float = 0.001  # seconds between its updates
 
 
-class Ticket(msgspec.Struct, frozen=True):
+class MeteredCall(msgspec.Struct, frozen=True):
     share: float
     started: float
     sampled: float
@@ -70,13 +70,13 @@ class Meter:
             self._sample()
             return None if self._lost else self._total or None
 
-    def begin(self) -> Ticket:
+    def begin(self) -> MeteredCall:
         with self._lock:
             now = self._catch_up()
             self._in_flight += 1
-            return Ticket(self._share, now, self._sampled)
+            return MeteredCall(self._share, now, self._sampled)
 
-    def end(self, ticket: Ticket) -> float | None:
+    def end(self, ticket: MeteredCall) -> float | None:
         """The call's share, or None if it was too short for the counters to tell."""
         with self._lock:
             now = self._catch_up()

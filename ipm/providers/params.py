@@ -1,11 +1,10 @@
 """Options from `--param`, which go to the model as they are."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 from ipm.core.messages import Request
 from ipm.core.provider import FieldRefused, SetupFault
-from ipm.errors import InputError
 
 _RESERVED = {
     "use --model": ("model", "models"),
@@ -32,26 +31,6 @@ def check_params(params: Mapping[str, Any]) -> None:
         for name in params:
             if name.lower() in names:
                 raise SetupFault(f"--param cannot set {name}: {reason}")
-
-
-def refuse_overriding(request: Request, params: Mapping[str, Any]) -> None:
-    """An agent's own value may be the very thing that one of its parts switches, so `--param` never replaces it."""
-    from ipm.providers.apis import APIS
-
-    own = {"stop": list(request.stop), "stop_sequences": list(request.stop), "response_format": request.response_format}
-    sent = own | dict(params)
-    if wire := request.wire:
-        own, sent = own | wire.body, sent | APIS[wire.api].with_params(wire.body, params)
-    if name := next(_replaced(own, sent), None):
-        raise InputError(f"the agent sets {name} itself, and --param gives it another value; leave that --param out")
-
-
-def _replaced(own: Mapping[str, Any], sent: Mapping[str, Any]) -> Iterator[str]:
-    for name, value in own.items():
-        if isinstance(value, dict) and isinstance(sent.get(name), dict):
-            yield from (f"{name}.{inner}" for inner in _replaced(value, sent[name]))
-        elif value not in (None, []) and sent.get(name) != value:
-            yield name
 
 
 def refuse_fields(request: Request, subject: str, *names: str) -> None:

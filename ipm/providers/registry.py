@@ -9,6 +9,7 @@ from ipm.core.provider import Provider, ProviderConfig, SetupFault
 from ipm.errors import InputError
 from ipm.providers.endpoints import DEFAULT_URLS
 from ipm.providers.system import collector_paused
+from ipm.seams import SHIPPED
 from ipm.text import printable
 
 _BUILT_IN = {
@@ -20,7 +21,7 @@ _BUILT_IN = {
     "hf": "ipm.providers.hf:HuggingFaceProvider",
     "command": "ipm.providers.command:CommandProvider",
     "scripted": "ipm.providers.scripted:ScriptedProvider",
-    "symbolic": "ipm.symbolic:SymbolicProvider",
+    **SHIPPED["providers"],
 }
 _GROUP = "ipm.providers"
 _NAMELESS = ("scripted", "symbolic")

@@ -197,7 +197,7 @@ class RunStore:
     def opening(self) -> RunInfo:
         """The run as it began."""
         info = read_document(RunInfo, self.info_file)
-        return _checked(info if info.climb else with_contrasts(info), str(self.info_file))
+        return _checked(info if info.climb else with_contrasts(info, info.settings, info.plan), str(self.info_file))
 
     @cached_property
     def info(self) -> RunInfo:

@@ -5,7 +5,7 @@ import pytest
 
 from ipm import InputError, open_run
 from ipm.core.rung import RungInfo
-from ipm.core.trace import Check, Draft, Trace, Verdict, Vote
+from ipm.core.trace import Draft, DraftCheck, Trace, Verdict, Vote
 from ipm.designs.arrangement import Variant
 from ipm.designs.schedule import Order
 from ipm.store.run import Treatment
@@ -235,13 +235,13 @@ def test_what_sampling_the_verifier_and_the_loop_did(summarised):
     vote = {"answers": [None, "a", "b", "b", "a", "b", "c", "b"], "ranking": (2, 1, 6), "counts": (4, 2, 1)}
     b_right, c_right = [0, 0, 1, 1, 0, 1, 0, 1], [0, 0, 0, 0, 0, 0, 1, 0]
     trials = [
-        voted(qualities=c_right, final=1, verdict=Verdict((1, 2, 6), 6), checks=[Check(6, "accepted")], **vote),
-        voted(qualities=b_right, final=0, verdict=Verdict((1, 2, 6), 6), checks=[Check(6, "unusable")], **vote),
+        voted(qualities=c_right, final=1, verdict=Verdict((1, 2, 6), 6), checks=[DraftCheck(6, "accepted")], **vote),
+        voted(qualities=b_right, final=0, verdict=Verdict((1, 2, 6), 6), checks=[DraftCheck(6, "unusable")], **vote),
         voted(
             qualities=[*b_right, 0],
             final=0,
             verdict=Verdict((1, 2, 6), None),
-            checks=[Check(2, "rejected"), Check(8, "accepted")],
+            checks=[DraftCheck(2, "rejected"), DraftCheck(8, "accepted")],
             **vote,
         ),
     ]

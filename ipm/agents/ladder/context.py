@@ -9,7 +9,7 @@ from ipm.core.caps import Caps
 from ipm.core.trace import Trace
 
 
-class Plays(Protocol):
+class FollowedPlays(Protocol):
     """Of a task that brings stateful tools. On any other task these change nothing."""
 
     def fork(self, role: str, sample: int) -> None:
@@ -32,7 +32,7 @@ class LadderContext(Context, Protocol):
     votes_by_sampling: bool  # whether candidates differ by temperature, in place of an approach line
 
     @property
-    def plays(self) -> Plays: ...
+    def plays(self) -> FollowedPlays: ...
 
     def limited(self, caps: Caps) -> AbstractContextManager[None]:
         """Have the engine hold the calls made inside the block to `caps`, as well as to the trial's own."""

@@ -9,7 +9,7 @@ from ipm.agents.ladder.verdicts import read_judgement
 from ipm.answers.thinking import strip_thinking
 from ipm.core.caps import CapReached
 from ipm.core.messages import Reply
-from ipm.core.trace import Check, Draft
+from ipm.core.trace import Draft, DraftCheck
 from ipm.tasks.statement import question
 
 
@@ -28,7 +28,7 @@ async def revise(drafter: Drafter, best: int) -> int:
             critique = await _check(drafter, drafts[latest], cycle - 1)
             accepted = read_judgement(critique)
             drafter.trace.checks.append(
-                Check(latest, "unusable" if accepted is None else "accepted" if accepted else "rejected")
+                DraftCheck(latest, "unusable" if accepted is None else "accepted" if accepted else "rejected")
             )
             if accepted is not False:
                 break

@@ -9,7 +9,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Protocol, cast
 
-from ipm.agents.program.command import Command
+from ipm.agents.program.command import CommandLine
 from ipm.agents.program.folder import Copy, Folder
 from ipm.agents.program.process import started
 from ipm.agents.program.switch import Switch
@@ -43,7 +43,7 @@ class ProgramContext(Context, Protocol):
 
 @dataclass(frozen=True)
 class Program:
-    command: Command
+    command: CommandLine
     folder: Folder
     parts: tuple[str, ...] = ()
     switches: Mapping[str, Switch] = field(default_factory=dict)

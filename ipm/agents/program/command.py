@@ -26,13 +26,13 @@ _SOURCES = (
 
 
 @dataclass(frozen=True)
-class Command:
+class CommandLine:
     executable: tuple[str, ...]  # in place of the first word
     words: tuple[str, ...]
     folder: Path
 
     @classmethod
-    def read(cls, line: str, folder: Path) -> "Command":
+    def read(cls, line: str, folder: Path) -> "CommandLine":
         """Words are split as a shell would split them, but no shell runs."""
         try:
             words = shlex.split(line, posix=sys.platform != "win32")

@@ -28,3 +28,8 @@ def _lab(seed: int, index: int, mode: Mode, budget: LabBudget) -> Item:
     task = Task(id=f"LAB-{index:04}", family=NAME, prompt=prompt(setup, runs), contract=CONTRACT, quality=QUALITY)
     item = Item(task, LabKey(worlds=worlds, hidden=tuple(answers.values())))
     return with_environment(item, NAME, as_json(worlds), setup.model_dump(mode="json", exclude_none=True))
+
+
+def family(seed: int, size: int, mode: Mode | None, proposals: int | None, cell_updates: int | None) -> PackDraft:
+    """For `ipm pack generate --family lab`."""
+    return generate_labs(seed, size, mode or "blackbox", LabBudget.of(proposals, cell_updates))

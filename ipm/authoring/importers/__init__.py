@@ -11,6 +11,7 @@ from ipm.authoring.importers.items import fields_item
 from ipm.authoring.importers.options import ImportOptions
 from ipm.core import plugins
 from ipm.errors import InputError
+from ipm.seams import SHIPPED
 
 __all__ = ["ImportOptions", "Importer", "fields_item", "read_draft"]
 
@@ -18,11 +19,9 @@ Importer = Callable[[Path, ImportOptions], PackDraft]
 
 GROUP = "ipm.importers"
 FILE_FORMATS = ("csv", "tsv", "json", "jsonl", "gsm8k", "humaneval", "mbpp")
-FOLDER_FORMATS = ("arc", "conceptarc", "raven", "bongard", "kandy", "pgm")
+FOLDER_FORMATS = tuple(SHIPPED["importers"])
 _TABLE_FORMATS = ("csv", "tsv", "json", "jsonl")
-_BUILT_IN = {name: f"{__name__}.formats:read_{name}" for name in FILE_FORMATS} | {
-    name: f"ipm.authoring.puzzles.{name}:read_{name}" for name in FOLDER_FORMATS
-}
+_BUILT_IN = {name: f"{__name__}.formats:read_{name}" for name in FILE_FORMATS} | SHIPPED["importers"]
 
 
 def read_draft(path: Path, format_name: str | None, options: ImportOptions) -> PackDraft:

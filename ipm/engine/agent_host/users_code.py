@@ -24,7 +24,7 @@ _LOG_CHARACTERS = 4000
 
 
 @dataclass(frozen=True)
-class Ending:
+class TrialEnding:
     error: str | None = None
     unserved: str | None = None
     limit: str | None = None  # which one ended it, other than a cap on its calls
@@ -40,7 +40,7 @@ def hosted(rung: Rung, info: RunInfo) -> Rung:
     return replace(rung, tools=tuple(tools))
 
 
-async def run_users_code(info: RunInfo, rung: Rung, task: Task, context: TrialContext, effects: Effects) -> Ending:
+async def run_users_code(info: RunInfo, rung: Rung, task: Task, context: TrialContext, effects: Effects) -> TrialEnding:
     """Raises StartAgain, CannotRun, or the fault of one of its calls."""
     assert rung.plugin
     host, visit = _host(info), Visit(info.settings.time_limit, lambda: effects.stopping)
@@ -61,7 +61,7 @@ async def run_users_code(info: RunInfo, rung: Rung, task: Task, context: TrialCo
     await context.close()
     if isinstance(raised, StartAgain | CannotRun | CallLost):
         raise raised
-    ending = Ending(log=hosted_context.log or None, blocked=visit.blocked)
+    ending = TrialEnding(log=hosted_context.log or None, blocked=visit.blocked)
     if isinstance(raised, Unserved):
         context.kept = ""
         return replace(ending, unserved=redacted_error(str(raised)))

@@ -4,7 +4,7 @@ import shlex
 from contextlib import suppress
 from pathlib import Path
 
-from ipm.agents.program.command import Command
+from ipm.agents.program.command import CommandLine
 from ipm.core.sources import hashes_of
 from ipm.engine.build import build_hash
 from ipm.errors import InputError
@@ -27,7 +27,7 @@ def _stamp(model: str) -> str | None:
     provider, _, name = model.partition("/")
     with suppress(InputError, OSError):  # opening the model says what is wrong
         if provider == "command":
-            command = Command.read(shlex.quote(name) if Path(name).is_file() else name, Path.cwd())
+            command = CommandLine.read(shlex.quote(name) if Path(name).is_file() else name, Path.cwd())
             return hash_value(hashes_of(command.files()))
         if provider == "hf" and (folder := Path(name).expanduser()).is_dir():  # weights are too large to hash
             files = {file.name: file.stat() for file in folder.iterdir() if file.is_file()}

@@ -17,7 +17,7 @@ from ipm.engine.trial.effects import CallLost, Work
 from ipm.engine.trial.environments import Environments
 from ipm.engine.trial.sharing import content_key
 from ipm.engine.trial.toolbox import Toolbox
-from ipm.providers.params import refuse_overriding
+from ipm.providers.overriding import refuse_overriding
 from ipm.redaction import without_quotations
 from ipm.sandbox.base import SandboxFault
 from ipm.store.records import CallRecord, JournalRecord, ToolRecord, TrialRecord

@@ -14,13 +14,14 @@ from ipm.core.environment import Environment, tools_of
 from ipm.core.plugins import Plugin
 from ipm.core.tool import Tool
 from ipm.errors import InputError
+from ipm.seams import SHIPPED
 from ipm.tasks.hidden import read_hidden
 from ipm.tasks.suite import Pack
 from ipm.tasks.task import Task
 from ipm.text import listed
 
 GROUP = "ipm.environments"
-BUILT_IN = {"lab": "ipm.lab.environment:Lab"}
+BUILT_IN = SHIPPED["environments"]
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from ipm.core.agent import Context
 from ipm.core.trace import Draft, Trace
 from ipm.engine.agent_host.context import Disturbed
 from ipm.engine.agent_host.hosting import StartAgain
-from ipm.engine.agent_host.users_code import Ending, hosted, run_users_code
+from ipm.engine.agent_host.users_code import TrialEnding, hosted, run_users_code
 from ipm.engine.trial.charging import charge, wasted
 from ipm.engine.trial.context import TrialContext
 from ipm.engine.trial.effects import CallLost, Effects, Work
@@ -70,12 +70,12 @@ async def _run_trial(info: RunInfo, work: Work, rung: Rung, shared: SharedCalls,
 
 async def _attempted(
     info: RunInfo, work: Work, rung: Rung, shared: SharedCalls, effects: Effects
-) -> tuple[TrialContext, Ending]:
+) -> tuple[TrialContext, TrialEnding]:
     """Raises CallLost."""
     if not rung.plugin:  # an error in ipm's own code is no finding, and stops the run
         context = TrialContext(info, work, rung, shared, effects)
         context.kept = await rung.agent(work.task, cast(Context, context))
-        return context, Ending()
+        return context, TrialEnding()
     disturbances: list[Disturbed] = []
     while len(disturbances) < _MOST_DISTURBANCES:
         context = TrialContext(info, work, hosted(rung, info), shared, effects)
@@ -104,7 +104,7 @@ def _chosen(context: TrialContext) -> Draft:
     return draft
 
 
-def _outcome(ending: Ending, trace: Trace, chosen: Draft) -> Outcome:
+def _outcome(ending: TrialEnding, trace: Trace, chosen: Draft) -> Outcome:
     if ending.unserved or ending.error:
         return "unserved" if ending.unserved else "scaffold_error"
     if chosen.finish != "stop":

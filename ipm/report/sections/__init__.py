@@ -13,7 +13,6 @@ from ipm.report.sections import (
     costs,
     faults,
     forecast,
-    lab,
     marking,
     method,
     parts,
@@ -26,6 +25,7 @@ from ipm.report.sections import (
     traces,
     variants,
 )
+from ipm.seams import extensions
 
 SECTIONS: list[Callable[[Summary], Section | None]] = [
     status.section,
@@ -42,7 +42,7 @@ SECTIONS: list[Callable[[Summary], Section | None]] = [
     control.section,
     paying.section,
     settling.section,
-    lab.section,
+    *extensions("sections").values(),
     traces.section,
     scores.section,
     costs.section,

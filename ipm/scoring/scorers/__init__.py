@@ -6,6 +6,7 @@ from typing import Any
 
 from ipm.answers.outside import installed_scorer
 from ipm.core.scorer import AnswerKey, Scorer
+from ipm.seams import SHIPPED
 
 # By the `kind` of their keys.
 BUILT_IN = {
@@ -21,7 +22,7 @@ BUILT_IN = {
     "json": "ipm.scoring.scorers.leaves:Leaves",
     "sql": "ipm.scoring.scorers.sql:Sql",
     "judge": "ipm.scoring.scorers.judged:Judged",
-    "lab": "ipm.lab.scorer:LabScorer",
+    **SHIPPED["scorers"],
     "own": "ipm.scoring.scorers.own:Own",
 }
 
