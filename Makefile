@@ -51,7 +51,7 @@ $(BIN)/pip:
 # Other people's tools get environments of their own, so that they cannot move ipm's pins.
 .venv/peers: benchmarks/peers.txt
 .venv/litellm: benchmarks/litellm.txt
-.venv/frameworks: tests/gateway/frameworks.txt
+.venv/frameworks: tests/models/gateway/frameworks.txt
 .venv/peers .venv/litellm .venv/frameworks:
 	$(PYTHON) -m venv $@
 	$@/bin/python -m pip install --quiet --requirement $<

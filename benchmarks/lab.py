@@ -3,10 +3,10 @@
 import time
 from statistics import fmean
 
-from ipm.authoring.generators.planting import draw_worlds
-from ipm.lab.bench import Bench, LabBudget
-from ipm.lab.players import PLAYERS
-from ipm.lab.score import score
+from ipm.extensions.lab.bench import Bench, LabBudget
+from ipm.extensions.lab.planting import draw_worlds
+from ipm.extensions.lab.players import PLAYERS
+from ipm.extensions.lab.score import score
 
 labs, seconds = [], []
 for seed in range(20):

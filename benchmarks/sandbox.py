@@ -19,10 +19,10 @@ from functools import partial
 
 import docker
 
-from ipm.sandbox.base import Sandbox
-from ipm.sandbox.containers import container_options, unenforced_limits
-from ipm.sandbox.image import ensure_image
-from ipm.sandbox.opening import choose_backend, open_sandbox
+from ipm.workspaces.base import Sandbox
+from ipm.workspaces.containers import container_options, unenforced_limits
+from ipm.workspaces.image import ensure_image
+from ipm.workspaces.opening import choose_backend, open_sandbox
 
 SOURCE = "def total(numbers):\n    return sum(n for n in numbers if n > 0)\n"
 ARGUMENTS = [[list(range(-size, size))] for size in range(10)]

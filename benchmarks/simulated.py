@@ -20,7 +20,7 @@ from ipm.api import running
 from ipm.api.packs import import_pack
 from ipm.core.messages import Reply, Usage
 from ipm.core.provider import Traits
-from ipm.providers import registry
+from ipm.models.providers import registry
 from ipm.tasks.statement import text_of
 
 

@@ -57,7 +57,7 @@ def has_ended(journal: Path) -> bool:
 
 def soak(folder: Path, kills: int, seed: int) -> dict[str, int]:
     forks = multiprocessing.get_context("forkserver")
-    forks.set_forkserver_preload(["__main__", "ipm.api.running", "ipm.providers.openai"])
+    forks.set_forkserver_preload(["__main__", "ipm.api.running", "ipm.models.providers.openai"])
     suite, out, dice = small_suite(folder, tasks=max(2, kills // 2)), folder / "disturbed", random.Random(seed)
     with Server(varied) as server:
         run(suite, server.url, folder / "undisturbed")

@@ -6,18 +6,18 @@ from typing import Any
 _PUZZLES = ("arc", "conceptarc", "raven", "bongard", "kandy", "pgm")
 
 SHIPPED = {
-    "providers": {"symbolic": "ipm.symbolic:SymbolicProvider"},
-    "scorers": {"lab": "ipm.lab.scorer:LabScorer"},
-    "environments": {"lab": "ipm.lab.environment:Lab"},
-    "importers": {name: f"ipm.authoring.puzzles.{name}:read_{name}" for name in _PUZZLES},
-    "families": {"lab": "ipm.authoring.generators.labs:family"},  # of generated tasks
-    "commands": {"lab": "ipm.cli.lab:commands"},
-    "figures": {"lab": "ipm.analysis.lab:lab_figures"},  # each adds its name as a key of the summary
-    "sections": {"lab": "ipm.report.sections.lab:section"},  # of the report
+    "providers": {"symbolic": "ipm.extensions.symbolic:SymbolicProvider"},
+    "scorers": {"lab": "ipm.extensions.lab.scorer:LabScorer"},
+    "environments": {"lab": "ipm.extensions.lab.environment:Lab"},
+    "importers": {name: f"ipm.extensions.puzzles.{name}:read_{name}" for name in _PUZZLES},
+    "families": {"lab": "ipm.extensions.lab.generating:family"},  # of generated tasks
+    "commands": {"lab": "ipm.extensions.lab.commands:commands"},
+    "figures": {"lab": "ipm.extensions.lab.figures:lab_figures"},  # each adds its name as a key of the summary
+    "sections": {"lab": "ipm.extensions.lab.section:section"},  # of the report
     "cluster": {
-        "join": "ipm.cluster.nodes:joined",
-        "spread": "ipm.cluster.driver:open_cluster",
-        "sandbox": "ipm.cluster.sandbox:ClusterSandbox",
+        "join": "ipm.extensions.cluster.nodes:joined",
+        "spread": "ipm.extensions.cluster.driver:open_cluster",
+        "sandbox": "ipm.extensions.cluster.sandbox:ClusterSandbox",
     },
 }
 

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from ipm.core.messages import Usage
 from ipm.experiment.settings import VERIFIER_ROLES, Settings
-from ipm.meters.prices import price_list
+from ipm.models.meters.prices import price_list
 from ipm.store.records import BilledRecord, CallRecord, JournalRecord, TrialRecord
 
 

@@ -16,8 +16,8 @@ from ipm.engine.progress import NoticesOnly
 from ipm.errors import InputError, Unfinished
 from ipm.experiment.options import by_field
 from ipm.files import hash_value
-from ipm.sandbox.base import BackendChoice
-from ipm.sandbox.opening import HOW_TO_ALLOW, code_exec_allowed
+from ipm.workspaces.base import BackendChoice
+from ipm.workspaces.opening import HOW_TO_ALLOW, code_exec_allowed
 
 TASKS_A_LEVEL = 60
 USEFUL = (0.3, 0.7)

@@ -9,8 +9,8 @@ from ipm.api.packs import NewPack, Notify, add_pack, silent
 from ipm.authoring import generators
 from ipm.authoring.writing import check_destination
 from ipm.errors import InputError
-from ipm.sandbox.base import BackendChoice
 from ipm.seams import extension
+from ipm.workspaces.base import BackendChoice
 
 
 def generate_pack(

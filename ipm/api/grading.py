@@ -16,8 +16,6 @@ from ipm.engine.resume.folders import holding
 from ipm.errors import InputError
 from ipm.experiment.settings import RUNS, Operation, Settings
 from ipm.files import hash_value, replacing
-from ipm.sandbox.base import BackendChoice, Sandbox
-from ipm.sandbox.opening import on_demand, open_sandbox
 from ipm.scoring.references import References, load_references
 from ipm.scoring.replies import GivenReply, read_replies
 from ipm.scoring.run_scoring import score_run, score_trials
@@ -27,6 +25,8 @@ from ipm.store.records import RUN_FORMAT, Cost, Outcome, StartRecord, TrialRecor
 from ipm.store.run import Hashes, Local, RunInfo, RunStore, hash_tasks, now
 from ipm.tasks.suite import Pack, load_pack
 from ipm.text import listed, plural
+from ipm.workspaces.base import BackendChoice, Sandbox
+from ipm.workspaces.opening import on_demand, open_sandbox
 
 if TYPE_CHECKING:
     from ipm.analysis.graded import Agreement, GradedFigures

@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 from ipm.engine.sending.models import key_named_for, urls_beside
 from ipm.engine.setup import Setup
 from ipm.errors import InputError
-from ipm.providers.endpoints import CLOUD_KEYS, DEFAULT_URLS, find_endpoint
+from ipm.models.providers.endpoints import CLOUD_KEYS, DEFAULT_URLS, find_endpoint
 
 if TYPE_CHECKING:
     from ipm.scoring.judge import Judge

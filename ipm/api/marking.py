@@ -15,9 +15,8 @@ from ipm.errors import InputError
 from ipm.experiment.importing import FOR_A_JUDGE, Marking
 from ipm.experiment.settings import Operation
 from ipm.files import validate
-from ipm.providers.endpoints import check_base_url
-from ipm.providers.params import check_params
-from ipm.sandbox.opening import HOW_TO_ALLOW, code_exec_allowed
+from ipm.models.providers.endpoints import check_base_url
+from ipm.models.providers.params import check_params
 from ipm.scoring.references import References
 from ipm.scoring.scorers import name_of, scorer_named
 from ipm.scoring.scorers.judged import Judged
@@ -27,6 +26,7 @@ from ipm.store.bill import Bill
 from ipm.store.run import RunStore
 from ipm.tasks.task import Task
 from ipm.text import listed
+from ipm.workspaces.opening import HOW_TO_ALLOW, code_exec_allowed
 
 if TYPE_CHECKING:
     from ipm.scoring.judge import Judge

@@ -143,7 +143,7 @@ def _locate_each(entries: Sequence[Options], out: Path, progress: Progress) -> I
         setup = found.setup
         price_lists(setup.settings, setup.operation)
         if setup.operation.batch:
-            from ipm.providers.batches import check_batches
+            from ipm.models.providers.batches import check_batches
 
             check_batches(setup.settings.model)
         yield found

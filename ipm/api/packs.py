@@ -19,8 +19,6 @@ from ipm.core.asking import task_messages
 from ipm.errors import CheckFailed, InputError
 from ipm.experiment.importing import Importing
 from ipm.files import FORMAT_VERSION, validate
-from ipm.sandbox.base import BackendChoice, Sandbox, SandboxFault
-from ipm.sandbox.opening import code_exec_allowed, code_exec_refused, open_sandbox
 from ipm.scoring.grader import Grader
 from ipm.scoring.references import load_references
 from ipm.scoring.scorers import name_of
@@ -29,6 +27,8 @@ from ipm.tasks.origins import note_origin
 from ipm.tasks.statement import Encoding, needs_pictures, pose, text_of
 from ipm.tasks.suite import BUILT_IN, Pack, find_suite, load_pack, pack_names
 from ipm.text import plural
+from ipm.workspaces.base import BackendChoice, Sandbox, SandboxFault
+from ipm.workspaces.opening import code_exec_allowed, code_exec_refused, open_sandbox
 
 SHIPPED_PACKS = ("xa02", "basics")
 _SLOW_TO_TEST = 10_000

@@ -21,11 +21,11 @@ from ipm.engine.run import PILOT, Runner
 from ipm.engine.sending.budget import Budget, caps_to_raise
 from ipm.engine.setup import Setup
 from ipm.errors import InputError, Unfinished
-from ipm.sandbox.opening import HOW_TO_ALLOW, code_exec_allowed
 from ipm.scoring.references import load_references
 from ipm.seams import extension
 from ipm.store.run import RunStore
 from ipm.text import listed, plural
+from ipm.workspaces.opening import HOW_TO_ALLOW, code_exec_allowed
 
 if TYPE_CHECKING:
     from ipm.publishing.plan import Registered

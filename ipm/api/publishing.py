@@ -13,16 +13,16 @@ from ipm.errors import CheckFailed, InputError
 from ipm.experiment.options import Options, by_field, read_options
 from ipm.experiment.settings import RUNS, Operation
 from ipm.files import FORMAT_VERSION
-from ipm.providers.endpoints import key_variables
+from ipm.models.providers.endpoints import key_variables
 from ipm.publishing import archive, plan, sealing, verification
 from ipm.publishing.register import adding, entries, page, witnesses
 from ipm.redaction import find_secrets
-from ipm.sandbox.base import BackendChoice
-from ipm.sandbox.opening import on_demand, open_sandbox
 from ipm.scoring.judge import Judge, remembered
 from ipm.scoring.scorers.judged import Judged
 from ipm.scoring.scorers.own import load_own
 from ipm.store.run import RunStore
+from ipm.workspaces.base import BackendChoice
+from ipm.workspaces.opening import on_demand, open_sandbox
 
 Json = dict[str, Any]
 

@@ -17,14 +17,14 @@ from ipm.errors import InputError
 from ipm.experiment.file import gather
 from ipm.experiment.options import Options, by_field, read_launch
 from ipm.experiment.settings import Operation
-from ipm.providers.endpoints import key_variables
+from ipm.models.providers.endpoints import key_variables
 from ipm.redaction import find_secrets
-from ipm.sandbox.base import BackendChoice
 from ipm.scoring.references import load_references
 from ipm.store.consent import own_local
 from ipm.store.run import RunStore
 from ipm.tasks.suite import load_pack
 from ipm.text import listed
+from ipm.workspaces.base import BackendChoice
 
 
 def run_ladder(model: str | None = None, *, experiment: str | Path | None = None, **options: Any) -> Run:

@@ -9,14 +9,14 @@ from ipm.engine.progress import Progress
 from ipm.engine.sending.budget import Budget
 from ipm.errors import Unfinished
 from ipm.experiment.settings import Operation
-from ipm.sandbox.base import Sandbox
-from ipm.sandbox.opening import choose_backend, on_demand, open_sandbox
 from ipm.scoring.references import References
 from ipm.scoring.run_scoring import score_run, trial_scores
 from ipm.scoring.scores import TrialScore
 from ipm.seams import extension
 from ipm.store.run import RunStore
 from ipm.tasks.suite import Pack
+from ipm.workspaces.base import Sandbox
+from ipm.workspaces.opening import choose_backend, on_demand, open_sandbox
 
 
 @dataclass

@@ -41,7 +41,7 @@ def gate(*, options: dict[str, Any], as_json: JsonFlag = False) -> None:
 
 
 def _show(result: dict[str, Any]) -> None:
-    from ipm.sandbox.opening import HOW_TO_ALLOW, code_exec_allowed
+    from ipm.workspaces.opening import HOW_TO_ALLOW, code_exec_allowed
 
     curve = "  ".join(
         f"{rung} {'unknown' if mean is None else f'{mean:.2f}'}" for rung, mean in result["quality"].items()

@@ -31,7 +31,7 @@ class Case(Generic[K]):
     reply: str  # the submitted text, less the model's reasoning
     cut_off: bool  # the token limit ended it
     folder: Path  # the pack's private folder
-    sandbox: Any = None  # for a scorer that `runs_code`: an `ipm.sandbox.base.Sandbox`
+    sandbox: Any = None  # for a scorer that `runs_code`: an `ipm.workspaces.base.Sandbox`
 
 
 class Miss(Record, frozen=True):

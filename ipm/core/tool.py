@@ -4,7 +4,7 @@ from abc import ABC, abstractmethod
 from typing import Any, Protocol
 
 from ipm.core.messages import Record, ToolSpec
-from ipm.sandbox.base import Sandbox
+from ipm.workspaces.base import Sandbox
 
 MAX_OUTPUT_CHARACTERS = 4000  # of a built-in tool
 

@@ -33,15 +33,15 @@ from ipm.engine.trial.effects import Work
 from ipm.engine.trial.toolbox import Toolbox
 from ipm.engine.trial.unit import run_unit
 from ipm.errors import InputError
-from ipm.meters.energy import open_meter
+from ipm.models.meters.energy import open_meter
 from ipm.redaction import without_quotations
-from ipm.sandbox.opening import code_exec_allowed, open_sandbox
 from ipm.store.consent import remember_run
 from ipm.store.journal import Journal
 from ipm.store.records import RUN_FORMAT, DecisionRecord, StartRecord, StopRecord
 from ipm.store.run import RunInfo, now
 from ipm.tasks.task import Task
 from ipm.text import listed, plural
+from ipm.workspaces.opening import code_exec_allowed, open_sandbox
 
 PILOT = "it is a pilot"
 

@@ -24,8 +24,8 @@ from ipm.errors import InputError
 from ipm.experiment.agents import load_lineup, studied_parts
 from ipm.experiment.settings import DEFAULT_MARGIN, OPTIONS, Operation, Settings
 from ipm.files import hash_file, hash_value
-from ipm.gateway.varying import models_in
-from ipm.providers.endpoints import DEFAULT_URLS, key_variables
+from ipm.models.gateway.varying import models_in
+from ipm.models.providers.endpoints import DEFAULT_URLS, key_variables
 from ipm.redaction import find_secrets, redacted
 from ipm.store.run import Hashes, hash_tasks
 from ipm.tasks.statement import exhibits, needs_pictures, statement, text_of

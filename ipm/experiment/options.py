@@ -19,8 +19,8 @@ from ipm.errors import InputError
 from ipm.experiment.flags import Option
 from ipm.experiment.settings import AUTO_REPEATS, OPTIONS, Launch, Operation, Settings
 from ipm.files import MOST_DEPTH, Document, check_depth, first_problem, validate
-from ipm.providers.endpoints import check_base_url
-from ipm.providers.params import check_params
+from ipm.models.providers.endpoints import check_base_url
+from ipm.models.providers.params import check_params
 
 D = TypeVar("D", bound=Document)
 Options = dict[str, Any]  # by field; an option that was not given is absent

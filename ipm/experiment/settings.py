@@ -14,8 +14,8 @@ from ipm.core.rung import Level
 from ipm.experiment.flags import Flag, Group, options_of
 from ipm.experiment.importing import Importing, Marking
 from ipm.files import Document, Stored
-from ipm.sandbox.base import BackendChoice
 from ipm.tasks.statement import Encoding
+from ipm.workspaces.base import BackendChoice
 
 Metric = Literal["quality", "strict", "solved"]
 

@@ -19,14 +19,14 @@ from ipm.experiment.settings import FIRST_PROMPTS, Operation, Settings
 from ipm.files import Document, hash_value, read_json, validate, write_json
 from ipm.places import without_paths
 from ipm.publishing.portable import portable_settings
-from ipm.sandbox.base import BackendChoice
-from ipm.sandbox.opening import code_exec_allowed, code_exec_refused
 from ipm.statistics import betting, power
 from ipm.store.consent import consented, named_in, remember
 from ipm.store.identity import Identity, changed_hash, changed_values, differences
 from ipm.store.run import Hashes, Local, now
 from ipm.tasks.suite import PackInfo
 from ipm.text import listed
+from ipm.workspaces.base import BackendChoice
+from ipm.workspaces.opening import code_exec_allowed, code_exec_refused
 
 
 class Budgets(Document):

@@ -10,8 +10,8 @@ from typing import Any
 from ipm.analysis.private_text import RIGHT_VALUE
 from ipm.errors import CheckFailed, InputError
 from ipm.files import FORMAT_VERSION, replacing
+from ipm.models.providers.endpoints import key_variables
 from ipm.places import folders_in
-from ipm.providers.endpoints import key_variables
 from ipm.publishing.archive import sha256, write_archive
 from ipm.publishing.cleaning import clean_copy
 from ipm.publishing.verification import Verification, verify

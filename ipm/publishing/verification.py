@@ -20,9 +20,9 @@ from ipm.publishing.checks.page import check_page
 from ipm.publishing.checks.replay import Replayer, this_build
 from ipm.publishing.checks.rescoring import Evaluator, check_scores
 from ipm.publishing.checks.units import CheckedUnits
-from ipm.sandbox.base import Sandbox
 from ipm.store.run import RunStore
 from ipm.text import plural
+from ipm.workspaces.base import Sandbox
 
 _CHECKS = ("hashes", "accounting", "replay", "scores", "report")
 

@@ -11,12 +11,12 @@ from typing import Any
 from ipm.answers.reader import Answer, read_answer
 from ipm.core.scorer import Case, Mark, Scorer
 from ipm.errors import InputError
-from ipm.sandbox.base import Sandbox, SandboxFault
-from ipm.sandbox.opening import HOW_TO_ALLOW
 from ipm.scoring.references import References
 from ipm.scoring.scores import Score
 from ipm.store.records import Cost
 from ipm.tasks.suite import Pack
+from ipm.workspaces.base import Sandbox, SandboxFault
+from ipm.workspaces.opening import HOW_TO_ALLOW
 
 Submitted = tuple[str, str, bool]  # a task's id, the text, and whether the token limit ended it
 

@@ -25,9 +25,9 @@ from ipm.engine.trial.effects import CallLost
 from ipm.errors import InputError
 from ipm.experiment.settings import Operation
 from ipm.files import Document, hash_value, read_document, write_json
-from ipm.meters.prices import price_list
+from ipm.models.meters.prices import price_list
+from ipm.models.providers.registry import open_provider
 from ipm.places import last_name
-from ipm.providers.registry import open_provider
 from ipm.scoring.scorers.judged import reminded, verdict_in
 from ipm.scoring.scores import Judging
 from ipm.store import consent, journal

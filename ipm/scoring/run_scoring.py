@@ -10,7 +10,6 @@ from ipm.answers.reader import READER_VERSION
 from ipm.errors import InputError
 from ipm.files import FORMAT_VERSION
 from ipm.redaction import WITHHELD
-from ipm.sandbox.base import Sandbox
 from ipm.scoring.grader import Grader, Submitted
 from ipm.scoring.references import References
 from ipm.scoring.scorers.judged import Judged
@@ -20,6 +19,7 @@ from ipm.store import journal
 from ipm.store.records import TrialRecord
 from ipm.store.run import RunStore
 from ipm.tasks.suite import Pack
+from ipm.workspaces.base import Sandbox
 
 _BATCH = 256  # trials: enough to keep every sandbox worker busy, and few enough to bound memory
 

@@ -18,7 +18,7 @@ from ipm.core.rung import RungInfo
 from ipm.errors import InputError
 from ipm.experiment.settings import OPTIONS, Settings
 from ipm.files import hash_value
-from ipm.providers.endpoints import DEFAULT_URLS
+from ipm.models.providers.endpoints import DEFAULT_URLS
 from ipm.store.run import Local, RunInfo
 
 _RUNS_NO_CODE = (*DEFAULT_URLS, "scripted", "symbolic")

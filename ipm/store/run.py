@@ -28,12 +28,12 @@ from ipm.files import (
     validate,
     write_json,
 )
-from ipm.sandbox.base import Backend
 from ipm.store import journal
 from ipm.store.migrations import as_decision, with_contrasts
 from ipm.store.records import RUN_FORMAT, DecisionRecord, LookRecord
 from ipm.tasks.suite import PackInfo
 from ipm.tasks.task import Task
+from ipm.workspaces.base import Backend
 
 KEY_VERSION: Final = 3  # under earlier ones, the rungs of a run shared the results of a user's tools
 

@@ -5,7 +5,6 @@ from ipm.api.grading import grade_replies
 from ipm.authoring.draft import Item, PackDraft
 from ipm.authoring.writing import write_pack
 from ipm.core.trace import Draft, Trace
-from ipm.sandbox.base import SandboxFault
 from ipm.scoring.grader import Grader
 from ipm.scoring.references import (
     CodeKey,
@@ -23,6 +22,7 @@ from ipm.store import journal
 from ipm.store.records import Cost, Submission, TrialRecord
 from ipm.store.run import RunStore
 from ipm.tasks.task import CodeContract, JsonContract, Task
+from ipm.workspaces.base import SandboxFault
 from tests.support.sandboxes import sandbox as real_sandbox  # noqa: F401
 
 PAIR = JsonContract(schema={"properties": {"a": {"type": "integer"}, "b": {"type": "integer"}}})

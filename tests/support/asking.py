@@ -4,7 +4,7 @@ import asyncio
 
 from ipm.core.messages import Message, Request, ToolSpec
 from ipm.core.provider import Call, ProviderConfig
-from ipm.providers.registry import open_provider
+from ipm.models.providers.registry import open_provider
 
 CALL = Call(None, "answer")
 CALCULATOR = ToolSpec("calculator", "Exact sums.", {"type": "object", "properties": {"expression": {"type": "string"}}})

@@ -2,7 +2,7 @@
 
 from functools import cache
 
-from ipm.authoring.generators.planting import draw_worlds
+from ipm.extensions.lab.planting import draw_worlds
 
 SEED = 2**127 + 982_451_653  # long enough that it can be searched for in any text
 

@@ -6,7 +6,7 @@ from contextlib import closing
 
 import pytest
 
-from ipm.sandbox.opening import choose_backend, open_sandbox
+from ipm.workspaces.opening import choose_backend, open_sandbox
 from tests.support.needs import lacking
 
 DOCKER = pytest.param("docker", marks=pytest.mark.slow)

@@ -45,7 +45,7 @@ def server():
 @pytest.fixture
 def program(here):
     """Writes `mine.py`, which may use `post` and `ask`, and gives the flags that run it."""
-    shutil.copy(Path(__file__).parent.parent / "gateway" / "programs" / "plain.py", here)
+    shutil.copy(Path(__file__).parent.parent / "models" / "gateway" / "programs" / "plain.py", here)
 
     def program(source, ladder="base"):
         ask = "def ask(text, **body): return post(text, **body)[1]['choices'][0]['message']['content']"

@@ -81,7 +81,7 @@ def test_each_agent_gets_its_own_neighbours_as_they_now_are(run, solve, here, se
 
 
 def test_an_extension_measures_what_it_is_given_and_keeps_nothing_found_for_another(run, here, server):
-    shutil.copy(Path(__file__).parent.parent / "gateway" / "programs" / "plain.py", here)
+    shutil.copy(Path(__file__).parent.parent / "models" / "gateway" / "programs" / "plain.py", here)
     (here / "my.py").write_text(ASKING.format("", "'Be wrong.'"))
     run("--program", f"{PYTHON} plain.py", "--parts", "auto", "--limit", 1, "--out", "run")
 

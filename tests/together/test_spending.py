@@ -10,7 +10,7 @@ import pytest
 import ipm as api
 from ipm.api import phases as carrying_out
 from ipm.engine.sending import batching
-from ipm.providers import endpoints
+from ipm.models.providers import endpoints
 from ipm.report.frontier import models_report
 from tests.support.batches import BatchServer
 from tests.support.command import COMMAND, environment, ipm

@@ -19,10 +19,10 @@ from ipm.core.endings import OUTPUT_LIMIT, CannotRun, Crashed, Stopped
 from ipm.core.rung import Configuration
 from ipm.core.tool import AnyTool
 from ipm.files import hash_file
-from ipm.gateway.clients import Access
-from ipm.gateway.line import is_switched
-from ipm.providers.command import MOST_OUTPUT_BYTES, BoundedProcess
-from ipm.providers.wire import excerpt
+from ipm.models.gateway.clients import Access
+from ipm.models.gateway.line import is_switched
+from ipm.models.providers.command import MOST_OUTPUT_BYTES, BoundedProcess
+from ipm.models.providers.wire import excerpt
 from ipm.redaction import redacted_error
 from ipm.tasks.statement import statement, text_of
 from ipm.tasks.task import Task

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import cast
 
 from ipm.agents.program.folder import Copy
-from ipm.providers.command import BoundedProcess
+from ipm.models.providers.command import BoundedProcess
 
 _KEEPER = Path(__file__).with_name("keeper.py")
 _ENDING_SECONDS = 3.0

@@ -5,7 +5,7 @@ import json
 from ipm.agents.tools.calculator import FUNCTIONS, CalculatorError, calculate
 from ipm.core.messages import ToolSpec
 from ipm.core.tool import MAX_OUTPUT_CHARACTERS, SandboxTool, ToolResult, malformed
-from ipm.sandbox.base import Sandbox
+from ipm.workspaces.base import Sandbox
 
 
 def _spec(name: str, argument: str, description: str) -> ToolSpec:

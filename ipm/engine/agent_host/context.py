@@ -19,8 +19,8 @@ from ipm.engine.trial.effects import CallLost, Effects
 from ipm.experiment.settings import Settings
 
 if TYPE_CHECKING:
-    from ipm.gateway.clients import Access
-    from ipm.gateway.line import Asked
+    from ipm.models.gateway.clients import Access
+    from ipm.models.gateway.line import Asked
 
 _LATE_SECONDS = 0.1  # slows code that goes on asking after its trial has ended
 
@@ -62,7 +62,7 @@ class HostedContext:
         self, withheld: Collection[str] = (), levels: Configuration | None = None, *, ends_at_refusal: bool = False
     ) -> "Access":
         """Open this trial's line to the gateway. With `ends_at_refusal`, a refused call ends the trial at once."""
-        from ipm.gateway.line import Line
+        from ipm.models.gateway.line import Line
 
         if self._access is None:
             settings = self._settings

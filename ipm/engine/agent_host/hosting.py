@@ -18,7 +18,7 @@ from ipm.engine.agent_host.users_loop import UsersLoop, Visit, current_visit, in
 from ipm.engine.trial.effects import CallLost
 
 if TYPE_CHECKING:
-    from ipm.gateway.server import Gateway
+    from ipm.models.gateway.server import Gateway
 
 PACKAGE = Path(__file__).resolve().parent.parent
 
@@ -58,7 +58,7 @@ class Host:
 
     @property
     def gateway(self) -> "Gateway":
-        from ipm.gateway.server import Gateway
+        from ipm.models.gateway.server import Gateway
 
         with self._opening:
             self._gateway = self._gateway or Gateway(self.loop)

@@ -9,7 +9,6 @@ from ipm.engine.resume.stamps import changed_model, stamps_of
 from ipm.engine.setup import Setup
 from ipm.errors import InputError
 from ipm.experiment.settings import FIRST_PROMPTS
-from ipm.sandbox.opening import HOW_TO_ALLOW, choose_backend, code_exec_allowed
 from ipm.store.bill import Bill
 from ipm.store.identity import differences
 from ipm.store.jobs import Jobs
@@ -17,6 +16,7 @@ from ipm.store.records import CallRecord, StartRecord, ToolRecord, TrialRecord, 
 from ipm.store.run import RunStore
 from ipm.store.units import Units
 from ipm.text import listed
+from ipm.workspaces.opening import HOW_TO_ALLOW, choose_backend, code_exec_allowed
 
 
 class History:

@@ -19,7 +19,6 @@ from ipm.engine.setup import Setup
 from ipm.engine.trial.sharing import content_key
 from ipm.errors import InputError
 from ipm.experiment.settings import VERIFIER_ROLES, Settings
-from ipm.sandbox.opening import choose_backend, code_exec_allowed
 from ipm.store.identity import changed_values
 from ipm.store.jobs import Jobs
 from ipm.store.records import CallRecord, ToolRecord, Unit
@@ -28,6 +27,7 @@ from ipm.store.units import Effect, Units
 from ipm.tasks.matching import matched_tasks
 from ipm.tasks.task import Task
 from ipm.text import listed, plural
+from ipm.workspaces.opening import choose_backend, code_exec_allowed
 
 _IN_REQUESTS = {
     *("max_tokens", "temperature", "sample_temperature", "prompt_version", "scaffold"),

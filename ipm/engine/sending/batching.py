@@ -19,9 +19,9 @@ from ipm.engine.sending.dispatch import BRIEF_RETRIES, RetriesSpent, call_record
 from ipm.engine.sending.models import Model
 from ipm.engine.sending.traffic import Traffic
 from ipm.engine.trial.effects import CallLost
-from ipm.meters.prices import BATCH
-from ipm.providers.batches import MOST_BYTES, MOST_CALLS, JobRejected, Results, ResultsMissing, batch_api
-from ipm.providers.failures import Failure
+from ipm.models.meters.prices import BATCH
+from ipm.models.providers.batches import MOST_BYTES, MOST_CALLS, JobRejected, Results, ResultsMissing, batch_api
+from ipm.models.providers.failures import Failure
 from ipm.store.jobs import Jobs
 from ipm.store.records import BatchRecord, BilledRecord, CallRecord
 from ipm.store.run import now

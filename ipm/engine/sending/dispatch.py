@@ -18,7 +18,7 @@ from ipm.engine.sending.warming import Warming
 from ipm.engine.trial.effects import CallLost
 from ipm.errors import CheckFailed
 from ipm.experiment.settings import Operation
-from ipm.meters.energy import Meter
+from ipm.models.meters.energy import Meter
 from ipm.store.records import BilledRecord, CallRecord, SentRecord
 from ipm.tasks.suite import CANARY_PREFIX
 

@@ -17,12 +17,12 @@ from ipm.engine.trial.effects import CallLost, Work
 from ipm.engine.trial.environments import Environments
 from ipm.engine.trial.sharing import content_key
 from ipm.engine.trial.toolbox import Toolbox
-from ipm.providers.overriding import refuse_overriding
+from ipm.models.providers.overriding import refuse_overriding
 from ipm.redaction import without_quotations
-from ipm.sandbox.base import SandboxFault
 from ipm.store.records import CallRecord, JournalRecord, ToolRecord, TrialRecord
 from ipm.store.run import RunInfo
 from ipm.tasks.task import Task
+from ipm.workspaces.base import SandboxFault
 
 LOSSES_BEFORE_STOPPING = 5  # tasks in a row, with no reply between them
 

@@ -10,9 +10,9 @@ from ipm.core.messages import Reply
 from ipm.core.provider import ROUTE, Provider, ProviderConfig, Traits
 from ipm.errors import InputError
 from ipm.experiment.settings import VERIFIER_ROLES, Operation, Settings
-from ipm.meters.prices import PriceList, price_list
-from ipm.providers.endpoints import DEFAULT_URLS, OTHER_KEY, VERIFIER_KEY, is_cloud, resolve_url
-from ipm.providers.registry import open_provider
+from ipm.models.meters.prices import PriceList, price_list
+from ipm.models.providers.endpoints import DEFAULT_URLS, OTHER_KEY, VERIFIER_KEY, is_cloud, resolve_url
+from ipm.models.providers.registry import open_provider
 
 
 @dataclass

@@ -8,7 +8,7 @@ import msgspec
 
 from ipm.core.messages import ToolCall
 from ipm.core.tool import AnyTool, SandboxTool, Tool, ToolResult, malformed
-from ipm.sandbox.base import Sandbox
+from ipm.workspaces.base import Sandbox
 
 
 async def run_tool(tool: Tool, call: ToolCall) -> ToolResult:

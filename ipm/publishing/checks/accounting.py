@@ -8,7 +8,7 @@ import msgspec
 from ipm.core.messages import Usage
 from ipm.engine.trial.charging import charge, wasted
 from ipm.engine.trial.sharing import evidence_of
-from ipm.meters.prices import PriceList, price_list
+from ipm.models.meters.prices import PriceList, price_list
 from ipm.publishing.checks.check import Check
 from ipm.store.records import CallRecord, Cost, ToolRecord, TrialRecord
 from ipm.store.run import RunInfo

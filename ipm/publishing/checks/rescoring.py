@@ -14,7 +14,6 @@ from ipm.answers.reader import READER_VERSION
 from ipm.core.scorer import Scorer
 from ipm.errors import InputError, IpmError
 from ipm.publishing.checks.check import Check
-from ipm.sandbox.base import Sandbox
 from ipm.scoring.references import References, load_references
 from ipm.scoring.run_scoring import trial_scores
 from ipm.scoring.scores import Score, TrialScore, read_scores, read_scores_header
@@ -23,6 +22,7 @@ from ipm.store.records import TrialRecord
 from ipm.store.run import RunStore
 from ipm.tasks.suite import BUILT_IN, Pack, load_pack
 from ipm.text import listed, plural
+from ipm.workspaces.base import Sandbox
 
 
 @dataclass(frozen=True)

@@ -11,8 +11,8 @@ from typing import Any, Literal
 from pydantic import Field
 
 from ipm.core.scorer import EMPTY_REPLY, AnswerKey, Case, Control, Mark, Miss, Scorer, Secret
-from ipm.sandbox.base import Result, Sandbox, SandboxFault
 from ipm.tasks.task import Task
+from ipm.workspaces.base import Result, Sandbox, SandboxFault
 
 MOST_PACKED_BYTES = 3 * 2**20  # a database crosses into the sandbox with each query, compressed
 

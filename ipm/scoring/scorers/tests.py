@@ -6,11 +6,11 @@ from typing import Any, Literal
 
 from ipm.core.scorer import EMPTY_REPLY, AnswerKey, Case, Control, Mark, Miss, Scorer, Secret
 from ipm.files import Document
-from ipm.sandbox.base import Sandbox
 from ipm.scoring.equality import same_result
 from ipm.scoring.json_answers import NO_FIELDS
 from ipm.tasks.task import CodeContract, Task
 from ipm.text import listed
+from ipm.workspaces.base import Sandbox
 
 _NO_TEST_EXPECTS = "a wrong answer, returned by the self-test"
 

@@ -1,0 +1,1 @@
+"""Reaching models: their providers, their prices and energy, and the gateway through which a program calls them."""

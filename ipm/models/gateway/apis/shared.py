@@ -1,0 +1,93 @@
+"""What the APIs read alike."""
+
+import hashlib
+import json
+from dataclasses import dataclass, field
+from typing import Any
+
+from ipm.core.messages import Message, ToolSpec
+from ipm.models.providers.wire import Json, as_count
+from ipm.tasks.statement import Content, Image
+
+Event = tuple[str | None, Json | bytes]  # a server-sent event's name and data
+
+# These cannot change what a model says, so another API can do without them.
+_BOOKKEEPING = {
+    *("user", "metadata", "store", "service_tier", "safety_identifier", "include", "cache_control"),
+    *("prompt_cache_key", "prompt_cache_options", "prompt_cache_retention"),
+}
+_AS_IF_ABSENT: Json = {
+    "n": 1,
+    "top_p": 1,
+    "frequency_penalty": 0,
+    "presence_penalty": 0,
+    "parallel_tool_calls": True,
+    "logprobs": False,
+    "background": False,
+    "truncation": "disabled",
+    "thinking": {"type": "disabled"},
+}
+
+
+class Malformed(Exception):
+    """No server would take this request."""
+
+
+@dataclass
+class Reading:
+    """A request in ipm's own terms, and what it holds that has no place in them."""
+
+    messages: list[Message] = field(default_factory=list)
+    tools: list[ToolSpec] = field(default_factory=list)
+    tool_choice: str | None = None
+    max_tokens: int | None = None
+    stop: tuple[str, ...] = ()
+    response_format: Json | None = None
+    untranslated: list[str] = field(default_factory=list)
+
+    def note_others(self, fields: Json, *known: str, prefix: str = "") -> None:
+        self.untranslated += [
+            prefix + name
+            for name, value in fields.items()
+            if name not in known and name not in _BOOKKEEPING and value not in (None, [], {}, _AS_IF_ABSENT.get(name))
+        ]
+
+    def foreign(self, what: str, value: Json) -> str:
+        """Note an item that cannot be translated. Its JSON takes its place, so that the audit still sees it."""
+        self.untranslated.append(f"{what} of type {value.get('type')}")
+        return json.dumps(value, ensure_ascii=False)
+
+    def add_tool(self, tool: Json, schema_field: str, is_function: bool) -> None:
+        if is_function:
+            schema = tool.get(schema_field) or {"type": "object", "properties": {}}
+            self.tools.append(ToolSpec(tool["name"], tool.get("description") or "", schema))
+        else:
+            self.foreign("a tool", tool)
+
+    def choose_tool(self, choice: Any, name: str | None) -> None:
+        if name or choice in ("required", "none"):
+            self.tool_choice = f"tool:{name}" if name else choice
+        elif choice not in (None, "auto"):
+            self.untranslated.append("tool_choice")
+
+    def limit(self, body: Json, *fields: str) -> None:
+        for name in (name for name in fields if body.get(name) is not None):
+            if not (tokens := as_count(body[name])):
+                raise Malformed(f"`{name}` must be a whole number above 0")
+            self.max_tokens = max(self.max_tokens or 0, tokens)
+
+
+def objects(body: Json, name: str, required: bool = False) -> list[Json]:
+    value = body.get(name) or []
+    if not isinstance(value, list) or not all(isinstance(item, dict) for item in value) or (required and not value):
+        raise Malformed(f"`{name}` must be a list of {'one or more ' * required}objects")
+    return value
+
+
+def image(url: str) -> Image:
+    return Image(hashlib.sha256(url.encode()).hexdigest(), url)
+
+
+def content_of(parts: list[str | Image]) -> Content:
+    texts = [part for part in parts if isinstance(part, str)]
+    return "\n".join(texts) if len(texts) == len(parts) else tuple(parts)

@@ -1,0 +1,119 @@
+"""One trial's line to the model: each request that bears its token becomes one of its calls."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Collection
+from dataclasses import dataclass, field
+
+import msgspec
+from msgspec.structs import replace
+
+from ipm.core.messages import OPEN_ENDED_TOKENS, ApiName, Message, Reply, Request, Wire
+from ipm.core.provider import ROUTE, StreamEvent
+from ipm.core.rung import Configuration
+from ipm.models.gateway.apis import SERVED, tool_name, without_tools
+from ipm.models.gateway.apis.shared import Malformed, objects
+from ipm.models.gateway.varying import MODEL, fields_for, is_request_field, with_fields
+from ipm.models.providers.wire import Json, as_count, as_objects, as_text
+from ipm.tasks.statement import text_of
+
+SYSTEM, TOOL = "system", "tool:"  # the parts that the gateway switches
+
+Listener = Callable[[StreamEvent], None]
+Send = Callable[["Asked", int, Listener | None], Awaitable[Reply]]  # with the call's step
+
+_NOT_KEYED = ("model", "stream", "stream_options")  # the run chooses the model, and a stream says nothing else
+
+
+@dataclass(frozen=True)
+class Asked:
+    request: Request
+    role: str
+    model: str | None  # the name that it gives, unless --route sends that elsewhere
+
+
+@dataclass
+class Line:
+    send: Send
+    restart_trial: Callable[[], None]  # the trial was shown part of a reply that is not the one on record
+    unserved: Callable[[str], None]  # the trial made a request that the gateway has no answer to
+    models: tuple[str, ...]  # the run's own, then the names that are routed elsewhere
+    max_tokens: int | None  # for a request that sets no limit
+    withheld: Collection[str] = ()  # parts that are off
+    levels: Configuration = field(default_factory=dict)
+    _unheard: list[tuple[Asked, asyncio.Future[Reply], float]] = field(default_factory=list)
+    _opaque: dict[tuple[object, ...], tuple[Json, ...]] = field(default_factory=dict)
+
+    def read(self, api: ApiName, body: Json, headers: dict[str, str], query: str) -> Asked:
+        """Raises Malformed."""
+        named = as_text(body.get("model"))
+        body = {name: value for name, value in body.items() if name not in _NOT_KEYED}
+        try:
+            objects(body, "tools")
+            body = without_tools(body, [part.removeprefix(TOOL) for part in self.withheld if part.startswith(TOOL)])
+            if any(map(is_request_field, self.levels)):
+                prompts = (text_of(each.content) for each in SERVED[api].read(body).messages if each.role == "system")
+                fields = fields_for(self.levels, "\n".join(prompts))
+                named = str(fields.pop(MODEL)) if MODEL in fields else named
+                body = with_fields(api, body, fields)
+            role, model = (f"{ROUTE}{named}", None) if named in self.models[1:] else ("answer", named)
+            body = SERVED[api].without_system(body) if SYSTEM in self.withheld else body
+            reading = SERVED[api].read(body)
+            limit = reading.max_tokens or self.max_tokens
+            request = Request(
+                messages=tuple(map(self._with_opaque, reading.messages)),
+                max_tokens=(limit or OPEN_ENDED_TOKENS) * (as_count(body.get("n")) or 1),
+                open_ended=not limit,
+                temperature=body.get("temperature"),
+                seed=body.get("seed"),
+                tools=tuple(reading.tools),
+                stop=reading.stop,
+                response_format=reading.response_format,
+                wire=Wire(api, body, headers, query, tuple(dict.fromkeys(reading.untranslated))),
+                tool_choice=reading.tool_choice,
+            )
+            return Asked(msgspec.json.decode(msgspec.json.encode(request), type=Request), role, model)
+        except KeyError as error:
+            raise Malformed(f"`{error.args[0]}` is missing") from None
+        except (TypeError, AttributeError, ValueError, OverflowError, RecursionError) as error:
+            raise Malformed(f"a field has the wrong type ({error})") from None
+
+    def call(self, asked: Asked, listener: Listener | None) -> asyncio.Future[Reply]:
+        """Start a call, or join the same one that an SDK gave up waiting for, since that is already being paid for."""
+        for place, (earlier, call, _) in enumerate(self._unheard):
+            if earlier == asked:
+                del self._unheard[place]
+                return call
+        call = asyncio.ensure_future(self._call(asked, listener))
+        call.add_done_callback(lambda done: done.cancelled() or done.exception())  # the trial is told of any fault
+        return call
+
+    def hung_up(self, asked: Asked, call: asyncio.Future[Reply], waited: float) -> None:
+        self._unheard.append((asked, call, waited))
+
+    @property
+    def given_up(self) -> list[tuple[Request, float]]:
+        return [(asked.request, waited) for asked, _, waited in self._unheard]
+
+    async def _call(self, asked: Asked, listener: Listener | None) -> Reply:
+        # Not the order of arrival, which would give calls made side by side other keys at a resume.
+        step = sum(message.role == "assistant" for message in asked.request.messages)
+        reply = await self.send(asked, step, listener)
+        if reply.opaque and reply.wire is None:
+            self._opaque[tuple(call.id for call in reply.tool_calls)] = reply.opaque
+        return reply
+
+    def _with_opaque(self, message: Message) -> Message:
+        """Put back signed thinking. The program's API could not carry it, but the model's server needs it again."""
+        kept = self._opaque.get(tuple(call.id for call in message.tool_calls)) if message.tool_calls else None
+        return replace(message, opaque=kept) if kept else message
+
+
+def is_switched(part: str) -> bool:
+    return part == SYSTEM or part.startswith(TOOL)
+
+
+def parts_in(request: Request) -> list[str]:
+    """What the gateway could switch off in this request."""
+    tools = as_objects(request.wire.body.get("tools")) if request.wire else []
+    has_system = request.wire and any(message.role == "system" for message in request.messages)
+    return ([SYSTEM] if has_system else []) + [TOOL + tool_name(tool) for tool in tools]

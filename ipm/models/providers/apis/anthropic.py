@@ -1,0 +1,170 @@
+"""Anthropic's Messages API."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from typing import Any
+
+from ipm.core.messages import Finish, Message, Reply, Request, Usage
+from ipm.core.provider import FieldRefused
+from ipm.models.providers.apis.shared import data_url, tool_call
+from ipm.models.providers.wire import Json, as_count, as_object, as_objects, as_text, decode
+from ipm.tasks.statement import Content, text_of
+
+PATH = "/messages"
+LIMITS = ("max_tokens",)
+VERSION = "2023-06-01"  # the next one refuses `temperature` on every model
+
+_FINISHES: dict[str, Finish] = {
+    "max_tokens": "cut_off",
+    "model_context_window_exceeded": "cut_off",  # the prompt was read whole, and the reply filled the window
+    "pause_turn": "cut_off",
+    "refusal": "filtered",
+    "schema_enforcement_failed": "bad_tool_call",
+}
+_THINKING = ("thinking", "redacted_thinking")
+
+
+def write(request: Request, model: str, images: Path | None = None) -> Json:
+    turns: list[Json] = []
+    for message in request.messages:
+        if message.role == "system":
+            continue
+        role = "assistant" if message.role == "assistant" else "user"
+        if not turns or turns[-1]["role"] != role:  # one turn's tool results must come in one message
+            turns.append({"role": role, "content": []})
+        turns[-1]["content"] += _blocks(message, images)
+    for turn in turns:
+        if len(turn["content"]) == 1 and turn["content"][0]["type"] == "text":
+            turn["content"] = turn["content"][0]["text"]
+    body: Json = {"model": model, "messages": turns, "max_tokens": request.max_tokens}
+    if system := [text_of(message.content) for message in request.messages if message.role == "system"]:
+        body["system"] = "\n\n".join(system)
+    if request.temperature is not None:
+        body["temperature"] = request.temperature
+    if request.tools:
+        body["tools"] = [
+            {"name": tool.name, "description": tool.description, "input_schema": tool.parameters}
+            for tool in request.tools
+        ]
+    if choice := request.tool_choice:
+        kind, _, name = ("any" if choice == "required" else choice).partition(":")
+        body["tool_choice"] = {"type": kind, "name": name} if name else {"type": kind}
+    if request.stop:
+        body["stop_sequences"] = list(request.stop)
+    if request.response_format and request.response_format.get("type") != "text":
+        schema = as_object(request.response_format.get("json_schema")).get("schema")
+        if schema is None:
+            raise FieldRefused("Anthropic's API takes a `response_format` only of type json_schema; give it a schema")
+        body["output_config"] = {"format": {"type": "json_schema", "schema": schema}}
+    return body
+
+
+def with_params(body: Json, params: Mapping[str, Any]) -> Json:
+    merged = {**body, **params}
+    if "output_config" in body and "output_config" in params:  # it holds both the format and the effort
+        merged["output_config"] = as_object(body["output_config"]) | as_object(params["output_config"])
+    return merged
+
+
+def streamed(body: Json) -> Json:
+    return body | {"stream": True}
+
+
+def read(body: Json) -> Reply | None:
+    content, reason = body.get("content"), as_text(body.get("stop_reason"))
+    blocks = [{"type": "text", "text": content}] if isinstance(content, str) else as_objects(content)
+    if not blocks and not (reason and not content):
+        return None
+    finish = _FINISHES.get(reason or "", "stop")
+    uses = [block for block in blocks if block.get("type") == "tool_use" and finish != "bad_tool_call"]
+    return Reply(
+        _joined(blocks, "text"),
+        finish,
+        usage(body),
+        tuple(tool_call(block.get("id"), block, number, "input") for number, block in enumerate(uses)),
+        reasoning=_joined(blocks, "thinking") or None,
+        refusal=as_text(as_object(body.get("stop_details")).get("category"))
+        or (reason if finish == "cut_off" and reason != "max_tokens" else None),
+        # Thinking is signed where it stands, between the other blocks, so the whole turn goes back.
+        opaque=tuple(blocks) if uses and any(block.get("type") in _THINKING for block in blocks) else (),
+        model=as_text(body.get("model")),
+        service_tier=as_text(as_object(body.get("usage")).get("service_tier")),
+    )
+
+
+def usage(body: Json) -> Usage:
+    counts = as_object(body.get("usage"))
+    fresh, tokens_out = as_count(counts.get("input_tokens")), as_count(counts.get("output_tokens"))
+    cached = as_count(counts.get("cache_read_input_tokens"))
+    written = as_count(counts.get("cache_creation_input_tokens"))
+    tokens_in = None if fresh is None else fresh + (cached or 0) + (written or 0)  # input_tokens leaves the cache out
+    if not tokens_in:  # no prompt is empty, so zeros stand for "not counted"
+        return Usage(output=tokens_out or None)
+    thinking = as_count(as_object(counts.get("output_tokens_details")).get("thinking_tokens"))
+    for_an_hour = as_count(as_object(counts.get("cache_creation")).get("ephemeral_1h_input_tokens"))
+    return Usage(tokens_in, tokens_out, cached, written, thinking, for_an_hour or None)
+
+
+def assemble(events: Iterable[Json]) -> tuple[Json, bool]:
+    body: Json = {}
+    blocks: dict[int, Json] = {}
+    pieces: defaultdict[tuple[int, str], list[str]] = defaultdict(list)
+    for event in events:
+        kind, index, delta = event.get("type"), as_count(event.get("index")) or 0, as_object(event.get("delta"))
+        if kind == "message_start":
+            body = as_object(event.get("message"))
+        elif kind == "content_block_start":
+            blocks[index] = as_object(event.get("content_block"))
+        elif kind == "content_block_delta":
+            block = blocks.setdefault(index, {})
+            for name, value in delta.items():
+                if name == "citation":
+                    block["citations"] = [*as_objects(block.get("citations")), value]
+                elif name != "type" and isinstance(value, str):
+                    pieces[index, name].append(value)
+        elif kind == "message_delta":  # its counts are totals, not increments
+            counts = {name: count for name, count in as_object(event.get("usage")).items() if count is not None}
+            others = {name: value for name, value in event.items() if name not in ("type", "delta")}
+            body |= others | delta | {"usage": as_object(body.get("usage")) | counts}
+    for (index, name), parts in pieces.items():
+        if name == "partial_json":
+            blocks[index]["input"] = as_object(decode("".join(parts).encode()))
+        else:
+            blocks[index][name] = (as_text(blocks[index].get(name)) or "") + "".join(parts)
+    return body | {"content": [blocks[index] for index in sorted(blocks)]}, bool(body.get("stop_reason"))
+
+
+def _blocks(message: Message, images: Path | None) -> list[Json]:
+    if message.role == "tool":
+        return [{"type": "tool_result", "tool_use_id": message.tool_call_id, "content": text_of(message.content)}]
+    # The API refuses blank text, even its own.
+    blocks = [block for block in message.opaque if "type" in block and str(block.get("text", "-")).strip()]
+    if any(block["type"] == "tool_use" for block in blocks):
+        return blocks
+    blocks += _parts(message.content, images)
+    for call in message.tool_calls:
+        arguments = as_object(decode(call.arguments.encode()))
+        blocks.append({"type": "tool_use", "id": call.id, "name": call.name, "input": arguments})
+    return blocks or [{"type": "text", "text": "(empty)"}]
+
+
+def _parts(content: Content, images: Path | None) -> list[Json]:
+    parts: list[Json] = []
+    for part in (content,) if isinstance(content, str) else content:
+        if not isinstance(part, str):
+            parts.append({"type": "image", "source": _source(data_url(images, part))})
+        elif part.strip():
+            parts.append({"type": "text", "text": part})
+    return parts
+
+
+def _source(url: str) -> Json:
+    if not url.startswith("data:"):
+        return {"type": "url", "url": url}
+    media_type, _, data = url.removeprefix("data:").partition(";base64,")
+    return {"type": "base64", "media_type": media_type, "data": data}
+
+
+def _joined(blocks: list[Json], kind: str) -> str:
+    return "".join(as_text(block.get(kind)) or "" for block in blocks if block.get("type", "text") == kind)

@@ -1,0 +1,83 @@
+"""Prompt caches. Every call about one task starts with its statement, so that is what a server is asked to keep."""
+
+import hashlib
+
+import msgspec
+
+from ipm.core.messages import Request
+from ipm.core.provider import Call
+from ipm.models.providers.wire import Json
+from ipm.tasks.statement import Content, question
+
+_LEAST_CHARACTERS = 1500  # no model caches under 512 tokens
+_IMAGE_CHARACTERS = 1000
+_MARK = {"cache_control": {"type": "ephemeral"}}
+
+
+def shared_start(request: Request, call: Call) -> bytes | None:
+    """A name for the start that this request has in common with others, if it is long enough to be cached."""
+    if request.wire or not (found := _opening(request, call)):
+        return None
+    before, opening = request.messages[: found[0]], found[1]
+    if sum(_size(message.content) for message in before) + _size(opening) < _LEAST_CHARACTERS:
+        return None
+    return hashlib.sha256(msgspec.json.encode((request.tools, before, opening))).digest()
+
+
+def mark(body: Json, request: Request, call: Call) -> None:
+    """Ask Anthropic to keep the system prompt, the statement, and a conversation so far. It reads the same text."""
+    if len(body.get("system", "")) >= _LEAST_CHARACTERS and isinstance(body["system"], str):
+        body["system"] = [{"type": "text", "text": body["system"], **_MARK}]
+    turns = body["messages"]
+    if shared_start(request, call) and (found := _opening(request, call)):
+        _mark_statement(turns, found[1])
+    talks_on = call.step > 0 and len(turns) > 1
+    if talks_on and sum(_size(message.content) for message in request.messages) >= _LEAST_CHARACTERS:
+        _blocks(turns[-1])[-1] |= _MARK
+
+
+def _opening(request: Request, call: Call) -> tuple[int, Content] | None:
+    """Which message starts with the task's statement, and the statement."""
+    if call.task is None:
+        return None
+    opening = question(call.task)
+    *whole, last = _parts(opening)
+    for index, message in enumerate(request.messages):
+        parts = _parts(message.content)
+        if message.role == "user" and len(parts) > len(whole) and list(parts[: len(whole)]) == whole:
+            part = parts[len(whole)]
+            if part == last or (isinstance(part, str) and isinstance(last, str) and part.startswith(last)):
+                return index, opening
+    return None
+
+
+def _mark_statement(turns: list[Json], opening: Content) -> None:
+    """A cache entry must end where a block ends, so a block that runs past the statement is split in two."""
+    last = _parts(opening)[-1]
+    if not isinstance(last, str):
+        return
+    for turn in turns:
+        for index, block in enumerate(blocks := _blocks(turn) if turn["role"] == "user" else []):
+            if block.get("text", "").startswith(last):
+                rest = block["text"][len(last) :]
+                if rest.strip():
+                    blocks[index : index + 1] = [block | {"text": last} | _MARK, block | {"text": rest}]
+                else:
+                    blocks[index] = block | _MARK
+                return
+
+
+def _blocks(turn: Json) -> list[Json]:
+    content = turn["content"]
+    # Copies, since a block may be one that the journal holds.
+    blocks = [{"type": "text", "text": content}] if isinstance(content, str) else [dict(block) for block in content]
+    turn["content"] = blocks
+    return blocks
+
+
+def _parts(content: Content) -> tuple[object, ...]:
+    return (content,) if isinstance(content, str) else content or ("",)
+
+
+def _size(content: Content) -> int:
+    return sum(len(part) if isinstance(part, str) else _IMAGE_CHARACTERS for part in _parts(content))

@@ -1,0 +1,85 @@
+"""OpenAI, and the servers that speak its APIs."""
+
+from ipm.core.messages import ApiName, Request
+from ipm.core.provider import Call, ProviderConfig, SetupFault
+from ipm.models.providers.failures import Failure
+from ipm.models.providers.served import DESCRIBE_SECONDS, ServedProvider
+from ipm.models.providers.wire import Json
+
+_NEEDS_RESPONSES = r"v1/responses|responses (api|endpoint)"
+
+
+class OpenAIProvider(ServedProvider):
+    provider = "openai"
+    api: ApiName = "chat"
+
+    def __init__(self, config: ProviderConfig) -> None:
+        chosen = config.params.get("api")
+        if chosen not in (None, "chat", "responses"):
+            raise SetupFault("--param api takes chat or responses")
+        super().__init__(config)
+        self.params.pop("api", None)
+        self.api, self._may_choose = chosen or "chat", chosen is None
+        # Kept apart for calls with and without tools, so that no call's API depends on which calls came before it.
+        self._needs_responses: set[bool] = set()
+        self._has_responses = True if self.endpoint.cloud or chosen == "responses" else None
+        # OpenAI's reasoning models refuse the older field, and Ollama ignores the newer one without a word.
+        self._newer_limit = self.endpoint.cloud
+
+    def account_headers(self) -> dict[str, str]:
+        bearer = {"authorization": f"Bearer {self.endpoint.key}"} if self.endpoint.key else {}
+        if not self.endpoint.cloud:
+            return bearer
+        import openai
+
+        with openai.OpenAI(api_key=self.endpoint.key) as client:
+            return self.sdk_headers(client.default_headers) | bearer
+
+    async def speaks(self, api: ApiName) -> bool:
+        if api == "responses" and self._has_responses is None:  # an empty request is free, and shows the route
+            probe = await self.connection.send("POST", f"{self.url}/responses", self.headers, b"{}", DESCRIBE_SECONDS)
+            if probe.status in (429, 502, 503, 504, 529):
+                raise self.fault(Failure(probe.status, probe.headers, probe.content or b""))
+            self._has_responses = probe.status in (400, 422)
+        return api == "chat" or (api == "responses" and bool(self._has_responses))
+
+    def api_for(self, request: Request) -> ApiName:
+        return "responses" if bool(request.tools) in self._needs_responses else self.api
+
+    def limit_field(self, api: ApiName) -> str:
+        return "max_completion_tokens" if api == "chat" and self._newer_limit else super().limit_field(api)
+
+    def adapted(self, api: ApiName, body: Json, request: Request, call: Call) -> Json:
+        if api == "chat" and self._newer_limit:
+            body["max_completion_tokens"] = body.pop("max_tokens")
+        if api == "chat" and request.seed is not None:  # over any --param: samples that shared a seed would be one
+            body["seed"] = request.seed
+        if "seed" in self.refused:
+            body.pop("seed", None)
+        return body
+
+    def learn(self, body: Json, failure: Failure, request: Request) -> bool:
+        if "messages" in body and self._may_choose:
+            no_chat = self.endpoint.cloud and failure.says("not a chat model")
+            if no_chat or failure.says(_NEEDS_RESPONSES):
+                self._needs_responses.add(bool(request.tools))
+                return True
+        if "max_tokens" in body and failure.says("use .?max_completion_tokens"):
+            self._newer_limit = True
+            return True
+        if "seed" in body and "seed" not in self.params and failure.blames("seed"):
+            self.refused.add("seed")
+            return True
+        return super().learn(body, failure, request)
+
+
+class OllamaProvider(OpenAIProvider):
+    provider = "ollama"
+
+
+class VllmProvider(OpenAIProvider):
+    provider = "vllm"
+
+
+class LlamaCppProvider(OpenAIProvider):
+    provider = "llamacpp"

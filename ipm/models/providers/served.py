@@ -1,0 +1,298 @@
+"""What the providers that call a server have in common."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from typing import ClassVar
+
+import msgspec
+from msgspec.structs import replace
+
+from ipm.core.messages import ApiName, Reply, Request, Usage
+from ipm.core.provider import Call, ProviderConfig, Traits, TransientFault
+from ipm.models.providers import caching, ollama
+from ipm.models.providers.apis import APIS
+from ipm.models.providers.connection import Connection
+from ipm.models.providers.discovery import Server, ask_ollama, discover, locate
+from ipm.models.providers.endpoints import find_endpoint
+from ipm.models.providers.failures import (
+    UNREAD,
+    Failure,
+    error_in,
+    fault,
+    is_about_the_request,
+    key_refused,
+    longest_reply,
+    outcome,
+    room_for_reply,
+)
+from ipm.models.providers.params import check_params
+from ipm.models.providers.streams import Stream
+from ipm.models.providers.wire import Json, as_count, as_object, as_objects, decode, excerpt
+
+DESCRIBE_SECONDS = 8.0
+LONG_REPLY_TOKENS = 8192  # a longer reply is streamed, and gets --timeout once for each 8,192 tokens
+_PASSED_HEADERS = ("anthropic-version", "anthropic-beta")
+_DEMANDS_A_LIMIT = "anthropic"
+_SILENT_TOKENS = 8  # a model that says nothing uses no more
+
+
+class ServedProvider(ABC):
+    provider: ClassVar[str]
+    api: ApiName
+
+    def __init__(self, config: ProviderConfig) -> None:
+        check_params(config.params)
+        self.config = config
+        self.params = dict(config.params)
+        self.endpoint = find_endpoint(self.provider, config.base_url, config.api_key_env, config.usual_key)
+        self.refused: set[str] = set()  # fields of ipm's own adding that this server does not take
+        self.server = Server(software="ollama" if self.provider == "ollama" else None)
+        plain = {"content-type": "application/json", "accept": "application/json", "user-agent": "ipm"}
+        self.headers = self.account_headers() | plain
+        self.connection = Connection(self.endpoint, config.connections)
+
+    @property
+    def url(self) -> str:
+        """What an API's paths are added to."""
+        return self.endpoint.url
+
+    @abstractmethod
+    def account_headers(self) -> dict[str, str]:
+        """The SDKs add headers from the environment, and only the provider's own service may get those."""
+
+    @staticmethod
+    def sdk_headers(headers: Mapping[str, object]) -> dict[str, str]:
+        named = {name.lower(): value for name, value in headers.items() if isinstance(value, str)}
+        return {name: value for name, value in named.items() if not name.startswith("x-stainless")}
+
+    async def speaks(self, api: ApiName) -> bool:
+        return api == self.api
+
+    @property
+    def caches(self) -> bool:
+        """Whether the server bills less for a prompt's start that it has read before."""
+        return self.endpoint.cloud
+
+    def shared_start(self, request: Request, call: Call) -> bytes | None:
+        return caching.shared_start(request, call) if self.caches else None
+
+    def api_for(self, request: Request) -> ApiName:
+        return self.api
+
+    def limit_field(self, api: ApiName) -> str:
+        return APIS[api].LIMITS[0]
+
+    def adapted(self, api: ApiName, body: Json, request: Request, call: Call) -> Json:
+        """The API's plain body, as this server is known to want it."""
+        return body
+
+    def learn(self, body: Json, failure: Failure, request: Request) -> bool:
+        """Learn from a refusal. Returns whether the request can now be reworded so that this server takes it."""
+        if "stream" in body and (failure.blames("stream") or failure.blames("stream_options")):
+            self.refused.add("stream")
+            return True
+        return False
+
+    def write(self, request: Request, call: Call) -> tuple[ApiName, Json]:
+        """The API and the body that the request goes as, not streamed. Raises FieldRefused."""
+        name = self.api_for(request)
+        body = APIS[name].with_params(APIS[name].write(request, self.config.name, self.config.images), self.params)
+        body = self.adapted(name, body, request, call)
+        return name, _without_limit(name, body) if request.open_ended and name != _DEMANDS_A_LIMIT else body
+
+    def read(self, api: ApiName, body: Json, request: Request) -> Reply:
+        """What a 200's body means. Raises as `complete` does."""
+        result = self._result(api, body, request)
+        return result if isinstance(result, Reply) else self.settle(result, request)
+
+    def settle(self, failure: Failure, request: Request) -> Reply:
+        """What an error means: the outcome of this one call, or else it raises as `complete` does."""
+        if reply := outcome(failure):
+            return reply
+        raise self.fault(failure, request)
+
+    def fault(self, failure: Failure, request: Request | None = None) -> Exception:
+        return fault(failure, request or Request((), 0, None), self.endpoint, self.config, self.server.offered)
+
+    async def describe(self) -> Traits:
+        self.server = await discover(self._get, self.endpoint, self.config.name)
+        local, pid = locate(self.endpoint, self.config.name)
+        return Traits(
+            context_tokens=self.server.context_tokens,
+            local=local,
+            pid=pid,
+            keeps_token_limit=self.endpoint.cloud or self.server.software is not None,
+            native_tools=True if self.endpoint.cloud and self.provider == "anthropic" else None,
+        )
+
+    async def complete(self, request: Request, call: Call) -> Reply:
+        if request.wire and await self.speaks(request.wire.api):
+            reply = await self._pass_on(request, call)
+        else:
+            reply = await self._ask(request, call)
+        if reply.fingerprint == "fp_ollama":
+            self.server.software = "ollama"
+        if self.server.software == "ollama" and call.role == "preflight":  # so a run that has begun can still resume
+            ollama.refuse_ignored(self.params, self.api)
+        if self.server.software == "ollama" and request.messages and await self._was_cut(request, reply):
+            return Reply(
+                "", "over_context", reply.usage, model=reply.model, fingerprint=reply.fingerprint, wire=reply.wire
+            )
+        return reply
+
+    async def close(self) -> None:
+        await self.connection.close()
+
+    async def _ask(self, request: Request, call: Call) -> Reply:
+        limit: int | None = request.max_tokens
+        for _ in range(6):  # a refused request costs nothing
+            name, body = self.write(request, call)
+            if limit != request.max_tokens:
+                body = _without_limit(name, body) | ({self.limit_field(name): limit} if limit else {})
+            is_long = any(body.get(field, 0) > LONG_REPLY_TOKENS for field in APIS[name].LIMITS)
+            if (call.on_event or is_long) and "stream" not in self.refused:
+                body = APIS[name].streamed(body)
+            result, _ = await self._post(name, body, request, call, self.headers)
+            if isinstance(result, Reply):
+                return result
+            if result.status not in (400, 404, 422):
+                break
+            if not self.learn(body, result, request):
+                room = room_for_reply(result) or (longest_reply(result) if request.open_ended else None)
+                if room is None or not 0 < room < (limit or 0):
+                    break
+                # The prompt fits, so the reply gets what is left, as it does on servers that don't add the two up.
+                # Where vLLM stopped counting, it works out the room itself if it is given no limit.
+                limit = None if "at least" in result.message else room
+        assert isinstance(result, Failure)
+        return self.settle(result, request)
+
+    def passed_body(self, request: Request) -> Json:
+        """For a request whose `wire` is in an API that this server speaks."""
+        wire = request.wire
+        assert wire
+        api = APIS[wire.api]
+        body = api.with_params(wire.body, self.params) | {"model": self.config.name}
+        if not any(body.get(field) for field in api.LIMITS):  # then any limit is --max-tokens, or a budget's
+            body[self.limit_field(wire.api)] = request.max_tokens // (as_count(body.get("n")) or 1)
+            return _without_limit(wire.api, body) if request.open_ended and wire.api != _DEMANDS_A_LIMIT else body
+        return body
+
+    async def _pass_on(self, request: Request, call: Call) -> Reply:
+        wire = request.wire
+        assert wire
+        api, body = APIS[wire.api], self.passed_body(request)
+        if call.on_event or body.get("stream"):
+            body = api.streamed(body)
+        passed = {name.lower(): value for name, value in wire.headers.items() if name.lower() in _PASSED_HEADERS}
+        result, whole = await self._post(wire.api, body, request, call, self.headers | passed, wire.query)
+        if isinstance(result, Reply):
+            return replace(result, wire=whole)
+        added = (field for field in api.LIMITS if field in body and not wire.body.get(field))
+        if any(map(result.blames, added)):  # the program never sent that field, so the error is not its to handle
+            raise self.fault(result, request)
+        if is_about_the_request(result) and not outcome(result):
+            reply = Reply("", "refused", result.usage or UNREAD, refusal=excerpt(result.message) or "rejected")
+        else:
+            reply = self.settle(result, request)
+        error = as_object(decode(result.content)) or {"error": {"message": excerpt(result.message)}}
+        return replace(reply, wire=error, status=result.status)
+
+    async def _post(
+        self, name: ApiName, body: Json, request: Request, call: Call, headers: Mapping[str, str], query: str = ""
+    ) -> tuple[Reply | Failure, Json]:
+        api, seconds = APIS[name], self.config.timeout
+        stream = Stream(name, call.on_event) if body.get("stream") else None
+        limit = max(request.max_tokens, *(as_count(body.get(field)) or 0 for field in api.LIMITS)) if stream else 0
+        response = await self.connection.send(
+            "POST",
+            f"{self.url}{api.PATH}?{query}" if query else self.url + api.PATH,
+            headers,
+            msgspec.json.encode(body),
+            seconds,
+            on_event=stream.add if stream else None,
+            stream_seconds=seconds * (1 + limit / LONG_REPLY_TOKENS),
+        )
+        if not 200 <= response.status < 300:
+            return Failure(response.status, response.headers, response.content or b""), {}
+        if response.content is not None:
+            whole = as_object(decode(response.content))
+            return self._result(name, whole, request, response.content), whole
+        assert stream
+        whole, ended = stream.whole(self.connection.redact)
+        if stream.error or not ended:  # the prompt was read, and an unknown part of the reply written
+            counted = api.usage(whole) if ended else Usage()
+            if stream.error:
+                return error_in(stream.error, counted if stream.began else None), whole
+            message = f"{self.endpoint.url} broke off its stream; if it lasts, check the server"
+            raise TransientFault(message, usage=counted)
+        return self._result(name, whole, request), whole
+
+    def _result(self, name: ApiName, body: Json, request: Request, content: bytes | None = None) -> Reply | Failure:
+        if reply := APIS[name].read(body):
+            reply = reply if reply.text.strip() else _named_silence(reply, request)
+            is_cut_at_once = (
+                reply.finish == "cut_off" and reply.usage.output == 0 and not (reply.text or reply.reasoning)
+            )
+            # A model that chooses silence still uses a token.
+            if (reply.finish == "empty" and not reply.usage.output) or is_cut_at_once:
+                raise TransientFault(f"{self.endpoint.url} sent an empty reply with no output token", usage=reply.usage)
+            return reply
+        counted = APIS[name].usage(body)
+        usage = counted if counted.input else None
+        if body.get("error"):  # gateways send the 200 first, and learn of the error later
+            return error_in(body, usage)
+        choice = next(iter(as_objects(body.get("choices"))), {})
+        if choice.get("error"):
+            return error_in(choice, usage)
+        if ending := choice.get("finish_reason") or body.get("status"):
+            message = f"{self.endpoint.url} answered 200 with no reply (it ended with {excerpt(str(ending), 80)})"
+            raise TransientFault(message, usage=usage)
+        content = msgspec.json.encode(body) if content is None else content
+        shown = excerpt(content[:1000].decode(errors="replace"), 80) or "an empty body"
+        message = f"{self.endpoint.url} answered 200 with no reply ({shown}); if it lasts, check --base-url"
+        raise TransientFault(message, usage=usage)
+
+    async def _get(self, url: str) -> Json:
+        advice = "check the server and --base-url"
+        status, _, content = await self.connection.send(
+            "GET", url, self.headers, None, DESCRIBE_SECONDS, if_slow=advice
+        )
+        assert content is not None
+        # A key may lack the right to list models, and a gateway may guard the routes that it doesn't have.
+        if status == 401 and url.endswith("/models") and b"scope" not in content:
+            raise key_refused(self.endpoint)
+        return as_object(decode(content)) if status == 200 else {}
+
+    async def _was_cut(self, request: Request, reply: Reply) -> bool:
+        counted = reply.usage.input
+        if not counted:
+            return False
+        if self.server.context_tokens is None:
+            try:
+                await ask_ollama(self._get, self.endpoint, self.config.name, self.server)
+            except TransientFault:
+                self.server.context_tokens = None
+        window = self.server.context_tokens
+        if window and reply.finish != "cut_off" and counted + (reply.usage.output or 0) > window:
+            return True  # the window filled during the reply, and Ollama dropped the prompt's start to go on
+        verdict = ollama.judge(request, counted, window)
+        if verdict != "unsure":
+            return verdict == "cut"
+        longer = await self._ask(ollama.lengthened(request), Call(None, "probe"))
+        return longer.usage.input == counted
+
+
+def _without_limit(api: ApiName, body: Json) -> Json:
+    return {name: value for name, value in body.items() if name not in APIS[api].LIMITS}
+
+
+def _named_silence(reply: Reply, request: Request) -> Reply:
+    """A reply that ended well and says nothing is more often the server's doing than the model's."""
+    if reply.finish != "stop" or reply.tool_calls:
+        return reply
+    if reply.reasoning and reply.reasoning.strip():
+        return replace(reply, finish="only_reasoning")
+    if request.tools and (reply.usage.output or 0) - (reply.usage.reasoning or 0) > _SILENT_TOKENS:
+        return replace(reply, finish="bad_tool_call", refusal="swallowed_tool_call")
+    return replace(reply, finish="empty")
