@@ -5,7 +5,7 @@ from typing import Any, cast
 
 from ipm.agents.ladder.caps import LadderCaps
 from ipm.agents.ladder.climbing import ladder
-from ipm.agents.ladder.config import ScaffoldConfig
+from ipm.agents.ladder.config import LadderConfig
 from ipm.agents.ladder.sample import approach_lines
 from ipm.core.agent import Agent, Context
 from ipm.core.tool import AnyTool
@@ -15,19 +15,19 @@ _PARTS = ("think", "sample")
 _MOST_SAMPLES = 256
 
 
-def control_agent(config: ScaffoldConfig, samples: int) -> tuple[Agent, LadderCaps]:
+def control_agent(config: LadderConfig, samples: int) -> tuple[Agent, LadderCaps]:
     config = config.model_copy(update={"samples": samples})
     return _Vote(config), LadderCaps(_PARTS, config)
 
 
-def most_samples(config: ScaffoldConfig, by_sampling: bool) -> int:
+def most_samples(config: LadderConfig, by_sampling: bool) -> int:
     """At temperature 0, each needs a prompt of its own."""
     return _MOST_SAMPLES if by_sampling else min(_MOST_SAMPLES, 1 + len(set(approach_lines(config.prompts.approaches))))
 
 
 @dataclass(frozen=True)
 class _Vote:
-    config: ScaffoldConfig
+    config: LadderConfig
     parts: tuple[str, ...] = _PARTS
     tools: tuple[AnyTool, ...] = ()
 
@@ -38,7 +38,7 @@ class _Vote:
 @dataclass(frozen=True)
 class _Configured:
     context: Context
-    config: ScaffoldConfig
+    config: LadderConfig
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self.context, name)

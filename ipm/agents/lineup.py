@@ -9,7 +9,7 @@ from ipm.agents.control import control_agent
 from ipm.agents.function import as_agent
 from ipm.agents.ladder.caps import LadderCaps
 from ipm.agents.ladder.climbing import LADDER, ladder
-from ipm.agents.ladder.config import ScaffoldConfig
+from ipm.agents.ladder.config import LadderConfig
 from ipm.core import plugins, sources
 from ipm.core.agent import Agent
 from ipm.core.caps import Caps
@@ -59,7 +59,7 @@ class Rung:
 class Lineup:
     """Describes rungs, for a run to store, and makes stored ones runnable."""
 
-    config: ScaffoldConfig
+    config: LadderConfig
     code: Code = field(default_factory=dict)
     named_sources: sources.Files = field(default_factory=dict)  # from --source
     studied: str | None = None  # the agent whose parts are varied; None for the built-in ladder

@@ -120,7 +120,7 @@ class Auditor:
             return
         if self._unchecked:
             calls = plural(self._unchecked, "call")
-            yield f"the wording that a scaffold added to {calls} was not compared with the references"
+            yield f"the wording that an agent added to {calls} was not compared with the references"
         if self._unmetered:
             yield f"{plural(self._unmetered, 'trial')} answered with no request to look at"
         if self._has_own_tools or info.settings.is_program or info.settings.model.startswith("command/"):

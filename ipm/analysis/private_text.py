@@ -13,7 +13,7 @@ from ipm.scoring.scorers import scorer_of
 _WORD = re.compile(r"\d+(?:\.\d*[1-9](?!\d*\.\d))?|[^\W\d]+")
 _NOISE = re.compile(r"\\[nrt]|(?<=\d)\.0+(?!\d)")
 _THOUSANDS = re.compile(r"(?<=\d),(?=\d{3}\b)")
-_UNMISTAKABLE = 30  # characters; a shorter phrase may stand in a scaffold's own wording by chance
+_UNMISTAKABLE = 30  # characters; a shorter phrase may stand in an agent's own wording by chance
 
 
 def words(text: str) -> str:

@@ -106,7 +106,7 @@ class Spending:
         return bool(totals["uncounted"]) and totals["tokens"] is not None
 
     def summary(self) -> Spent:
-        # A sitting that was killed wrote no stop record, so its time and energy are unknown.
+        # A start or resume that was killed wrote no stop record, so its time and energy are unknown.
         stops = self.stops if len(self.stops) == len(self.starts) else []
         joules = [_NAN if stop.joules is None else stop.joules for stop in stops]
         models = sorted({*self._figures, *self._reused_usd})

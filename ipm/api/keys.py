@@ -19,9 +19,9 @@ class _Served(NamedTuple):
     api_key_env: str | None
 
 
-def check_models_keys(designs: Iterable[Setup]) -> None:
-    subjects = (_beside(setup, setup.settings.model) for setup in designs)
-    _check(subjects, "give each of the [[models]] in a TOML file its own api_key_env")
+def check_models_keys(setups: Iterable[Setup]) -> None:
+    models = (_beside(setup, setup.settings.model) for setup in setups)
+    _check(models, "give each of the [[models]] in a TOML file its own api_key_env")
 
 
 def check_run_keys(setup: Setup, judge: "Judge | None") -> None:

@@ -73,7 +73,7 @@ class Usage(Record, frozen=True):
 
 
 # cut_off: the token limit ended the reply. over_context: the prompt did not fit, or was cut by the server.
-# filtered: a content filter stopped it. refused: the subject declined, and `Reply.refusal` names its reason.
+# filtered: a content filter stopped it. refused: the model declined, and `Reply.refusal` names its reason.
 # empty: nothing came back. only_reasoning: the reply ended with all of its text in the field for reasoning.
 Finish = Literal["stop", "cut_off", "over_context", "filtered", "refused", "bad_tool_call", "empty", "only_reasoning"]
 
@@ -85,7 +85,7 @@ class Reply(Record, frozen=True):
     tool_calls: tuple[ToolCall, ...] = ()
     reasoning: str | None = None
     refusal: str | None = None
-    alternatives: tuple[str, ...] = ()  # further answers, best first, from a subject that proposes several
+    alternatives: tuple[str, ...] = ()  # further answers, best first, from a model that proposes several
     opaque: tuple[dict[str, Any], ...] = ()
     model: str | None = None  # the version that the server says answered
     fingerprint: str | None = None

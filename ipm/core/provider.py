@@ -27,7 +27,7 @@ class Call:
     """What a request is for. It never names the rung, since rungs share calls."""
 
     task: Task | None  # None in the preflight
-    role: str  # answer, verify, check, plan, act, preflight, or a custom scaffold's own
+    role: str  # answer, verify, check, plan, act, preflight, or a user's agent's own
     repeat: int = 0
     sample: int = 0  # the candidate's number or, in the loop, the cycle's
     step: int = 0  # counts the turns of one conversation with tools

@@ -1,4 +1,4 @@
-"""What a scaffold did on the way to its answer. The journal keeps it, so a report can explain each step."""
+"""What an agent did on the way to its answer. The journal keeps it, so a report can explain each step."""
 
 from typing import Literal
 
@@ -47,7 +47,7 @@ class Trace(msgspec.Struct, omit_defaults=True):
     vote: Vote | None = None
     verdict: Verdict | None = None  # None also where the verifier was skipped
     checks: list[DraftCheck] = []  # the first is of the answer that entered the loop
-    capped: bool = False  # a cap ended the loop, or a custom scaffold
+    capped: bool = False  # a cap ended the loop, or a user's agent
     tools_offered: bool = False
     tool_failures: int = 0  # includes calls that named no tool or had unusable arguments
     # Of the task's own budgets: what the submitted play's tool calls used, and what all the trial's did.

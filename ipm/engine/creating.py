@@ -43,7 +43,7 @@ async def create_run(
     specs = tuple(tool.spec for tool in toolbox.usable(setup.tools))
     hasty = replace(dispatcher, retries=min(dispatcher.retries, preflight.RETRIES))
     try:
-        protocol = await preflight.try_out(hasty, models.subject, settings, setup.largest_reply, specs, notify)
+        protocol = await preflight.try_out(hasty, models.main, settings, setup.largest_reply, specs, notify)
         if models.verifier:
             await preflight.try_out(hasty, models.verifier, settings, setup.largest_reply, (), notify)
     except CallLost as loss:
@@ -71,7 +71,7 @@ async def create_run(
             environments=setup.environments.specs,
         ),
         hashes=setup.hashes,
-        context_tokens=models.subject.traits.context_tokens,
+        context_tokens=models.main.traits.context_tokens,
         energy_meter=dispatcher.meter.description if dispatcher.meter else None,
         deviations=(*setup.deviations, *admitted.deviations),
         plan=admitted.plan,

@@ -142,7 +142,7 @@ class Runner:
         dispatcher = Dispatcher(self.traffic, operation.retries, recorder.record, recorder.note_fault, lag)
         dispatcher.prompts_recur = settings.k > 1 or caps != [1]
         is_local = not operation.ray and any(model.traits.local for model in models.all)
-        if is_local and (meter := open_meter(models.subject.traits.pid)):
+        if is_local and (meter := open_meter(models.main.traits.pid)):
             dispatcher.meter = meter
             stack.callback(meter.close)
         if not (operation.batch or history.jobs.open):  # a job that is paid for is collected, flag or no flag

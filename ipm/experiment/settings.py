@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import Field
 
-from ipm.agents.ladder.config import ScaffoldConfig
+from ipm.agents.ladder.config import LadderConfig
 from ipm.agents.program.switch import Switch
 from ipm.core.messages import OPEN_ENDED_TOKENS
 from ipm.core.provider import ROUTE
@@ -116,7 +116,7 @@ class Settings(Stored):
         dict[str, Any], Flag(AGENT, "KEY=VALUE", "As --param, for the verifier model.", "verifier_param")
     ] = {}
     prompt_version: Literal[1, 2] = 1  # a stored run or plan without it used the first prompts, which are gone
-    scaffold: ScaffoldConfig = Field(default_factory=ScaffoldConfig)
+    scaffold: LadderConfig = Field(default_factory=LadderConfig)
     time_limit: Annotated[
         float,
         Field(gt=0, allow_inf_nan=False),

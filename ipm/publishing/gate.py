@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 
 from ipm.agents.ladder.climbing import LADDER
-from ipm.agents.ladder.config import ScaffoldConfig
+from ipm.agents.ladder.config import LadderConfig
 from ipm.analysis.private_text import secrets_of, words
 from ipm.scoring.references import References
 from ipm.scoring.scores import read_scores
@@ -95,7 +95,7 @@ def _unbalanced(trial: TrialRecord, used: Records) -> Iterator[str]:
         yield f"{len(_begun(used))} candidates were created, but their fates are {dict(fates)}"
 
 
-def _over_caps(trial: TrialRecord, used: Records, config: ScaffoldConfig, max_tokens: int) -> Iterator[str]:
+def _over_caps(trial: TrialRecord, used: Records, config: LadderConfig, max_tokens: int) -> Iterator[str]:
     on, caps = LADDER[trial.rung], config.caps
     asked = [record for record in used if isinstance(record, CallRecord)]
     roles = Counter(record.role for record in asked)

@@ -80,10 +80,10 @@ def _refuse_private_text(store: RunStore, copy: RunStore) -> None:
                     what = f"the local path {folder[0].decode(errors='replace')}"
                 else:
                     continue
-                name = "a scaffold's source" if path.suffix == ".py" else path.name
+                name = "an agent's source" if path.suffix == ".py" else path.name
                 raise CheckFailed(
                     f"{store.folder} was not sealed: {name}, line {number}, holds {what}, and cannot be changed "
-                    "without breaking the record; keep it out of the options, prompts and scaffolds, and run again"
+                    "without breaking the record; keep it out of the options, prompts and agents, and run again"
                 )
 
 

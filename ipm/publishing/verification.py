@@ -115,7 +115,7 @@ def _check_journal(evaluator: Evaluator, run_scaffolds: bool, found: Verificatio
             replayer.see_unit(
                 recorded, accountant.see_unit(recorded, store.schedule.is_whole(recorded.unit[0], recorded.trials))
             )
-    accountant.close(units.sittings)
+    accountant.close(units.starts)
     replayer.close()
     accounting.covered = f"{plural(units.trials, 'trial')} and {plural(accountant.calls, 'model call')} add up"
     found.audit = auditor.summary()

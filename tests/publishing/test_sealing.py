@@ -100,7 +100,7 @@ def test_what_cannot_be_cleaned_is_refused(here, flags, monkeypatch, comment, na
     (here / "mine.py").write_text(f"async def solve(task, context):\n    return ''  # {comment.format(here=here)}\n")
     run = run_ladder(out="run", limit=1, **flags | {"ladder": "mine.py:solve"}).folder
     monkeypatch.setenv("IPM_API_KEY", "a-key-0123456789")
-    with pytest.raises(CheckFailed, match=f"a scaffold's source, line 2, holds .*{named}"):
+    with pytest.raises(CheckFailed, match=f"an agent's source, line 2, holds .*{named}"):
         seal_run(run)
     assert not list(here.glob("*.zip*"))
 

@@ -196,7 +196,7 @@ def test_settings_that_no_run_could_have_had(tmp_path):
     run = run_ladder(out=tmp_path / "run", tasks="MATH-003", ladder="A2", k=1, dev=True).folder
     edit_json(run / "run.json", lambda info: info["settings"]["scaffold"].update(samples=256))
     mend_run_hash(run)
-    assert "the scaffold cannot run on these records" in problems(verify(run))
+    assert "the agent cannot run on these records" in problems(verify(run))
 
 
 def test_a_changed_task_or_hypothesis(copy):

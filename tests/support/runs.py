@@ -3,7 +3,7 @@
 from dataclasses import dataclass, field
 
 from ipm.agents.ladder.climbing import COMPONENTS
-from ipm.agents.ladder.config import ScaffoldConfig
+from ipm.agents.ladder.config import LadderConfig
 from ipm.agents.lineup import Lineup
 from ipm.core.messages import Message, Reply, Request, Usage
 from ipm.core.rung import RungInfo
@@ -51,7 +51,7 @@ def task(number, **fields):
 
 def rungs_in(ladder):
     """The built-in ladder's rungs that this `--ladder` stands for."""
-    study = Study("", Arrangement(parts=COMPONENTS), lineup=Lineup(ScaffoldConfig()))
+    study = Study("", Arrangement(parts=COMPONENTS), lineup=Lineup(LadderConfig()))
     listed.run_and_compare(study, ladder)
     return study.now.rungs
 

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator, Sequence
 
-from ipm.agents.ladder.config import ScaffoldConfig
+from ipm.agents.ladder.config import LadderConfig
 from ipm.core.caps import Caps, Foreseen, Limits
 from ipm.core.tool import MAX_OUTPUT_CHARACTERS
 
 
 class LadderCaps(Caps):
-    def __init__(self, parts: Sequence[str], config: ScaffoldConfig) -> None:
+    def __init__(self, parts: Sequence[str], config: LadderConfig) -> None:
         caps, loops = config.caps, "loop" in parts
         self.has_tools = "tools" in parts
         self._candidates = config.samples if "sample" in parts else 1

@@ -18,11 +18,11 @@ class LadderLimits(Document):
     loop_tool_calls: int = Field(default=8, ge=0, le=1000)
 
 
-class ScaffoldConfig(Document):
+class LadderConfig(Document):
     samples: int = Field(default=8, ge=1, le=MOST_SAMPLES)
     caps: LadderLimits = Field(default_factory=LadderLimits)
     prompts: Prompts = Field(default_factory=Prompts)
 
 
-def read_config(path: Path) -> ScaffoldConfig:
-    return validate(ScaffoldConfig, read_toml(path), str(path))
+def read_config(path: Path) -> LadderConfig:
+    return validate(LadderConfig, read_toml(path), str(path))

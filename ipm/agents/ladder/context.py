@@ -3,7 +3,7 @@
 from contextlib import AbstractContextManager
 from typing import Protocol
 
-from ipm.agents.ladder.config import ScaffoldConfig
+from ipm.agents.ladder.config import LadderConfig
 from ipm.core.agent import Context
 from ipm.core.caps import Caps
 from ipm.core.trace import Trace
@@ -26,7 +26,7 @@ class FollowedPlays(Protocol):
 
 
 class LadderContext(Context, Protocol):
-    config: ScaffoldConfig
+    config: LadderConfig
     native_tools: bool
     checks_itself: bool  # whether the model under test gives the verdicts too
     votes_by_sampling: bool  # whether candidates differ by temperature, in place of an approach line

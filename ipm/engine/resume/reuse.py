@@ -46,9 +46,9 @@ class Source:
             raise InputError(f"the pack {sealed.name} is sealed, so its one run cannot be reused or extended")
         self.store, self._setup = store, setup
         settings, operation = setup.settings, setup.operation
-        subject, verifier = price_lists(settings, operation)
+        main, verifier = price_lists(settings, operation)
         self._prices = {model: route_prices(settings, operation, name) for name, model in settings.routes.items()}
-        self._prices |= {settings.model_for(VERIFIER_ROLES[0]): verifier, settings.model: subject}
+        self._prices |= {settings.model_for(VERIFIER_ROLES[0]): verifier, settings.model: main}
         self._obstacle, self._tools_obstacle = cache(partial(_obstacle, info, setup)), _tools_obstacle(info, setup)
         tasks = {task.id: task for task in setup.tasks}
         self.ids = _new_ids(store.tasks, tasks)

@@ -27,17 +27,17 @@ class Model:
 
 @dataclass(frozen=True)
 class Models:
-    subject: Model
+    main: Model
     verifier: Model | None
     routed: dict[str, Model] = field(default_factory=dict)  # by the name that a request gives
 
     @property
     def all(self) -> list[Model]:
-        return [self.subject, *filter(None, [self.verifier]), *self.routed.values()]
+        return [self.main, *filter(None, [self.verifier]), *self.routed.values()]
 
     def for_role(self, role: str) -> Model:
         routed = self.routed.get(role.removeprefix(ROUTE)) if role.startswith(ROUTE) else None
-        return routed or (role in VERIFIER_ROLES and self.verifier) or self.subject
+        return routed or (role in VERIFIER_ROLES and self.verifier) or self.main
 
     async def close(self) -> None:
         for model in self.all:
@@ -46,16 +46,16 @@ class Models:
 
 
 def price_lists(settings: Settings, operation: Operation) -> tuple[PriceList | None, PriceList | None]:
-    """The subject's prices and the verifier's. Without a verifier model, both are the subject's."""
-    subject = price_list(settings.model, settings.price, next(iter(operation.base_urls), None), settings.params)
-    verifier = subject
+    """The main model's prices and the verifier's. Without a verifier model, both are the main one's."""
+    main = price_list(settings.model, settings.price, next(iter(operation.base_urls), None), settings.params)
+    verifier = main
     if settings.verifier_model:
         url = _verifier_urls(settings, operation)[0]
         verifier = price_list(settings.verifier_model, settings.verifier_price, url, settings.verifier_params)
-    if operation.max_usd is not None and not (subject and verifier):
-        model, flag = (settings.verifier_model, "--verifier-price") if subject else (settings.model, "--price")
+    if operation.max_usd is not None and not (main and verifier):
+        model, flag = (settings.verifier_model, "--verifier-price") if main else (settings.model, "--price")
         raise InputError(f"--max-usd needs a price, and none is known for {model}; give {flag} IN,OUT")
-    return subject, verifier
+    return main, verifier
 
 
 def open_models(settings: Settings, operation: Operation, images: Path, script: Path | None) -> Models:
@@ -69,15 +69,15 @@ def open_models(settings: Settings, operation: Operation, images: Path, script: 
         ]
         return Model(name, [open_provider(name, config) for config in configs], prices, params)
 
-    subject_prices, verifier_prices = price_lists(settings, operation)
-    subject = opened(settings.model, operation.base_urls or (None,), subject_prices)
+    main_prices, verifier_prices = price_lists(settings, operation)
+    main = opened(settings.model, operation.base_urls or (None,), main_prices)
     checker = settings.verifier_model
     verifier = opened(checker, _verifier_urls(settings, operation), verifier_prices) if checker else None
     routed = {
         name: opened(model, urls_beside(settings, operation, model), route_prices(settings, operation, name))
         for name, model in settings.routes.items()
     }
-    return Models(subject, verifier, routed)
+    return Models(main, verifier, routed)
 
 
 def route_prices(settings: Settings, operation: Operation, name: str) -> PriceList | None:

@@ -68,7 +68,7 @@ class SharedCalls:
             return cast(R, self._recorded[key])
         if key not in self._made:
             self._made[key] = asyncio.create_task(make())
-        # Shielded, since a scaffold that gives up on a call must not throw away what is being paid for.
+        # Shielded, since an agent that gives up on a call must not throw away what is being paid for.
         return cast(R, await asyncio.shield(self._made[key]))
 
     async def join(self, key: str) -> CallRecord | ToolRecord:

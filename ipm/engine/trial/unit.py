@@ -113,7 +113,7 @@ def _outcome(ending: TrialEnding, trace: Trace, chosen: Draft) -> Outcome:
 
 
 def _submissions(trace: Trace, chosen: Draft) -> tuple[Submission, ...]:
-    """The chosen answer, then the vote's other distinct answers, then the subject's own alternatives."""
+    """The chosen answer, then the vote's other distinct answers, then the model's own alternatives."""
     ranked = [trace.drafts[index] for index in trace.vote.ranking] if trace.vote else []
     drafts = [chosen, *(draft for draft in ranked if draft.answer != chosen.answer)]
     return (

@@ -1,4 +1,4 @@
-"""The solver as a subject that the ladder can call."""
+"""The solver as a model that the ladder can call."""
 
 import asyncio
 import json

@@ -1,4 +1,4 @@
-"""Any program as the subject: one process a call, with JSON on its standard input and output."""
+"""Any program as the model: one process a call, with JSON on its standard input and output."""
 
 import asyncio
 import contextlib
@@ -47,7 +47,7 @@ class _Broken(Exception):
 
 
 class CommandProvider:
-    """Running out of time or output is the subject's own doing, and is scored. A crash or a broken protocol can't
+    """Running out of time or output is the model's own doing, and is scored. A crash or a broken protocol can't
     be told from a fault in the set-up, so it is never scored: the call stays pending."""
 
     def __init__(self, config: ProviderConfig) -> None:

@@ -33,8 +33,8 @@ def check_params(params: Mapping[str, Any]) -> None:
                 raise SetupFault(f"--param cannot set {name}: {reason}")
 
 
-def refuse_fields(request: Request, subject: str, *names: str) -> None:
+def refuse_fields(request: Request, model: str, *names: str) -> None:
     """Refuse fields that cannot be sent. If they were silently dropped, the record would show them as applied."""
     for name in names:
         if getattr(request, name):
-            raise FieldRefused(f"{subject} cannot honour `{name}`; leave it out of the request, or use another model")
+            raise FieldRefused(f"{model} cannot honour `{name}`; leave it out of the request, or use another model")

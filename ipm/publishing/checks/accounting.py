@@ -63,11 +63,11 @@ class Accountant:
             self.unused += [str(recorded.lines[key]) for key in recorded.effects if key not in used]
         return self.check.failures == failures
 
-    def close(self, sittings: int) -> None:
-        """A scaffold of the user's may drop a call, and so may a resume after a damaged line was deleted."""
+    def close(self, starts: int) -> None:
+        """A user's agent may drop a call, and so may a resume after a damaged line was deleted."""
         if self.unused:
             problem = f"journal.jsonl, line {listed(self.unused)}: no trial used this call"
-            if sittings > 1 or any(rung.source_hash for rung in self.info.rungs):
+            if starts > 1 or any(rung.source_hash for rung in self.info.rungs):
                 self.check.notes.append(problem)
             else:
                 self.check.fail(problem)

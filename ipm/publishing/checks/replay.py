@@ -1,4 +1,4 @@
-"""Running the scaffolds again over the recorded replies: does each submitted answer follow from them?"""
+"""Running the agents again over the recorded replies: does each submitted answer follow from them?"""
 
 import asyncio
 import sys
@@ -29,7 +29,7 @@ _COMPARED = ("submissions", "outcome", "reason", "calls", "evidence", "trace")
 
 
 def this_build(info: RunInfo) -> str:
-    """The hash that the run would have, had this ipm made it with the same scaffolds."""
+    """The hash that the run would have, had this ipm made it with the same agents."""
     return build_hash(rung.source_hash for rung in info.rungs if rung.source_hash)
 
 
@@ -68,11 +68,11 @@ class Replayer:
         posed = self._variants[variant].pose(self._store.tasks[task], self._store.info.settings)
         work = Work(0, posed, variant, repeat, tuple(rung for name, rung in self._rungs.items() if name in wanted))
         effects = _LookUp(recorded)
-        with redirect_stdout(sys.stderr):  # a user's scaffold may print
+        with redirect_stdout(sys.stderr):  # a user's agent may print
             try:
                 self._loop.run_until_complete(run_unit(self._store.info, self._lineup, work, effects))
             except Exception as error:  # settings or replies that no run of this build could have had
-                effects.problems.append(f"the scaffold cannot run on these records ({type(error).__name__}: {error})")
+                effects.problems.append(f"the agent cannot run on these records ({type(error).__name__}: {error})")
         for name, trial in wanted.items():
             problem = None
             if name not in effects.trials:
@@ -155,12 +155,10 @@ class _LookUp:
 
     def _lost(self, key: str, call: Call) -> CallLost:
         if key in self.recorded.lines:
-            self.problems.append(
-                f"the request on line {self.recorded.lines[key]} is not the one that the scaffold makes"
-            )
+            self.problems.append(f"the request on line {self.recorded.lines[key]} is not the one that the agent makes")
         else:
             self.problems.append(
-                f"with the settings in run.json and the earlier replies, the scaffold makes a call ({call.role}, "
+                f"with the settings in run.json and the earlier replies, the agent makes a call ({call.role}, "
                 f"sample {call.sample}, step {call.step}) that the journal lacks"
             )
         return CallLost()

@@ -18,7 +18,7 @@ class CheckedUnits:
     store: RunStore
     check: Check
     trials: int = 0
-    sittings: int = 0
+    starts: int = 0
 
     def __iter__(self) -> Iterator[Recorded]:
         info, units, schedule = self.store.info, Units(self.store.journal), self.store.schedule
@@ -26,7 +26,7 @@ class CheckedUnits:
         for line, _, record in units.scan():
             place = f"journal.jsonl, line {line}"
             if isinstance(record, StartRecord):
-                self.sittings += 1
+                self.starts += 1
             elif isinstance(record, StopRecord) and record.reason is None:
                 if (short := self.store.trials_wanted - self.trials) or info.waiting:
                     left = plural(abs(short), "trial") if short else "a decision"
