@@ -10,7 +10,6 @@ from ipm.report import charts, wording
 from ipm.report.blocks import Block, Chart, Section, Text
 from ipm.report.numbers import AXIS_NAMES, amount, bracketed, point, span
 from ipm.report.tables import Column, tabulate
-from ipm.text import plural
 
 _NAME = "control"
 _MATCHED = (0.75, 1 / 0.75)  # cost ratios that are near enough to 1
@@ -26,7 +25,8 @@ def section(summary: Summary) -> Section | None:
     found = summary["control"]
     if not (found and found["delta"]):
         return None
-    vote, ratio = f"a plain vote among {plural(found['samples'], 'sample')}", found["cost_ratio"]
+    size = "1 sample" if found["samples"] == 1 else f"{found['samples']:,} samples"
+    vote, ratio = f"a plain vote among {size}", found["cost_ratio"]
     verb = _VERBS.get(found["verdict"] or "", "is not shown to beat")
     price = f" that costs {ratio:.2f} times as much" if ratio else ""
     top = wording.named(summary, found["rung"])
