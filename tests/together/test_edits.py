@@ -249,3 +249,11 @@ def test_the_cost_gate_does_not_depend_on_the_order_of_the_rungs(run, program, c
             name,
         )
     ipm("compare", "before", "after", "--max-cost-ratio", limit, expect=code)
+
+
+def test_a_resumed_run_keeps_the_cap_that_it_began_with(run, agent, monkeypatch):
+    flags = agent("for step in range(9):\n    context.keep((await context.ask(ipm.statement(task), step=step)).text)")
+    with monkeypatch.context() as earlier:
+        earlier.setattr("ipm.agents.lineup.RUNAWAY", 3)
+        run(*flags, "--pilot", 1, "--out", "run")
+    assert ipm("resume", "run", "--json").json["rungs"]["base"]["outcomes"] == {"at_cap": 4}
