@@ -15,7 +15,7 @@ import numpy as np
 from benchmarks.simulated import run, simulating, sums
 from ipm.analysis.forecast import forecast
 from ipm.analysis.panel import Panel
-from ipm.analysis.steps import tested
+from ipm.analysis.steps import steps_of
 from ipm.statistics.fixed import difference
 
 PRICE = "1,4"
@@ -69,7 +69,7 @@ def nulls(folder, studies=1000, tasks=150, twins=50):
 
 def _step(study):
     """As the summary has it, without the time that its other figures take."""
-    return tested(Panel.of(study.ledger()), "quality", [(0, 1)], study.ledger().info.settings.margin)[0]
+    return steps_of(Panel.of(study.ledger()), "steps", "quality", study.ledger().info.settings.margin)[0]
 
 
 def _padded_t_would_claim(study):

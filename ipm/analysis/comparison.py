@@ -299,4 +299,4 @@ def _conditions(ledger: Ledger) -> dict[str, str]:
         found |= {"references": scoring.references_hash[:12], "reader version": scoring.reader_version}
     if ledger.sandboxes:
         found["scoring sandbox"] = "+".join(sorted(ledger.sandboxes))
-    return {key: "none" if value in (None, [], {}) else str(value) for key, value in found.items()}
+    return {key: "none" if value in (None, "", [], {}) else str(value) for key, value in found.items()}

@@ -61,6 +61,7 @@ def tested(panel: Panel, family: Sequence[Contrast], metric: str, margin: float)
         figures: Tested = {
             "family": contrast.family,
             "name": contrast.name,
+            "ends": list(contrast.ends) if contrast.ends else None,
             "tasks": each.panel.measured.tasks,
             "exploratory": each.is_exploratory,
             **changes[place],

@@ -11,11 +11,13 @@ def short_name(rung: RungInfo, info: RunInfo) -> str:
     if on is None or rung.agent != info.agent or (rung.is_built_in and rung.name != "+".join(on)):
         return rung.name
     off = [part for part in info.parts if part not in on]
-    words = [f"without {', '.join(off)}"] if off else []
-    words += [setting(part, level) for part, level in rung.levels.items() if level != info.levels[part][-1]]
-    if words and info.layout in ("leave-one-out", "own"):
-        return ", ".join(words)
-    return min(rung.name, ", ".join(words) or "whole agent", key=len)
+    lower = [setting(part, level) for part, level in rung.levels.items() if level != info.levels[part][-1]]
+    if not (off or lower):
+        return "whole agent" if rung.levels else min(rung.name, "whole agent", key=len)
+    switches = f"without {', '.join(off)}" if off else ""
+    if off and info.layout not in ("leave-one-out", "own"):
+        switches = min("+".join(on) or "base", switches, key=len)
+    return ", ".join(filter(None, [switches, *lower]))
 
 
 def label(rung: RungInfo, info: RunInfo) -> str:

@@ -6,6 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from ipm.analysis.ledger import Ledger
+from ipm.analysis.naming import short_name
 from ipm.analysis.panel import Panel
 from ipm.errors import InputError
 from ipm.tasks.matching import matched_tasks
@@ -31,6 +32,7 @@ class Side:
         for names, sought in (
             (self.names, self.rung),
             ([name.casefold() for name in self.names], self.rung.casefold()),
+            ([short_name(rung, self.ledger.info) for rung in self.ledger.info.rungs], self.rung),
         ):
             if sought in names:
                 return [names.index(sought)]

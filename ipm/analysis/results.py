@@ -68,6 +68,7 @@ class Tested(Change):
 
     family: str
     name: str
+    ends: list[str] | None  # the lower rung and the upper, where it is just the one less the other
     tasks: int
     exploratory: bool  # it has only tasks that its design had seen, so nothing is confirmed
     scores: dict[str, Change]  # the scorer's further ones

@@ -154,7 +154,12 @@ def reported(store: RunStore) -> Run:
 def unscored(run: Run, scoring_setup: ScoringSetup) -> str | None:
     """Why trials that have finished give no whole result, and how to go on."""
     command, summary = f"ipm score {shlex.quote(str(run.folder))}", run.summary()
-    if (stopped := scoring_setup.unfinished(command)) or summary["status"] == "complete" or summary["pending"]:
+    if (
+        (stopped := scoring_setup.unfinished(command))
+        or summary["status"] == "complete"
+        or summary["pending"]
+        or summary["stopped"]
+    ):
         return stopped
     reasons = listed(list(summary["unmeasured_reasons"]), 2)
     if summary["tasks"]:

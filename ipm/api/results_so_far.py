@@ -1,16 +1,21 @@
 """The results that a run's designs may see while it is under way."""
 
 from collections.abc import Iterator
+from typing import get_args
 
 from ipm.analysis.trial import Marks, TrialKey, key_of, marks_of
 from ipm.api.scoring import RunScoring
 from ipm.core.messages import Request
 from ipm.designs.study import Figure
+from ipm.errors import InputError
+from ipm.experiment.settings import Metric
 from ipm.store import journal
 from ipm.store.records import TrialRecord
 from ipm.store.units import Units
+from ipm.text import listed
 
 _UNSCORED = Marks()
+_MAIN_SCORES = get_args(Metric)
 
 
 class ResultsSoFar:
@@ -25,6 +30,12 @@ class ResultsSoFar:
         if (size := self._journal.stat().st_size) > self._scored_to:
             self._marks |= {key_of(each): marks_of(each) for each in self._scoring.scores_from(self._scored_to)}
             self._scored_to = size
+        if name not in _MAIN_SCORES and name not in (
+            known := {each for marks in self._marks.values() for each in marks.others or ()}
+        ):
+            raise InputError(
+                f"no trial has a score named {name!r}; choose from {listed([*_MAIN_SCORES, *sorted(known)], 20)}"
+            )
         return lambda unit, rung: self._marks.get((unit, rung), _UNSCORED).named(name)
 
     def cost(self, axis: str) -> Figure:

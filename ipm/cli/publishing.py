@@ -56,7 +56,8 @@ def plan(
     settings, gain, python = written["settings"], written["smallest_detectable_gain"], written["tools"]["python"]
     say(f"Plan: {out}")
     say(f"Hash: {written['hash']}")
-    say(f"{settings['model']} on {settings['pack']}, {settings['ladder']}: {plural(written['trials'], 'trial')}.")
+    rungs = settings["ladder"] or settings["design"]
+    say(f"{settings['model']} on {settings['pack']}, {rungs}: {plural(written['trials'], 'trial')}.")
     if written["comparison"]:
         say(f"Main comparison: {' to '.join(written['comparison'])}, on {settings['metric']}.")
         units = plural(written["groups"], "independent task")

@@ -157,7 +157,7 @@ def show_estimate(estimate: dict[str, Any], as_json: bool) -> None:
     say("Dry run: nothing was sent.")
     say(f"Trials:  {estimate['trials']:,}")
     if calls["most"] is None:
-        say(f"Those are the design's first round, of {calls['least']:,} calls or more. Hold the rest with --max-usd.")
+        say("That is the design's first round. Nothing bounds its later ones, so hold them with --max-usd.")
         return
     say(f"Calls:   {calls['least']:,} to {calls['most']:,}")
     say(f"Tokens:  {tokens['least']:,} to {tokens['most']:,}")

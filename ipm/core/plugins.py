@@ -107,7 +107,10 @@ def _fingerprint(value: Any, seen: set[int]) -> Any:
 
 def _from_file(file: Path, name: str, reference: str) -> Plugin:
     source, source_hash = read_text(file), hash_file(file)
-    file = file.resolve()
+    file, running = file.resolve(), sys.modules["__main__"]
+    if hasattr(running, name) and file == Path(getattr(running, "__file__", "")).resolve():
+        # Loading the caller's own script would run it again, with any runs that it starts.
+        return Plugin(reference, getattr(running, name), file, source_hash)
     module = ModuleType(f"ipm_plugin_{source_hash[:12]}")
     module.__file__ = str(file)
     sys.modules[module.__name__] = module

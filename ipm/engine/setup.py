@@ -171,6 +171,17 @@ def _check_settings(settings: Settings) -> None:
         raise InputError(f"-k {settings.k} is too few repeats to publish; use {MIN_REPEATS} or more, or add --dev")
     if settings.design and (settings.until_settled or settings.control):
         raise InputError("a --design chooses its own rungs and when to stop; leave out --until-settled and --control")
+    if both := [name for name in settings.params if name in settings.vary]:
+        raise InputError(f"--vary and --param both set {both[0]}; leave out the --param")
+    own_model = str(settings.vary.get("model", [""])[-1]) if settings.is_program else ""
+    if (
+        own_model
+        and (routed := (_routes_to([own_model], settings.model) | settings.routes)[own_model]) != settings.model
+    ):
+        raise InputError(
+            f"the last level of --vary model is the agent's own model, so the bare model must be that one too; "
+            f"give --model {routed}"
+        )
     if settings.margin != DEFAULT_MARGIN and not settings.until_settled:
         raise InputError("--margin is for --until-settled; for any other run, give it to `ipm report`")
     most_samples = 1 + len(set(approach_lines(settings.scaffold.prompts.approaches)))

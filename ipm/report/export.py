@@ -56,6 +56,7 @@ def rung_rows(summary: Summary) -> list[Row]:
 def _estimates(rung: Mapping[str, Any]) -> Row:
     estimates = {name: rung[name] for name in ("quality", "strict", "format_ok", "pass_all")}
     estimates["best_attempt"] = rung["best_attempt"] and rung["best_attempt"]["quality"]
+    estimates |= {f"score.{name}": found for name, found in rung["scores"].items()}
     ends = {"mean": "", "low": "_low", "high": "_high"}
     return {name + suffix: found and found[end] for name, found in estimates.items() for end, suffix in ends.items()}
 

@@ -4,8 +4,9 @@ import shlex
 from collections.abc import Callable, Sequence
 
 from ipm.analysis.cheapest import known_axis
-from ipm.analysis.results import Costs, Results, Step
+from ipm.analysis.results import Costs, Results, Step, Tested
 from ipm.analysis.summary import Summary
+from ipm.core.rung import setting
 from ipm.report.numbers import AXIS_NAMES, UNKNOWN, amount, point, signed_amount, span
 from ipm.statistics.fixed import Change, Estimate
 from ipm.text import plural
@@ -164,6 +165,18 @@ def named(results: Results, rung: str) -> str:
 
 def between(results: Results, step: Step) -> str:
     return f"{named(results, step['from'])} to {named(results, step['to'])}"
+
+
+def credited(summary: Summary) -> dict[str, Tested]:
+    """By what it is credited to, each contrast of a part. For a lower level, that is the agent's own level over it."""
+    levels, found = summary["method"]["levels"], summary["attribution"]
+    named: dict[str, Tested] = {}
+    if summary["method"]["layout"] == "steps":
+        named |= {"+".join(step["adds"]) if step["adds"] else between(summary, step): step for step in summary["steps"]}
+    for name, figures in found["components"].items() if found else ():
+        part, _, level = name.partition("=")
+        named[f"{setting(part, levels[part][-1])} over {level}" if level else name] = figures
+    return named
 
 
 def step_name(results: Results, step: Step) -> str:

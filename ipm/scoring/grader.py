@@ -157,20 +157,19 @@ def checked(given: object) -> Mark:
             None, unmeasured=f"the scorer gave a score named {str(bad[0])[:40]!r}; use one word that ipm has no use for"
         )
     try:
-        others = {name: _share(value) for name, value in (mark.scores or {}).items()}
+        others = {name: _share(value, f" for {name}") for name, value in (mark.scores or {}).items()}
         return Mark(_share(mark.quality), mark.misses, mark.details, scores=others or None)
     except ValueError as error:
         return Mark(None, unmeasured=f"the scorer gave {error}; it must give true, false or a number from 0 to 1")
 
 
-def _share(value: Any) -> float:
+def _share(value: Any, what: str = "") -> float:
     if getattr(value, "shape", None) == ():  # NumPy's numbers and booleans
         value = value.item()
     if isinstance(value, int | float) and 0 <= value <= 1 + _ROUNDING:
         return min(float(value), 1.0)
-    raise ValueError(
-        repr(value) if value is None or isinstance(value, float) else f"a value of type {type(value).__name__}"
-    )
+    shown = repr(value) if value is None or isinstance(value, float) else f"a value of type {type(value).__name__}"
+    raise ValueError(("a whole number other than 0 or 1" if isinstance(value, int) else shown) + what)
 
 
 def _score(mark: Mark, answer: Answer, backend: str | None = None, tried: bool = False) -> Score:

@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from ipm.models.gateway.varying import fields_for
 from tests.support.command import ipm
 from tests.support.workbench import adding
 
@@ -123,3 +124,34 @@ def test_a_level_that_changes_nothing_is_pointed_out(run, program):
 )
 def test_bad_levels_get_one_line(run, agent, parts, flags, said):
     assert said in run(*agent("return ''", f"@ipm.agent(parts={parts})"), *flags, expect=2).err
+
+
+def test_a_level_and_a_switch_are_told_apart_in_the_default_layout(here, run, agent):
+    (here / "marks.py").write_text(
+        "def score(row, reply):\n    return {'quality': min(1, len(reply) / 9), 'terse': len(reply) < 5}"
+    )
+    body = (
+        "await context.ask('Hi')\nreturn 'x' * (1 + 4 * context.levels['critic'] + 4 * (context.levels['top_k'] > 3))"
+    )
+    summary = run(*agent(body, PARTS, "steps"), "--scorer", "marks.py:score", "--out", "run").json
+    assert [rung["label"] for rung in summary["rungs"].values()] == ["A0", "base", "whole agent", "top_k=3", "top_k=5"]
+    printed = " ".join(ipm("report", "run", "--full").out.split())
+    assert re.search(r"What pays: critic \(\+0.444\) and top_k=20 over 3 \(\+0.444\)", printed)
+    assert re.search(r"terse contrast .* critic .* top_k=20 over 3 ", printed)
+    ipm("compare", "run:whole agent", "run:top_k=3")
+
+
+def test_a_step_is_named_by_a_whole_word():
+    levels = {"step:plan.model": "small", "model": "big"}
+    assert [fields_for(levels, prompt)["model"] for prompt in ("You Plan.", "Give an explanation.")] == ["small", "big"]
+
+
+@pytest.mark.parametrize(
+    ("flags", "said"),
+    [
+        (("--vary", "model=small,big"), "give --model openai/big"),
+        (("--vary", "top_p=0.5,1", "--param", "top_p=1"), "both set top_p"),
+    ],
+)
+def test_levels_that_contradict_the_model_are_refused_before_any_call(run, program, server, flags, said):
+    assert said in run(*program("print(ask(input()))")[:2], *flags, expect=2).err and not server.calls

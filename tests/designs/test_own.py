@@ -2,6 +2,7 @@
 
 import json
 import subprocess
+import sys
 import time
 from pathlib import Path
 
@@ -67,6 +68,7 @@ def test_it_gets_its_verdicts_and_its_report(flags):
     assert (lean["label"], lean["tasks"], lean["quality"]["mean"]) == ("without manners, notes=1", 30, 1)
     printed = " ".join(ipm("report", "run", "--full").out.split())
     assert "the rest: Improves quality by 1.000" in printed and "chose it cannot be confirmed" in printed
+    assert 'the idle parts: the gain of "whole agent" over "without manners, notes=1"' in printed
     assert "What the design asked" in Path("run/report.html").read_text()
     assert len(api.open_run("run").trials()) == summary["trials"]
     archive = ipm("seal", "run", "--json").json["archive"]
@@ -124,6 +126,7 @@ def test_a_function_from_python_designs_a_run_of_the_built_in_ladder():
         ("study.contrast('x', {study.run(): 1, study.run({'notes': 1}): 1})", "add up to 0"),
         ("study.run(); study.notes['x'] = {1}", "must be JSON"),
         ("study.run(); 1 / (study.round - 1)", "line 2: ZeroDivisionError"),
+        ("study.scores(study.run(), name='qualty')", "no trial has a score named 'qualty'"),
         ("pass", "asks for no trial"),
     ],
 )
@@ -135,3 +138,19 @@ def test_a_faulty_design_gets_one_line(here, flags, body, said):
 def test_another_users_design_is_not_run_unless_it_is_named(here, flags):
     ipm("run", *flags, "--max-calls", 9, "--out", "run", expect=3)
     assert "--design" in ipm("resume", "run", expect=2, IPM_STATE_DIR=str(here / "another")).err
+
+
+def test_a_pilot_of_just_the_first_round_goes_on_with_the_same_command(flags):
+    assert "The pilot is done" in ipm("run", *flags, "--pilot", 10, "--out", "run").err
+    assert ipm("run", *flags, "--out", "run").json["status"] == "complete"
+
+
+def test_resuming_from_the_script_that_holds_the_agent_does_not_run_the_script_again(here):
+    (here / "script.py").write_text(
+        "import ipm\nprint('begun')\n"
+        "async def solve(task, context):\n    return (await context.ask(ipm.statement(task))).text\n"
+        "run = ipm.run_ladder(agent=solve, ladder='base', tasks='MATH-001', max_calls=1)\n"
+        "print(ipm.resume_run(run.folder, max_calls=9).summary()['status'])\n"
+    )
+    done = subprocess.run([sys.executable, "script.py"], env=environment(), capture_output=True, text=True, timeout=60)
+    assert done.stdout.split() == ["begun", "complete"]

@@ -49,18 +49,23 @@ def task(number, **fields):
     return Task(id=f"T{number:03}", **defaults | fields)
 
 
-def rungs_in(ladder):
-    """The built-in ladder's rungs that this `--ladder` stands for."""
+def arranged(ladder):
+    """What this `--ladder` makes of the built-in ladder."""
     study = Study("", Arrangement(parts=COMPONENTS), lineup=Lineup(LadderConfig()))
     listed.run_and_compare(study, ladder)
-    return study.now.rungs
+    return study.now
+
+
+def rungs_in(ladder):
+    return arranged(ladder).rungs
 
 
 def write_run(folder, play, tasks=30, ladder="A0..A1", k=1, info=None, order=None, scored=True, **settings):
     """`play(number, rung, repeat, variant)` gives a quality, a Played, or None for a trial that is pending."""
     tasks = [task(number) for number in range(tasks)] if isinstance(tasks, int) else tasks
     rungs = [RungInfo(name=rung.name, components=rung.components, max_calls=1) for rung in rungs_in(ladder)]
-    about = {"pack": PackInfo(name="sums"), "rungs": rungs, "variants": [Variant()]} | (info or {})
+    about = {"pack": PackInfo(name="sums"), "rungs": rungs, "variants": [Variant()]}
+    about |= {"parts": COMPONENTS, "layout": arranged(ladder).layout} | (info or {})
     trials = [
         (posed, rung.name, repeat, variant.name)
         for posed in tasks

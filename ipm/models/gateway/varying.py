@@ -16,8 +16,13 @@ _PART = re.compile(rf"(?:step:(.+)\.)?({'|'.join(_FIELDS)})")
 def fields_for(levels: Configuration, system_prompt: str) -> dict[str, Level]:
     """The fields to set in a request. `step:NAME.FIELD` is for those whose system prompt holds NAME, and wins."""
     named = [(found[1] or "", found[2], level) for part, level in levels.items() if (found := _PART.fullmatch(part))]
-    words = system_prompt.casefold()
-    return {field: level for step, field, level in sorted(named, key=lambda each: each[0]) if step.casefold() in words}
+    return {
+        field: level for step, field, level in sorted(named, key=lambda each: each[0]) if _holds(system_prompt, step)
+    }
+
+
+def _holds(prompt: str, words: str) -> bool:
+    return not words or bool(re.search(rf"(?<!\w){re.escape(words)}(?!\w)", prompt, re.I))
 
 
 def is_request_field(part: str) -> bool:

@@ -52,7 +52,7 @@ def _recommended(summary: Summary, found: Cheapest) -> Iterator[str]:
         yield f"All {len(rungs)} rungs tie at 0.000. The cheapest is {label}, at {price}."
         return
     advice = wording.advice(bool(rivals), summary["groups"], summary["status"])
-    yield f"{advice} {label}: it scores {point(rungs[chosen][metric])} for {price}."
+    yield f"{advice} {_as_a_noun(label)}: it scores {point(rungs[chosen][metric])} for {price}."
     if chosen not in tied:
         yield f"It is shown to be within {margin} of the best score, {point(top)} ({_together(summary, tied)})."
     elif len(tied) > 1:
@@ -66,6 +66,12 @@ def _recommended(summary: Summary, found: Cheapest) -> Iterator[str]:
         yield wording.undecided(
             [wording.named(summary, name) for name in rivals], summary["margin"], wording.unit(summary)
         )
+
+
+def _as_a_noun(label: str) -> str:
+    if label.startswith("whole agent"):
+        return f"the {label}"
+    return f"the agent {label}" if label.startswith("without ") else label
 
 
 def _together(summary: Summary, rungs: list[str]) -> str:

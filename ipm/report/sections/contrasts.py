@@ -6,9 +6,10 @@ from ipm.analysis.cheapest import cost_axis
 from ipm.analysis.results import Tested
 from ipm.analysis.summary import Summary
 from ipm.report import wording
-from ipm.report.blocks import Block, Intervals, Section, Table
+from ipm.report.blocks import Block, Intervals, Section, Table, Text
 from ipm.report.numbers import amounts, bracketed, count
 from ipm.report.tables import Column, change_columns, tabulate
+from ipm.text import plural
 
 _CONFIRMED = ("improves", "worsens")
 _MOST_SAID = 3
@@ -22,7 +23,7 @@ def own_design(summary: Summary) -> Section | None:
     confirmed = [
         f"{name}: {wording.verdict(each, metric)}" for name, each in found.items() if each["verdict"] in _CONFIRMED
     ]
-    ran = f"{design} ran {len(summary['rungs']):,} rungs and asked {len(found):,} contrasts."
+    ran = f"{design} ran {plural(len(summary['rungs']), 'rung')} and asked {plural(len(found), 'contrast')}."
     if not found:
         return Section("contrasts", findings=[ran])
     heading, write = wording.extra_cost(summary)
@@ -43,17 +44,16 @@ def own_design(summary: Summary) -> Section | None:
         Intervals("Each contrast", list(found.items()), f"change in {metric}, paired by task"),
         tabulate("Contrasts", "contrast", found, whole, wording.intervals(summary)),
     ]
-    findings = [ran if confirmed else f"{ran} None shows a difference.", *confirmed[:_MOST_SAID]]
-    brief = [tabulate("", "contrast", found, columns)]
+    findings = [ran if confirmed else f"{ran} No difference is confirmed.", *confirmed[:_MOST_SAID]]
+    brief: list[Block] = [tabulate("", "contrast", found, columns), *map(Text, _meanings(summary, found))]
+    blocks += brief[1:]
     return Section(
         "contrasts", "What the design asked", blocks, findings=findings, brief=brief, caveats=list(_caveats(found))
     )
 
 
 def further_scores(summary: Summary) -> Section | None:
-    shares = summary["attribution"]["components"] if summary["attribution"] else {}
-    steps: dict[str, Tested] = {wording.step_name(summary, step): step for step in summary["steps"]}
-    found = (shares or steps) | _by_name(summary["contrasts"])
+    found = wording.credited(summary) | _by_name(summary["contrasts"])
     names = list(next(iter(found.values()))["scores"]) if found else []
     if not names:
         return None
@@ -65,6 +65,13 @@ def further_scores(summary: Summary) -> Section | None:
     ]
     blocks = [_of_score(found, name) for name in names]
     return Section("scores", "The other scores", blocks, findings=findings[:_MOST_SAID], details=findings[_MOST_SAID:])
+
+
+def _meanings(summary: Summary, found: dict[str, Tested]) -> Iterator[str]:
+    for name, each in found.items():
+        if ends := each["ends"]:
+            lower, upper = (wording.named(summary, rung) for rung in ends)
+            yield f'{name}: the gain of "{upper}" over "{lower}".'
 
 
 def _of_score(found: dict[str, Tested], score: str) -> Table:

@@ -24,7 +24,10 @@ def _facts(summary: Summary) -> Iterator[tuple[str, object]]:
     yield "Model", about["model"]
     yield "Verifier model", about["verifier_model"]
     yield "Served as", ", ".join(versions)
-    yield "Agent", about["agent"] and f"{about['agent']} (parts: {', '.join(about['parts']) or 'none'})"
+    yield (
+        "Agent",
+        about["agent"] and f"{about['agent']} (parts: {', '.join([*about['parts'], *about['levels']]) or 'none'})",
+    )
     yield "Pack", f"{pack['name']}, version {pack['version']}{', sealed' if pack['sealed'] else ''}"
     yield "Source", pack["source"]
     yield "Replies", "made elsewhere, and graded by ipm" if about["kind"] == "graded" else None

@@ -3,9 +3,8 @@
 from collections.abc import Callable, Iterator
 
 from ipm.analysis.cheapest import cost_axis
-from ipm.analysis.results import Attribution, Tested
+from ipm.analysis.results import Tested
 from ipm.analysis.summary import Summary
-from ipm.core.rung import setting
 from ipm.report import wording
 from ipm.report.blocks import Beside, Block, Intervals, Section, Table
 from ipm.report.numbers import AXIS_NAMES, amounts, bracketed, point
@@ -16,9 +15,16 @@ def section(summary: Summary) -> Section | None:
     found, metric = summary["attribution"], summary["metric"]
     if not found or not found["components"] or not summary["tasks"]:
         return None
-    shares = list(_rows(summary, found).items())
-    blocks: list[Block] = [_shares(summary, found)]
-    if _is_shapley(summary):
+    credited = wording.credited(summary)
+    own = {name: each for name, each in credited.items() if each in found["components"].values()}
+    of_levels = {name: each for name, each in own.items() if "=" in each["name"]}
+    of_parts = {name: each for name, each in own.items() if name not in of_levels}
+    blocks: list[Block] = [_shares(summary, of_parts, *_headings(summary))] if of_parts else []
+    if of_levels:
+        note = "Each row is the whole agent, against the same with that one part at a lower level."
+        blocks.append(_shares(summary, of_levels, "Levels", note))
+    if _is_shapley(summary) and of_parts:
+        shares = list(of_parts.items())
         pairs = {" and ".join(item["pair"]): item for item in found["interactions"]}
         note = "What a pair gives together, beyond the sum of what each gives apart."
         interactions = tabulate("Interactions", "pair", pairs, change_columns("interaction"), note)
@@ -29,8 +35,8 @@ def section(summary: Summary) -> Section | None:
         "attribution",
         "Which part pays",
         blocks,
-        findings=[" ".join(_paying(_rows(summary, found)))],
-        brief=[_brief(summary, found)],
+        findings=[" ".join(_paying(credited))],
+        brief=[_brief(summary, rows, rows is of_parts) for rows in (of_parts, of_levels) if rows],
         details=[
             f"{' with '.join(pair['pair'])}, beyond their sum: {wording.verdict(pair, metric)}"
             for pair in found["interactions"]
@@ -55,13 +61,13 @@ def _paying(shares: dict[str, Tested]) -> Iterator[str]:
         yield f"What does harm: {wording.together(hurt, 8)}."
 
 
-def _brief(summary: Summary, found: Attribution) -> Table:
+def _brief(summary: Summary, rows: dict[str, Tested], are_parts: bool) -> Table:
     heading, write = wording.extra_cost(summary)
 
     def extra(share: Tested) -> str:
         return write({axis: cost["mean"] if cost else None for axis, cost in share["cost"].items()})
 
-    factorial = _is_shapley(summary)
+    factorial = are_parts and _is_shapley(summary)
     columns: list[Column[Tested]] = [
         (
             f"{'share of gain' if factorial else 'gain'} [95% interval]",
@@ -70,10 +76,11 @@ def _brief(summary: Summary, found: Attribution) -> Table:
         (heading, extra),
         ("verdict", wording.plain),
     ]
-    return tabulate("", "part" if factorial else "part, added last", _rows(summary, found), columns)
+    corner = "part" if factorial else "part, added last"
+    return tabulate("", corner if are_parts else "level", rows, columns)
 
 
-def _shares(summary: Summary, found: Attribution) -> Table:
+def _shares(summary: Summary, rows: dict[str, Tested], title: str, note: str) -> Table:
     def cost(axis: str) -> Callable[[Tested], str]:
         return lambda share: amounts(share["cost"][axis])
 
@@ -82,23 +89,17 @@ def _shares(summary: Summary, found: Attribution) -> Table:
         *change_columns(summary["metric"]),
         *((AXIS_NAMES[axis], cost(axis)) for axis in axes),
     ]
+    return tabulate(title, "part", rows, columns, f"{note} Intervals for costs are approximate.")
+
+
+def _headings(summary: Summary) -> tuple[str, str]:
     if _is_shapley(summary):
         title = "Shapley values"
         note = "A part's effect, averaged over every order of adding them. They add up to all parts on less all off."
     else:
         title = "The whole, against the whole less each part"
         note = "Parts that can stand in for each other each show no gain here, though together they may matter."
-    return tabulate(title, "part", _rows(summary, found), columns, f"{note} Intervals for costs are approximate.")
-
-
-def _rows(summary: Summary, found: Attribution) -> dict[str, Tested]:
-    """A lower level's figures are the gain of the agent's own level over it, and its row says so."""
-    own = {part: setting(part, levels[-1]) for part, levels in summary["method"]["levels"].items()}
-    names = {name: name.partition("=") for name in found["components"]}
-    return {
-        f"{own[part]} over {level}" if level else name: found["components"][name]
-        for name, (part, _, level) in names.items()
-    }
+    return title, note
 
 
 def _is_shapley(summary: Summary) -> bool:

@@ -82,10 +82,12 @@ def caps_hold_and_it_resumes_alone(out, server, run, alone):
 
 
 def billed_failures_reach_the_driver(out, server, run):
+    server.requests.clear()
     server.reply = lambda asked: "" if "Question 0" in asked.text else varied(asked)
     spent = command(*run, "--out", out, "--ladder", "A0", "--price", "1,1", "--max-usd", 9, "--json").json["spent"]
     server.reply = varied
-    assert spent["failed_attempts"] == 3 * 2
+    asked_again = sum("Question 0" in asked.text for asked in server.calls) - 3
+    assert spent["failed_attempts"] == asked_again >= 3 * 2
 
 
 def a_node_is_killed(out, server, run, alone, kill):

@@ -15,7 +15,7 @@ pytestmark = pytest.mark.slow
 PROGRAMS = Path(__file__).parent / "programs"
 QUIET = {"LANGSMITH_TRACING": "false", "LANGCHAIN_TRACING_V2": "false", "OTEL_SDK_DISABLED": "true"}
 # Looks at its environment, and then becomes the program.
-PEEK = 'env > "$PWD/seen.txt"; exec "$@"'
+PEEK = 'env > "$SEEN"; exec "$@"'
 
 
 def python_for(script):
@@ -44,14 +44,16 @@ def test_it_runs_with_a_tool_streamed_and_not(bench, line, api):
     (bench.folder / "e.toml").write_text(f"program = {json.dumps(program)}\n{table}")
     model = "anthropic/mock" if api == "anthropic" else "openai/mock"
     keys = {"OPENAI_API_KEY": bench.key, "ANTHROPIC_API_KEY": bench.key, "A_COPY": f"Bearer {bench.key}"}
+    seen = bench.folder / "seen.txt"
     for ladder in ("base", "stream,stream+again"):
         bench.server.requests.clear()
         bench.server.usage.clear()
-        summary = bench.run("e.toml", "--ladder", ladder, "--out", ladder, model=model, **keys, **QUIET).json
+        summary = bench.run(
+            "e.toml", "--ladder", ladder, "--out", ladder, model=model, **keys, **QUIET, SEEN=str(seen)
+        ).json
         assert [rung["quality"]["mean"] for rung in summary["rungs"].values()] == [1] * len(summary["rungs"])
         sent = [asked for asked in bench.server.calls if asked.tools]
         assert [(asked.wire, bool(asked.json.get("stream"))) for asked in sent] == [(api, ladder != "base")] * 2
         assert all(call.reply.wire for call in calls_of(bench.folder / ladder))
         bench.assert_counts_match(summary)
-        assert "ipm-trial-" in (seen := (bench.folder / "seen.txt").read_text())
-        assert bench.key not in seen
+        assert "OPENAI_API_KEY=ipm-trial-" in seen.read_text() and bench.key not in seen.read_text()
