@@ -128,7 +128,7 @@ class Lineup:
         )
 
     def runnable(self, rung: RungInfo) -> Rung:
-        if rung.name not in self._runnable or self._runnable[rung.name].info != rung:
+        if rung.name not in self._runnable or self._runnable[rung.name].info is not rung:
             self._runnable[rung.name] = self._with_code(rung)
         return self._runnable[rung.name]
 

@@ -94,7 +94,7 @@ class Auditor:
             return
         public = self._statement(task, variant)
         unexamined = {effect.key for effect in effects if not _is_plain(effect, public)}
-        for keys in [*(set(trial.calls) for trial in trials), recorded.effects.keys()]:
+        for keys in [*(set(trial.calls) for trial in trials), recorded.effects.keys()] if unexamined else ():
             if waiting := unexamined.intersection(keys):
                 unexamined -= waiting
                 self._examine([effect for effect in effects if effect.key in keys], waiting, public)

@@ -14,7 +14,7 @@ class Conduct:
     """Collects this from the units that it is shown."""
 
     def __init__(self, store: RunStore) -> None:
-        self._info = store.info
+        self._info, self._schedule = store.info, store.schedule
         self._rungs = [rung.name for rung in store.info.rungs if rung.source_hash]
         self.own_tools: set[str] = set()  # the rungs whose model called a tool that ipm was not asked to run
         self._trials: Counter[str] = Counter()
@@ -29,14 +29,13 @@ class Conduct:
         """The rungs that made no model call at all. They may have reached a model some other way."""
         return self._trials.keys() - self._metered
 
-    def see(self, recorded: Recorded, is_whole: bool) -> None:
-        """A unit is whole once it has every trial that it should."""
+    def see(self, recorded: Recorded) -> None:
         if not self._rungs:
             return
         for rung, trial in recorded.trials.items():
             if rung in self._rungs:
                 self._see_trial(trial.record, recorded)
-        if is_whole:
+        if self._schedule.is_whole(recorded.unit[0], recorded.trials):
             self._idle.see(recorded)
             used = recorded.used
             unused = [call for call in recorded.calls if call.key not in used]

@@ -21,6 +21,7 @@ from ipm.store.records import (
     BilledRecord,
     CallRecord,
     Cost,
+    SentRecord,
     StartRecord,
     StopRecord,
     TrialRecord,
@@ -91,6 +92,8 @@ class Ledger:
         repriced = None if self.price is None else Repricer(self.info.settings, self.price)
         for number, offset, stored in self.journal.scan():
             self.bill.see(stored)
+            if isinstance(stored, SentRecord):
+                continue
             record = repriced(stored) if repriced else stored
             if isinstance(record, CallRecord):
                 self.spending.see(record)
@@ -113,9 +116,9 @@ class Ledger:
                 self.spending.starts.append(record)
             elif isinstance(record, StopRecord):
                 self.spending.stops.append(record)
-        for recorded in map(self.journal.read, self.journal):
+        for recorded in self.journal.read_each():
             auditor.see(recorded)
-            self.conduct.see(recorded, self.schedule.is_whole(recorded.unit[0], recorded.trials))
+            self.conduct.see(recorded)
         for sent in self.bill.lost:
             self.spending.see_lost(sent)
         if self.spending.is_partly_counted:

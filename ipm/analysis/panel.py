@@ -3,12 +3,13 @@
 from collections.abc import Callable, Container, Iterable, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from operator import attrgetter
 
 import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from ipm.analysis.ledger import Ledger
-from ipm.analysis.trial import Trial
+from ipm.analysis.trial import Trial, reader_of
 from ipm.statistics.fixed import Values
 from ipm.store.records import Cost, Unit
 
@@ -30,10 +31,8 @@ class _Whole:
 
     def figure(self, name: str) -> Values:
         if name not in self._figures:
-            trials = (trial for row in self.trials for trial in row)
-            values = [
-                each and (getattr(each.cost, name) if name in _COSTS else each.marks.named(name)) for each in trials
-            ]
+            read = attrgetter(f"cost.{name}") if name in _COSTS else reader_of(name)
+            values = [trial and read(trial) for row in self.trials for trial in row]
             self._figures[name] = np.array(values, dtype=float).reshape(-1, self._width)
         return self._figures[name]
 

@@ -13,7 +13,7 @@ from ipm.agents.ladder.tools import describe_tools
 from ipm.core.asking import opening_messages
 from ipm.core.environment import RECAP
 from ipm.tasks.statement import question, text_of
-from ipm.tasks.task import Task
+from ipm.tasks.task import Contract, Task
 
 _NUMBERING = re.compile(r"^(?:Answer|Check|Plan) \d+:", re.M)
 
@@ -26,11 +26,8 @@ class PublicText:
 
     @classmethod
     def of(cls, task: Task) -> "PublicText":
-        prompts = BUILT_IN_PROMPTS
-        ways = [(True, think_instruction(prompts)), (True, ""), (False, "")]
-        closings = (closing(task.contract, prompts, marked=marked, lead=lead) for marked, lead in ways)
         earlier = tuple(text_of(message.content) for message in opening_messages(task))
-        return cls(text_of(question(task)), tuple(filter(None, closings)), earlier)
+        return cls(text_of(question(task)), _closings(task.contract), earlier)
 
     @property
     def whole(self) -> str:
@@ -44,6 +41,13 @@ class PublicText:
         for words in self.closings:
             text = text.replace(words, "\n")
         return text
+
+
+@lru_cache(1024)
+def _closings(contract: Contract) -> tuple[str, ...]:
+    ways = [(True, think_instruction(BUILT_IN_PROMPTS)), (True, ""), (False, "")]
+    closings = (closing(contract, BUILT_IN_PROMPTS, marked=marked, lead=lead) for marked, lead in ways)
+    return tuple(filter(None, closings))
 
 
 @lru_cache(256)

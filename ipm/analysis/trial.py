@@ -1,8 +1,9 @@
 """One finished trial, reduced to the figures that a report needs. Its text stays in the journal."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache
+from operator import attrgetter
 
 import msgspec
 
@@ -102,6 +103,10 @@ class Trial(msgspec.Struct, frozen=True, gc=False):
 
 
 TrialKey = tuple[Unit, str]  # and the rung
+
+
+def reader_of(score: str) -> Callable[[Trial], float | None]:
+    return attrgetter(f"marks.{score}") if score in _OWN_MARKS else lambda trial: trial.marks.named(score)
 
 
 def key_of(record: TrialRecord | TrialScore) -> TrialKey:

@@ -43,5 +43,4 @@ class ResultsSoFar:
         return lambda unit, rung: costs.get((unit, rung))
 
     def requests(self) -> Iterator[Request]:
-        units = Units.scanned(self._journal)
-        return (call.request for unit in units for call in units.read(unit).calls)
+        return (call.request for unit in Units.scanned(self._journal).read_each() for call in unit.calls)

@@ -51,7 +51,7 @@ def _before_any_command(
 
 def main(arguments: Sequence[str] | None = None) -> None:
     # At Python's default of 700, a run spends a fifth of its CPU searching long-lived objects for cycles.
-    gc.set_threshold(50_000, 20, 20)
+    gc.set_threshold(150_000, 7, 20)
     if isinstance(sys.stdout, io.TextIOWrapper):  # its encoding may lack a task's letters, as a pipe's does on Windows
         sys.stdout.reconfigure(errors="backslashreplace")
     add_flags(sys.argv[1:] if arguments is None else arguments)

@@ -24,6 +24,7 @@ from ipm.store.records import (
 )
 
 Effect = CallRecord | ToolRecord
+_OF_A_UNIT = (CallRecord, ToolRecord, TrialRecord)
 _KINDS: tuple[Any, ...] = get_args(JournalRecord)
 
 
@@ -90,7 +91,7 @@ class Units:
             if isinstance(record, MessageRecord):
                 self.messages[record.id] = offset
                 continue
-            if isinstance(record, CallRecord | ToolRecord | TrialRecord):
+            if isinstance(record, _OF_A_UNIT):
                 self._places[unit_of(record)].extend((line, offset))
             elif isinstance(record, StartRecord):
                 self._start_lines.append(line)
@@ -98,22 +99,30 @@ class Units:
             yield line, offset, record
 
     def read(self, unit: Unit) -> Recorded:
-        recorded, places = Recorded(unit), self._places.get(unit)
-        if not places:
-            return recorded
+        if unit not in self._places:
+            return Recorded(unit)
         with self._file.open("rb") as file:
-            messages = MessageReader(partial(self._message, file))
-            for line, offset in zip(places[::2], places[1::2], strict=True):
-                record = _read_at(file, offset)
-                if isinstance(record, TrialRecord):
-                    finished = Finished(line, record, self._builds[bisect(self._start_lines, line) - 1])
-                    first = recorded.trials.setdefault(record.rung, finished).line
-                elif effect := self._whole(record, line, messages):
-                    recorded.effects[effect.key], first = effect, recorded.lines.setdefault(effect.key, line)
-                else:
-                    continue
-                if first != line:
-                    recorded.twice.append((first, line))
+            return self._read(unit, file)
+
+    def read_each(self) -> Iterator[Recorded]:
+        if self._places:
+            with self._file.open("rb") as file:
+                yield from (self._read(unit, file) for unit in self._places)
+
+    def _read(self, unit: Unit, file: IO[bytes]) -> Recorded:
+        recorded, places = Recorded(unit), self._places[unit]
+        messages = MessageReader(partial(self._message, file))
+        for line, offset in zip(places[::2], places[1::2], strict=True):
+            record = _read_at(file, offset)
+            if isinstance(record, TrialRecord):
+                finished = Finished(line, record, self._builds[bisect(self._start_lines, line) - 1])
+                first = recorded.trials.setdefault(record.rung, finished).line
+            elif effect := self._whole(record, line, messages):
+                recorded.effects[effect.key], first = effect, recorded.lines.setdefault(effect.key, line)
+            else:
+                continue
+            if first != line:
+                recorded.twice.append((first, line))
         return recorded
 
     def _whole(self, record: Effect, line: int, messages: MessageReader) -> Effect | None:

@@ -59,9 +59,7 @@ def trials_of(folder):
 
 
 def units_of(folder):
-    units = Units(folder / "journal.jsonl")
-    list(units.scan())
-    return list(map(units.read, units))
+    return list(Units.scanned(folder / "journal.jsonl").read_each())
 
 
 def calls_of(folder):

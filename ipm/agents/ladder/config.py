@@ -4,7 +4,7 @@ from pathlib import Path
 
 from pydantic import Field
 
-from ipm.agents.ladder.prompts import Prompts
+from ipm.agents.ladder.prompts import BUILT_IN_PROMPTS, Prompts
 from ipm.files import Document, read_toml, validate
 
 MOST_SAMPLES = 256
@@ -21,7 +21,7 @@ class LadderLimits(Document):
 class LadderConfig(Document):
     samples: int = Field(default=8, ge=1, le=MOST_SAMPLES)
     caps: LadderLimits = Field(default_factory=LadderLimits)
-    prompts: Prompts = Field(default_factory=Prompts)
+    prompts: Prompts = Field(default_factory=lambda: BUILT_IN_PROMPTS)
 
 
 def read_config(path: Path) -> LadderConfig:

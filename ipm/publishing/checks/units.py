@@ -39,7 +39,7 @@ class CheckedUnits:
                     self.trials += 1
                     if all(rung.name != record.rung for rung in schedule.rungs(record.task)):
                         self.check.fail(f"{place}: a trial of {record.task} on {record.rung}, which is a rung not run")
-        for recorded in map(units.read, units) if not self.check.failures else ():
+        for recorded in units.read_each() if not self.check.failures else ():
             for first, second in recorded.twice if recorded.unit[0] else ():
                 self.check.fail(f"journal.jsonl, line {second}: the call or trial on line {first} is there twice")
             yield recorded
