@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from itertools import permutations
 
 from ipm.core.rung import added
-from ipm.models.gateway.line import parts_in
+from ipm.models.gateway.parts import parts_in
 from ipm.store.records import CallRecord
 from ipm.store.run import RunInfo
 from ipm.store.units import Recorded

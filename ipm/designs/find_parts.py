@@ -3,7 +3,7 @@
 from collections.abc import Callable
 
 from ipm.designs.study import Study
-from ipm.models.gateway.line import SYSTEM, parts_in
+from ipm.models.gateway.parts import SYSTEM, parts_in
 from ipm.text import listed
 
 NAME = "parts"

@@ -97,7 +97,7 @@ def _clean_effect(call: Effect, info: RunInfo, clean: RunInfo) -> Effect:
         return call
     model, version = without_paths(call.model), call.reply.model and without_paths(call.reply.model)
     key = call.key
-    if clean.keyed_model(call.role) != info.keyed_model(call.role) and call.role != "preflight":
+    if clean.keyed(call.role, call.request) != info.keyed(call.role, call.request) and call.role != "preflight":
         key = _new_key(call, info, clean)
     return replace(call, key=key, model=model, reply=replace(call.reply, model=version))
 
@@ -108,8 +108,8 @@ def _new_key(call: CallRecord, info: RunInfo, clean: RunInfo) -> str:
     for earlier in range(max(rung.max_calls or 1 for rung in info.rungs)):
         for scope in scopes:
             scoped, purpose = (*unit_of(call), scope), (call.role, call.sample, call.step)
-            if call.key == call_key(scoped, purpose, (*info.keyed_model(call.role), call.request), earlier):
-                return call_key(scoped, purpose, (*clean.keyed_model(call.role), call.request), earlier)
+            if call.key == call_key(scoped, purpose, info.keyed(call.role, call.request), earlier):
+                return call_key(scoped, purpose, clean.keyed(call.role, call.request), earlier)
     raise InputError(
         f"the path in {call.model} cannot be taken out by this build; seal the run with the ipm that made it"
     )

@@ -11,7 +11,7 @@ from typing import Any, Final, Literal
 from filelock import FileLock, Timeout
 from pydantic import Field
 
-from ipm.core.messages import ToolSpec
+from ipm.core.messages import Request, ToolSpec
 from ipm.core.rung import RungInfo
 from ipm.designs.arrangement import Arrangement, Decision
 from ipm.designs.schedule import Order, Schedule
@@ -28,6 +28,7 @@ from ipm.files import (
     validate,
     write_json,
 )
+from ipm.models.gateway.fresh_ids import without_fresh_ids
 from ipm.store import journal
 from ipm.store.migrations import as_decision, with_contrasts
 from ipm.store.records import RUN_FORMAT, DecisionRecord, LookRecord
@@ -35,7 +36,7 @@ from ipm.tasks.suite import PackInfo
 from ipm.tasks.task import Task
 from ipm.workspaces.base import Backend
 
-KEY_VERSION: Final = 3  # under earlier ones, the rungs of a run shared the results of a user's tools
+KEY_VERSION: Final = 3  # under earlier ones, rungs shared the results of a user's tools, and keys covered fresh ids
 
 
 class Treatment(Stored):
@@ -110,11 +111,12 @@ class RunInfo(Arrangement):
         """Whether its rungs may have run different tasks."""
         return self.settings.until_settled or bool(self.settings.design)
 
-    def keyed_model(self, role: str) -> tuple[str, dict[str, Any]]:
-        """The model and the parameters that the key of a call in this role covers."""
+    def keyed(self, role: str, request: Request) -> tuple[str, dict[str, Any], Request]:
+        """What the key of a call in this role covers: the model, its parameters and the request."""
         settings = self.settings
         model = settings.model_for(role)
-        return model, settings.params if model == settings.model else settings.verifier_params
+        params = settings.params if model == settings.model else settings.verifier_params
+        return model, params, request if self.key_version < 3 else without_fresh_ids(request)
 
 
 def decision_in(record: object, now: Arrangement, place: str) -> Decision:

@@ -20,7 +20,7 @@ from ipm.core.rung import Configuration
 from ipm.core.tool import AnyTool
 from ipm.files import hash_file
 from ipm.models.gateway.clients import Access
-from ipm.models.gateway.line import is_switched
+from ipm.models.gateway.parts import is_switched
 from ipm.models.providers.command import MOST_OUTPUT_BYTES, BoundedProcess
 from ipm.models.providers.wire import excerpt
 from ipm.redaction import redacted_error

@@ -188,7 +188,7 @@ class TrialContext:
             request = self._shared.messages.shared(self._checked(request, call))
         self._allowance.take_call(call.role, call.sample)
         self.trace.tools_offered |= call.tools and not request.wire  # ipm never sees a program use its own
-        key = self._key(call, *self._info.keyed_model(call.role), request)
+        key = self._key(call, *self._info.keyed(call.role, request))
         started = time.monotonic()
         try:
             record = await self._use(key, lambda: self._effects.call_model(key, self._work, request, call))

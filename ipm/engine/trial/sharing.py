@@ -7,7 +7,9 @@ from typing import Any, TypeVar, cast
 
 import msgspec
 
+from ipm.core.messages import Request
 from ipm.engine.trial.effects import CallLost, Work
+from ipm.models.gateway.fresh_ids import without_fresh_ids
 from ipm.redaction import redacted
 from ipm.store.messages import SharedMessages
 from ipm.store.records import CallRecord, ToolRecord
@@ -42,9 +44,9 @@ def call_key(scope: tuple[object, ...], purpose: tuple[str, int, int], request: 
     return digest(key, earlier) if earlier else key
 
 
-def content_key(role: str, sample: int, step: int, request: object) -> str:
+def content_key(role: str, sample: int, step: int, request: Request) -> str:
     """For reusing a call whose task has moved to another row, and so has another id and another key."""
-    return digest(role, sample, step, request)
+    return digest(role, sample, step, without_fresh_ids(request))
 
 
 async def all_to_their_end(branches: Iterable[Awaitable[T]]) -> list[T]:

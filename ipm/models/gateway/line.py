@@ -10,13 +10,12 @@ from msgspec.structs import replace
 from ipm.core.messages import OPEN_ENDED_TOKENS, ApiName, Message, Reply, Request, Wire
 from ipm.core.provider import ROUTE, StreamEvent
 from ipm.core.rung import Configuration
-from ipm.models.gateway.apis import SERVED, tool_name, without_tools
+from ipm.models.gateway.apis import SERVED
 from ipm.models.gateway.apis.shared import Malformed, objects
+from ipm.models.gateway.parts import without_parts
 from ipm.models.gateway.varying import MODEL, fields_for, is_request_field, with_fields
-from ipm.models.providers.wire import Json, as_count, as_objects, as_text
+from ipm.models.providers.wire import Json, as_count, as_text
 from ipm.tasks.statement import text_of
-
-SYSTEM, TOOL = "system", "tool:"  # the parts that the gateway switches
 
 Listener = Callable[[StreamEvent], None]
 Send = Callable[["Asked", int, Listener | None], Awaitable[Reply]]  # with the call's step
@@ -49,14 +48,13 @@ class Line:
         body = {name: value for name, value in body.items() if name not in _NOT_KEYED}
         try:
             objects(body, "tools")
-            body = without_tools(body, [part.removeprefix(TOOL) for part in self.withheld if part.startswith(TOOL)])
             if any(map(is_request_field, self.levels)):
                 prompts = (text_of(each.content) for each in SERVED[api].read(body).messages if each.role == "system")
                 fields = fields_for(self.levels, "\n".join(prompts))
                 named = str(fields.pop(MODEL)) if MODEL in fields else named
                 body = with_fields(api, body, fields)
             role, model = (f"{ROUTE}{named}", None) if named in self.models[1:] else ("answer", named)
-            body = SERVED[api].without_system(body) if SYSTEM in self.withheld else body
+            body = without_parts(api, body, self.withheld)
             reading = SERVED[api].read(body)
             limit = reading.max_tokens or self.max_tokens
             request = Request(
@@ -106,14 +104,3 @@ class Line:
         """Put back signed thinking. The program's API could not carry it, but the model's server needs it again."""
         kept = self._opaque.get(tuple(call.id for call in message.tool_calls)) if message.tool_calls else None
         return replace(message, opaque=kept) if kept else message
-
-
-def is_switched(part: str) -> bool:
-    return part == SYSTEM or part.startswith(TOOL)
-
-
-def parts_in(request: Request) -> list[str]:
-    """What the gateway could switch off in this request."""
-    tools = as_objects(request.wire.body.get("tools")) if request.wire else []
-    has_system = request.wire and any(message.role == "system" for message in request.messages)
-    return ([SYSTEM] if has_system else []) + [TOOL + tool_name(tool) for tool in tools]

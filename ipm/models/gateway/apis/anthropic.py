@@ -5,7 +5,17 @@ from collections.abc import Iterator
 from typing import Any
 
 from ipm.core.messages import Message, Reply
-from ipm.models.gateway.apis.shared import Event, Malformed, Reading, content_of, image, objects
+from ipm.models.gateway.apis.shared import (
+    Edit,
+    Event,
+    Malformed,
+    Reading,
+    content_of,
+    edited,
+    edited_messages,
+    image,
+    objects,
+)
 from ipm.models.providers.apis.anthropic import LIMITS
 from ipm.models.providers.apis.shared import tool_call
 from ipm.models.providers.wire import Json, as_object, as_objects, as_text, decode
@@ -36,9 +46,8 @@ def read(body: Json) -> Reading:
     return reading
 
 
-def without_system(body: Json) -> Json:
-    turns = [each for each in objects(body, "messages") if each.get("role") != "system"]
-    return {name: value for name, value in body.items() if name != "system"} | {"messages": turns}
+def with_system(body: Json, edit: Edit) -> Json:
+    return edited(body, "system", edit) | {"messages": edited_messages(objects(body, "messages"), ["system"], edit)}
 
 
 def write(reply: Reply, model: str, serial: str) -> Json:

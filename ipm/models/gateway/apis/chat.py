@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from ipm.core.messages import Message, Reply
-from ipm.models.gateway.apis.shared import Event, Malformed, Reading, content_of, image, objects
+from ipm.models.gateway.apis.shared import Edit, Event, Malformed, Reading, content_of, edited_messages, image, objects
 from ipm.models.providers.apis.chat import LIMITS
 from ipm.models.providers.apis.shared import tool_call
 from ipm.models.providers.wire import Json, as_object, as_objects, as_text
@@ -42,8 +42,8 @@ def read(body: Json) -> Reading:
     return reading
 
 
-def without_system(body: Json) -> Json:
-    return body | {"messages": [each for each in objects(body, "messages") if each.get("role") not in _SYSTEM]}
+def with_system(body: Json, edit: Edit) -> Json:
+    return body | {"messages": edited_messages(objects(body, "messages"), _SYSTEM, edit)}
 
 
 def write(reply: Reply, model: str, serial: str) -> Json:

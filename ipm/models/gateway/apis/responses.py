@@ -6,7 +6,17 @@ from typing import Any
 from msgspec.structs import replace
 
 from ipm.core.messages import Message, Reply
-from ipm.models.gateway.apis.shared import Event, Malformed, Reading, content_of, image, objects
+from ipm.models.gateway.apis.shared import (
+    Edit,
+    Event,
+    Malformed,
+    Reading,
+    content_of,
+    edited,
+    edited_messages,
+    image,
+    objects,
+)
 from ipm.models.providers.apis.responses import LIMITS
 from ipm.models.providers.apis.shared import tool_call
 from ipm.models.providers.wire import Json, as_object, as_objects, as_text
@@ -38,11 +48,11 @@ def read(body: Json) -> Reading:
     return reading
 
 
-def without_system(body: Json) -> Json:
-    kept = {name: value for name, value in body.items() if name != "instructions"}
+def with_system(body: Json, edit: Edit) -> Json:
+    body = edited(body, "instructions", edit)
     if isinstance(body.get("input"), list):
-        kept["input"] = [item for item in _items(body) if item.get("role") not in _SYSTEM]
-    return kept
+        return body | {"input": edited_messages(_items(body), _SYSTEM, edit)}
+    return body
 
 
 def write(reply: Reply, model: str, serial: str) -> Json:

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+from collections.abc import Callable, Container
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -10,6 +11,7 @@ from ipm.models.providers.wire import Json, as_count
 from ipm.tasks.statement import Content, Image
 
 Event = tuple[str | None, Json | bytes]  # a server-sent event's name and data
+Edit = Callable[[str], str]
 
 # These cannot change what a model says, so another API can do without them.
 _BOOKKEEPING = {
@@ -91,3 +93,23 @@ def image(url: str) -> Image:
 def content_of(parts: list[str | Image]) -> Content:
     texts = [part for part in parts if isinstance(part, str)]
     return "\n".join(texts) if len(texts) == len(parts) else tuple(parts)
+
+
+def edited(holder: Json, field: str, edit: Edit) -> Json:
+    """Edit the text in a field, or each text in its list of parts. The field goes if the edit leaves it blank."""
+    value = holder.get(field)
+    if isinstance(value, str):
+        new: Any = edit(value)
+        is_blank = not new.strip()
+    else:
+        parts = [(part, edited(part, "text", edit)) for part in value or () if isinstance(part, dict)]
+        new = [after for before, after in parts if "text" in after or "text" not in before]
+        is_blank = not new
+    if not value or new == value:
+        return holder
+    return {name: each for name, each in holder.items() if name != field} if is_blank else holder | {field: new}
+
+
+def edited_messages(messages: list[Json], roles: Container[object], edit: Edit) -> list[Json]:
+    pairs = [(each, edited(each, "content", edit) if each.get("role") in roles else each) for each in messages]
+    return [after for before, after in pairs if "content" in after or "content" not in before]
