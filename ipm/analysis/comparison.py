@@ -13,7 +13,7 @@ from ipm.analysis.naming import label
 from ipm.analysis.pairing import Side, matched_rungs, same_tasks
 from ipm.analysis.panel import Panel
 from ipm.analysis.results import Costs, Ends, Metric
-from ipm.analysis.rungs import COST_AXES, attempts_allowed, average, encoding_used
+from ipm.analysis.rungs import COST_AXES, attempts_allowed, average, encoding_used, wall_p95
 from ipm.analysis.summary import choose_metric, deviations, is_complete
 from ipm.errors import InputError
 from ipm.files import FORMAT_VERSION
@@ -149,7 +149,9 @@ def compare(sides: Sequence[Side], metric: str | None = None) -> Comparison:
         used = [upper if number else lower for owner, lower, upper in pairs if owner == number or not number]
         figures = {column: shared[number, column] for column in [*side.columns, *used]}
         cells = {
-            side.names[column]: described_cell(side, column, metric, on.scores[number], on.costs[number])
+            side.names[column]: described_cell(
+                side, on.panels[number], column, metric, on.scores[number], on.costs[number]
+            )
             for column, on in figures.items()
         }
         uncompared = list(_uncompared(base, side, ids[number], *matches[number - 1])) if number else []
@@ -218,9 +220,11 @@ def common_rows(sides: Sequence[Side], ids: Sequence[Ids]) -> list[Panel]:
     raise InputError("these runs have no measured task in common; run them on the same --tasks")
 
 
-def described_cell(side: Side, column: int, metric: Metric, scores: Values, costs: dict[str, Values]) -> Cell:
+def described_cell(
+    side: Side, panel: Panel, column: int, metric: Metric, scores: Values, costs: dict[str, Values]
+) -> Cell:
     info = side.ledger.info
-    cost = {axis: average(values[:, column]) for axis, values in costs.items()}
+    cost = {axis: average(values[:, column]) for axis, values in costs.items()} | {"wall_p95": wall_p95(panel, column)}
     cell = Cell(label=label(info.rungs[column], info), cost=cost)
     cell[metric] = score(scores[:, column])
     return cell

@@ -60,7 +60,9 @@ def frontier(ledgers: Sequence[Ledger], metric: Metric, margin: float) -> Fronti
     for side, panel in zip(sides, panels, strict=True):
         model, scores = side.ledger.info.settings.model, panel.scores(metric)
         costs = {axis: panel.costs(axis) for axis in COST_AXES}
-        cells[model] = {name: described_cell(side, at, metric, scores, costs) for at, name in enumerate(side.names)}
+        cells[model] = {
+            name: described_cell(side, panel, at, metric, scores, costs) for at, name in enumerate(side.names)
+        }
         for place, rung in enumerate(side.names):
             pairs[f"{model}\n{rung}"], columns[f"{model}\n{rung}"] = Pair(model=model, rung=rung), scores[:, place]
     axis = known_axis(cell["cost"] for rungs in cells.values() for cell in rungs.values())

@@ -28,7 +28,7 @@ from ipm.store.records import (
     Unit,
 )
 from ipm.store.run import RunStore
-from ipm.store.units import Units
+from ipm.store.units import Recorded, Units
 
 _UNSCORED = Marks()
 
@@ -119,6 +119,7 @@ class Ledger:
         for recorded in self.journal.read_each():
             auditor.see(recorded)
             self.conduct.see(recorded)
+            self._forget_shared_times(recorded)
         for sent in self.bill.lost:
             self.spending.see_lost(sent)
         if self.spending.is_partly_counted:
@@ -131,6 +132,14 @@ class Ledger:
         is_cut = trial.outcome == "cut_off" and not (trial.reason or trial.submissions[0].text.strip())
         is_default = self.info.format_version > 1 and self.info.settings.max_tokens == DEFAULT_MAX_TOKENS
         return replace(marks, doubtful=True) if is_cut and is_default else marks
+
+    def _forget_shared_times(self, recorded: Recorded) -> None:
+        """Only the first trial to ask for a shared call waited for all of it, and which one that was is chance."""
+        users = Counter(key for finished in recorded.trials.values() for key in finished.record.calls)
+        for rung, finished in recorded.trials.items():
+            trial = self.trials.get((recorded.unit, rung))
+            if trial and trial.cost.wall_seconds is not None and any(users[key] > 1 for key in finished.record.calls):
+                self.trials[recorded.unit, rung] = replace(trial, cost=replace(trial.cost, wall_seconds=None))
 
     def _forget_unmetered_costs(self) -> None:
         unmetered, own_tools = self.conduct.unmetered, self.conduct.own_tools

@@ -16,6 +16,7 @@ class Requirements:
     max_loss: float | None = None
     min_quality: float | None = None
     max_cost_ratio: float | None = None
+    max_p95: float | None = None
 
     def __post_init__(self) -> None:
         for flag, share in (("--max-loss", self.max_loss), ("--min-quality", self.min_quality)):
@@ -23,6 +24,8 @@ class Requirements:
                 raise InputError(f"{flag} is {share:g}; give a share between 0 and 1, such as 0.05 for five points")
         if self.max_cost_ratio is not None and not 0 < self.max_cost_ratio < math.inf:
             raise InputError(f"--max-cost-ratio is {self.max_cost_ratio:g}; give a ratio above 0, such as 1.2")
+        if self.max_p95 is not None and not 0 < self.max_p95 < math.inf:
+            raise InputError(f"--max-p95 is {self.max_p95:g}; give a number of seconds above 0, such as 30")
 
 
 def gate(comparison: Comparison, wanted: Requirements) -> Gate | None:
@@ -95,6 +98,21 @@ def _checks(comparison: Comparison, wanted: Requirements) -> Iterator[GateCheck]
             "Both need a --price, and a server that counts tokens."
         )
         yield GateCheck(name="max_cost_ratio", passed=ratio <= wanted.max_cost_ratio + _ROUNDING, message=message)
+    if wanted.max_p95 is not None:
+        seconds, found = max(((_p95(comparison, c), c) for c in main_comparisons(comparison)), key=lambda pair: pair[0])
+        message = (
+            f"95% of the trials of {where(found)} end within {seconds:.3g} s; {wanted.max_p95:g} is allowed."
+            if seconds < math.inf
+            else f"The real time of {where(found)} is unknown, as not every trial made all its own calls. "
+            "Run it in one go with --no-share, and without --reuse or --batch."
+        )
+        yield GateCheck(name="max_p95", passed=seconds <= wanted.max_p95, message=message)
+
+
+def _p95(comparison: Comparison, found: Compared) -> float:
+    rungs = next(run["rungs"] for run in comparison["runs"] if run["name"] == found["to"])
+    seconds = rungs[found["to_rung"]]["cost"]["wall_p95"]
+    return math.inf if seconds is None else seconds
 
 
 def _dearest(comparison: Comparison) -> list[Compared]:

@@ -16,7 +16,7 @@ from ipm.analysis.spending import known
 from ipm.analysis.trial import FULL_MARKS
 from ipm.statistics.fixed import Estimate, Values, mean, score
 
-COST_AXES = ("calls", "tokens", "seconds", "usd", "joules", "flops")
+COST_AXES = ("calls", "tokens", "seconds", "usd", "joules", "flops", "wall_seconds")
 _COST_PARTS = ("tokens_in", "tokens_out", "tokens_cached", "tokens_reasoning", "tool_calls", "peak_memory_bytes")
 _WASTE_AXES = ("calls", "tokens", "usd", "joules")  # not seconds: candidates are made side by side
 
@@ -28,6 +28,12 @@ def costed(panel: Panel) -> Panel:
 
 def average(values: Values) -> float | None:
     return known(mean(values)) if len(values) else None
+
+
+def wall_p95(panel: Panel, column: int) -> float | None:
+    """The least time within which 95% of the rung's trials ended."""
+    times = panel.figure("wall_seconds")[:, column]
+    return known(np.quantile(times, 0.95, method="inverted_cdf")) if len(times) else None
 
 
 def attempts_allowed(panel: Panel) -> int:
@@ -82,7 +88,10 @@ def _figures(panel: Panel, metric: str, column: int, all_right: Values | None) -
         "mean_over_tasks": average(measured.per_task(measured.figure(metric)[:, [column]])[:, 0]),
         "pass_all": None if all_right is None else score(all_right[:, column]),
         "best_attempt": _best_attempt(measured, column) if attempts_allowed(panel) > 1 else None,
-        "cost": {axis: average(priced.costs(axis)[:, column]) for axis in (*COST_AXES, *_COST_PARTS)},
+        "cost": {
+            **{axis: average(priced.costs(axis)[:, column]) for axis in (*COST_AXES, *_COST_PARTS)},
+            "wall_p95": wall_p95(priced, column),
+        },
         "verifier_cost": _verifier_cost(priced, column) if info.settings.verifier_model else None,
         "caps": {
             "calls": {"most": _most(panel, "calls", column), "cap": rung.max_calls},

@@ -26,13 +26,14 @@ def compare_runs(
     max_loss: float | None = None,
     min_quality: float | None = None,
     max_cost_ratio: float | None = None,
+    max_p95: float | None = None,
 ) -> Comparison:
     """Compare runs with the first, as `ipm compare --json` does. One rung is "RUN:RUNG", or `(run, rung)`.
 
     `page` names a file to write the comparison to: a page, unless its name ends as another format's does.
     The other keywords set the gate, whose result is under "gate".
     """
-    wanted = Requirements(fail_on_regression, max_loss, min_quality, max_cost_ratio)
+    wanted = Requirements(fail_on_regression, max_loss, min_quality, max_cost_ratio, max_p95)
     opened: dict[Path, Run] = {}  # two rungs of one run are read once
     sides = []
     for named in runs:

@@ -97,6 +97,12 @@ def compare(
         float | None,
         typer.Option(metavar="TIMES", help="Fail if the last rung's cost grew more.", rich_help_panel=_GATE),
     ] = None,
+    max_p95: Annotated[
+        float | None,
+        typer.Option(
+            metavar="SECONDS", help="Fail if over 5% of the last rung's trials took longer.", rich_help_panel=_GATE
+        ),
+    ] = None,
     open_page: OpenFlag = False,
     as_json: JsonFlag = False,
 ) -> None:
@@ -116,6 +122,7 @@ def compare(
         max_loss=max_loss,
         min_quality=min_quality,
         max_cost_ratio=max_cost_ratio,
+        max_p95=max_p95,
     )
     file = None if printed else out or cell(runs[-1])[0] / "compare.html"
     write_comparison(comparison, file, chosen)

@@ -11,6 +11,7 @@ AXIS_NAMES = {
     "calls": "calls",
     "tokens": "tokens",
     "seconds": "seconds",
+    "wall_seconds": "real seconds",
     "usd": "dollars",
     "joules": "joules",
     "flops": "FLOPs",

@@ -207,10 +207,11 @@ def cost_notes(summary: Summary) -> list[str]:
     shared = summary["method"]["load_dependent"]
     notes = {
         "seconds": "Seconds are load-dependent; --isolate times trials one at a time." if shared else None,
+        "wall_seconds": "Real seconds are by the clock, less ipm's own queueing. Seconds count only calls.",
         "joules": "Joules are load-dependent: a share of the metered total." if shared else None,
         "flops": "FLOPs are an estimate: 2 x parameters x tokens.",
     }
-    missing = [name for axis, name in AXIS_NAMES.items() if axis not in known and axis != "flops"]
+    missing = [name for axis, name in AXIS_NAMES.items() if axis not in (*known, "flops", "wall_seconds")]
     found = [note for axis, note in notes.items() if note and axis in known]
     return [*found, f"Not recorded: {', '.join(missing)}."] if missing else found
 

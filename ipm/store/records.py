@@ -21,6 +21,8 @@ Outcome = Literal[
     "scaffold_error",
     "unserved",
 ]
+# What a million tokens add to a call's list price if read from the cache, written to it, and written for longer.
+CacheRates = tuple[float, float, float]
 RUN_FORMAT: Final = 2  # of `run.json` and the journal
 
 
@@ -63,8 +65,9 @@ class CallRecord(Record, frozen=True, tag="call"):
     sample: int = 0
     step: int = 0
     attempts: int = 1
-    list_usd: float | None = None  # what a rung is charged: no discount for cached tokens
+    list_usd: float | None = None  # with no cache
     spent_usd: float | None = None
+    cache_rates: CacheRates | None = None  # where the call has a price, and its server reports on a cache
     joules: float | None = None
     reused: bool = False  # an earlier run sent it, and this one spent nothing
     asked_for: str | None = None  # as in `Call`
@@ -128,7 +131,9 @@ class Cost(Record, frozen=True):
     tokens_cached: int | None = None
     tokens_reasoning: int | None = None
     seconds: float | None = None  # the critical path; in `waste`, the plain sum
-    usd: float | None = None
+    wall_seconds: float | None = None  # by the clock, less ipm's own waits; None if it did not make all its calls
+    usd: float | None = None  # the journal has the list price; the analysis moves that to `list_usd`, and adds a cache
+    list_usd: float | None = None
     joules: float | None = None
     flops: float | None = None  # an estimate: 2 × parameters × tokens
     peak_memory_bytes: int | None = None  # only under --isolate

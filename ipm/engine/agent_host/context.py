@@ -62,9 +62,11 @@ class HostedContext:
         self, withheld: Collection[str] = (), levels: Configuration | None = None, *, ends_at_refusal: bool = False
     ) -> "Access":
         """Open this trial's line to the gateway. With `ends_at_refusal`, a refused call ends the trial at once."""
-        from ipm.models.gateway.line import Line
+        if self._access:
+            return self._access
+        with self._context.off_the_clock():
+            from ipm.models.gateway.line import Line
 
-        if self._access is None:
             settings = self._settings
             self._line = Line(
                 partial(self._send, ends_at_refusal),
@@ -85,7 +87,8 @@ class HostedContext:
 
     async def wait_for_a_process(self) -> None:
         """Return when this trial may start one."""
-        await self._await(self._take_process)
+        with self._context.off_the_clock():
+            await self._await(self._take_process)
 
     async def close_clients(self) -> None:
         for client in self._clients.values():
@@ -143,7 +146,8 @@ class HostedContext:
 
     def _client(self, sdk: Literal["openai", "anthropic"], blocking: bool) -> Any:
         if (sdk, blocking) not in self._clients:
-            self._clients[sdk, blocking] = self.connect().client(sdk, blocking)
+            with self._context.off_the_clock():  # the first trial imports the SDK
+                self._clients[sdk, blocking] = self.connect().client(sdk, blocking)
         return self._clients[sdk, blocking]
 
 

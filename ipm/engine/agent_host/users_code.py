@@ -1,6 +1,7 @@
 """One trial of a user's agent, which may crash, block, hang or never call the model."""
 
 import traceback
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import cast
@@ -47,14 +48,19 @@ async def run_users_code(info: RunInfo, rung: Rung, task: Task, context: TrialCo
     hosted_context = HostedContext(context, info.settings, effects, host, visit)
 
     async def solve() -> None:
+        starting.close()
         try:
             hosted_context.keep(await rung.agent(task.model_copy(deep=True), cast(Context, hosted_context)))
         finally:
+            context.stopwatch.stop()
             await hosted_context.close_clients()
 
+    starting = ExitStack()  # other trials may hold up the loop on which this one begins
+    starting.enter_context(context.off_the_clock())
     try:
         _, raised = await host.run(visit, solve)
     finally:
+        context.stopwatch.stop()
         hosted_context.leave()
     if context.fault:
         raise context.fault

@@ -1,11 +1,16 @@
 """What a set of calls cost."""
 
 from collections.abc import Iterable, Sequence
+from datetime import UTC, datetime
 from typing import TypeVar
 
+from msgspec.structs import replace
+
+from ipm.core.messages import Usage
 from ipm.core.trace import Trace
 from ipm.experiment.settings import Settings
-from ipm.store.records import CallRecord, Cost, ToolRecord
+from ipm.models.meters.prices import PriceList
+from ipm.store.records import CacheRates, CallRecord, Cost, ToolRecord
 
 N = TypeVar("N", int, float)
 
@@ -33,6 +38,21 @@ def charge(records: Sequence[CallRecord | ToolRecord], settings: Settings, criti
         joules=_total(call.joules for call in calls),
         flops=flops,
     )
+
+
+def cache_rates(prices: PriceList | None, usage: Usage) -> CacheRates | None:
+    """A call keeps these, since a published price may have changed by the time that its run is read."""
+    if prices is None or not (tokens := usage.input) or (usage.cached is None and usage.cache_written is None):
+        return None
+    now = datetime.now(UTC)
+    cold, read, written, long = (
+        prices.spent(replace(usage, cached=cached, cache_written=written, cache_written_long=long), when=now)
+        for cached, written, long in ((0, 0, 0), (tokens, 0, 0), (0, tokens, 0), (0, tokens, tokens))
+    )
+    if (listed := prices.listed(usage)) is None or cold is None or read is None or written is None or long is None:
+        return None
+    scale = 1e6 / tokens * (listed / cold if cold else 1)  # as in the list price, the hour gives no discount
+    return round((read - cold) * scale, 8), round((written - cold) * scale, 8), round((long - cold) * scale, 8)
 
 
 def wasted(records: Iterable[CallRecord | ToolRecord], trace: Trace) -> list[CallRecord | ToolRecord]:

@@ -5,6 +5,7 @@ import json
 import time
 from collections import Counter
 from collections.abc import Awaitable, Callable, Coroutine, Mapping, Sequence
+from contextlib import AbstractContextManager
 from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from functools import partial
@@ -25,6 +26,7 @@ from ipm.engine.trial.allowance import Allowance
 from ipm.engine.trial.effects import Effects, Work
 from ipm.engine.trial.plays import Plays
 from ipm.engine.trial.sharing import R, SharedCalls, all_to_their_end, call_key, digest
+from ipm.engine.trial.stopwatch import Stopwatch
 from ipm.store.records import CallRecord, ToolRecord
 from ipm.store.run import RunInfo
 from ipm.tasks.statement import Content
@@ -61,6 +63,8 @@ class TrialContext:
         self.used: list[CallRecord | ToolRecord] = []
         self.given_up: list[tuple[Request, float]] = []  # the calls that the agent stopped waiting for, and when
         self.critical_path = Branch()
+        self.stopwatch = Stopwatch()
+        self._is_timed = not info.synthetic  # until a reply comes that this trial did not have to wait for
         self.fault: Exception | None = None  # remembered here, since an agent might catch it
         self._info, self._work, self._rung, self._shared, self._effects = info, work, rung, shared, effects
         self._scope = (work.task.id, work.variant, work.repeat, None if info.settings.share else rung.name)
@@ -159,6 +163,14 @@ class TrialContext:
         self.trace = trace
         self.kept = next(draft.text for draft in trace.drafts if draft.fate == "selected")
 
+    def off_the_clock(self) -> AbstractContextManager[object]:
+        """Mark a stretch of time as ipm's own, such as making a workspace. `wall_seconds` leaves it out."""
+        return self.stopwatch.waiting(0.0)
+
+    @property
+    def wall_seconds(self) -> float | None:
+        return round(self.stopwatch.stop(), 6) if self._is_timed else None
+
     def seed(self, *purpose: object) -> int:
         return int(digest(self._work.task.id, self._work.repeat, purpose)[:7], 16)
 
@@ -245,11 +257,16 @@ class TrialContext:
         if self._closed:
             raise CapReached
         self._awaited.append(key)
+        self._is_timed &= not self._shared.has(key)
         try:
-            record = await self._shared.get(key, make)
+            with self.stopwatch.waiting() as wait:
+                record = await self._shared.get(key, make)
+                wait.seconds = record.seconds
         except Exception as error:
             self.fault = error
             raise
+        is_reused = record.reused if isinstance(record, CallRecord) else record is self._work.reusable.get(key)
+        self._is_timed &= record.seconds is not None and not is_reused
         self._charge(key, record)
         self._path().seconds += record.seconds or 0
         return record

@@ -65,6 +65,9 @@ class SharedCalls:
         self._recorded = work.recorded
         self._made: dict[str, asyncio.Task[Any]] = {}
 
+    def has(self, key: str) -> bool:
+        return key in self._recorded or key in self._made
+
     async def get(self, key: str, make: Callable[[], Coroutine[Any, Any, R]]) -> R:
         if key in self._recorded:
             return cast(R, self._recorded[key])

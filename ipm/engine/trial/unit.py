@@ -2,6 +2,8 @@
 
 from typing import cast
 
+from msgspec.structs import replace
+
 from ipm.agents.lineup import Lineup, Rung
 from ipm.core.agent import Context
 from ipm.core.trace import Draft, Trace
@@ -42,6 +44,7 @@ async def _run_trial(info: RunInfo, work: Work, rung: Rung, shared: SharedCalls,
         context, ending = await _attempted(info, work, rung, shared, effects)
     except CallLost:
         return
+    wall_seconds = context.wall_seconds
     context.kept = context.plays.answer(context.kept)
     chosen, trace = _chosen(context), context.trace
     trace.used, trace.used_in_all = context.plays.used, used_by(context.used)
@@ -59,7 +62,7 @@ async def _run_trial(info: RunInfo, work: Work, rung: Rung, shared: SharedCalls,
             submissions=_submissions(trace, chosen)[:attempts],
             calls=tuple(record.key for record in used),
             evidence=evidence_of(used),
-            cost=charge(used, settings, context.critical_path.seconds),
+            cost=replace(charge(used, settings, context.critical_path.seconds), wall_seconds=wall_seconds),
             waste=charge(unused, settings) if unused else None,
             trace=trace,
             log=ending.log,

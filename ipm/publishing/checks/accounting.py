@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import msgspec
 
 from ipm.core.messages import Usage
-from ipm.engine.trial.charging import charge, wasted
+from ipm.engine.trial.charging import cache_rates, charge, wasted
 from ipm.engine.trial.sharing import evidence_of
 from ipm.models.meters.prices import PriceList, price_list
 from ipm.publishing.checks.check import Check
@@ -15,6 +15,7 @@ from ipm.store.run import RunInfo
 from ipm.store.units import Effect, Finished, Recorded
 from ipm.text import listed
 
+_NO_RATES = (None, None, None)
 _ROUNDING = 1e-5  # seconds are stored to a millionth
 
 
@@ -43,6 +44,9 @@ class Accountant:
             self.check.fail(f"{place}: a reused call spends nothing, and a sealed pack's run has none")
         elif (prices := self._prices[call.model]) and not (
             _close(call.list_usd, prices.listed(usage))
+            and (
+                call.cache_rates is None or all(map(_close, call.cache_rates, cache_rates(prices, usage) or _NO_RATES))
+            )
             and any(
                 call.reused or _close(call.spent_usd, prices.spent(each, call.reply.service_tier))
                 for each in (usage, _as_fresh_input(usage))
@@ -95,10 +99,10 @@ class Accountant:
 
 
 def differing_costs(stored: Cost | None, derived: Cost | None, name: str) -> list[str]:
-    """Peak memory is read from a meter, and follows from nothing in the journal."""
+    """Peak memory is read from a meter and real time from a clock, so they follow from nothing in the journal."""
     if stored is None or derived is None:
         return [] if stored is derived else [name]
-    axes = [axis for axis in Cost.__struct_fields__ if axis != "peak_memory_bytes"]
+    axes = [axis for axis in Cost.__struct_fields__ if axis not in ("peak_memory_bytes", "wall_seconds")]
     return [f"{name}.{axis}" for axis in axes if not _close(getattr(stored, axis), getattr(derived, axis))]
 
 

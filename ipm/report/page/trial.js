@@ -109,7 +109,7 @@ function transcript(task, rung, trial, unit) {
 function use(cost, rung) {
   const capped = (key) => key in cost && (cost[key] || rung[key]) && `${spaced(key)} ${cost[key]}${rung[key] === null ? "" : ` (of at most ${rung[key]})`}`;
   const figure = (key, name) => key in cost && `${name} ${amount(cost[key])}`;
-  const names = { tokens_in: "tokens in", tokens_out: "tokens out", seconds: "seconds", usd: "dollars", joules: "joules" };
+  const names = { tokens_in: "tokens in", tokens_out: "tokens out", seconds: "seconds", wall_seconds: "real seconds", usd: "dollars", joules: "joules" };
   const parts = joined(capped("calls"), capped("tool_calls"), ...Object.entries(names).map(([key, name]) => figure(key, name)));
   return parts && `Used: ${parts}.`;
 }

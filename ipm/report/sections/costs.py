@@ -48,6 +48,7 @@ def _costs(summary: Summary) -> Table:
     cheaper_by = cost_axis(summary["rungs"]) or "tokens"
     columns: list[Column[RungFigures]] = [
         *((name, _cost(axis)) for axis, name in AXIS_NAMES.items()),
+        ("real seconds, p95", _cost("wall_p95")),
         ("verifier tokens", lambda rung: amount((rung["verifier_cost"] or {}).get("tokens"))),
         ("verifier dollars", lambda rung: amount((rung["verifier_cost"] or {}).get("usd"))),
         ("waste", lambda rung: percent(rung["waste"][cheaper_by])),
