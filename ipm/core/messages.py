@@ -31,7 +31,7 @@ class Message(Record, frozen=True):
     opaque: tuple[dict[str, Any], ...] = ()  # blocks that a provider wants back unchanged, such as signed thinking
 
 
-ApiName = Literal["chat", "responses", "anthropic"]
+ApiName = Literal["chat", "responses", "anthropic", "gemini"]
 
 
 class Wire(Record, frozen=True):
@@ -42,6 +42,7 @@ class Wire(Record, frozen=True):
     headers: dict[str, str] = {}  # only anthropic-version and anthropic-beta are sent on
     query: str = ""
     untranslated: tuple[str, ...] = ()  # what the body holds that the request's other fields cannot say
+    path: str = ""  # of a call that is no turn of a conversation, such as /embeddings
 
 
 OPEN_ENDED_TOKENS = 32_000

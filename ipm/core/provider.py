@@ -82,10 +82,13 @@ async def passes_through(provider: Provider, api: ApiName) -> bool:
 
 async def refuse_untranslated(provider: Provider, request: Request, model: str) -> None:
     """Refuse fields that cannot be sent. If they were silently dropped, the record would show them as applied."""
-    if (wire := request.wire) and wire.untranslated and not await passes_through(provider, wire.api):
+    if not (wire := request.wire) or not wire.untranslated or await passes_through(provider, wire.api):
+        return
+    uncarried = getattr(provider, "uncarried", None)
+    if names := uncarried(request) if uncarried else wire.untranslated:
         raise FieldRefused(
             f"{model} does not speak the {wire.api} API, and these have no translation: "
-            f"{', '.join(wire.untranslated)}; leave them out of the request, or use a model that speaks it"
+            f"{', '.join(names)}; leave them out of the request, or use a model that speaks it"
         )
 
 

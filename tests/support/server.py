@@ -1,4 +1,4 @@
-"""A loopback server that speaks chat, Responses and Anthropic's API, streamed or not, from a thread of its own.
+"""A loopback server that speaks chat, Responses, Anthropic's API and Gemini's, streamed or not, from its own thread.
 
 with Server(reply=lambda asked: '{"answer": 4}', fault_rate=0.3) as server:
     ipm("run", "--model", "openai/mock", "--base-url", server.url)  # or anthropic/mock
@@ -8,6 +8,7 @@ server.calls, server.answered, server.usage
 import asyncio
 import json
 import random
+import re
 import socket
 import threading
 from collections import Counter
@@ -47,20 +48,35 @@ class Asked:
 
     @property
     def wire(self):
-        """chat, responses or anthropic."""
-        return PATHS.get(self.path)
+        """chat, responses, anthropic or gemini."""
+        return "gemini" if self._in_geminis_path else PATHS.get(self.path)
+
+    @property
+    def model(self):
+        return self._in_geminis_path[1] if self._in_geminis_path else self.json.get("model")
+
+    @property
+    def streams(self):
+        return self.query == "alt=sse" if self._in_geminis_path else self.json.get("stream")
+
+    @property
+    def _in_geminis_path(self):
+        return re.fullmatch("/v1beta/models/(.+):(generateContent|streamGenerateContent)", self.path)
 
     @property
     def messages(self):
-        given = self.json.get("messages") or self.json.get("input", [])
+        given = self.json.get("messages") or self.json.get("contents") or self.json.get("input", [])
         return [{"role": "user", "content": given}] if isinstance(given, str) else given
 
     @cached_property
     def texts(self):
         """The text of each message, the system prompt first; the same for every API."""
         system = [_text(self.json[name]) for name in ("system", "instructions") if self.json.get(name)]
+        system += [_text(each["parts"]) for each in [self.json.get("systemInstruction")] if each]
         said = (message for message in self.messages if message.get("type") != "reasoning")
-        return system + [_text(message.get("content") or message.get("output")) for message in said]
+        return system + [
+            _text(message.get("content") or message.get("output") or message.get("parts")) for message in said
+        ]
 
     @property
     def text(self):
@@ -68,7 +84,8 @@ class Asked:
 
     @property
     def tools(self):
-        return [tool.get("function", tool).get("name") for tool in self.json.get("tools") or ()]
+        tools = (each for tool in self.json.get("tools") or () for each in tool.get("functionDeclarations", [tool]))
+        return [tool.get("function", tool).get("name") for tool in tools]
 
     @property
     def tool_results(self):
@@ -78,6 +95,8 @@ class Asked:
                 results.append(_text(message.get("content") or message.get("output")))
             elif isinstance(blocks := message.get("content"), list):
                 results += [_text(block["content"]) for block in blocks if block["type"] == "tool_result"]
+            answers = (part["functionResponse"] for part in message.get("parts", ()) if "functionResponse" in part)
+            results += [str(value) for answer in answers for value in answer["response"].values()]
         return results
 
 
@@ -144,6 +163,7 @@ class Server:
         self.apis, self.between = apis, between
         self.reply, self.models, self.key, self.delay = reply, models, key, delay
         self.fault_rate, self.faults, self.seed, self.routes = fault_rate, faults, seed, routes or {}
+        self.posts = {}  # by path, what makes the JSON that answers any other kind of call
         self.requests = []
         self.usage = Counter()  # input, output and cached tokens of the calls answered
         self.most_in_flight = 0
@@ -217,6 +237,7 @@ class Server:
     def _refusal(self, asked):
         """The answer to anything but a good call."""
         given = asked.headers.get("x-api-key") or asked.headers.get("authorization", "").removeprefix("Bearer ")
+        given = given or asked.headers.get("x-goog-api-key")
         if self.key and given != self.key:
             return error(401, f"Incorrect API key provided: {given}", code="invalid_api_key")
         if asked.method == "GET" and asked.path in self.routes:
@@ -224,12 +245,14 @@ class Server:
             return route if isinstance(route, Raw) else Raw(200, route)
         if asked.method == "GET" and asked.path == "/v1/models" and self.models is not None:
             return Raw(200, {"object": "list", "data": [{"id": name, "object": "model"} for name in self.models]})
+        if asked.method == "POST" and asked.path in self.posts:
+            return Raw(200, self.posts[asked.path](asked))
         if asked.method != "POST" or asked.wire not in self.apis:
             return error(404, "Not Found")
-        if "model" not in asked.json:
+        if asked.model is None:
             return error(400, "Missing required parameter: 'model'.", param="model")
-        if self.models is not None and asked.json["model"] not in self.models:
-            return error(404, f"The model `{asked.json['model']}` does not exist.", code="model_not_found")
+        if self.models is not None and asked.model not in self.models:
+            return error(404, f"The model `{asked.model}` does not exist.", code="model_not_found")
         return None
 
     async def _answer(self, asked, request):
@@ -249,8 +272,9 @@ class Server:
         self.usage.update(input=tokens_in, output=tokens_out, cached=said.cached)
         asked.answered = True
         body, usage = BODIES[asked.wire](said, tokens_in, tokens_out, first_id=len(asked.tool_results))
-        body |= {"model": asked.json["model"]} | ({"usage": usage} if said.usage else {}) | said.extra
-        return Events(list(EVENTS[asked.wire](body, asked.json))) if asked.json.get("stream") else Raw(200, body)
+        model_field, usage_field = ("modelVersion", "usageMetadata") if asked.wire == "gemini" else ("model", "usage")
+        body |= {model_field: asked.model} | ({usage_field: usage} if said.usage else {}) | said.extra
+        return Events(list(EVENTS[asked.wire](body, asked.json))) if asked.streams else Raw(200, body)
 
     async def _fail(self, fault, asked, request):
         asked.fault = fault

@@ -139,5 +139,27 @@ def anthropic_events(body, asked):
         yield kind, {"type": kind, **fields}
 
 
-BODIES = {"chat": chat, "responses": responses, "anthropic": anthropic}
-EVENTS = {"chat": chat_events, "responses": responses_events, "anthropic": anthropic_events}
+def gemini(said, tokens_in, tokens_out, first_id=0):
+    parts = [{"text": said.reasoning, "thought": True}] if said.reasoning else []
+    parts += [{"text": said.text}] if said.text else []
+    parts += [
+        {"functionCall": {"name": name, "args": args}, "thoughtSignature": "c2ln"} for name, args in said.tool_calls
+    ]
+    finish = {"stop": "STOP", "cut_off": "MAX_TOKENS", "filtered": "SAFETY"}[said.finish]
+    usage = {"promptTokenCount": tokens_in, "candidatesTokenCount": tokens_out, "cachedContentTokenCount": said.cached}
+    candidate = {"content": {"role": "model", "parts": parts}, "finishReason": finish}
+    return {"candidates": [candidate], "responseId": f"r{first_id}"}, usage
+
+
+def gemini_events(body, asked):
+    (candidate,) = body["candidates"]
+    parts = []
+    for part in candidate["content"]["parts"]:
+        parts += [part | {"text": piece} for piece in _pieces(part["text"])] if "text" in part else [part]
+    for part in parts[:-1]:
+        yield None, {"candidates": [{"content": {"role": "model", "parts": [part]}}]}
+    yield None, body | {"candidates": [candidate | {"content": {"role": "model", "parts": parts[-1:]}}]}
+
+
+BODIES = {"chat": chat, "responses": responses, "anthropic": anthropic, "gemini": gemini}
+EVENTS = {"chat": chat_events, "responses": responses_events, "anthropic": anthropic_events, "gemini": gemini_events}

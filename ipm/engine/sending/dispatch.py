@@ -113,7 +113,7 @@ class Dispatcher:
     ) -> CallRecord:
         """Raises CallLost, SetupFault or Leak."""
         refuse_leaks(request, call)
-        if self.in_batch and call.role != "preflight":
+        if self.in_batch and call.role != "preflight" and not (request.wire and request.wire.path):
             return await self.in_batch(model, key, request, call, variant, unit)
         provider: Any = model.replicas[0]
         if not (self.prompts_recur and getattr(provider, "caches", False)):

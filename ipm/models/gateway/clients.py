@@ -33,7 +33,8 @@ class Access:
             **kept,
             **dict.fromkeys(_OPENAI_URLS, f"{self.url}/v1"),
             **dict.fromkeys(_ANTHROPIC_URLS, self.url),
-            **dict.fromkeys(("OPENAI_API_KEY", "ANTHROPIC_API_KEY"), self.token),
+            "GOOGLE_GEMINI_BASE_URL": self.url,
+            **dict.fromkeys(("OPENAI_API_KEY", "ANTHROPIC_API_KEY", "GEMINI_API_KEY"), self.token),
             **dict.fromkeys(("NO_PROXY", "no_proxy"), direct),
             "OPENAI_AGENTS_DISABLE_TRACING": "1",  # its traces would go to OpenAI, with the token
         }

@@ -1,4 +1,4 @@
-"""Errors as the SDKs expect them. One shape serves both: each reads only its own fields."""
+"""Errors as the SDKs expect them. One shape serves all: each reads only its own fields."""
 
 import msgspec
 from aiohttp import web

@@ -35,7 +35,7 @@ class Exchange:
             raise
         if failed := _failure(call):
             return json_response(failed[1], failed[0])
-        return json_response(call.result().wire or self._write(call.result()))
+        return json_response(self._whole(call.result()))
 
     async def _stream(self, request: web.BaseRequest) -> web.StreamResponse:
         waiting: list[bytes] = []
@@ -68,6 +68,8 @@ class Exchange:
             relay.fail(failed[1])
         else:
             relay.finish(call.result())
+            if self._body.get("background"):
+                self._whole(call.result())
         if relay.spoilt:
             self._line.restart_trial()
             relay.fail(error_body(400, "the model's stream broke off, so this trial will start again"))
@@ -75,8 +77,15 @@ class Exchange:
         await response.write_eof(b"".join(waiting))
         return response
 
+    def _whole(self, reply: Reply) -> Json:
+        """A job that was to run in the background has ended already, and is kept for the program to fetch."""
+        body = reply.wire or self._write(reply)
+        if self._body.get("background"):
+            self._line.jobs[str(body.get("id"))] = body
+        return body
+
     def _write(self, reply: Reply) -> Json:
-        return SERVED[self._api].write(reply, str(self._body.get("model")), self._serial)
+        return SERVED[self._api].write(reply, self._body, self._serial)
 
     @cached_property
     def _serial(self) -> str:

@@ -5,14 +5,14 @@ from collections.abc import Awaitable, Callable, Collection
 from dataclasses import dataclass, field
 
 import msgspec
-from msgspec.structs import replace
 
-from ipm.core.messages import OPEN_ENDED_TOKENS, ApiName, Message, Reply, Request, Wire
+from ipm.core.messages import OPEN_ENDED_TOKENS, ApiName, Reply, Request, Wire
 from ipm.core.provider import ROUTE, StreamEvent
 from ipm.core.rung import Configuration
 from ipm.models.gateway.apis import SERVED
 from ipm.models.gateway.apis.shared import Malformed, objects
 from ipm.models.gateway.parts import without_parts
+from ipm.models.gateway.signed import SignedThinking
 from ipm.models.gateway.varying import MODEL, fields_for, is_request_field, with_fields
 from ipm.models.providers.wire import Json, as_count, as_text
 from ipm.tasks.statement import text_of
@@ -39,10 +39,11 @@ class Line:
     max_tokens: int | None  # for a request that sets no limit
     withheld: Collection[str] = ()  # parts that are off
     levels: Configuration = field(default_factory=dict)
+    jobs: dict[str, Json] = field(default_factory=dict)  # replies to requests for the background, by id
     _unheard: list[tuple[Asked, asyncio.Future[Reply], float]] = field(default_factory=list)
-    _opaque: dict[tuple[object, ...], tuple[Json, ...]] = field(default_factory=dict)
+    _signed: SignedThinking = field(default_factory=SignedThinking)
 
-    def read(self, api: ApiName, body: Json, headers: dict[str, str], query: str) -> Asked:
+    def read(self, api: ApiName, body: Json, headers: dict[str, str], query: str, path: str = "") -> Asked:
         """Raises Malformed."""
         named = as_text(body.get("model"))
         body = {name: value for name, value in body.items() if name not in _NOT_KEYED}
@@ -56,9 +57,10 @@ class Line:
             role, model = (f"{ROUTE}{named}", None) if named in self.models[1:] else ("answer", named)
             body = without_parts(api, body, self.withheld)
             reading = SERVED[api].read(body)
+            reading.untranslated += [f"POST /v1{path}"] if path else []
             limit = reading.max_tokens or self.max_tokens
             request = Request(
-                messages=tuple(map(self._with_opaque, reading.messages)),
+                messages=self._signed.put_back(reading.messages, reading.tools),
                 max_tokens=(limit or OPEN_ENDED_TOKENS) * (as_count(body.get("n")) or 1),
                 open_ended=not limit,
                 temperature=body.get("temperature"),
@@ -66,7 +68,7 @@ class Line:
                 tools=tuple(reading.tools),
                 stop=reading.stop,
                 response_format=reading.response_format,
-                wire=Wire(api, body, headers, query, tuple(dict.fromkeys(reading.untranslated))),
+                wire=Wire(api, body, headers, query, tuple(dict.fromkeys(reading.untranslated)), path),
                 tool_choice=reading.tool_choice,
             )
             return Asked(msgspec.json.decode(msgspec.json.encode(request), type=Request), role, model)
@@ -96,11 +98,5 @@ class Line:
         # Not the order of arrival, which would give calls made side by side other keys at a resume.
         step = sum(message.role == "assistant" for message in asked.request.messages)
         reply = await self.send(asked, step, listener)
-        if reply.opaque and reply.wire is None:
-            self._opaque[tuple(call.id for call in reply.tool_calls)] = reply.opaque
+        self._signed.keep(asked.request, reply)
         return reply
-
-    def _with_opaque(self, message: Message) -> Message:
-        """Put back signed thinking. The program's API could not carry it, but the model's server needs it again."""
-        kept = self._opaque.get(tuple(call.id for call in message.tool_calls)) if message.tool_calls else None
-        return replace(message, opaque=kept) if kept else message

@@ -57,7 +57,9 @@ class Relay:
         self._put_all(events)
 
     def fail(self, error: Json) -> None:
-        self._put_all([("error", {"type": "error", **error})])
+        self._put_all(
+            [(None, {"error": error.get("error")}) if self._name == "gemini" else ("error", {"type": "error", **error})]
+        )
 
     def _up_to_the_text(self, events: Iterator[Event]) -> list[Event]:
         taken = []

@@ -35,8 +35,6 @@ def with_fields(api: ApiName, body: Json, fields: Mapping[str, Level]) -> Json:
     if "max_tokens" in params:
         limits = APIS[api].LIMITS
         params[next((name for name in limits if name in body), limits[0])] = params.pop("max_tokens")
-    if api == "anthropic" and "reasoning_effort" in params:
-        params["output_config"] = {"effort": params.pop("reasoning_effort")}
     return APIS[api].with_params(body, params)
 
 

@@ -16,6 +16,7 @@ from ipm.text import printable
 BATCH = "batch"  # the service tier of a call that went through a batch API
 _BATCH_SHARE = 0.5  # of a price that the user gave; both providers halve theirs
 _PRICED_PARAMS = ("service_tier", "speed")
+_SELLERS = {"gemini": "google"}  # as genai-prices names them
 
 
 @dataclass(frozen=True, slots=True)
@@ -92,7 +93,7 @@ def price_list(
     if not url.startswith("https:"):
         return None
     context = {key: str(value) for key, value in (params or {}).items() if key in _PRICED_PARAMS}
-    return _published(name, provider if is_cloud(provider, url) else None, url, context)
+    return _published(name, _SELLERS.get(provider, provider) if is_cloud(provider, url) else None, url, context)
 
 
 def _given(text: str, anthropic: bool) -> PriceList:

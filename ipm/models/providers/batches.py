@@ -85,7 +85,7 @@ class OpenAIBatches(BatchApi):
     path = "/batches"
 
     async def submit(self, api: ApiName, bodies: Mapping[str, bytes], token: str) -> str:
-        endpoint = f"/v1{APIS[api].PATH}"
+        endpoint = f"/v1{APIS[api].addressed({})[0]}"
         lines = (
             {"custom_id": key, "method": "POST", "url": endpoint, "body": msgspec.Raw(body)}
             for key, body in bodies.items()

@@ -73,6 +73,10 @@ def locate(endpoint: Endpoint, name: str) -> tuple[bool, int | None]:
 
 async def _models(get: Get, endpoint: Endpoint) -> list[Json]:
     usual = re.sub("(/v1)*(/chat/completions)?$", "", endpoint.url, count=1) + "/v1"
+    if endpoint.provider == "gemini":
+        listed = as_objects((await get(f"{endpoint.root}/v1beta/models?pageSize=1000")).get("models"))
+        named = {str(model.get("name")).removeprefix("models/"): model.get("inputTokenLimit") for model in listed}
+        return [{"id": name, "max_input_tokens": tokens} for name, tokens in named.items()]
     if endpoint.provider == "anthropic":
         listing = await get(f"{endpoint.root}/v1/models")
     else:

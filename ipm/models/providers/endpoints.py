@@ -4,6 +4,7 @@ import ipaddress
 import os
 import re
 from dataclasses import dataclass, field
+from itertools import chain
 from urllib.parse import urlsplit
 
 from ipm.core.provider import SetupFault
@@ -13,15 +14,25 @@ from ipm.text import printable
 DEFAULT_URLS = {
     "openai": "https://api.openai.com/v1",
     "anthropic": "https://api.anthropic.com",
+    "gemini": "https://generativelanguage.googleapis.com",
     "ollama": "http://127.0.0.1:11434/v1",
     "vllm": "http://127.0.0.1:8000/v1",
     "llamacpp": "http://127.0.0.1:8080/v1",
 }
 OTHER_KEY, VERIFIER_KEY = "IPM_API_KEY", "IPM_VERIFIER_API_KEY"
-CLOUD_KEYS = {"openai": ("OPENAI_API_KEY",), "anthropic": ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN")}
-KEY_VARIABLES = (OTHER_KEY, VERIFIER_KEY, "OPENAI_ADMIN_KEY", *CLOUD_KEYS["openai"], *CLOUD_KEYS["anthropic"])
+CLOUD_KEYS = {
+    "openai": ("OPENAI_API_KEY",),
+    "anthropic": ("ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"),
+    "gemini": ("GEMINI_API_KEY", "GOOGLE_API_KEY"),
+}
+KEY_VARIABLES = (OTHER_KEY, VERIFIER_KEY, "OPENAI_ADMIN_KEY", *chain(*CLOUD_KEYS.values()))
 _NAMED: set[str] = set()  # every api_key_env that this process has read
-_CLOUD_HOSTS = {"openai": r"([a-z]+\.)?api\.openai\.com", "anthropic": r"api\.anthropic\.com"}
+_CLOUD_HOSTS = {
+    "openai": r"([a-z]+\.)?api\.openai\.com",
+    "anthropic": r"api\.anthropic\.com",
+    "gemini": r"generativelanguage\.googleapis\.com",
+}
+_URL_VARIABLES = {"openai": "OPENAI_BASE_URL", "anthropic": "ANTHROPIC_BASE_URL", "gemini": "GOOGLE_GEMINI_BASE_URL"}
 _EXAMPLE = "http://127.0.0.1:8000/v1"
 
 
@@ -45,7 +56,7 @@ class Endpoint:
     @property
     def root(self) -> str:
         """The URL without the API's version, where a server keeps its own routes."""
-        return re.sub("(/v1)+$", "", self.url)
+        return re.sub("(/v1(beta)?)+$", "", self.url)
 
 
 def check_base_url(url: str, source: str = "--base-url") -> str:
@@ -73,10 +84,9 @@ def check_base_url(url: str, source: str = "--base-url") -> str:
 
 
 def resolve_url(provider: str, base_url: str | None) -> str:
-    variable = f"{provider.upper()}_BASE_URL"
     if base_url:
         return check_base_url(base_url)
-    if provider in CLOUD_KEYS and os.environ.get(variable):
+    if (variable := _URL_VARIABLES.get(provider)) and os.environ.get(variable):
         return check_base_url(os.environ[variable], variable)
     if provider == "ollama" and (host := os.environ.get("OLLAMA_HOST", "").strip().strip("\"'")):
         return check_base_url(_ollama_url(host), "OLLAMA_HOST")

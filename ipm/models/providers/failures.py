@@ -39,7 +39,9 @@ _UNPARSED = (
     r"|invalid tool call arguments|does not match the expected peg-|tool call validation failed|output_parse_failed"
 )
 _RATE = r"rate_limit_exceeded|tokens per (min|day)"
-_NO_MODEL = r"model_not_found|(unknown|invalid|no such) model|model\b.*(not found|not exist)|not a valid model|model: "
+_NO_MODEL = (
+    r"model_not_found|(unknown|invalid|no such) model|model(\b|s/).*(not found|not exist)|not a valid model|model: "
+)
 _NO_IMAGES = r"image|multimodal|vision"
 _UNSUPPORTED = r"not support|unsupported|requires --"
 UNREAD = Usage(0, 0, 0, 0, 0)  # of a request that was turned away
@@ -241,8 +243,8 @@ def _may_pass(failure: Failure) -> bool:
 
 
 def _url_advice(endpoint: Endpoint) -> str:
-    if endpoint.provider == "anthropic":
-        return "it has no /v1/messages, so if the server speaks OpenAI's API, use --model openai/NAME"
+    if route := {"anthropic": "/v1/messages", "gemini": "/v1beta/models"}.get(endpoint.provider):
+        return f"it has no {route}, so if the server speaks OpenAI's API, use --model openai/NAME"
     if endpoint.url.endswith("/chat/completions"):
         return "leave out /chat/completions"
     if endpoint.url != f"{endpoint.root}/v1":

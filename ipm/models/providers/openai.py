@@ -41,7 +41,7 @@ class OpenAIProvider(ServedProvider):
             if probe.status in (429, 502, 503, 504, 529):
                 raise self.fault(Failure(probe.status, probe.headers, probe.content or b""))
             self._has_responses = probe.status in (400, 422)
-        return api == "chat" or (api == "responses" and bool(self._has_responses))
+        return api == self.api or (api == "responses" and bool(self._has_responses))
 
     def api_for(self, request: Request) -> ApiName:
         return "responses" if bool(request.tools) in self._needs_responses else self.api

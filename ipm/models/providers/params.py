@@ -8,12 +8,23 @@ from ipm.core.provider import FieldRefused, SetupFault
 
 _RESERVED = {
     "use --model": ("model", "models"),
-    "ipm writes the prompts": ("messages", "system", "prompt", "input", "instructions", "previous_response_id"),
+    "ipm writes the prompts": (
+        "messages",
+        "system",
+        "prompt",
+        "input",
+        "contents",
+        "systeminstruction",
+        "instructions",
+        "previous_response_id",
+    ),
+    "a job in the background could not be recorded": ("background",),
     "use --temperature or --sample-temperature": ("temperature", "do_sample"),
     "use --max-tokens": (
         "max_tokens",
         "max_completion_tokens",
         "max_output_tokens",
+        "maxoutputtokens",
         "max_new_tokens",
         "n_predict",
         "num_predict",

@@ -15,6 +15,7 @@ from ipm.text import printable
 _BUILT_IN = {
     "openai": "ipm.models.providers.openai:OpenAIProvider",
     "anthropic": "ipm.models.providers.anthropic:AnthropicProvider",
+    "gemini": "ipm.models.providers.gemini:GeminiProvider",
     "ollama": "ipm.models.providers.openai:OllamaProvider",
     "vllm": "ipm.models.providers.openai:VllmProvider",
     "llamacpp": "ipm.models.providers.openai:LlamaCppProvider",

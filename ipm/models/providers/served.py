@@ -11,6 +11,7 @@ from ipm.core.messages import ApiName, Reply, Request, Usage
 from ipm.core.provider import Call, ProviderConfig, Traits, TransientFault
 from ipm.models.providers import caching, ollama
 from ipm.models.providers.apis import APIS
+from ipm.models.providers.carrying import carried
 from ipm.models.providers.connection import Connection
 from ipm.models.providers.discovery import Server, ask_ollama, discover, locate
 from ipm.models.providers.endpoints import find_endpoint
@@ -25,13 +26,13 @@ from ipm.models.providers.failures import (
     outcome,
     room_for_reply,
 )
+from ipm.models.providers.headers import sent_on
 from ipm.models.providers.params import check_params
 from ipm.models.providers.streams import Stream
-from ipm.models.providers.wire import Json, as_count, as_object, as_objects, decode, excerpt
+from ipm.models.providers.wire import Json, as_count, as_object, as_objects, as_text, decode, excerpt
 
 DESCRIBE_SECONDS = 8.0
 LONG_REPLY_TOKENS = 8192  # a longer reply is streamed, and gets --timeout once for each 8,192 tokens
-_PASSED_HEADERS = ("anthropic-version", "anthropic-beta")
 _DEMANDS_A_LIMIT = "anthropic"
 _SILENT_TOKENS = 8  # a model that says nothing uses no more
 
@@ -93,10 +94,17 @@ class ServedProvider(ABC):
             return True
         return False
 
+    def uncarried(self, request: Request) -> list[str]:
+        """What a program's request holds that cannot be said in this server's API."""
+        name = self.api_for(request)
+        ignored = ["top_k"] if self.server.software == "ollama" and name != "anthropic" else []
+        return carried(request.wire, set(APIS[name].TAKES).difference(ignored))[1] if request.wire else []
+
     def write(self, request: Request, call: Call) -> tuple[ApiName, Json]:
         """The API and the body that the request goes as, not streamed. Raises FieldRefused."""
         name = self.api_for(request)
-        body = APIS[name].with_params(APIS[name].write(request, self.config.name, self.config.images), self.params)
+        settings = (carried(request.wire, APIS[name].TAKES)[0] if request.wire else {}) | self.params
+        body = APIS[name].with_params(APIS[name].write(request, self.config.name, self.config.images), settings)
         body = self.adapted(name, body, request, call)
         return name, _without_limit(name, body) if request.open_ended and name != _DEMANDS_A_LIMIT else body
 
@@ -152,7 +160,7 @@ class ServedProvider(ABC):
             is_long = any(body.get(field, 0) > LONG_REPLY_TOKENS for field in APIS[name].LIMITS)
             if (call.on_event or is_long) and "stream" not in self.refused:
                 body = APIS[name].streamed(body)
-            result, _ = await self._post(name, body, request, call, self.headers)
+            result, _ = await self._post(name, body, request, call, self.headers | sent_on(None))
             if isinstance(result, Reply):
                 return result
             if result.status not in (400, 404, 422):
@@ -172,7 +180,10 @@ class ServedProvider(ABC):
         wire = request.wire
         assert wire
         api = APIS[wire.api]
+        if wire.path:  # it takes neither a limit nor the parameters of a turn
+            return wire.body | {"model": self.config.name}
         body = api.with_params(wire.body, self.params) | {"model": self.config.name}
+        body.pop("background", None)  # such a job would run on, and be billed, out of ipm's sight
         if not any(body.get(field) for field in api.LIMITS):  # then any limit is --max-tokens, or a budget's
             body[self.limit_field(wire.api)] = request.max_tokens // (as_count(body.get("n")) or 1)
             return _without_limit(wire.api, body) if request.open_ended and wire.api != _DEMANDS_A_LIMIT else body
@@ -182,10 +193,9 @@ class ServedProvider(ABC):
         wire = request.wire
         assert wire
         api, body = APIS[wire.api], self.passed_body(request)
-        if call.on_event or body.get("stream"):
+        if call.on_event or body.get("stream") or wire.body.get("background"):  # a job may outlast --timeout
             body = api.streamed(body)
-        passed = {name.lower(): value for name, value in wire.headers.items() if name.lower() in _PASSED_HEADERS}
-        result, whole = await self._post(wire.api, body, request, call, self.headers | passed, wire.query)
+        result, whole = await self._post(wire.api, body, request, call, self.headers | sent_on(wire), wire.query)
         if isinstance(result, Reply):
             return replace(result, wire=whole)
         added = (field for field in api.LIMITS if field in body and not wire.body.get(field))
@@ -204,9 +214,11 @@ class ServedProvider(ABC):
         api, seconds = APIS[name], self.config.timeout
         stream = Stream(name, call.on_event) if body.get("stream") else None
         limit = max(request.max_tokens, *(as_count(body.get(field)) or 0 for field in api.LIMITS)) if stream else 0
+        path, body = api.addressed(body)
+        path = (request.wire and request.wire.path) or path
         response = await self.connection.send(
             "POST",
-            f"{self.url}{api.PATH}?{query}" if query else self.url + api.PATH,
+            f"{self.url}{path}?{query}" if query else self.url + path,
             headers,
             msgspec.json.encode(body),
             seconds,
@@ -229,6 +241,8 @@ class ServedProvider(ABC):
         return self._result(name, whole, request), whole
 
     def _result(self, name: ApiName, body: Json, request: Request, content: bytes | None = None) -> Reply | Failure:
+        if request.wire and request.wire.path and body.get("output"):  # a compacted conversation
+            return Reply("", usage=APIS[name].usage(body), service_tier=as_text(body.get("service_tier")))
         if reply := APIS[name].read(body):
             reply = reply if reply.text.strip() else _named_silence(reply, request)
             is_cut_at_once = (

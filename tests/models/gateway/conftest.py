@@ -3,6 +3,7 @@ import shutil
 import sys
 from pathlib import Path
 
+import httpx2
 import pytest
 
 from tests.support import command
@@ -56,6 +57,23 @@ class Bench:
         suite = self.folder / "suite" if (self.folder / "suite").exists() else small_suite(self.folder, tasks)
         options = {"ladder": "base", "k": 1, "dev": True, "out": self.out, "suite": suite} | options
         return ipm.run_ladder(model, base_url=self.server.url, agent=function, **options).summary()
+
+    def post(self, *requests, headers=None, **options):
+        """One trial that posts each (path, body) to the gateway. Returns the responses."""
+        responses = []
+
+        def solve(task, context):
+            client = context.anthropic()
+            with httpx2.Client(base_url=str(client.base_url), trust_env=False, timeout=60) as http:
+                for path, body in requests:
+                    given = body(responses[-1].json()) if callable(body) else body
+                    responses.append(
+                        http.post(path, json=given, headers={"x-api-key": client.api_key, **(headers or {})})
+                    )
+            return "1"
+
+        self.solve(solve, **options)
+        return responses
 
     def assert_counts_match(self, summary):
         spent = summary["spent"]

@@ -34,6 +34,8 @@ def python_for(script):
         ("frameworks.py langchain openai:their-model", "chat"),
         ("frameworks.py agents their-model", "responses"),
         ("frameworks.py pydantic openai:their-model", "responses"),
+        ("frameworks.py gemini their-model", "gemini"),
+        ("frameworks.py gemini their-model", "chat"),
     ],
 )
 def test_it_runs_with_a_tool_streamed_and_not(bench, line, api):
@@ -42,8 +44,13 @@ def test_it_runs_with_a_tool_streamed_and_not(bench, line, api):
     program = ["sh", "-c", PEEK, "-", str(python_for(script)), str(PROGRAMS / script), *arguments]
     table = '[parts.stream]\nargs = ["stream"]\n[parts.again]\n'
     (bench.folder / "e.toml").write_text(f"program = {json.dumps(program)}\n{table}")
-    model = "anthropic/mock" if api == "anthropic" else "openai/mock"
-    keys = {"OPENAI_API_KEY": bench.key, "ANTHROPIC_API_KEY": bench.key, "A_COPY": f"Bearer {bench.key}"}
+    model = f"{api}/mock" if api in ("anthropic", "gemini") else "openai/mock"
+    keys = {
+        "OPENAI_API_KEY": bench.key,
+        "ANTHROPIC_API_KEY": bench.key,
+        "GOOGLE_API_KEY": bench.key,
+        "A_COPY": f"Bearer {bench.key}",
+    }
     seen = bench.folder / "seen.txt"
     for ladder in ("base", "stream,stream+again"):
         bench.server.requests.clear()
@@ -53,7 +60,7 @@ def test_it_runs_with_a_tool_streamed_and_not(bench, line, api):
         ).json
         assert [rung["quality"]["mean"] for rung in summary["rungs"].values()] == [1] * len(summary["rungs"])
         sent = [asked for asked in bench.server.calls if asked.tools]
-        assert [(asked.wire, bool(asked.json.get("stream"))) for asked in sent] == [(api, ladder != "base")] * 2
-        assert all(call.reply.wire for call in calls_of(bench.folder / ladder))
+        assert [(asked.wire, bool(asked.streams)) for asked in sent] == [(api, ladder != "base")] * 2
+        assert all(bool(call.reply.wire) == (call.request.wire.api == api) for call in calls_of(bench.folder / ladder))
         bench.assert_counts_match(summary)
         assert "OPENAI_API_KEY=ipm-trial-" in seen.read_text() and bench.key not in seen.read_text()

@@ -16,6 +16,7 @@ UPSTREAMS = {
     "chat": ("openai/mock", {}),
     "responses": ("openai/mock", {"api": "responses"}),
     "anthropic": ("anthropic/mock", {}),
+    "gemini": ("gemini/mock", {}),
 }
 
 
@@ -31,7 +32,14 @@ def client_for(api, context):
 @pytest.mark.parametrize("stream", [False, True])
 @pytest.mark.parametrize(
     ("api", "upstream"),
-    [*((api, api) for api in UPSTREAMS), ("chat", "anthropic"), ("responses", "chat"), ("anthropic", "responses")],
+    [
+        *((api, api) for api in ("chat", "responses", "anthropic")),
+        ("chat", "anthropic"),
+        ("responses", "chat"),
+        ("anthropic", "responses"),
+        ("chat", "responses"),
+        ("anthropic", "gemini"),
+    ],
 )
 def test_each_api_reaches_each_server_with_a_tool_and_replays_alike(bench, api, upstream, stream):
     bench.server.apis, (model, params) = (upstream,), UPSTREAMS[upstream]

@@ -1,4 +1,4 @@
-"""The three APIs: streams, a program's own body, and the choice between chat and Responses."""
+"""The wire APIs: streams, a program's own body, and the choice between chat and Responses."""
 
 import asyncio
 import json
@@ -20,8 +20,8 @@ from tests.support.wording import BODIES, EVENTS
 
 SUMS = [("calculator", {"expression": "2+2"}), ("calculator", {"expression": "3+3"})]
 FULL = Say("Let me see… 😀", tool_calls=SUMS, reasoning="Add them.", tokens_in=90, tokens_out=9, cached=30)
-MODELS = {"chat": "openai/mock", "responses": "openai/mock", "anthropic": "anthropic/mock"}
-SCHEMA = {"type": "json_schema", "json_schema": {"name": "a", "schema": {"type": "object"}, "strict": True}}
+MODELS = {"chat": "openai/mock", "responses": "openai/mock", "anthropic": "anthropic/mock", "gemini": "gemini/mock"}
+SCHEMA = {"type": "json_schema", "json_schema": {"name": "a", "schema": {"type": "string"}, "strict": True}}
 
 each_api = pytest.mark.parametrize("api", APIS)
 
@@ -33,7 +33,7 @@ def ask_in(api, server, asked=None, call=CALL, **config):
 
 def events_of(api, said=FULL):
     body, usage = BODIES[api](said, 90, 9)
-    body |= {"usage": usage, "model": "mock"}
+    body |= {"usageMetadata": usage, "modelVersion": "mock"} if api == "gemini" else {"usage": usage, "model": "mock"}
     return body, list(EVENTS[api](body, {"stream_options": {"include_usage": True}}))
 
 
@@ -65,7 +65,7 @@ def test_events_are_read_however_the_bytes_arrive(cuts, ending):
 def test_a_long_reply_is_streamed_and_reads_the_same(api, server):
     server.reply = lambda asked: FULL
     short, long = (ask_in(api, server, request(max_tokens=limit)) for limit in (8192, 64000))
-    assert [asked.json.get("stream") for asked in server.calls] == [None, True]
+    assert [bool(asked.streams) for asked in server.calls] == [False, True]
     assert short == long
     assert (long.text, long.reasoning, long.usage.input, long.usage.output) == (FULL.text, "Add them.", 90, 9)
     assert [(call.name, json.loads(call.arguments)) for call in long.tool_calls] == SUMS
@@ -151,7 +151,7 @@ def test_the_first_event_is_handed_over_before_the_next_is_sent(api, server):
     assert (reply.wire, reply.text, reply.usage.output) == (body, FULL.text, 9)
 
 
-@each_api
+@pytest.mark.parametrize("api", ["chat", "responses", "anthropic"])
 def test_a_programs_body_goes_as_it_is(api, server):
     server.reply = lambda asked: Say("4", extra={"novel": [1]})
     headers = {"anthropic-version": "2026-10-21", "Anthropic-Beta": "x", "authorization": "Bearer theirs"}
@@ -214,7 +214,7 @@ def test_stop_words_and_formats_are_written_or_refused_by_name():
     written = APIS["anthropic"].with_params(APIS["anthropic"].write(both, "m"), {"output_config": {"effort": "low"}})
     assert written["stop_sequences"] == ["END"]
     assert written["output_config"] == {
-        "format": {"type": "json_schema", "schema": {"type": "object"}},
+        "format": {"type": "json_schema", "schema": {"type": "string"}},
         "effort": "low",
     }
     flat = {"type": "json_schema", **SCHEMA["json_schema"]}
@@ -258,7 +258,7 @@ def test_a_model_that_has_only_responses_is_asked_there(server):
 
 
 @pytest.mark.slow
-@each_api
+@pytest.mark.parametrize("api", ["chat", "responses", "anthropic"])
 def test_the_real_sdks_read_the_stand_ins_streams_as_ipm_does(api, server):
     import anthropic
     import openai

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Protocol
 
 from ipm.core.messages import ApiName, Reply
-from ipm.models.gateway.apis import anthropic, chat, responses
+from ipm.models.gateway.apis import anthropic, chat, gemini, responses
 from ipm.models.gateway.apis.shared import Edit, Event, Reading
 from ipm.models.providers.wire import Json
 
@@ -16,8 +16,8 @@ class ServedApi(Protocol):
     def with_system(self, body: Json, edit: Edit) -> Json:
         """Edit each text of the system prompt, and drop those that become blank. Nothing else changes."""
 
-    def write(self, reply: Reply, model: str, serial: str) -> Json:
-        """`serial` goes into the reply's ids, which must be the same whenever the call is replayed."""
+    def write(self, reply: Reply, asked: Json, serial: str) -> Json:
+        """`asked` is the request. `serial` goes into the reply's ids, which must be the same at every replay."""
 
     def events(self, body: Json) -> Iterator[Event]:
         """A whole reply as a stream."""
@@ -26,4 +26,4 @@ class ServedApi(Protocol):
         """The piece of the reply's text that this event adds."""
 
 
-SERVED: dict[ApiName, ServedApi] = {"chat": chat, "responses": responses, "anthropic": anthropic}
+SERVED: dict[ApiName, ServedApi] = {"chat": chat, "responses": responses, "anthropic": anthropic, "gemini": gemini}

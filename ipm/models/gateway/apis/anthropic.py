@@ -38,8 +38,11 @@ def read(body: Json) -> Reading:
         reading.messages.append(Message("system", _content(body["system"], reading)))
     for message in objects(body, "messages", required=True):
         _add(message, reading)
+        if any(output.get(name) != value for name, value in as_object(message.get("output_config")).items()):
+            reading.untranslated.append("a message's own output_config")
     for tool in objects(body, "tools"):
-        reading.add_tool(tool, "input_schema", "input_schema" in tool)
+        if not tool.get("defer_loading") or tool.get("name") in reading.loaded:
+            reading.add_tool(tool, "input_schema", "input_schema" in tool)
     reading.choose_tool("required" if choice.get("type") == "any" else choice.get("type"), choice.get("name"))
     if choice.get("disable_parallel_tool_use"):
         reading.untranslated.append("tool_choice.disable_parallel_tool_use")
@@ -50,7 +53,7 @@ def with_system(body: Json, edit: Edit) -> Json:
     return edited(body, "system", edit) | {"messages": edited_messages(objects(body, "messages"), ["system"], edit)}
 
 
-def write(reply: Reply, model: str, serial: str) -> Json:
+def write(reply: Reply, asked: Json, serial: str) -> Json:
     uses = [
         {"type": "tool_use", "id": call.id, "name": call.name, "input": as_object(decode(call.arguments.encode()))}
         for call in reply.tool_calls
@@ -59,7 +62,7 @@ def write(reply: Reply, model: str, serial: str) -> Json:
         "id": f"msg_{serial}",
         "type": "message",
         "role": "assistant",
-        "model": model,
+        "model": str(asked.get("model")),
         "content": [{"type": "text", "text": reply.text}, *uses] if reply.text or not uses else uses,
         "stop_reason": _FINISHES.get(reply.finish, "tool_use" if uses else "end_turn"),
         "stop_sequence": None,
@@ -123,6 +126,9 @@ def _part(block: Json, reading: Reading) -> str | Image:
     source = as_object(block.get("source"))
     if block.get("type") == "text":
         return str(block["text"])
+    if block.get("type") == "tool_reference":
+        reading.loaded.add(block["tool_name"])
+        return f"The tool {block['tool_name']} is loaded."
     if block.get("type") == "image" and source.get("type") in ("base64", "url"):
         return image(source.get("url") or f"data:{source['media_type']};base64,{source['data']}")
     return reading.foreign("content", block)

@@ -46,7 +46,7 @@ def with_system(body: Json, edit: Edit) -> Json:
     return body | {"messages": edited_messages(objects(body, "messages"), _SYSTEM, edit)}
 
 
-def write(reply: Reply, model: str, serial: str) -> Json:
+def write(reply: Reply, asked: Json, serial: str) -> Json:
     message: Json = {"role": "assistant", "content": reply.text or (None if reply.tool_calls else "")}
     if reply.finish == "refused":
         message["refusal"] = reply.refusal
@@ -61,7 +61,7 @@ def write(reply: Reply, model: str, serial: str) -> Json:
         "id": f"chatcmpl-{serial}",
         "object": "chat.completion",
         "created": 0,
-        "model": model,
+        "model": str(asked.get("model")),
         "choices": [{"index": 0, "message": message, "finish_reason": finish}],
         "usage": {"prompt_tokens": tokens_in, "completion_tokens": tokens_out, "total_tokens": tokens_in + tokens_out},
     }

@@ -41,8 +41,10 @@ def read(body: Json) -> Reading:
         raise Malformed("`input` is missing")
     for item in _items(body):
         _add(item, reading)
-    for tool in objects(body, "tools"):
-        reading.add_tool(tool, "parameters", tool.get("type") == "function")
+    for space, tool in _tools(body):
+        about = "\n\n".join(filter(None, [space.get("description"), tool.get("description")]))
+        flat = tool | {"name": _flat_name(space.get("name"), tool.get("name")), "description": about}
+        reading.add_tool(flat, "parameters", tool.get("type") == "function")
     choice = body.get("tool_choice")
     reading.choose_tool(choice, as_object(choice).get("name"))
     return reading
@@ -55,14 +57,20 @@ def with_system(body: Json, edit: Edit) -> Json:
     return body
 
 
-def write(reply: Reply, model: str, serial: str) -> Json:
+def write(reply: Reply, asked: Json, serial: str) -> Json:
     part: Json = {"type": "output_text", "text": reply.text, "annotations": []}
     if reply.finish == "refused":
         part = {"type": "refusal", "refusal": reply.refusal or ""}
     said = {"type": "message", "id": f"msg_{serial}", "role": "assistant", "status": "completed", "content": [part]}
+    spaced = {
+        _flat_name(space["name"], tool["name"]): {"namespace": space["name"], "name": tool["name"]}
+        for space, tool in _tools(asked)
+        if "name" in space and "name" in tool
+    }
     calls = [
         {"type": "function_call", "id": f"fc_{serial}_{number}", "status": "completed"}
         | {"call_id": call.id, "name": call.name, "arguments": call.arguments}
+        | spaced.get(call.name, {})
         for number, call in enumerate(reply.tool_calls)
     ]
     usage, reason = reply.usage, _INCOMPLETE.get(reply.finish)
@@ -70,7 +78,7 @@ def write(reply: Reply, model: str, serial: str) -> Json:
         "id": f"resp_{serial}",
         "object": "response",
         "created_at": 0,
-        "model": model,
+        "model": str(asked.get("model")),
         "status": "incomplete" if reason else "completed",
         "incomplete_details": reason and {"reason": reason},
         "error": None,
@@ -133,6 +141,18 @@ def _filling(item: Json, at: Json) -> Iterator[tuple[str, Json]]:
         yield "function_call_arguments.done", at | {"name": item.get("name"), "arguments": item["arguments"]}
 
 
+def _tools(body: Json) -> Iterator[tuple[Json, Json]]:
+    """Each tool, after its namespace if it has one."""
+    for tool in objects(body, "tools"):
+        is_space = tool.get("type") == "namespace"
+        yield from ((tool, each) for each in objects(tool, "tools")) if is_space else [({}, tool)]
+
+
+def _flat_name(space: Any, name: Any) -> Any:
+    """The other APIs have no namespaces."""
+    return f"{space}__{name}" if space else name
+
+
 def _items(body: Json) -> list[Json]:
     given = body.get("input")
     return [{"role": "user", "content": given}] if isinstance(given, str) else objects(body, "input")
@@ -143,7 +163,7 @@ def _add(item: Json, reading: Reading) -> None:
     if kind == "function_call":
         if not (messages and messages[-1].role == "assistant"):
             messages.append(Message("assistant", ""))
-        calls = messages[-1].tool_calls
+        calls, item = messages[-1].tool_calls, item | {"name": _flat_name(item.get("namespace"), item.get("name"))}
         messages[-1] = replace(messages[-1], tool_calls=(*calls, tool_call(item.get("call_id"), item, len(calls))))
     elif kind == "function_call_output":
         messages.append(Message("tool", _content(item["output"], reading), tool_call_id=item["call_id"]))

@@ -17,6 +17,7 @@ Edit = Callable[[str], str]
 _BOOKKEEPING = {
     *("user", "metadata", "store", "service_tier", "safety_identifier", "include", "cache_control"),
     *("prompt_cache_key", "prompt_cache_options", "prompt_cache_retention"),
+    *("background", "client_metadata", "labels", "serviceTier"),
 }
 _AS_IF_ABSENT: Json = {
     "n": 1,
@@ -25,7 +26,6 @@ _AS_IF_ABSENT: Json = {
     "presence_penalty": 0,
     "parallel_tool_calls": True,
     "logprobs": False,
-    "background": False,
     "truncation": "disabled",
     "thinking": {"type": "disabled"},
 }
@@ -46,6 +46,7 @@ class Reading:
     stop: tuple[str, ...] = ()
     response_format: Json | None = None
     untranslated: list[str] = field(default_factory=list)
+    loaded: set[str] = field(default_factory=set)  # a deferred tool is hidden from the model until it is named here
 
     def note_others(self, fields: Json, *known: str, prefix: str = "") -> None:
         self.untranslated += [

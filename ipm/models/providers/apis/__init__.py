@@ -5,14 +5,14 @@ from pathlib import Path
 from typing import Any, Protocol
 
 from ipm.core.messages import ApiName, Reply, Request, Usage
-from ipm.models.providers.apis import anthropic, chat, responses
+from ipm.models.providers.apis import anthropic, chat, gemini, responses
 from ipm.models.providers.wire import Json
 
 
 class Api(Protocol):
     @property
-    def PATH(self) -> str:
-        """Of a call, after `/v1`."""
+    def TAKES(self) -> tuple[str, ...]:
+        """The settings of the chat API that `with_params` can put in this one's words."""
 
     @property
     def LIMITS(self) -> tuple[str, ...]:
@@ -26,6 +26,9 @@ class Api(Protocol):
     def streamed(self, body: Json) -> Json:
         """The same request, asking for a stream that ends with its usage."""
 
+    def addressed(self, body: Json) -> tuple[str, Json]:
+        """The path after the API's version, and the body that is posted to it."""
+
     def read(self, body: Json) -> Reply | None:
         """None if the body holds no finished reply."""
 
@@ -36,4 +39,4 @@ class Api(Protocol):
         """The body that a stream's events add up to, and whether the stream reached its end."""
 
 
-APIS: dict[ApiName, Api] = {"chat": chat, "responses": responses, "anthropic": anthropic}
+APIS: dict[ApiName, Api] = {"chat": chat, "responses": responses, "anthropic": anthropic, "gemini": gemini}

@@ -11,7 +11,7 @@ from ipm.models.providers.apis.shared import data_url, tool_call
 from ipm.models.providers.wire import Json, as_count, as_object, as_objects, as_text, decode
 from ipm.tasks.statement import Content, text_of
 
-PATH = "/messages"
+TAKES = ("top_p", "top_k", "reasoning_effort", "parallel_tool_calls")
 LIMITS = ("max_tokens",)
 VERSION = "2023-06-01"  # the next one refuses `temperature` on every model
 
@@ -56,19 +56,27 @@ def write(request: Request, model: str, images: Path | None = None) -> Json:
         schema = as_object(request.response_format.get("json_schema")).get("schema")
         if schema is None:
             raise FieldRefused("Anthropic's API takes a `response_format` only of type json_schema; give it a schema")
-        body["output_config"] = {"format": {"type": "json_schema", "schema": schema}}
+        body["output_config"] = {"format": {"type": "json_schema", "schema": _accepted(schema)}}
     return body
 
 
 def with_params(body: Json, params: Mapping[str, Any]) -> Json:
-    merged = {**body, **params}
-    if "output_config" in body and "output_config" in params:  # it holds both the format and the effort
-        merged["output_config"] = as_object(body["output_config"]) | as_object(params["output_config"])
-    return merged
+    rest = dict(params)
+    output = as_object(body.get("output_config")) | as_object(rest.pop("output_config", None))  # the format and more
+    if "reasoning_effort" in rest:
+        output["effort"] = rest.pop("reasoning_effort")
+    choice = as_object(body.get("tool_choice")) or {"type": "auto"}
+    if not rest.pop("parallel_tool_calls", True) and body.get("tools") and choice.get("type") != "none":
+        rest["tool_choice"] = choice | {"disable_parallel_tool_use": True}
+    return body | rest | ({"output_config": output} if output else {})
 
 
 def streamed(body: Json) -> Json:
     return body | {"stream": True}
+
+
+def addressed(body: Json) -> tuple[str, Json]:
+    return "/messages", body
 
 
 def read(body: Json) -> Reply | None:
@@ -133,6 +141,25 @@ def assemble(events: Iterable[Json]) -> tuple[Json, bool]:
         else:
             blocks[index][name] = (as_text(blocks[index].get(name)) or "") + "".join(parts)
     return body | {"content": [blocks[index] for index in sorted(blocks)]}, bool(body.get("stop_reason"))
+
+
+def _accepted(schema: Any) -> Json:
+    """The API wants every object closed, and takes bounds such as `minimum` only as words in a description."""
+    from anthropic import transform_schema
+
+    try:
+        if _has_free_keys(schema):  # closed, it could only be empty
+            raise ValueError("it has an object that names no properties")
+        return transform_schema(schema)
+    except (ValueError, TypeError, AttributeError) as error:
+        raise FieldRefused(f"Anthropic's API cannot take this `response_format` ({error}); change its schema") from None
+
+
+def _has_free_keys(schema: Any) -> bool:
+    if not isinstance(schema, dict):
+        return isinstance(schema, list) and any(map(_has_free_keys, schema))
+    is_open = schema.get("type") == "object" and schema.get("additionalProperties") is not False
+    return (is_open and not schema.get("properties")) or any(map(_has_free_keys, schema.values()))
 
 
 def _blocks(message: Message, images: Path | None) -> list[Json]:

@@ -9,7 +9,15 @@ from ipm.core.messages import Finish, Message, Reply, Request, ToolCall, Usage
 from ipm.models.providers.apis.shared import data_url, readable_arguments, tool_call
 from ipm.models.providers.wire import Json, as_count, as_object, as_objects, as_text
 
-PATH = "/chat/completions"
+TAKES = (
+    "top_p",
+    "top_k",
+    "presence_penalty",
+    "frequency_penalty",
+    "reasoning_effort",
+    "verbosity",
+    "parallel_tool_calls",
+)
 LIMITS = ("max_tokens", "max_completion_tokens")
 
 # Searched for, since Gemini sends "content_filter: RECITATION" and "function_call_filter: MALFORMED_FUNCTION_CALL".
@@ -57,6 +65,10 @@ def with_params(body: Json, params: Mapping[str, Any]) -> Json:
 
 def streamed(body: Json) -> Json:
     return body | {"stream": True, "stream_options": as_object(body.get("stream_options")) | {"include_usage": True}}
+
+
+def addressed(body: Json) -> tuple[str, Json]:
+    return "/chat/completions", body
 
 
 def read(body: Json) -> Reply | None:

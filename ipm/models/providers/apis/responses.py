@@ -10,7 +10,7 @@ from ipm.models.providers.params import refuse_fields
 from ipm.models.providers.wire import Json, as_count, as_object, as_objects, as_text
 from ipm.tasks.statement import text_of
 
-PATH = "/responses"
+TAKES = ("top_p", "reasoning_effort", "verbosity", "parallel_tool_calls")
 LIMITS = ("max_output_tokens",)
 
 _MOVED = {  # chat's name for a parameter, and where this API keeps it
@@ -63,6 +63,10 @@ def with_params(body: Json, params: Mapping[str, Any]) -> Json:
 
 def streamed(body: Json) -> Json:
     return body | {"stream": True}
+
+
+def addressed(body: Json) -> tuple[str, Json]:
+    return "/responses", body
 
 
 def read(body: Json) -> Reply | None:

@@ -1,4 +1,4 @@
-"""One agent with a tool on each framework: frameworks.py langchain|agents|pydantic MODEL [stream]."""
+"""One agent with a tool on each framework: frameworks.py langchain|agents|pydantic|gemini MODEL [stream]."""
 
 import asyncio
 import sys
@@ -43,6 +43,20 @@ async def pydantic(model, question, stream):
 
     agent = Agent(model, instructions="Be brief.", tools=[lookup])
     return (await agent.run(question, event_stream_handler=listen if stream else None)).output
+
+
+async def gemini(model, question, stream):
+    from google import genai
+
+    with genai.Client() as client:
+        assert client.models.count_tokens(model=model, contents=question).total_tokens > 0
+        config = {"system_instruction": "Be brief.", "tools": [lookup], "thinking_config": {"include_thoughts": True}}
+        chat = client.chats.create(model=model, config=config)
+        if not stream:
+            return chat.send_message(question).text
+        text = "".join(chunk.text or "" for chunk in chat.send_message_stream(question))
+        assert chat.get_history(curated=True)[-1].role == "model"
+        return text.removeprefix("I will look.")
 
 
 if __name__ == "__main__":

@@ -1,0 +1,16 @@
+"""Google's Gemini API, and the servers that speak it."""
+
+from ipm.core.messages import ApiName
+from ipm.models.providers.served import ServedProvider
+
+
+class GeminiProvider(ServedProvider):
+    provider = "gemini"
+    api: ApiName = "gemini"
+
+    @property
+    def url(self) -> str:
+        return f"{self.endpoint.root}/v1beta"
+
+    def account_headers(self) -> dict[str, str]:
+        return {"x-goog-api-key": self.endpoint.key} if self.endpoint.key else {}
