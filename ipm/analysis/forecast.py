@@ -11,6 +11,7 @@ from ipm.analysis.ledger import Ledger
 from ipm.analysis.results import Costs, Step
 from ipm.analysis.spending import known
 from ipm.statistics.fixed import ALPHA, Estimate, Values
+from ipm.store.records import CallRecord
 
 _AXES = ("calls", "tokens", "usd")
 _MOST_GROUPS = 200  # read again from the journal
@@ -101,12 +102,18 @@ def _bills(ledger: Ledger, places: range) -> tuple[Values, Values]:
     for row, place in enumerate(places):
         units = [unit for task in ledger.schedule.groups[place] for unit in ledger.schedule.units(task)]
         calls = (call for unit in units for call in ledger.journal.read(unit).calls)
-        figures = [
-            (1, c.reply.usage.input, c.reply.usage.output, c.list_usd if c.reused else c.spent_usd) for c in calls
-        ]
+        figures = [(1, call.reply.usage.input, call.reply.usage.output, _as_sent(call)) for call in calls]
         count, read, written, usd = np.array(figures, dtype=float).reshape(-1, 4).sum(axis=0)
         sizes[row], bills[row] = len(units), (count, read + written, usd)
     return sizes, bills
+
+
+def _as_sent(call: CallRecord) -> float | None:
+    if not call.reused or call.list_usd is None:
+        return call.spent_usd
+    usage, (read, written, long) = call.reply.usage, call.cache_rates or (0, 0, 0)
+    writing = (usage.cache_written or 0) * written + (usage.cache_written_long or 0) * (long - written)
+    return call.list_usd + ((usage.cached or 0) * read + writing) / 1e6
 
 
 def _after(spent: float | None, rest: Estimate | None, each: float = 1.0) -> Estimate | None:

@@ -1,27 +1,25 @@
 """Everything that the analysis needs from a run's files, read in one pass."""
 
-import math
-from array import array
 from collections import Counter
 from functools import cached_property
 
 from msgspec.structs import replace
 
 from ipm.analysis.audit import Auditor
+from ipm.analysis.billing.charges import Charges
 from ipm.analysis.conduct import Conduct
 from ipm.analysis.repricing import Repricer
 from ipm.analysis.spending import Spending
 from ipm.analysis.trial import Marks, Trial, TrialKey, key_of, marks_of, reduce_trial
 from ipm.analysis.uncounted import completed_costs
 from ipm.errors import InputError
-from ipm.experiment.settings import DEFAULT_MAX_TOKENS, VERIFIER_ROLES
+from ipm.experiment.settings import DEFAULT_MAX_TOKENS
 from ipm.scoring.scores import read_scores, read_scores_header
 from ipm.store.bill import Bill
 from ipm.store.records import (
     BilledRecord,
     CallRecord,
     Cost,
-    SentRecord,
     StartRecord,
     StopRecord,
     TrialRecord,
@@ -46,9 +44,8 @@ class Ledger:
         self.sandboxes: set[str] = set()
         self.calls_sent: Counter[str] = Counter()  # by variant
         self.journal = Units(store.journal)
-        # Kept only where another model does the checking. Keys are hashed, to save memory.
-        self._verifier_calls: dict[int, tuple[float, float, float]] = {}
-        self._trial_calls: dict[int, array[int]] = {}
+        self._repriced = None if price is None else Repricer(self.info.settings, price)
+        self.charges = Charges(store, self._repriced)
         self.recorded_costs: dict[int, Cost] = {}  # by offset, where a trial's `cost` was completed
         self.conduct, auditor = Conduct(store), Auditor(store)
         self._read(auditor)
@@ -75,31 +72,22 @@ class Ledger:
     def is_pending(self, unit: Unit) -> bool:
         return any((unit, rung.name) not in self.trials for rung in self.schedule.rungs(unit[0]))
 
-    def verifier_charge(self, trial: Trial) -> tuple[float, ...]:
-        """The calls, tokens and dollars of a trial's cost that went to the verifier model."""
-        charges = filter(None, map(self._verifier_calls.get, self._trial_calls.get(trial.offset, ())))
-        return tuple(map(math.fsum, zip((0, 0, 0), *charges, strict=True)))
-
     def _read(self, auditor: Auditor) -> None:
         marks = {}
         for score in read_scores(self.store):
             marks[key_of(score)] = marks_of(score)
             if sandbox := score.attempts[0].sandbox:
                 self.sandboxes.add(sandbox)
-        checked_apart = self.info.settings.verifier_model is not None
         rungs, retired = set(self.info.names), {rung.name for rung in self.info.retired}
         variants = {variant.name for variant in self.info.variants}
-        repriced = None if self.price is None else Repricer(self.info.settings, self.price)
+        repriced = self._repriced
         for number, offset, stored in self.journal.scan():
             self.bill.see(stored)
-            if isinstance(stored, SentRecord):
-                continue
             record = repriced(stored) if repriced else stored
+            self.charges.see_line(number, record)
             if isinstance(record, CallRecord):
                 self.spending.see(record)
                 self.calls_sent[record.variant] += record.role != "preflight" and not record.reused
-                if checked_apart and record.role in VERIFIER_ROLES:
-                    self._verifier_calls[hash(record.key)] = _charge(record)
             elif isinstance(record, TrialRecord) and record.rung not in retired:
                 if record.task not in self.store.tasks or record.rung not in rungs or record.variant not in variants:
                     raise InputError(
@@ -108,8 +96,6 @@ class Ledger:
                     )
                 key = key_of(record)
                 self.trials[key] = reduce_trial(record, offset, self._with_doubt(marks.get(key, _UNSCORED), record))
-                if checked_apart:
-                    self._trial_calls[offset] = array("q", map(hash, record.calls))
             elif isinstance(record, BilledRecord):
                 self.spending.see_failed(record)
             elif isinstance(record, StartRecord):
@@ -120,12 +106,22 @@ class Ledger:
             auditor.see(recorded)
             self.conduct.see(recorded)
             self._forget_shared_times(recorded)
+            for rung, charges in self.charges.see_unit(recorded):
+                if trial := self.trials.get((recorded.unit, rung)):
+                    self.trials[recorded.unit, rung] = replace(trial, charges=charges)
+        self._price_alone()
         for sent in self.bill.lost:
             self.spending.see_lost(sent)
         if self.spending.is_partly_counted:
-            for key, cost in list(completed_costs(self.store, self.trials, self.journal, repriced)):
+            for key, cost in list(completed_costs(self.store, self.trials, self.journal, self.charges)):
                 trial = self.trials[key]
                 self.recorded_costs[trial.offset], self.trials[key] = trial.cost, replace(trial, cost=cost)
+
+    def _price_alone(self) -> None:
+        self.charges.settle()
+        for key, trial in self.trials.items():
+            waste = trial.waste and self.charges.wasted(trial.waste, trial.charges)
+            self.trials[key] = replace(trial, cost=self.charges.alone(trial.cost, trial.charges), waste=waste)
 
     def _with_doubt(self, marks: Marks, trial: TrialRecord) -> Marks:
         """A limit that the user never chose may have ended a model's thinking before it could answer."""
@@ -158,9 +154,3 @@ class Ledger:
         task_place = {task: place for place, task in enumerate(tasks)}
         variant_place = {variant.name: place for place, variant in enumerate(variants)}
         return sorted(units, key=lambda unit: (task_place[unit[0]], variant_place[unit[1]], unit[2]))
-
-
-def _charge(call: CallRecord) -> tuple[float, float, float]:
-    usage = call.reply.usage
-    tokens = math.nan if usage.input is None or usage.output is None else usage.input + usage.output
-    return 1, tokens, math.nan if call.list_usd is None else call.list_usd

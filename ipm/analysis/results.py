@@ -39,6 +39,7 @@ class RungFigures(TracedKeys):
     pass_all: Estimate | None
     best_attempt: BestAttempt | None
     cost: Costs  # of one trial
+    cost_by_step: dict[str, Costs]  # by role, or by a name in the summary's `step_prompts`
     verifier_cost: Costs | None
     caps: dict[str, Cap]
     outcomes: dict[str, int]

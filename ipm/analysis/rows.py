@@ -25,7 +25,7 @@ TRIAL_COLUMNS = {
     "unmeasured": "string",
     **dict.fromkeys(("calls", "max_calls", "tool_calls", "max_tool_calls", "tokens"), "Int64"),
     **_TOKENS,
-    **dict.fromkeys(("seconds", "usd", "joules", "flops", "wall_seconds"), "float64"),
+    **dict.fromkeys(("seconds", "usd", "joules", "flops", "wall_seconds", "list_usd"), "float64"),
     "peak_memory_bytes": "Int64",
     **dict.fromkeys(("reason", "submission"), "string"),
 }

@@ -14,10 +14,20 @@ from ipm.analysis.released import traced_keys
 from ipm.analysis.results import BestAttempt, Costs, RungFigures
 from ipm.analysis.spending import known
 from ipm.analysis.trial import FULL_MARKS
+from ipm.experiment.settings import VERIFIER_ROLES
 from ipm.statistics.fixed import Estimate, Values, mean, score
 
 COST_AXES = ("calls", "tokens", "seconds", "usd", "joules", "flops", "wall_seconds")
-_COST_PARTS = ("tokens_in", "tokens_out", "tokens_cached", "tokens_reasoning", "tool_calls", "peak_memory_bytes")
+_COST_PARTS = (
+    "list_usd",
+    "tokens_in",
+    "tokens_out",
+    "tokens_cached",
+    "tokens_reasoning",
+    "tool_calls",
+    "peak_memory_bytes",
+)
+_STEP_AXES = ("calls", "tokens", "usd")
 _WASTE_AXES = ("calls", "tokens", "usd", "joules")  # not seconds: candidates are made side by side
 
 
@@ -72,6 +82,7 @@ def difference_of(panel: Panel, name: str, lower: int, upper: int) -> Estimate |
 def _figures(panel: Panel, metric: str, column: int, all_right: Values | None) -> RungFigures:
     info, measured, priced = panel.ledger.info, panel.measured, costed(panel)
     rung, first, trials = info.rungs[column], info.climbed[0], priced.trials(column)
+    by_step = _cost_by_step(priced, column)
     return {
         "short_name": short_name(rung, info),
         "label": label(rung, info),
@@ -92,7 +103,8 @@ def _figures(panel: Panel, metric: str, column: int, all_right: Values | None) -
             **{axis: average(priced.costs(axis)[:, column]) for axis in (*COST_AXES, *_COST_PARTS)},
             "wall_p95": wall_p95(priced, column),
         },
-        "verifier_cost": _verifier_cost(priced, column) if info.settings.verifier_model else None,
+        "cost_by_step": by_step,
+        "verifier_cost": _verifier_cost(by_step, priced) if info.settings.verifier_model else None,
         "caps": {
             "calls": {"most": _most(panel, "calls", column), "cap": rung.max_calls},
             "tool_calls": {"most": _most(panel, "tool_calls", column), "cap": rung.max_tool_calls},
@@ -138,9 +150,28 @@ def _best_attempt(measured: Panel, column: int) -> BestAttempt:
     }
 
 
-def _verifier_cost(panel: Panel, column: int) -> Costs:
-    charges = np.array([panel.ledger.verifier_charge(trial) for trial in panel.trials(column)]).reshape(-1, 3)
-    return dict(zip(("calls", "tokens", "usd"), map(average, panel.per_task(charges).T), strict=True))
+def _cost_by_step(panel: Panel, column: int) -> dict[str, Costs]:
+    """Each step's part of the cost of a trial. `panel`'s trials must all be finished."""
+    charges, trials = panel.ledger.charges, panel.trials(column)
+    sizes = np.array([len(trial.charges) for trial in trials], dtype=np.intp)
+    at = np.fromiter((each for trial in trials for each in trial.charges), np.intp)
+    rows = Counter(unit[0] for unit in panel.units)
+    weights = np.repeat([1 / (rows[unit[0]] * len(rows)) for unit in panel.units], sizes)
+    names, of_number = np.unique(charges.steps, return_inverse=True)
+    steps = of_number[np.asarray(charges.step_numbers)[at]]
+    usd = np.asarray(charges.list_usd)[at] + np.asarray(charges.cache_usd)[at]
+    figures = dict(zip(_STEP_AXES, (np.ones(len(at)), np.asarray(charges.tokens)[at], usd), strict=True))
+    return {
+        str(names[step]): {axis: known(math.fsum((each * weights)[steps == step])) for axis, each in figures.items()}
+        for step in np.unique(steps)
+    }
+
+
+def _verifier_cost(by_step: dict[str, Costs], panel: Panel) -> Costs:
+    if not panel.tasks:
+        return dict.fromkeys(_STEP_AXES)
+    parts = [cost for step, cost in by_step.items() if step in VERIFIER_ROLES]
+    return {axis: known(np.array([cost[axis] for cost in parts], dtype=float).sum()) for axis in _STEP_AXES}
 
 
 def _most(panel: Panel, axis: str, column: int) -> int | None:

@@ -53,6 +53,7 @@ class Summary(Results):
     extension: NotRequired[Extension]
     control: NotRequired[ControlFigures | None]
     faults: list[Faults]
+    step_prompts: dict[str, str]  # a few words of each step's system prompt
     scorer: NotRequired[str]  # the user's own, by name and hash
     judge: NotRequired[dict[str, Any]]  # its model, calls, tokens and usd; the scores are then model-judged
     repriced: str | None  # the price that dollars are given at, where it is not the run's own
@@ -98,6 +99,7 @@ def summarise(ledger: Ledger, metric: str | None = None, margin: float | None = 
         "variant_contrasts": variant_contrasts(parts, info, metric),
         "warnings": warnings(panel, results, faulty=bool(unusable)),
         "faults": unusable,
+        "step_prompts": {} if info.pack.sealed else ledger.charges.step_prompts,
         "repriced": ledger.price,
     }
     if info.settings.control:
@@ -154,7 +156,7 @@ def _results(panel: Panel, metric: Metric, margin: float, trials: int, sent: int
         "calls": {"sent": sent, "charged": sum(trial.cost.calls or 0 for trial in finished)},
         "charged": {
             axis: total((cost_on(trial.cost, axis) for trial in finished), axis) if finished else None
-            for axis in ("tokens", "usd", "joules")
+            for axis in ("tokens", "usd", "list_usd", "joules")
         },
         "ladder": [info.rungs[column].name for column in climbed],
         "rungs": rungs,

@@ -74,6 +74,7 @@ class Trial(msgspec.Struct, frozen=True, gc=False):
     tools_offered: bool
     tool_failures: int
     blank: bool  # it submitted nothing
+    charges: range = range(0)  # its places in the ledger's `charges`
 
     @property
     def fault(self) -> str | None:

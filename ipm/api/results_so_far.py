@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from typing import get_args
 
+from ipm.analysis.billing.charges import Charges
+from ipm.analysis.spending import known
 from ipm.analysis.trial import Marks, TrialKey, key_of, marks_of
 from ipm.api.scoring import RunScoring
 from ipm.core.messages import Request
@@ -39,7 +41,26 @@ class ResultsSoFar:
         return lambda unit, rung: self._marks.get((unit, rung), _UNSCORED).named(name)
 
     def cost(self, axis: str) -> Figure:
+        """Beside a trial's own axes, `warm_usd` is what it would cost to make its calls once more."""
+        if axis in ("usd", "list_usd", "warm_usd"):
+            return self._dollars(axis)
         costs = {key_of(trial): getattr(trial.cost, axis) for trial in journal.read(self._journal, TrialRecord)}
+        return lambda unit, rung: costs.get((unit, rung))
+
+    def _dollars(self, axis: str) -> Figure:
+        units, charges = Units(self._journal), Charges(self._scoring.store)
+        for line, _, record in units.scan():
+            charges.see_line(line, record)
+        trials = {
+            (unit.unit, rung): (unit.trials[rung].record.cost, own)
+            for unit in units.read_each()
+            for rung, own in charges.see_unit(unit)
+        }
+        charges.settle()
+        costs = {
+            key: known(charges.warm_usd(own)) if axis == "warm_usd" else getattr(charges.alone(cost, own), axis)
+            for key, (cost, own) in trials.items()
+        }
         return lambda unit, rung: costs.get((unit, rung))
 
     def requests(self) -> Iterator[Request]:

@@ -20,6 +20,7 @@ def public_summary(summary: Summary) -> Summary:
         found["example"] = None
     if "lab" in cleaned:
         cleaned["lab"]["structures"] = []  # they are part of the hidden answer
+    cleaned["step_prompts"] = {}
     cleaned["stopped"] = None  # a server's own words
     cleaned["method"]["id"] = None  # the folder's name
     return cleaned

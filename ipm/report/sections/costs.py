@@ -10,13 +10,13 @@ from ipm.report import wording
 from ipm.report.blocks import Block, Folded, Section, Table, Text
 from ipm.report.numbers import AXIS_NAMES, UNKNOWN, amount, amounts, count, percent
 from ipm.report.tables import Column, labelled, tabulate
-from ipm.text import plural
+from ipm.text import plural, printable
 
 
 def section(summary: Summary) -> Section | None:
     if summary["method"]["kind"] != "ladder":
         return None
-    blocks: list[Block] = [_costs(summary), *map(Text, _spending(summary))]
+    blocks: list[Block] = [_costs(summary), *_by_step(summary), *map(Text, _spending(summary))]
     if cost_axis(summary["rungs"]):
         blocks.append(
             Folded("Tokens by kind, and every cost multiplier", [_token_kinds(summary), _multipliers(summary)])
@@ -49,6 +49,7 @@ def _costs(summary: Summary) -> Table:
     columns: list[Column[RungFigures]] = [
         *((name, _cost(axis)) for axis, name in AXIS_NAMES.items()),
         ("real seconds, p95", _cost("wall_p95")),
+        *([("dollars with no cache", _cost("list_usd"))] if _has_cache(summary) else []),
         ("verifier tokens", lambda rung: amount((rung["verifier_cost"] or {}).get("tokens"))),
         ("verifier dollars", lambda rung: amount((rung["verifier_cost"] or {}).get("usd"))),
         ("waste", lambda rung: percent(rung["waste"][cheaper_by])),
@@ -57,6 +58,24 @@ def _costs(summary: Summary) -> Table:
     ]
     notes = ["Waste is the share spent on candidates that were not submitted.", *wording.cost_notes(summary)]
     return tabulate("Cost of a trial", "rung", labelled(summary), columns, " ".join(notes))
+
+
+def _has_cache(summary: Summary) -> bool:
+    return any(rung["cost"]["usd"] != rung["cost"]["list_usd"] for rung in summary["rungs"].values())
+
+
+def _by_step(summary: Summary) -> list[Table]:
+    steps = sorted({step for rung in summary["rungs"].values() for step in rung["cost_by_step"]})
+    if len(steps) < 2 or not (axis := cost_axis(summary["rungs"])):
+        return []
+
+    def cell(step: str) -> Callable[[RungFigures], str]:
+        return lambda rung: amount(rung["cost_by_step"][step][axis]) if step in rung["cost_by_step"] else "0"
+
+    prompts = summary["step_prompts"]
+    note = " ".join(f'{step.capitalize()}: "{printable(prompts[step])}".' for step in steps if step in prompts)
+    title = f"{AXIS_NAMES[axis].capitalize()} a trial, by the agent's step"
+    return [tabulate(title, "rung", labelled(summary), [(step, cell(step)) for step in steps], note)]
 
 
 def _token_kinds(summary: Summary) -> Table:
@@ -78,9 +97,10 @@ def _multipliers(summary: Summary) -> Table:
 def _spending(summary: Summary) -> Iterator[str]:
     spent, calls, checker = summary["spent"], summary["calls"], summary["method"]["verifier_model"]
     preflight = f" and {calls['preflight']} for the preflight" if calls["preflight"] else ""
+    own_cache = ", with only its own prompt cache" if _has_cache(summary) else ""
     yield (
         f"The run sent {plural(calls['sent'], 'call')}{preflight}{_totals(spent)}. Each rung is charged as if it had "
-        f"run alone, at list prices; that makes {plural(calls['charged'], 'call')}{_totals(summary['charged'])}."
+        f"run alone{own_cache}; that makes {plural(calls['charged'], 'call')}{_totals(summary['charged'])}."
     )
     if spent["failed_attempts"]:
         yield f"The spending includes {plural(spent['failed_attempts'], 'failed attempt')} that may have been billed."

@@ -1,0 +1,1 @@
+"""What each rung would be billed if it ran alone, call by call."""
