@@ -71,6 +71,14 @@ class Usage(Record, frozen=True):
     cache_written: int | None = None
     reasoning: int | None = None
     cache_written_long: int | None = None  # the part of `cache_written` that is kept for longer, at a higher price
+    items: dict[str, int] = {}  # what is billed beyond tokens, such as web_search, and how many of each
+    speed: str | None = None
+    region: str | None = None  # where the call was kept to one
+    advice: "dict[str, Usage]" = {}  # by model, the parts of these counts that other models used to advise this one
+
+    @property
+    def counts(self) -> tuple[int | None, ...]:
+        return self.input, self.output, self.cached, self.cache_written, self.reasoning, self.cache_written_long
 
 
 # cut_off: the token limit ended the reply. over_context: the prompt did not fit, or was cut by the server.

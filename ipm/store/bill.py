@@ -50,7 +50,7 @@ class Bill:
             self._close(record.key, record.spent_usd, record.held_usd)
         elif isinstance(record, CallRecord) and not record.reused:
             self._close(record.key, record.spent_usd)
-            if (record.reply.usage.output or 0) > record.request.max_tokens:
+            if (record.reply.usage.output or 0) > record.request.max_tokens or record.reply.usage.items:
                 self.overrun_usd = max(self.overrun_usd, record.spent_usd or 0)
 
     def _close(self, key: str, spent_usd: float | None, held_usd: float | None = None) -> None:

@@ -16,6 +16,7 @@ from ipm.engine.resume.history import History
 from ipm.engine.resume.stamps import changed_model, stamps_of
 from ipm.engine.sending.models import price_lists, route_prices, servers_of
 from ipm.engine.setup import Setup
+from ipm.engine.trial.charging import cache_rates
 from ipm.engine.trial.sharing import content_key
 from ipm.errors import InputError
 from ipm.experiment.settings import VERIFIER_ROLES, Settings
@@ -126,11 +127,12 @@ class Source:
         return isinstance(record, CallRecord) or (task == record.task and task not in self._changed)
 
     def _as_reused(self, call: CallRecord) -> CallRecord:
-        prices = self._prices[call.model]
-        listed_usd = prices.listed(call.reply.usage) if prices else None
-        return replace(
-            call, task=self.ids[call.task], reused=True, list_usd=listed_usd, spent_usd=0.0 if prices else None
-        )
+        usage, prices = call.reply.usage, self._prices[call.model]
+        call = replace(call, task=self.ids[call.task], reused=True, list_usd=None, spent_usd=None, cache_rates=None)
+        if not prices:
+            return call
+        prices = prices.on_tier(call.reply.service_tier)
+        return replace(call, list_usd=prices.listed(usage), spent_usd=0.0, cache_rates=cache_rates(prices, usage))
 
 
 @dataclass

@@ -242,6 +242,8 @@ class Batcher:
         else:
             record = call_record(model, asked.key, asked.request, asked.call, asked.variant, reply, asked.attempts)
             self._recorder.record(record)
+            if reason := budget.lost_track(record):
+                self._traffic.stop(reason)
             spent = held if record.spent_usd is None else record.spent_usd
             budget.add(1, spent)
             self._asked.pop(asked.key).answer.set_result(record)

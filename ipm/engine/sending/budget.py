@@ -7,6 +7,9 @@ import msgspec
 
 from ipm.core.messages import Request
 from ipm.engine.sending.models import Model
+from ipm.models.meters.prices import beyond_tokens
+from ipm.store.records import CallRecord
+from ipm.text import listed
 
 # Bounds, not estimates: no tokenizer makes more than one token of a byte.
 _TEMPLATE_TOKENS, _TOOL_PREAMBLE_TOKENS, _IMAGE_TOKENS = 100, 1000, 50_000
@@ -87,6 +90,17 @@ class Budget:
         return (
             f"the next call could pass --max-usd {self.max_usd:g}, with ${self.usd:.4f} spent and "
             f"${self._least(need):.4f} to reserve for that call; raise it"
+        )
+
+    def lost_track(self, call: CallRecord) -> str | None:
+        """Why the run must stop after this call, if it was billed for something that has no price."""
+        usage = call.reply.usage
+        if self.max_usd is None or call.spent_usd is not None or usage.input is None or usage.output is None:
+            return None
+        return (
+            f"{call.model} billed for {listed(beyond_tokens(usage, call.reply.service_tier))}, not all of which has a "
+            "known price, so --max-usd cannot be kept; start a run with --max-calls instead, or with a price such as "
+            "--price IN,OUT,web_search=DOLLARS_A_THOUSAND,fast=MULTIPLE"
         )
 
     def _least(self, need: Need) -> float:

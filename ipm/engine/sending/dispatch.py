@@ -15,6 +15,7 @@ from ipm.engine.sending.budget import LONGEST_REPLY, USUAL_LIMIT, cut_by_budget,
 from ipm.engine.sending.models import Model
 from ipm.engine.sending.traffic import Ticket, Traffic
 from ipm.engine.sending.warming import Warming
+from ipm.engine.trial.charging import cache_rates
 from ipm.engine.trial.effects import CallLost
 from ipm.errors import CheckFailed
 from ipm.experiment.settings import Operation
@@ -57,6 +58,7 @@ def call_record(
     seconds: float | None = None,
     joules: float | None = None,
 ) -> CallRecord:
+    prices = model.prices and model.prices.on_tier(reply.service_tier)
     return CallRecord(
         key=key,
         task=call.task.id if call.task else "",
@@ -70,8 +72,9 @@ def call_record(
         reply=reply,
         seconds=None if model.traits.synthetic else seconds,
         attempts=attempts,
-        list_usd=model.prices.listed(reply.usage) if model.prices else None,
-        spent_usd=model.prices.spent(reply.usage, reply.service_tier) if model.prices else None,
+        list_usd=prices.listed(reply.usage) if prices else None,
+        spent_usd=prices.spent(reply.usage, reply.service_tier) if prices else None,
+        cache_rates=cache_rates(prices, reply.usage),
         joules=joules,
         asked_for=call.asked_for,
     )
@@ -186,6 +189,8 @@ class Dispatcher:
                 raise
             record = call_record(model, key, request, call, variant, reply, attempts, seconds, joules)
             self.keep(record)
+            if reason := traffic.budget.lost_track(record):
+                traffic.stop(reason)
             traffic.returned(ticket, record.spent_usd)
             return record
 

@@ -1,56 +1,48 @@
-"""What a call costs in dollars."""
+"""What a call costs in dollars. If anything that it was billed for has no price, its cost is None."""
 
 import math
-import re
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
-from datetime import UTC, datetime, timedelta
-from functools import cached_property, lru_cache, partial
+from datetime import UTC, datetime
+from functools import cache, cached_property, partial
 from typing import Any
 
 from ipm.core.messages import Usage
 from ipm.errors import InputError
-from ipm.models.providers.endpoints import CLOUD_KEYS, is_cloud, resolve_url
+from ipm.models.meters.published import BATCH as BATCH
+from ipm.models.meters.published import FAST, REGIONAL, Published, find_published
+from ipm.models.meters.rates import Rates, Tariff, long_write
+from ipm.models.providers.endpoints import CLOUD_KEYS, resolve_url
+from ipm.models.providers.wire import as_text
 from ipm.text import printable
 
-BATCH = "batch"  # the service tier of a call that went through a batch API
 _BATCH_SHARE = 0.5  # of a price that the user gave; both providers halve theirs
-_PRICED_PARAMS = ("service_tier", "speed")
-_SELLERS = {"gemini": "google"}  # as genai-prices names them
-
-
-@dataclass(frozen=True, slots=True)
-class Rates:
-    """Dollars a million tokens, for calls whose prompt is longer than `above` tokens."""
-
-    input: float
-    output: float
-    cached: float
-    cache_written: float
-    reasoning: float
-    cache_written_long: float
-    above: int = -1
+_UPLIFTS = {None: 1.0, "us": REGIONAL}  # by `Usage.region`
 
 
 @dataclass(frozen=True)
 class PriceList:
-    tiers: tuple[Rates, ...]  # by rising `above`
-    per_call: float = 0.0
-    billed: Callable[[str | None, datetime], "PriceList"] | None = field(
-        default=None, compare=False
-    )  # by tier and time
-    context_tokens: int | None = None  # where the price list gives it
+    usual: Tariff  # on the tier and at the speed that the run asks for
+    published: Published | None = field(default=None, compare=False)  # None where the user gave the price
+    tier: str | None = None
+    speed: str | None = None
+    beside: Callable[[str], "PriceList | None"] = field(default=lambda _: None, compare=False)  # the seller's others
+
+    @property
+    def context_tokens(self) -> int | None:
+        return self.published.model.context_window if self.published else None
 
     def listed(self, usage: Usage) -> float | None:
         """The price with no discount for a cache or for the hour, so that the order of calls favours no rung."""
-        return self._priced(Usage(usage.input, usage.output, reasoning=usage.reasoning))
+        return self._priced(usage, self.tier, None)
 
     def spent(self, usage: Usage, tier: str | None = None, when: datetime | None = None) -> float | None:
         """`tier` is the service tier that the reply names, which may not be the one that was asked for."""
-        if self.billed is None:
-            usd = self._priced(usage)
-            return usd and usd * (_BATCH_SHARE if tier == BATCH else 1)
-        return self.billed(tier, (when or datetime.now(UTC)).replace(second=0, microsecond=0))._priced(usage)
+        return self._priced(usage, tier or self.tier, when or datetime.now(UTC))
+
+    def on_tier(self, tier: str | None) -> "PriceList":
+        """For a call whose reply names this tier. A batch is only a way to run the experiment, so it is no tier."""
+        return replace(self, tier=tier) if self.published and tier not in (None, BATCH, self.tier) else self
 
     @cached_property
     def batch_share(self) -> float:
@@ -58,112 +50,84 @@ class PriceList:
         usage = Usage(1000, 1000)
         return (self.spent(usage, BATCH) or 0) / (self.listed(usage) or 1)
 
-    def _priced(self, usage: Usage) -> float | None:
-        if usage.input is None or usage.output is None:
-            return None
-        rates = next(tier for tier in reversed(self.tiers) if usage.input > tier.above)
-        cached = min(usage.cached or 0, usage.input)
-        written = min(usage.cache_written or 0, usage.input - cached)
-        reasoning = min(usage.reasoning or 0, usage.output)
-        prompt = (usage.input - cached - written) * rates.input + cached * rates.cached + written * rates.cache_written
-        prompt += min(usage.cache_written_long or 0, written) * (rates.cache_written_long - rates.cache_written)
-        reply = (usage.output - reasoning) * rates.output + reasoning * rates.reasoning
-        return self.per_call + (prompt + reply) / 1e6
-
     def most(self, tokens_in: int, tokens_out: int) -> float:
         """No call of up to this many tokens costs more, on the tier asked for and with the usual cache."""
-        dearest = max(
-            tokens_in * max(tier.input, tier.cached, tier.cache_written) + tokens_out * max(tier.output, tier.reasoning)
-            for tier in self.tiers
-            if tokens_in > tier.above
-        )
-        return self.per_call + dearest / 1e6
+        return self.usual.most(tokens_in, tokens_out)
+
+    def _priced(self, usage: Usage, tier: str | None, when: datetime | None) -> float | None:
+        """With no time, the list price."""
+        tariff, factor = self._terms(usage, tier, when)
+        own = _less_advice(usage) if usage.advice else usage
+        own = own if when else Usage(own.input, own.output, reasoning=own.reasoning)
+        if not tariff or (tokens := tariff.of_tokens(own)) is None or (fees := tariff.of_items(usage)) is None:
+            return None
+        usd = tokens * factor + fees
+        for model, advice in usage.advice.items():
+            advisor = self.beside(model)
+            if not advisor or (more := advisor._priced(advice, tier, when)) is None:
+                return None
+            usd += more
+        return usd
+
+    def _terms(self, usage: Usage, tier: str | None, when: datetime | None) -> tuple[Tariff | None, float]:
+        """The tariff, and what multiplies its price for the tokens."""
+        if (factor := _UPLIFTS.get(usage.region)) is None:
+            return None, 0.0
+        if self.published:
+            return self.published.at(tier, usage.speed or self.speed, when), factor
+        if usage.speed == FAST and FAST not in self.usual.fees:
+            return None, 0.0
+        factor *= self.usual.fees[FAST] if usage.speed == FAST else 1
+        return self.usual, factor * (_BATCH_SHARE if tier == BATCH else 1)
 
 
 def price_list(
     model: str, override: str | None, base_url: str | None, params: Mapping[str, Any] | None = None
 ) -> PriceList | None:
-    """`override` is `--price`. A published price is that of the server called, never of a namesake elsewhere."""
-    if override is not None:
-        return _given(override, anthropic=model.startswith("anthropic/"))
+    """`override` is `--price`."""
     provider, _, name = model.partition("/")
-    if provider not in CLOUD_KEYS:
+    if override is not None:
+        return PriceList(_given(override, anthropic=provider in ("anthropic", "bedrock", "vertex")))
+    if provider not in CLOUD_KEYS or not (url := resolve_url(provider, base_url)).startswith("https:"):
         return None
-    url = resolve_url(provider, base_url)
-    if not url.startswith("https:"):
-        return None
-    context = {key: str(value) for key, value in (params or {}).items() if key in _PRICED_PARAMS}
-    return _published(name, _SELLERS.get(provider, provider) if is_cloud(provider, url) else None, url, context)
+    tier, speed = (as_text((params or {}).get(key)) for key in ("service_tier", "speed"))
+    return _published(provider, url, name, tier, speed)
 
 
-def _given(text: str, anthropic: bool) -> PriceList:
+def beyond_tokens(usage: Usage, tier: str | None) -> list[str]:
+    """The names of what else a call was billed for."""
+    terms = [FAST if usage.speed == FAST else None, usage.region and f"the region {usage.region}"]
+    return [*usage.items, *usage.advice, *filter(None, terms)] or [f"the tier {tier}"]
+
+
+def _published(
+    provider: str, url: str, name: str, tier: str | None = None, speed: str | None = None
+) -> PriceList | None:
+    published = find_published(provider, name, url)
+    usual = published.at(tier, speed, None) if published else None
+    return PriceList(usual, published, tier, speed, cache(partial(_published, provider, url))) if usual else None
+
+
+def _given(text: str, anthropic: bool) -> Tariff:
+    parts = [part.strip().rpartition("=") for part in text.split(",")]
     try:
-        figures = [float(part.strip().removeprefix("$")) for part in text.split(",")]
+        named = [(name.strip(), float(figure.strip().removeprefix("$"))) for name, _, figure in parts]
     except ValueError:
-        figures = []
-    if len(figures) not in (2, 3, 4) or not all(math.isfinite(figure) and figure >= 0 for figure in figures):
+        named = []
+    figures = [figure for name, figure in named if not name]
+    if len(figures) not in (2, 3, 4) or not all(math.isfinite(figure) and figure >= 0 for _, figure in named):
         raise InputError(
             f"the price {printable(text)} is not IN,OUT[,CACHED[,WRITTEN]] in dollars a million tokens; "
             "write it like 0.15,0.60"
         )
     price_in, price_out, cached = (*figures, figures[0])[:3]
     written = figures[3] if len(figures) == 4 else price_in * (1.25 if anthropic else 1)
-    long = 2 * price_in if anthropic else _long_write(price_in, written)
-    return PriceList((Rates(price_in, price_out, cached, written, price_out, long),))
+    long = 2 * price_in if anthropic else long_write(price_in, written)
+    fees = {name: figure for name, figure in named if name}
+    return Tariff((Rates(price_in, price_out, cached, written, price_out, long),), fees=fees)
 
 
-def _long_write(price_in: float, written: float) -> float:
-    """Where OpenAI charges for a cache write, one for 12 hours costs twice as much."""
-    return 2 * written if written > price_in else written
-
-
-def _published(name: str, provider: str | None, url: str, context: dict[str, str]) -> PriceList | None:
-    from genai_prices.data_snapshot import get_snapshot
-
-    try:
-        seller, model = get_snapshot().find_provider_model(name, None, provider, None if provider else url)
-    except LookupError:
-        return None
-    if provider is None and not _is_host_of(seller.api_pattern, url):
-        return None
-    midnight = datetime.now(UTC).replace(hour=0, minute=0)
-    day = [model.get_prices(midnight + timedelta(hours=hour), context) for hour in range(24)]
-    if any(prices.input_mtok is None or prices.output_mtok is None for prices in day):
-        return None
-    dearest = max(map(_read, day), key=lambda prices: prices.most(1000, 1000))
-    return replace(dearest, billed=lru_cache(16)(partial(_billed, model, context)), context_tokens=model.context_window)
-
-
-def _billed(model: Any, asked: dict[str, str], tier: str | None, when: datetime) -> PriceList:
-    context = asked | ({"service_tier": tier} if tier else {}) | ({"processing": "batch"} if tier == BATCH else {})
-    return _read(model.get_prices(when, context))
-
-
-def _read(prices: Any) -> PriceList:
-    columns = (
-        prices.input_mtok,
-        prices.output_mtok,
-        prices.input_mtok if prices.cache_read_mtok is None else prices.cache_read_mtok,
-        prices.input_mtok if prices.cache_write_mtok is None else prices.cache_write_mtok,
-        prices.output_mtok if prices.output_reasoning_mtok is None else prices.output_reasoning_mtok,
-        prices.cache_write_1h_mtok or 0,
-    )
-    starts = sorted({-1, *(tier.start for price in columns for tier in getattr(price, "tiers", ()))})
-    tiers = []
-    for start in starts:
-        price_in, price_out, cached, written, reasoning, long = (_rate(price, start) for price in columns)
-        long = long or _long_write(price_in, written)
-        tiers.append(Rates(price_in, price_out, cached, written, reasoning, long, above=start))
-    return PriceList(tuple(tiers), _rate(prices.requests_kcount or 0, -1) / 1000)
-
-
-def _is_host_of(pattern: str, url: str) -> bool:
-    """genai-prices matches only a URL's start, so `api.openai.com.example.org` would pass for OpenAI."""
-    found = re.match(pattern, url)
-    return found is not None and not (found[0][-1].isalnum() and re.match(r"[\w.-]", url[found.end() :]))
-
-
-def _rate(price: Any, above: int) -> float:
-    if not hasattr(price, "tiers"):
-        return float(price)
-    return float(next((tier.price for tier in reversed(price.tiers) if tier.start <= above), price.base))
+def _less_advice(usage: Usage) -> Usage:
+    columns = zip(usage.counts, *(advice.counts for advice in usage.advice.values()), strict=True)
+    own: list[Any] = [total and max(0, total - sum(filter(None, parts))) for total, *parts in columns]
+    return Usage(*own)

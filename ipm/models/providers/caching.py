@@ -1,6 +1,7 @@
 """Prompt caches. Every call about one task starts with its statement, so that is what a server is asked to keep."""
 
 import hashlib
+from itertools import takewhile
 
 import msgspec
 
@@ -12,6 +13,7 @@ from ipm.tasks.statement import Content, question
 _LEAST_CHARACTERS = 1500  # no model caches under 512 tokens
 _IMAGE_CHARACTERS = 1000
 _MARK = {"cache_control": {"type": "ephemeral"}}
+_BREAKPOINT = {"prompt_cache_breakpoint": {"mode": "explicit"}}
 
 
 def shared_start(request: Request, call: Call) -> bytes | None:
@@ -30,10 +32,28 @@ def mark(body: Json, request: Request, call: Call) -> None:
         body["system"] = [{"type": "text", "text": body["system"], **_MARK}]
     turns = body["messages"]
     if shared_start(request, call) and (found := _opening(request, call)):
-        _mark_statement(turns, found[1])
-    talks_on = call.step > 0 and len(turns) > 1
-    if talks_on and sum(_size(message.content) for message in request.messages) >= _LEAST_CHARACTERS:
-        _blocks(turns[-1])[-1] |= _MARK
+        _mark_statement(turns, found[1], _MARK, "text")
+    if _talks_on(request, call):
+        _blocks(turns[-1], "text")[-1] |= _MARK
+
+
+def set_breakpoints(body: Json, request: Request, call: Call) -> None:
+    """The same for OpenAI. Left alone, it bills for keeping each whole prompt, which only a conversation reads."""
+    turns, kind = (body["messages"], "text") if "messages" in body else (body["input"], "input_text")
+    if not (call.cache and _talks_on(request, call)):
+        body["prompt_cache_options"] = {"mode": "explicit"}
+    if not call.cache:
+        return
+    system = list(takewhile(lambda message: message.role == "system", request.messages))
+    if sum(_size(message.content) for message in system) >= _LEAST_CHARACTERS:
+        _blocks(turns[len(system) - 1], kind)[-1] |= _BREAKPOINT
+    if shared_start(request, call) and (found := _opening(request, call)):
+        _mark_statement(turns, found[1], _BREAKPOINT, kind)
+
+
+def _talks_on(request: Request, call: Call) -> bool:
+    is_long = sum(_size(message.content) for message in request.messages) >= _LEAST_CHARACTERS
+    return call.step > 0 and is_long and any(message.role == "assistant" for message in request.messages)
 
 
 def _opening(request: Request, call: Call) -> tuple[int, Content] | None:
@@ -51,26 +71,26 @@ def _opening(request: Request, call: Call) -> tuple[int, Content] | None:
     return None
 
 
-def _mark_statement(turns: list[Json], opening: Content) -> None:
+def _mark_statement(turns: list[Json], opening: Content, mark: Json, kind: str) -> None:
     """A cache entry must end where a block ends, so a block that runs past the statement is split in two."""
     last = _parts(opening)[-1]
     if not isinstance(last, str):
         return
     for turn in turns:
-        for index, block in enumerate(blocks := _blocks(turn) if turn["role"] == "user" else []):
+        for index, block in enumerate(blocks := _blocks(turn, kind) if turn.get("role") == "user" else []):
             if block.get("text", "").startswith(last):
                 rest = block["text"][len(last) :]
                 if rest.strip():
-                    blocks[index : index + 1] = [block | {"text": last} | _MARK, block | {"text": rest}]
+                    blocks[index : index + 1] = [block | {"text": last} | mark, block | {"text": rest}]
                 else:
-                    blocks[index] = block | _MARK
+                    blocks[index] = block | mark
                 return
 
 
-def _blocks(turn: Json) -> list[Json]:
+def _blocks(turn: Json, kind: str) -> list[Json]:
     content = turn["content"]
     # Copies, since a block may be one that the journal holds.
-    blocks = [{"type": "text", "text": content}] if isinstance(content, str) else [dict(block) for block in content]
+    blocks = [{"type": kind, "text": content}] if isinstance(content, str) else [dict(block) for block in content]
     turn["content"] = blocks
     return blocks
 

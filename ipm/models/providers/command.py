@@ -157,7 +157,7 @@ class CommandProvider:
         if output.text is None and not output.refusal and output.finish == "stop":
             raise _Broken(f'printed neither "text" nor "refusal"; {_SHAPE}')
         usage = output.usage or Usage()
-        if any(count is not None and not 0 <= count < 2**53 for count in msgspec.structs.astuple(usage)):
+        if any(count is not None and not 0 <= count < 2**53 for count in (*usage.counts, *usage.items.values())):
             raise _Broken('printed an impossible count in "usage"; give null where it is unknown')
         if output.refusal:
             return Reply("", "refused", usage, refusal=output.refusal, model=output.model)

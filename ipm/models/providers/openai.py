@@ -2,10 +2,13 @@
 
 from ipm.core.messages import ApiName, Request
 from ipm.core.provider import Call, ProviderConfig, SetupFault
+from ipm.models.providers import caching
 from ipm.models.providers.failures import Failure
+from ipm.models.providers.generations import is_gpt_from
 from ipm.models.providers.served import DESCRIBE_SECONDS, ServedProvider
 from ipm.models.providers.wire import Json
 
+_CACHE_OPTIONS = "prompt_cache_options"
 _NEEDS_RESPONSES = r"v1/responses|responses (api|endpoint)"
 
 
@@ -43,6 +46,14 @@ class OpenAIProvider(ServedProvider):
             self._has_responses = probe.status in (400, 422)
         return api == self.api or (api == "responses" and bool(self._has_responses))
 
+    @property
+    def caches(self) -> bool:
+        return self.endpoint.cloud or self._sets_breakpoints
+
+    @property
+    def _sets_breakpoints(self) -> bool:
+        return is_gpt_from(self.config.name, 5, 6) and _CACHE_OPTIONS not in (*self.params, *self.refused)
+
     def api_for(self, request: Request) -> ApiName:
         return "responses" if bool(request.tools) in self._needs_responses else self.api
 
@@ -54,6 +65,8 @@ class OpenAIProvider(ServedProvider):
             body["max_completion_tokens"] = body.pop("max_tokens")
         if api == "chat" and request.seed is not None:  # over any --param: samples that shared a seed would be one
             body["seed"] = request.seed
+        if self._sets_breakpoints:
+            caching.set_breakpoints(body, request, call)
         if "seed" in self.refused:
             body.pop("seed", None)
         return body
@@ -67,6 +80,9 @@ class OpenAIProvider(ServedProvider):
         if "max_tokens" in body and failure.says("use .?max_completion_tokens"):
             self._newer_limit = True
             return True
+        if failure.says("prompt_cache_(options|breakpoint)") and is_gpt_from(self.config.name, 5, 6):
+            self.refused.add(_CACHE_OPTIONS)
+            return _CACHE_OPTIONS not in self.params
         if "seed" in body and "seed" not in self.params and failure.blames("seed"):
             self.refused.add("seed")
             return True

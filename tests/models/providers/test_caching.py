@@ -1,6 +1,7 @@
-"""Anthropic's prompt cache, against a stand-in that keeps what is marked once its reply has begun."""
+"""Prompt caches, against stand-ins that keep what is marked."""
 
 import json
+from collections import Counter
 
 import pytest
 
@@ -42,9 +43,9 @@ def run(tmp_path):
     (tmp_path / "long.jsonl").write_text("\n".join(map(json.dumps, rows)))
     write_pack(tmp_path / "long", "long", read_draft(tmp_path / "long.jsonl", None, ImportOptions()))
 
-    def start(server, out="run", **options):
+    def start(server, out="run", model="anthropic/mock", **options):
         usual = {"suite": tmp_path / "long", "ladder": "A0..A2", "price": "10,10,1", "concurrency": 32}
-        return ipm.run_ladder("anthropic/mock", base_url=server.url, out=tmp_path / out, **usual | options).folder
+        return ipm.run_ladder(model, base_url=server.url, out=tmp_path / out, **usual | options).folder
 
     return start
 
@@ -84,3 +85,41 @@ def test_no_write_is_paid_for_that_could_not_be_read(run, tmp_path, case):
         run(server, **options[case])
     assert server.calls
     assert not any(b"cache_control" in asked.body for asked in server.calls)
+
+
+def breakpoint_server():
+    """OpenAI's rules from gpt-5.6, at a token a character."""
+    kept = set()
+
+    def reply(asked):
+        text, ends = "", []
+        for block in blocks_of(asked):
+            text += block["text"]
+            ends += [text] * ("prompt_cache_breakpoint" in block)
+        ends += [text] * (asked.json.get("prompt_cache_options") != {"mode": "explicit"} and len(text) > 1024)
+        read = max((len(end) for end in ends if end in kept), default=0)
+        details = {"cached_tokens": read, "cache_write_tokens": max(map(len, ends), default=0) - read}
+        kept.update(ends)
+        names = ("prompt_tokens", "completion_tokens") if asked.wire == "chat" else ("input_tokens", "output_tokens")
+        usage = {names[0]: len(text), names[1]: 10, f"{names[0]}_details": details}
+        return Say('FINAL ANSWER: {"answer": 1}', extra={"usage": usage})
+
+    return Server(reply, models=None)
+
+
+@pytest.mark.parametrize("api", ["chat", "responses"])
+def test_openai_is_paid_to_write_only_what_is_read_again(run, api):
+    with breakpoint_server() as server:
+        recurring = calls_of(run(server, model="openai/gpt-5.6-sol", params={"api": api}))
+        once = calls_of(run(server, "once", model="openai/gpt-6", params={"api": api}, ladder="A0", k=1, dev=True))
+    assert Counter(bool(call.reply.usage.cache_written) for call in recurring) == {True: 2, False: 52}
+    assert sum(bool(call.reply.usage.cached) for call in recurring) == 52
+    assert [call.reply.usage.cache_written for call in once] == [0, 0]
+
+
+def test_an_earlier_model_gets_no_breakpoint_and_nor_does_a_server_that_refuses_them(run):
+    with breakpoint_server() as server:
+        run(server, "earlier", model="openai/gpt-5.5")
+        assert not any(b"prompt_cache" in asked.body for asked in server.calls)
+        server.reply = lambda asked: error(400, "Unknown: prompt_cache_options") if b"prompt_c" in asked.body else "1"
+        assert len(calls_of(run(server, model="openai/gpt-5.6"))) == 54

@@ -1,13 +1,15 @@
 """Anthropic's Messages API."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
+from msgspec.structs import replace
+
 from ipm.core.messages import Finish, Message, Reply, Request, Usage
 from ipm.core.provider import FieldRefused
-from ipm.models.providers.apis.shared import data_url, tool_call
+from ipm.models.providers.apis.shared import billed_items, data_url, tool_call
 from ipm.models.providers.wire import Json, as_count, as_object, as_objects, as_text, decode
 from ipm.tasks.statement import Content, text_of
 
@@ -22,6 +24,7 @@ _FINISHES: dict[str, Finish] = {
     "refusal": "filtered",
     "schema_enforcement_failed": "bad_tool_call",
 }
+_NO_REGION = (None, "", "global", "not_available")
 _THINKING = ("thinking", "redacted_thinking")
 
 
@@ -102,16 +105,30 @@ def read(body: Json) -> Reply | None:
 
 
 def usage(body: Json) -> Usage:
+    """Only the steps that wrote the reply are in the top-level counts. Those that compacted or advised are not."""
     counts = as_object(body.get("usage"))
-    fresh, tokens_out = as_count(counts.get("input_tokens")), as_count(counts.get("output_tokens"))
-    cached = as_count(counts.get("cache_read_input_tokens"))
-    written = as_count(counts.get("cache_creation_input_tokens"))
-    tokens_in = None if fresh is None else fresh + (cached or 0) + (written or 0)  # input_tokens leaves the cache out
-    if not tokens_in:  # no prompt is empty, so zeros stand for "not counted"
-        return Usage(output=tokens_out or None)
-    thinking = as_count(as_object(counts.get("output_tokens_details")).get("thinking_tokens"))
-    for_an_hour = as_count(as_object(counts.get("cache_creation")).get("ephemeral_1h_input_tokens"))
-    return Usage(tokens_in, tokens_out, cached, written, thinking, for_an_hour or None)
+    steps = [step for step in as_objects(counts.get("iterations")) if step.get("type") != "message"]
+    further = [step for step in steps if step.get("type") in ("compaction", "advisor_message")]
+    if not (tokens := _tokens([counts, *further])).input:
+        return tokens
+    region = None if counts.get("inference_geo") in _NO_REGION else str(counts["inference_geo"])
+    advisors: defaultdict[str, list[Json]] = defaultdict(list)
+    for step in (step for step in further if step["type"] == "advisor_message"):
+        advisors[str(step.get("model"))].append(step)
+    uses = {name.removesuffix("_requests"): count for name, count in as_object(counts.get("server_tool_use")).items()}
+    ran = (
+        str(block.get("name")) for block in as_objects(body.get("content")) if block.get("type") == "server_tool_use"
+    )
+    uses.setdefault("code_execution", sum(name.endswith("code_execution") for name in ran))
+    if uses.pop("web_fetch", 0) or uses.get("web_search"):  # a fetch is free, and so is the code that sifts either
+        del uses["code_execution"]
+    return replace(
+        tokens,
+        items=billed_items(**uses | Counter(str(step.get("type")) for step in steps if step not in further)),
+        speed=as_text(counts.get("speed")),
+        region=region,
+        advice={model: replace(_tokens(each), region=region) for model, each in advisors.items()},
+    )
 
 
 def assemble(events: Iterable[Json]) -> tuple[Json, bool]:
@@ -141,6 +158,20 @@ def assemble(events: Iterable[Json]) -> tuple[Json, bool]:
         else:
             blocks[index][name] = (as_text(blocks[index].get(name)) or "") + "".join(parts)
     return body | {"content": [blocks[index] for index in sorted(blocks)]}, bool(body.get("stop_reason"))
+
+
+def _tokens(steps: list[Json]) -> Usage:
+    def total(name: str, within: str | None = None) -> int | None:
+        counts = [as_count((as_object(step.get(within)) if within else step).get(name)) for step in steps]
+        return None if counts.count(None) == len(counts) else sum(filter(None, counts))
+
+    fresh, tokens_out = total("input_tokens"), total("output_tokens")
+    cached, written = total("cache_read_input_tokens"), total("cache_creation_input_tokens")
+    tokens_in = None if fresh is None else fresh + (cached or 0) + (written or 0)  # input_tokens leaves the cache out
+    if not tokens_in:  # no prompt is empty, so zeros stand for "not counted"
+        return Usage(output=tokens_out or None)
+    for_an_hour = total("ephemeral_1h_input_tokens", "cache_creation") or None
+    return Usage(tokens_in, tokens_out, cached, written, total("thinking_tokens", "output_tokens_details"), for_an_hour)
 
 
 def _accepted(schema: Any) -> Json:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from ipm.core.messages import Finish, Message, Reply, Request, ToolCall, Usage
-from ipm.models.providers.apis.shared import data_url, readable_arguments, tool_call
+from ipm.models.providers.apis.shared import billed_items, data_url, readable_arguments, tool_call
 from ipm.models.providers.wire import Json, as_count, as_object, as_objects, as_text
 
 TAKES = (
@@ -26,6 +26,7 @@ _FINISHES: tuple[tuple[Finish, re.Pattern[str]], ...] = (
     ("cut_off", re.compile("length|max_tokens|repetition")),
     ("filtered", re.compile("content_filter|safety|recitation|prohibited|blocklist|spii|sensitive|guardrail|refusal")),
 )
+_ALWAYS_SEARCHES = re.compile("gpt-.*-search-")
 _UNFINISHED = ("abort", "error", "network_error", "insufficient_system_resource")
 _WANTED_BACK = ("reasoning_content", "reasoning", "reasoning_details", "thinking_blocks")  # between tool turns
 _PIECEMEAL = ("content", "refusal", "reasoning", "reasoning_content", "arguments", "text", "summary")
@@ -111,13 +112,20 @@ def usage(body: Json) -> Usage:
         return Usage(output=tokens_out or None)
     if tokens_out is not None:  # some servers count reasoning in the total alone
         tokens_out = max(tokens_out, (as_count(counts.get("total_tokens")) or 0) - tokens_in)
-    details = as_object(counts.get("prompt_tokens_details"))
+    details, of_reply = (as_object(counts.get(f"{side}_tokens_details")) for side in ("prompt", "completion"))
+    # DeepSeek and Moonshot count the cache in words of their own.
+    cached = (details.get("cached_tokens"), counts.get("prompt_cache_hit_tokens"), counts.get("cached_tokens"))
     return Usage(
         tokens_in,
         tokens_out,
-        as_count(details.get("cached_tokens")),
+        max((count for count in map(as_count, cached) if count is not None), default=None),
         as_count(details.get("cache_write_tokens")),
-        as_count(as_object(counts.get("completion_tokens_details")).get("reasoning_tokens")),
+        as_count(of_reply.get("reasoning_tokens")),
+        items=billed_items(
+            web_search=as_object(counts.get("server_tool_use")).get("web_search_requests")
+            or int(bool(_ALWAYS_SEARCHES.match(str(body.get("model"))))),
+            audio_token=sum(as_count(each.get("audio_tokens")) or 0 for each in (details, of_reply)),
+        ),
     )
 
 

@@ -13,7 +13,7 @@ from urllib.parse import quote
 import msgspec
 
 from ipm.core.messages import Finish, Message, Reply, Request, Usage
-from ipm.models.providers.apis.shared import data_url, tool_call
+from ipm.models.providers.apis.shared import billed_items, data_url, tool_call
 from ipm.models.providers.wire import Json, as_count, as_object, as_objects, as_text, decode
 from ipm.tasks.statement import Content, text_of
 
@@ -118,7 +118,16 @@ def usage(body: Json) -> Usage:
     )
     if not prompt:  # no prompt is empty, so zeros stand for "not counted"
         return Usage(output=said + thought or None)
-    return Usage(prompt + from_tools, said + thought, cached, reasoning=thought)
+    grounds = (as_object(each.get("groundingMetadata")) for each in as_objects(body.get("candidates")))
+    searches = sum(len(each.get("webSearchQueries") or ()) for each in grounds)
+    if str(body.get("modelVersion")).startswith("gemini-2"):  # these are billed for the prompt, not for each search
+        searches = min(searches, 1)
+    items = billed_items(
+        web_search=searches,
+        audio_token=_of_kind("AUDIO", counts, "prompt") + _of_kind("AUDIO", counts, "candidates"),
+        image_token=_of_kind("IMAGE", counts, "candidates"),
+    )
+    return Usage(prompt + from_tools, said + thought, cached, reasoning=thought, items=items)
 
 
 def assemble(events: Iterable[Json]) -> tuple[Json, bool]:
@@ -153,6 +162,11 @@ def joined(parts: list[Json]) -> list[Json]:
         elif part != {"text": ""}:
             whole.append(part)
     return whole
+
+
+def _of_kind(modality: str, counts: Json, side: str) -> int:
+    details = as_objects(counts.get(f"{side}TokensDetails"))
+    return sum(as_count(each.get("tokenCount")) or 0 for each in details if each.get("modality") == modality)
 
 
 def _continues(earlier: Json, part: Json) -> bool:

@@ -1,11 +1,12 @@
 """OpenAI's Responses API, with nothing stored on the server."""
 
+from collections import Counter
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 from ipm.core.messages import Finish, Message, Reply, Request, Usage
-from ipm.models.providers.apis.shared import data_url, readable_arguments, tool_call
+from ipm.models.providers.apis.shared import billed_items, data_url, readable_arguments, tool_call
 from ipm.models.providers.params import refuse_fields
 from ipm.models.providers.wire import Json, as_count, as_object, as_objects, as_text
 from ipm.tasks.statement import text_of
@@ -112,6 +113,7 @@ def usage(body: Json) -> Usage:
         as_count(details.get("cache_write_tokens")),
         as_count(as_object(counts.get("output_tokens_details")).get("reasoning_tokens")),
         as_count(as_object(details.get("cache_write_tokens_details")).get("ttl_12h_tokens")) or None,
+        items=_billed_items(body),
     )
 
 
@@ -130,6 +132,20 @@ def assemble(events: Iterable[Json]) -> tuple[Json, bool]:
         if encrypted := sealed.get(str(item.get("id"))):
             item["encrypted_content"] = encrypted
     return body | {"output": output}, ended
+
+
+def _billed_items(body: Json) -> dict[str, int]:
+    output = as_objects(body.get("output")) if body.get("object") != "response.compaction" else []  # that is history
+    kinds = Counter(str(item.get("type")) for item in output)
+    actions = (as_object(item.get("action")).get("type") for item in output if item.get("type") == "web_search_call")
+    searches = as_object(as_object(body.get("tool_usage")).get("web_search")).get("num_requests")
+    places = (as_object(item.get("environment")).get("type") for item in output if item.get("type") == "shell_call")
+    return billed_items(
+        web_search=sum(action in ("search", None) for action in actions) if searches is None else searches,
+        file_search=kinds["file_search_call"],
+        image=kinds["image_generation_call"],
+        code_execution=kinds["code_interpreter_call"] + sum(place not in ("local", None) for place in places),
+    )
 
 
 def _items(message: Message, images: Path | None) -> list[Json]:

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from ipm.core.messages import ToolCall
-from ipm.models.providers.wire import Json, as_text, png_base64
+from ipm.models.providers.wire import Json, as_count, as_text, png_base64
 from ipm.tasks.statement import Image
 
 
@@ -18,6 +18,10 @@ def tool_call(identifier: Any, function: Json, number: int, field: str = "argume
     if not isinstance(arguments, str):
         arguments = json.dumps({} if arguments is None else arguments, ensure_ascii=False)
     return ToolCall(as_text(identifier) or f"call_{number}", as_text(function.get("name")) or "", arguments)
+
+
+def billed_items(**counts: Any) -> dict[str, int]:
+    return {name: count for name, value in counts.items() if (count := as_count(value))}
 
 
 def readable_arguments(arguments: str) -> str:
