@@ -18,7 +18,7 @@ PAGES = sorted(
     for pattern in ("*.md", "docs/*.md", "benchmarks/*.md", "examples/**/*.md", "trials/README.md")
     for page in ROOT.glob(pattern)
 )
-FLAG = re.compile(r"(?<![\w-])--[a-z][a-z-]*")
+FLAG = re.compile(r"(?<![\w-])--[a-z][a-z0-9-]*")
 OTHER_PROGRAMS_FLAGS = {
     *("--alias", "--no-cache-prompt"),  # llama.cpp
     *("--enable-auto-tool-choice", "--tool-call-parser"),  # vLLM

@@ -127,7 +127,8 @@ def compare(sides: Sequence[Side], metric: str | None = None) -> Comparison:
             shared |= dict.fromkeys(members.items(), reached)
     tested = [(number, lower, upper, shared[0, lower]) for number, lower, upper in pairs]
     info = max((side.ledger.info for side in sides), key=lambda each: each.looked)  # any that stopped on its scores
-    family = looks.changes(info, [on.scores[n][:, upper] - on.scores[0][:, lower] for n, lower, upper, on in tested])
+    rises = [on.scores[n][:, upper] - on.scores[0][:, lower] for n, lower, upper, on in tested]
+    family = looks.changes(info, rises, sides[-1].ledger.info.settings.margin)
     comparisons: list[Compared] = [
         {
             "from": names[0],

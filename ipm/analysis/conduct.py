@@ -22,7 +22,7 @@ class Conduct:
         self._free_answers: Counter[str] = Counter()
         self._temperatures: defaultdict[str, set[float | None]] = defaultdict(set)
         self._unused_calls, self._unused_usd = 0, 0.0
-        self._idle = IdleParts(store.info)
+        self.idle = IdleParts(store.info)
 
     @property
     def unmetered(self) -> set[str]:
@@ -36,14 +36,14 @@ class Conduct:
             if rung in self._rungs:
                 self._see_trial(trial.record, recorded)
         if self._schedule.is_whole(recorded.unit[0], recorded.trials):
-            self._idle.see(recorded)
+            self.idle.see(recorded)
             used = recorded.used
             unused = [call for call in recorded.calls if call.key not in used]
             self._unused_calls += len(unused)
             self._unused_usd += sum(call.spent_usd or 0 for call in unused)
 
     def warnings(self) -> Iterator[tuple[str, str]]:
-        yield from self._idle.warnings()
+        yield from self.idle.warnings()
         if self._info.kind == "ladder" and self._info.settings.model.startswith("command/"):
             yield (
                 "opaque_model",

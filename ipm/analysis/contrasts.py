@@ -11,8 +11,10 @@ from ipm.analysis.doubt import extremes, widened_change
 from ipm.analysis.panel import Panel
 from ipm.analysis.results import Tested
 from ipm.analysis.rungs import COST_AXES, costed
-from ipm.designs.arrangement import Contrast
-from ipm.statistics.fixed import Change, Estimate, Values, cost_multiplier, padded_t, unconfirmed
+from ipm.analysis.worth import worth
+from ipm.core.rung import RungInfo
+from ipm.designs.arrangement import STEPS, Contrast
+from ipm.statistics.fixed import Change, Estimate, Values, cost_multiplier, padded_t, unconfirmed, with_margin
 
 
 @dataclass(frozen=True)
@@ -52,6 +54,39 @@ class Weighed:
 
 
 def tested(panel: Panel, family: Sequence[Contrast], metric: str, margin: float) -> list[tuple[Weighed, Tested]]:
+    found = _measured(panel, family, metric, margin)
+    parts = [
+        (each.contrast, figures)
+        for each, figures in found
+        if len(each.contrast.parts) == 1 or each.contrast.family == STEPS
+    ]
+    removals = [_removal(contrast, panel.ledger.info.rungs) for contrast, _ in parts]
+    without = found if removals == list(family) else _measured(panel, removals, metric, margin)
+    for (_, figures), (each, removal) in zip(parts, without, strict=True):
+        (lower, _), (upper, _) = each.contrast.weights
+        if panel.ledger.conduct.idle.lies_between(lower, upper):
+            continue
+        axis = next((axis for axis in ("usd", "tokens", "calls") if removal["cost_ratio"][axis]), None)
+        gains, losses = ([one, *one["scores"].values()] for one in (figures, removal))
+        figures["worth"] = worth(gains, losses, removal["cost_ratio"], axis, upper, margin)
+    return found
+
+
+def _removal(contrast: Contrast, rungs: Sequence[RungInfo]) -> Contrast:
+    """A Shapley value is an average, and may be small for a part that the whole cannot do without.
+
+    So a removal is judged on its fullest rung and that rung's counterpart.
+    """
+    if contrast.ends:
+        return contrast
+    sizes = {rung.name: len(rung.components or ()) for rung in rungs}
+    lower, upper = (
+        max((name for name, weight in contrast.weights if weight * sign > 0), key=sizes.__getitem__) for sign in (-1, 1)
+    )
+    return contrast.model_copy(update={"weights": ((lower, -1.0), (upper, 1.0))})
+
+
+def _measured(panel: Panel, family: Sequence[Contrast], metric: str, margin: float) -> list[tuple[Weighed, Tested]]:
     weighed = [Weighed.on(panel, contrast) for contrast in family]
     changes = _changes(weighed, metric, margin)
     others = {name: _changes(weighed, name, margin) for name in panel.ledger.score_names}
@@ -68,6 +103,7 @@ def tested(panel: Panel, family: Sequence[Contrast], metric: str, margin: float)
             "scores": {name: other[place] for name, other in others.items()},
             "cost": {axis: _extra_cost(each, priced.costs(axis)) for axis in COST_AXES},
             "cost_ratio": {axis: _cost_ratio(each, priced.costs(axis)) for axis in COST_AXES},
+            "worth": None,
         }
         found.append((each, figures))
     return found
@@ -88,7 +124,7 @@ def _changes(family: Sequence[Weighed], score: str, margin: float) -> list[Chang
         pairs = list(zip(family, ends, plain, strict=True))
         worst = judged([each.between(end.high, end.low) if end else values for each, end, values in pairs])
         best = judged([each.between(end.low, end.high) if end else values for each, end, values in pairs])
-        changes = list(map(widened_change, changes, worst, best))
+        changes = [with_margin(each, margin) for each in map(widened_change, changes, worst, best)]
     return [
         _unconfirmed(change) if each.is_exploratory else change for each, change in zip(family, changes, strict=True)
     ]

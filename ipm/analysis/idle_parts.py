@@ -30,6 +30,9 @@ class IdleParts:
             calls = (call for call in unit.effects.values() if isinstance(call, CallRecord))
             self._switchable |= dict.fromkeys(part for call in calls for part in parts_in(call.request))
 
+    def lies_between(self, lower: str, upper: str) -> bool:
+        return any(names == [lower, upper] and self._changed.get(part) is False for part, *names in self._pairs)
+
     def warnings(self) -> Iterator[tuple[str, str]]:
         if idle := [part for part, changed in self._changed.items() if not changed]:
             known = f" The gateway can switch {listed(list(self._switchable), 8)}." if self._switchable else ""

@@ -37,10 +37,10 @@ class Repeats(TypedDict):
     disagreed: int  # those whose repeats had different scores on some rung
 
 
-def changes(info: RunInfo, family: Sequence[Values], margin: float = 0.0, bounds: Sequence[float] = ()) -> list[Change]:
+def changes(info: RunInfo, family: Sequence[Values], margin: float, bounds: Sequence[float] = ()) -> list[Change]:
     bounds = bounds or [1.0] * len(family)
     if not info.looked:
-        return statistics.changes(family, bounds)
+        return [statistics.with_margin(change, margin) for change in statistics.changes(family, bounds)]
     return [betting.change(values, len(family), margin, bound) for values, bound in zip(family, bounds, strict=True)]
 
 

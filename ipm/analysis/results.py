@@ -4,6 +4,7 @@ from typing import Any, Literal, TypedDict
 
 from ipm.analysis.explain import Answers
 from ipm.analysis.released import ToolSetupKey, TracedKeys
+from ipm.analysis.worth import Worth
 from ipm.core.rung import Level
 from ipm.statistics.fixed import Change, Estimate
 
@@ -75,6 +76,7 @@ class Tested(Change):
     scores: dict[str, Change]  # the scorer's further ones
     cost: dict[str, Estimate | None]  # the same weighted sum of costs, by axis
     cost_ratio: dict[str, Estimate | None]
+    worth: Worth | None  # where it is a step, or gives credit to one part
 
 
 class Step(Ends, Tested, _Yield):
@@ -157,6 +159,7 @@ class ControlFigures(Change):
     samples: int
     tasks: int
     cost_ratio: float | None  # the control's cost over the top rung's
+    cost_interval: Estimate | None  # of that ratio
     rung: str  # the top one
     axis: str | None
     control: str  # the control's own name

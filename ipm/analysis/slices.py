@@ -8,8 +8,8 @@ from typing import TypedDict
 from ipm.analysis import looks
 from ipm.analysis.panel import Panel
 from ipm.analysis.results import Ends
-from ipm.analysis.rungs import attempts_allowed
-from ipm.statistics.fixed import Change, Estimate, Values, score
+from ipm.analysis.rungs import COST_AXES, attempts_allowed
+from ipm.statistics.fixed import Change, Estimate, cost_multiplier, score
 from ipm.store.records import Unit
 from ipm.store.run import RunInfo
 
@@ -34,6 +34,7 @@ class VariantContrast(Ends, Change):
     set: str | None
     rung: str
     tasks: int
+    cost_ratio: dict[str, Estimate | None]
 
 
 class Breakdowns(TypedDict):
@@ -44,7 +45,7 @@ class Breakdowns(TypedDict):
     tag_contrasts: list[TagContrast]
 
 
-def breakdowns(panel: Panel, metric: str, chain: list[int]) -> Breakdowns:
+def breakdowns(panel: Panel, metric: str, margin: float, chain: list[int]) -> Breakdowns:
     tasks = panel.ledger.store.tasks
     limit = {variant.name: variant.demonstrations for variant in panel.ledger.info.variants}
     several_attempts = attempts_allowed(panel) > 1
@@ -67,11 +68,15 @@ def breakdowns(panel: Panel, metric: str, chain: list[int]) -> Breakdowns:
         "difficulty": described(panel.split(lambda unit: tasks[unit[0]].difficulty)),
         "demonstrations": described(panel.split(shown)),
         "tags": {tag: described(parts) for tag, parts in tags.items()},
-        "tag_contrasts": [found for tag, parts in tags.items() for found in _tag_contrasts(tag, parts, metric, chain)],
+        "tag_contrasts": [
+            found for tag, parts in tags.items() for found in _tag_contrasts(tag, parts, metric, margin, chain)
+        ],
     }
 
 
-def _tag_contrasts(tag: str, parts: dict[str, Panel], metric: str, chain: list[int]) -> Iterator[TagContrast]:
+def _tag_contrasts(
+    tag: str, parts: dict[str, Panel], metric: str, margin: float, chain: list[int]
+) -> Iterator[TagContrast]:
     """Compare a tag's second value with its first, if it has just two and every group has tasks of both."""
     if tag == BACKWARD[0] and parts.keys() >= set(BACKWARD[1:]):
         parts = _on_shared_groups({name: parts[name].measured for name in BACKWARD[1:]})
@@ -81,7 +86,7 @@ def _tag_contrasts(tag: str, parts: dict[str, Panel], metric: str, chain: list[i
     if before.tasks and before.group_numbers == after.group_numbers:
         differences = after.scores(metric) - before.scores(metric)
         for column, change in zip(
-            chain, looks.changes(before.ledger.info, [differences[:, column] for column in chain]), strict=True
+            chain, looks.changes(before.ledger.info, [differences[:, column] for column in chain], margin), strict=True
         ):
             yield {"tag": tag, "rung": before.ledger.info.rungs[column].name, "from": first, "to": second, **change}
 
@@ -112,27 +117,35 @@ def _natural_order(name: str) -> tuple[int, list[str], str]:
     return _DIFFICULTY.get(name.lower(), len(_DIFFICULTY)), parts, name
 
 
-def paired(before: Panel, after: Panel, metric: str) -> tuple[int, Values, Values]:
-    """How many tasks both panels measured, and each one's group scores over those tasks."""
+def _on_shared_tasks(before: Panel, after: Panel) -> tuple[Panel, Panel]:
     common = set(before.measured.task_ids) & set(after.measured.task_ids)
-    left, right = before.measured.only(common), after.measured.only(common)
-    # Two runs may list their tasks in different orders, so both are grouped as the first is.
-    place = {task: row for row, task in enumerate(right.task_ids)}
-    aligned = right.per_task(right.figure(metric))[[place[unit[0]] for unit in left.units]]
-    return len(common), left.scores(metric), left.per_group(aligned)
+    return before.measured.only(common), after.measured.only(common)
 
 
-def variant_contrasts(parts: dict[str, Panel], info: RunInfo, metric: str) -> list[VariantContrast]:
+def variant_contrasts(parts: dict[str, Panel], info: RunInfo, metric: str, margin: float) -> list[VariantContrast]:
     found: list[VariantContrast] = []
-    pair = cache(lambda first, second: paired(parts[first], parts[second], metric))
+    shared = cache(lambda first, second: _on_shared_tasks(parts[first], parts[second]))
     for name in dict.fromkeys(each.family for each in info.contrasts if each.variants):
         family = [
             (each, each.variants) for each in info.family(name) if each.variants and parts.keys() >= set(each.variants)
         ]
         rung = info.family(name)[0].weights[0][0]
-        rises = [(pair(*ends)[2] - pair(*ends)[1])[:, info.names.index(rung)] for _, ends in family]
-        for (each, ends), change in zip(family, looks.changes(info, rises), strict=True):
+        column, pairs = info.names.index(rung), [shared(*ends) for _, ends in family]
+        rises = [(after.scores(metric) - before.scores(metric))[:, column] for before, after in pairs]
+        for (each, ends), change in zip(family, looks.changes(info, rises, margin), strict=True):
+            before, after = shared(*ends)
+            ratios = {
+                axis: cost_multiplier(before.costs(axis)[:, column], after.costs(axis)[:, column]) for axis in COST_AXES
+            }
             found.append(
-                {"set": each.wordings, "rung": rung, "from": ends[0], "to": ends[1], "tasks": pair(*ends)[0], **change}
+                {
+                    "set": each.wordings,
+                    "rung": rung,
+                    "from": ends[0],
+                    "to": ends[1],
+                    "tasks": before.tasks,
+                    **change,
+                    "cost_ratio": ratios,
+                }
             )
     return found

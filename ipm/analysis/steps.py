@@ -69,6 +69,7 @@ def control_figures(panel: Panel, results: Results) -> ControlFigures | None:
         vote, top = (results["rungs"][step[end]]["cost"] for end in ("from", "to"))
         axis = known_axis([vote, top])
         spent, matched = (top[axis], vote[axis]) if axis else (None, None)
+        ratio = step["cost_ratio"][axis] if axis else None
         return {
             "samples": next(rung.samples or 1 for rung in panel.ledger.info.rungs if rung.control),
             "tasks": step["tasks"],
@@ -76,6 +77,7 @@ def control_figures(panel: Panel, results: Results) -> ControlFigures | None:
             "control": step["from"],
             "axis": axis,
             "cost_ratio": matched / spent if spent and matched is not None else None,
+            "cost_interval": ratio and Estimate(mean=1 / ratio["mean"], low=1 / ratio["high"], high=1 / ratio["low"]),
             "delta": step["delta"],
             "p": step["p"],
             "verdict": step["verdict"],

@@ -84,7 +84,7 @@ def summarise(ledger: Ledger, metric: str | None = None, margin: float | None = 
         "audit": ledger.audit,
         "stopped": _why_stopped(ledger) if results["pending"] or info.waiting else None,
         "spent": ledger.spending.summary(),
-        "breakdowns": breakdowns(panel, metric, info.climbed),
+        "breakdowns": breakdowns(panel, metric, margin, info.climbed),
         "method": _method(panel),
         "variants": {
             name: _results(
@@ -96,7 +96,7 @@ def summarise(ledger: Ledger, metric: str | None = None, margin: float | None = 
             )
             for name, part in parts.items()
         },
-        "variant_contrasts": variant_contrasts(parts, info, metric),
+        "variant_contrasts": variant_contrasts(parts, info, metric, margin),
         "warnings": warnings(panel, results, faulty=bool(unusable)),
         "faults": unusable,
         "step_prompts": {} if info.pack.sealed else ledger.charges.step_prompts,

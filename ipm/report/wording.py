@@ -6,8 +6,9 @@ from collections.abc import Callable, Sequence
 from ipm.analysis.cheapest import known_axis
 from ipm.analysis.results import Costs, Results, Step, Tested
 from ipm.analysis.summary import Summary
+from ipm.analysis.worth import Worth
 from ipm.core.rung import setting
-from ipm.report.numbers import AXIS_NAMES, UNKNOWN, amount, point, signed_amount, span
+from ipm.report.numbers import AXIS_NAMES, UNKNOWN, amount, percent, point, signed_amount, span
 from ipm.statistics.fixed import Change, Estimate
 from ipm.text import plural
 
@@ -101,6 +102,26 @@ def plain(change: Change) -> str:
     if word == "suggestive":
         return "may improve" if delta["mean"] > 0 else "may worsen"
     return "can't tell" if word == "inconclusive" else word
+
+
+def worth(part: Tested) -> str:
+    """A part's verdict, in a few words."""
+    if not (found := part["worth"]) or found["most"] is None:
+        return plain(part)
+    if found["verdict"] == "safe_to_remove":
+        return "safe to lower" if "=" in part["name"] else "safe to remove"
+    return "can't tell" if found["verdict"] == "cant_tell" else found["verdict"]
+
+
+def saving(found: Worth) -> str:
+    if not (share := found["saving"]):
+        return "for an unknown saving"
+    if not round(share["mean"], 9):
+        return "at the same cost"
+    verb, sign = ("saving", 1) if share["mean"] > 0 else ("but that adds", -1)
+    low, high = sorted([sign * share["low"], sign * share["high"]])
+    axis = AXIS_NAMES[found["axis"] or "calls"]
+    return f"{verb} {percent(sign * share['mean'])} [{low:z.0%}, {high:z.0%}] in {axis}"
 
 
 def cost(value: float | None, axis: str) -> str:

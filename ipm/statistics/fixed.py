@@ -146,6 +146,13 @@ def _verdict(delta: Estimate, p: float) -> Verdict:
     return unconfirmed(delta)
 
 
+def with_margin(change: Change, margin: float) -> Change:
+    delta = change["delta"]
+    if change["verdict"] == "inconclusive" and delta and -margin <= delta["low"] <= 0 <= delta["high"] <= margin:
+        return {**change, "verdict": "negligible"}
+    return change
+
+
 def unconfirmed(delta: Estimate) -> Verdict:
     return "suggestive" if delta["low"] > 0 or delta["high"] < 0 else "inconclusive"
 

@@ -30,7 +30,7 @@ def coding(asked):
 class Runs:
     def __init__(self, bench, model, behaviour, *options, facts=0, **cache):
         self.bench, self._model, self._behaviour, self.options, self._cache = bench, model, behaviour, options, cache
-        self._numbers = count()
+        self._numbers, self.is_slow = count(), False
         shutil.copy(Path(__file__).with_name("coder.py"), bench.folder)
         rows = [
             {"id": f"T{n}", "prompt": f"Question {n}:" + f" fact {n} holds," * facts, "reference": {"answer": 1}}
@@ -42,6 +42,7 @@ class Runs:
     def run(self, ladder, *options, cold=True):
         if cold:
             self.bench.server.reply = self.vendor = Vendor(self._behaviour, **self._cache)
+            self.bench.server.delay = self.vendor.slow if self.is_slow else 0
         self.out = f"run{next(self._numbers)}"
         chosen = ("--ladder", ",".join(ladder), "--price", PRICE, "--out", self.out, *self.options, *options)
         return self.bench.run(*chosen, model=self._model).json

@@ -88,7 +88,7 @@ def test_the_steps_are_those_of_the_plain_ladder(factorial):
 def test_the_report_names_them(factorial, capsys):
     print_summary(factorial.summary(), full=True)
     lines = [" ".join(line.split()) for line in capsys.readouterr().out.splitlines()]
-    assert any(line.startswith("tools worsens -0.333") for line in lines)
+    assert any(line.startswith("tools hurts -0.333") for line in lines)
     assert any(line.startswith("sample and verify improves +0.333") for line in lines)
     assert "What does harm: tools (-0.333)." in " ".join(lines)
     assert "Shapley values" in (factorial.folder / "report.html").read_text(encoding="utf-8")

@@ -18,13 +18,18 @@ def tokens_of(text):
 class Vendor:
     """A `reply` for `Server`. OpenAI's kind keeps every start. Anthropic's keeps what is marked, and bills for that.
 
-    An entry is dropped once `lifetime` calls have passed it by, and every `misses`th call finds nothing.
+    An entry is dropped once `lifetime` calls have passed it by, and every `misses`th call finds nothing. With
+    `slow` as the server's delay, a call finds only what was there when it arrived.
     """
 
     def __init__(self, model, lifetime=float("inf"), misses=None):
         self.model, self.lifetime, self.misses = model, lifetime, misses
         self.bills = []  # of the calls about a task
-        self._used, self._now = {}, 0
+        self._used, self._found, self._now = {}, {}, 0
+
+    def slow(self, asked):
+        self._found[id(asked)] = dict(self._used)
+        return 0.15
 
     def __call__(self, asked):
         said = self.model(asked)
@@ -39,7 +44,8 @@ class Vendor:
             kept = sought = range(LEAST, len(tokens) + 1, BLOCK)
         self._now += 1
         names = {end: hash(tuple(tokens[:end])) for end in sought}
-        alive = [end for end in sought if self._now - self._used.get(names[end], -float("inf")) < self.lifetime]
+        found = self._found.pop(id(asked), self._used)
+        alive = [end for end in sought if self._now - found.get(names[end], -float("inf")) < self.lifetime]
         read = 0 if self.misses and self._now % self.misses == 0 else max(alive, default=0)
         self._used |= {names[end]: self._now for end in (*kept, *alive)}
         written = max(kept, default=0) - read if asked.api == "anthropic" else 0

@@ -54,6 +54,8 @@ class AgentSteps:
     def number(self, call: CallRecord) -> int:
         if not call.request.wire:
             return self._numbers.setdefault(call.role, len(self._numbers))
+        if path := call.request.wire.path:  # such as /embeddings
+            return self._numbers.setdefault(path.strip("/"), len(self._numbers))
         system = takewhile(lambda message: message.role == "system", call.request.messages)
         if not (text := tuple(line for message in system for line in _sentences(text_of(message.content)))):
             return self._numbers.setdefault(NO_PROMPT, len(self._numbers))

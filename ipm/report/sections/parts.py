@@ -5,9 +5,10 @@ from collections.abc import Callable, Iterator
 from ipm.analysis.cheapest import cost_axis
 from ipm.analysis.results import Tested
 from ipm.analysis.summary import Summary
+from ipm.analysis.worth import Worth
 from ipm.report import wording
 from ipm.report.blocks import Beside, Block, Intervals, Section, Table
-from ipm.report.numbers import AXIS_NAMES, amounts, bracketed, point
+from ipm.report.numbers import AXIS_NAMES, amounts, bracketed, fixed, point
 from ipm.report.tables import Column, change_columns, tabulate
 
 
@@ -35,7 +36,7 @@ def section(summary: Summary) -> Section | None:
         "attribution",
         "Which part pays",
         blocks,
-        findings=[" ".join(_paying(credited))],
+        findings=list(_paying(credited)),
         brief=[_brief(summary, rows, rows is of_parts) for rows in (of_parts, of_levels) if rows],
         details=[
             f"{' with '.join(pair['pair'])}, beyond their sum: {wording.verdict(pair, metric)}"
@@ -46,19 +47,32 @@ def section(summary: Summary) -> Section | None:
 
 
 def _paying(shares: dict[str, Tested]) -> Iterator[str]:
-    def those(verdict: str) -> list[str]:
-        sizes = {
-            name: abs(share["delta"]["mean"])
-            for name, share in shares.items()
-            if share["delta"] and share["verdict"] == verdict
+    def those(verdict: str) -> dict[str, Worth]:
+        return {
+            name: found for name, share in shares.items() if (found := share["worth"]) and found["verdict"] == verdict
         }
-        ranked = sorted(sizes, key=sizes.__getitem__, reverse=True)
-        return [f"{name} ({point(shares[name]['delta'], signed=True)})" for name in ranked]
 
-    pay, hurt = those("improves"), those("worsens")
+    def by_gain(verdict: str) -> list[str]:
+        gains = {name: delta for name in those(verdict) if (delta := shares[name]["delta"])}
+        ranked = sorted(gains, key=lambda name: abs(gains[name]["mean"]), reverse=True)
+        return [f"{name} ({point(gains[name], signed=True)}{cheaper(name)})" for name in ranked]
+
+    def cheaper(name: str) -> str:
+        saving = (found := shares[name]["worth"]) and found["saving"]
+        return ", and it lowers the cost" if saving and saving["high"] < 0 else ""
+
+    pay, hurt, safe = by_gain("pays"), by_gain("hurts"), those("safe_to_remove")
     yield f"What pays: {wording.together(pay, 8)}." if pay else "No part is shown to pay."
     if hurt:
         yield f"What does harm: {wording.together(hurt, 8)}."
+    if safe:
+        ranked = sorted(safe, key=lambda name: -saving["mean"] if (saving := safe[name]["saving"]) else 0)
+        named = wording.together([f"{name} ({wording.saving(safe[name])})" for name in ranked], 4)
+        verb = "give up" if any("=" in shares[name]["name"] for name in safe) else "remove"
+        yield f"Safe to {verb}{', one at a time' if len(safe) > 1 else ''}: {named}."
+    if open_ := {name: found["most"] for name, found in those("cant_tell").items() if found["most"] is not None}:
+        most = fixed(max(0, *open_.values()))
+        yield f"Can't tell for {wording.together(list(open_))}, {'each ' * (len(open_) > 1)}worth {most} at most."
 
 
 def _brief(summary: Summary, rows: dict[str, Tested], are_parts: bool) -> Table:
@@ -86,8 +100,11 @@ def _shares(summary: Summary, rows: dict[str, Tested], title: str, note: str) ->
 
     axes = dict.fromkeys([cost_axis(summary["rungs"]) or "tokens", "tokens"])
     columns: list[Column[Tested]] = [
-        *change_columns(summary["metric"]),
+        ("verdict", wording.worth),
+        *change_columns(summary["metric"])[1:],
         *((AXIS_NAMES[axis], cost(axis)) for axis in axes),
+        ("worth at most", lambda share: fixed(share["worth"]["most"] if share["worth"] else None)),
+        ("cost ratio", lambda share: amounts(share["cost_ratio"][next(iter(axes))])),
     ]
     return tabulate(title, "part", rows, columns, f"{note} Intervals for costs are approximate.")
 

@@ -7,7 +7,7 @@ from ipm.analysis.results import Step
 from ipm.analysis.summary import Summary
 from ipm.report import charts, wording
 from ipm.report.blocks import Beside, Block, Bullets, Chart, Filter, Folded, Intervals, Section, Table, Text
-from ipm.report.numbers import AXIS_NAMES, amount, bracketed, count, fixed, percent, point, span
+from ipm.report.numbers import AXIS_NAMES, amount, amounts, bracketed, count, fixed, percent, point, span
 from ipm.report.sections import choice
 from ipm.report.sections.status import remarks
 from ipm.report.tables import Column, change_columns, tabulate
@@ -59,6 +59,10 @@ def _under_table(summary: Summary, overall: Step) -> Iterator[str]:
         fewest = min(step["tasks"] for step in (*summary["steps"], overall))
         if fewest < summary["tasks"]:
             yield f"A settled gain keeps the figure that it had then, on as few as {fewest:,} tasks."
+    for step in summary["steps"] if summary["method"]["layout"] == "steps" else ():
+        if step["adds"] and (worth := step["worth"]) and worth["verdict"] == "safe_to_remove":
+            rung = wording.named(summary, worth["removed_from"])
+            yield f"Safe to remove from {rung}: {'+'.join(step['adds'])} ({wording.saving(worth)})."
     yield _ratios_in_short(summary)
 
 
@@ -166,6 +170,7 @@ def _step_table(summary: Summary) -> Table:
         *change_columns("change"),
         ("tasks mended", lambda step: count(step["better"])),
         ("tasks broken", lambda step: count(step["worse"])),
+        ("cost ratio", lambda step: amounts(step["cost_ratio"][axis])),
         ("yield", bought),
         (
             f"{wording.unit(summary)}s to settle",
