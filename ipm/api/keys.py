@@ -57,5 +57,5 @@ def _keys_sent(served: _Served) -> Iterator[tuple[str, set[str]]]:
     endpoints = [find_endpoint(provider, url, served.api_key_env) for url in served.urls]
     hosts = {urlsplit(endpoint.url).netloc for endpoint in endpoints}
     for endpoint in endpoints:
-        if endpoint.key and not (endpoint.cloud and endpoint.key_variable in CLOUD_KEYS[provider]):
+        if endpoint.key and not (endpoint.cloud and endpoint.key_variable in CLOUD_KEYS.get(provider, ())):
             yield endpoint.key_variable, hosts

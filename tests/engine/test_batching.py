@@ -108,6 +108,56 @@ def test_results_that_are_late_are_waited_for_and_lost_ones_count_as_paid(run, m
         assert (run(model, server, ladder="A0").summary()["status"], len(server.jobs)) == ("complete", 3)
 
 
+def test_a_batch_over_the_cap_on_queued_tokens_goes_in_parts(run):
+    with BatchServer(varied) as server:
+        server.most_queued = 1000
+        assert run("openai/mock", server, ladder="A2", max_calls=17).summary()["status"] == "complete"
+        assert [job["failed"] for job in server.jobs[:3]] == [True, False, False]
+        assert len(server.ran) == 16 and once_each(server)
+        server.most_queued = 1
+        assert "no room for another batch" in run("openai/mock", server, "full", ladder="A0").summary()["stopped"]
+
+
+@both
+def test_a_rate_limit_on_submitting_is_waited_out_and_costs_no_call_a_try(run, model, back_offs):
+    with BatchServer(varied) as server:
+        server.limited = batching.MOST_WAVES_A_CALL + 1
+        assert run(model, server, ladder="A0").summary()["status"] == "complete"
+        assert (back_offs.count(3), len(server.jobs)) == (batching.MOST_WAVES_A_CALL + 1, 1)
+        server.limited = 2
+        assert "could not be submitted" in run(model, server, "limited", ladder="A0", retries=1).summary()["stopped"]
+        assert (run(model, server, "limited", ladder="A0").summary()["status"], len(server.jobs)) == ("complete", 2)
+
+
+def test_anthropics_batches_keep_their_betas_and_cache_marks(run):
+    async def solve(task, context):
+        asked = {"model": "m", "max_tokens": 5, "messages": [{"role": "user", "content": "Hi"}]}
+        beta = context.anthropic().beta.messages.create
+        await context.gather(beta(betas=["a"], **asked), beta(betas=["b"], **asked))
+        return (await context.ask("Hello", system="Be brief. " * 200)).text
+
+    with BatchServer(varied) as server:
+        run("anthropic/mock", server, agent=solve, ladder="base", limit=1, k=2)
+    versions = {job["headers"].get("anthropic-beta"): job["headers"]["anthropic-version"] for job in server.jobs}
+    assert versions == {"a": "2026-10-21", "b": "2026-10-21", None: "2023-06-01"}
+    assert "cache_control" in server.jobs[-1]["lines"][0][2]["system"][0]
+
+
+@both
+def test_the_vendors_client_sends_a_batch_with_nothing_of_a_cloud_account(run, model, monkeypatch):
+    for name in ("OPENAI_API_KEY", "OPENAI_ORG_ID", "OPENAI_PROJECT_ID", "ANTHROPIC_API_KEY", "ANTHROPIC_AUTH_TOKEN"):
+        monkeypatch.setenv(name, "cloud-secret")
+    for name in ("OPENAI_CUSTOM_HEADERS", "ANTHROPIC_CUSTOM_HEADERS"):
+        monkeypatch.setenv(name, "X-Team: cloud-secret\nAUTHORIZATION: cloud-secret")
+    monkeypatch.setenv("IPM_API_KEY", "its-own-key")
+    with BatchServer(varied) as server:
+        run(model, server, ladder="A0")
+    assert {("/Python" in each["user-agent"], each["authorization"]) for each in server.headers} == {
+        (True, "Bearer its-own-key")
+    }
+    assert "cloud-secret" not in repr(server.headers)
+
+
 def test_a_resume_learns_again_how_the_server_wants_a_request(run):
     def reply(asked):
         refusal = "Unsupported parameter: 'max_tokens'. Use 'max_completion_tokens' instead."

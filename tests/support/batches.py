@@ -1,6 +1,7 @@
 """The loopback server, with OpenAI's and Anthropic's batch APIs added."""
 
 import json
+import math
 import time
 from datetime import UTC, datetime
 
@@ -11,12 +12,15 @@ from tests.support.server import Asked, Server
 
 class BatchServer(Server):
     """`fate(job, line)` gives "run", "expire" or "fail". `on_submit(job)` may give a status to answer with, although
-    the job was taken. While `held` is true, no job ends. The next `missing` requests for results get a 404."""
+    the job was taken. While `held` is true, no job ends. The next `missing` requests for results get a 404.
+    The next `limited` submissions get a 429. One of OpenAI's with over `most_queued` tokens is taken, and fails."""
 
     def __init__(self, reply, fate=lambda job, line: "run", on_submit=lambda job: None, **options):
         super().__init__(reply, **options)
         self.fate, self.on_submit, self.held = fate, on_submit, False
-        self.missing = 0
+        self.missing = self.limited = 0
+        self.most_queued = math.inf
+        self.headers = []  # of every request about a batch
         self.jobs, self.files, self.ran, self.polls = [], {}, [], 0
 
     async def _handle(self, request):
@@ -29,6 +33,10 @@ class BatchServer(Server):
         if "batches" not in path:
             return await super()._handle(request)
         anthropic, rest = path[0] == "messages", path[path.index("batches") + 1 :]
+        self.headers.append({name.lower(): value for name, value in request.headers.items()})
+        if request.method == "POST" and self.limited:
+            self.limited -= 1
+            return web.json_response({"error": {"message": "Slow down."}}, status=429, headers={"retry-after": "3"})
         if request.method == "POST":
             job = self._take(await request.json(), anthropic)
             return web.json_response(self._shown(job), status=self.on_submit(job["number"]) or 200)
@@ -36,7 +44,7 @@ class BatchServer(Server):
             return web.json_response({"data": [self._shown(job) for job in reversed(self.jobs)], "has_more": False})
         job = self.jobs[int(rest[0].removeprefix("job_"))]
         self.polls += 1
-        if job["results"] is None and not self.held:
+        if job["results"] is None and not (self.held or job["failed"]):
             await self._run(job, request)
         return web.Response(body=_lines(job["results"])) if rest[1:] else web.json_response(self._shown(job))
 
@@ -63,6 +71,8 @@ class BatchServer(Server):
                 "anthropic": anthropic,
                 "asked": body,
                 "lines": lines,
+                "headers": self.headers[-1],
+                "failed": sum(len(json.dumps(body)) // 4 for _, _, body in lines) > self.most_queued,
                 "results": None,
                 "time": time.time(),
             }
@@ -96,6 +106,12 @@ class BatchServer(Server):
             status = "ended" if ended else "in_progress"
             shown = {"type": "message_batch", "processing_status": status, "request_counts": counts}
             return {"id": f"job_{number}", "created_at": created, "expires_at": created, **shown}
+        if job["failed"]:
+            message = (
+                f"Enqueued token limit reached for mock in organization o. Limit: {self.most_queued:,} enqueued tokens."
+            )
+            errors = {"data": [{"code": "token_limit_exceeded", "message": message}]}
+            return {"id": f"job_{number}", "status": "failed", "errors": errors, **job["asked"]}
         expired = ended and any(each["error"] for each in job["results"])
         status = "expired" if expired else "completed" if ended else "in_progress"
         files = {"output_file_id": f"out_{number}", "error_file_id": f"errors_{number}"} if ended else {}

@@ -9,7 +9,7 @@ ROOT = Path(__file__).resolve().parents[2]
 
 
 def lacking(part, why):
-    """`part` is docker, model, ollama, browser, hf, ray or lean."""
+    """`part` is docker, model, ollama, browser, hf, clouds, ray or lean."""
     if part in os.environ.get("IPM_TEST_REQUIRE", "").split(","):
         pytest.fail(f"{part} is required here: {why}")
     pytest.skip(why)

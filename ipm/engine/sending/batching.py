@@ -4,7 +4,7 @@ import asyncio
 import contextlib
 import math
 import secrets
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import AsyncIterator, Callable
 from dataclasses import dataclass
 from datetime import datetime
@@ -15,13 +15,23 @@ from ipm.core.messages import ApiName, Reply, Request, Usage
 from ipm.core.provider import Call, QuotaSpent, SetupFault, TransientFault, passes_through, refuse_untranslated
 from ipm.engine.recorder import Recorder
 from ipm.engine.sending.budget import USUAL_LIMIT, Need, cut_by_budget, need_of, within
-from ipm.engine.sending.dispatch import BRIEF_RETRIES, RetriesSpent, call_record
+from ipm.engine.sending.dispatch import BRIEF_RETRIES, LONGEST_RETRY_AFTER, RetriesSpent, call_record
 from ipm.engine.sending.models import Model
 from ipm.engine.sending.traffic import Traffic
 from ipm.engine.trial.effects import CallLost
 from ipm.models.meters.prices import BATCH
-from ipm.models.providers.batches import MOST_BYTES, MOST_CALLS, JobRejected, Results, ResultsMissing, batch_api
+from ipm.models.providers.batches import (
+    MOST_BYTES,
+    MOST_CALLS,
+    JobRejected,
+    QueueFull,
+    Results,
+    ResultsMissing,
+    TurnedAway,
+    batch_api,
+)
 from ipm.models.providers.failures import Failure
+from ipm.models.providers.headers import api_headers
 from ipm.store.jobs import Jobs
 from ipm.store.records import BatchRecord, BilledRecord, CallRecord
 from ipm.store.run import now
@@ -30,6 +40,9 @@ from ipm.text import plural
 MOST_UNITS = 5000  # in progress at once
 MOST_WAVES_A_CALL = 4  # each may take a day
 LULL_SECONDS, FIRST_POLL, LONGEST_POLL = 0.2, 1.0, 60.0
+_BYTES_A_TOKEN = 3  # fewer than most text has
+
+_Kind = tuple[str, ApiName, tuple[tuple[str, str], ...]]  # the model, API and headers that a job's calls share
 
 
 @dataclass
@@ -63,6 +76,9 @@ class Batcher:
         self._arrived = asyncio.Event()
         self._results: dict[str, Results] = {}  # of the open jobs that have ended, by token
         self._lessons: set[str] = set()  # refusals that a provider has learned to avoid
+        self._sizes: dict[str, int] = {}  # of this start's jobs, in bytes, by token
+        self._room: dict[str, int] = {}  # by model, the bytes of a wave that its cap on queued tokens is known to allow
+        self._lost_submissions = 0  # in a row
         for job in jobs.open.values():
             traffic.budget.add(len(job.calls), sum(job.calls.values()))
 
@@ -76,14 +92,13 @@ class Batcher:
 
     @contextlib.asynccontextmanager
     async def serving(self) -> AsyncIterator[None]:
-        for api in self._apis.values():
-            with contextlib.suppress(TransientFault):  # a missing API is found now, before anything is paid for
-                await api.listed()
-        server = asyncio.create_task(self._serve())
-        try:
+        async with contextlib.AsyncExitStack() as stack:
+            for api in self._apis.values():
+                stack.push_async_callback(api.connection.close)
+                with contextlib.suppress(TransientFault):  # a missing API is found now, before anything is paid for
+                    await api.listed()
+            stack.callback(asyncio.create_task(self._serve()).cancel)
             yield
-        finally:
-            server.cancel()
 
     async def send(self, model: Model, key: str, request: Request, call: Call, variant: str, unit: int) -> CallRecord:
         provider, wire = model.replicas[0], request.wire
@@ -128,40 +143,63 @@ class Batcher:
             self._collect(jobs[token])
 
     async def _submit_wave(self) -> None:
-        """Submit the earliest units' calls first, as far as the budget reaches. Each reserves its worst-case price."""
+        jobs, held = self._next_wave()
+        for (model, api, headers), bodies in jobs:
+            token = secrets.token_hex(8)
+            self._sizes[token] = sum(map(len, bodies.values()))
+            self._record(BatchRecord(token, model, now(), {key: held[key] for key in bodies}))
+            await self._recorder.sync()
+            if self._traffic.stop_reason:
+                return
+            try:
+                self._record(BatchRecord(token, job=await self._apis[model].submit(api, dict(headers), bodies, token)))
+                self._lost_submissions = 0
+            except TransientFault as fault:
+                await self._after_lost_submission(token, fault)
+
+    async def _after_lost_submission(self, token: str, fault: TransientFault) -> None:
+        if isinstance(fault, TurnedAway):
+            self._withdraw(self._jobs.open[token])
+        else:  # `_wait_for` finds out
+            self._recorder.notify(f"Checking whether a batch got through: {fault}.")
+        self._lost_submissions += 1
+        if self._lost_submissions > self._retries or (fault.retry_after or 0) > LONGEST_RETRY_AFTER:
+            raise TransientFault(f"a batch could not be submitted: {fault}")
+        await self._traffic.pause(fault.retry_after or min(LONGEST_POLL, FIRST_POLL * 2**self._lost_submissions))
+
+    def _next_wave(self) -> tuple[list[tuple[_Kind, dict[str, bytes]]], dict[str, float]]:
+        """The earliest units' calls first, as far as the budget reaches. Each reserves its worst-case price."""
         budget, held = self._traffic.budget, dict[str, float]()
-        parts: defaultdict[tuple[str, ApiName], list[dict[str, bytes]]] = defaultdict(lambda: [{}])
-        sizes: defaultdict[tuple[str, ApiName], int] = defaultdict(int)
+        parts: defaultdict[_Kind, list[dict[str, bytes]]] = defaultdict(lambda: [{}])
+        sizes, queued = Counter[_Kind](), Counter[str]()
         for asked in sorted(self._asked.values(), key=lambda asked: asked.unit):
-            request, prices = self._as_sent(asked), asked.model.prices
+            request, model, prices = self._as_sent(asked), asked.model.name, asked.model.prices
+            if queued[model] > self._room.get(model, math.inf):
+                continue
             usd = need_of(request, asked.model).usual * (prices.batch_share if prices else 0)
             if budget.grant(need := Need(usd, usd, usd), alone=False) is None:
                 if not held:
                     self._traffic.stop(budget.refusal(need))
                 break
-            provider = self._apis[asked.model.name].provider
-            if api := asked.passed_as:
-                body = provider.passed_body(request)
-            else:
-                api, body = provider.write(request, asked.call)
-            written, kind = msgspec.json.encode(body), (asked.model.name, api)
+            kind, written = self._written(asked, request)
+            is_first, queued[model] = not queued[model], queued[model] + len(written)
+            if not is_first and queued[model] > self._room.get(model, math.inf):
+                continue
             sizes[kind] += len(written)
             if len(parts[kind][-1]) >= MOST_CALLS or (parts[kind][-1] and sizes[kind] > MOST_BYTES):
                 parts[kind].append({})
                 sizes[kind] = len(written)
             parts[kind][-1][asked.key], held[asked.key] = written, usd
             budget.add(1, usd)
-        for (model, api), jobs in parts.items():
-            for bodies in jobs:
-                token = secrets.token_hex(8)
-                self._record(BatchRecord(token, model, now(), {key: held[key] for key in bodies}))
-                await self._recorder.sync()
-                if self._traffic.stop_reason:
-                    return
-                try:
-                    self._record(BatchRecord(token, job=await self._apis[model].submit(api, bodies, token)))
-                except TransientFault as fault:  # `_wait_for` finds out
-                    self._recorder.notify(f"Checking whether a batch got through: {fault}.")
+        return [(kind, bodies) for kind, jobs in parts.items() for bodies in jobs], held
+
+    def _written(self, asked: _Asked, request: Request) -> tuple[_Kind, bytes]:
+        provider, headers = self._apis[asked.model.name].provider, dict[str, str]()
+        if (api := asked.passed_as) and request.wire:
+            body, headers = provider.passed_body(request), api_headers(request.wire.headers)
+        else:
+            api, body = provider.write(request, asked.call)
+        return (asked.model.name, api, tuple(headers.items())), msgspec.json.encode(body)
 
     def _as_sent(self, asked: _Asked) -> Request:
         """With no token limit, a budget would pay for only a few calls in each wave."""
@@ -189,10 +227,13 @@ class Batcher:
                     self._record(BatchRecord(token, job=found))
                     continue
                 else:
-                    results = {}
-            except JobRejected:
-                self._record(BatchRecord(token, ended=True))
-                raise
+                    self._withdraw(job)
+                    return
+            except JobRejected as rejection:
+                self._withdraw(job)
+                if not (isinstance(rejection, QueueFull) and self._make_room(job, rejection.most_tokens)):
+                    raise
+                return
             except TransientFault as fault:
                 if (failures := failures + 1) <= self._retries:
                     continue
@@ -204,6 +245,18 @@ class Batcher:
                 self._results[token] = results
                 return
             failures = 0
+
+    def _withdraw(self, job: BatchRecord) -> None:
+        """None of its calls ran, so they wait for the next wave."""
+        self._traffic.budget.add(-len(job.calls), -sum(job.calls.values()))
+        self._record(BatchRecord(job.token, ended=True))
+
+    def _make_room(self, job: BatchRecord, most_tokens: int | None) -> bool:
+        """Make later waves smaller, if they can be. Running jobs count towards the cap, and waves never overlap."""
+        size = self._sizes.get(job.token, 2 * MOST_BYTES)
+        self._room[job.model] = min(size // 2, (most_tokens or size) * _BYTES_A_TOKEN)
+        self._recorder.notify(f"The batch {job.job} passed the account's cap on queued tokens, and will go in parts.")
+        return len(job.calls) > 1
 
     def _write_off(self, job: BatchRecord) -> None:
         for held in job.calls.values():
@@ -251,7 +304,7 @@ class Batcher:
     def _read(self, asked: _Asked, result: dict[str, object] | Failure | None) -> Reply:
         provider = self._apis[asked.model.name].provider
         if result is None:
-            raise TransientFault("a batch expired, was cancelled or did not arrive, so some of its calls never ran")
+            raise TransientFault("a batch expired or was cancelled, so some of its calls never ran")
         if isinstance(result, Failure):
             if not asked.passed_as and result.status in (400, 404, 422):  # a resume has no preflight to learn from
                 if provider.learn(provider.write(asked.request, asked.call)[1], result, asked.request):

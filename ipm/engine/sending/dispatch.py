@@ -116,10 +116,11 @@ class Dispatcher:
     ) -> CallRecord:
         """Raises CallLost, SetupFault or Leak."""
         refuse_leaks(request, call)
-        if self.in_batch and call.role != "preflight" and not (request.wire and request.wire.path):
-            return await self.in_batch(model, key, request, call, variant, unit)
         provider: Any = model.replicas[0]
-        if not (self.prompts_recur and getattr(provider, "caches", False)):
+        caches = self.prompts_recur and getattr(provider, "caches", False)
+        if self.in_batch and call.role != "preflight" and not (request.wire and request.wire.path):
+            return await self.in_batch(model, key, request, replace(call, cache=caches), variant, unit)
+        if not caches:
             return await self._send(model, key, request, call, variant, unit)
         async with self._warming.turn(model.name, provider.shared_start(request, call)):
             return await self._send(model, key, request, replace(call, cache=True), variant, unit)

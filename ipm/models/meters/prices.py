@@ -10,9 +10,9 @@ from typing import Any
 from ipm.core.messages import Usage
 from ipm.errors import InputError
 from ipm.models.meters.published import BATCH as BATCH
-from ipm.models.meters.published import FAST, REGIONAL, Published, find_published
+from ipm.models.meters.published import FAST, REGIONAL, SELLERS, Published, find_published
 from ipm.models.meters.rates import Rates, Tariff, long_write
-from ipm.models.providers.endpoints import CLOUD_KEYS, resolve_url
+from ipm.models.providers.endpoints import resolve_url
 from ipm.models.providers.wire import as_text
 from ipm.text import printable
 
@@ -88,7 +88,7 @@ def price_list(
     provider, _, name = model.partition("/")
     if override is not None:
         return PriceList(_given(override, anthropic=provider in ("anthropic", "bedrock", "vertex")))
-    if provider not in CLOUD_KEYS or not (url := resolve_url(provider, base_url)).startswith("https:"):
+    if provider not in SELLERS or not (url := resolve_url(provider, base_url)).startswith("https:"):
         return None
     tier, speed = (as_text((params or {}).get(key)) for key in ("service_tier", "speed"))
     return _published(provider, url, name, tier, speed)

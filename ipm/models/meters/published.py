@@ -15,7 +15,8 @@ BATCH = "batch"  # the service tier of a call that went through a batch API
 FAST = "fast"
 REGIONAL = 1.1  # what OpenAI and Anthropic multiply a recent model's rates by, to keep a call in one region
 
-_SELLERS = {"openai": "openai", "anthropic": "anthropic", "gemini": "google"}
+# Azure is absent: a deployment's name tells neither its model nor its terms.
+SELLERS = {"openai": "openai", "anthropic": "anthropic", "gemini": "google", "bedrock": "aws", "vertex": "google"}
 _PRICED_APART = ("flex", "priority", "scale", FAST)
 _FEES = {"web_search": "web_searches_kcount", "file_search": "storage_searches_kcount"}
 
@@ -34,7 +35,9 @@ def find_published(provider: str, name: str, url: str) -> Published | None:
     """The price is that of the server called, never of a namesake elsewhere."""
     from genai_prices.data_snapshot import get_snapshot
 
-    known = _SELLERS.get(provider) if is_cloud(provider, url) else None
+    known = SELLERS[provider] if is_cloud(provider, url) else None
+    if provider == "vertex" and urlsplit(url).hostname != "aiplatform.googleapis.com":
+        return None  # the list has only the global rates
     try:
         seller, model = get_snapshot().find_provider_model(name, None, known, None if known else url)
     except LookupError:

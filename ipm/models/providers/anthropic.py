@@ -1,5 +1,7 @@
 """Anthropic, and the servers that speak its API."""
 
+from typing import Any
+
 import msgspec
 
 from ipm.core.messages import ApiName, Request
@@ -7,11 +9,11 @@ from ipm.core.provider import Call
 from ipm.models.providers import caching
 from ipm.models.providers.apis.anthropic import VERSION
 from ipm.models.providers.failures import Failure
-from ipm.models.providers.served import ServedProvider
+from ipm.models.providers.vendors import VendorsProvider, for_a_stranger
 from ipm.models.providers.wire import Json
 
 
-class AnthropicProvider(ServedProvider):
+class AnthropicProvider(VendorsProvider):
     provider = "anthropic"
     api: ApiName = "anthropic"
 
@@ -38,15 +40,21 @@ class AnthropicProvider(ServedProvider):
         return super().learn(body, failure, request)
 
     def account_headers(self) -> dict[str, str]:
-        key = self.endpoint.key
-        bearer, plain = ({"authorization": f"Bearer {key}"}, {"x-api-key": key}) if key else ({}, {})
-        if not self.endpoint.cloud:  # gateways differ on which header they read
-            return {"anthropic-version": VERSION} | bearer | plain
+        key = self.endpoint.key  # gateways differ on which header they read
+        return {"anthropic-version": VERSION} | ({"authorization": f"Bearer {key}", "x-api-key": key} if key else {})
+
+    @property
+    def client_base(self) -> str:
+        return self.endpoint.root
+
+    def open_client(self, **options: Any) -> Any:
         import anthropic
 
-        with anthropic.Anthropic(api_key=key) as client:
-            headers = self.sdk_headers(client.default_headers)
-        headers.pop("authorization", None)
-        # The header that the SDKs of this version of the API put each kind of key in.
+        client = anthropic.AsyncAnthropic(base_url=self.client_base, api_key=self.endpoint.key or "none", **options)
+        if not self.endpoint.cloud:
+            return for_a_stranger(client, anthropic.omit, self.account_headers())
+        # Under this version of the API, only a token goes in the header that the SDK now puts any key in.
+        as_key = {"Authorization": anthropic.omit, "x-api-key": self.endpoint.key}
         is_token = self.endpoint.key_variable == "ANTHROPIC_AUTH_TOKEN"
-        return headers | {"anthropic-version": VERSION} | (bearer if is_token else plain)
+        headers: Json = {"anthropic-version": VERSION} | ({} if is_token else as_key)
+        return client.with_options(default_headers=headers)

@@ -41,6 +41,7 @@ _UNPARSED = (
 _RATE = r"rate_limit_exceeded|tokens per (min|day)"
 _NO_MODEL = (
     r"model_not_found|(unknown|invalid|no such) model|model(\b|s/).*(not found|not exist)|not a valid model|model: "
+    r"|DeploymentNotFound|model identifier is invalid"
 )
 _NO_IMAGES = r"image|multimodal|vision"
 _UNSUPPORTED = r"not support|unsupported|requires --"
@@ -59,6 +60,8 @@ _STATUSES = {
     "rate_limit_error": 429,
     "rate_limit_exceeded": 429,
     "overloaded_error": 529,
+    "validationException": 400,
+    "throttlingException": 429,
 }
 
 
@@ -181,6 +184,8 @@ def fault(
         return unknown_model(endpoint, config.name, offered)
     if status in (404, 405, 501) and not failure.says(r"\bmodel\b"):
         return SetupFault(f"{said}; check --base-url: {_url_advice(endpoint)}")
+    if status == 403 and endpoint.cloud and not endpoint.key:
+        return SetupFault(f"{said}; check that this account may use the model, or {endpoint.sign_in}")
     if status == 403:
         return SetupFault(f"{said}; check that the key in {endpoint.key_variable} may use this model")
     return SetupFault(f"{said}; {_parameter_advice(failure, request, config)}")
@@ -189,7 +194,7 @@ def fault(
 def key_refused(endpoint: Endpoint) -> SetupFault:
     """The server's own words are left out: they often quote part of the key."""
     problem = f"refused the key in {endpoint.key_variable}" if endpoint.key else "wants a key"
-    advice = f"set {endpoint.key_variable} to a valid key for it"
+    advice = endpoint.sign_in
     if not endpoint.cloud and endpoint.provider in CLOUD_KEYS:
         advice += f" ({CLOUD_KEYS[endpoint.provider][0]} is never sent to another server)"
     return SetupFault(f"{endpoint.url} {problem}; {advice}")

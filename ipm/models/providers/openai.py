@@ -1,18 +1,21 @@
 """OpenAI, and the servers that speak its APIs."""
 
+from typing import Any
+
 from ipm.core.messages import ApiName, Request
 from ipm.core.provider import Call, ProviderConfig, SetupFault
 from ipm.models.providers import caching
 from ipm.models.providers.failures import Failure
 from ipm.models.providers.generations import is_gpt_from
-from ipm.models.providers.served import DESCRIBE_SECONDS, ServedProvider
+from ipm.models.providers.served import DESCRIBE_SECONDS
+from ipm.models.providers.vendors import VendorsProvider, for_a_stranger
 from ipm.models.providers.wire import Json
 
 _CACHE_OPTIONS = "prompt_cache_options"
 _NEEDS_RESPONSES = r"v1/responses|responses (api|endpoint)"
 
 
-class OpenAIProvider(ServedProvider):
+class OpenAIProvider(VendorsProvider):
     provider = "openai"
     api: ApiName = "chat"
 
@@ -30,17 +33,17 @@ class OpenAIProvider(ServedProvider):
         self._newer_limit = self.endpoint.cloud
 
     def account_headers(self) -> dict[str, str]:
-        bearer = {"authorization": f"Bearer {self.endpoint.key}"} if self.endpoint.key else {}
-        if not self.endpoint.cloud:
-            return bearer
+        return {"authorization": f"Bearer {self.endpoint.key}"} if self.endpoint.key else {}
+
+    def open_client(self, **options: Any) -> Any:
         import openai
 
-        with openai.OpenAI(api_key=self.endpoint.key) as client:
-            return self.sdk_headers(client.default_headers) | bearer
+        client = openai.AsyncOpenAI(base_url=self.url, api_key=self.endpoint.key or "none", **options)
+        return client if self.endpoint.cloud else for_a_stranger(client, openai.omit, self.account_headers())
 
     async def speaks(self, api: ApiName) -> bool:
         if api == "responses" and self._has_responses is None:  # an empty request is free, and shows the route
-            probe = await self.connection.send("POST", f"{self.url}/responses", self.headers, b"{}", DESCRIBE_SECONDS)
+            probe = await self.connection.post(f"{self.url}/responses", {}, {}, DESCRIBE_SECONDS)
             if probe.status in (429, 502, 503, 504, 529):
                 raise self.fault(Failure(probe.status, probe.headers, probe.content or b""))
             self._has_responses = probe.status in (400, 422)

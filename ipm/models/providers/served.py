@@ -1,7 +1,6 @@
 """What the providers that call a server have in common."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Mapping
 from typing import ClassVar
 
 import msgspec
@@ -13,6 +12,7 @@ from ipm.models.providers import caching, ollama
 from ipm.models.providers.apis import APIS
 from ipm.models.providers.carrying import carried
 from ipm.models.providers.connection import Connection
+from ipm.models.providers.direct import DirectConnection
 from ipm.models.providers.discovery import Server, ask_ollama, discover, locate
 from ipm.models.providers.endpoints import find_endpoint
 from ipm.models.providers.failures import (
@@ -48,9 +48,7 @@ class ServedProvider(ABC):
         self.endpoint = find_endpoint(self.provider, config.base_url, config.api_key_env, config.usual_key)
         self.refused: set[str] = set()  # fields of ipm's own adding that this server does not take
         self.server = Server(software="ollama" if self.provider == "ollama" else None)
-        plain = {"content-type": "application/json", "accept": "application/json", "user-agent": "ipm"}
-        self.headers = self.account_headers() | plain
-        self.connection = Connection(self.endpoint, config.connections)
+        self.connection = self.connect()
 
     @property
     def url(self) -> str:
@@ -59,12 +57,14 @@ class ServedProvider(ABC):
 
     @abstractmethod
     def account_headers(self) -> dict[str, str]:
-        """The SDKs add headers from the environment, and only the provider's own service may get those."""
+        """For a server that no vendor's client signs in to."""
 
-    @staticmethod
-    def sdk_headers(headers: Mapping[str, object]) -> dict[str, str]:
-        named = {name.lower(): value for name, value in headers.items() if isinstance(value, str)}
-        return {name: value for name, value in named.items() if not name.startswith("x-stainless")}
+    def connect(self) -> Connection:
+        return DirectConnection(self.endpoint, self.config.connections, self.account_headers())
+
+    def addressed(self, api: ApiName, body: Json, headers: dict[str, str]) -> tuple[str, Json]:
+        """The path and the body to post. It may move a header into the body."""
+        return APIS[api].addressed(body)
 
     async def speaks(self, api: ApiName) -> bool:
         return api == self.api
@@ -160,7 +160,7 @@ class ServedProvider(ABC):
             is_long = any(body.get(field, 0) > LONG_REPLY_TOKENS for field in APIS[name].LIMITS)
             if (call.on_event or is_long) and "stream" not in self.refused:
                 body = APIS[name].streamed(body)
-            result, _ = await self._post(name, body, request, call, self.headers | sent_on(None))
+            result, _ = await self._post(name, body, request, call, sent_on(None))
             if isinstance(result, Reply):
                 return result
             if result.status not in (400, 404, 422):
@@ -195,7 +195,7 @@ class ServedProvider(ABC):
         api, body = APIS[wire.api], self.passed_body(request)
         if call.on_event or body.get("stream") or wire.body.get("background"):  # a job may outlast --timeout
             body = api.streamed(body)
-        result, whole = await self._post(wire.api, body, request, call, self.headers | sent_on(wire), wire.query)
+        result, whole = await self._post(wire.api, body, request, call, sent_on(wire), wire.query)
         if isinstance(result, Reply):
             return replace(result, wire=whole)
         added = (field for field in api.LIMITS if field in body and not wire.body.get(field))
@@ -209,21 +209,16 @@ class ServedProvider(ABC):
         return replace(reply, wire=error, status=result.status)
 
     async def _post(
-        self, name: ApiName, body: Json, request: Request, call: Call, headers: Mapping[str, str], query: str = ""
+        self, name: ApiName, body: Json, request: Request, call: Call, headers: dict[str, str], query: str = ""
     ) -> tuple[Reply | Failure, Json]:
         api, seconds = APIS[name], self.config.timeout
         stream = Stream(name, call.on_event) if body.get("stream") else None
         limit = max(request.max_tokens, *(as_count(body.get(field)) or 0 for field in api.LIMITS)) if stream else 0
-        path, body = api.addressed(body)
-        path = (request.wire and request.wire.path) or path
-        response = await self.connection.send(
-            "POST",
-            f"{self.url}{path}?{query}" if query else self.url + path,
-            headers,
-            msgspec.json.encode(body),
-            seconds,
-            on_event=stream.add if stream else None,
-            stream_seconds=seconds * (1 + limit / LONG_REPLY_TOKENS),
+        path, body = self.addressed(name, body, headers)
+        url = self.url + ((request.wire and request.wire.path) or path) + (f"?{query}" if query else "")
+        whole_seconds = seconds * (1 + limit / LONG_REPLY_TOKENS)
+        response = await self.connection.post(
+            url, headers, body, seconds, stream.add if stream else None, whole_seconds
         )
         if not 200 <= response.status < 300:
             return Failure(response.status, response.headers, response.content or b""), {}
@@ -268,10 +263,7 @@ class ServedProvider(ABC):
         raise TransientFault(message, usage=usage)
 
     async def _get(self, url: str) -> Json:
-        advice = "check the server and --base-url"
-        status, _, content = await self.connection.send(
-            "GET", url, self.headers, None, DESCRIBE_SECONDS, if_slow=advice
-        )
+        status, _, content = await self.connection.get(url, DESCRIBE_SECONDS)
         assert content is not None
         # A key may lack the right to list models, and a gateway may guard the routes that it doesn't have.
         if status == 401 and url.endswith("/models") and b"scope" not in content:

@@ -58,6 +58,7 @@ def test_a_cloud_gets_its_own_key_and_the_sdks_headers(model, server, accounts, 
     assert ask(model, server.url).text == "4"
     sent = server.calls[0]
     assert (sent.headers["x-team"], sent.headers["content-type"]) == ("cloud-secret", "application/json")
+    assert sent.headers["x-stainless-lang"] == "python"  # the vendor's own client sent it
     assert sent.json["max_completion_tokens" if sent.api == "openai" else "max_tokens"] == 64
     if sent.api == "anthropic":  # under the SDK's own version, every model refuses a temperature
         assert (sent.headers["anthropic-version"], sent.json["temperature"]) == ("2023-06-01", 0)
