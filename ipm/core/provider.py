@@ -20,6 +20,7 @@ class StreamEvent(NamedTuple):
 
 ATTEMPT_FAILED = StreamEvent("chat", "attempt failed", b"")  # the events so far are void, and may start again
 ROUTE = "route:"  # starts the role of a call that --route sends to another model
+EMBED = "embed:"  # starts the role of a call for embeddings from the model named, on the main model's server
 
 
 @dataclass(frozen=True, slots=True)

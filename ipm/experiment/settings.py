@@ -9,7 +9,7 @@ from pydantic import Field
 from ipm.agents.ladder.config import LadderConfig
 from ipm.agents.program.switch import Switch
 from ipm.core.messages import OPEN_ENDED_TOKENS
-from ipm.core.provider import ROUTE
+from ipm.core.provider import EMBED, ROUTE
 from ipm.core.rung import Level
 from ipm.experiment.flags import Flag, Group, options_of
 from ipm.experiment.importing import Importing, Marking
@@ -177,6 +177,8 @@ class Settings(Stored):
         return OPEN_ENDED_TOKENS if self.max_tokens is None else self.max_tokens * factor
 
     def model_for(self, role: str) -> str:
+        if role.startswith(EMBED):
+            return f"{self.model.partition('/')[0]}/{role.removeprefix(EMBED)}"
         routed = self.routes.get(role.removeprefix(ROUTE)) if role.startswith(ROUTE) else None
         return routed or (role in VERIFIER_ROLES and self.verifier_model) or self.model
 

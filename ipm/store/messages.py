@@ -1,6 +1,7 @@
 """The message store: each message, system prompt and tool list is written once, and a call refers to them.
 
 An agent sends its whole conversation with every call, so the plain requests of a trial grow as the square of its turns.
+A program may embed the same corpus in every trial, so each vector is written once too.
 """
 
 import hashlib
@@ -11,16 +12,21 @@ from typing import Any
 import msgspec
 from msgspec.structs import replace
 
-from ipm.core.messages import Message, Request, ToolSpec
+from ipm.core.messages import Message, Reply, Request, ToolSpec
+from ipm.models.providers import embeddings
 from ipm.store.records import CallRecord, MessageRecord
 
 SHORT_REQUEST = 2048  # bytes; a request up to this size stays in its call's line
 _SHORT_TEXT = 200  # characters
 _KINDS = {"messages": Message, "tools": ToolSpec}
-_WIRE = "wire."
+_WIRE, _VECTORS = "wire.", "vectors"
 
 _encode = msgspec.json.Encoder().encode
 Lists = Mapping[str, Sequence[Any]]  # a request's long fields, by name
+
+
+def is_long(call: CallRecord) -> bool:
+    return len(_encode(call.request)) > SHORT_REQUEST or bool(_vectors(call))
 
 
 def _long_fields(request: Request) -> Lists:
@@ -44,6 +50,23 @@ def _with_fields(request: Request, lists: Lists) -> Request:
     return replace(request, wire=wire, **{name: tuple(lists[name]) for name in _KINDS if name in lists})
 
 
+def _vectors(call: CallRecord) -> Lists:
+    embeds = call.request.wire and call.request.wire.path == embeddings.PATH and call.reply.status == 200
+    return {_VECTORS: call.reply.wire["data"]} if embeds and call.reply.wire else {}
+
+
+def _with_vectors(reply: Reply, lists: Lists) -> Reply:
+    return (
+        replace(reply, wire=reply.wire | {"data": list(lists[_VECTORS])}) if reply.wire and _VECTORS in lists else reply
+    )
+
+
+def _filled(call: CallRecord, lists: Lists, stored: dict[str, tuple[str, ...]]) -> CallRecord:
+    return replace(
+        call, request=_with_fields(call.request, lists), reply=_with_vectors(call.reply, lists), stored=stored
+    )
+
+
 class MessageWriter:
     def __init__(self, stored: Iterable[str] = ()) -> None:
         """`stored` are the ids that the journal has already."""
@@ -62,9 +85,9 @@ class MessageWriter:
                 )
             return name
 
-        lists = _long_fields(call.request)
+        lists = {**_long_fields(call.request), **_vectors(call)}
         stored = {name: _folded([put(_encode(item)) for item in items], put) for name, items in lists.items()}
-        return [*new, replace(call, request=_with_fields(call.request, dict.fromkeys(lists, ())), stored=stored)]
+        return [*new, _filled(call, dict.fromkeys(lists, ()), stored)]
 
 
 def _folded(ids: list[str], put: Callable[..., str]) -> tuple[str, ...]:
@@ -95,7 +118,7 @@ class MessageReader:
         if not call.stored:
             return call
         lists = {name: self._items(ids, _KINDS.get(name, Any)) for name, ids in call.stored.items()}
-        return replace(call, request=_with_fields(call.request, lists), stored={})
+        return _filled(call, lists, {})
 
     def _items(self, ids: Sequence[str], kind: Any) -> list[Any]:
         items: list[Any] = []

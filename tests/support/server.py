@@ -246,7 +246,7 @@ class Server:
         if asked.method == "GET" and asked.path == "/v1/models" and self.models is not None:
             return Raw(200, {"object": "list", "data": [{"id": name, "object": "model"} for name in self.models]})
         if asked.method == "POST" and asked.path in self.posts:
-            return Raw(200, self.posts[asked.path](asked))
+            return answer if isinstance(answer := self.posts[asked.path](asked), Raw) else Raw(200, answer)
         if asked.method != "POST" or asked.wire not in self.apis:
             return error(404, "Not Found")
         if asked.model is None:

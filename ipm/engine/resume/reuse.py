@@ -12,9 +12,10 @@ from functools import cache, partial
 from msgspec.structs import replace
 
 from ipm.core.messages import Reply
+from ipm.core.provider import EMBED
 from ipm.engine.resume.history import History
 from ipm.engine.resume.stamps import changed_model, stamps_of
-from ipm.engine.sending.models import price_lists, route_prices, servers_of
+from ipm.engine.sending.models import embedder_prices, price_lists, route_prices, servers_of
 from ipm.engine.setup import Setup
 from ipm.engine.trial.charging import cache_rates
 from ipm.engine.trial.sharing import content_key
@@ -127,6 +128,8 @@ class Source:
         return isinstance(record, CallRecord) or (task == record.task and task not in self._changed)
 
     def _as_reused(self, call: CallRecord) -> CallRecord:
+        if call.model not in self._prices:
+            self._prices[call.model] = embedder_prices(self._setup.settings, self._setup.operation, call.model)
         usage, prices = call.reply.usage, self._prices[call.model]
         call = replace(call, task=self.ids[call.task], reused=True, list_usd=None, spent_usd=None, cache_rates=None)
         if not prices:
@@ -165,7 +168,7 @@ def _params(settings: Settings, role: str) -> dict[str, object]:
 
 def _obstacle(info: RunInfo, setup: Setup, role: str) -> str | None:
     before, now = info.settings, setup.settings
-    model = now.model_for(role)
+    model, embeds = now.model_for(role), role.startswith(EMBED)
     if before.model_for(role) != model:
         return f"they went to {before.model_for(role)}, and not to {model}"
     if found := list(changed_values(_params(before, role), _params(now, role), "the parameter ")):
@@ -176,8 +179,8 @@ def _obstacle(info: RunInfo, setup: Setup, role: str) -> str | None:
         return changed
     if model == "symbolic" and info.hashes.build != setup.hashes.build:
         return "the solver is of another build"
-    old = (info.local.servers or servers_of(before, info.local.operation)).get(model, ())
-    new = servers_of(now, setup.operation).get(model, ())
+    old = (info.local.servers or servers_of(before, info.local.operation)).get(before.model if embeds else model, ())
+    new = servers_of(now, setup.operation).get(now.model if embeds else model, ())
     if old and set(old).isdisjoint(new) and not setup.operation.same_model:
         return f"they went to {listed(old)}, and not to {listed(new)} (if that is the same model, add --same-model)"
     if now.isolate and not before.isolate:

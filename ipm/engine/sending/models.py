@@ -1,18 +1,24 @@
 """The models that a run calls."""
 
 import os
+import shlex
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 from urllib.parse import urlsplit
 
+from ipm.core.endings import CannotRun
 from ipm.core.messages import Reply
-from ipm.core.provider import ROUTE, Provider, ProviderConfig, Traits
+from ipm.core.provider import EMBED, ROUTE, Provider, ProviderConfig, Traits
 from ipm.errors import InputError
 from ipm.experiment.settings import VERIFIER_ROLES, Operation, Settings
 from ipm.models.meters.prices import PriceList, price_list
+from ipm.models.providers.discovery import LOCAL_SERVERS
 from ipm.models.providers.endpoints import DEFAULT_URLS, OTHER_KEY, VERIFIER_KEY, is_cloud, resolve_url
 from ipm.models.providers.registry import open_provider
+
+_EMBEDDING_PROVIDERS = ("openai", "azure", *LOCAL_SERVERS)
 
 
 @dataclass
@@ -30,12 +36,18 @@ class Models:
     main: Model
     verifier: Model | None
     routed: dict[str, Model] = field(default_factory=dict)  # by the name that a request gives
+    open_embedder: Callable[[str], Model] | None = None
+    _embedders: dict[str, Model] = field(default_factory=dict)  # by role; each is opened when it is first asked for
 
     @property
     def all(self) -> list[Model]:
-        return [self.main, *filter(None, [self.verifier]), *self.routed.values()]
+        return [self.main, *filter(None, [self.verifier]), *self.routed.values(), *self._embedders.values()]
 
     def for_role(self, role: str) -> Model:
+        if role.startswith(EMBED) and self.open_embedder:
+            if role not in self._embedders:
+                self._embedders[role] = self.open_embedder(role)
+            return self._embedders[role]
         routed = self.routed.get(role.removeprefix(ROUTE)) if role.startswith(ROUTE) else None
         return routed or (role in VERIFIER_ROLES and self.verifier) or self.main
 
@@ -69,6 +81,24 @@ def open_models(settings: Settings, operation: Operation, images: Path, script: 
         ]
         return Model(name, [open_provider(name, config) for config in configs], prices, params)
 
+    def embedder(role: str) -> Model:
+        name, asked = settings.model_for(role), role.removeprefix(EMBED)
+        if name.partition("/")[0] not in _EMBEDDING_PROVIDERS:
+            route = shlex.quote(f"{asked}=PROVIDER/{asked}")
+            raise CannotRun(
+                f"the agent asks for embeddings, and {main.name} has none; start a run with --route {route}"
+            )
+        prices = embedder_prices(settings, operation, name)
+        if operation.max_usd is not None and not prices:
+            route, price = shlex.quote(f"{asked}={name}"), shlex.quote(f"{asked}=IN,0")
+            raise CannotRun(
+                f"--max-usd needs a price, and none is known for {name}; "
+                f"start a run with --route {route} --route-price {price}"
+            )
+        model = opened(name, operation.base_urls or (None,), prices)
+        model.traits = Traits(local=main.traits.local)
+        return model
+
     main_prices, verifier_prices = price_lists(settings, operation)
     main = opened(settings.model, operation.base_urls or (None,), main_prices)
     checker = settings.verifier_model
@@ -77,7 +107,11 @@ def open_models(settings: Settings, operation: Operation, images: Path, script: 
         name: opened(model, urls_beside(settings, operation, model), route_prices(settings, operation, name))
         for name, model in settings.routes.items()
     }
-    return Models(main, verifier, routed)
+    return Models(main, verifier, routed, embedder)
+
+
+def embedder_prices(settings: Settings, operation: Operation, model: str) -> PriceList | None:
+    return price_list(model, settings.given_prices.get(model), next(iter(operation.base_urls), None))
 
 
 def route_prices(settings: Settings, operation: Operation, name: str) -> PriceList | None:

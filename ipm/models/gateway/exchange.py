@@ -14,6 +14,7 @@ from ipm.models.gateway.apis import SERVED
 from ipm.models.gateway.errors import error_body, json_response
 from ipm.models.gateway.line import Asked, Line
 from ipm.models.gateway.relay import Relay
+from ipm.models.providers import embeddings
 from ipm.models.providers.wire import Json, as_object
 
 Failed = tuple[int, Json]
@@ -22,10 +23,11 @@ Failed = tuple[int, Json]
 class Exchange:
     def __init__(self, line: Line, api: ApiName, body: Json, asked: Asked) -> None:
         self._line, self._api, self._body, self._asked = line, api, body, asked
+        self._path = asked.request.wire.path if asked.request.wire else ""
         self._arrived = time.monotonic()
 
     async def answer(self, request: web.BaseRequest) -> web.StreamResponse:
-        if self._body.get("stream"):
+        if self._body.get("stream") and not self._path:
             return await self._stream(request)
         call = self._line.call(self._asked, None)
         try:
@@ -78,9 +80,10 @@ class Exchange:
         return response
 
     def _whole(self, reply: Reply) -> Json:
-        """A job that was to run in the background has ended already, and is kept for the program to fetch."""
         body = reply.wire or self._write(reply)
-        if self._body.get("background"):
+        if self._path == embeddings.PATH:
+            return embeddings.as_asked(body, self._body)
+        if self._body.get("background"):  # the job has ended already, but the program will ask after it
             self._line.jobs[str(body.get("id"))] = body
         return body
 

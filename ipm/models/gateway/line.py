@@ -6,16 +6,18 @@ from dataclasses import dataclass, field
 
 import msgspec
 
-from ipm.core.messages import OPEN_ENDED_TOKENS, ApiName, Reply, Request, Wire
-from ipm.core.provider import ROUTE, StreamEvent
+from ipm.core.messages import OPEN_ENDED_TOKENS, ApiName, Message, Reply, Request, Wire
+from ipm.core.provider import EMBED, ROUTE, StreamEvent
 from ipm.core.rung import Configuration
 from ipm.models.gateway.apis import SERVED
 from ipm.models.gateway.apis.shared import Malformed, objects
 from ipm.models.gateway.parts import without_parts
 from ipm.models.gateway.signed import SignedThinking
 from ipm.models.gateway.varying import MODEL, fields_for, is_request_field, with_fields
+from ipm.models.providers import embeddings
 from ipm.models.providers.wire import Json, as_count, as_text
 from ipm.tasks.statement import text_of
+from ipm.text import plural
 
 Listener = Callable[[StreamEvent], None]
 Send = Callable[["Asked", int, Listener | None], Awaitable[Reply]]  # with the call's step
@@ -47,6 +49,8 @@ class Line:
         """Raises Malformed."""
         named = as_text(body.get("model"))
         body = {name: value for name, value in body.items() if name not in _NOT_KEYED}
+        if path == embeddings.PATH:
+            return self._read_embedding(named, body)
         try:
             objects(body, "tools")
             if any(map(is_request_field, self.levels)):
@@ -76,6 +80,15 @@ class Line:
             raise Malformed(f"`{error.args[0]}` is missing") from None
         except (TypeError, AttributeError, ValueError, OverflowError, RecursionError) as error:
             raise Malformed(f"a field has the wrong type ({error})") from None
+
+    def _read_embedding(self, named: str | None, body: Json) -> Asked:
+        """No part or level applies to it, and it goes to the model that it names."""
+        if not (named and body.get("input") and isinstance(body["input"], str | list)):
+            raise Malformed("embeddings need a `model`, and an `input` of one or more texts")
+        texts = embeddings.texts_in(body)
+        wire = Wire("chat", body | {"input": texts}, untranslated=(f"POST /v1{embeddings.PATH}",), path=embeddings.PATH)
+        shown = Message("user", f"({plural(len(texts), 'text')} to embed)")  # a report has no room for a corpus
+        return Asked(Request((shown,), 1, 0.0, wire=wire), (ROUTE if named in self.models[1:] else EMBED) + named, None)
 
     def call(self, asked: Asked, listener: Listener | None) -> asyncio.Future[Reply]:
         """Start a call, or join the same one that an SDK gave up waiting for, since that is already being paid for."""

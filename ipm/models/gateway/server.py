@@ -15,13 +15,14 @@ from ipm.models.gateway.clients import Access
 from ipm.models.gateway.errors import json_response, refusal
 from ipm.models.gateway.exchange import Exchange
 from ipm.models.gateway.line import Line
+from ipm.models.providers import embeddings
 from ipm.models.providers.headers import api_headers, note_session
 from ipm.models.providers.wire import decode
 
 MOST_REQUEST_BYTES = 32 * 2**20
 
 _APIS: dict[str, ApiName] = {"/chat/completions": "chat", "/responses": "responses", "/messages": "anthropic"}
-_SIDE_CALLS: dict[str, ApiName] = {"/responses/compact": "responses"}  # paid for, but no turn of a conversation
+_SIDE_CALLS: dict[str, ApiName] = {"/responses/compact": "responses", embeddings.PATH: "chat"}  # paid for, but no turns
 _GEMINI = re.compile(r"/models/(.+):(generateContent|streamGenerateContent)")
 _COUNT = re.compile(r"/messages/count_tokens|/responses/input_tokens|/models/.+:countTokens")
 _JOB = re.compile(r"/responses/([^/]+)(/cancel)?")

@@ -7,8 +7,8 @@ import msgspec
 from msgspec.structs import replace
 
 from ipm.core.messages import ApiName, Reply, Request, Usage
-from ipm.core.provider import Call, ProviderConfig, Traits, TransientFault
-from ipm.models.providers import caching, ollama
+from ipm.core.provider import Call, ProviderConfig, SetupFault, Traits, TransientFault
+from ipm.models.providers import caching, embeddings, ollama
 from ipm.models.providers.apis import APIS
 from ipm.models.providers.carrying import carried
 from ipm.models.providers.connection import Connection
@@ -48,6 +48,7 @@ class ServedProvider(ABC):
         self.endpoint = find_endpoint(self.provider, config.base_url, config.api_key_env, config.usual_key)
         self.refused: set[str] = set()  # fields of ipm's own adding that this server does not take
         self.server = Server(software="ollama" if self.provider == "ollama" else None)
+        self._vectors = embeddings.Vectors()
         self.connection = self.connect()
 
     @property
@@ -142,7 +143,8 @@ class ServedProvider(ABC):
             self.server.software = "ollama"
         if self.server.software == "ollama" and call.role == "preflight":  # so a run that has begun can still resume
             ollama.refuse_ignored(self.params, self.api)
-        if self.server.software == "ollama" and request.messages and await self._was_cut(request, reply):
+        is_a_turn = request.messages and not (request.wire and request.wire.path)
+        if self.server.software == "ollama" and is_a_turn and await self._was_cut(request, reply):
             return Reply(
                 "", "over_context", reply.usage, model=reply.model, fingerprint=reply.fingerprint, wire=reply.wire
             )
@@ -197,7 +199,12 @@ class ServedProvider(ABC):
             body = api.streamed(body)
         result, whole = await self._post(wire.api, body, request, call, sent_on(wire), wire.query)
         if isinstance(result, Reply):
-            return replace(result, wire=whole)
+            return replace(result, wire=result.wire or whole)
+        if wire.path and result.status in (404, 405, 501):  # the program's own server may well have it
+            raise SetupFault(
+                f"{self.endpoint.url} has no {wire.path} for {self.config.name} ({excerpt(result.message)}); "
+                "use a server that has, or name another model with --route"
+            )
         added = (field for field in api.LIMITS if field in body and not wire.body.get(field))
         if any(map(result.blames, added)):  # the program never sent that field, so the error is not its to handle
             raise self.fault(result, request)
@@ -236,7 +243,10 @@ class ServedProvider(ABC):
         return self._result(name, whole, request), whole
 
     def _result(self, name: ApiName, body: Json, request: Request, content: bytes | None = None) -> Reply | Failure:
-        if request.wire and request.wire.path and body.get("output"):  # a compacted conversation
+        wire = request.wire
+        if wire and wire.path == embeddings.PATH and (reply := self._vectors.read(body, wire.body)):
+            return reply
+        if wire and wire.path and body.get("output"):  # a compacted conversation
             return Reply("", usage=APIS[name].usage(body), service_tier=as_text(body.get("service_tier")))
         if reply := APIS[name].read(body):
             reply = reply if reply.text.strip() else _named_silence(reply, request)
