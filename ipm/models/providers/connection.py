@@ -4,7 +4,7 @@ import asyncio
 import socket
 import urllib.request
 from abc import ABC, abstractmethod
-from collections.abc import AsyncIterable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from contextlib import AbstractAsyncContextManager
 from typing import NamedTuple
 from urllib.parse import urlsplit
@@ -28,7 +28,7 @@ OnEvent = Callable[[str | None, bytes], None]  # a server-sent event's name and 
 class Opened(NamedTuple):
     status: int
     headers: Mapping[str, str]
-    chunks: AsyncIterable[bytes]
+    read: Callable[[], Awaitable[bytes]]  # what has come of the body since; nothing at its end
 
 
 class Response(NamedTuple):
@@ -77,11 +77,11 @@ class Connection(ABC):
         loop = asyncio.get_running_loop()
         started, events = loop.time(), None
         try:
-            async with asyncio.timeout(seconds) as limit, opening as (status, headers, chunks):
+            async with asyncio.timeout(seconds) as limit, opening as (status, headers, read):
                 if on_event and status == 200 and headers.get("content-type", "").startswith("text/event-stream"):
                     events = EventReader(on_event, self.redact)
                 received, size = bytearray(), 0
-                async for chunk in chunks:
+                while chunk := await read():
                     if (size := size + len(chunk)) > most_bytes * (4 if events else 1):
                         raise TransientFault(f"{self._endpoint.url} sent over {most_bytes >> 20} MB", usage=Usage())
                     if events:

@@ -45,7 +45,7 @@ class DirectConnection(Connection):
                 method, url, headers={**self._headers, **headers}, data=content, allow_redirects=False
             ) as response:
                 accepted = response.status == 200
-                yield Opened(response.status, response.headers, response.content.iter_any())
+                yield Opened(response.status, response.headers, response.content.readany)
         except (aiohttp.ClientError, OSError) as error:
             raise self._fault(error, accepted) from None
 

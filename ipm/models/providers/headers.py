@@ -27,4 +27,4 @@ def note_session(headers: Mapping[str, str]) -> None:
 
 def sent_on(wire: Wire | None) -> dict[str, str]:
     """`wire` is the request, if it goes in its own API."""
-    return {**(session_headers.get() or {}), **api_headers(wire.headers if wire else {})}
+    return {**(session_headers.get() or {}), **(api_headers(wire.headers) if wire else {})}

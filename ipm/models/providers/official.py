@@ -2,6 +2,7 @@
 
 import contextlib
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping
+from functools import partial
 from typing import Any
 
 import httpx2
@@ -48,14 +49,13 @@ class OfficialConnection(Connection):
                     raise
         response = getattr(answer, "http_response", answer)
         try:
-            yield Opened(response.status_code, response.headers, self._chunks(response))
+            yield Opened(response.status_code, response.headers, partial(self._read, response.aiter_bytes()))
         finally:
             await response.aclose()
 
-    async def _chunks(self, response: httpx2.Response) -> AsyncIterator[bytes]:
+    async def _read(self, chunks: AsyncIterator[bytes]) -> bytes:
         try:
-            async for chunk in response.aiter_bytes():
-                yield chunk
+            return await anext(chunks, b"")
         except Exception as error:
             raise self._broke_off(error, may_be_billed=True) from None
 

@@ -112,21 +112,22 @@ def usage(body: Json) -> Usage:
         return Usage(output=tokens_out or None)
     if tokens_out is not None:  # some servers count reasoning in the total alone
         tokens_out = max(tokens_out, (as_count(counts.get("total_tokens")) or 0) - tokens_in)
-    details, of_reply = (as_object(counts.get(f"{side}_tokens_details")) for side in ("prompt", "completion"))
-    # DeepSeek and Moonshot count the cache in words of their own.
-    cached = (details.get("cached_tokens"), counts.get("prompt_cache_hit_tokens"), counts.get("cached_tokens"))
-    return Usage(
-        tokens_in,
-        tokens_out,
-        max((count for count in map(as_count, cached) if count is not None), default=None),
-        as_count(details.get("cache_write_tokens")),
-        as_count(of_reply.get("reasoning_tokens")),
-        items=billed_items(
-            web_search=as_object(counts.get("server_tool_use")).get("web_search_requests")
-            or int(bool(_ALWAYS_SEARCHES.match(str(body.get("model"))))),
-            audio_token=sum(as_count(each.get("audio_tokens")) or 0 for each in (details, of_reply)),
-        ),
+    details, of_reply = (
+        as_object(counts.get("prompt_tokens_details")),
+        as_object(counts.get("completion_tokens_details")),
     )
+    # DeepSeek and Moonshot count the cache in words of their own.
+    hits = counts.get("prompt_cache_hit_tokens", counts.get("cached_tokens"))
+    cached = details.get("cached_tokens") or (details.get("cached_tokens") if hits is None else hits)
+    items = {}
+    if audio := (as_count(details.get("audio_tokens")) or 0) + (as_count(of_reply.get("audio_tokens")) or 0):
+        items["audio_token"] = audio
+    if uses := counts.get("server_tool_use"):
+        items |= billed_items(web_search=as_object(uses).get("web_search_requests"))
+    elif _ALWAYS_SEARCHES.match(str(body.get("model"))):
+        items["web_search"] = 1
+    written, reasoning = as_count(details.get("cache_write_tokens")), as_count(of_reply.get("reasoning_tokens"))
+    return Usage(tokens_in, tokens_out, as_count(cached), written, reasoning, items=items)
 
 
 def assemble(events: Iterable[Json]) -> tuple[Json, bool]:
