@@ -177,6 +177,6 @@ def hash_value(value: Any) -> str:
 def hash_file(path: Path) -> str:
     """The SHA-256 of a file. Text counts CRLF as LF, so a Windows checkout hashes the same."""
     content = path.read_bytes()
-    if path.suffix.lower() != ".png":
+    if path.suffix.lower() not in (".png", ".tgz"):
         content = content.replace(b"\r\n", b"\n")
     return hashlib.sha256(content).hexdigest()

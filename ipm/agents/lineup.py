@@ -15,6 +15,7 @@ from ipm.core.agent import Agent
 from ipm.core.caps import Caps
 from ipm.core.plugins import Plugin
 from ipm.core.rung import SWITCH, Configuration, Level, Parts, RungInfo, is_switch, setting
+from ipm.core.signs import Signs
 from ipm.core.tool import AnyTool
 from ipm.errors import InputError
 from ipm.files import hash_value
@@ -65,6 +66,8 @@ class Lineup:
     studied: str | None = None  # the agent whose parts are varied; None for the built-in ladder
     plugins: dict[str, Plugin] = field(default_factory=dict)
     files: dict[str, dict[str, str]] = field(default_factory=dict)  # by agent, as in `RungInfo`
+    in_workspace: bool = False  # there the bare model cannot act, and a Python agent gets a shell
+    file_parts: dict[str, Signs] = field(default_factory=dict)  # of the program under study
     _agents: dict[str, Agent] = field(default_factory=dict)
     _runnable: dict[str, Rung] = field(default_factory=dict)
 
@@ -145,7 +148,12 @@ class Lineup:
         if rung.components is None:
             levels = {part: each[-1] for part, each in self.parts_of(name).items()}
         agent, stored_caps = self._agents[name], Caps(rung.max_calls or 0, rung.max_tool_calls or 0)
-        return Rung(rung, agent, levels, tuple(agent.tools), stored_caps, self.plugins[name])
+        tools = tuple(agent.tools)
+        if self.in_workspace and stored_caps.tool_calls:
+            from ipm.agents.coding.shell import SHELL, Shell
+
+            tools = (*(tool for tool in tools if tool not in ladder.tools and tool.spec.name != SHELL), Shell())
+        return Rung(rung, agent, levels, tools, stored_caps, self.plugins[name])
 
 
 def rung_name(on: tuple[str, ...], levels: Configuration, built_in: bool) -> str:

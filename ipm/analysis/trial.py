@@ -150,7 +150,7 @@ def reduce_trial(record: TrialRecord, offset: int, marks: Marks) -> Trial:
         checked=_checked(trace, qualities, marks.quality),
         tools_offered=trace.tools_offered,
         tool_failures=trace.tool_failures,
-        blank=not record.submissions[0].text.strip(),
+        blank=not (record.submissions[0].text.strip() or record.submissions[0].end_state),
     )
 
 

@@ -12,7 +12,7 @@ from ipm.api.packs import import_options, import_pack
 from ipm.errors import CheckFailed, InputError
 from ipm.experiment.importing import Importing
 from ipm.experiment.options import Options
-from ipm.experiment.settings import RUNS
+from ipm.experiment.settings import FOR_A_WORKSPACE, RUNS
 from ipm.files import Document, hash_file, read_document, write_json
 from ipm.tasks.manifest import MANIFEST
 from ipm.tasks.origins import note_origin
@@ -64,6 +64,8 @@ def imported(options: Options, notify: Callable[[str], None]) -> Options:
             sandbox=options.get("sandbox", "auto"),
             notify=notify,
             has_passed=lambda: (_home(written, name) / _PASSED).exists(),
+            workspace_options={name: options[name] for name in FOR_A_WORKSPACE if name in options},
+            is_for_a_run=True,
         )
         if failed := made.selftest.having("failed"):
             raise CheckFailed(

@@ -45,12 +45,16 @@ def locate(options: Options, progress: Progress, base: RunStore | None = None) -
     scoring_setup = ScoringSetup.of(options)
     options = without_marking(with_data(options | {"scorer": scoring_setup.scorer}, progress))
     setup, plan = set_up(options, base)
+    if setup.workspaces:
+        from ipm.api.workspaces import fitted
+
+        setup, scoring_setup.on_files = fitted(setup, progress.notify)
 
     def as_begun(store: RunStore) -> Setup:
         """A run keeps the defaults that it began with, unless the command says otherwise."""
         stored, asked = store.opening.settings, setup.settings
         kept = {name: getattr(stored, name) for name in _DEFAULTS if name not in options}
-        if plan or base or all(getattr(asked, name) == value for name, value in kept.items()):
+        if plan or base or setup.workspaces or all(getattr(asked, name) == value for name, value in kept.items()):
             return setup
         if stored.max_tokens not in (None, DEFAULT_MAX_TOKENS):  # it was no default
             kept.pop("max_tokens", None)

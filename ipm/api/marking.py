@@ -21,6 +21,7 @@ from ipm.scoring.references import References
 from ipm.scoring.scorers import name_of, scorer_named
 from ipm.scoring.scorers.judged import Judged
 from ipm.scoring.scorers.own import OwnFunction, load_own
+from ipm.scoring.scorers.workspace import WORKSPACE, OnFiles
 from ipm.scoring.scores import marker
 from ipm.store.bill import Bill
 from ipm.store.run import RunStore
@@ -62,6 +63,7 @@ class ScoringSetup:
     scorer: str | OwnFunction | None
     judge: "Judge | None" = None
     judged_beside: Sequence[Path] = ()  # other models' runs in one experiment, whose verdicts hold here too
+    on_files: OnFiles | None = None  # for tasks that change files
     _references: References | None = None
 
     @classmethod
@@ -88,6 +90,7 @@ class ScoringSetup:
         self.judge = self._judge(folder, operation, model) if "judge" in kinds else None
         if self.judge:
             given["judge"] = Judged(self.judge.ask, self.judge.judging)
+        given |= {WORKSPACE: self.on_files} if self.on_files else {}
         self._references, self._folder = replace(references, given=given), folder
 
     @contextmanager

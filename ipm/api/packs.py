@@ -18,6 +18,7 @@ from ipm.authoring.writing import check_destination, write_pack
 from ipm.core.asking import task_messages
 from ipm.errors import CheckFailed, InputError
 from ipm.experiment.importing import Importing
+from ipm.experiment.options import Options, by_field
 from ipm.files import FORMAT_VERSION, validate
 from ipm.scoring.grader import Grader
 from ipm.scoring.references import load_references
@@ -92,6 +93,7 @@ def selftest(
     scorer: Any = None,
     sandbox: BackendChoice = "auto",
     notify: Notify = silent,
+    **workspace_options: Any,
 ) -> SelfTest:
     """Check a pack's hashes, then score each task's reference answer and controls. `scorer` is the user's own."""
     try:
@@ -99,6 +101,10 @@ def selftest(
         references = load_references(loaded)
     except CheckFailed as error:
         return SelfTest(pack, manifest_problem=str(error))
+    if loaded.changes_files:
+        from ipm.api.workspaces import selftest_of
+
+        return selftest_of(loaded, references, by_field(workspace_options), notify)
     if isinstance(own := chosen_scorer(scorer), OwnFunction):
         references = dataclasses.replace(references, given={"own": own})
     shipped = loaded.suite == BUILT_IN and loaded.info.name in SHIPPED_PACKS
@@ -130,12 +136,25 @@ def import_pack(
     sandbox: BackendChoice = "auto",
     notify: Notify = silent,
     has_passed: Callable[[], bool] = bool,
+    workspace_options: Options | None = None,
+    is_for_a_run: bool = False,
 ) -> NewPack:
     """Make a pack from a file of tasks, and self-test it unless, once it is written, `has_passed` says that it has."""
     check_destination(Path(suite), name, replace)
     draft = read_draft(Path(source), format, options or ImportOptions())
     own = options.scorer if options and isinstance(options.scorer, OwnFunction) else None
-    made = add_pack(draft, Path(suite), name, replace, sealed, sandbox, notify, own, has_passed)
+    tested, flags = None, workspace_options or {}
+    if draft.has_candidates:
+        from ipm.api.workspaces import keep_sound
+
+        tested = keep_sound(draft, Path(source), name, by_field(flags), notify)
+    # A workspace's self-test holds only where it is made, so it is a step of its own, which each run takes too.
+    changes_files = any(item.task.workspace for item in draft.items)
+    made = add_pack(
+        draft, Path(suite), name, replace, sealed, sandbox, notify, own, lambda: changes_files or has_passed()
+    )
+    if changes_files and not is_for_a_run:
+        made = dataclasses.replace(made, selftest=tested or selftest(suite, name, notify=notify, **flags))
     note_origin(made.suite, Path(source))
     return made
 

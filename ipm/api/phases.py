@@ -49,7 +49,13 @@ def carry_out(
     # Read first, so that a bad reference stops the command before any call is paid for.
     scoring_setup, unscorable = scoring_setup or ScoringSetup.of({}), {}
     if setup.operation.score:
-        scoring_setup.prepare(load_references(setup.pack), folder / JUDGE, setup.operation, setup.settings.model)
+        references = load_references(setup.pack)
+        if setup.workspaces and not scoring_setup.on_files:
+            from ipm.api.workspaces import tester
+
+            scoring_setup.on_files = tester(setup.pack, references, setup.workspaces)
+        scoring_setup.prepare(references, folder / JUDGE, setup.operation, setup.settings.model)
+        del references  # a large pack's take much memory
         unscorable = scoring_setup.unscored(setup.tasks)
         for why, count in Counter(unscorable.values()).items():
             tasks = plural(count, "code task" if why == HOW_TO_ALLOW else "task")

@@ -1,25 +1,29 @@
 """From a plan to a published record. Each function returns what its command prints under `--json`."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from ipm.api.locating import with_data
 from ipm.api.marking import ScoringSetup, without_marking
+from ipm.api.workspaces import fitted, tester_for
 from ipm.core.scorer import Scorer
 from ipm.engine.progress import NoticesOnly
 from ipm.engine.setup import make_setup
-from ipm.errors import CheckFailed, InputError
+from ipm.errors import CheckFailed, InputError, IpmError
 from ipm.experiment.options import Options, by_field, read_options
 from ipm.experiment.settings import RUNS, Operation
 from ipm.files import FORMAT_VERSION
 from ipm.models.providers.endpoints import key_variables
 from ipm.publishing import archive, plan, sealing, verification
+from ipm.publishing.checks.rescoring import Evaluator
 from ipm.publishing.register import adding, entries, page, witnesses
 from ipm.redaction import find_secrets
 from ipm.scoring.judge import Judge, remembered
 from ipm.scoring.scorers.judged import Judged
 from ipm.scoring.scorers.own import load_own
+from ipm.scoring.scorers.workspace import WORKSPACE
 from ipm.store.run import RunStore
 from ipm.workspaces.base import BackendChoice
 from ipm.workspaces.opening import on_demand, open_sandbox
@@ -33,6 +37,8 @@ def write_plan(options: Options, hypothesis: str, comparison: str | None, out: P
     scoring_setup = ScoringSetup.of(options := by_field(options))
     options = without_marking(with_data(options | {"scorer": scoring_setup.scorer}, NoticesOnly()))
     setup = make_setup(*read_options(options))
+    if setup.workspaces:
+        setup, _ = fitted(setup, NoticesOnly().notify)
     written = plan.write_plan(setup, hypothesis, comparison, out, scoring_setup.marker)
     return {**written.stored, "plan": str(out)}
 
@@ -50,17 +56,26 @@ def verify_run(
     run_scaffolds: bool,
     notify: Callable[[str], None],
     scorer: str | None = None,
+    options: Options | None = None,
 ) -> Json:
     with archive.opened(path) as store, on_demand(lambda: open_sandbox(choice, notify=notify)) as sandbox:
         if run_scaffolds:
             find_secrets(variables=key_variables())
-        found = verification.verify(store, suite, sandbox, run_scaffolds, scorers=_scorers(store, scorer))
+        found = verification.verify(
+            store, suite, sandbox, run_scaffolds, scorers=_scorers(store, scorer, suite, options)
+        )
     return found.summary() | {"path": str(path), "sha256": archive.sha256(path) if path.is_file() else None}
 
 
-def _scorers(store: RunStore, named: str | None) -> dict[str, Scorer[Any]]:
+def _scorers(
+    store: RunStore, named: str | None, suite: Path | None, options: Options | None = None
+) -> dict[str, Scorer[Any]]:
     """The scorer that the user names, and the judge's verdicts if the folder has them. No judge is called."""
     found: dict[str, Scorer[Any]] = {"own": load_own(named)} if named else {}
+    evaluator = Evaluator(store, suite, {})
+    if _changes_files(store) and evaluator.pack and evaluator.references:
+        tests = tester_for(store, evaluator.pack, by_field(options or {}), NoticesOnly().notify)
+        found |= {WORKSPACE: tests} if tests else {}
     if was := remembered(store.judge):
         judge = Judge(was[0], Operation(), may_call=False)
         with judge.open(store.judge):
@@ -68,11 +83,17 @@ def _scorers(store: RunStore, named: str | None) -> dict[str, Scorer[Any]]:
     return found
 
 
+def _changes_files(store: RunStore) -> bool:
+    with suppress(IpmError):  # the checks say what is wrong with the run
+        return bool(store.info.treatment.workspace)
+    return False
+
+
 def register_add(
     register: Path, path: Path, claim: adding.Claim, suite: Path | None = None, scorer: str | None = None
 ) -> Json:
     with archive.opened(path) as store, on_demand(lambda: open_sandbox("auto", notify=NoticesOnly().notify)) as sandbox:
-        found = verification.verify(store, suite, sandbox, page=False, scorers=_scorers(store, scorer))
+        found = verification.verify(store, suite, sandbox, page=False, scorers=_scorers(store, scorer, suite))
         added = adding.add(register, store, str(path), claim, found)
     if path.is_dir():
         witnesses.leave_receipts(path, register, added)

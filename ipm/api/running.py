@@ -67,6 +67,10 @@ def rescore(folder: str | Path, suite: str | Path | None, options: Options, prog
         update={"sandbox": options["sandbox"]}
     )
     served = None if "base_urls" in options else info.settings.model
+    if pack.changes_files:
+        from ipm.api.workspaces import tester_for
+
+        scoring_setup.on_files = tester_for(store, pack, options, progress.notify)
     scoring_setup.prepare(load_references(pack), store.folder / JUDGE, operation, served)
     with store.locked():
         budget = _budget_left(store, operation) if scoring_setup.judge else None

@@ -3,11 +3,15 @@
 import hashlib
 from collections.abc import MutableMapping
 from dataclasses import dataclass, field, replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from ipm.core.scorer import AnswerKey
 from ipm.files import hash_value
+from ipm.tasks.manifest import PRIVATE, PUBLIC
 from ipm.tasks.task import JsonContract, Task, TaskEnvironment
+from ipm.workspaces.coding.layers import Layers
 
 
 @dataclass(frozen=True)
@@ -37,6 +41,16 @@ class PackDraft:
     images: MutableMapping[str, bytes] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
     private_files: dict[str, bytes] = field(default_factory=dict)  # by name, for a scorer: a database, say
+    has_candidates: bool = False  # those of its items that fail their self-test are no tasks
+    _scratch: TemporaryDirectory[str] | None = None
+
+    def layers(self, side: str) -> Layers:
+        """Those of its workspace tasks, on the public or the private side. They may be large, so they lie on disk."""
+        self._scratch = self._scratch or TemporaryDirectory(prefix="ipm-draft-")
+        return Layers(Path(self._scratch.name, side))
+
+    def add_layer(self, layer: bytes, hidden: bool = False) -> str:
+        return self.layers(PRIVATE if hidden else PUBLIC).add(layer)
 
     def add_image(self, png: bytes) -> str:
         """Store a picture once, and return the name for `Exhibit.image`."""

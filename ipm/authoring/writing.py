@@ -15,10 +15,12 @@ from filelock import FileLock
 from ipm.authoring.draft import PackDraft
 from ipm.errors import InputError
 from ipm.files import FORMAT_VERSION, write_bytes, write_json
+from ipm.scoring.scorers.workspace import WorkspaceKey
 from ipm.tasks.hidden import HIDDEN_FILE
 from ipm.tasks.manifest import MANIFEST, PRIVATE, PUBLIC, Manifest, read_manifest, write_manifest
 from ipm.tasks.suite import CANARY_PREFIX, PACK_NAME, Pack, PackInfo
 from ipm.tasks.task import Task
+from ipm.tasks.workspace import LAYERS
 from ipm.text import listed
 
 
@@ -63,6 +65,11 @@ def write_pack(suite: Path, name: str, draft: PackDraft, *, replace: bool = Fals
             _write(stage / PUBLIC / "images" / image, png)
         for file, content in draft.private_files.items():
             _write(stage / PRIVATE / "files" / file, content)
+        for item in draft.items:
+            if item.task.workspace and isinstance(item.key, WorkspaceKey):
+                for side, names in ((PUBLIC, item.task.workspace.layers), (PRIVATE, item.key.layers)):
+                    for layer in names:
+                        _write(stage / side / LAYERS / layer, draft.layers(side).read(layer))
         with FileLock(suite / ".manifest.lock"):  # two imports at once would each drop the other's entries
             check_destination(suite, name, replace)
             manifest = _move_in(stage, suite, name)

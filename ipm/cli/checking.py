@@ -1,11 +1,12 @@
 """`ipm selftest`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from ipm.cli.common import JsonFlag, PackOption, SandboxOption, SuiteOption, notify, print_json, say
+from ipm.cli.options import taking
 from ipm.errors import CheckFailed
 from ipm.text import listed, plural
 
@@ -19,7 +20,10 @@ _MOST_FAILURES_SHOWN = 20
 
 
 @commands.command()
+@taking("FOR_A_WORKSPACE")
 def selftest(
+    *,
+    options: dict[str, Any],
     suite: SuiteOption = None,
     pack: PackOption = None,
     sandbox: SandboxOption = "auto",
@@ -38,7 +42,7 @@ def selftest(
     report = out if out is None or out.suffix == ".json" else out / _REPORT
     if report:
         report.parent.mkdir(parents=True, exist_ok=True)
-    result = packs.selftest(suite, pack, scorer=scorer, sandbox=sandbox, notify=notify)
+    result = packs.selftest(suite, pack, scorer=scorer, sandbox=sandbox, notify=notify, **options)
     if as_json:
         print_json(result.summary())
     elif not result.manifest_problem:

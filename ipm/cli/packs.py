@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 commands = typer.Typer(help="List, check, import and generate packs.", no_args_is_help=True)
 
 _OWN_SUITE = Path("suite")
+_OF_A_WORKSPACE = ("workspace", "mount", "env", "network")
 
 NameOption = Annotated[str, typer.Option("--name", metavar="NAME", help="The new pack's name.", show_default=False)]
 TargetOption = Annotated[
@@ -97,7 +98,7 @@ def rehash(suite: SuiteOption = None, as_json: JsonFlag = False) -> None:
 
 
 @commands.command("import", cls=Grouped)
-@taking("Importing", "scorer", "judge", without=["data_encoding"])
+@taking("Importing", "scorer", "judge", "FOR_A_WORKSPACE", without=["data_encoding"])
 def import_(
     file: Annotated[Path, typer.Argument(metavar="FILE", help="A file of tasks, or a folder of them.")],
     name: NameOption,
@@ -110,7 +111,8 @@ def import_(
         str | None, typer.Option(metavar="TEXT", help="The data set's release or commit, recorded in the pack.")
     ] = None,
     sample: Annotated[
-        int | None, typer.Option(metavar="N", help="PGM: how many of each regime. Default: 1000.")
+        int | None,
+        typer.Option(metavar="N", help="git: how many commits to try (100). PGM: how many of each regime (1000)."),
     ] = None,
     seed: Annotated[int | None, typer.Option(metavar="S", help="PGM: which sample. Default: 0.")] = None,
     replace: ReplaceFlag = False,
@@ -133,11 +135,16 @@ def import_(
         sealed=sealed,
         sandbox=sandbox,
         notify=notify,
+        workspace_options={key: options[key] for key in _OF_A_WORKSPACE if key in options},
     )
     # Neither is ever taken from the pack, so each run names it again.
     again = "".join(f" --scorer {shlex.quote(options['scorer'])}" for name in made.scorers if ":" in name)
     if "judge" in made.scorers:
         again = f" --judge {shlex.quote(options.get('judge', 'PROVIDER/NAME'))}"
+    if "workspace" in made.scorers:
+        flags = (f"--{key} {shlex.quote(str(each))}" for key in ("mount", "env") for each in options.get(key, ()))
+        chosen = [f"--workspace {options['workspace']}"] if "workspace" in options else []
+        again = " ".join(["", "--harness NAME", *chosen, *flags, *(["--network"] if options.get("network") else [])])
     _show("Imported", made, as_json, again)
 
 
@@ -214,8 +221,10 @@ def _say_what_next(made: "NewPack", again: str) -> None:
     folder = f'"{made.suite}"' if os.name == "nt" else shlex.quote(str(made.suite))
     where = f"--suite {folder} --pack {made.name}"
     needs_code = bool(result.having("not_run")) and not again
-    switch = "IPM_ALLOW_CODE_EXEC=1 " if result.sandbox or needs_code else ""
-    if result.having("failed"):
+    switch = "IPM_ALLOW_CODE_EXEC=1 " if result.sandbox or needs_code or "workspace" in made.scorers else ""
+    if result.having("failed") and "workspace" in made.scorers:
+        say("The pack is written. A run leaves out each task that fails here.")
+    elif result.having("failed"):
         say("The pack is written, but would misjudge those tasks. Mend them, and do this again with --replace.")
         return
     if needs_code:

@@ -92,8 +92,11 @@ def seal(
 
 
 @commands.command()
+@taking("FOR_A_WORKSPACE")
 def verify(
     path: RunOrArchive,
+    *,
+    options: dict[str, Any],
     suite: ReferencesOption = None,
     sandbox: SandboxOption = "auto",
     run_scaffolds: Annotated[
@@ -106,7 +109,7 @@ def verify(
     from ipm.api.publishing import verify_run
     from ipm.publishing.wording import verification_lines
 
-    found = verify_run(path, suite, sandbox, run_scaffolds, notify, scorer)
+    found = verify_run(path, suite, sandbox, run_scaffolds, notify, scorer, options)
     if as_json:
         print_json(found)
     else:

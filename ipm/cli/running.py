@@ -86,7 +86,7 @@ def extend(folder: RunArgument, *, options: dict[str, Any], full: FullFlag = Fal
 
 
 @commands.command(cls=Grouped)
-@taking("Marking", "FOR_A_JUDGE")
+@taking("Marking", "FOR_A_JUDGE", "FOR_A_WORKSPACE")
 def score(
     folder: RunArgument,
     *,

@@ -1,6 +1,7 @@
 """What an agent is, and what it may do. The engine implements the context: it keys, journals, charges and caps."""
 
 from collections.abc import Awaitable, Mapping, Sequence
+from contextlib import AbstractContextManager
 from typing import Any, Protocol, TypeVar
 
 from ipm.core.messages import Message, Reply, Request, ToolSpec
@@ -59,6 +60,9 @@ class Context(Protocol):
 
     def anthropic(self, *, blocking: bool = False) -> Any:
         """The same for Anthropic's SDK. `blocking` asks for the plain client in an `async def`."""
+
+    def off_the_clock(self) -> AbstractContextManager[object]:
+        """Mark a stretch of time as no part of the agent's work. `wall_seconds` leaves it out."""
 
     def keep(self, text: str) -> None:
         """Name the best answer so far, which is submitted if a cap ends the trial."""

@@ -24,6 +24,8 @@ def run_and_compare(study: Study, ladder: str) -> None:
     for rung in (rung for item in items for rung in _rungs(item, study)):
         if rung.name in study.now.names:
             raise InputError(f"--ladder has the rung {rung.name} twice; name each once")
+        if rung.is_built_in and study.lineup.in_workspace:
+            raise InputError(f"--ladder: {rung.name} cannot change files, so it cannot do these tasks; leave it out")
         study.add(rung)
     now, words = study.now, {item.lower() for item in items}
     if now.agent and all(rung.agent is None for rung in now.rungs):
@@ -69,7 +71,9 @@ def _rungs(item: str, study: Study) -> Iterator[RungInfo]:
                 "or for a program with --parts"
             )
         rungs = list(map(study.describe, layout.configurations(now.parts)))
-        yield from rungs if any(rung.is_bare for rung in rungs) else [lineup.of_ladder(()), *rungs]
+        yield from (
+            rungs if lineup.in_workspace or any(rung.is_bare for rung in rungs) else [lineup.of_ladder(()), *rungs]
+        )
     elif (span := re.fullmatch(r"A([0-5])(?:\.\.A([0-5]))?", item.upper())) and span[1] <= (span[2] or span[1]):
         heights = range(int(span[1]), int(span[2] or span[1]) + 1)
         yield from (lineup.of_ladder(LADDER[f"A{height}"]) for height in heights)

@@ -11,6 +11,7 @@ from contextlib import AbstractAsyncContextManager, AsyncExitStack
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import chain, count
+from typing import TYPE_CHECKING
 
 from ipm.core.provider import SetupFault
 from ipm.designs.chosen import DueReview
@@ -38,15 +39,18 @@ from ipm.redaction import without_quotations
 from ipm.store.consent import remember_run
 from ipm.store.journal import Journal
 from ipm.store.records import RUN_FORMAT, DecisionRecord, StartRecord, StopRecord
-from ipm.store.run import RunInfo, now
+from ipm.store.run import RunStore, now
 from ipm.tasks.task import Task
 from ipm.text import listed, plural
 from ipm.workspaces.opening import code_exec_allowed, open_sandbox
 
+if TYPE_CHECKING:
+    from ipm.engine.trial.workspaces import WorkspaceTrials
+
 PILOT = "it is a pilot"
 
 UnitRunner = Callable[[Work], Awaitable[None]]
-Spreader = Callable[[Setup, RunInfo, LiveEffects, Recorder], AbstractAsyncContextManager[UnitRunner]]
+Spreader = Callable[[Setup, RunStore, LiveEffects, Recorder], AbstractAsyncContextManager[UnitRunner]]
 
 
 @dataclass
@@ -85,7 +89,7 @@ class Runner:
                 if store.exists:
                     return str(fault)
                 raise
-            toolbox = await self._open_toolbox(stack)
+            toolbox, workspaces = await self._open_toolbox(stack), await self._open_workspaces()
             dispatcher, lanes = await self._open_dispatcher(stack, models, toolbox, recorder, history)
             if store.exists:
                 store.set_local(local_facts(setup))
@@ -97,9 +101,9 @@ class Runner:
             effects = LiveEffects(
                 models, dispatcher, toolbox, recorder.record, store.info, setup.environments, history.asked_for
             )
-            run_one: UnitRunner = partial(run_unit, store.info, setup.lineup, effects=effects)
+            run_one: UnitRunner = partial(run_unit, store.info, setup.lineup, effects=effects, workspaces=workspaces)
             if self.spread:
-                run_one = await stack.enter_async_context(self.spread(setup, store.info, effects, recorder))
+                run_one = await stack.enter_async_context(self.spread(setup, store, effects, recorder))
             waves = self._run_waves(history, reuse, recorder, partial(self._work_through, lanes, run_one))
             return await self._to_a_stop(waves, effects, recorder)
 
@@ -128,6 +132,19 @@ class Runner:
             sandbox = await asyncio.to_thread(open_sandbox, choice, notify=self.progress.notify)
         stack.callback((toolbox := Toolbox(sandbox)).close)
         return toolbox
+
+    async def _open_workspaces(self) -> "WorkspaceTrials | None":
+        """The agent is started in each image now, for the same reason."""
+        if not (setup := self.setup).workspaces or self.spread:
+            return None
+        from ipm.engine.trial.workspaces import WorkspaceTrials
+
+        trials = WorkspaceTrials(
+            setup.workspaces, self.store.layers, setup.overlay, setup.operation.concurrency, self.traffic
+        )
+        for task in setup.tasks:
+            await trials.check(setup.runnable[-1], task)
+        return trials
 
     async def _open_dispatcher(
         self, stack: AsyncExitStack, models: Models, toolbox: Toolbox, recorder: Recorder, history: History

@@ -1,10 +1,12 @@
 """A run worked out from its options, before anything is sent or written."""
 
+import hashlib
 import json
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ipm.agents.ladder.climbing import ladder
 from ipm.agents.ladder.contracts import worded
@@ -12,6 +14,8 @@ from ipm.agents.ladder.sample import approach_lines
 from ipm.agents.lineup import Code, Lineup, Rung
 from ipm.answers.reader import can_vote
 from ipm.core.rung import RungInfo, is_switch
+from ipm.core.sections import SECTION
+from ipm.core.signs import MCP, SKILL
 from ipm.core.tool import AnyTool, SandboxTool
 from ipm.designs import own, wordings
 from ipm.designs.arrangement import Arrangement
@@ -19,11 +23,13 @@ from ipm.designs.chosen import Designs
 from ipm.designs.listed import portable
 from ipm.designs.schedule import Order, Schedule
 from ipm.engine.build import build_hash
+from ipm.engine.progress import NoticesOnly
 from ipm.engine.trial.environments import Environments, find_environments
 from ipm.errors import InputError
-from ipm.experiment.agents import load_lineup, studied_parts
+from ipm.experiment.agents import load_lineup, overlay_of, studied_parts, workspaces_of
 from ipm.experiment.settings import DEFAULT_MARGIN, OPTIONS, Operation, Settings
 from ipm.files import hash_file, hash_value
+from ipm.models.gateway.parts import SYSTEM
 from ipm.models.gateway.varying import models_in
 from ipm.models.providers.endpoints import DEFAULT_URLS, key_variables
 from ipm.redaction import find_secrets, redacted
@@ -31,6 +37,10 @@ from ipm.store.run import Hashes, hash_tasks
 from ipm.tasks.statement import exhibits, needs_pictures, statement, text_of
 from ipm.tasks.suite import Pack, load_pack
 from ipm.tasks.task import Task
+from ipm.text import listed
+
+if TYPE_CHECKING:
+    from ipm.workspaces.coding.opening import Workspaces
 
 MIN_REPEATS = 3
 
@@ -46,6 +56,8 @@ class Setup:
     runnable: tuple[Rung, ...]  # the opening's rungs, and some like any that a design may add
     script: Path | None
     environments: Environments
+    workspaces: "Workspaces | None" = None  # for tasks that change files
+    overlay: bytes | None = None
 
     @property
     def rungs(self) -> tuple[RungInfo, ...]:
@@ -103,6 +115,7 @@ class Setup:
             script=hash_file(self.script) if self.script else None,
             environment=self.environments.plugin.hash_with_imports() if self.environments.plugin else None,
             design=self.designs.own.hash_with_imports() if self.designs.own else None,
+            overlay=hashlib.sha256(self.overlay).hexdigest() if self.overlay else None,
         )
 
 
@@ -112,7 +125,7 @@ def make_setup(settings: Settings, operation: Operation, code: Code) -> Setup:
     if settings.isolate and operation.ray:
         raise InputError("--isolate measures one trial at a time on this machine; leave out --ray")
     pack = load_pack(operation.suite, settings.pack)
-    tasks = pack.select(settings.tasks, settings.limit, settings.limit_takes)
+    tasks = chosen_tasks(pack, settings)
     variants = wordings.variants(settings, tasks)
     tasks = [task for task in tasks if any(variant.applies_to(task) for variant in variants)]
     if settings.encoding == "image" and not any(item.image for task in tasks for item in exhibits(task)):
@@ -122,9 +135,12 @@ def make_setup(settings: Settings, operation: Operation, code: Code) -> Setup:
     if settings.attempts and settings.attempts > (allowed := max(task.attempts for task in tasks)):
         raise InputError(f"--attempts is {settings.attempts}, but the tasks of {pack.info.name} allow {allowed}")
     lineup, design = (
-        load_lineup(settings, operation, code),
+        load_lineup(settings, operation, code, pack.changes_files),
         own.load(settings.design, code) if settings.design else None,
     )
+    overlay = overlay_of(operation)
+    if pack.changes_files and settings.parts:
+        _find_file_parts(lineup, settings, pack, tasks, overlay)
     parts = studied_parts(settings, lineup)
     resolved = {
         "pack": pack.info.name,
@@ -157,7 +173,26 @@ def make_setup(settings: Settings, operation: Operation, code: Code) -> Setup:
     _refuse_secrets(settings, operation)
     named = {"ladder": portable(settings.ladder), "environment": environments.plugin and environments.plugin.name}
     settings, operation = settings.model_copy(update=named), operation.with_paths(Path.resolve)
-    return Setup(settings, operation, pack, tasks, designs, opening, rungs, script, environments)
+    workspaces = workspaces_of(pack, operation, NoticesOnly().notify) if pack.changes_files else None
+    return Setup(settings, operation, pack, tasks, designs, opening, rungs, script, environments, workspaces, overlay)
+
+
+def chosen_tasks(pack: Pack, settings: Settings) -> list[Task]:
+    chosen = pack.select(settings.tasks, settings.limit, settings.limit_takes)
+    return [task for task in chosen if task.id not in settings.unfit]
+
+
+def _find_file_parts(lineup: Lineup, settings: Settings, pack: Pack, tasks: list[Task], overlay: bytes | None) -> None:
+    from ipm.agents.coding.file_parts import find_file_parts
+    from ipm.workspaces.coding.layers import Layers
+
+    program = lineup.plugins[lineup.studied or ""].value
+    lineup.file_parts = find_file_parts(program.recipe, tasks, Layers(pack.layers), overlay)
+    is_a_file = (SKILL, MCP, *([SECTION, SYSTEM] if program.is_harness else []))
+    for part in settings.parts:
+        if part.startswith(is_a_file) and part not in (*lineup.file_parts, *settings.switches):
+            known = listed(list(lineup.file_parts), 40) or "none"
+            raise InputError(f"--parts: {lineup.studied} has no {part}; the parts in its files are: {known}")
 
 
 def _routes_to(models: Iterable[str], own_model: str) -> dict[str, str]:

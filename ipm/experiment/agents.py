@@ -1,9 +1,11 @@
 """From a run's options to its agents."""
 
+from collections.abc import Callable
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from ipm.agents.function import check_parts
-from ipm.agents.lineup import Code, Lineup
+from ipm.agents.lineup import Code, Lineup, names_own_code
 from ipm.agents.program.agent import Program
 from ipm.agents.program.command import CommandLine
 from ipm.agents.program.folder import Folder
@@ -11,21 +13,23 @@ from ipm.core import sources
 from ipm.core.plugins import Plugin
 from ipm.core.rung import Parts
 from ipm.errors import InputError
-from ipm.experiment.settings import AUTO, RUNS, Operation, Settings
+from ipm.experiment.settings import AUTO, FOR_A_WORKSPACE, OPTIONS, RUNS, Operation, Settings
 from ipm.files import hash_value
-from ipm.tasks.manifest import PRIVATE
+from ipm.tasks.manifest import PRIVATE, PUBLIC
 from ipm.tasks.origins import origins
-from ipm.tasks.suite import BUILT_IN
+from ipm.tasks.suite import BUILT_IN, Pack
+
+if TYPE_CHECKING:
+    from ipm.workspaces.coding.opening import Workspaces
 
 
-def load_lineup(settings: Settings, operation: Operation, code: Code) -> Lineup:
-    _check(settings, operation)
-    lineup = Lineup(settings.scaffold, code, sources.named(operation.sources))
+def load_lineup(settings: Settings, operation: Operation, code: Code, in_workspace: bool = False) -> Lineup:
+    _check(settings, operation, in_workspace)
+    lineup = Lineup(settings.scaffold, code, sources.named(operation.sources), in_workspace=in_workspace)
     if settings.is_program:
-        program = _program(settings, operation)
-        lineup.studied = program.command.name
-        plugin = Plugin(lineup.studied, program, None, hash_value(program.command.identity))
-        lineup.add(plugin, program, program.command.files())
+        plugin, files = (_in_workspace if in_workspace else _program)(settings, operation)
+        lineup.studied = plugin.name
+        lineup.add(plugin, plugin.value, files)
     elif settings.agent:
         lineup.studied = lineup.load(settings.agent)
     return lineup
@@ -43,10 +47,41 @@ def studied_parts(settings: Settings, lineup: Lineup) -> Parts:
     return {**parts, **settings.vary}
 
 
-def _check(settings: Settings, operation: Operation) -> None:
-    if settings.is_program and not operation.program:
-        raise InputError(f"this run measured the program `{settings.agent}`; give its command with --program")
-    if operation.program and operation.batch:
+def workspaces_of(pack: Pack, operation: Operation, notify: Callable[[str], None]) -> "Workspaces":
+    from ipm.workspaces.coding.layers import Layers
+    from ipm.workspaces.coding.opening import Workspaces
+
+    tasks = [task.workspace for task in pack.tasks.values() if task.workspace]
+    private = private_paths(operation.model_copy(update={"suite": pack.suite}))
+    chosen = (operation.workspace, operation.mounts, operation.variables, operation.network)
+    return Workspaces(Layers(pack.layers), tasks, private, notify, *chosen)
+
+
+def overlay_of(operation: Operation) -> bytes | None:
+    if not operation.overlay:
+        return None
+    from ipm.agents.coding.loading import read_overlay
+
+    return read_overlay(operation.overlay, private_paths(operation))
+
+
+def private_paths(operation: Operation) -> list[Path]:
+    """The references, the files that the tasks were imported from, and the default place of runs."""
+    suite = operation.suite or BUILT_IN
+    return [path.resolve() for path in (suite / PRIVATE, suite / PUBLIC, *origins(suite), RUNS, *operation.reuse)]
+
+
+def _check(settings: Settings, operation: Operation, in_workspace: bool) -> None:
+    if in_workspace and not (settings.is_program or settings.agent or names_own_code(settings.ladder)):
+        raise InputError("these tasks change files, which a bare model cannot; add --harness, --program or --agent")
+    asked = [
+        name for name in ("harness", "overlay", *FOR_A_WORKSPACE) if getattr(operation, name) != OPTIONS[name].default
+    ]
+    if asked and not in_workspace:
+        raise InputError(f"{OPTIONS[asked[0]].spelling} is for tasks that change files; give --data a folder of those")
+    if settings.is_program and not (operation.program or operation.harness):
+        raise InputError(f"this run measured `{settings.agent}`; name it again with --program or --harness")
+    if settings.is_program and operation.batch:
         raise InputError("a program would not wait the hours that a batch can take; leave out --batch")
     if not settings.is_program and (settings.parts or settings.trial_calls is not None):
         raise InputError("--parts and --trial-calls are for --program; a function declares them with @ipm.agent(...)")
@@ -54,26 +89,38 @@ def _check(settings: Settings, operation: Operation) -> None:
         raise InputError("a program is given its task as text; leave out --encoding image")
 
 
-def _program(settings: Settings, operation: Operation) -> Program:
-    command = CommandLine.read(operation.program or "", (operation.program_dir or Path()).resolve())
+def _parts(settings: Settings) -> tuple[str, ...]:
     declared = [part for part in settings.parts if part != AUTO]
     parts = (*declared, *(part for part in settings.found_parts or () if part not in declared))
     check_parts("--parts", parts)
+    return parts
+
+
+def _command(operation: Operation) -> CommandLine:
+    return CommandLine.read(operation.program or "", (operation.program_dir or Path()).resolve())
+
+
+def _program(settings: Settings, operation: Operation) -> tuple[Plugin, sources.Files]:
+    command = _command(operation)
     hashes = sources.hashes_of(files := command.files())
     known = {files[name]: hashes[name] for name in files}
     keys = (operation.api_key_env,) if operation.api_key_env else ()
-    return Program(
-        command,
-        Folder.survey(command.folder, _private(operation)),
-        parts,
-        settings.switches,
-        settings.trial_calls,
-        known,
-        keys,
-    )
+    folder = Folder.survey(command.folder, private_paths(operation))
+    program = Program(command, folder, _parts(settings), settings.switches, settings.trial_calls, known, keys)
+    return Plugin(command.name, program, None, hash_value(command.identity)), files
 
 
-def _private(operation: Operation) -> list[Path]:
-    """The references, the files that the tasks were imported from, and the default place of runs."""
-    suite = operation.suite or BUILT_IN
-    return [suite / PRIVATE, *origins(suite), RUNS, *operation.reuse]
+def _in_workspace(settings: Settings, operation: Operation) -> tuple[Plugin, sources.Files]:
+    from ipm.agents.coding.loading import of_harness, of_program
+
+    model, files = settings.model.partition("/")[2] or settings.model, {}
+    if operation.harness:
+        program = of_harness(operation.harness, model)
+        name = " ".join(filter(None, [Path(operation.harness).stem.lower(), program.version]))
+        identity: object = program.recipe.model_dump(mode="json")
+    else:
+        command = _command(operation)
+        program = of_program(command, model, private_paths(operation))
+        name, identity, files = command.name, command.identity, command.files()
+    program.parts, program.switches, program.max_calls = _parts(settings), settings.switches, settings.trial_calls
+    return Plugin(name, program, None, hash_value(identity)), files

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from ipm.errors import InputError
-from ipm.experiment.options import Options, by_field
+from ipm.experiment.options import AGENTS, Options, by_field
 from ipm.experiment.settings import OPTIONS
 from ipm.files import read_toml
 
@@ -36,8 +36,8 @@ def gather(file: str | Path | None, options: Mapping[str, Any]) -> list[Options]
     if "data" in given or given.keys() & {"suite", "pack"}:  # two ways to name the tasks, so one replaces the other
         for other in ("suite", "pack") if "data" in given else ("data",):
             from_file.pop(other, None)
-    if given.keys() & {"program", "agent"}:
-        for other in ("program_dir", "agent") if "program" in given else ("program", "program_dir", "parts"):
+    if replaced := given.keys() & AGENTS and from_file.keys() & AGENTS:
+        for other in (*replaced, "program_dir", *(["parts"] if "agent" in given else [])):
             from_file.pop(other, None)
     names = [entry.get("model") for entry in entries]
     if twice := next((name for name in names if names.count(name) > 1), None):
@@ -92,6 +92,8 @@ def _located(options: Options, folder: Path) -> Options:
             return [located(name, item) for item in value]
         if OPTIONS[name].is_path and isinstance(value, str):
             return folder / Path(value).expanduser()
+        if name == "harness" and str(value).lower().endswith(".toml"):
+            return str(folder / value)
         if OPTIONS[name].flag.code and isinstance(value, str):
             return _FILE.sub(lambda found: str(folder / found[1]), value)
         return value

@@ -18,6 +18,7 @@ class Group(Enum):
     DATA = "Reading a file of tasks"
     MODEL = "The model and its server"
     AGENT = "Agents and rungs"
+    WORKSPACE = "Tasks that change files"
     SPENDING = "Spending"
     RUNNING = "Carrying out the run"
     PUBLISHING = "Publishing"

@@ -24,7 +24,10 @@ class Importing(Document):
         Flag(_DATA, None, "How an answer names its option, where the file does not show it."),
     ] = None
     format: Annotated[
-        str | None, Flag(_DATA, "F", "Needed only for puzzles: arc, conceptarc, raven, pgm, bongard, kandy.")
+        str | None,
+        Flag(
+            _DATA, "F", "git for a repository's history, or for puzzles: arc, conceptarc, raven, pgm, bongard, kandy."
+        ),
     ] = None
     split: Annotated[str | None, Flag(_DATA, "NAME", "Only this split, such as test, or this sheet of a workbook.")] = (
         None
@@ -34,6 +37,10 @@ class Importing(Document):
     ] = None
     tolerance: Annotated[float | None, Flag(_DATA, "X", "How far a number may be off, in rows that do not say.")] = None
     database: Annotated[Path | None, Flag(_DATA, "FILE", "For queries: the SQLite file, or a folder of them.")] = None
+    test: Annotated[
+        str | None, Flag(_DATA, "COMMAND", "For git: what runs the tests. {tests} stands for a commit's test files.")
+    ] = None
+    image: Annotated[str | None, Flag(_DATA, "NAME", "For git: the Docker image that they run in.")] = None
     data_encoding: Annotated[str | None, Flag(_DATA, "NAME", "The file's encoding, if not UTF-8: cp1252, utf-16.")] = (
         None
     )

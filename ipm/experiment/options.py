@@ -25,6 +25,8 @@ from ipm.models.providers.params import check_params
 D = TypeVar("D", bound=Document)
 Options = dict[str, Any]  # by field; an option that was not given is absent
 
+AGENTS = {"agent", "program", "harness"}  # the options that name what is measured
+
 _BY_NAME = OPTIONS | {option.key: option for option in OPTIONS.values()}
 
 
@@ -50,10 +52,11 @@ def read_options(
     options: Options, settings: Settings | None = None, operation: Operation | None = None, code: Code | None = None
 ) -> tuple[Settings, Operation, Code]:
     """Lay `options` over the defaults, or over a stored run's or plan's values."""
-    given, code = dict(options), dict(code or {})
+    given: Options = dict(options)
+    code = dict(code or {})
     if settings is None:
         given["prompt_version"] = 2
-        if given.keys() & {"agent", "program"} or names_own_code(given.get("ladder", "")):
+        if given.keys() & AGENTS or names_own_code(given.get("ladder", "")):
             given.setdefault("max_tokens", None)
     elif settings.environment and "environment" not in given:  # a stored run or plan may be a stranger's
         raise InputError(
@@ -66,13 +69,19 @@ def read_options(
             given[name], code[plugin.name] = plugin.name, plugin
         else:  # a file that is named again is looked for where it is named
             code = {known: where for known, where in code.items() if known not in given[name]}
+    if len(named := sorted(given.keys() & AGENTS)) > 1:
+        raise InputError(f"--{named[0]} and --{named[1]} each name what is measured; give one")
     if "program" in given:
-        if "agent" in given:
-            raise InputError("--agent and --program each name what is measured; give one")
-        given |= {"program_dir": given.get("program_dir", Path()), "is_program": True}
+        given |= {"program_dir": given.get("program_dir", Path()), "is_program": True, "harness": None}
+    elif "harness" in given:
+        is_file = str(given["harness"]).lower().endswith(".toml")
+        given |= {"is_program": True, "program": None} | (
+            {"harness": str(Path(given["harness"]).resolve())} if is_file else {}
+        )
     elif "agent" in given and settings.is_program:
-        given = {"is_program": False, "program": None, "program_dir": None, "parts": (), "trial_calls": None} | given
-    if given.keys() & {"ladder", "agent", "program", "parts"}:  # an extension's top rung may cost something else
+        cleared: Options = dict.fromkeys(("program", "harness", "program_dir", "trial_calls"))
+        given = cleared | {"is_program": False, "parts": ()} | given
+    if named or given.keys() & {"ladder", "parts"}:  # an extension's top rung may cost something else
         given["control_samples"] = None
     if "parts" in given:
         kept = {part: each for part, each in settings.switches.items() if part in given["parts"]}
@@ -82,7 +91,7 @@ def read_options(
         given |= {"parts": tuple(table), "switches": switches}
     if "design" in given and "ladder" not in given and settings.design is None:
         given["ladder"] = ""
-    elif given.keys() & {"agent", "program"} and "ladder" not in given and settings.agent is None:
+    elif named and "ladder" not in given and settings.agent is None:
         given["ladder"] = "steps"
     if isinstance(vary := given.get("vary"), Mapping):
         given["vary"] = checked_levels("--vary", {part: _levels(each) for part, each in vary.items()})

@@ -15,7 +15,7 @@ from ipm.experiment.flags import Flag, Group, options_of
 from ipm.experiment.importing import Importing, Marking
 from ipm.files import Document, Stored
 from ipm.tasks.statement import Encoding
-from ipm.workspaces.base import BackendChoice
+from ipm.workspaces.base import BackendChoice, WorkspaceChoice
 
 Metric = Literal["quality", "strict", "solved"]
 
@@ -23,7 +23,7 @@ VERIFIER_ROLES = ("verify", "check")  # the calls that go to --verifier-model
 AUTO = "auto"
 RUNS = Path("trials")  # where a run goes, unless --out says otherwise
 
-EVERYDAY, TASKS, DATA, MODEL, AGENT, SPENDING, RUNNING, PUBLISHING = Group
+EVERYDAY, TASKS, DATA, MODEL, AGENT, WORKSPACE, SPENDING, RUNNING, PUBLISHING = Group
 
 FIRST_PROMPTS = "the first release's prompts, which only that ipm has (commit d421a4b)"
 DEFAULT_MARGIN = 0.05
@@ -31,6 +31,7 @@ DEFAULT_MAX_TOKENS = 2048
 AUTO_REPEATS = {"k": 3, "repeated_tasks": 20}
 # A new model would inherit the old one's price and server.
 NOT_EXTENDED = ("model", "verifier_model", "plan", "deviation")
+FOR_A_WORKSPACE = ("workspace", "mounts", "variables", "network")  # of `Operation`: all that its tests depend on
 
 
 class Settings(Stored):
@@ -70,6 +71,7 @@ class Settings(Stored):
 
     pack: Annotated[str | None, Flag(TASKS, "NAME", "The pack. Default: xa02, or a suite's only pack.")] = None
     tasks: Annotated[tuple[str, ...], Flag(TASKS, "ID,ID", "Only these tasks.")] = ()
+    unfit: dict[str, str] = {}  # the tasks that failed their self-test and are left out, with the cause
     environment: Annotated[
         str | None, Flag(TASKS, "FILE.py:CLASS", "The code of the stateful tools that the tasks ask for.", code=True)
     ] = None
@@ -137,7 +139,8 @@ class Settings(Stored):
 
     is_program: bool = False  # then `agent` is only its name, since its command may hold this machine's paths
     parts: Annotated[
-        tuple[str, ...], Flag(AGENT, "A,B", "The program's parts. `auto` finds its system prompt and its tools.")
+        tuple[str, ...],
+        Flag(AGENT, "A,B", "The program's parts. `auto` finds its prompt's sections, tools, skills and MCP servers."),
     ] = ()
     found_parts: tuple[str, ...] | None = None  # what `auto` stands for, where that is known beforehand
     switches: dict[str, Switch] = {}  # from a table of parts
@@ -209,6 +212,27 @@ class Operation(Document):
     program: Annotated[str | None, Flag(EVERYDAY, "COMMAND", "Measure any program that calls a model, unchanged.")] = (
         None
     )
+    harness: Annotated[
+        str | None,
+        Flag(
+            EVERYDAY,
+            "NAME",
+            "Measure a coding agent: claude, codex, gemini, opencode, pi, qwen, mini, aider or FILE.toml.",
+        ),
+    ] = None
+    workspace: Annotated[WorkspaceChoice, Flag(WORKSPACE, None, "Where each trial runs; folder isolates nothing.")] = (
+        "auto"
+    )
+    overlay: Annotated[Path | None, Flag(WORKSPACE, "DIR", "Files to lay over every task's, such as AGENTS.md.")] = None
+    mounts: Annotated[
+        tuple[Path, ...],
+        Flag(WORKSPACE, "DIR", "Let a workspace read this too. May be repeated.", "mount", repeated=True),
+    ] = ()
+    variables: Annotated[
+        tuple[Annotated[str, Field(pattern=r"^\w+$")], ...],
+        Flag(WORKSPACE, "NAME", "Give a workspace this variable. May be repeated.", "env", repeated=True),
+    ] = ()
+    network: Annotated[bool, Flag(WORKSPACE, None, "Let the agent and the tests reach the network.")] = False
     program_dir: Annotated[Path | None, Flag(AGENT, "DIR", "Where the program runs. Default: here.")] = None
     sources: Annotated[
         tuple[Path, ...],
@@ -256,7 +280,7 @@ class Operation(Document):
     def with_paths(self, change: Callable[[Path], Path]) -> Self:
         paths = {name: change(value) for name, value in self if isinstance(value, Path)}
         return self.model_copy(
-            update=paths | {name: tuple(map(change, getattr(self, name))) for name in ("sources", "reuse")}
+            update=paths | {name: tuple(map(change, getattr(self, name))) for name in ("sources", "reuse", "mounts")}
         )
 
 

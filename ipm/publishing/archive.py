@@ -26,6 +26,7 @@ MOST_LINE_BYTES = 256 * 2**20
 # No other name is ever written to the disk, so no member can lead out of its folder.
 _MEMBER = re.compile(
     r"(run|seal)\.json|(tasks|journal|scores)\.jsonl|images/[0-9a-f]{64}\.png|scaffolds/[0-9a-f]{64}\.py"
+    r"|layers/[0-9a-f]{64}\.tgz"
 )
 _CHUNK = 2**20
 
@@ -104,7 +105,7 @@ def _unpack(path: Path, folder: Path) -> None:
 
 
 def _safe_members(archive: zipfile.ZipFile, path: Path, folder: Path) -> list[zipfile.ZipInfo]:
-    members = [member for member in archive.infolist() if member.filename not in ("images/", "scaffolds/")]
+    members = [member for member in archive.infolist() if member.filename not in ("images/", "scaffolds/", "layers/")]
     if SEAL not in archive.namelist():
         raise InputError(f"{path} has no {SEAL}, so `ipm seal` did not write it; unpack it, and name the run's folder")
     seen: set[str] = set()

@@ -32,6 +32,8 @@ from ipm.store.records import (
 )
 from ipm.store.run import RunInfo, RunStore
 from ipm.store.units import Effect, Units
+from ipm.tasks.workspace import layers_of
+from ipm.workspaces.coding.layers import Layers
 
 
 def clean_copy(store: RunStore, folder: Path) -> RunStore:
@@ -50,6 +52,9 @@ def clean_copy(store: RunStore, folder: Path) -> RunStore:
     for name in image_names(store):
         copy.images.mkdir(exist_ok=True)
         shutil.copyfile(store.images / name, copy.images / name)
+    for trial in journal.read(store.journal, TrialRecord) if store.info.treatment.workspace else ():
+        for name in layers_of(trial.submissions[0].end_state):
+            Layers(copy.layers).add(Layers(store.layers).read(name))
     for rung in store.info.rungs:
         if rung.source_hash and not store.info.is_program(rung):
             if not (source := source_file(store, rung)):

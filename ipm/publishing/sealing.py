@@ -1,5 +1,6 @@
 """`ipm seal`: check a run, clean it, and refuse it if anything private is left."""
 
+import gzip
 import json
 import os
 import re
@@ -70,7 +71,7 @@ def _refuse_private_text(store: RunStore, copy: RunStore) -> None:
         by_user = path.suffix in (".json", ".py")
         sees_home = by_user or (runs_own_code and path == copy.journal)
         folders = _pattern(local | {Path.home()} if sees_home else local - {Path.home()})
-        with path.open("rb") as file:
+        with gzip.open(path) if path.suffix == ".tgz" else path.open("rb") as file:
             for number, line in enumerate(file, 1):
                 if canary in line:
                     what = "a private file's canary"

@@ -14,6 +14,7 @@ from ipm.scoring.grader import Grader, Submitted
 from ipm.scoring.references import References
 from ipm.scoring.scorers.judged import Judged
 from ipm.scoring.scorers.own import OwnFunction
+from ipm.scoring.scorers.workspace import OnFiles
 from ipm.scoring.scores import Score, ScoresHeader, TrialScore, read_scores, read_scores_header, write_scores
 from ipm.store import journal
 from ipm.store.records import TrialRecord
@@ -63,7 +64,18 @@ def trial_scores(
     """Score every finished trial afresh, in the journal's order, from the offset `start`. No score is written."""
     plain = not store.info.settings.has_first_prompts
     trials = (trial for _, _, trial in journal.scan(store.journal, TrialRecord, start=start))
+    if isinstance(scorer := references.scorer(next(iter(pack.tasks))), OnFiles):
+        return _end_state_scores(trials, scorer, store)
     return score_trials(trials, pack, references, sandbox, plain=plain, confirm=confirm)
+
+
+def _end_state_scores(trials: Iterator[TrialRecord], scorer: OnFiles, store: RunStore) -> Iterator[TrialScore]:
+    while batch := list(islice(trials, _BATCH)):
+        for trial, score in zip(batch, scorer.score(batch, store.layers, store.test_output), strict=True):
+            if trial.outcome == "unserved":
+                score = Score(None, False, unmeasured=trial.reason, doubtful=True)
+            drafts = (score.quality,) * len(trial.trace.drafts)
+            yield TrialScore(trial.task, trial.repeat, trial.rung, (score,), drafts, trial.variant)
 
 
 def score_trials(

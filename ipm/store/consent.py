@@ -16,13 +16,23 @@ from platformdirs import user_state_path
 
 from ipm.core.rung import RungInfo
 from ipm.errors import InputError
-from ipm.experiment.settings import OPTIONS, Settings
+from ipm.experiment.settings import FOR_A_WORKSPACE, OPTIONS, Settings
 from ipm.files import hash_value
 from ipm.models.providers.endpoints import DEFAULT_URLS
 from ipm.store.run import Local, RunInfo
 
 _RUNS_NO_CODE = (*DEFAULT_URLS, "scripted", "symbolic")
-_NAMED = {"program", "program_dir", "base_urls", "verifier_base_url", "api_key_env", "ray"}
+_NAMED = {
+    "program",
+    "program_dir",
+    "base_urls",
+    "verifier_base_url",
+    "api_key_env",
+    "ray",
+    "harness",
+    "overlay",
+    *FOR_A_WORKSPACE,
+}
 
 
 def remember(what: Any) -> None:
@@ -76,14 +86,19 @@ def consented(
         "routes": [f"{name}={model}" for name, model in settings.routes.items() if _if_code(model)],
         "design": [_at(settings.design, local)],
         "parts": [",".join(settings.switches)],
+        "overlay": [operation.overlay],
+        "mounts": operation.mounts,
+        "variables": operation.variables,
     }
-    if not ("agent" in given or "program" in given):
+    if operation.harness and not ("agent" in given or "program" in given):
+        needed["harness"] = [operation.harness]
+    elif not ("agent" in given or "program" in given or "harness" in given):
         is_program = settings.is_program
         needed["program" if is_program else "agent"] = [operation.program or agent if is_program else _at(agent, local)]
         if operation.program_dir not in (None, Path.cwd()):
             needed["program_dir"] = [operation.program_dir]
     if any(rung.source_hash and not rung.agent for rung in rungs) or ":" in re.sub(
-        "tool:|step:|=[^+,]*", "", settings.ladder
+        "tool:|step:|section:|skill:|mcp:|=[^+,]*", "", settings.ladder
     ):
         needed["ladder"] = [",".join(_at(item, local) or "" for item in settings.ladder.split(","))]
     flags = [

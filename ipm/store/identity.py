@@ -15,6 +15,7 @@ _BY_MEANING = (
     "tasks",
     "limit",
     "limit_takes",
+    "unfit",
 )  # these are compared as the rungs and the tasks that they choose
 FOUND = ("found_parts", "control_samples")  # these follow from a run's first trials, and are not asked for
 _HASHES = (
@@ -24,6 +25,7 @@ _HASHES = (
     ("script", "script's", "the scripted model's script has changed"),
     ("environment", "environment's", "the environment's code has changed"),
     ("design", "design's", "the design's code has changed"),
+    ("overlay", "overlay's", "the files of --overlay have changed"),
 )
 
 

@@ -7,6 +7,7 @@ import msgspec
 from ipm.core.messages import Record, Reply, Request, ToolCall, Usage
 from ipm.core.trace import Trace
 from ipm.designs.schedule import Unit as Unit
+from ipm.tasks.workspace import EndState
 
 Outcome = Literal[
     "answered",
@@ -146,6 +147,7 @@ class Cost(Record, frozen=True):
 class Submission(Record, frozen=True):
     text: str
     cut_off: bool = False
+    end_state: EndState = ()  # of a task that changes files
 
 
 class TrialRecord(Record, frozen=True, tag="trial"):

@@ -13,6 +13,7 @@ from pydantic import Field
 
 from ipm.core.messages import Request, ToolSpec
 from ipm.core.rung import RungInfo
+from ipm.core.signs import Signs
 from ipm.designs.arrangement import Arrangement, Decision
 from ipm.designs.schedule import Order, Schedule
 from ipm.errors import InputError
@@ -34,7 +35,8 @@ from ipm.store.migrations import as_decision, with_contrasts
 from ipm.store.records import RUN_FORMAT, DecisionRecord, LookRecord
 from ipm.tasks.suite import PackInfo
 from ipm.tasks.task import Task
-from ipm.workspaces.base import Backend
+from ipm.tasks.workspace import LAYERS
+from ipm.workspaces.base import Backend, WorkspaceKind
 
 KEY_VERSION: Final = 3  # under earlier ones, rungs shared the results of a user's tools, and keys covered fresh ids
 
@@ -47,6 +49,8 @@ class Treatment(Stored):
     tools: tuple[str, ...] = ()
     protocol: Literal["native", "text"] | None = None
     sandbox: Backend | None = None
+    workspace: WorkspaceKind | None = None
+    network: bool = False  # in a workspace
     # What a model is told of each environment's tools. It is kept, so that a replay needs none of their code.
     environments: dict[str, tuple[dict[str, Any], ...]] = Field(default_factory=dict)
 
@@ -65,6 +69,7 @@ class Hashes(Stored):
     script: str | None = None
     environment: str | None = None  # of the file that --environment names
     design: str | None = None
+    overlay: str | None = None
 
 
 class Local(Document):
@@ -91,6 +96,7 @@ class RunInfo(Arrangement):
     order: Order | None = None  # None: it takes its tasks as the pack lists them
     pack_tasks: int | None = None
     treatment: Treatment = Field(default_factory=Treatment)
+    signs: dict[str, Signs] = {}  # of each part that is a file
     hashes: Hashes
     context_tokens: int | None = None
     energy_meter: str | None = None  # what was metered, in words
@@ -190,6 +196,16 @@ class RunStore:
     @property
     def images(self) -> Path:
         return self.folder / "images"
+
+    @property
+    def layers(self) -> Path:
+        """The folder of what each trial changed in its workspace."""
+        return self.folder / LAYERS
+
+    @property
+    def test_output(self) -> Path:
+        """The folder of what the hidden tests printed, which is private."""
+        return self.folder / "test-output"
 
     @property
     def lock_file(self) -> Path:

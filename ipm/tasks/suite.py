@@ -14,6 +14,7 @@ from ipm.errors import InputError
 from ipm.files import Document, read_document, read_documents
 from ipm.tasks.manifest import MANIFEST, PRIVATE, PUBLIC, SANDBOX, verify_manifest
 from ipm.tasks.task import Task
+from ipm.tasks.workspace import LAYERS
 from ipm.text import listed
 
 CANARY_PREFIX = "IPM-PRIVATE-"
@@ -47,6 +48,15 @@ class Pack:
     @property
     def images(self) -> Path:
         return self.suite / PUBLIC / self.info.name / "images"
+
+    @property
+    def layers(self) -> Path:
+        return self.suite / PUBLIC / self.info.name / LAYERS
+
+    @property
+    def changes_files(self) -> bool:
+        """Whether its tasks are done in a workspace."""
+        return any(task.workspace for task in self.tasks.values())
 
     @property
     def private_folder(self) -> Path:

@@ -7,6 +7,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, ValidatorFunctionWrapHandler, field_validator
 
 from ipm.files import Document
+from ipm.tasks.workspace import TaskWorkspace
 
 LETTERS = "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
 _MIXED_SCALARS = (["number", "string"], ["boolean", "number"], ["boolean", "string"], ["boolean", "number", "string"])
@@ -127,6 +128,7 @@ class Task(Document):
     query: Example = ()
     contract: Contract
     environment: TaskEnvironment | None = None
+    workspace: TaskWorkspace | None = None
     attempts: int = Field(default=1, ge=1)
     quality: str  # how quality is computed, in words
     # The contract in the run's own words. A run sets it on the task that it hands to an agent, and it is never stored.

@@ -6,10 +6,16 @@ from typing import Any, Literal, Protocol
 
 Backend = Literal["docker", "wasm"]
 BackendChoice = Literal["auto", "docker", "wasm"]
+WorkspaceKind = Literal["docker", "bubblewrap", "folder"]
+WorkspaceChoice = Literal["auto", "docker", "bubblewrap", "folder"]
 
 
 class SandboxFault(Exception):
     """The sandbox, not the code, is at fault even after retries. The result is unmeasured, never 0."""
+
+
+class WorkspaceFault(Exception):
+    """A workspace, and not what ran in it, has failed."""
 
 
 @dataclass(frozen=True, slots=True)

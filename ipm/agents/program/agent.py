@@ -3,7 +3,7 @@
 import asyncio
 import json
 import os
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -12,7 +12,7 @@ from typing import Protocol, cast
 from ipm.agents.program.command import CommandLine
 from ipm.agents.program.folder import Copy, Folder
 from ipm.agents.program.process import started
-from ipm.agents.program.switch import Switch
+from ipm.agents.program.switch import Switch, switched
 from ipm.core.agent import Context
 from ipm.core.asking import opening_messages
 from ipm.core.endings import OUTPUT_LIMIT, CannotRun, Crashed, Stopped
@@ -28,8 +28,8 @@ from ipm.tasks.statement import statement, text_of
 from ipm.tasks.task import Task
 
 # These keep what it printed before a cap, and give its sets the same order on a resume.
-_FOR_PYTHON = {"PYTHONUNBUFFERED": "1", "PYTHONIOENCODING": "utf-8", "PYTHONHASHSEED": "0"}
-_LOG_CHARACTERS = 4096
+FOR_PYTHON = {"PYTHONUNBUFFERED": "1", "PYTHONIOENCODING": "utf-8", "PYTHONHASHSEED": "0"}
+LOG_CHARACTERS = 4096
 
 
 class ProgramContext(Context, Protocol):
@@ -64,16 +64,18 @@ class Program:
         if task.environment:
             raise CannotRun(f"{task.id} brings its own tools, which a program has no way to use; write an --agent")
         await context.wait_for_a_process()
-        self._check_files()
+        with context.off_the_clock():
+            self._check_files()
         access = context.connect(self.withheld(context.levels), context.levels, ends_at_refusal=True)
-        prompt, process = _prompt(task), BoundedProcess()
-        more, environment = self._switched(context.parts)
+        prompt, process = prompt_of(task), BoundedProcess()
+        more, environment = switched(self.switches, context.parts)
         environment["IPM_LEVELS"] = json.dumps(context.levels)
-        copy = await self._copy(context.trial)
+        with context.off_the_clock():
+            copy = await self._copy(context.trial)
         own = {"PWD": str(copy.home), "TMPDIR": str(copy.temporary)}
         if (moved := list(map(copy.moved, self._import_paths))) != self._import_paths:
             own["PYTHONPATH"] = os.pathsep.join(moved)
-        environment = _FOR_PYTHON | access.environment(self.key_variables) | own | environment
+        environment = FOR_PYTHON | access.environment(self.key_variables) | own | environment
         arguments = self.command.arguments(prompt, more, context.levels, copy.moved)
         try:
             async with started(arguments, copy, environment, prompt.encode(), process) as running:
@@ -84,30 +86,22 @@ class Program:
         finally:
             endless = len(process.output) > MOST_OUTPUT_BYTES
             answer = "" if endless else self._text(process.output, access, copy).removesuffix("\n").removesuffix("\r")
-            context.log = redacted_error(self._text(process.errors, access, copy))[-_LOG_CHARACTERS:]
+            context.log = redacted_error(self._text(process.errors, access, copy))[-LOG_CHARACTERS:]
             context.keep(answer)
-            await asyncio.shield(asyncio.to_thread(copy.remove))
-        await asyncio.to_thread(self.folder.check_links)
+            with context.off_the_clock():
+                await asyncio.shield(asyncio.to_thread(copy.remove))
+        with context.off_the_clock():
+            await asyncio.to_thread(self.folder.check_links)
         if endless:
             raise Stopped(OUTPUT_LIMIT)
         if (code := running.get_returncode()) or not answer.strip():
             context.keep("")
-            last_line = excerpt(context.log.strip().rpartition("\n")[2], 200)
-            ending = f"exited with {code}" if code else "printed nothing"
-            raise Crashed(f"{self.command.name} {ending}" + (f" ({last_line})" if last_line else ""))
+            raise crash(f"{self.command.name} {f'exited with {code}' if code else 'printed nothing'}", context.log)
         return answer
 
     @cached_property
     def _import_paths(self) -> list[str]:
         return [f"{path}{os.sep}" for path in self.command.import_paths()]
-
-    def _switched(self, on: Sequence[str]) -> tuple[tuple[str, ...], dict[str, str]]:
-        arguments: tuple[str, ...] = ()
-        variables = {"IPM_PARTS": ",".join(on)}
-        for part, switch in self.switches.items():
-            arguments += switch.args if part in on else switch.off_args
-            variables |= switch.env if part in on else switch.off_env
-        return arguments, variables
 
     def _check_files(self) -> None:
         """Each trial reads the program's files afresh, so an edit would mix two programs in one rung."""
@@ -127,7 +121,12 @@ class Program:
         return copy.unmoved(access.masked(bytes(content))).decode(errors="replace")
 
 
-def _prompt(task: Task) -> str:
+def crash(ending: str, log: str) -> Crashed:
+    last_line = excerpt(log.strip().rpartition("\n")[2], 200)
+    return Crashed(ending + (f" ({last_line})" if last_line else ""))
+
+
+def prompt_of(task: Task) -> str:
     """A program reads one text, so a task's system prompt and earlier turns come first, each under its role."""
     opening = [f"{message.role.capitalize()}: {text_of(message.content)}\n\n" for message in opening_messages(task)]
     return "".join(opening) + ("User: " if opening else "") + text_of(statement(task))

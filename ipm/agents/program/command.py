@@ -45,6 +45,7 @@ class CommandLine:
         if not folder.is_dir():
             raise InputError(f"the program's folder {folder} is not there; name it with --program-dir")
         words = [str(Path(word).expanduser()) if word.startswith("~/") else word for word in words]
+        words = [word.replace("{dir}", str(folder)) for word in words]
         command = cls(_executable(words[0], folder), tuple(words), folder)
         script = words[1] if len(words) > 1 and Path(words[1]).suffix.lower() in _SOURCES else None
         if script and re.match("python|node|ruby|perl|php|(ba)?sh", Path(words[0]).name) and not command._file(script):

@@ -7,6 +7,7 @@ from pkgutil import resolve_name
 from typing import Any
 
 from ipm.authoring.draft import PackDraft
+from ipm.authoring.importers.harbor import task_folders
 from ipm.authoring.importers.items import fields_item
 from ipm.authoring.importers.options import ImportOptions
 from ipm.core import plugins
@@ -22,14 +23,22 @@ FILE_FORMATS = ("csv", "tsv", "json", "jsonl", "gsm8k", "humaneval", "mbpp")
 FOLDER_FORMATS = tuple(SHIPPED["importers"])
 _TABLE_FORMATS = ("csv", "tsv", "json", "jsonl")
 _BUILT_IN = {name: f"{__name__}.formats:read_{name}" for name in FILE_FORMATS} | SHIPPED["importers"]
+_BUILT_IN |= {"harbor": f"{__name__}.harbor:read_harbor", "git": f"{__name__}.git_history:read_git"}
 
 
 def read_draft(path: Path, format_name: str | None, options: ImportOptions) -> PackDraft:
     """Read `path` with the named importer or, with no name, by the files' extensions and columns."""
+    format_name = format_name or ("harbor" if any(task_folders(path)) else None)
     name = (format_name or "").lower()
+    if (options.test or options.image) and name != "git":
+        raise InputError("--test and --image are for --format git; add that, or leave them out")
     if name and name not in _TABLE_FORMATS and (options.scorer or options.template):
         raise InputError(f"--format {format_name} has its own prompts and scoring; leave out --scorer and --template")
-    if (options.sample, options.seed) != (None, None) and name != "pgm" and (not name or name in _BUILT_IN):
+    if (
+        (options.sample, options.seed) != (None, None)
+        and name not in ("pgm", "git")
+        and (not name or name in _BUILT_IN)
+    ):
         raise InputError("--sample and --seed are for --format pgm; leave them out, and give a run --limit")
     importer: Importer = _importer(format_name, path.is_dir())
     draft = importer(path, options)

@@ -33,6 +33,8 @@ class ImportOptions:
     database: Path | None = None  # the SQLite file, or the folder of them, for queries
     sample: int | None = None  # how many to draw from a set too large to import whole
     seed: int | None = None
+    test: str | None = None  # the command that runs a repository's tests
+    image: str | None = None  # in which it runs
 
     def __post_init__(self) -> None:
         if self.tolerance is not None and not 0 <= self.tolerance < math.inf:

@@ -86,7 +86,8 @@ def has_failed(trial: TrialRecord) -> bool:
     if trial.outcome == "unserved":
         return True
     broke = trial.outcome == "scaffold_error" or trial.reason in (TIME_LIMIT, OUTPUT_LIMIT)
-    return broke and not trial.submissions[0].text
+    text, ends = trial.submissions[0].text, trial.submissions[0].end_state
+    return broke and not (any(end.changes for end in ends) if ends else text)
 
 
 def failure_of(trial: TrialRecord, sealed: bool = False) -> str:

@@ -1,5 +1,6 @@
 """One trial of a user's agent, which may crash, block, hang or never call the model."""
 
+import math
 import traceback
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
@@ -20,6 +21,7 @@ from ipm.engine.trial.effects import CallLost, Effects
 from ipm.redaction import redacted_error
 from ipm.store.run import RunInfo
 from ipm.tasks.task import Task
+from ipm.workspaces.base import WorkspaceFault
 
 _LOG_CHARACTERS = 4000
 
@@ -41,10 +43,12 @@ def hosted(rung: Rung, info: RunInfo) -> Rung:
     return replace(rung, tools=tuple(tools))
 
 
-async def run_users_code(info: RunInfo, rung: Rung, task: Task, context: TrialContext, effects: Effects) -> TrialEnding:
+async def run_users_code(
+    info: RunInfo, rung: Rung, context: TrialContext, effects: Effects, task: Task, seconds: float | None = None
+) -> TrialEnding:
     """Raises StartAgain, CannotRun, or the fault of one of its calls."""
     assert rung.plugin
-    host, visit = _host(info), Visit(info.settings.time_limit, lambda: effects.stopping)
+    host, visit = _host(info), Visit(min(info.settings.time_limit, seconds or math.inf), lambda: effects.stopping)
     hosted_context = HostedContext(context, info.settings, effects, host, visit)
 
     async def solve() -> None:
@@ -65,7 +69,7 @@ async def run_users_code(info: RunInfo, rung: Rung, task: Task, context: TrialCo
     if context.fault:
         raise context.fault
     await context.close()
-    if isinstance(raised, StartAgain | CannotRun | CallLost):
+    if isinstance(raised, StartAgain | CannotRun | CallLost | WorkspaceFault):
         raise raised
     ending = TrialEnding(log=hosted_context.log or None, blocked=visit.blocked)
     if isinstance(raised, Unserved):

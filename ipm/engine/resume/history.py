@@ -95,6 +95,14 @@ def check_same_run(store: RunStore, setup: Setup) -> None:
 def check_same_tools(store: RunStore, setup: Setup) -> None:
     """The tools are part of the treatment, so the rest of a run must have those that its start had."""
     treatment, choice = store.info.treatment, setup.operation.sandbox
+    if setup.workspaces and (setup.workspaces.kind, setup.workspaces.network) != (
+        treatment.workspace,
+        treatment.network,
+    ):
+        network = "with" if treatment.network else "without"
+        raise InputError(
+            f"{store.folder} began on --workspace {treatment.workspace}, {network} --network; keep to that"
+        )
     if not setup.has_code_tool:
         return
     if treatment.sandbox and not code_exec_allowed():

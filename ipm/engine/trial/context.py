@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import secrets
 import time
 from collections import Counter
 from collections.abc import Awaitable, Callable, Coroutine, Mapping, Sequence
@@ -10,7 +11,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass, replace
 from functools import partial
 from types import GenericAlias
-from typing import Any, TypeVar, cast
+from typing import TYPE_CHECKING, Any, TypeVar, cast
 
 import msgspec
 
@@ -30,6 +31,10 @@ from ipm.engine.trial.stopwatch import Stopwatch
 from ipm.store.records import CallRecord, ToolRecord
 from ipm.store.run import RunInfo
 from ipm.tasks.statement import Content
+from ipm.tasks.workspace import EndState
+
+if TYPE_CHECKING:
+    from ipm.workspaces.coding.workspace import Workspace
 
 T = TypeVar("T")
 
@@ -71,6 +76,9 @@ class TrialContext:
         self._occurrences: Counter[str] = Counter()
         self._awaited: list[str] = []
         self._closed = False
+        self.workspace: Workspace | None = None
+        self.end_state: EndState = ()
+        self._earlier_seconds = 0.0  # of the steps before this one
 
     async def ask(
         self,
@@ -169,10 +177,19 @@ class TrialContext:
 
     @property
     def wall_seconds(self) -> float | None:
-        return round(self.stopwatch.stop(), 6) if self._is_timed else None
+        return round(self._earlier_seconds + self.stopwatch.stop(), 6) if self._is_timed else None
 
     def seed(self, *purpose: object) -> int:
         return int(digest(self._work.task.id, self._work.repeat, purpose)[:7], 16)
+
+    def begin_step(self, workspace: "Workspace") -> None:
+        """The agent is about to be run in this workspace, perhaps not for the first time."""
+        from ipm.agents.coding.shell import SHELL, Shell
+
+        self._earlier_seconds += self.stopwatch.stop() if self.workspace else 0
+        self.workspace, self.stopwatch, self._closed = workspace, Stopwatch(), False
+        if SHELL in self._offered:
+            self._offered[SHELL] = Shell(workspace)
 
     async def close(self) -> None:
         """Charge the calls that the agent began and did not wait for, and allow no more."""
@@ -242,6 +259,8 @@ class TrialContext:
 
     def _tool_key(self, call: Call, pure: bool, *use: object) -> tuple[str, Work]:
         """Unless a tool is pure, its result is this trial's alone: no other rung or earlier run can supply it."""
+        if self.workspace and not pure:  # nor can the journal, since its effects went with the earlier workspace
+            use = (*use, secrets.token_hex())
         if pure or self._info.key_version < 3:
             return self._key(call, *use), self._work
         return self._key(call, *use, self._rung.name), replace(self._work, reusable={})

@@ -8,7 +8,7 @@ import msgspec
 
 from ipm.core.messages import ToolCall
 from ipm.core.tool import AnyTool, SandboxTool, Tool, ToolResult, malformed
-from ipm.workspaces.base import Sandbox
+from ipm.workspaces.base import Sandbox, WorkspaceFault
 
 
 async def run_tool(tool: Tool, call: ToolCall) -> ToolResult:
@@ -19,6 +19,8 @@ async def run_tool(tool: Tool, call: ToolCall) -> ToolResult:
         return (
             msgspec.json.decode(msgspec.json.encode(result), type=ToolResult) if result.used or result.adds else result
         )
+    except WorkspaceFault:
+        raise
     except Exception as error:  # the model is told, as it would be by any agent that runs a tool
         return ToolResult(f"Error: {type(error).__name__}: {error}".encode(errors="replace").decode(), True)
 

@@ -1,6 +1,7 @@
 """Running one unit of work: each rung's agent, to a trial's record."""
 
-from typing import cast
+from functools import partial
+from typing import TYPE_CHECKING, cast
 
 from msgspec.structs import replace
 
@@ -18,30 +19,37 @@ from ipm.engine.trial.sharing import SharedCalls, all_to_their_end, evidence_of
 from ipm.store.records import CallRecord, Outcome, Submission, TrialRecord
 from ipm.store.run import RunInfo
 
+if TYPE_CHECKING:
+    from ipm.engine.trial.workspaces import WorkspaceTrials
+
 _MOST_DISTURBANCES = 5  # in one trial, which is then left for a resume
 
 
-async def run_unit(info: RunInfo, lineup: Lineup, work: Work, effects: Effects) -> None:
+async def run_unit(
+    info: RunInfo, lineup: Lineup, work: Work, effects: Effects, workspaces: "WorkspaceTrials | None" = None
+) -> None:
     """Finish every trial that can be finished. One that loses a call is left pending."""
     shared = SharedCalls(work)
     rungs = list(map(lineup.runnable, work.rungs))
     try:
         if info.settings.isolate or len(rungs) == 1:
             for rung in rungs:
-                await _run_trial(info, work, rung, shared, effects)
+                await _run_trial(info, work, rung, shared, effects, workspaces)
         else:
-            await all_to_their_end(_run_trial(info, work, rung, shared, effects) for rung in rungs)
+            await all_to_their_end(_run_trial(info, work, rung, shared, effects, workspaces) for rung in rungs)
     except Exception:
         await shared.drain()
         raise
     await shared.drain()
 
 
-async def _run_trial(info: RunInfo, work: Work, rung: Rung, shared: SharedCalls, effects: Effects) -> None:
+async def _run_trial(
+    info: RunInfo, work: Work, rung: Rung, shared: SharedCalls, effects: Effects, workspaces: "WorkspaceTrials | None"
+) -> None:
     settings = info.settings
     effects.begin_trial()
     try:
-        context, ending = await _attempted(info, work, rung, shared, effects)
+        context, ending = await _attempted(info, work, rung, shared, effects, workspaces)
     except CallLost:
         return
     wall_seconds = context.wall_seconds
@@ -59,7 +67,9 @@ async def _run_trial(info: RunInfo, work: Work, rung: Rung, shared: SharedCalls,
             rung=rung.name,
             outcome=_outcome(ending, trace, chosen),
             reason=ending.unserved or ending.error or ending.limit or chosen.refusal,
-            submissions=_submissions(trace, chosen)[:attempts],
+            submissions=(Submission(chosen.text, end_state=context.end_state),)
+            if context.end_state
+            else _submissions(trace, chosen)[:attempts],
             calls=tuple(record.key for record in used),
             evidence=evidence_of(used),
             cost=replace(charge(used, settings, context.critical_path.seconds), wall_seconds=wall_seconds),
@@ -72,7 +82,7 @@ async def _run_trial(info: RunInfo, work: Work, rung: Rung, shared: SharedCalls,
 
 
 async def _attempted(
-    info: RunInfo, work: Work, rung: Rung, shared: SharedCalls, effects: Effects
+    info: RunInfo, work: Work, rung: Rung, shared: SharedCalls, effects: Effects, workspaces: "WorkspaceTrials | None"
 ) -> tuple[TrialContext, TrialEnding]:
     """Raises CallLost."""
     if not rung.plugin:  # an error in ipm's own code is no finding, and stops the run
@@ -83,7 +93,10 @@ async def _attempted(
     while len(disturbances) < _MOST_DISTURBANCES:
         context = TrialContext(info, work, hosted(rung, info), shared, effects)
         try:
-            return context, await run_users_code(info, rung, work.task, context, effects)
+            run_agent = partial(run_users_code, info, rung, context, effects)
+            if workspaces:
+                return context, await workspaces.run(rung, work.task, context, run_agent)
+            return context, await run_agent(work.task)
         except Disturbed as why:  # the next try finds those calls on record, and gets their replies at once
             disturbances.append(why)
         except StartAgain:

@@ -5,6 +5,7 @@ import contextlib
 from collections import Counter
 from collections.abc import AsyncIterator, Coroutine
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import Any
 
 import ray
@@ -25,9 +26,10 @@ from ipm.extensions.cluster.nodes import MOST_ACTORS_A_NODE, place_actors, refus
 from ipm.extensions.cluster.worker import Worker
 from ipm.store.journal import decode_line
 from ipm.store.records import CallRecord, ToolRecord, TrialRecord, Unit, unit_of
-from ipm.store.run import RunInfo
+from ipm.store.run import RunStore
 from ipm.tasks.statement import exhibits
 from ipm.text import plural
+from ipm.workspaces.coding.layers import Layers
 
 _CONNECTIONS_A_WORKER = 64
 
@@ -43,10 +45,10 @@ class _Assignment:
 class _Link:
     """One worker, as the driver sees it."""
 
-    def __init__(self, actor: Any, effects: LiveEffects, recorder: Recorder) -> None:
-        self.actor, self.alive = actor, True
+    def __init__(self, actor: Any, effects: LiveEffects, recorder: Recorder, end_states: Layers) -> None:
+        self.actor, self.alive, self._end_states = actor, True, end_states
         self.assignments: dict[Unit, _Assignment] = {}
-        self.images_sent: set[str] = set()
+        self.files_sent: set[Path] = set()
         self.outbox = Outbox()
         self._effects, self._recorder, self._traffic = effects, recorder, effects.dispatcher.traffic
         self._tickets: Counter[Ticket] = Counter()
@@ -80,6 +82,9 @@ class _Link:
 
     def on_fault(self, message: str) -> None:
         self._recorder.note_fault(TransientFault(message))
+
+    def on_layer(self, layer: bytes) -> None:
+        self._end_states.add(layer)
 
     def on_record(self, line: bytes) -> None:
         record = decode_line(line)
@@ -152,9 +157,11 @@ class Cluster:
         while alive := [link for link in self.links if link.alive]:
             link = min(alive, key=lambda link: len(link.assignments))
             assignment = link.assignments[work.unit] = _Assignment(work)
-            unsent = {item.image for item in exhibits(work.task) if item.image} - link.images_sent
-            link.images_sent |= unsent
-            link.outbox.post("work", work, {name: (self.setup.pack.images / name).read_bytes() for name in unsent})
+            pack, workspace = self.setup.pack, work.task.workspace
+            files = {pack.images / item.image for item in exhibits(work.task) if item.image}
+            files |= {pack.layers / name for name in workspace.layers} if workspace else set()
+            link.outbox.post("work", work, {file.name: file.read_bytes() for file in files - link.files_sent})
+            link.files_sent |= files
             if await assignment.done:
                 return
             work = assignment.work
@@ -163,8 +170,9 @@ class Cluster:
 
 @contextlib.asynccontextmanager
 async def open_cluster(
-    setup: Setup, info: RunInfo, effects: LiveEffects, recorder: Recorder
+    setup: Setup, store: RunStore, effects: LiveEffects, recorder: Recorder
 ) -> AsyncIterator[UnitRunner]:
+    info = store.info
     program = {info.agent} if info.settings.is_program else set()  # each node has its own copy
     if unsaved := setup.lineup.plugins.keys() - setup.code_files.keys() - program:
         raise InputError(f"{min(unsaved)} is in no file, so a Ray worker cannot load it; save it, and name the file")
@@ -175,9 +183,9 @@ async def open_cluster(
     }
     imported = (imported_by(setup.code_files[name]).items() for name in sources)
     beside = {name: file.read_bytes() for files in imported for name, file in files if not name.startswith("..")}
-    told = (build_hash(), info, sources, beside, setup.script.read_bytes() if setup.script else None)
+    told = (build_hash(), info, sources, beside, setup.script.read_bytes() if setup.script else None, setup.overlay)
     each_node = min(MOST_ACTORS_A_NODE, -(-setup.operation.concurrency // _CONNECTIONS_A_WORKER))
-    links = [_Link(actor, effects, recorder) for actor in place_actors(Worker, each_node)]
+    links = [_Link(actor, effects, recorder, Layers(store.layers)) for actor in place_actors(Worker, each_node)]
     try:
         try:
             await asyncio.gather(*(link.actor.start.remote(*told) for link in links))

@@ -16,15 +16,19 @@ from ipm.engine.sending.traffic import Ticket, Traffic
 from ipm.engine.trial.effects import CallLost, Work
 from ipm.engine.trial.toolbox import Toolbox
 from ipm.engine.trial.unit import run_unit
+from ipm.engine.trial.workspaces import WorkspaceTrials
 from ipm.errors import InputError
-from ipm.experiment.agents import load_lineup
+from ipm.experiment.agents import load_lineup, private_paths
 from ipm.extensions.cluster.mail import Outbox, RemoteCall, deliver
 from ipm.extensions.cluster.nodes import prepare_node
 from ipm.models.providers.endpoints import key_variables
 from ipm.redaction import find_secrets
 from ipm.store.journal import encode_line
-from ipm.store.records import JournalRecord
+from ipm.store.records import JournalRecord, TrialRecord
 from ipm.store.run import RunInfo
+from ipm.tasks.workspace import LAYERS, layers_of
+from ipm.workspaces.coding.layers import Layers
+from ipm.workspaces.coding.opening import Workspaces
 from ipm.workspaces.opening import open_sandbox
 
 
@@ -65,11 +69,17 @@ class Worker:
     """A Ray actor. Only its async methods are called from outside."""
 
     async def start(
-        self, build: str, info: RunInfo, sources: dict[str, bytes], beside: dict[str, bytes], script: bytes | None
+        self,
+        build: str,
+        info: RunInfo,
+        sources: dict[str, bytes],
+        beside: dict[str, bytes],
+        script: bytes | None,
+        overlay: bytes | None,
     ) -> None:
         """This is all that a worker is told. It holds no reference and no key."""
         settings, treatment, operation = info.settings, info.treatment, info.local.operation
-        prepare_node(build, runs_code=treatment.sandbox is not None)
+        prepare_node(build, runs_code=bool(treatment.sandbox or treatment.workspace))
         self._scratch = TemporaryDirectory(prefix="ipm-worker-")
         code = {name: self._save(name.rpartition(":")[0], source) for name, source in sources.items()}
         for name, source in beside.items():
@@ -89,6 +99,12 @@ class Worker:
         retries, lag = operation.retries, follow_up_lag(operation)
         dispatcher = Dispatcher(self._traffic, retries, self._record, self._note_fault, lag)
         self._effects = LiveEffects(models, dispatcher, Toolbox(sandbox), self._record, info)
+        self._workspaces = None
+        if treatment.workspace:
+            scratch, chosen = Path(self._scratch.name), (operation.mounts, operation.variables, treatment.network)
+            here = Workspaces(Layers(scratch), (), private_paths(operation), print, treatment.workspace, *chosen)
+            _ = here.kind  # a node that cannot make one is refused now
+            self._workspaces = WorkspaceTrials(here, scratch / LAYERS, overlay, operation.concurrency, self._traffic)
         self._units: set[asyncio.Task[None]] = set()
 
     async def tell(self, calls: list[RemoteCall]) -> None:
@@ -102,9 +118,9 @@ class Worker:
         self._effects.toolbox.close()
         self._scratch.cleanup()
 
-    def on_work(self, work: Work, images: dict[str, bytes]) -> None:
-        for name, png in images.items():
-            self._save(name, png)
+    def on_work(self, work: Work, files: dict[str, bytes]) -> None:
+        for name, content in files.items():
+            self._save(name, content)
         unit = asyncio.create_task(self._run(work))
         self._units.add(unit)
         unit.add_done_callback(self._units.discard)
@@ -117,12 +133,15 @@ class Worker:
         try:
             for rung in (rung for rung in work.rungs if rung.source_hash):
                 self._lineup.load(rung.agent or rung.name)
-            await run_unit(self._info, self._lineup, work, self._effects)
+            await run_unit(self._info, self._lineup, work, self._effects, self._workspaces)
         except Exception as error:
             failure = error
         self._outbox.post("done", work.unit, failure, self._effects.last_loss)
 
     def _record(self, record: JournalRecord) -> None:
+        if self._workspaces and isinstance(record, TrialRecord):
+            for name in layers_of(record.submissions[0].end_state):
+                self._outbox.post("layer", self._workspaces.end_states.read(name))
         self._outbox.post("record", encode_line(record))
 
     def _note_fault(self, fault: TransientFault) -> None:
@@ -137,9 +156,9 @@ class Worker:
 
 def _lineup_of(info: RunInfo, code: Code) -> Lineup:
     operation = info.local.operation.model_copy(update={"sources": ()})
-    lineup = load_lineup(info.settings, operation, code)
+    lineup = load_lineup(info.settings, operation, code, bool(info.treatment.workspace))
     for rung in (rung for rung in info.rungs if info.is_program(rung)):
-        if not lineup.files[rung.agent or ""].items() <= rung.files.items():
+        if rung.agent not in lineup.files or not lineup.files[rung.agent].items() <= rung.files.items():
             raise InputError(
                 f"this node's copy of {rung.agent} is not the driver's; copy it to {operation.program_dir}"
             )

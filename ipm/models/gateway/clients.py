@@ -29,13 +29,15 @@ class Access:
             if name not in keys and redact(os.fsencode(value)) == os.fsencode(value)
         }
         direct = ",".join(filter(None, [kept.get("no_proxy") or kept.get("NO_PROXY"), "127.0.0.1"]))
+        return kept | self.variables | dict.fromkeys(("NO_PROXY", "no_proxy"), direct)
+
+    @property
+    def variables(self) -> dict[str, str]:
         return {
-            **kept,
             **dict.fromkeys(_OPENAI_URLS, f"{self.url}/v1"),
             **dict.fromkeys(_ANTHROPIC_URLS, self.url),
             "GOOGLE_GEMINI_BASE_URL": self.url,
             **dict.fromkeys(("OPENAI_API_KEY", "ANTHROPIC_API_KEY", "GEMINI_API_KEY"), self.token),
-            **dict.fromkeys(("NO_PROXY", "no_proxy"), direct),
             "OPENAI_AGENTS_DISABLE_TRACING": "1",  # its traces would go to OpenAI, with the token
         }
 

@@ -101,6 +101,8 @@ class Replayer:
             return "the replies were made elsewhere"
         if info.settings.has_first_prompts:
             return f"the run used {FIRST_PROMPTS}"
+        if info.treatment.workspace:
+            return "they worked in a workspace, which is never made again to check them"
         if info.is_program(rung):
             return f"{name} is a program, which is never run to check it"
         if not rung.source_hash:

@@ -12,6 +12,7 @@ import msgspec
 
 from ipm.answers.reader import READER_VERSION
 from ipm.core.scorer import Scorer
+from ipm.engine.setup import chosen_tasks
 from ipm.errors import InputError, IpmError
 from ipm.publishing.checks.check import Check
 from ipm.scoring.references import References, load_references
@@ -69,7 +70,7 @@ class Evaluator:
         elif pack.info != info.pack:
             check.fail("run.json, pack: it is not what the pack says of itself")
         elif info.kind == "ladder":
-            chosen = pack.select(info.settings.tasks, info.settings.limit, info.settings.limit_takes)
+            chosen = chosen_tasks(pack, info.settings)
             posed = [task.id for task in chosen if any(variant.applies_to(task) for variant in info.variants)]
             if differing := sorted(set(posed) ^ self.store.tasks.keys()):
                 check.fail(f"tasks.jsonl: run.json chooses other tasks from the pack ({listed(differing)})")

@@ -22,6 +22,7 @@ BUILT_IN = {
     "json": "ipm.scoring.scorers.leaves:Leaves",
     "sql": "ipm.scoring.scorers.sql:Sql",
     "judge": "ipm.scoring.scorers.judged:Judged",
+    "workspace": "ipm.scoring.scorers.workspace:OnFiles",
     **SHIPPED["scorers"],
     "own": "ipm.scoring.scorers.own:Own",
 }
@@ -35,7 +36,7 @@ def name_of(kind: str) -> str:
 @cache
 def scorer_named(kind: str) -> Scorer[Any]:
     if kind not in BUILT_IN:
-        return installed_scorer(kind, {*map(name_of, BUILT_IN)} - {"own", "lab"})
+        return installed_scorer(kind, {*map(name_of, BUILT_IN)} - {"own", "lab", "workspace"})
     scorer: Scorer[Any] = resolve_name(BUILT_IN[kind])()
     return scorer
 

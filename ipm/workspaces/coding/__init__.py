@@ -1,0 +1,1 @@
+"""Workspaces: a new sandbox for each trial of a task that changes files, and another for its tests."""
