@@ -74,13 +74,12 @@ def read_options(
     if "program" in given:
         given |= {"program_dir": given.get("program_dir", Path()), "is_program": True, "harness": None}
     elif "harness" in given:
-        is_file = str(given["harness"]).lower().endswith(".toml")
-        given |= {"is_program": True, "program": None} | (
-            {"harness": str(Path(given["harness"]).resolve())} if is_file else {}
-        )
+        given |= {"is_program": True, "program": None}
+        if str(given["harness"]).lower().endswith(".toml"):
+            given["harness"] = str(Path(given["harness"]).resolve())
     elif "agent" in given and settings.is_program:
         cleared: Options = dict.fromkeys(("program", "harness", "program_dir", "trial_calls"))
-        given = cleared | {"is_program": False, "parts": ()} | given
+        given = {**cleared, "is_program": False, "parts": (), **given}
     if named or given.keys() & {"ladder", "parts"}:  # an extension's top rung may cost something else
         given["control_samples"] = None
     if "parts" in given:

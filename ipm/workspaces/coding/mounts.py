@@ -133,5 +133,5 @@ def _python(prefix: Path) -> Shown:
     while interpreter.is_symlink():
         interpreter = Path(os.path.normpath(interpreter.parent / interpreter.readlink()))
         folders += filter(None, [_python_prefix(interpreter)])
-    mounts = (Mount(folder.resolve(), str(folder)) for folder in dict.fromkeys(folders))
-    return Shown(tuple(mounts), (), (str(prefix / "bin"),))
+    mounts = (Mount(folder.resolve(), str(name)) for folder in folders for name in (folder, folder.resolve()))
+    return Shown(tuple(dict.fromkeys(mounts)), (), (str(prefix / "bin"),))
