@@ -4,10 +4,11 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 
 from ipm.analysis.idle_parts import IdleParts
+from ipm.analysis.switches import Switches
 from ipm.store.records import CallRecord, TrialRecord
 from ipm.store.run import RunStore
 from ipm.store.units import Recorded
-from ipm.text import listed, plural
+from ipm.text import by_value, listed, plural
 
 
 class Conduct:
@@ -22,7 +23,7 @@ class Conduct:
         self._free_answers: Counter[str] = Counter()
         self._temperatures: defaultdict[str, set[float | None]] = defaultdict(set)
         self._unused_calls, self._unused_usd = 0, 0.0
-        self.idle = IdleParts(store.info)
+        self.idle, self.switches = IdleParts(store.info), Switches(store.info)
 
     @property
     def unmetered(self) -> set[str]:
@@ -32,6 +33,7 @@ class Conduct:
     def see(self, recorded: Recorded) -> None:
         if not self._rungs:
             return
+        self.switches.see(recorded)
         for rung, trial in recorded.trials.items():
             if rung in self._rungs:
                 self._see_trial(trial.record, recorded)
@@ -43,6 +45,9 @@ class Conduct:
             self._unused_usd += sum(call.spent_usd or 0 for call in unused)
 
     def warnings(self) -> Iterator[tuple[str, str]]:
+        for why, tasks in by_value(self._info.settings.unfit).items():
+            yield "left_out_tasks", f"{plural(len(tasks), 'task')} did not run, as {why}: {listed(tasks, 20)}."
+        yield from self.switches.warnings()
         yield from self.idle.warnings()
         if self._info.kind == "ladder" and self._info.settings.model.startswith("command/"):
             yield (

@@ -64,7 +64,7 @@ def tested(panel: Panel, family: Sequence[Contrast], metric: str, margin: float)
     without = found if removals == list(family) else _measured(panel, removals, metric, margin)
     for (_, figures), (each, removal) in zip(parts, without, strict=True):
         (lower, _), (upper, _) = each.contrast.weights
-        if panel.ledger.conduct.idle.lies_between(lower, upper):
+        if figures["verdict"] is None or panel.ledger.conduct.idle.lies_between(lower, upper):
             continue
         axis = next((axis for axis in ("usd", "tokens", "calls") if removal["cost_ratio"][axis]), None)
         gains, losses = ([one, *one["scores"].values()] for one in (figures, removal))
@@ -125,13 +125,13 @@ def _changes(family: Sequence[Weighed], score: str, margin: float) -> list[Chang
         worst = judged([each.between(end.high, end.low) if end else values for each, end, values in pairs])
         best = judged([each.between(end.low, end.high) if end else values for each, end, values in pairs])
         changes = [with_margin(each, margin) for each in map(widened_change, changes, worst, best)]
-    return [
-        _unconfirmed(change) if each.is_exploratory else change for each, change in zip(family, changes, strict=True)
-    ]
+    return list(map(_as_far_as_shown, family, changes))
 
 
-def _unconfirmed(change: Change) -> Change:
-    if change["delta"] is None:
+def _as_far_as_shown(weighed: Weighed, change: Change) -> Change:
+    if weighed.panel.ledger.conduct.switches.spoil(weighed.contrast):
+        return {"delta": None, "p": None, "verdict": None}
+    if change["delta"] is None or not weighed.is_exploratory:
         return change
     return {"delta": change["delta"], "p": None, "verdict": unconfirmed(change["delta"])}
 

@@ -4,6 +4,7 @@ from typing import Any, Literal, TypedDict
 
 from ipm.analysis.explain import Answers
 from ipm.analysis.released import ToolSetupKey, TracedKeys
+from ipm.analysis.switches import Proof
 from ipm.analysis.worth import Worth
 from ipm.core.rung import Level
 from ipm.statistics.fixed import Change, Estimate
@@ -111,8 +112,12 @@ class Interaction(Tested):
     pair: list[str]
 
 
+class Component(Tested, Proof):
+    pass
+
+
 class Attribution(TypedDict):
-    components: dict[str, Tested]
+    components: dict[str, Component]
     interactions: list[Interaction]
 
 

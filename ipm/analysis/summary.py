@@ -185,7 +185,11 @@ def _attribution(panel: Panel, metric: str, margin: float) -> Attribution | None
     if not found:
         return None
     return {
-        "components": {each.contrast.parts[0]: figures for each, figures in found if len(each.contrast.parts) == 1},
+        "components": {
+            each.contrast.parts[0]: {**figures, **panel.ledger.conduct.switches.proof(each.contrast.parts[0])}
+            for each, figures in found
+            if len(each.contrast.parts) == 1
+        },
         "interactions": [
             {"pair": list(each.contrast.parts), **figures} for each, figures in found if len(each.contrast.parts) > 1
         ],

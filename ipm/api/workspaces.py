@@ -1,6 +1,5 @@
 """Self-testing tasks that change files: for a new pack, for `ipm selftest`, and before a run pays for a call."""
 
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import replace
@@ -23,7 +22,7 @@ from ipm.store.run import RunStore
 from ipm.tasks.manifest import DERIVED, PRIVATE, PUBLIC
 from ipm.tasks.suite import Pack
 from ipm.tasks.workspace import LAYERS
-from ipm.text import listed, plural
+from ipm.text import by_value, listed, plural
 from ipm.workspaces.coding.layers import Layers
 from ipm.workspaces.coding.opening import Workspaces
 from ipm.workspaces.opening import HOW_TO_ALLOW, code_exec_allowed
@@ -113,10 +112,7 @@ def _as_selftest(blank: SelfTest, tasks: Iterable[str], unfit: Mapping[str, str]
 
 
 def _say_left_out(unfit: Mapping[str, str], notify: Notify) -> None:
-    by_cause = defaultdict(list)
-    for task, why in unfit.items():
-        by_cause[why].append(task)
-    for why, tasks in by_cause.items():
+    for why, tasks in by_value(unfit).items():
         notify(f"Left out {listed(tasks, 20)}: {why}.")
 
 

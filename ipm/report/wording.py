@@ -97,6 +97,8 @@ def verdict(change: Change, metric: str) -> str:
 def plain(change: Change) -> str:
     """A tested change, in a word or two."""
     delta, word = change["delta"], change["verdict"]
+    if word is None:
+        return "no verdict"
     if delta is None:
         return UNKNOWN
     if word == "suggestive":

@@ -25,7 +25,7 @@ class Estimate(TypedDict):
 class Change(TypedDict):
     delta: Estimate | None
     p: float | None  # adjusted for the family it was tested in
-    verdict: Verdict
+    verdict: Verdict | None  # None where a part's switch failed
 
 
 def padded_t(values: Values, low: float, high: float) -> Estimate | None:

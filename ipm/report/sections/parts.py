@@ -3,12 +3,12 @@
 from collections.abc import Callable, Iterator
 
 from ipm.analysis.cheapest import cost_axis
-from ipm.analysis.results import Tested
+from ipm.analysis.results import Component, Tested
 from ipm.analysis.summary import Summary
 from ipm.analysis.worth import Worth
 from ipm.report import wording
 from ipm.report.blocks import Beside, Block, Intervals, Section, Table
-from ipm.report.numbers import AXIS_NAMES, amounts, bracketed, fixed, point
+from ipm.report.numbers import AXIS_NAMES, UNKNOWN, amounts, bracketed, fixed, point
 from ipm.report.tables import Column, change_columns, tabulate
 
 
@@ -24,6 +24,8 @@ def section(summary: Summary) -> Section | None:
     if of_levels:
         note = "Each row is the whole agent, against the same with that one part at a lower level."
         blocks.append(_shares(summary, of_levels, "Levels", note))
+    if seen := {part: each for part, each in found["components"].items() if each["on_in"]}:
+        blocks.append(_proofs(seen))
     if _is_shapley(summary) and of_parts:
         shares = list(of_parts.items())
         pairs = {" and ".join(item["pair"]): item for item in found["interactions"]}
@@ -107,6 +109,17 @@ def _shares(summary: Summary, rows: dict[str, Tested], title: str, note: str) ->
         ("cost ratio", lambda share: amounts(share["cost_ratio"][next(iter(axes))])),
     ]
     return tabulate(title, "part", rows, columns, f"{note} Intervals for costs are approximate.")
+
+
+def _proofs(parts: dict[str, Component]) -> Table:
+    columns: list[Column[Component]] = [
+        ("on in", lambda part: f"{part['on_in']:,}"),
+        ("offered in", lambda part: f"{part['offered']:,}"),
+        ("used in", lambda part: UNKNOWN if part["used"] is None else f"{part['used']:,}"),
+        ("switch", lambda part: part["unproved"] or "proved"),
+    ]
+    note = "Counts of trials. A part is used when the model calls the tool, or reads the skill's body."
+    return tabulate("What the requests show", "part", parts, columns, note)
 
 
 def _headings(summary: Summary) -> tuple[str, str]:

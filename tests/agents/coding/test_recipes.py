@@ -113,11 +113,10 @@ def test_planted_parts_are_credited_and_idle_ones_are_not(tmp_path, name):
     with Server(stand_in(needs), models=None) as server:
         flags = ["--overlay", "mine", "--ladder", "leave-one-out", "--parts", ",".join(planted + idle)]
         summary = run(tmp_path, name, server, *flags)
-    on = len(planted + idle)
-    assert {
-        part: (each["gain"] if False else each["mean_gain"], each["offered"], each["unproved"])
-        for part, each in summary["attribution"]["components"].items()
-    } == {part: (float(part in planted), on, None) for part in planted + idle}
+    parts = summary["attribution"]["components"]
+    assert {part: (each["delta"]["mean"], each["offered"], each["unproved"]) for part, each in parts.items()} == {
+        part: (float(part in planted), len(parts), None) for part in planted + idle
+    }
 
 
 @pytest.mark.parametrize("name", ["codex", "claude"])
