@@ -4,11 +4,12 @@ import re
 from functools import lru_cache
 
 from ipm.answers.bold import standing_bold
-from ipm.answers.finals import MOST_CHARACTERS, Stated, last_answer, less_label
 from ipm.answers.languages import CHANGES_BEFORE, plain_width
 from ipm.answers.mentions import UNUSABLE, Found, Unusable, words_before
+from ipm.answers.places import MOST_CHARACTERS, Stated, less_label
 from ipm.answers.quantities import undecorated, whole_number
 from ipm.answers.reader import TextReading
+from ipm.answers.settling import last_answer
 from ipm.answers.short import bare_words
 from ipm.tasks.task import LETTERS, TextContract
 
@@ -30,13 +31,18 @@ _JOINT = (
 _ANOTHER = re.compile(rf"[ ,.;(]*?(?:[,/&]|{_JOINT})(?:[ ,]|also|{_JOINT})*+")
 _LETTER_BESIDE = re.compile(r"[ ]*+(?:[-;\u2013][ ]*+\(?|\()([A-Z])\)?\.?$")
 _ENDS_LIST = re.compile(r"[ )]*+(?:$|[.,;/]|(?:or|and)\b)")
-_DENIED = re.compile(r"[ ,]*+(?:is|seems|would be|can)[ ]?(?:not|n't|wrong|incorrect|false)\b", re.IGNORECASE)
+# Whatever stands between the verb and the denial, as long as no new clause begins.
+_DENIED = re.compile(
+    r"[ ,)]*+(?:is|seems|appears|looks|[wc]ould|can|does)(?:(?! (?:because|since|as|and|but|that|wh\w+) )[\w ]){0,40}?"
+    r"(?:not|n['\u2019]t|never|wrong|incorrect|false|unlikely|ruled out|eliminated)\b",
+    re.IGNORECASE,
+)
 # A letter that ends a sentence is an option only after such words: "vitamin C" and "so do I" name none.
 _LEADS_TO_A_LETTER = (
     r"(?:^|[^A-Za-z /][ ]?|\b(?i:is|be|was|s|as|choose|pick|select|with|for|to|say|guess|leaves|gives|so|thus|therefore"
     r"|hence|probably|likely|definitely|clearly|and|or|nor|not|but|est|es|ist|lautet)[ ])"
 )
-_IN_SENTENCE = re.compile(rf"\(([A-Z])\)|{_NAMED}([A-Z])\b|{_LEADS_TO_A_LETTER}\b([A-Z])(?=[.]?$)")
+_IN_SENTENCE = re.compile(rf"\(([A-Z])\)|{_NAMED}([A-Z])\b|{_LEADS_TO_A_LETTER}([A-Z])(?=[.]?$)")
 _ENDS_IN_A_LETTER = re.compile(r"\b[A-Z]\)?\.?$")
 _DOUBT = re.compile(
     r"\b(?:not|no|never|neither|nor|either|or|if|whether|unless|maybe|perhaps|possibly|might|could|except|but)\b|n't\b"
@@ -70,6 +76,23 @@ def read_choice(contract: TextContract, text: str, cut_off: bool) -> TextReading
     if not isinstance(letter, str):
         return None
     return TextReading(letter, letter, bool(_ONLY_A_LETTER.fullmatch(less_label(text))))
+
+
+def read_choices(contract: TextContract, text: str, cut_off: bool) -> TextReading | None:
+    """Read the letters of all the options that the reply chooses."""
+    options, text = _options(contract.options), plain_width(text)
+
+    def letters_in(words: str) -> Found | None:
+        listed = undecorated(words).partition(". ")[0].strip(" .[]{}")
+        named = listed if listed.isalpha() and listed.isupper() else re.split(r",? (?:and|&) |[,;] ?", listed)
+        letters = {options.opening(each) for each in named}
+        return Found("".join(sorted(map(str, letters)))) if letters <= set(options.letters) else None
+
+    letters = last_answer(text, cut_off, lambda place: letters_in(place.words or ""))
+    if letters is None and not cut_off and (found := letters_in(text.strip().rpartition("\n")[2][:MOST_CHARACTERS])):
+        letters = found.value
+    obeys = bool(re.fullmatch(r"[A-Z](?:, ?[A-Z])*+", less_label(text)))
+    return TextReading(letters, letters, obeys) if isinstance(letters, str) else None
 
 
 def _unmarked(options: "_Options", text: str, cut_off: bool) -> Chosen:
@@ -136,15 +159,13 @@ class _Options:
             return None if "A:" in rest else self.opening(rest[1:])  # as in "Q: ... A: ..."
         if letter is None:
             return self._text_then_remark(words)
-        if _DENIED.match(rest):
-            return None
         said = rest.lstrip(" .:,-\u2013\u2014")
         own = self._texts.get(letter, "")
         if own and bare_words(said).startswith(own):
             rest = said[at + len(own) :] if (at := said.lower().find(own)) >= 0 else ""
         elif self.by_text(said.strip("()")) not in (None, letter):
             return UNUSABLE  # one option's letter, and another's text
-        return UNUSABLE if self._offers_another(letter, rest) else letter
+        return None if _DENIED.match(rest) else UNUSABLE if self._offers_another(letter, rest) else letter
 
     def within(self, sentence: str) -> Chosen:
         """The one option that a plain sentence names."""
@@ -152,15 +173,15 @@ class _Options:
         named = [match for match in _IN_SENTENCE.finditer(sentence) if match[match.lastindex or 0] in self.letters]
         if named:
             letters = {match[match.lastindex or 0] for match in named}
-            doubted = _is_doubted(sentence[: named[0].start(named[0].lastindex or 0)]) or _DENIED.match(
-                sentence, named[0].end()
-            )
+            before, letter = sentence[: named[0].start(named[0].lastindex or 0)], min(letters)
+            after = sentence[named[0].end() :].lower().removeprefix(f" {self._texts.get(letter)}")
+            doubted = _is_doubted(before) or _DENIED.match(after)
             return letters.pop() if len(letters) == 1 and not doubted and "?" not in sentence else None
         bare = f" {bare_words(sentence)} "
         held = {letter: text for letter, text in self._texts.items() if len(text) > 1 and _holds(bare, text)}
-        letter = max(held, key=lambda letter: len(held[letter]), default=None)
-        if letter is None:
-            return None
+        letter = max(held, key=lambda letter: len(held[letter]), default="")
+        if not letter or (_DOUBT.fullmatch(held[letter]) and not bare.endswith(f" {held[letter]} ")):
+            return None  # the "no" of "no easy answer" is not the option No
         rest = bare.replace(held[letter], " ")
         rivals = any(_holds(rest, text) for text in held.values())
         return None if rivals or _is_doubted(rest) or "?" in rest else letter

@@ -4,12 +4,12 @@ import re
 from fractions import Fraction
 
 from ipm.answers.bold import bold_number
-from ipm.answers.fields import are_joined
-from ipm.answers.finals import MOST_CHARACTERS, Stated, last_answer, less_label, stated_places
 from ipm.answers.languages import plain_width
-from ipm.answers.mentions import UNUSABLE, Found
-from ipm.answers.quantities import whole_number
+from ipm.answers.mentions import UNUSABLE, Found, words_before
+from ipm.answers.places import MOST_CHARACTERS, Stated, less_label, stated_places
+from ipm.answers.quantities import is_hedged, whole_number
 from ipm.answers.reader import TextReading
+from ipm.answers.settling import are_joined, last_answer
 from ipm.tasks.task import TextContract
 
 _DELIMITERS = re.compile(r"(?<!\\)\$|(?<!\\)\\[()\[\]]|\*\*(?![\d(]|-\w)|(?<![\w)])\*\*|`")
@@ -45,14 +45,12 @@ _SPAN = re.compile(r"\$\$?([^$]++)\$\$?|\\\((.*?)\\\)")
 _CONCLUSION = re.compile(r"\b(?:is|are|equals) (?:\$([^$]{1,300}+)\$|\\\(((?:(?!\\\)).){1,300}+)\\\))\.?\Z")
 _UNESCAPED_COMMAND = re.compile(r"(?<!\\)\\(?!u[0-9a-fA-F]{4})[a-zA-Z{]")
 _DOUBT = re.compile(r"\b(?:not|or|either|maybe|perhaps|than|least|most|between|if|twice|half)\b|n't", re.IGNORECASE)
-_OR_AFTER = re.compile(r"[$ ,(]*+(?:\\\))?[ ,(]*+or(?: maybe| perhaps)? \$?(-?[\d./]*\d)")
-_OR_BEFORE = re.compile(r"(-?\d[\d./]*+)\$?,? or [$\\( ]*+\Z")
 
 
 def read_expression(contract: TextContract, text: str, cut_off: bool) -> TextReading | None:
     """Read the reply's mathematical answer, as LaTeX."""
     text = plain_width(text)
-    value = last_answer(text, cut_off, lambda place: _expression(text, place))
+    value = last_answer(text, cut_off, lambda place: _expression(text, place), canonical_expression)
     if value is UNUSABLE and not cut_off:
         value = boxes_in_a_row(text)
     elif value is None and not cut_off:
@@ -60,11 +58,8 @@ def read_expression(contract: TextContract, text: str, cut_off: bool) -> TextRea
     if not isinstance(value, str) or not (canonical := canonical_expression(value)):
         return None
     alone = _DELIMITERS.sub("", less_label(text)).strip().removesuffix(".")
-    return TextReading(
-        str(value),
-        canonical,
-        "".join(alone.split()) in ("".join(f"\\boxed{{{value}}}".split()), "".join(value.split())),
-    )
+    obeys = "".join(alone.split()) in ("".join(f"\\boxed{{{value}}}".split()), "".join(value.split()))
+    return TextReading(value, canonical, obeys)
 
 
 def as_latex(expression: str) -> str:
@@ -107,40 +102,28 @@ def canonical_expression(expression: str) -> str:
     return text
 
 
-class _Expression(str):
-    """Text that equals its other spellings, so that two spellings of one answer are no rivals."""
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, str) and canonical_expression(self) == canonical_expression(other)
-
-    def __ne__(self, other: object) -> bool:
-        return not self == other
-
-    __hash__ = str.__hash__
-
-
 def _expression(text: str, place: Stated) -> Found | None:
     if place.kind == "json":
         # In JSON, an unescaped \frac would be a form feed and "rac".
         as_typed = place.written.startswith("[") or _UNESCAPED_COMMAND.search(place.written)
         value = place.written.strip("\"'") if as_typed else place.words
-        return Found(_Expression(value)) if value else None
+        return Found(value) if value else None
     if not place.words:
         return None
     if place.kind == "box":
-        rival = _OR_AFTER.match(text, place.end) or _OR_BEFORE.search(text[max(0, place.start - 40) : place.start])
-        hedged = rival and number_of(place.words) not in (None, number_of(rival[1]))
-        return Found(UNUSABLE if hedged else _Expression(place.words))
+        number, after = number_of(place.words), text[place.end : place.end + 200]
+        hedged = number is not None and is_hedged(number, words_before(text, place.start), after)
+        return Found(UNUSABLE if hedged else place.words)
     words = _COMMENTARY.split(place.words, maxsplit=1)[0]
     value = _DELIMITERS.sub("", words).strip(" *")
     if place.words.startswith(". Or ", len(words)):
         return Found(UNUSABLE)
     if value and not _OPENS_WITH_A_WORD.match(value):
-        return Found(_Expression(value), weak=place.kind == "sentence" and " than " in value)
+        return Found(value, weak=place.kind == "sentence" and " than " in value)
     spans = [span[1] or span[2] for span in _SPAN.finditer(words)]
     if len(spans) == 1 and not _DOUBT.search(words):
-        return Found(_Expression(spans[0]), weak=place.kind == "sentence")
-    return Found(_Expression(value), weak=True) if value and not _PROSE.search(value) else None
+        return Found(spans[0], weak=place.kind == "sentence")
+    return Found(value, weak=True) if value and not _PROSE.search(value) else None
 
 
 def boxes_in_a_row(text: str) -> str | None:

@@ -1,143 +1,134 @@
-"""Settling on a JSON answer's fields, from all the places where a reply gives them."""
+"""Reading a JSON answer's fields, from the objects in a reply and from its words."""
 
 import re
-from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from dataclasses import replace
-from functools import lru_cache
-from typing import Any
+from collections.abc import Iterable
+from functools import lru_cache, partial
 
-from ipm.answers.languages import plain_width
+from ipm.answers.bold import bold_number
+from ipm.answers.languages import in_plain_digits, plain_width
 from ipm.answers.literals import parse_plain_object
-from ipm.answers.markers import LITERAL, find_marked
-from ipm.answers.mentions import UNUSABLE, Mention, has_second_thoughts, is_illustration, is_supposed
-from ipm.answers.numbers import Ratio
-from ipm.answers.shapes import Shape
+from ipm.answers.mentions import UNUSABLE, Found, Mention, words_before
+from ipm.answers.numbers import exact_value, plain_number
+from ipm.answers.phrases import read_phrase
+from ipm.answers.places import MOST_CHARACTERS, Stated, stated_places
+from ipm.answers.quantities import is_hedged, whole_number
+from ipm.answers.scanning import FENCE_LINE
+from ipm.answers.settling import mentions_at, settled
+from ipm.answers.shapes import Shape, folded
 from ipm.answers.structures import Span, find_structures, object_fields
 from ipm.answers.values import canonical
+from ipm.answers.verdicts import opening_verdict, unmarked_verdict
 
+_LITERAL = "\ufffc"  # stands for each character of an object or list that has been read already
 _PROGRAM = re.compile(r"^[ \t]*+```(?:py|java|js\b|c\b|cpp|bash|sh\b)[^\n]*+(?:\n(?![ \t]*+```)[^\n]*+)*+", re.M | re.I)
 _NO_BREAK_SPACE = re.compile(r"[\u00a0\u2009\u202f](?!(?<=\d.)\d{3})")  # but not one that groups digits
-_FILLER = r"(?:[\s$*`(),;/&.]|\\[()\[\],; ]|\\q?quad|\\text\{|\}|json\b)"
-_ALTERNATIVE = re.compile(
-    rf"""
-    {_FILLER}*+ (?:(?:or|maybe|perhaps|possibly|alternatively|else|it|could|might|also|be|is|the)\b:?{_FILLER}*+)++
-    | {_FILLER}*+ (?:option|candidate|alternative|possibility)[ ]?\w?{_FILLER}*+:{_FILLER}*+
-    """,
-    re.VERBOSE | re.IGNORECASE,
-)
-_DOUBT = re.compile(r"\b(?:or|maybe|perhaps|possibly|alternative|could|might|option|candidate|possibility)", re.I)
-_SIDE_BY_SIDE = re.compile(r"(?:[ \t$*`;/]|\\[(), ]|\\q?quad|,\s*+|and\b|\\text\{ ?and ?\})*+")
-_NARROWEST_FIRST = {"number": (int, float, Ratio), "boolean": (bool,), "array": (list,)}
 _EMPTY_FENCE_AT_END = re.compile(r"```json\s*+\Z", re.IGNORECASE)
+_OPERATOR_BEFORE = re.compile(r"(?:[+×÷^/·]|\\times|\\cdot|[\w)][ ]?[-\u2212]|[\w)][ ]\*|\w\*)[ ]*+\\?\Z")
+_BULLETS = re.compile(r"(?:[ \t]*+(?:[-*•]|\d++[.)])[ ][^\n]{1,200}+\n?){1,200}+")
+_PLAIN_SENTENCE = re.compile(r"(?!.*(?:answer|[.!?] ))(?:[^\W\d]++[ ,'-]*+){2}[^\n=\\*]*+|[a-z -]++\.?", re.IGNORECASE)
 
 
-def read_fields(shape: Shape, text: str, cut_off: bool) -> dict[str, Any]:
-    """The fields that the reply's last answer gives. Empty where it gives none that can be relied on."""
-    return (_read_mixed if shape.is_one_mixed_field else _read)(shape, text, cut_off)
-
-
-def _read(shape: Shape, text: str, cut_off: bool) -> dict[str, Any]:
+def read_fields(shape: Shape, text: str, cut_off: bool) -> dict[str, Found]:
+    """The fields that the reply's last answer gives. One that is hedged, malformed or a draft is UNUSABLE."""
+    if shape.is_one_mixed_field:  # by the narrowest of its types that the reply fits
+        [(name, field)] = shape.properties.items()
+        for kind in (kind for kind in ("number", "boolean", "array", "object", "string") if kind in field.kinds):
+            found = read_fields(lone_field(name, kind), text, cut_off)
+            if found and found[name].value is not UNUSABLE and not isinstance(found[name].value, str):
+                break
+        return found
     if (pairs := parse_plain_object(text)) and (given := object_fields(shape, pairs)):
-        return _usable(given)
-    literals, spans = find_structures(shape, text)
+        return given
     if _EMPTY_FENCE_AT_END.search(text):
         return {}
+    literals, spans = find_structures(shape, text)
     prose = _PROGRAM.sub(lambda program: " " * len(program[0]), _blanked(text, spans))
-    prose = _NO_BREAK_SPACE.sub(" ", plain_width(prose))
-    mentions = sorted([*literals, *find_marked(shape, prose, cut_off)], key=lambda mention: mention.start)
-    mentions = _standing(text, _outermost(mentions, literals))
-    if not mentions or (cut_off and _was_still_working(text, mentions[-1])):
-        return {}
-    fields: dict[str, Any] = {}
-    for mention in _with_rivals_cancelled(text, mentions):
-        if mention.form != "pair":
-            fields = {}
-        fields |= mention.fields
-    return _usable(fields)
-
-
-def _read_mixed(shape: Shape, text: str, cut_off: bool) -> dict[str, Any]:
-    """Read a lone field of several types, by the narrowest that the reply fits."""
-    [(name, field)] = shape.properties.items()
-    for kind, types in _NARROWEST_FIRST.items():
-        if kind in field.kinds and type((fields := read_as(name, kind, text, cut_off)).get(name)) in types:
-            return fields
-    return _read(shape, text, cut_off) or read_as(name, "string", text, cut_off)
-
-
-def read_as(name: str, kind: str, text: str, cut_off: bool) -> dict[str, Any]:
-    return _read(_lone_field(name, kind), text, cut_off)
+    prose, names = _NO_BREAK_SPACE.sub(" ", plain_width(prose)), tuple(shape.properties)
+    interpret = partial(_interpret, shape, prose)
+    in_words = mentions_at(stated_places(prose, names), names, interpret, len(text) if cut_off else None)
+    fields = settled(text, _outermost(literals, in_words), cut_off, canonical)
+    if not fields and len(names) == 1 and not cut_off and (bare := _bare(shape.properties[names[0]], prose)):
+        return {names[0]: bare}
+    return fields
 
 
 @lru_cache(maxsize=256)
-def _lone_field(name: str, kind: str) -> Shape:
+def lone_field(name: str, kind: str) -> Shape:
     schema = {"properties": {name: {"type": kind}}}
     return Shape(schema, schema)
-
-
-def _usable(fields: dict[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in fields.items() if value is not UNUSABLE}
 
 
 def _blanked(text: str, spans: Iterable[Span]) -> str:
     parts, at = [], 0
     for start, end in spans:
-        parts += [text[at:start], LITERAL * (end - start)]
+        parts += [text[at:start], _LITERAL * (end - start)]
         at = end
     return "".join([*parts, text[at:]])
 
 
-def _outermost(mentions: list[Mention], literals: list[Mention]) -> list[Mention]:
+def _outermost(literals: list[Mention], in_words: Iterable[Mention]) -> list[Mention]:
     """Drop the pieces of broken literals: `"total": 12` is no answer if it is a part of `{"total": 12,`."""
     from_literals = set(map(id, literals))
     kept, reach = [], 0
-    for mention in mentions:
+    for mention in sorted([*literals, *in_words], key=lambda mention: mention.start):
         if id(mention) in from_literals:
             kept.append(mention)
-            reach = max(reach, mention.end) if UNUSABLE in mention.fields.values() else mention.end
+            reach = max(reach, mention.end)
         elif mention.start >= reach:
             kept.append(mention)
     return kept
 
 
-def _standing(text: str, mentions: list[Mention]) -> list[Mention]:
-    """Drop suppositions. Drop examples and remarks too, for any field that has a better mention."""
-    mentions = [mention for mention in mentions if mention.form == "bare" or not is_supposed(text, mention.start)]
-    if any(mention.form != "bare" for mention in mentions):
-        mentions = [mention for mention in mentions if mention.form != "bare"]
-    weak = [mention.weak or is_illustration(text, mention.start) for mention in mentions]
-    firm = [mention for mention, is_weak in zip(mentions, weak, strict=True) if not is_weak]
-    settled = {name for mention in firm for name in mention.fields}
-    return [
-        mention
-        for mention, is_weak in zip(mentions, weak, strict=True)
-        if not is_weak or (settled.isdisjoint(mention.fields) if mention.form == "pair" else not firm)
-    ]
+def _interpret(shape: Shape, text: str, place: Stated) -> Found | None:
+    field, kind = shape.properties[place.field or next(iter(shape.properties))], place.kind
+    written = (place.words or "").replace("\n", " ")
+    if _LITERAL in (written if kind == "box" else written.lstrip("$*`(\\[ ")[:1]):
+        return None
+    if kind == "pair" and _OPERATOR_BEFORE.search(text[max(0, place.start - 12) : place.start]):
+        return None  # hens + goats = 20
+    if "array" in field.kinds and (bullets := _BULLETS.match(text, place.end - len(written))):
+        items = [read_phrase(line.split(maxsplit=1)[-1], field.items) for line in bullets[0].splitlines()]
+        return Found([item.value for item in items if item and item.value is not UNUSABLE], weak=True)
+    words = in_plain_digits(written, place.written) if "number" in field.kinds else written
+    found = read_phrase(words, field, labelled=kind == "label")
+    if kind == "box":
+        after, number = text[place.end : place.end + 200], found and exact_value(found.value)
+        if not found or (number is not None and is_hedged(number, words_before(text, place.start), after)):
+            return Found(UNUSABLE)
+        return Found(found.value, words=written if number is None else written + after.partition("\n")[0])
+    is_final = kind == "label" and "final" in place.written.lower()
+    if found is None:
+        return Found(UNUSABLE) if is_final and _LITERAL not in words and not text[place.end :].strip() else None
+    if kind == "pair":  # after an answer, a line such as `total = 3 + 4 apples` explains it, and does not withdraw it
+        return Found(found.value, found.weak or (found.value is UNUSABLE and " or " not in words), written)
+    if isinstance(found.value, str) and not field.choices and (word := opening_verdict(words)):
+        found = Found(word, weak=found.weak and folded(found.value) == folded(word))
+    may_be_heading = kind == "hashes" and isinstance(found.value, str)
+    return Found(found.value, may_be_heading or (found.weak and not is_final), written)
 
 
-def _was_still_working(text: str, last: Mention) -> bool:
-    """Whether a cut-off reply's last answer is a draft. Only a finished one with no second thoughts is final."""
-    return last.form == "pair" or last.weak or has_second_thoughts(text, last.end)
+def _bare(field: Shape, text: str) -> Found | None:
+    """The value where nothing marks one: the whole reply or its last line, a verdict, or the only number."""
+    lines = [line for line in map(str.strip, FENCE_LINE.sub("", text).split("\n")) if line.strip("$\\[]")]
+    if not lines or _LITERAL in lines[-1] or len(lines[-1]) > MOST_CHARACTERS:
+        return None
+    if field.kinds == {"string"} and not field.choices and (word := unmarked_verdict(text, lines)):
+        return Found(word, weak=True)
+    if last := _line_value(lines[-1], field, alone=len(lines) == 1):
+        is_listed = len(lines) > 1 and _line_value(lines[-2], field, alone=False)
+        return None if is_listed else Found(last.value, words=lines[-1])
+    if field.choices or field.kinds == {"boolean"}:
+        return read_phrase(lines[0][:200], field)  # Yes, because ...
+    if field.kinds - {"null"} != {"number"}:
+        return None
+    if _PLAIN_SENTENCE.fullmatch(text.strip()):
+        return read_phrase(lines[0], field, labelled=True)
+    return None if (bold := bold_number(text)) is None else Found(plain_number(bold), weak=True)
 
 
-def _with_rivals_cancelled(text: str, mentions: list[Mention]) -> Iterator[Mention]:
-    """Make answers unusable where they disagree and stand side by side, or are joined by "or"."""
-    offered: dict[str, set[str]] = defaultdict(set)  # by the present row of such answers
-    previous = None
-    for mention in mentions:
-        if not (previous and are_joined(text, previous.end, mention.start)):
-            offered.clear()
-        previous = mention
-        for name, value in mention.fields.items():
-            offered[name].add("" if value is UNUSABLE else canonical(value))
-        if any(len(offered[name]) > 1 for name in mention.fields):
-            mention = replace(mention, fields=dict.fromkeys(mention.fields, UNUSABLE))
-        yield mention
-
-
-def are_joined(text: str, start: int, end: int) -> bool:
-    if not 0 <= end - start <= 80:
-        return False
-    between = text[start:end]
-    return bool(_SIDE_BY_SIDE.fullmatch(between) or (_ALTERNATIVE.fullmatch(between) and _DOUBT.search(between)))
+def _line_value(line: str, field: Shape, alone: bool) -> Found | None:
+    if "string" not in field.kinds and "number" in field.kinds:
+        return read_phrase(line, field) if whole_number(line, units=alone or line[-1] in "$*%.)]") is not None else None
+    if field.choices or field.kinds == {"boolean"}:
+        return read_phrase(line, field) if len(line.split()) == 1 or folded(line.rstrip(".")) in field.choices else None
+    return read_phrase(line, field) if alone else None

@@ -2,20 +2,23 @@
 
 import re
 import unicodedata
+from contextlib import suppress
 
 _DIGITS = {code: str(unicodedata.decimal(chr(code))) for code in range(0x660, 0x1000) if chr(code).isdecimal()}
 _FULL_WIDTH = {code: chr(code - 0xFEE0) for code in range(0xFF01, 0xFF5F)}
 _PLAIN = _DIGITS | _FULL_WIDTH | {0x3000: " ", 0x3001: ",", 0x3002: ".", 0x066B: ".", 0x066C: ","}
 _APOSTROPHES = str.maketrans("\u2018\u2019\u02bc\u201c\u201d", "'''\"\"")
 
-ANSWER_WORDS = (
-    *("antwort", "antwoord", "réponse", "respuesta", "resposta", "risposta", "odpowiedź", "cevap", "jawaban", "svar"),
-    *("ответ", "відповідь", "उत्तर", "الجواب", "الإجابة", "答案", "回答", "答え", "答", "정답", "답"),
-)
-ANSWER_IS = (
-    r"答案[是为為选選]|故[选選]|答えは|正解は|정답은"
-    r"|antwort[ ](?:ist|lautet)|réponse[ ]est|re?spuesta[ ]es|resposta[ ]é|risposta[ ]è"
-)
+# By language. The last of each table write numbers as English does.
+ANSWER_WORDS = {
+    **{"de": "antwort", "nl": "antwoord", "fr": "réponse", "es": "respuesta", "pt": "resposta", "it": "risposta"},
+    **{"pl": "odpowiedź", "tr": "cevap", "id": "jawaban", "da": "svar", "ru": "ответ", "uk": "відповідь"},
+    "en": "उत्तर|الجواب|الإجابة|答案|回答|答え|答|정답|답",
+}
+ANSWER_IS = {
+    **{"de": "antwort[ ](?:ist|lautet)", "fr": "réponse[ ]est", "es": "respuesta[ ]es", "pt": "resposta[ ]é"},
+    **{"it": "risposta[ ]è", "en": "答案[是为為选選]|故[选選]|答えは|正解は|정답은"},
+}
 
 _SCALES_BY_POWER = {
     2: "hundred hundert 百 백",
@@ -63,6 +66,28 @@ CHANGES_BEFORE = re.compile(
 def plain_width(text: str) -> str:
     """Put ASCII for full-width characters and for other scripts' digits. Every character keeps its place."""
     return text if text.isascii() else text.translate(_PLAIN)
+
+
+def in_plain_digits(words: str, marker: str) -> str:
+    """Rewrite numbers as the marker's language means them: after "Antwort:", 70.000 is 70000 and 2,5 is 2.5."""
+    language = next((name for name, word in ANSWER_WORDS.items() if re.search(word, marker.lower())), "en")
+
+    def plain(number: re.Match[str]) -> str:
+        from babel.numbers import parse_decimal
+
+        with suppress(ValueError, ArithmeticError):
+            return str(parse_decimal(number[0], language, strict=True))
+        return number[0]
+
+    return words if language == "en" else re.sub(r"\d{1,20}+(?:[.,]\d{1,20}+){1,6}+", plain, words)
+
+
+def in_digits(text: str) -> str:
+    """Put digits for English number words. Within a sentence, "one" and "second" are more likely no numbers."""
+    from text_to_num import alpha2digit
+
+    spelt: str = alpha2digit(text.encode(errors="replace").decode(), "en", 0 if len(text.split()) < 3 else 2)
+    return text if re.search(r"\d(?:st|nd|rd|th)", spelt) else spelt
 
 
 def plain_marks(text: str) -> str:

@@ -3,7 +3,7 @@
 import re
 from dataclasses import dataclass
 from enum import Enum
-from typing import Any, Literal, NamedTuple
+from typing import Any, NamedTuple
 
 
 class Unusable(Enum):
@@ -13,21 +13,22 @@ class Unusable(Enum):
 
 
 UNUSABLE = Unusable.VALUE
-MOST_MENTIONS = 2000  # only the last answer counts, so only this many are read from the end
+MOST_MENTIONS = 500  # only the last answer counts, so only this many are read from the end
 
 
 class Found(NamedTuple):
     value: Any
     weak: bool = False  # it may be a remark, so it counts only where nothing else does
+    words: str = ""  # from which it was read, where the reply sets them apart as its answer
 
 
 @dataclass(slots=True)
 class Mention:
     start: int
     end: int
-    fields: dict[str, Any]
+    fields: dict[str, Found]
     # A whole answer replaces all that came before; a pair, such as `width = 3`, changes one field.
-    form: Literal["whole", "pair", "bare"] = "whole"
+    form: str = "whole"  # or "pair" or "correction"
     weak: bool = False  # it may be no answer at all, so it counts only where nothing else does
 
 
@@ -45,6 +46,9 @@ _SUPPOSITION = re.compile(
     r"|\btempting|\bwhy \S++ is the(?: correct| best| right)?"
     r"|\b(?:not|never|rather than|instead of))[ $*`(\\]*+\Z",
     re.IGNORECASE,
+)
+GIVING_UP = re.compile(
+    r"[\s(*]*+(?:sorry, )?(?:none of|neither|n/a\b|unknown|unclear|no idea|(?:I )?(?:cannot|can't|do not|don't))", re.I
 )
 _OR = re.compile(r"\W*+or\b", re.IGNORECASE)
 _SECOND_THOUGHTS = re.compile(

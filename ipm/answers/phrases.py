@@ -3,6 +3,7 @@
 import re
 from typing import Any
 
+from ipm.answers.languages import in_digits
 from ipm.answers.literals import QUOTES, Broken, Raw, Word, parse_literal
 from ipm.answers.mentions import UNUSABLE, Found
 from ipm.answers.numbers import plain_number
@@ -46,7 +47,7 @@ _RIVAL = re.compile(r"[\s,.(]*+(?:(?:or|and|maybe|perhaps|possibly|/)[ ,]*+)++[(
 _HEDGED = re.compile(r"[ ,(]*+or\b|[ ,]*+(?:and )?[\"'\u201c\[]", re.IGNORECASE)
 _OR_NEXT = re.compile(r"[.!] Or\b")
 _ABBREVIATION = re.compile(r"\b\w\.\w\.$")
-_FRACTION = re.compile(r"\\[dt]?frac\{(\w++)\}\{(\w++)\}")
+_FRACTION = re.compile(r"(?<!\d)\\[dt]?frac\{(\w++)\}\{(\w++)\}")
 _ITEM_SEPARATOR = re.compile(r",\s*+(?:and )?|;\s*+| and ")
 _MOST_WORDS = 5  # a longer unquoted phrase is more likely a remark than a value
 
@@ -74,7 +75,8 @@ def read_phrase(text: str, shape: Shape, *, labelled: bool = False) -> Found | N
 
 
 def _number(text: str, labelled: bool) -> Found | None:
-    number = leading_number(text)
+    is_spelt = not any(map(str.isdigit, text))
+    number = leading_number(text := in_digits(text) if is_spelt else text)
     if number is None and (starts_with_number(text) or _VAGUE.match(text.lstrip(_TRIM))):
         return Found(UNUSABLE)
     if number is None and labelled and not _QUALIFIED.search(text):
@@ -82,7 +84,7 @@ def _number(text: str, labelled: bool) -> Found | None:
     if number is None:
         return None
     plain = plain_number(number)
-    return Found(UNUSABLE if plain is None else plain)
+    return Found(UNUSABLE if plain is None else plain, weak=is_spelt and len(text.split()) > 2)
 
 
 def _choice(text: str, choices: dict[str, Any]) -> Found | None:

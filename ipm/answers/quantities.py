@@ -1,7 +1,9 @@
 """A number among words: its units, and the hedges and arithmetic that make it no answer."""
 
 import re
+from collections.abc import Iterator
 from fractions import Fraction
+from itertools import islice
 
 from ipm.answers.languages import CHANGES_AFTER, CHANGES_BEFORE, plain_width
 from ipm.answers.numbers import match_number
@@ -45,6 +47,7 @@ _ALTERNATIVE = re.compile(
     r"|(?:although|though|but)(?= \S++ (?:is (?:also )?possible|also|could|might|may)))\b",
     re.IGNORECASE,
 )
+_ALTERNATIVE_BEFORE = re.compile(r"(?:\d|\beither \S++)[$*,]*+ or [$*\\(]*+\Z", re.IGNORECASE)
 _OPEN_ENDED = re.compile(r" (?:more|less|fewer|so|higher|lower|above|below|thereabouts)\b", re.IGNORECASE)
 _SECOND_THOUGHT = re.compile(r"[.?]\s++(?=(?:or|maybe|perhaps|possibly)\b[a-z ,']{0,24}[-$]?\d)", re.IGNORECASE)
 _LATER_OR = re.compile(r"[^.,\d\n]*+, or ")
@@ -92,13 +95,27 @@ def leading_number(text: str) -> Fraction | None:
     return None
 
 
+def numbers_in(text: str) -> Iterator[tuple[Fraction, int, int]]:
+    """Each number in undecorated text, with where it starts and ends."""
+    at = 0
+    while digits := _DIGITS.search(text, at):
+        found = match_number(text, digits.start())
+        at = found[1] if found else digits.end()
+        if found:
+            yield found[0], digits.start(), at
+
+
 def only_number(sentence: str) -> Fraction | None:
     """The number in a sentence that holds just one."""
-    starts = [match.start() for match in _DIGITS.finditer(sentence)]
-    found = match_number(sentence, starts[0]) if starts else None
-    if not found or starts[-1] >= found[1] or CHANGES_BEFORE.search(sentence, 0, starts[0]):
+    starts = [start for _, start, _ in islice(numbers_in(sentence), 2)]
+    if len(starts) != 1 or CHANGES_BEFORE.search(sentence, 0, starts[0]):
         return None
     return leading_number(sentence[starts[0] :])
+
+
+def is_hedged(value: Fraction | int, before: str, after: str) -> bool:
+    """Whether the words around a box offer another number."""
+    return bool(offers_another(value, undecorated(after).lstrip("$")) or _ALTERNATIVE_BEFORE.search(before))
 
 
 def offers_another(value: Fraction | int, rest: str) -> bool:

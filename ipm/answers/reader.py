@@ -2,32 +2,34 @@
 
 import json
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cache
 from pkgutil import resolve_name
 from typing import Any, NamedTuple
 
 from ipm.answers.conformance import fits_schema, is_plain_value
 from ipm.answers.fields import read_fields
-from ipm.answers.mentions import less_invented_questions
+from ipm.answers.mentions import GIVING_UP, UNUSABLE, less_invented_questions
 from ipm.answers.outside import installed_scorer, named_readers
 from ipm.answers.program import is_plain_source, read_program
 from ipm.answers.shapes import shape_of
 from ipm.answers.thinking import strip_later_thinking, strip_thinking
 from ipm.answers.values import canonical_fields
-from ipm.tasks.task import CodeContract, Contract, JsonContract, TextContract
+from ipm.tasks.task import TYPED_FORMS, CodeContract, Contract, JsonContract, TextContract
 
-READER_VERSION = 2  # raise it whenever some reply would be read or scored differently
+READER_VERSION = 3  # raise it whenever some reply would be read or scored differently
 
 # By the form of a text contract. Each is loaded when first needed.
 _TEXT_READERS = {
     "free": "ipm.answers.reader:read_free_text",
-    "short": "ipm.answers.short:read_short",
+    **dict.fromkeys(("short", *TYPED_FORMS), "ipm.answers.short:read_short"),
+    "python": "ipm.answers.short:read_literal",
     "choice": "ipm.answers.choice:read_choice",
+    "choices": "ipm.answers.choice:read_choices",
     "math": "ipm.answers.expressions:read_expression",
     "sql": "ipm.answers.sql:read_query",
 }
-_ONE_ANSWER = ("json", "short", "choice", "math")
+_ONE_ANSWER = ("json", "short", "choice", "math", *TYPED_FORMS)
 
 
 class TextReading(NamedTuple):
@@ -47,6 +49,7 @@ class Answer:
     canonical: str | None  # equal for equal answers
     reply: str  # the text, less the model's reasoning
     _obeys_contract: Callable[[], bool] = lambda: False
+    words: dict[str, str] = field(default_factory=dict)  # by field: those that were set apart as its answer
 
     @property
     def format_ok(self) -> bool:
@@ -66,7 +69,10 @@ def read_answer(contract: Contract, text: str, *, cut_off: bool = False, plain: 
     if isinstance(contract, JsonContract):
         schema_text = contract.schema_text
         shape = shape_of(schema_text)
-        fields = read_fields(shape, visible, cut_off)
+        given = {
+            name: each for name, each in read_fields(shape, visible, cut_off).items() if each.value is not UNUSABLE
+        }
+        fields = {name: each.value for name, each in given.items()}
         canonical = canonical_fields(fields, shape, contract.unordered) if fields else None
 
         def obeys() -> bool:
@@ -74,13 +80,19 @@ def read_answer(contract: Contract, text: str, *, cut_off: bool = False, plain: 
                 return is_plain_value(shape, reply, fields)
             return fits_schema(reply.strip(), schema_text)
 
-        return Answer(fields or None, canonical, visible, obeys)
+        return Answer(fields or None, canonical, visible, obeys, {name: each.words for name, each in given.items()})
     if isinstance(contract, CodeContract):
         if program := read_program(contract, visible, cut_off):
             return Answer(*program, visible, lambda: is_plain_source(contract, reply))
     elif found := _text_reader(contract.form)(contract, visible, cut_off):
         return Answer(found.value, found.canonical, visible, lambda: found.format_ok and visible == reply)
     return Answer(None, None, visible)
+
+
+def may_hide_an_answer(contract: Contract, reply: str, cut_off: bool) -> bool:
+    """Whether a reply in which no answer was found may still hold one. If not, it is plainly wrong."""
+    is_finished = not cut_off and any(map(str.isalnum, reply))
+    return contract.form in _ONE_ANSWER and is_finished and not (len(reply) < 100 and GIVING_UP.match(reply))
 
 
 def can_vote(contract: Contract) -> bool:

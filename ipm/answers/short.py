@@ -1,42 +1,58 @@
-"""Reading an answer of a few words."""
+"""Reading an answer of a few words, or one value of a type."""
 
 import re
 
 from ipm.answers.bold import standing_bold
-from ipm.answers.finals import MOST_CHARACTERS, Stated, last_answer, less_label
-from ipm.answers.languages import plain_width
+from ipm.answers.fields import lone_field, read_fields
 from ipm.answers.mentions import UNUSABLE, Found
-from ipm.answers.phrases import read_phrase
+from ipm.answers.places import MOST_CHARACTERS, less_label
 from ipm.answers.quantities import undecorated, whole_number
 from ipm.answers.reader import TextReading
 from ipm.answers.scanning import FENCE_LINE
-from ipm.answers.shapes import Shape, folded
+from ipm.answers.settling import last_answer
+from ipm.answers.shapes import folded
+from ipm.answers.types import TYPES, literal_in
 from ipm.answers.values import PADDED
-from ipm.answers.verdicts import opening_verdict, unmarked_verdict
 from ipm.tasks.task import TextContract
 
-_TEXT = Shape({"type": "string"}, {})
 _ARTICLE = re.compile(r"(?:the|an?) (?=\w\w)")
 _LAST_WORDS = re.compile(r"(?:[.:]|= ?[\d.]++)[ \r]*+\n[ \r]*+\n((?:\S++ ){0,4}\S++)(?<![.!?])\Z")
 
 
 def read_short(contract: TextContract, text: str, cut_off: bool) -> TextReading | None:
     """Read a short answer in two forms: without the remarks that follow it, and as it was written."""
-    text = plain_width(text)
-    wordings = last_answer(text, cut_off, _wordings)
+    found = read_fields(lone_field("answer", "string"), text, cut_off).get("answer")
     whole = FENCE_LINE.sub("", text).strip()
-    if wordings is UNUSABLE or not whole or (wordings is None and cut_off):
+    if not whole or (found.value is UNUSABLE if found else cut_off):
         return None
-    if not isinstance(wordings, tuple):
-        wordings = (*_set_apart(whole), whole)
+    wordings = (*_set_apart(whole), less_label(whole))
+    if found and found.words != whole:
+        read = ", ".join(map(str, found.value)) if isinstance(found.value, list) else str(found.value)
+        wordings = (read, found.words or whole)
+    value_in = TYPES.get(contract.form, canonical_words)
+    value = next((value for each in wordings if (value := value_in(each[:MOST_CHARACTERS])) is not None), None)
     plain = "\n" not in text.strip() and less_label(text) == wordings[-1] and "**" not in text
-    return TextReading(wordings, canonical_words(wordings[0]), plain or (contract.instruction == "" and not cut_off))
+    obeys = (plain and value is not None) or (contract.instruction == "" and not cut_off)
+    return TextReading(wordings, value or canonical_words(wordings[0]), obeys)
+
+
+def read_literal(contract: TextContract, text: str, cut_off: bool) -> TextReading | None:
+    """Read a Python literal. Its quotes and brackets are a part of it, so no words are trimmed from it."""
+    alone = None if cut_off else literal_in(less_label(text))
+    if alone and text.lstrip().startswith('{"answer"'):
+        alone = None
+    value = alone or last_answer(
+        text, cut_off, lambda place: Found(literal_in(place.written if place.kind == "json" else place.words or ""))
+    )
+    if value is None and not cut_off:
+        value = literal_in(FENCE_LINE.sub("", text).strip().rpartition("\n")[2])
+    return TextReading((value,), value, bool(alone) and "`" not in text[:1]) if isinstance(value, str) else None
 
 
 def bare_words(text: str) -> str:
     """The form in which short answers are compared: no letter case, dressing, closing stop or opening article."""
     words = " ".join(folded(undecorated(text)).split())
-    words = words.lstrip("\"' «「").rstrip("\"'.!,; »」") or words
+    words = words.lstrip("\"' «「《").rstrip("\"'.!,; »」》") or words
     if len(words) > 2 and words[0] == words[-1] and words[0] in "$*_":
         words = words[1:-1].strip()
     return words[article.end() :] if (article := _ARTICLE.match(words)) else words
@@ -44,30 +60,12 @@ def bare_words(text: str) -> str:
 
 def canonical_words(text: str) -> str:
     words = bare_words(text)
-    number = None if len(words) > MOST_CHARACTERS or PADDED.match(words) else whole_number(words, units=False)
+    number = None if PADDED.match(words) else whole_number(words, units=False)
     return words if number is None else str(number)
 
 
 def _set_apart(text: str) -> list[str]:
-    """The answer where no marker states one: a yes or no, the only bold words, or a few words after a paragraph."""
-    lines = [line for line in map(str.strip, text.split("\n")) if line]
-    if word := unmarked_verdict(text, lines):
-        return [word]
+    """The answer where no marker states one: the only bold words, or a few words after a paragraph."""
     if len(bold := standing_bold(text)) == 1:
         return list(bold)
     return [last[1]] if (last := _LAST_WORDS.search(text[-300:])) else []
-
-
-def _wordings(place: Stated) -> Found | None:
-    if not place.words:
-        return None
-    if place.kind in ("json", "box"):
-        return Found((place.words,))
-    phrase = read_phrase(place.words, _TEXT, labelled=place.kind == "label")
-    if phrase is None:
-        return None
-    if phrase.value is UNUSABLE:
-        return Found(UNUSABLE)
-    if word := opening_verdict(place.words):
-        return Found((word, str(phrase.value), place.words))
-    return Found((str(phrase.value), place.words), weak=phrase.weak and place.kind == "sentence")

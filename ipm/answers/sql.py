@@ -2,7 +2,7 @@
 
 import re
 
-from ipm.answers.finals import less_label, stated_places
+from ipm.answers.places import less_label, stated_places
 from ipm.answers.reader import TextReading
 from ipm.tasks.task import TextContract
 

@@ -2,17 +2,16 @@
 
 import re
 from collections.abc import Iterator
-from typing import Any
 
 from ipm.answers.literals import QUOTES, Broken, Pairs, Raw, Word, parse_literal
-from ipm.answers.mentions import MOST_MENTIONS, UNUSABLE, Mention
+from ipm.answers.mentions import MOST_MENTIONS, UNUSABLE, Found, Mention
 from ipm.answers.shapes import Shape
 from ipm.answers.values import agreed, typed
 
 Span = tuple[int, int]
 
-_NO_TIME = r"(?!(?<=boxed\{)\s*+\d++[ ]?:[ ]?\d)"  # a boxed 9:30 or 3:4 is no object
-_OBJECT = rf"\{{{_NO_TIME}(?:(?=\s*+(?:[{QUOTES}#]|/[/*]|\Z))|(?<!text\{{)(?<!bf\{{)(?=\s*+\w[\w\- ]{{0,80}}+:))"
+_NOT_IN_LATEX = r"(?<!text\{)(?<!bf\{)(?<!boxed\{)"  # a boxed 9:30, or a title with a colon, is no object
+_OBJECT = rf"\{{(?:(?=\s*+(?:[{QUOTES}#]|/[/*]|\Z))|{_NOT_IN_LATEX}(?=\s*+\w[\w\- ]{{0,80}}+:))"
 _OBJECTS = re.compile(_OBJECT)
 _OBJECTS_AND_LISTS = re.compile(rf"{_OBJECT}|(?<![\w\]\\])\[")
 _KEY = re.compile(rf"[{{,]\s*+[{QUOTES}]?(\w[\w\- ]{{0,80}}+)[{QUOTES}]?\s*+:")
@@ -32,7 +31,7 @@ def find_structures(shape: Shape, text: str) -> tuple[list[Mention], list[Span]]
     spans = [span for raw, span in literals if isinstance(raw, Pairs)]
     for raw, span in reversed(literals):
         if raw is None:
-            mentions.append(Mention(*span, dict.fromkeys(shape.properties, UNUSABLE)))
+            mentions.append(Mention(*span, dict.fromkeys(shape.properties, Found(UNUSABLE))))
         elif mention := _mention(shape, raw, text, span):
             mentions.append(mention)
             spans += [span] if isinstance(raw, list) else []
@@ -83,10 +82,10 @@ def _mention(shape: Shape, raw: Raw, text: str, span: Span) -> Mention | None:
     nested = isinstance(raw, list) and bool(raw) and isinstance(raw[0], list)
     if not apart and not nested:
         return None
-    return Mention(start, end, {only[0]: typed(raw, only[1])}, weak=not apart or isinstance(raw, Pairs))
+    return Mention(start, end, {only[0]: Found(typed(raw, only[1]))}, weak=not apart or isinstance(raw, Pairs))
 
 
-def object_fields(shape: Shape, pairs: Pairs) -> dict[str, Any] | None:
+def object_fields(shape: Shape, pairs: Pairs) -> dict[str, Found] | None:
     """The fields that an object gives. None where it names none, and empty where it only describes them."""
     if _is_schema(shape, pairs):
         return {}
@@ -96,14 +95,14 @@ def object_fields(shape: Shape, pairs: Pairs) -> dict[str, Any] | None:
     if not named:
         wrapped = [found for _, value in pairs.entries if isinstance(value, Pairs) and (found := _named(shape, value))]
         if len(wrapped) > 1 or (not wrapped and any(_named(shape, deeper) for deeper in _objects_in(pairs))):
-            return dict.fromkeys(shape.properties, UNUSABLE)
+            return dict.fromkeys(shape.properties, Found(UNUSABLE))
         if not wrapped:
             return None
         named = wrapped[0]
     if all(_is_description(value, shape.properties[name]) for name, value in named):
         return {}
     given = agreed((name, typed(value, shape.properties[name])) for name, value in named)
-    return {name: given.get(name, UNUSABLE) for name, _ in named}
+    return {name: Found(given.get(name, UNUSABLE), words=str(raw)) for name, raw in named}
 
 
 def _named(shape: Shape, pairs: Pairs) -> list[tuple[str, Raw]]:

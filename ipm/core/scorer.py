@@ -1,7 +1,7 @@
 """What a scorer is. Nothing here holds a reference, so the engine may load a scorer for its `read` alone."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, ClassVar, Generic, NamedTuple, Protocol, TypeVar
 
@@ -32,6 +32,7 @@ class Case(Generic[K]):
     cut_off: bool  # the token limit ended it
     folder: Path  # the pack's private folder
     sandbox: Any = None  # for a scorer that `runs_code`: an `ipm.workspaces.base.Sandbox`
+    words: Mapping[str, str] = field(default_factory=dict)  # by field of a JSON answer: those that it was read from
 
 
 class Miss(Record, frozen=True):
@@ -48,6 +49,7 @@ class Mark(NamedTuple):
     unmeasured: str | None = None
     confirmed_by: str | None = None  # the program, if any, with which `confirm` checked it
     scores: Mapping[str, float] | None = None  # further ones by name, each from 0 to 1
+    unsure: bool = False  # the reply has no clear answer, or words that may change it, so the mark could be the other
 
 
 class Control(NamedTuple):
@@ -77,6 +79,7 @@ class Scorer(Protocol[K]):
 
     key: type[K]
     form: ClassVar[str | None] = None  # the contract's form that it needs, such as "json" or "short"; None: any
+    other_forms: ClassVar[tuple[str, ...]] = ()  # that it can mark too
     # If so, cases come with a sandbox and are marked in parallel, and equal answers are marked once.
     runs_code: ClassVar[bool] = False
     marks_unreadable: ClassVar[bool] = False  # if not, a reply with no answer scores 0 without a call to `mark`

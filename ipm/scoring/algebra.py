@@ -131,6 +131,20 @@ def _ends_in_a_false_sum(text: str, parsed: Callable[[str], Any]) -> bool:
         return False
 
 
+def _differ_as_numbers(values: list[Any]) -> bool:
+    """Whether two exact numbers differ. math-verify takes any two that are very small for equal."""
+    from sympy import Float
+
+    try:
+        [expected], [given] = values
+        if not (expected.is_number and given.is_number) or expected.has(Float) or given.has(Float):
+            return False
+        expected, given = (each.doit().evalf(60, chop=False) for each in (expected, given))
+        return bool(expected != 0 and abs(expected - given) > abs(expected) * 1e-40)
+    except Exception:  # a set or a matrix is no number, and SymPy says so in many ways
+        return False
+
+
 def _are_point_and_interval(texts: list[str], values: list[Any]) -> bool:
     """Whether two pairs open differently. math-verify forgets the brackets where the first number is the larger."""
     from sympy import Tuple
@@ -175,6 +189,7 @@ def _serve() -> None:
         equal = (
             verify(*values, allow_set_relation_comp=True, timeout_seconds=None)
             and not _ends_in_a_false_sum(texts[1], parsed)
+            and not _differ_as_numbers(values)
             and not _are_point_and_interval(texts, values)
         )
         print(json.dumps(bool(equal)), flush=True)

@@ -1,9 +1,13 @@
 """What the scorers of a single answer share in the self-test, and in the review of a new pack."""
 
+import ast
+import json
 import re
 from collections import Counter
 from collections.abc import Iterator
+from datetime import date, timedelta
 
+from ipm.answers.types import date_in, truth_in
 from ipm.core.scorer import Control
 from ipm.text import plural
 
@@ -21,6 +25,40 @@ def as_models_write(answer: str, well_formed: bool | None = None) -> Iterator[Co
     yield Control("the reference, bare", answer, 1, well_formed=well_formed)
     yield Control("the reference in a box", f"That gives $\\boxed{{{answer}}}$.", 1)
     yield Control("the reference in a sentence", f"I worked it through.\nThe answer is {answer}.", 1)
+
+
+def number_controls(value: int | float, tolerance: float | None) -> Iterator[Control]:
+    """No model writes a number as a file stores it, so these start from its value."""
+    yield from as_models_write(repr(value))
+    if abs(value) >= 1000:
+        yield Control("the reference with commas", f"**Answer:** {value:,}", 1)
+    yield Control("a hedge", f"The answer is {value} or {int(abs(value) * 2 + (tolerance or 0)) + 1}.", 0)
+
+
+def typed_controls(form: str, answer: str) -> Iterator[Control]:
+    """The reference itself, its other usual spellings, and the nearest wrong answers of its type."""
+    right, wrong = [answer], []
+    if form == "date" and (written := date_in(answer)):
+        day = date.fromisoformat(written)
+        right += [f"{day:%B} {day.day}, {day.year:04}", f"{day.day} {day:%b} {day.year:04}"]
+        wrong = [f"{day:%B %Y}", str(day + timedelta(1 if day.year < 9999 else -1))]
+    elif form == "python":
+        value = ast.literal_eval(answer.strip())
+        right += [f"`{value!r}`"] * ("`" not in answer) + [json.dumps(value, ensure_ascii=False)] * (type(value) is str)
+        wrong = [repr([value])] + [repr(str(value).swapcase())] * (str(value).swapcase() != value)
+    elif form == "quantity":
+        right += [answer.replace("%", " percent"), re.sub(r"(?<=\d) (?=[a-z]{2}\Z)", "", answer)]
+        wrong = [re.sub(r"\d+", lambda digits: f"{digits[0]}7", answer, count=1).replace(",", "")]
+    elif form == "cased":
+        wrong = [answer.swapcase()] * (answer.swapcase() != answer)
+    elif form != "date":
+        words = ["no", "false", "yes", "true"][:: 1 if truth_in(answer) == "False" else -1]
+        right += [f"{words[0].title()}, as the question shows.", f"**{words[1].upper()}**"]
+        wrong = [words[2], "yes and no"]
+    yield Control("the reference, bare", answer, 1)
+    for spelling in dict.fromkeys(right):
+        yield Control("the reference as a model would write it", f"I worked it through.\nAnswer: {spelling}", 1)
+    yield from (Control("a near miss", f"Answer: {miss}", 0) for miss in wrong)
 
 
 def constant_answer(right_on: Counter[str], tasks: int) -> Iterator[str]:

@@ -8,7 +8,7 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
-from ipm.answers.reader import Answer, read_answer
+from ipm.answers.reader import Answer, may_hide_an_answer, read_answer
 from ipm.core.scorer import Case, Mark, Scorer
 from ipm.errors import InputError
 from ipm.scoring.references import References
@@ -23,7 +23,7 @@ Submitted = tuple[str, str, bool]  # a task's id, the text, and whether the toke
 _REMEMBERED_PROGRAMS = 20_000
 _ROUNDING = 1e-9
 _SCORE_NAME = re.compile(r"[\w-]{1,40}")
-_TAKEN = ("quality", "strict", "solved", "best", "format_ok", "doubtful", "tokens", *Cost.__struct_fields__)
+_TAKEN = ("quality", "strict", "solved", "best", "format_ok", "doubtful", "unsure", "tokens", *Cost.__struct_fields__)
 
 
 class Grader:
@@ -73,7 +73,16 @@ class Grader:
             return {each: _score(Mark(None, unmeasured=why), self._read_if_possible(each)) for each in submissions}
         answers = {each: self._read(each) for each in submissions}
         cases = {
-            each: Case(tasks[each[0]], by_task[each[0]].key, answer.value, answer.reply, each[2], self._folder)
+            each: Case(
+                tasks[each[0]],
+                by_task[each[0]].key,
+                answer.value,
+                answer.reply,
+                each[2],
+                self._folder,
+                None,
+                answer.words,
+            )
             for each, answer in answers.items()
             if answer.canonical is not None or scorer.marks_unreadable
         }
@@ -86,10 +95,13 @@ class Grader:
             marks = dict(zip(cases, map(checked, scorer.mark_all(list(cases.values()))), strict=True))
         if self._confirm and hasattr(scorer, "confirm"):
             marks = dict(zip(cases, scorer.confirm(list(cases.values()), list(marks.values())), strict=True))
-        return {
-            each: _score(marks[each], answer, backend, tried=True) if each in marks else _score(Mark(0.0), answer)
-            for each, answer in answers.items()
-        }
+        scores = {}
+        for each, answer in answers.items():
+            mark = marks.get(each, Mark(0.0, unsure=True))
+            if mark.unsure and not may_hide_an_answer(tasks[each[0]].contract, answer.reply, each[2]):
+                mark = mark._replace(unsure=False)
+            scores[each] = _score(mark, answer, backend if each in marks else None, tried=each in marks)
+        return scores
 
     def _read(self, submitted: Submitted) -> Answer:
         task_id, text, cut_off = submitted
@@ -158,7 +170,7 @@ def checked(given: object) -> Mark:
         )
     try:
         others = {name: _share(value, f" for {name}") for name, value in (mark.scores or {}).items()}
-        return Mark(_share(mark.quality), mark.misses, mark.details, scores=others or None)
+        return Mark(_share(mark.quality), mark.misses, mark.details, scores=others or None, unsure=mark.unsure)
     except ValueError as error:
         return Mark(None, unmeasured=f"the scorer gave {error}; it must give true, false or a number from 0 to 1")
 
@@ -186,6 +198,7 @@ def _score(mark: Mark, answer: Answer, backend: str | None = None, tried: bool =
         mark.confirmed_by,
         tried and mark.quality is None,
         dict(mark.scores) if mark.scores else None,
+        mark.unsure,
     )
 
 

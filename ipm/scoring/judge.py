@@ -28,7 +28,7 @@ from ipm.files import Document, hash_value, read_document, write_json
 from ipm.models.meters.prices import price_list
 from ipm.models.providers.registry import open_provider
 from ipm.places import last_name
-from ipm.scoring.scorers.judged import reminded, verdict_in
+from ipm.scoring.scorers.judged import as_sent, verdict_in
 from ipm.scoring.scores import Judging
 from ipm.store import consent, journal
 from ipm.store.bill import Bill
@@ -37,6 +37,8 @@ from ipm.tasks.suite import CANARY_PREFIX
 
 _MAX_TOKENS = 4096  # room for a judge that thinks first
 _ASKINGS = 3  # of one question in one command
+# Journals are keyed by a question with this ending. It is never sent, and changing it would lose every paid verdict.
+_KEY_ENDING = '\nGive your reason in a sentence or two. Then end with one line: "Verdict: PASS" or "Verdict: FAIL".'
 
 
 class JudgeChoice(Document):
@@ -124,7 +126,7 @@ class Judge:
             new = {}
             for question in latest:
                 if not self._catch_up(question, latest) and self._may_ask(question, latest[question]):
-                    new[self._key(question, latest[question])] = reminded(question, latest[question])
+                    new[self._key(question, latest[question])] = as_sent(question, latest[question])
             if new and not self.may_call:
                 self.failure = "it is not called for a run that has been copied or moved, unless you name it"
             if not (new and self.may_call) or (self._dispatcher and self._dispatcher.traffic.stop_reason):
@@ -142,7 +144,7 @@ class Judge:
                 break
             self._used.add(key)
             latest[question] = number + 1
-            if verdict_in(self._calls[key].reply) is not None:
+            if verdict_in(self._calls[key].reply, question) is not None:
                 return True
         return False
 
@@ -155,7 +157,7 @@ class Judge:
         return True
 
     def _key(self, question: str, earlier_replies: int) -> str:
-        key = hash_value([self.choice.model, self.choice.params, question])
+        key = hash_value([self.choice.model, self.choice.params, question + _KEY_ENDING])
         return hash_value([key, earlier_replies]) if earlier_replies else key
 
     @cached_property

@@ -68,7 +68,8 @@ def load_references(pack: Pack) -> References:
     if unmatched := sorted(references.keys() ^ pack.tasks.keys()):
         raise InputError(f"{pack.private_folder}: {listed(unmatched)} must have both a task and a reference")
     for task in pack.tasks.values():
-        if scorer_of(references[task.id].key).form not in (None, task.contract.form):
+        scorer = scorer_of(references[task.id].key)
+        if scorer.form and task.contract.form not in (scorer.form, *getattr(scorer, "other_forms", ())):
             raise InputError(
                 f"{pack.private_folder}: {task.id} needs a key that fits its {task.contract.form} contract"
             )

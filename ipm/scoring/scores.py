@@ -27,6 +27,7 @@ class Score(Record, frozen=True):
     confirmed_by: str | None = None  # a second program that has checked it, on the machine that scored it
     doubtful: bool = False  # it is unmeasured because of what this trial did, which may be why it is right or wrong
     scores: dict[str, float] | None = None  # further ones by name, from a scorer that gives several
+    unsure: bool = False  # it has no clear answer, or words that may change it, so `quality` is only a best reading
 
     @property
     def strict(self) -> float | None:

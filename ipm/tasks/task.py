@@ -13,6 +13,18 @@ LETTERS = "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
 _MIXED_SCALARS = (["number", "string"], ["boolean", "number"], ["boolean", "string"], ["boolean", "number", "string"])
 JSON_INSTRUCTION = "Return only one JSON object. Do not use Markdown fences."
 CODE_INSTRUCTION = "Return only Python source code. Do not use Markdown fences."
+AGREEMENT = "How well the reply agrees with the one recorded in production, which may itself be wrong."
+
+# The forms of text that an import gives a column of one type, and how a prompt asks for each.
+TYPED_FORMS = {
+    "yes_no": "yes or no",
+    "true_false": "true or false",
+    "date": "a date of the form YYYY-MM-DD",
+    "quantity": "a number with its unit",
+    "python": "one Python literal, with quotes around any string",
+    "cased": "the answer itself, in its exact letter case",
+    "choices": "the letters of all the right options, with commas between them",
+}
 
 
 class JsonContract(Document):
@@ -71,7 +83,8 @@ class CodeContract(Document):
 
 class TextContract(Document):
     """The answer is plain text. `form` says how it is asked for and read: "free", "short" (a few words), "choice"
-    (an option's letter), "math" (an expression), "sql" (a query), or the name of a scorer that reads it itself."""
+    (an option's letter), "math" (an expression), "sql" (a query), one of `TYPED_FORMS`, or the name of a scorer that
+    reads it itself."""
 
     kind: Literal["text"] = "text"
     form: str = "free"

@@ -9,6 +9,7 @@ import pandas
 import pytest
 
 import ipm as api
+from ipm.answers.reader import READER_VERSION
 from ipm.api import packs
 from ipm.api.data import imported
 from tests.support.command import ipm
@@ -272,9 +273,11 @@ def test_scoring_again_says_that_the_reader_has_changed(here):
     ipm("grade", "r.jsonl", "--suite", "suite", "--out", "run")
     scores = here / "run" / "scores.jsonl"
     scores.write_text(
-        scores.read_text().replace('"reader_version":2', '"reader_version":1').replace('"quality":1.0', '"quality":0.0')
+        scores.read_text()
+        .replace(f'"reader_version":{READER_VERSION}', '"reader_version":1')
+        .replace('"quality":1.0', '"quality":0.0')
     )
-    assert "reader has changed since this run was scored (version 1, now 2)" in ipm("score", "run").err
+    assert f"reader has changed since this run was scored (version 1, now {READER_VERSION})" in ipm("score", "run").err
     assert "reader" not in ipm("score", "run").err and '"quality":1.0' in scores.read_text()
 
 

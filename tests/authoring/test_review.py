@@ -29,7 +29,7 @@ def test_a_sound_pack_has_none(answers):
         (["yes", "Yes", "YES", "no"], 'answer = "yes" would score 75% on 4 tasks'),
         ([5, 5.0, 1, 2], "answer = 5 would score 50%"),
         ([{"ok": True, "n": number} for number in range(9)], "ok = true would score 50%"),
-        (["$18", "50%", "2-Jan"], 'kept as text: 1 ("$18"), 2 ("50%"), 3 ("2-Jan")'),
+        (["$18", "50%", "2-Jan"], 'may have made dates of 3 ("2-Jan")'),
         (["word " * 30], "must match word for word"),
     ],
 )
@@ -57,10 +57,10 @@ def test_a_wording_that_some_tasks_lack():
     assert "terse (1 of 2)" in warning
 
 
-def test_a_row_of_totals_is_pointed_out(tmp_path):
+def test_a_row_of_totals_is_left_out_and_named(tmp_path):
     (tmp_path / "t.csv").write_text("question,answer\nSix sevens?,42\nFive fours?,20\nTotal,62\n")
-    told = ipm("pack", "import", "t.csv", "--name", "p", cwd=tmp_path).err
-    assert 't.csv, line 4: the last task asks only "Total"' in told
+    done = ipm("pack", "import", "t.csv", "--name", "p", cwd=tmp_path)
+    assert "t.csv, line 4: left out as a row of totals" in done.err and "Imported 2 tasks" in done.out
 
 
 def test_a_task_is_shown_where_the_output_lacks_its_letters(tmp_path):

@@ -10,6 +10,7 @@ from tests.support.command import ipm
 from tests.support.marking import imported
 from tests.support.needs import public_data
 from tests.support.sandboxes import sandbox  # noqa: F401
+from tests.support.server import Server
 
 CASES = Path(__file__).parent / "cases"
 
@@ -22,15 +23,38 @@ def tasks_of(name):
     return next(CASES.glob(f"{name}.tasks.*"))
 
 
-@pytest.mark.parametrize("replies", sorted(CASES.glob("*.replies.jsonl")), ids=lambda path: path.name.split(".")[0])
-def test_each_reply_has_its_expected_quality(tmp_path, replies, request):
-    name = replies.name.split(".")[0]
-    box = request.getfixturevalue("sandbox") if name == "third-party" else None
-    _, grader = imported(tmp_path, tasks_of(name), box)
-    for case in lines_of(replies):
+def cases(*patterns):
+    return sorted(path.name.split(".")[0] for each in patterns for path in CASES.glob(f"{each}.replies.jsonl"))
+
+
+def holds(case, quality):
+    if quality is None:
+        return case["expected_quality"] is None or case.get("null_is_acceptable", False)
+    low, high = case.get("acceptable_range", [case["expected_quality"]] * 2)
+    return low is not None and low <= quality <= high
+
+
+@pytest.mark.parametrize("name", sorted({*cases("*")} - {*cases("judge-*")}))
+def test_each_reply_has_its_expected_quality(tmp_path, name, request):
+    box = request.getfixturevalue("sandbox") if name.startswith(("third-party", "sql")) else None
+    options = {"database": CASES / f"{name}.sqlite"} if name.startswith("sql") else {}
+    _, grader = imported(tmp_path, tasks_of(name), box, **options)
+    for case in lines_of(CASES / f"{name}.replies.jsonl"):
         score = grader.score(case["task_id"], case["reply"])
-        assert score.quality == case["expected_quality"], case
-        assert score.quality is not None or "the package numpy" in score.unmeasured
+        assert holds(case, score.quality), case
+        assert score.quality is not None or ("of pink" if options else "the package numpy") in score.unmeasured
+
+
+@pytest.mark.parametrize("name", cases("judge-*"))
+def test_each_verdict_of_a_judge_has_its_expected_quality(tmp_path, name):
+    replies = CASES / f"{name}.replies.jsonl"
+    said = {case["reply"]: case["judge_reply"] for case in lines_of(replies)}
+    with Server(lambda asked: said[asked.text.split("<reply>\n")[1].split("\n</reply>")[0]]) as judge:
+        ipm("pack", "import", tasks_of(name), "--name", "p", "--judge", "openai/mock", cwd=tmp_path)
+        flags = ["--suite", "suite", "--judge", "openai/mock", "--judge-base-url", judge.url, "--json"]
+        graded = ipm("grade", replies, *flags, cwd=tmp_path).out.splitlines()
+    for case, row in zip(lines_of(replies), graded, strict=True):
+        assert holds(case, json.loads(row)["quality"]), case
 
 
 def test_option_columns_reach_the_model_and_the_import_shows_them(tmp_path):

@@ -15,6 +15,7 @@ from ipm.authoring.selftest import run_selftest
 from ipm.authoring.writing import write_pack
 from ipm.scoring.grader import Grader
 from ipm.scoring.references import Expected, load_references
+from ipm.scoring.wording import Finding
 from tests.support.marking import imported
 from tests.support.sandboxes import sandbox  # noqa: F401
 
@@ -183,7 +184,7 @@ def released_pack(folder, value):
 def test_the_self_test_fails_a_scorer_that_misses_the_reference_as_models_write_it(tmp_path, value, monkeypatch):
     pack, references = released_pack(tmp_path, value)
     assert run_selftest(pack, references, Grader(pack, references, None)).ok
-    monkeypatch.setattr("ipm.scoring.scorers.fields._is_right_alone", lambda *_: False)  # as first released
+    monkeypatch.setattr("ipm.scoring.scorers.fields._lone_text", lambda *_: Finding(False))  # as first released
     result = run_selftest(pack, references, Grader(pack, references, None))
     assert result.ok == (value == "[1,4)") or "the reference in a" in " ".join(result.results[0].reasons)
 

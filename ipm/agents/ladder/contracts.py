@@ -5,7 +5,16 @@ from functools import lru_cache
 from typing import Any
 
 from ipm.agents.ladder.prompts import BUILT_IN_PROMPTS, Forms, Prompts, fill
-from ipm.tasks.task import CODE_INSTRUCTION, JSON_INSTRUCTION, CodeContract, Contract, JsonContract, Task, TextContract
+from ipm.tasks.task import (
+    CODE_INSTRUCTION,
+    JSON_INSTRUCTION,
+    TYPED_FORMS,
+    CodeContract,
+    Contract,
+    JsonContract,
+    Task,
+    TextContract,
+)
 
 
 def worded(task: Task, prompts: Prompts = BUILT_IN_PROMPTS) -> Task:
@@ -31,7 +40,7 @@ def _form(contract: Contract, forms: Forms, marked: bool) -> str:
         return fill(forms.code, function=contract.function)
     if isinstance(contract, TextContract):
         known = {"choice": forms.choice, "short": forms.short, "math": forms.math, "sql": forms.sql}
-        return known.get(contract.form, "") if contract.instruction is None else ""
+        return (known | TYPED_FORMS).get(contract.form, "") if contract.instruction is None else ""
     match contract.plain_type:
         case "integer" | "number":
             return forms.number if marked else forms.number_line

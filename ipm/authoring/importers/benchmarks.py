@@ -44,7 +44,7 @@ def gsm8k(rows: Rows, options: ImportOptions) -> PackDraft:
         fields = {DEFAULT_FIELD: Expected(value=number, tolerance=options.tolerance)}
         return fields_item(fields, id=task_id, family="math", prompt=question)
 
-    return _draft(rows.convert(item), "Grade-school math word problems.", "GSM8K (Cobbe et al.)", options)
+    return _draft(rows, rows.convert(item), "Grade-school math word problems.", "GSM8K (Cobbe et al.)", options)
 
 
 def humaneval(rows: Rows, options: ImportOptions) -> PackDraft:
@@ -60,7 +60,7 @@ def humaneval(rows: Rows, options: ImportOptions) -> PackDraft:
         key = CodeKey(setup=f"{stub}\n{test}", checks=(f"check({function})",), all_or_nothing=True, solution=solution)
         return code_item(function, key, stub=stub, id=task_id, family="code", prompt=stub)
 
-    return _draft(rows.convert(item), "Python functions to complete.", "HumanEval (Chen et al.)", options)
+    return _draft(rows, rows.convert(item), "Python functions to complete.", "HumanEval (Chen et al.)", options)
 
 
 def mbpp(rows: Rows, options: ImportOptions) -> PackDraft:
@@ -90,7 +90,7 @@ def mbpp(rows: Rows, options: ImportOptions) -> PackDraft:
         return code_item(function, key, id=task_id, family="code", prompt=prompt)
 
     items = [made for made in rows.convert(item) if made]
-    draft = _draft(items, "Short Python programming problems.", "MBPP (Austin et al.)", options)
+    draft = _draft(rows, items, "Short Python programming problems.", "MBPP (Austin et al.)", options)
     if left_out:
         draft.warnings.append(
             f"left out {plural(len(left_out), 'task')} whose tests need a class or a second function from the "
@@ -106,12 +106,9 @@ def _mbpp_ids(split: str) -> set[str]:
     return {str(number) for first, last in spans for number in range(first, last + 1)}
 
 
-def _draft(items: list[Item], description: str, source: str, options: ImportOptions) -> PackDraft:
-    return PackDraft(
-        items,
-        description,
-        ", ".join(filter(None, [source, options.source_version, options.split and f"split {options.split}"])),
-    )
+def _draft(rows: Rows, items: list[Item], description: str, source: str, options: ImportOptions) -> PackDraft:
+    source = ", ".join(filter(None, [source, options.source_version, options.split and f"split {options.split}"]))
+    return PackDraft(items, description, source, warnings=rows.warnings)
 
 
 def _text(row: SourceRow, key: str) -> str:

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 
 from ipm.answers.shapes import folded
+from ipm.authoring.importers.cells import collection_in
 from ipm.authoring.importers.entries import RowEntry
 from ipm.authoring.importers.lettered import Lettered, options_in_prompt
 from ipm.authoring.importers.options import ImportOptions
@@ -64,7 +65,7 @@ def letter_reader(entries: list[RowEntry], rows: Rows, options: ImportOptions) -
         raise InputError(f"{rows.path}: the answers could name their options in more than one way; add {offers}")
     # If N/A is ever right, every row keeps it. Otherwise its presence would give the answer away.
     padded = [(entry.options, index) for entry, index in zip(choices, found[best[0]], strict=True)]
-    if any(lettered and index == len(lettered.texts) for lettered, index in padded):
+    if any(lettered and len(lettered.texts) in (index or ()) for lettered, index in padded):
         for entry in choices:
             if entry.options and entry.options.padded:
                 entry.options = entry.options._replace(texts=entry.options.answerable, padded=False)
@@ -79,18 +80,24 @@ def letter_reader(entries: list[RowEntry], rows: Rows, options: ImportOptions) -
                 f"the answer {quoted(entry['answer'])} names none of the options; give one's letter or text or, "
                 "if these columns are no options, place them with --template"
             )
-        return LETTERS[index]
+        return "".join(LETTERS[each] for each in index)
 
     return letter
 
 
-def _index(entry: RowEntry, reading: str) -> int | None:
+def _index(entry: RowEntry, reading: str) -> tuple[int, ...] | None:
+    """The places of the options that the answer names. It may list several, as ["A", "C"] and "A, C" do."""
     answer, options = entry["answer"], entry.options
     assert options
-    answer = answer[0] if isinstance(answer, list) and len(answer) == 1 else answer
-    index = _READINGS[reading](str(answer).strip(), options)
-    most = len(options.answerable) if options.texts else len(LETTERS)
-    return index if index is not None and 0 <= index < most else None
+    places = range(len(options.answerable) if options.texts else len(LETTERS))
+    several = answer if isinstance(answer, list) else collection_in(str(answer))
+    if reading == "letter" and re.fullmatch(r"[A-Z](?:[,; ]{0,2}[A-Z])++", str(answer)) and answer not in options.texts:
+        several = re.findall("[A-Z]", answer)
+    for named in ([answer], several if isinstance(several, list) else []):
+        found = {_READINGS[reading](str(each).strip(), options) for each in named}
+        if found and found <= set(places):
+            return tuple(place for place in places if place in found)
+    return None
 
 
 def _find_options_in_prompts(entries: list[RowEntry], asked_for: bool) -> None:

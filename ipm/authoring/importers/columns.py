@@ -17,7 +17,7 @@ _NAMES = {
     "prompt": (
         ("prompt", "question", "input"),
         ("problem", "query", "questions", "prompts"),
-        ("messages", "conversation", "instruction"),
+        ("messages", "conversation", "instruction", "ctx"),
     ),
     "answer": (
         ("reference", "answer", "target", "expected"),

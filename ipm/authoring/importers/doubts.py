@@ -14,13 +14,12 @@ from ipm.scoring.scorers.fields import FieldsKey
 _NAME = r"[ ]*+[\w$][^|;\n=(){}\[\]]{0,39}+"
 _SEVERAL = re.compile(rf"{_NAME}(?:(?:\|\|?|[;\n]){_NAME})++")
 _PRINTED = re.compile(r"""(?:array\()?[\[({]\s*+['"].*[\])}]""", re.DOTALL)
-_TOTALS = ("total", "totals", "grand total", "sum", "average")
 _MOST_DIGITS = 10  # of a decimal that somebody typed
 
 
 def doubts(entries: list[RowEntry], items: list[Item], rows: Rows) -> Iterator[str]:
     """One line for each kind of doubt. It describes the first row, and names the others."""
-    checks: tuple[Callable[[RowEntry, Any], str | None], ...] = (_several_in_one, _unrounded, _version_as_number)
+    checks: tuple[Callable[[RowEntry, Any], str | None], ...] = (_several_in_one, _unrounded)
     answers = [(entry, value) for entry, item in zip(entries, items, strict=True) for value in _exact_answers(item)]
     for check in checks:
         if found := [(entry.place, doubt) for entry, value in answers if (doubt := check(entry, value))]:
@@ -28,9 +27,6 @@ def doubts(entries: list[RowEntry], items: list[Item], rows: Rows) -> Iterator[s
     if rows.delimiter and entries[0]["passage"] and (bare := [each.place for each in entries if not each["passage"]]):
         # As where a sheet with merged cells was saved as CSV.
         yield f"{rows.path.name}, {rows.at(bare)}: the passage is empty; if the one above is meant, copy it down"
-    if (asked := items[-1].task.prompt.strip(" :")).casefold() in _TOTALS:
-        where = f"{rows.path.name}, {rows.at([entries[-1].place])}"
-        yield f"{where}: the last task asks only {quoted(asked)}; if that is a row of totals, delete it"
 
 
 def _exact_answers(item: Item) -> list[Any]:
@@ -60,12 +56,3 @@ def _unrounded(entry: RowEntry, value: Any) -> str | None:
     if not isinstance(value, float) or len(repr(value).partition("e")[0].replace(".", "").strip("-0")) <= _MOST_DIGITS:
         return None
     return f"a reply must give every digit of {value}; round it as the prompt asks, or add --tolerance"
-
-
-def _version_as_number(entry: RowEntry, value: Any) -> str | None:
-    written = str(entry["answer"])
-    if isinstance(value, float) and re.fullmatch(r"\d++\.\d+0", written) and "version" in entry.task["prompt"].lower():
-        return (
-            f'{written} is read as the number {value}; if it is a version, write ["{written}"] and add --scorer match'
-        )
-    return None

@@ -7,6 +7,7 @@ from functools import cache
 from typing import Any
 
 from ipm.authoring.importers.cells import check_undamaged
+from ipm.authoring.importers.chats import turns_of
 from ipm.authoring.importers.columns import Columns, find_columns
 from ipm.authoring.importers.items import Ids, is_blank, is_number, label, text
 from ipm.authoring.importers.json_rows import parse_value
@@ -15,7 +16,6 @@ from ipm.authoring.importers.options import PLACEHOLDER, ImportOptions
 from ipm.authoring.importers.rows import BadRow, Rows, SourceRow, quoted
 from ipm.tasks.task import Turn
 
-_ROLES = {"developer": "system", "human": "user", "gpt": "assistant", "model": "assistant"}
 _CHAT_IN_A_CELL = re.compile(r'\[\s*\{\s*"(?:role|content)"')
 
 
@@ -72,7 +72,7 @@ class EntryReader:
         if self._is_table and isinstance(prompt, str) and _CHAT_IN_A_CELL.match(prompt):
             prompt = parse_value(prompt)
         if isinstance(prompt, list) and prompt and all(isinstance(turn, dict) for turn in prompt):
-            *turns, last = map(_turn, prompt)
+            *turns, last = turns_of(prompt) or [Turn(role="user", content="")]
             if last.role == "assistant":
                 raise BadRow("the chat ends with the assistant's turn; end it with the turn to be answered")
             if turns and turns[0].role == "system" and not system:
@@ -105,16 +105,6 @@ class EntryReader:
         if not isinstance(whole, dict):
             raise BadRow('the variants are not named; write {"terse": "..."}, or use columns such as prompt:terse')
         return {name: value for name, value in whole.items() if not is_blank(value)} | entry.parts(role)
-
-
-def _turn(given: dict[str, Any]) -> Turn:
-    role, content = str(given.get("role", given.get("from"))).strip().lower(), given.get("content", given.get("value"))
-    role = _ROLES.get(role, role)
-    if role not in ("system", "user", "assistant") or given.get("tool_calls"):
-        raise BadRow(f"a chat turn of the role {quoted(role)}, or with tool calls, cannot be imported; remove it")
-    if isinstance(content, list) and all(isinstance(part, dict) and "text" in part for part in content):
-        content = "\n".join(str(part["text"]) for part in content)
-    return Turn.model_validate({"role": role, "content": text(content, "chat turn")})
 
 
 def _as_text(value: Any) -> str:

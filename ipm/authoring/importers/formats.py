@@ -26,9 +26,7 @@ def read_any(path: Path, options: ImportOptions) -> PackDraft:
         options = replace(options, split=None)  # it named the sheet
     reshaped = any((options.prompt_field, options.answer_field, options.template, options.scorer))
     benchmark = None if reshaped else benchmarks.recognise(rows)
-    draft = (benchmark or draft_of)(rows, options)
-    draft.warnings += rows.warnings
-    return draft
+    return (benchmark or draft_of)(rows, options)
 
 
 def read_gsm8k(path: Path, options: ImportOptions) -> PackDraft:

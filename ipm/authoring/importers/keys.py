@@ -1,6 +1,5 @@
 """The keys of rows that are marked field by field, or by hidden tests."""
 
-import re
 from contextlib import suppress
 from typing import Any
 
@@ -12,12 +11,10 @@ from ipm.authoring.importers.items import DEFAULT_FIELD, is_blank, is_number, te
 from ipm.authoring.importers.json_rows import parse_value
 from ipm.authoring.importers.options import ImportOptions
 from ipm.authoring.importers.rows import EMPTY_ANSWER, BadRow, Rows, quoted
+from ipm.authoring.importers.typed import AnswerColumn
 from ipm.files import first_problem
 from ipm.scoring.scorers.fields import Expected
 from ipm.scoring.scorers.tests import CodeKey, HiddenTest
-
-_VERSION = re.compile(r"v?\d++(?:\.\d++)++(?:-?(?:a|b|rc|alpha|beta)\d*+)?")
-_DATE = re.compile(r"\d\d?\.\d\d?\.\d{4}")
 
 
 class Values:
@@ -25,7 +22,7 @@ class Values:
 
     def __init__(self, entries: list[RowEntry], rows: Rows, options: ImportOptions) -> None:
         self._tolerance = options.tolerance
-        self._are_versions = options.tolerance is None and _are_versions(entries)
+        self.column = AnswerColumn([])
         self._cells: CellReader | None = None
         if rows.delimiter:
             roles = ("answer", "tolerance")
@@ -37,21 +34,16 @@ class Values:
             return self._cells.read(written)
         return _unquoted(written) if isinstance(written, str) else written
 
-    def _answer(self, written: Any) -> Any:
-        """An answer's value. Among version numbers, 3.10 is not 3.1."""
-        is_version = self._are_versions and isinstance(written, str) and _VERSION.fullmatch(written)
-        return written if is_version else self.value(written)
-
     def structure(self, written: Any) -> Any:
         """The list or object that a cell holds, or else the value as it was written."""
         return self._cells.read(written) if self._cells and str(written).startswith(("[", "{")) else written
 
-    def number_or_text(self, written: Any) -> Any:
+    def number_or_text(self, entry: RowEntry, written: Any) -> Any:
         """The answer for a scorer that reads text itself: a number only where the table shows it to be one."""
         if self._cells and isinstance(written, str):
             check_undamaged(written)
             with suppress(BadRow):
-                return value if is_number(value := self._answer(written)) else written
+                return value if is_number(value := self.column.value(entry, self.value)) else written
         return written
 
     def tolerance(self, entry: RowEntry) -> float | None:
@@ -59,7 +51,7 @@ class Values:
         return _distance(self._tolerance if entry["tolerance"] is None else self.value(entry["tolerance"]))
 
     def fields(self, entry: RowEntry) -> dict[str, Expected]:
-        whole = {} if entry["answer"] is None else self._answer(entry["answer"])
+        whole = {} if entry["answer"] is None else self.column.value(entry, self.value)
         values = whole if isinstance(whole, dict) and not is_expected(whole) else {DEFAULT_FIELD: whole}
         parts = {name: self.value(cell) for name, cell in entry.parts("answer").items()}
         if values and parts:
@@ -95,15 +87,6 @@ class Values:
                 raise BadRow(f'test {number} is malformed; write it as {{"args": [1, 2], "expected": 3}}')
         solution = None if is_blank(entry["solution"]) else text(entry["solution"], "solution")
         return CodeKey(tests=tuple(HiddenTest(**test) for test in tests), solution=solution)
-
-
-def _are_versions(entries: list[RowEntry]) -> bool:
-    """Whether most answers look like versions, and one of them, such as 3.9.1, can be nothing else."""
-    texts = [entry["answer"] for entry in entries if isinstance(entry["answer"], str) and entry["tolerance"] is None]
-    versions = [each for each in texts if _VERSION.fullmatch(each) and not _DATE.fullmatch(each)]
-    return len(versions) > len(entries) / 2 and any(
-        number_in(each, "comma") is None and (each.count(".") > 1 or re.search("[a-z]", each)) for each in versions
-    )
 
 
 def _distance(tolerance: Any) -> float | None:

@@ -14,7 +14,7 @@ from ipm.text import listed
 
 _LATEX = re.compile(
     r"\\(?:[dt]?frac|sqrt|pi|infty|circ|left|begin|text|boxed|cdot|times|pm|cup|sin|cos|tan|cot|log|ln|[lg]eq?|in"
-    r"|alpha|beta|theta|math[a-z]{2,3})(?![a-z])|\\[!$%{]|[\w)}]\^[-\w{(]|^\$[^$]++\$$"
+    r"|alpha|beta|theta|math[a-z]{2,3})(?![a-z])|\\[!$%{]|[\w)}]\^[-\w{(]|^\$[^$]++\$(?:[;,] ?\$[^$]++\$)*+$"
 )
 _PLAIN_MATHS = re.compile(r"0\d++|(?=.*\d)(?=.*(?:[+/=(]|\d[a-z]))[-+/=(), .\da-z]{2,200}")  # AIME writes 25 as 025
 _COMMANDS = re.compile(r"\\(?:text|mbox|begin|end|math[a-z]{2,3})[ ]?\{[^{}]*+\}|\\[a-zA-Z]++|sqrt|sin|cos|tan|log")

@@ -5,11 +5,13 @@ from collections.abc import Iterator
 from typing import Any, TypeGuard
 
 from ipm.answers.expressions import boxes_in_a_row
-from ipm.answers.finals import stated_places
+from ipm.answers.places import stated_places
 from ipm.authoring.importers.columns import plain
 from ipm.authoring.importers.rows import BadRow, Rows, SourceRow, quoted
 
 _ANSWER_NAMES = {"answer", "reference", "target", "expected", "ideal", "function", "final_answer", "expected_answer"}
+_TOTALS = re.compile(r"(?:(?:grand )?totals?|sum|average|mean)[ :]*+", re.IGNORECASE)
+_ABOUT_CODE = re.compile(r"\b(?:this|the|following|above) (?:\w++ )?(?:code|function|program|snippet)\b", re.IGNORECASE)
 _MARKED = {"target_scores", "mc1_targets", "multiple_choice_targets", "multiple_choice_scores"}
 _CHECK = re.compile(r"((?:not-)?[a-z][a-z-]*+)(?:\([\d.]++\))?(?::(.*)|\Z)", re.DOTALL)
 _CHECKS = {"equals": "match", "regex": "regex", "llm-rubric": "judge", "grade": "judge"}
@@ -23,8 +25,9 @@ _OTHER_CHECKS = re.compile(
 
 def flatten(rows: Rows) -> None:
     """Leave one row a question, with its parts under the usual names."""
-    if rows.delimiter:
-        return
+    first = next((cell for cell in rows.good[-1].values.values() if cell), "") if len(rows.good) > 1 else ""
+    if rows.delimiter and _TOTALS.fullmatch(first):
+        rows.warnings.append(f"{rows.path.name}, {rows.at([rows.good.pop().place])}: left out as a row of totals")
     flat = ((row.place, values) for row in rows.good for values in _questions(row.values))
     made = [SourceRow(place, number, values) for number, (place, values) in enumerate(flat, 1)]
     same = len(made) == len(rows.good)  # then each keeps its number, which may be its id
@@ -42,6 +45,13 @@ def _questions(values: dict[str, Any]) -> Iterator[dict[str, Any]]:
         yield values | {"question": stem["stem"], "choices": stem.get("choices")}
     elif marked := _marked_options(values):
         yield marked
+    elif values.keys() - {"id"} == {"code", "input", "output"}:  # CRUXEval
+        call = f"What does f({values['input']}) return?"
+        yield {"id": values.get("id"), "context": values["code"], "question": call, "answer": values["output"]}
+    elif "code" in values and "context" not in values and _ABOUT_CODE.search(str(values.get("question"))):
+        yield {"context" if name == "code" else name: value for name, value in values.items()}
+    elif values.get("answer", "") is None and values.get("options") and "label" in values:  # AGIEval
+        yield {name: value for name, value in values.items() if name != "answer"}
     elif not _ANSWER_NAMES.isdisjoint(map(plain, values)):
         yield values
     elif _are_objects(chat := values.get("messages")) and len(chat) > 1 and chat[-1].get("role") == "assistant":

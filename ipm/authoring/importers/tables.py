@@ -26,6 +26,7 @@ def read_table_rows(path: Path, options: ImportOptions) -> Rows:
 
 def table_rows(path: Path, text: str, options: ImportOptions, unit: str = "line") -> Rows:
     csv.field_size_limit(MAX_BYTES)
+    text = text.replace("_x000D_", "")  # how Excel stores the CR of a line break in a cell
     delimiter, title_lines, headings = _find_header(path, text, options)
     records = _records(path, text, delimiter, title_lines)
     if unit == "row":  # a sheet's row may hold several lines
@@ -55,48 +56,53 @@ def table_rows(path: Path, text: str, options: ImportOptions, unit: str = "line"
 def _find_header(path: Path, text: str, options: ImportOptions) -> tuple[str, int, list[str]]:
     """The delimiter, how many lines stand above the header, and the headings of a table that has none."""
     declared = _SEP_LINE.match(text)
-    if not (options.prompt_field or options.answer_field):  # first, as its options may be words such as "input"
-        for delimiter in declared[1] if declared else _DELIMITERS:
-            if shape := _without_header(text, delimiter):
-                return delimiter, *shape
+    delimiters, may_lack_one = (
+        declared[1] if declared else _DELIMITERS,
+        not (options.prompt_field or options.answer_field),
+    )
+    if may_lack_one and (found := _without_header(text, delimiters, 3)):  # first, as an option may be the word "input"
+        return found
     candidates = []
     for index, line in enumerate(islice(io.StringIO(text[: 2**20]), _MOST_TITLE_LINES)):
-        for delimiter in declared[1] if declared else _DELIMITERS:
+        for delimiter in delimiters:
             cells = [cell for cell in _split(line, delimiter) if cell]
             roles = roles_named(cells, options)
             if len(roles) == 2 and len(set(map(plain, cells))) > 1:
                 return delimiter, index, []
             if cells:
                 candidates.append((len(cells) > 1, roles, index + 1, cells, delimiter))
+    if may_lack_one and (found := _without_header(text, delimiters[::-1], 2)):
+        return found
     if not candidates:
         raise InputError(f"{path} is empty; add a header such as question,answer and a row for each task")
-    _, roles, number, cells, _ = max(candidates, key=lambda found: (found[0], len(found[1])))
-    if not options.needs_answers:
-        named = [found for found in candidates if "prompt" in found[1]]
-        if named:
-            _, _, number, _, delimiter = max(named, key=lambda found: found[0])
-            return delimiter, number - 1, []
+    _, roles, number, cells, _ = max(candidates, key=lambda each: (each[0], len(each[1])))
+    if not options.needs_answers and (named := [each for each in candidates if "prompt" in each[1]]):
+        _, _, number, _, delimiter = max(named, key=lambda each: each[0])
+        return delimiter, number - 1, []
     role = "answer" if "prompt" in roles else "prompt"
     raise InputError(f"{path}, line {number}, read as the header: {missing(role, cells, options)}")
 
 
-def _without_header(text: str, delimiter: str) -> tuple[int, list[str]] | None:
-    """The title lines and headings of a table like MMLU's, whose rows are a question, its options and a letter."""
-    reader = csv.reader(io.StringIO(text[: 2**20]), delimiter=delimiter, skipinitialspace=True)
-    title_lines = 0
-    rows: list[list[str]] = []
-    with suppress(csv.Error):
-        for record in islice(reader, _MOST_TITLE_LINES):
-            cells = [cell.strip() for cell in record]
-            while cells and not cells[-1]:
-                cells.pop()
-            if not rows and len(cells) < 3:
-                title_lines = reader.line_num
-            elif cells:
-                rows.append(cells)
-    letters = list(LETTERS[: len(rows[0]) - 2]) if rows else []
-    fits = len(letters) > 1 and all(len(cells) == len(letters) + 2 and cells[-1] in letters for cells in rows)
-    return (title_lines, ["question", *letters, "answer"]) if fits else None
+def _without_header(text: str, delimiters: str, fewest_cells: int) -> tuple[str, int, list[str]] | None:
+    """As `_find_header`, where each row is a question with options and a letter (MMLU), or with a number (MGSM)."""
+    for delimiter in delimiters:
+        reader = csv.reader(io.StringIO(text[: 2**20]), delimiter=delimiter, skipinitialspace=True)
+        title_lines = 0
+        rows: list[list[str]] = []
+        with suppress(csv.Error):
+            for record in islice(reader, _MOST_TITLE_LINES):
+                cells = [cell.strip() for cell in record]
+                while cells and not cells[-1]:
+                    cells.pop()
+                if not rows and len(cells) < fewest_cells:
+                    title_lines = reader.line_num
+                elif cells:
+                    rows.append(cells)
+        letters = list(LETTERS[: len(rows[0]) - 2]) if rows else ["A"]
+        answer = re.compile("|".join(letters) or r"-?\d[\d.,]*+")
+        if len(letters) != 1 and all(len(row) == len(letters) + 2 and answer.fullmatch(row[-1]) for row in rows):
+            return delimiter, title_lines, ["question", *letters, "answer"]
+    return None
 
 
 def _split(line: str, delimiter: str) -> list[str]:

@@ -2,6 +2,8 @@
 
 from collections import defaultdict
 from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 from pydantic import ValidationError
@@ -16,11 +18,13 @@ from ipm.authoring.importers.entries import EntryReader, RowEntry
 from ipm.authoring.importers.environments import add_environment, take_environments
 from ipm.authoring.importers.items import DEFAULT_FAMILY, code_item, label, text
 from ipm.authoring.importers.keys import Values
+from ipm.authoring.importers.logs import unpack_log
 from ipm.authoring.importers.options import ImportOptions
 from ipm.authoring.importers.picking import Undecided, pick
 from ipm.authoring.importers.published import aliases_in, flatten, promptfoo_check, spans_in
 from ipm.authoring.importers.rows import EMPTY_ANSWER, BadRow, Rows, quoted
 from ipm.authoring.importers.structured import fields_maker, json_maker
+from ipm.authoring.importers.typed import AnswerColumn
 from ipm.core.scorer import AnswerKey, Scorer
 from ipm.errors import InputError
 from ipm.files import first_problem
@@ -29,7 +33,7 @@ from ipm.scoring.scorers.choice import ChoiceKey
 from ipm.scoring.scorers.f1 import UNANSWERABLE
 from ipm.scoring.scorers.judged import JudgeKey
 from ipm.scoring.scorers.sql import SqlKey
-from ipm.tasks.task import Task, TextContract
+from ipm.tasks.task import AGREEMENT, Task, TextContract
 from ipm.text import listed
 
 Maker = Callable[[RowEntry], Item]
@@ -44,7 +48,11 @@ _QUALITY = {
 def draft_of(rows: Rows, options: ImportOptions) -> PackDraft:
     options.refuse_split(rows.path)
     environments = take_environments(rows)
-    flatten(rows)
+    is_log = not (options.template or options.prompt_field or options.answer_field) and unpack_log(rows)
+    if is_log:
+        options = replace(options, scorer=options.scorer or "judge")
+    else:
+        flatten(rows)
     reader, draft = EntryReader(rows, options), PackDraft(source=options.source_version)
     entries = rows.sift(reader.entry, rows.good)
     try:
@@ -54,6 +62,8 @@ def draft_of(rows: Rows, options: ImportOptions) -> PackDraft:
         raise InputError(f"{rows.path}: {why}") from None
     items = rows.sift(lambda entry: add_environment(make(entry), environments.get(entry.place)), entries)
     draft.items = rows.checked(items)
+    if is_log:
+        draft.items = [replace(item, task=item.task.model_copy(update={"quality": AGREEMENT})) for item in draft.items]
     draft.warnings += doubts(entries, draft.items, rows)
     if reader.unused:
         unused = listed(list(map(quoted, reader.unused)), 12)
@@ -61,6 +71,7 @@ def draft_of(rows: Rows, options: ImportOptions) -> PackDraft:
         draft.warnings.append(
             f"{'kept for your scorer, and' if own else 'not used, and so'} not shown to the model: {unused}"
         )
+    draft.warnings += rows.warnings
     return draft
 
 
@@ -108,21 +119,31 @@ class _Makers:
         asked = [entry for entry in self._entries if not is_code(entry)]
         letter = letter_reader(asked, self._rows, self._options) if chosen in (None, "choice") else None
         rest = [entry for entry in asked if not (letter and entry.options)]
-        other = self._for(chosen or pick(rest, [self._values.structure(entry["answer"]) for entry in rest]), rest)
+        self._values.column = AnswerColumn(rest)
+        other, choice = self._for(chosen, rest), "choice"
+        for entry in (entry for entry in asked if letter and entry.options):
+            with suppress(BadRow):  # it is raised again when the row is made
+                choice = "choices" if letter and len(letter(entry)) > 1 else choice
 
         def make(entry: RowEntry) -> Item:
             if is_code(entry):
                 function, family = text(entry["function"], "function").strip(), label(entry["family"], "family")
                 return code_item(function, self._values.code_key(entry), family=family or "code", **entry.task)
             if letter and entry.options:
-                return _text_item(entry, ChoiceKey(letter=letter(entry)), "choice")
+                return _text_item(entry, ChoiceKey(letter=letter(entry)), choice)
             if letter and entry.columns.options and len(rest) < len(asked) / 2:
                 raise BadRow("its options are empty; fill them in or delete the row")
             return other(entry)
 
         return make
 
-    def _for(self, name: str, entries: list[RowEntry]) -> Maker:
+    def _for(self, chosen: str | None, entries: list[RowEntry]) -> Maker:
+        column = self._values.column
+        form = None if chosen or any(entry["incorrect"] for entry in entries) else column.form
+        name = chosen or (form and "match") or pick(entries, [self._values.structure(e["answer"]) for e in entries])
+        if not chosen and name == "fields" and column.case_matters():
+            name, form = "match", "cased"
+        column.form = form
         if name in ("fields", "json"):
             return (fields_maker if name == "fields" else json_maker)(entries, self._values)
         if name == "sql":
@@ -138,11 +159,12 @@ class _Makers:
         def make(entry: RowEntry) -> Item:
             if entry["answer"] is None:
                 raise BadRow(EMPTY_ANSWER)
-            answer = entry["answer"] if name == "math" else self._accepted(entry)
-            key = _key(scorer, entry, self._values.number_or_text(answer) if name in ("math", "match") else answer)
+            answer = column.value(entry, str) if form else entry["answer"] if name == "math" else self._accepted(entry)
+            may_be_number = name in ("math", "match") and not form
+            key = _key(scorer, entry, self._values.number_or_text(entry, answer) if may_be_number else answer)
             if "tolerance" in type(key).model_fields:
                 key = key.model_copy(update={"tolerance": self._values.tolerance(entry)})
-            return _text_item(entry, key, form_of(scorer), instruction)
+            return _text_item(entry, key, form or form_of(scorer), instruction)
 
         return make
 

@@ -14,12 +14,13 @@ from ipm.tasks.task import LETTERS, Task
 
 class ChoiceKey(AnswerKey):
     kind: Literal["choice"] = "choice"
-    letter: str = Field(pattern="^[A-Z]$")
+    letter: str = Field(pattern="^[A-Z]+$")  # several, in order, where the reply must choose them all
 
 
 class Choice(Scorer[ChoiceKey]):
     key = ChoiceKey
     form = "choice"
+    other_forms = ("choices",)
 
     def mark(self, case: Case[ChoiceKey]) -> Mark:
         if case.answer in _right_letters(case.task, case.key):
@@ -28,10 +29,18 @@ class Choice(Scorer[ChoiceKey]):
 
     def controls(self, task: Task, key: ChoiceKey) -> Iterator[Control]:
         letter, options = key.letter, dict(zip(LETTERS, task.options, strict=False))
+        if task.contract.form == "choices":
+            yield from as_models_write(", ".join(letter), well_formed=True)
+            yield Control("the letters in another order", f"Answer: {' and '.join(reversed(letter))}", 1)
+            others = [other for other in options if other not in letter]
+            yield from (Control("an option too many", f"Answer: {', '.join(letter + each)}", 0) for each in others[:1])
+            yield EMPTY_REPLY
+            return
         yield from as_models_write(letter, well_formed=True)
         yield Control("the letter in brackets", f"So the answer is ({letter}).", 1)
         if text := options.get(letter):
             yield Control("the letter and its text", json.dumps({"answer": f"{letter}. {text}"}), 1)
+        yield Control("the option ruled out", f"{letter} is clearly not the answer.", 0)
         right = _right_letters(task, key)
         if wrong := next((other for other in options or LETTERS if other not in right), None):
             yield Control("another option", f"The answer is ({wrong}).", 0)
@@ -39,7 +48,7 @@ class Choice(Scorer[ChoiceKey]):
         yield EMPTY_REPLY
 
     def faults(self, task: Task, key: ChoiceKey) -> Iterator[str]:
-        if task.options and key.letter not in LETTERS[: len(task.options)]:
+        if task.options and not set(key.letter) <= set(LETTERS[: len(task.options)]):
             yield "the reference is not one of the options"
         elif not task.options and key.letter not in task.prompt:
             yield "the reference is a letter, but the task shows no such option"

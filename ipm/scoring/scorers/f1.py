@@ -2,7 +2,6 @@
 
 import json
 import re
-import string
 from collections import Counter
 from collections.abc import Iterator, Mapping
 from typing import Any, Literal
@@ -11,11 +10,15 @@ from ipm.answers.quantities import undecorated
 from ipm.answers.shapes import folded
 from ipm.core.scorer import EMPTY_REPLY, Case, Control, Mark
 from ipm.scoring.accepted import WRONG, AcceptedKey, AnyAccepted
+from ipm.scoring.wording import text_finding
 from ipm.tasks.task import Task
 
 UNANSWERABLE = "unanswerable"
+_SENTENCE_WORDS = 5
 _SAYS_SO = {UNANSWERABLE, "no answer", "not answerable"}
-_NO_PUNCTUATION = str.maketrans("", "", string.punctuation)
+# SQuAD drops all punctuation, but a number keeps its sign and point here. Each character of unspaced writing is a word.
+_PUNCTUATION = re.compile(r"(?!(?<!\w)-\d|(?<=\d)\.\d)[^\w\s]|_")
+_UNSPACED = re.compile(r"[\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff]")
 _ARTICLES = re.compile(r"\b(?:an?|the)\b")
 
 
@@ -33,6 +36,9 @@ class F1(AnyAccepted[F1Key]):
         if not case.key.accepted:
             return Mark(1.0) if " ".join(wordings[0]) in _SAYS_SO else WRONG
         best = max(_overlap(words, _words(str(answer))) for words in wordings for answer in case.key.accepted)
+        if 0 < best < 1:  # the words around a right answer cost it marks, though they may only be a sentence
+            found = text_finding(case.answer, list(map(str, case.key.accepted)), case.task.prompt)
+            return Mark(best, unsure=found.right or (found.unsure and len(wordings[-1]) > _SENTENCE_WORDS))
         return Mark(best) if best else WRONG
 
     def key_for(self, row: Mapping[str, Any], answer: Any) -> F1Key:
@@ -50,7 +56,8 @@ class F1(AnyAccepted[F1Key]):
 
 
 def _words(text: str) -> list[str]:
-    return _ARTICLES.sub(" ", folded(undecorated(text)).translate(_NO_PUNCTUATION)).split()
+    plain = _PUNCTUATION.sub("", folded(undecorated(text)).replace("\u2212", "-"))
+    return _ARTICLES.sub(" ", _UNSPACED.sub(r" \g<0> ", plain)).split()
 
 
 def _overlap(given: list[str], expected: list[str]) -> float:

@@ -10,27 +10,25 @@ from typing import Any, Literal
 
 from pydantic import Field
 
-from ipm.answers.fields import read_as
-from ipm.answers.finals import last_answer
-from ipm.answers.mentions import Found
-from ipm.answers.quantities import undecorated
-from ipm.answers.shapes import KINDS, folded, shape_of
+from ipm.answers.numbers import exact_value
+from ipm.answers.shapes import folded
+from ipm.answers.short import read_short
 from ipm.core.scorer import AnswerKey, Case, Control, Mark, Miss, Scorer, Secret
 from ipm.files import Document
-from ipm.scoring.controls import GOOD_CONSTANT_SCORE, about_a_constant, as_models_write, is_plain_text
+from ipm.scoring.amounts import number_finding
+from ipm.scoring.controls import GOOD_CONSTANT_SCORE, about_a_constant, as_models_write, is_plain_text, number_controls
 from ipm.scoring.equality import same_field
 from ipm.scoring.json_answers import contract_faults, json_controls, right_values, unlike
-from ipm.tasks.task import JsonContract, Task
+from ipm.scoring.scorers.match import matched
+from ipm.scoring.wording import Finding, holds
+from ipm.tasks.task import JsonContract, Task, TextContract
 from ipm.text import listed
 
 _MOST_FIELDS_TRIED = 8
 _OPTION = re.compile(r"\(?([A-Z])(?:[.)](?: (?!or |and )[^()]*+)?)?")
 _LONG_ANSWER_WORDS = 12
-# What a spreadsheet's formats make of a number: $18, 50%, 1 234, (5), and 1/2 turned into a date.
-_FORMATTED = re.compile(
-    r"[-(]?(?:[$€£¥] ?-?\d[\d.,' ]*|\d[\d.,' ]*\s?[$€£¥%]|\d{1,3}(?:[ ,]\d{3})+(?:[.,]\d+)?)\)?|\(\d[\d.,]*\)"
-    r"|\d{1,2}-[A-Z][a-z]{2}|[A-Z][a-z]{2}-\d\d"
-)
+_SHORT = TextContract(form="short")
+_DATE_BY_EXCEL = re.compile(r"\d{1,2}-[A-Z][a-z]{2}|[A-Z][a-z]{2}-\d\d")  # what it makes of 1/2
 
 
 class Expected(Document):
@@ -52,30 +50,26 @@ class FieldsKey(AnswerKey):
 class Fields(Scorer[FieldsKey]):
     key = FieldsKey
     form = "json"
+    marks_unreadable = True  # to tell whether the right value may be in it
 
     def mark(self, case: Case[FieldsKey]) -> Mark:
-        key, contract = case.key, case.task.contract
-        assert isinstance(contract, JsonContract)
-        right, misses = [], []
-        for name, expected in key.fields.items():
-            if name not in case.answer:
-                misses.append(Miss(name, "no single value given"))
-            elif same_field(case.answer[name], expected.value, expected.tolerance, name in contract.unordered) or (
-                len(contract.fields) == 1 and _is_right_alone(case, contract, name, expected)
-            ):
-                right.append(expected.weight)
-            else:
-                misses.append(Miss(name, "wrong value"))
-        if misses and key.all_or_nothing:
-            return Mark(0.0, tuple(misses))
-        return Mark(math.fsum(right) / math.fsum(expected.weight for expected in key.fields.values()), tuple(misses))
+        fields = case.key.fields
+        found = {name: _finding(case, name, expected) for name, expected in fields.items()}
+        given = case.answer or {}
+        wrong = [name for name in fields if not found[name].right]
+        misses = tuple(Miss(name, "wrong value" if name in given else "no single value given") for name in wrong)
+        earned = math.fsum(expected.weight for name, expected in fields.items() if found[name].right)
+        quality = 0.0 if wrong and case.key.all_or_nothing else earned / math.fsum(e.weight for e in fields.values())
+        return Mark(quality, misses if given else (), unsure=any(each.unsure for each in found.values()))
 
     def controls(self, task: Task, key: FieldsKey) -> Iterable[Control]:
         yield from json_controls(task, key.answer, _wrong_fields(key))
         assert isinstance(task.contract, JsonContract)
         if len(task.contract.fields) == 1:
             [value] = key.answer.values()
-            if type(value) in (int, float) or (isinstance(value, str) and is_plain_text(value)):
+            if type(value) in (int, float):
+                yield from number_controls(value, key.fields[task.contract.fields[0]].tolerance)
+            elif isinstance(value, str) and is_plain_text(value):
                 yield from as_models_write(str(value))
 
     def faults(self, task: Task, key: FieldsKey) -> Iterable[str]:
@@ -88,23 +82,31 @@ class Fields(Scorer[FieldsKey]):
         return right_values(key.answer)
 
 
-def _is_right_alone(case: Case[FieldsKey], contract: JsonContract, name: str, expected: Expected) -> bool:
-    """Whether a lone value is right as the reference's own type, as the same option's letter, or just as written."""
-    value, given = expected.value, case.answer[name]
-    if shape_of(contract.schema_text).is_one_mixed_field and (kind := KINDS.get(type(value))):
-        typed = read_as(name, kind, case.reply, case.cut_off)
-        if name in typed and same_field(typed[name], value, expected.tolerance, name in contract.unordered):
-            return True
-    if not isinstance(value, str):
-        return False
+def _finding(case: Case[FieldsKey], name: str, expected: Expected) -> Finding:
+    task, value, given = case.task, expected.value, (case.answer or {}).get(name)
+    assert isinstance(task.contract, JsonContract)
+    is_given, is_lone = name in (case.answer or ()), len(task.contract.fields) == 1
+    is_same = is_given and same_field(given, value, expected.tolerance, name in task.contract.unordered)
+    if (target := exact_value(value)) is not None:
+        number = target if is_same and isinstance(given, str) else exact_value(given)
+        return number_finding(number, case.words.get(name) or case.reply, target, expected.tolerance, task.prompt)
+    if is_same or not isinstance(value, str):
+        return Finding(is_same, unsure=not is_given)
+    if is_lone:
+        return _lone_text(case, value, given)
+    if is_given:
+        return Finding(False, unsure=bool(holds(folded(str(given)), folded(value))))
+    return Finding(False, unsure=bool(holds(folded(case.reply), folded(value))))
+
+
+def _lone_text(case: Case[FieldsKey], value: str, given: Any) -> Finding:
+    """A lone text is right as the same option's letter, or as `match` would find it."""
     if len(value) <= len("(A)") and (option := _OPTION.fullmatch(value)) and isinstance(given, str):
-        return bool((chosen := _OPTION.fullmatch(given)) and chosen[1] == option[1])
-    if folded(value) not in folded(case.reply) or f'"{name}"' in case.reply:
-        return False
-    stated = last_answer(case.reply, case.cut_off, lambda place: Found(place.words) if place.words else None)
-    written = case.reply if stated is None else stated
-    spellings = (written, undecorated(written)) if isinstance(written, str) else ()
-    return any(folded(each) in (folded(value), f"{folded(value)}.") for each in spellings)
+        chosen = _OPTION.fullmatch(given)
+        return Finding(bool(chosen and chosen[1] == option[1]), unsure=not chosen)
+    if reading := read_short(_SHORT, case.reply, case.cut_off):
+        return matched(reading.value, [value], None, case.task)
+    return Finding(False, unsure=bool(holds(folded(case.reply), folded(value))))
 
 
 def _wrong_fields(key: FieldsKey) -> Iterator[Control]:
@@ -155,7 +157,7 @@ def _doubtful_texts(keys: Mapping[str, FieldsKey]) -> Iterator[str]:
     texts = [
         (task_id, value) for task_id, key in keys.items() for value in key.answer.values() if isinstance(value, str)
     ]
-    if formatted := [f'{task_id} ("{text}")' for task_id, text in texts if _FORMATTED.fullmatch(text)]:
-        yield f"these answers are kept as text: {listed(formatted)}; write plain digits where a number is meant"
+    if formatted := [f'{task_id} ("{text}")' for task_id, text in texts if _DATE_BY_EXCEL.fullmatch(text)]:
+        yield f"a spreadsheet may have made dates of {listed(formatted)}; if so, type them again in a Text column"
     if long := [task_id for task_id, text in texts if len(text.split()) > _LONG_ANSWER_WORDS]:
         yield f"the answers of {listed(long)} are long, and a reply must match word for word; keep only the result"

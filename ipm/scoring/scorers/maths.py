@@ -11,11 +11,14 @@ from pydantic import Field
 from ipm.answers.expressions import as_latex, canonical_expression, number_of
 from ipm.answers.languages import CHANGES_AFTER
 from ipm.answers.numbers import exact_value
+from ipm.answers.places import stated_places
 from ipm.core.scorer import EMPTY_REPLY, RIGHT_VALUE, AnswerKey, Case, Control, Mark, Miss, Scorer, Secret
 from ipm.scoring.algebra import Algebra, AlgebraFault
+from ipm.scoring.amounts import number_finding
 from ipm.tasks.task import Task
 
 _WRONG = Mark(0.0, (Miss("answer", "not equal"),))
+_BLANK = re.compile(r"(?<!\\);")
 _WORD = re.compile(r"[a-z]{3,}")
 _POINT = re.compile(r"\([^()]*+\)")
 _BASE = re.compile(r"(?<=\d)_\{?(\d++)")  # as in 52_8, which math-verify passes over
@@ -49,6 +52,20 @@ class Maths(Scorer[MathKey]):
 
     def mark(self, case: Case[MathKey]) -> Mark:
         given, expected = case.answer, case.key.expression
+        blanks = [_BLANK.split(each) for each in (given, expected)]
+        if len(blanks[1]) > 1:  # math-verify would take them for a set, in any order
+            parts = blanks[0] if len(blanks[0]) > 1 else given.split(",")
+            if len(parts) != len(blanks[1]):
+                return _WRONG
+            marks = (self._compared(case, *pair) for pair in zip(parts, blanks[1], strict=True))
+            return next((mark for mark in marks if mark.quality != 1), Mark(1.0))
+        mark, value, target = self._compared(case, given, expected), number_of(given), number_of(expected)
+        if mark.quality == 1 and value is not None and value == target and not _IN_WORDS.search(expected):
+            found = number_finding(value, given, target, None, case.task.prompt)
+            return (mark if found.right else _WRONG)._replace(unsure=found.unsure)
+        return mark._replace(unsure=mark.quality == 0 and _may_be_misread(case))
+
+    def _compared(self, case: Case[MathKey], given: str, expected: str) -> Mark:
         if _words_differ(given, expected):
             return _WRONG
         written, spelt = canonical_expression(given), canonical_expression(expected)
@@ -93,11 +110,21 @@ class Maths(Scorer[MathKey]):
         yield Control("the reference in JSON", json.dumps({"answer": answer}), 1)
         if (number := number_of(answer)) is not None:
             yield Control("the reference, bare", answer, 1)
+            if answer.isdigit():
+                yield Control("the number without its padding", f"The sum is $\\boxed{{{number}}}$.", 1)
             yield Control("a wrong answer", f"\\boxed{{{abs(number) * 2 + int(key.tolerance or 0) + 1}}}", 0)
         yield EMPTY_REPLY
 
     def secrets(self, key: MathKey) -> Iterator[Secret]:
         yield Secret(RIGHT_VALUE, key.expression, "answer")
+
+
+def _may_be_misread(case: Case[MathKey]) -> bool:
+    """Whether a reply that marks no answer was read by its last line, though it holds the reference."""
+    if any(stated_places(case.reply)):
+        return False
+    reply, reference = ("".join(as_latex(each).split()) for each in (case.reply, case.key.expression))
+    return reply != "".join(as_latex(case.answer).split()) and reference in reply
 
 
 def _words_differ(given: str, expected: str) -> bool:

@@ -5,6 +5,7 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from functools import lru_cache
+from itertools import islice, product
 from pathlib import Path
 from typing import Any, Literal
 
@@ -15,6 +16,10 @@ from ipm.tasks.task import Task
 from ipm.workspaces.base import Result, Sandbox, SandboxFault
 
 MOST_PACKED_BYTES = 3 * 2**20  # a database crosses into the sandbox with each query, compressed
+
+_MOST_ORDERS = 1000  # of columns that hold the same values
+
+Rows = list[tuple[Any, ...]]
 
 _PROGRAM = """
 import sqlite3, zlib
@@ -52,9 +57,17 @@ class Sql(Scorer[SqlKey]):
         given = _rows(case.sandbox, database, case.answer)
         if not isinstance(given.value, list):
             return Mark(0.0, (Miss("query", given.failure or "an SQL error"),))
-        found, wanted = ([tuple(map(_rounded, row)) for row in result.value] for result in (given, expected))
-        if found == wanted or (not _is_ordered(case.key.query) and Counter(found) == Counter(wanted)):
+        if not expected.value and not given.value:
+            return Mark(None, unmeasured=f"the reference query of {case.task.id} returns no rows, as a wrong one may")
+        found, wanted = _tidy(given), _tidy(expected)
+        orders = [order for order in _column_orders(found, wanted) if Counter(order) == Counter(wanted)]
+        if orders and (wanted in orders or not _sorting(case.key.query)):
             return Mark(1.0)
+        # Rows that tie may come in any order. Breaking the ties both ways shows which they are.
+        if orders:
+            ends = [_tidy(_reference_rows(case.sandbox, database, each)) for each in _untied(case.key.query, wanted)]
+            if any(_agrees_but_for_ties(order, *ends) for order in orders):
+                return Mark(1.0)
         return Mark(0.0, (Miss("query", "other rows"),))
 
     def controls(self, task: Task, key: SqlKey) -> Iterator[Control]:
@@ -90,8 +103,48 @@ def _rounded(value: Any) -> Any:
     return float(f"{value:.9g}") if isinstance(value, float) and not value.is_integer() else value
 
 
-def _is_ordered(query: str) -> bool:
-    """Whether the outermost query sorts its rows."""
-    while (outer := _QUOTED_OR_NESTED.sub(" ", query)) != query:
+def _tidy(result: Result) -> Rows:
+    return [tuple(map(_rounded, row)) for row in result.value] if isinstance(result.value, list) else []
+
+
+def _column_orders(found: Rows, wanted: Rows) -> Iterator[Rows]:
+    """The rows, with their columns in each order that gives every column the right values."""
+    columns, goals = (list(map(Counter, zip(*rows, strict=True))) for rows in (found, wanted))
+    fitting = [[index for index, column in enumerate(columns) if column == goal] for goal in goals]
+    if goals and len(columns) == len(goals):
+        yield found
+        for order in islice(product(*fitting), _MOST_ORDERS):
+            if len(set(order)) == len(order):
+                yield [tuple(row[index] for index in order) for row in found]
+
+
+def _sorting(query: str) -> re.Match[str] | None:
+    """The outermost query's ORDER BY, up to any LIMIT."""
+    while (outer := _QUOTED_OR_NESTED.sub(lambda inner: "_" * len(inner[0]), query)) != query:
         query = outer
-    return bool(re.search(r"\border\s+by\b", query, re.IGNORECASE))
+    return re.search(r"(?<![a-z])order\s+by\b.*?(?=(?<![a-z])limit\b|[;\s]*\Z)", query, re.IGNORECASE | re.DOTALL)
+
+
+def _untied(query: str, rows: Rows) -> Iterator[str]:
+    sorting = _sorting(query)
+    assert sorting
+    for way in ("ASC", "DESC"):
+        columns = "".join(f", {number} {way}" for number in range(1, len(rows[0]) + 1))
+        yield f"{query[: sorting.end()]}\n{columns} {query[sorting.end() :]}"
+
+
+def _agrees_but_for_ties(found: Rows, rising: Rows, falling: Rows) -> bool:
+    """A run of tied rows ends where both ways to break the ties have given the same rows. `found` must have, too."""
+    if not len(found) == len(rising) == len(falling):
+        return False
+    start, gap = 0, Counter[tuple[Any, ...]]()
+    for end, (one, other) in enumerate(zip(rising, falling, strict=True), 1):
+        for row, step in ((one, 1), (other, -1)):
+            gap[row] += step
+            if not gap[row]:
+                del gap[row]
+        if not gap or end == len(found):
+            if Counter(found[start:end]) != Counter(rising[start:end]):
+                return False
+            start = end
+    return True

@@ -57,10 +57,14 @@ def test_every_layout_reads_the_same(read, content, name):
     assert read(content, name) == read(lines(*ROWS), "clean.jsonl")
 
 
-def test_a_lone_answer_in_quotes_is_a_number_only_if_nothing_of_it_changes(read):
-    written = ["42", "-2.5", "007", "3.10", "1e3", "1,234"]
-    draft = read(lines(*({"prompt": "p", "answer": answer} for answer in written)), "tasks.jsonl")
-    assert [item.key.fields["answer"].value for item in draft.items] == [42, -2.5, *written[2:]]
+def test_an_answer_in_quotes_is_a_number_if_its_column_holds_numbers_or_nothing_of_it_changes(read):
+    def values(written):
+        draft = read(lines(*({"prompt": "p", "answer": answer} for answer in written)), "tasks.jsonl")
+        return [item.key.fields["answer"].value for item in draft.items]
+
+    written = ["42", "-2.5", "007", "3.10", "1e3", "1,234", "1.234,5"]
+    assert values(written) == [42, -2.5, 7, 3.1, 1000, 1234, 1234.5]
+    assert values([*written, "Lima"]) == [42, -2.5, *written[2:], "Lima"]
 
 
 def test_optional_keys(read):

@@ -122,7 +122,7 @@ def test_the_scorer_follows_from_the_answers(read, values, kind):
         (row(rubric="Is polite."), {}, "--judge MODEL"),
         (row(answer="D", choices=METALS), {}, 'the answer "D" names none of the options'),
         (row(answer="B", alternatives=METALS), {}, 'if they are among "alternatives"'),
-        (("question,A,B,answer\nQ,x,y,0\nR,x,y,0\nTotal,,,0\n",), {}, "line 4: its options are empty"),
+        (("question,A,B,answer\nQ,x,y,0\nR,x,y,0\nS,,,0\n",), {}, "line 4: its options are empty"),
         (row(answer="x"), {"scorer": "choice"}, "no options were found"),
         (row(answer="("), {"scorer": "regex"}, "not a regular expression"),
         (row(answer="x"), {"template": "{question} {answer}"}, '--template would show "answer"'),

@@ -57,7 +57,7 @@ def read_sheet(tmp_path):
 )
 def test_an_answer_is_what_the_sheet_shows(read_sheet, value, code, answer):
     [item] = read_sheet([["Question", "Answer"], ["Q?", value]], {"B2": code}).items
-    assert item.key.answer == {"answer": answer}
+    assert (item.key.accepted[0] if item.key.kind == "match" else item.key.answer["answer"]) == answer
 
 
 def test_hidden_digits_are_pointed_out_and_a_tolerance_keeps_its_own(read_sheet):

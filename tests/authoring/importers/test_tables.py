@@ -31,7 +31,7 @@ def table(rows=(HEADER, *ROWS), delimiter=",", end="\r\n", **style):
 
 
 def answers(draft):
-    return [item.key.fields["answer"].value for item in draft.items]
+    return [item.key.accepted[0] if item.key.kind == "match" else item.key.answer["answer"] for item in draft.items]
 
 
 def column(*cells, delimiter=","):
@@ -243,5 +243,4 @@ def test_version_numbers_stay_text(read):
     assert answers(read(column("3.10", "3.1", "3.9.1"))) == ["3.10", "3.1", "3.9.1"]
     assert answers(read(column("3.10", "Lima", "Oslo", "10.0.0.1"))) == [3.1, "Lima", "Oslo", "10.0.0.1"]
     assert answers(read(column("3.10", "2.50", "1.2.2024"))) == [3.1, 2.5, "1.2.2024"]
-    [warning] = read("question,answer\nWhich version?,3.10\nWhich price?,2.50\n").warnings
-    assert warning.startswith("tasks.csv, line 2: 3.10 is read as the number 3.1;")
+    assert answers(read("question,answer\nWhich version?,3.10\nWhich price?,2.50\n")) == ["3.10", 2.5]

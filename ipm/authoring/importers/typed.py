@@ -1,0 +1,103 @@
+"""The type of a column of answers, decided once from all its values."""
+
+import re
+from collections.abc import Callable
+from typing import Any
+
+from ipm.answers.types import date_in, literal_in
+from ipm.answers.units import is_amount
+from ipm.authoring.importers.cells import collection_in, number_in
+from ipm.authoring.importers.entries import RowEntry
+from ipm.authoring.importers.items import is_number
+from ipm.authoring.importers.rows import BadRow, quoted
+
+_MISSING = re.compile(r"n/?a|nan|null|none|tbd|[-?\u2013\u2014]++", re.IGNORECASE)
+_DATE = re.compile(r"(?:[A-Z][a-z]{2,8}\.?|\d{1,4}(?:st|nd|rd|th)?|of|[-/., ]){5,9}")
+_VERSION = re.compile(r"v?\d++(?:\.\d++)++(?:-?(?:a|b|rc|alpha|beta)\d*+)?")
+_ASKS_FOR_A_CODE = re.compile(r"\b(?:codes?|zip|pin|id|binary|bits?|version|release)\b", re.IGNORECASE)
+_ASKS_FOR_CASE = re.compile(r"\b(?:upper|lower|title|camel|letter|swap)[- ]?case|\bcapitali[sz]|case.sensitive", re.I)
+
+
+class AnswerColumn:
+    """`form` is that of a typed text contract. Without one, the answers are numbers, text or structures."""
+
+    def __init__(self, entries: list[RowEntry]) -> None:
+        self._given = [entry["answer"] for entry in entries if entry["answer"] is not None]
+        self._prompts = [entry.task["prompt"] for entry in entries]
+        self._values = [each for each in self._given if not _MISSING.fullmatch(str(each).strip())]
+        texts = [each.strip() for each in self._values if isinstance(each, str)]
+        self._texts = texts if len(texts) == len(self._values) else []
+        self._orders = [first for first in (False, True) if self._all(lambda each: _date(each, first))]  # noqa: B023
+        self.form = self._form()
+        self._are_numbers = self._mostly(map(_is_numeral, self._given)) and all(map(_is_numeral, self._values))
+        versions = [each for each in texts if _VERSION.fullmatch(each) and not re.search(r"\.\d{4}$", each)]
+        self._are_versions = len(versions) > len(self._given) / 2 and not all(map(_is_numeral, versions))
+
+    def value(self, entry: RowEntry, read: Callable[[Any], Any]) -> Any:
+        """The row's answer as its column's type. `read` gives that of a cell taken by itself."""
+        written = entry["answer"].strip() if isinstance(entry["answer"], str) else entry["answer"]
+        if not isinstance(written, str):
+            return written
+        is_code = bool(_ASKS_FOR_A_CODE.search(entry.task["prompt"]))
+        if (self._are_numbers or self.form in ("date", "quantity")) and _MISSING.fullmatch(written):
+            raise BadRow(_misfit(written, self.form or "number"))
+        if self.form == "date":  # as written too, since the question may ask for that form
+            days = {_date(written, first) for first in self._orders}
+            return [*days, written] if len(days) == 1 else written
+        if self.form or (_VERSION.fullmatch(written) and (self._are_versions or (is_code and written[-1] == "0"))):
+            return written  # 3.10 is not 3.1
+        if not isinstance(value := read(entry["answer"]), str) or not self._are_numbers or len(self._given) < 2:
+            return value
+        if re.fullmatch(r"0\d++", written):  # AIME writes 25 as 025, but a longer one is a code
+            return written if is_code or len(written) > 3 else int(written)
+        marks = ("point", "comma") if "." in written and "," in written else ("point",)
+        number = next((number for mark in marks if (number := number_in(written, mark)) is not None), None)
+        if number is None and len(self._given) > 2:
+            raise BadRow(_misfit(written, "number"))
+        return written if number is None else number
+
+    def _form(self) -> str | None:
+        words = {str(each).strip(" .").lower() for each in self._given}
+        if self._texts and (words <= {"yes", "no"} or words <= {"true", "false"}):
+            return "yes_no" if words <= {"yes", "no"} else "true_false"
+        if self._all(literal_in) and any(map(_is_only_python, self._texts)):
+            return "python"
+        if self._orders:
+            return "date"
+        if self._all(lambda each: is_amount(each) or _is_numeral(each)) and self._mostly(map(is_amount, self._texts)):
+            return "quantity"
+        return None
+
+    def case_matters(self) -> bool:
+        """Whether most questions are about letter case, or most answers have capitals inside a word, as NaCl has."""
+        inner = (re.fullmatch(r"\S*[a-z][A-Z]\S*", each) for each in self._texts)
+        return bool(self._texts) and (self._mostly(inner) or self._mostly(map(_ASKS_FOR_CASE.search, self._prompts)))
+
+    def _all(self, fits: Callable[[str], object]) -> bool:
+        return len(self._texts) > len(self._given) / 2 and all(map(fits, self._texts))
+
+    def _mostly(self, found: Any) -> bool:
+        return sum(map(bool, found)) > len(self._given) / 2
+
+
+def _date(text: str, day_first: bool) -> str | None:
+    """The date, unless the text can only be read with its day and month the other way round."""
+    day = date_in(text, (day_first,)) if _DATE.fullmatch(text) else None
+    first = re.match(r"(\d\d?)[-/.]\d", text)
+    return day if day and (not first or int(first[1]) == int(day[8:] if day_first else day[5:7])) else None
+
+
+def _is_numeral(value: Any) -> bool:
+    text = str(value).strip()
+    return is_number(value) or text.isdecimal() or any(number_in(text, mark) is not None for mark in ("point", "comma"))
+
+
+def _is_only_python(text: str) -> bool:
+    """Whether it is no number, no JSON and no list of accepted answers."""
+    return text[0] in "'({[" and collection_in(text) is None
+
+
+def _misfit(written: str, kind: str) -> str:
+    return (
+        f"{quoted(written)} is no {kind}, unlike the rest of its column; mend or delete the row, or add --scorer match"
+    )
