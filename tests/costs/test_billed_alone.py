@@ -115,6 +115,16 @@ def test_a_servers_own_misses_are_paid_for(bench, model):
     assert dollars(runs.run(["base"]))["base"] == pytest.approx(sum(runs.vendor.bills) / TASKS)
 
 
+@VENDORS
+def test_calls_that_would_leave_together_read_nothing_of_one_another(bench, model):
+    """Here they were warm only because another rung's call had returned."""
+    runs, ladder = Runs(bench, model, varied, "--system", RULES, facts=150), ["A0", "A1", "A2"]
+    runs.is_slow = True
+    billed = runs.billed_alone(ladder)
+    assert dollars(runs.run(ladder)) == billed
+    assert dollars(runs.run(ladder[::-1])) == billed
+
+
 def test_everything_uses_the_figure_with_the_cache(bench):
     """The system prompt is dear at list prices, and cheap once it is cached."""
     source = f"""

@@ -29,7 +29,7 @@ class Vendor:
 
     def slow(self, asked):
         self._found[id(asked)] = dict(self._used)
-        return 0.15
+        return 0.3
 
     def __call__(self, asked):
         said = self.model(asked)

@@ -14,7 +14,7 @@ from ipm.analysis.billing.own_cache import OwnCache
 from ipm.analysis.repricing import Repricer
 from ipm.engine.trial.charging import cache_rates, wasted
 from ipm.models.meters.prices import PriceList, price_list
-from ipm.store.records import CacheRates, CallRecord, Cost, JournalRecord, SentRecord
+from ipm.store.records import CacheRates, CallRecord, Cost, JournalRecord, SentRecord, StartRecord
 from ipm.store.run import RunStore
 from ipm.store.units import Recorded
 
@@ -29,8 +29,8 @@ class Charges:
         self.step_prompts: dict[str, str] = {}
         self._info, self._repriced = store.info, repriced
         self._calls, self._is_wasted = array("q"), bytearray()
-        self._call_count = 0
-        self._steps, self._cache = AgentSteps(len(store.tasks)), OwnCache()
+        self._call_count = self._slots = 0
+        self._steps, self._cache = AgentSteps(len(store.tasks)), OwnCache(store.info.settings.isolate)
         self._has_cache = False
         self._in_flight: dict[str, int] = {}
         self._call_lines, self._sent_lines = array("q"), array("q")
@@ -42,7 +42,9 @@ class Charges:
         self._unmarked = {rung.name for rung in self._info.rungs if once and rung.max_calls == 1}
 
     def see_line(self, line: int, record: JournalRecord) -> None:
-        if isinstance(record, SentRecord):
+        if isinstance(record, StartRecord):
+            self._slots = self._slots or record.concurrency
+        elif isinstance(record, SentRecord):
             self._in_flight[record.key] = line
         elif isinstance(record, CallRecord):
             self._call_lines.append(line)
@@ -54,8 +56,9 @@ class Charges:
         """Yields each rung, with the charges of its trial."""
         calls = list(map(self._repriced.call, recorded.calls)) if self._repriced else recorded.calls
         if self._has_cache:
-            sent = (self._sent_lines[bisect_left(self._call_lines, recorded.lines[call.key])] for call in calls)
-            self._cache.add(calls, sent, map(self._rates, calls))
+            returned = (recorded.lines[call.key] for call in calls)
+            lines = ((self._sent_lines[bisect_left(self._call_lines, line)], line) for line in returned)
+            self._cache.add(calls, lines, map(self._rates, calls))
         found = {
             call.key: (number, call, self._steps.number(call))
             for number, call in enumerate(calls, self._call_count)
@@ -86,10 +89,11 @@ class Charges:
         if not self._has_cache:
             return
         self._cache.learn()
+        slots = self._slots if len(self._passes) > 1 else 1  # a lone rung has its bill already
         for (rung, *_), ends in self._passes.items():
             trials = list(map(range, ends[::2], ends[1::2]))
             charges, owners = [each for trial in trials for each in trial], [t.start for t in trials for _ in t]
-            for index, usd in self._cache.extra_usd([self._calls[charge] for charge in charges], owners):
+            for index, usd in self._cache.extra_usd([self._calls[charge] for charge in charges], owners, slots):
                 if not (rung in self._unmarked and self._cache.rests_on_ipms_marks(self._calls[charges[index]])):
                     self.cache_usd[charges[index]] = usd
 

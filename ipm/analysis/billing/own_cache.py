@@ -12,6 +12,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ipm.analysis.billing.overlap import Flights
 from ipm.analysis.billing.prompt_tree import PIECE_TOKENS, ROOT, PromptTree
 from ipm.store.records import CacheRates, CallRecord
 
@@ -28,25 +29,32 @@ class _Server:
     written: int = 0
     written_long: int = 0
     reach: int = 0  # the most calls that came between a start's last use and a read of it
+    # Misses less reads, of starts that were still in flight: for another unit, and for the call's own.
+    slow: int = 0
+    slow_in_unit: int = 0
     needs_marks: bool = False  # it keeps only what a request marks, and bills for that
 
 
 class OwnCache:
     """Calls are numbered in the order in which they are added."""
 
-    def __init__(self) -> None:
-        self._tree = PromptTree()
+    def __init__(self, one_trial_at_a_time: bool) -> None:
+        self._is_isolated = one_trial_at_a_time
+        self._tree, self._flights = PromptTree(), Flights()
         self._models: defaultdict[str, _Server] = defaultdict(_Server)
         self._servers: list[_Server] = []
         self._end, self._input, self._output, self._read, self._written, self._long = (array("q") for _ in range(6))
-        self._sent, self._rates = array("d"), array("d")
+        self._unit, self._rates = array("q"), array("d")
         self._is_later_turn, self._is_by_ipm = bytearray(), bytearray()
 
-    def add(self, calls: Sequence[CallRecord], sent: Iterable[int], rates: Iterable[CacheRates | None]) -> None:
-        """One unit's calls. `sent` puts the run's calls in the order in which they left."""
+    def add(
+        self, calls: Sequence[CallRecord], lines: Iterable[tuple[int, int]], rates: Iterable[CacheRates | None]
+    ) -> None:
+        """One unit's calls. `lines` are those of the journal on which each left and returned."""
         self._end.extend(self._tree.add(calls))
-        self._sent.extend(sent)
-        for call, own_rates in zip(calls, rates, strict=True):
+        self._unit.extend([len(self._unit)] * len(calls))
+        for call, flight, own_rates in zip(calls, lines, rates, strict=True):
+            self._flights.add(call, *flight)
             usage, server = call.reply.usage, self._models[call.model]
             read = min(usage.cached or 0, usage.input or 0)
             written = min(usage.cache_written or 0, (usage.input or 0) - read)
@@ -71,22 +79,30 @@ class OwnCache:
         """Follow the cache that the run really had, once every call is added."""
         if overtaken := self._follow():
             for call, other in overtaken.items():
-                self._sent[other] = self._sent[call] - 0.5
+                self._flights.sent[other] = self._flights.sent[call] - 0.5
             self._follow()
         self._clock = len(self._end)
         self._readable: dict[int, float] = {}  # by point
         for call, point in enumerate(self._point):
-            if self._is_explained[call] and not self._had_expired(call):
+            if self._is_explained[call] and not (self._was_too_soon[call] or self._had_expired(call)):
                 self._readable[point] = max(self._read[call], self._readable.get(point, 0))
 
-    def extra_usd(self, calls: Sequence[int], trials: Sequence[int]) -> Iterator[tuple[int, float]]:
-        """For one rung and repeat: each call's index in `calls`, and what the cache adds to its list price."""
+    def extra_usd(self, calls: Sequence[int], trials: Sequence[int], slots: int) -> Iterator[tuple[int, float]]:
+        """For one rung and repeat: each call's index in `calls`, and what the cache adds to its list price.
+
+        `slots` is how many calls it could have in flight alone. With 1, the calls keep the overlap that they had.
+        """
         order = sorted(range(len(calls)), key=lambda index: self._place[calls[index]])
         opened, self._clock = self._clock, self._clock + len(order)
+        fans = any(server.slow_in_unit > 0 for server in self._models.values())
+        opens = (fans or any(server.slow > 0 for server in self._models.values())) and not self._is_isolated
+        waves = list(self._flights.waves([calls[at] for at in order], [trials[at] for at in order], slots, fans, opens))
         last_prompt: dict[int, int] = {}  # tokens, by trial
         for turn, index in enumerate(order):
             call, trial = calls[index], trials[index]
             point, last = self._enter(call, opened + turn, opened)
+            while self._is_slow(call) and point != ROOT and waves[self._first_use[point] - opened] == waves[turn]:
+                point = self._tree.parents[point]
             earlier = order[last - opened] if point != ROOT else index
             # ipm marks the end of a task's statement, which is where its calls in one trial part.
             is_marked = self._is_by_ipm[call] and trials[earlier] == trial
@@ -110,19 +126,20 @@ class OwnCache:
     def _follow(self) -> dict[int, int]:
         """Find how far each call's start was in the cache. Returns those that a later call must have overtaken."""
         count, points = len(self._end), len(self._tree.parents)
-        order = np.argsort(self._sent, kind="stable")
+        order = array("q", np.argsort(self._flights.sent, kind="stable").tolist())
         self._place = array("q", np.argsort(order).tolist())
         self._point, self._gap = array("q", bytes(8 * count)), array("q", bytes(8 * count))
-        self._is_explained = bytearray(count)
-        self._last_use = array("q", [_UNSEEN]) * points
+        self._is_explained, self._was_too_soon = bytearray(count), bytearray(count)
+        self._first_use, self._last_use = (array("q", [_UNSEEN]) * points for _ in range(2))
         # Where a prompt ends: how many tokens of its reply the server may have kept too.
         self._reply_kept = array("q", [_UNSEEN]) * points
         from_nowhere: dict[int, int] = {}  # by point, a call that read it though no earlier call had sent it
         overtaken: dict[int, int] = {}
+        self._ready: dict[int, int] = {}  # by point, the first return of the calls that sent it together
         forks, tokens = self._tree.forks_above(), self._tree.tokens
         for server in self._models.values():
-            server.reach = 0
-        for place, call in enumerate(order.tolist()):
+            server.reach = server.slow = server.slow_in_unit = 0
+        for place, call in enumerate(order):
             point, last = self._enter(call, place, 0)
             self._point[call], self._gap[call] = point, place - last
             fork = forks[point]
@@ -131,21 +148,46 @@ class OwnCache:
                 self._last_use[fork], fork = place, forks[fork]
             self._is_explained[call] = is_explained = self._read[call] <= self._most_read(call, point)
             self._reply_kept[self._end[call]] = self._output[call] * is_explained
+            if is_explained:
+                self._see_overlap(call, point, order)
             if not is_explained:
                 passed = self._end[call]
                 while passed != point:
                     from_nowhere[passed], passed = call, self._tree.parents[passed]
-            elif self._read[call] > max(0, 0.9 * tokens[point] - 2 * PIECE_TOKENS):
+            elif self._has_read(call, point):
                 self._servers[call].reach = max(self._servers[call].reach, place - last)
             elif point in from_nowhere and self._read[call] < self._read[first := from_nowhere[point]]:
                 overtaken.setdefault(first, call)
         return overtaken
 
+    def _see_overlap(self, call: int, point: int, order: Sequence[int]) -> None:
+        """Note whether the server serves a start that no call has yet returned from."""
+        server, tree = self._servers[call], self._tree
+        while server.needs_marks and point != ROOT and not tree.marked[point]:
+            point = tree.parents[point]
+        first = order[self._first_use[point]]
+        ready = self._ready.get(point, self._flights.returned[first])
+        if tree.tokens[point] >= server.least and self._flights.sent[call] < ready:
+            self._ready[point] = min(ready, self._flights.returned[call])
+            is_read = self._has_read(call, point)
+            self._was_too_soon[call] = not is_read
+            if self._unit[first] == self._unit[call]:
+                server.slow_in_unit += -1 if is_read else 1
+            else:
+                server.slow += -1 if is_read else 1
+
+    def _has_read(self, call: int, point: int) -> bool:
+        return self._read[call] > max(0, 0.9 * self._tree.tokens[point] - 2 * PIECE_TOKENS)
+
+    def _is_slow(self, call: int) -> bool:
+        return max(self._servers[call].slow, self._servers[call].slow_in_unit) > 0
+
     def _enter(self, call: int, now: int, since: int) -> tuple[int, int]:
         """Put a prompt in the cache opened at `since`. Returns how far it was there, and when that was last used."""
         parents, last_use, point = self._tree.parents, self._last_use, self._end[call]
         while point != ROOT and last_use[point] < since:
-            last_use[point], point = now, parents[point]
+            self._first_use[point] = last_use[point] = now
+            point = parents[point]
         last, last_use[point] = last_use[point], now
         return point, last
 

@@ -47,7 +47,7 @@ class PromptTree:
                         self.marked[after[place]] = True
                 point = after[place]
             self._count(point, first_new, sizes, call.reply.usage.input or 0)
-            self.marked[point] = True
+            self.marked[point] |= bool(request.wire or call.step)  # the end of a conversation
             for name in filter(None, [(call.reply.wire or {}).get("id"), body.get("conversation")]):
                 held[str(name)] = point
             yield point
