@@ -125,6 +125,15 @@ def test_calls_that_would_leave_together_read_nothing_of_one_another(bench, mode
     assert dollars(runs.run(ladder[::-1])) == billed
 
 
+def test_what_the_server_reread_for_its_own_searches_stays_read(bench):
+    usage = {"input_tokens": 50, "output_tokens": 10, "cache_read_input_tokens": 9000}
+    searched = Say("1", extra={"usage": usage | {"server_tool_use": {"web_search_requests": 2}}})
+    bench.server.reply = lambda asked: searched
+    summary = bench.run("--ladder", "A1,A2", "--price", f"{PRICE},web_search=10", model="anthropic/mock").json
+    listed = dollars(summary, "list_usd")["A1"]
+    assert dollars(summary)["A1"] == pytest.approx(listed - 9000 * 2.7e-6)
+
+
 def test_everything_uses_the_figure_with_the_cache(bench):
     """The system prompt is dear at list prices, and cheap once it is cached."""
     source = f"""

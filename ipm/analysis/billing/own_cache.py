@@ -46,6 +46,7 @@ class OwnCache:
         self._end, self._input, self._output, self._read, self._written, self._long = (array("q") for _ in range(6))
         self._unit, self._rates = array("q"), array("d")
         self._is_later_turn, self._is_by_ipm = bytearray(), bytearray()
+        self._compound: set[int] = set()  # the server ran tools or advisers, so its counts cover several prompts
 
     def add(
         self, calls: Sequence[CallRecord], lines: Iterable[tuple[int, int]], rates: Iterable[CacheRates | None]
@@ -59,6 +60,8 @@ class OwnCache:
             read = min(usage.cached or 0, usage.input or 0)
             written = min(usage.cache_written or 0, (usage.input or 0) - read)
             long = min(usage.cache_written_long or 0, written)
+            if usage.items or usage.advice:
+                self._compound.add(len(self._servers))
             self._servers.append(server)
             self._input.append(usage.input or 0)
             self._output.append(usage.output or 0)
@@ -110,7 +113,7 @@ class OwnCache:
             if not self._is_explained[call] and self._is_later_turn[call] and self._reply_kept[point] == _UNSEEN:
                 # The server passed over a difference between two turns, such as a header in the system prompt.
                 readable = max(readable, last_prompt.get(trial, 0))
-            if point != self._point[call] or not self._is_explained[call]:
+            if call not in self._compound and (point != self._point[call] or not self._is_explained[call]):
                 read = min(read, readable)
             others_came_between = self._place[call] - self._place[calls[earlier]] > opened + turn - last
             if others_came_between and self._had_expired(call):

@@ -7,6 +7,7 @@ import msgspec
 import numpy as np
 
 from ipm.core.messages import Message, ToolSpec
+from ipm.models.gateway.parts import tools_in
 from ipm.store.records import CallRecord
 from ipm.tasks.statement import Content
 
@@ -14,6 +15,7 @@ ROOT = 0
 PIECE_TOKENS = 64
 
 _PIECE = 4 * PIECE_TOKENS  # characters
+_REMEMBERED = 2**18  # pieces
 _IMAGE = 3000  # characters that take about as many tokens
 _MARKS = (b'"cache_control"', b'"prompt_cache_breakpoint"')
 
@@ -29,10 +31,13 @@ class PromptTree:
         self.parents = array("q", [ROOT])
         self.tokens = array("d", [0.0])  # up to each point: counted where a prompt ends, and else estimated from size
         self.marked = bytearray(1)  # whether a cache that needs marks may keep a prompt up to here
-        self._points: dict[int, int] = {}
+        self._points: dict[int, int] = {}  # by the hash of a parent and a piece
+        self._older: dict[int, int] = {}
 
     def add(self, calls: Iterable[CallRecord]) -> Iterator[int]:
         """The point at which each call's prompt ends. The calls are one unit's, in the journal's order."""
+        if len(self._points) > _REMEMBERED:  # a start that goes unused for so long has left every cache
+            self._older, self._points = self._points, {}
         after: dict[tuple[int, int], int] = {}  # a unit's calls share their messages, so each is cut up once
         held: dict[object, int] = {}  # by id, the conversations that the server holds
         for call in calls:
@@ -61,7 +66,8 @@ class PromptTree:
 
     def _follow(self, point: int, pieces: Iterable[Piece], sizes: list[int]) -> int:
         for content, size in pieces:
-            parent, point = point, self._points.setdefault(hash((point, content)), len(self.parents))
+            name = hash((point, content))
+            parent, point = point, self._points.setdefault(name, self._older.get(name, len(self.parents)))
             if point == len(self.parents):
                 self.parents.append(parent)
                 self.marked.append(False)
@@ -81,7 +87,7 @@ class PromptTree:
 
 def _pieces(item: Message | ToolSpec) -> Iterator[Piece]:
     if isinstance(item, ToolSpec):
-        yield from _cut("tools", _encode(item).decode())
+        yield from _cut(item.name, _encode(item).decode())
         return
     yield from _cut(item.role, item.content)
     for call in item.tool_calls:
@@ -110,5 +116,5 @@ def _may_be_marked(call: CallRecord, item: Message | ToolSpec) -> bool:
     if wire is None or (call.model.startswith("anthropic/") and wire.api != "anthropic"):  # ipm adds its own
         return not is_tool
     turns = wire.body.get("messages") or wire.body.get("input") or ()
-    written = _encode(wire.body.get("tools") if is_tool else wire.body.get("system") or turns[:1])
+    written = _encode(tools_in(call.request) if is_tool else wire.body.get("system") or turns[:1])
     return any(mark in written for mark in _MARKS)
