@@ -45,11 +45,14 @@ def _costs(summary: Summary) -> Table:
 
         return cell
 
+    beside = {"wall_seconds": {"wall_p95": "p95"}, "usd": {"list_usd": "with no cache"} if _has_cache(summary) else {}}
     cheaper_by = cost_axis(summary["rungs"]) or "tokens"
     columns: list[Column[RungFigures]] = [
-        *((name, _cost(axis)) for axis, name in AXIS_NAMES.items()),
-        ("real seconds, p95", _cost("wall_p95")),
-        *([("dollars with no cache", _cost("list_usd"))] if _has_cache(summary) else []),
+        *(
+            (name, _cost(key))
+            for axis in AXIS_NAMES
+            for key, name in {axis: AXIS_NAMES[axis], **beside.get(axis, {})}.items()
+        ),
         ("verifier tokens", lambda rung: amount((rung["verifier_cost"] or {}).get("tokens"))),
         ("verifier dollars", lambda rung: amount((rung["verifier_cost"] or {}).get("usd"))),
         ("waste", lambda rung: percent(rung["waste"][cheaper_by])),
@@ -81,7 +84,8 @@ def _by_step(summary: Summary) -> list[Table]:
 def _token_kinds(summary: Summary) -> Table:
     columns = [(f"tokens {kind}", _cost(f"tokens_{kind}")) for kind in ("in", "out", "cached", "reasoning")]
     columns += [("tool calls", _cost("tool_calls")), ("peak memory, bytes", _cost("peak_memory_bytes"))]
-    return tabulate("Use in a trial", "rung", labelled(summary), columns)
+    note = "Cached tokens are those of this run, whichever rung warmed them." if _has_cache(summary) else ""
+    return tabulate("Use in a trial", "rung", labelled(summary), columns, note)
 
 
 def _multipliers(summary: Summary) -> Table:
