@@ -1,6 +1,7 @@
 """Each rung's `cost.usd`, against what a vendor bills when that rung is run by itself."""
 
 import csv
+import gc
 import io
 import json
 import shutil
@@ -115,8 +116,16 @@ def test_a_servers_own_misses_are_paid_for(bench, model):
     assert dollars(runs.run(["base"]))["base"] == pytest.approx(sum(runs.vendor.bills) / TASKS)
 
 
+@pytest.fixture
+def no_pauses():
+    """The server is in this process, and a long collection would part calls that left together."""
+    gc.disable()
+    yield
+    gc.enable()
+
+
 @VENDORS
-def test_calls_that_would_leave_together_read_nothing_of_one_another(bench, model):
+def test_calls_that_would_leave_together_read_nothing_of_one_another(bench, model, no_pauses):
     """Here they were warm only because another rung's call had returned."""
     runs, ladder = Runs(bench, model, varied, "--system", RULES, facts=150), ["A0", "A1", "A2"]
     runs.is_slow = True
