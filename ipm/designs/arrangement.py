@@ -2,7 +2,7 @@
 
 from typing import Any, Literal, Self
 
-from pydantic import Field
+from pydantic import Field, SerializerFunctionWrapHandler, model_serializer
 
 from ipm.agents.ladder.contracts import worded
 from ipm.core.rung import Level, RungInfo
@@ -12,6 +12,7 @@ from ipm.tasks.statement import pose
 from ipm.tasks.task import Task
 
 Layout = Literal["steps", "leave-one-out", "factorial", "own"]
+Repeats = tuple[tuple[str, int], ...]  # each is a task and a repeat
 
 # The families of contrasts that a summary has a key of its own for.
 STEPS, GAIN, PARTS, PAIRS, CONTROL, PLAN, WORDINGS = "steps", "gain", "parts", "pairs", "control", "plan", "wordings"
@@ -63,7 +64,8 @@ class Decision(Stored):
     design: str
     rungs: tuple[RungInfo, ...] = ()  # new ones, which run every task unless `tasks_of` has them
     tasks_of: dict[str, tuple[str, ...]] = {}  # more tasks for the rungs that run only some
-    retired: tuple[str, ...] = ()  # rungs that served only to size the run; their trials are in no figure
+    units_of: dict[str, Repeats] = {}  # more trials for the rungs that run only some repeats of some tasks
+    retired: tuple[str, ...] = ()  # rungs that served only to shape the run; their trials are in no figure
     contrasts: tuple[Contrast, ...] = ()
     climb: tuple[str, ...] | None = None  # this and the next three replace what was there
     parts: tuple[str, ...] | None = None
@@ -90,6 +92,7 @@ class Arrangement(Document):
     contrasts: tuple[Contrast, ...] = ()
     planned: tuple[str, ...] = ()  # the two rungs of a plan's main comparison
     tasks_of: dict[str, tuple[str, ...]] = {}  # for each rung that runs only some of the tasks
+    units_of: dict[str, Repeats] = {}  # if any rung is here, all are
     waiting: tuple[str, ...] = ()  # the designs that may yet add trials
     notes: dict[str, Any] = {}  # what a user's design keeps from one round to the next
     decisions: tuple[Decision, ...] = Field(default=(), exclude=True)
@@ -98,16 +101,22 @@ class Arrangement(Document):
     ends: dict[str, int] = Field(default={}, exclude=True)  # for each dropped rung, how many groups it ran
     settled: dict[str, int] = Field(default={}, exclude=True)  # for each settled contrast, on how many groups
 
+    @model_serializer(mode="wrap")
+    def _without_unused(self, write: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        return {name: value for name, value in write(self).items() if name != "units_of" or value}
+
     def after(self, decision: Decision) -> Self:
         replaced = ("climb", "parts", "layout", "waiting", "notes")
         changed = {name: value for name in replaced if (value := getattr(decision, name)) is not None}
         more_tasks = {rung: self.tasks_of.get(rung, ()) + tasks for rung, tasks in decision.tasks_of.items()}
+        more_units = {rung: self.units_of.get(rung, ()) + units for rung, units in decision.units_of.items()}
         standing = [each for each in self.contrasts if not any(rung in dict(each.weights) for rung in decision.retired)]
         changed |= {
             "rungs": (*(rung for rung in self.rungs if rung.name not in decision.retired), *decision.rungs),
             "retired": (*self.retired, *(rung for rung in self.rungs if rung.name in decision.retired)),
             "contrasts": (*standing, *decision.contrasts),
             "tasks_of": self.tasks_of | more_tasks,
+            "units_of": self.units_of | more_units,
             "seen": self.seen + decision.seen,
             "ends": dict.fromkeys(decision.dropped, decision.groups) | self.ends,
             "settled": dict.fromkeys(decision.settled, decision.groups) | self.settled,

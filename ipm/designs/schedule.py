@@ -53,6 +53,10 @@ class Schedule:
     def _arrange(self, arranged: Arrangement) -> None:
         self.arranged = arranged
         self._only = {rung: frozenset(tasks) for rung, tasks in arranged.tasks_of.items()}
+        self._asked: dict[str, dict[int, list[RungInfo]]] = {}  # by task and repeat, where the design names each trial
+        for rung in arranged.rungs:
+            for task, repeat in arranged.units_of.get(rung.name, ()):
+                self._asked.setdefault(task, {}).setdefault(repeat, []).append(rung)
 
     @cached_property
     def groups(self) -> list[list[Task]]:
@@ -76,6 +80,8 @@ class Schedule:
 
     @property
     def trials(self) -> int:
+        if self.arranged.units_of:
+            return sum(len(rungs) for repeats in self._asked.values() for rungs in repeats.values())
         return self.trials_of(self._tasks.values())
 
     def task(self, name: str) -> Task:
@@ -89,7 +95,19 @@ class Schedule:
     def repeats(self, task: str) -> int:
         return self.settings.k if self.repeated is None or task in self.repeated else 1
 
-    def rungs(self, task: str) -> tuple[RungInfo, ...]:
+    def has(self, task: str, repeat: int) -> bool:
+        """Whether the run has a place for this repeat, if only on a rung that is now retired."""
+        if self.arranged.units_of:
+            return any((task, repeat) in units for units in self.arranged.units_of.values())
+        return 0 <= repeat < self.repeats(task)
+
+    def rungs(self, task: str, repeat: int | None = None) -> tuple[RungInfo, ...]:
+        """Those that run this repeat of the task, or else any repeat."""
+        if self.arranged.units_of:
+            asked = self._asked.get(task, {})
+            if repeat is not None:
+                return tuple(asked.get(repeat, ()))
+            return tuple({rung.name: rung for rungs in asked.values() for rung in rungs}.values())
         rungs, ends = self.arranged.rungs, self.arranged.ends
         if not (ends or self._only):
             return rungs
@@ -98,13 +116,15 @@ class Schedule:
         return tuple(rung for rung in running if rung.name not in self._only or task in self._only[rung.name])
 
     def units(self, task: Task) -> list[Unit]:
-        repeats = range(self.repeats(task.id) if self.rungs(task.id) else 0)
+        repeats: Collection[int] = sorted(self._asked.get(task.id, ()))
+        if not self.arranged.units_of:
+            repeats = range(self.repeats(task.id) if self.rungs(task.id) else 0)
         variants = (variant for variant in self.arranged.variants if variant.applies_to(task))
         return [(task.id, variant.name, repeat) for variant in variants for repeat in repeats]
 
     def trials_of(self, tasks: Collection[Task]) -> int:
         return sum(len(self.units(task)) * len(self.rungs(task.id)) for task in tasks)
 
-    def is_whole(self, task: str, finished: Collection[str]) -> bool:
+    def is_whole(self, task: str, finished: Collection[str], repeat: int | None = None) -> bool:
         """Whether a unit of this task is done, once these rungs have finished it."""
-        return task in self._tasks and all(rung.name in finished for rung in self.rungs(task))
+        return task in self._tasks and all(rung.name in finished for rung in self.rungs(task, repeat))

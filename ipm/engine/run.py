@@ -10,7 +10,8 @@ from collections.abc import Awaitable, Callable, Iterator, Mapping
 from contextlib import AbstractAsyncContextManager, AsyncExitStack
 from dataclasses import dataclass, field
 from functools import partial
-from itertools import chain, count
+from itertools import chain, count, groupby
+from operator import itemgetter
 from typing import TYPE_CHECKING
 
 from ipm.core.provider import SetupFault
@@ -219,17 +220,16 @@ class Runner:
     def _units(self, tasks: list[Task], history: History, reuse: Reuse, tally: Tally) -> Iterator[Work]:
         """A task's repeats follow one another, so that a server's prefix cache still holds their prompt."""
         schedule = self.store.schedule
+        variants = {variant.name: variant for variant in schedule.arranged.variants}
         for task in tasks:
-            for variant in (each for each in schedule.arranged.variants if each.applies_to(task)):
+            for variant, units in groupby(schedule.units(task), key=itemgetter(1)):
                 posed = None
-                for unit in ((task.id, variant.name, repeat) for repeat in range(schedule.repeats(task.id))):
-                    if rungs := history.left_of(unit, schedule.rungs(task.id)):
-                        posed = posed or variant.pose(task, schedule.settings)
+                for unit in units:
+                    if rungs := history.left_of(unit, schedule.rungs(task.id, unit[2])):
+                        posed = posed or variants[variant].pose(task, schedule.settings)
                         tally.due += len(rungs)
                         recorded = history.units.read(unit).effects
-                        yield Work(
-                            next(self._numbers), posed, variant.name, unit[2], rungs, recorded, reuse.offered(unit)
-                        )
+                        yield Work(next(self._numbers), posed, variant, unit[2], rungs, recorded, reuse.offered(unit))
 
     async def _work_through(self, lanes: int, run_one: UnitRunner, units: Iterator[Work]) -> None:
         errors: list[Exception] = []
@@ -259,7 +259,7 @@ class Runner:
         if decision.dropped:
             seen = plural(sum(map(len, store.schedule.groups[: review.groups])), "task")
             recorder.notify(f"After {seen}, no open comparison needs {listed(decision.dropped, 6)}.")
-        adds_trials = bool(decision.rungs or decision.tasks_of)
+        adds_trials = bool(decision.rungs or decision.tasks_of or decision.units_of)
         if adds_trials or decision.dropped:
             recorder.tally.trials = store.trials_wanted
         return adds_trials
