@@ -72,7 +72,8 @@ class Gateway:
         if "websocket" in headers.get("upgrade", "").lower():  # any other status makes Codex try again for seconds
             return refusal(426, "the gateway has no WebSocket; use HTTP")
         bearer = headers.get("authorization", "").removeprefix("Bearer ")
-        offered = (bearer, headers.get("x-api-key", ""), headers.get("x-goog-api-key") or request.query.get("key", ""))
+        in_url = request.query.get("key", "") if request.query_string else ""
+        offered = (bearer, headers.get("x-api-key", ""), headers.get("x-goog-api-key", in_url))
         token = next((each for each in offered if each in self._lines), "")
         if line := self._lines.get(token):
             return await _route(request, line, Access(self.url, token))

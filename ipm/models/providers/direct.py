@@ -1,4 +1,4 @@
-"""HTTP to a server that is no vendor's own. The vendors' clients take several times the CPU for each call."""
+"""HTTP to a server that is no vendor's own. A vendor's client would double the CPU of a run on a local model."""
 
 import contextlib
 import socket

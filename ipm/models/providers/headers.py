@@ -3,6 +3,7 @@
 import re
 from collections.abc import Mapping
 from contextvars import ContextVar
+from functools import lru_cache
 
 from ipm.core.messages import Wire
 
@@ -21,8 +22,13 @@ def api_headers(headers: Mapping[str, str]) -> dict[str, str]:
 
 def note_session(headers: Mapping[str, str]) -> None:
     """For the calls that this task goes on to start."""
-    ids = {name.lower(): value for name, value in headers.items() if value.isascii() and value.isprintable()}
-    session_headers.set({name: value for name, value in ids.items() if _OF_A_SESSION.fullmatch(name)})
+    ids = {name.lower(): value for name, value in headers.items() if _names_a_session(name)}
+    session_headers.set({name: value for name, value in ids.items() if value.isascii() and value.isprintable()})
+
+
+@lru_cache(256)
+def _names_a_session(name: str) -> bool:
+    return bool(_OF_A_SESSION.fullmatch(name.lower()))
 
 
 def sent_on(wire: Wire | None) -> dict[str, str]:

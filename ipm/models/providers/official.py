@@ -20,7 +20,12 @@ class OfficialConnection(Connection):
         super().__init__(endpoint, connections)
         self._base = base
         limits = httpx2.Limits(max_connections=connections + 1, max_keepalive_connections=connections)
-        transport = httpx2.AsyncHTTPTransport(limits=limits, proxy=proxy_for(endpoint), socket_options=KEEP_ALIVE)
+        try:
+            transport = httpx2.AsyncHTTPTransport(limits=limits, proxy=proxy_for(endpoint), socket_options=KEEP_ALIVE)
+        except (ValueError, ImportError, OSError, httpx2.InvalidURL):
+            raise SetupFault(
+                f"cannot set up a connection to {endpoint.url}; check HTTPS_PROXY and SSL_CERT_FILE"
+            ) from None
         http = httpx2.AsyncClient(transport=transport, trust_env=False, follow_redirects=False)
         with self._translated():
             self.client = open_client(

@@ -4,7 +4,7 @@ import httpx2
 import pytest
 
 from tests.support.ladders import calls_of, trials_of
-from tests.support.server import Raw
+from tests.support.server import Raw, Say
 
 HELLO = [{"role": "user", "content": "Hello"}]
 
@@ -65,3 +65,27 @@ def test_session_headers_are_sent_on_and_are_no_part_of_a_call(bench, model):
         assert run not in (out / "journal.jsonl").read_text()
         keys += [call.key for call in calls_of(out)]
     assert keys[0] == keys[1]
+
+
+@pytest.mark.parametrize(
+    ("path", "model", "said"),
+    [
+        (
+            "/v1/responses",
+            "openai",
+            {"output": [{"type": "custom_tool_call", "call_id": "1", "name": "exec", "input": "ls"}]},
+        ),
+        ("/v1/responses", "openai", {"output": [{"type": "apply_patch_call", "call_id": "1", "operation": {}}]}),
+        (
+            "/v1/messages",
+            "anthropic",
+            {"content": [{"type": "compaction", "content": "…"}], "stop_reason": "compaction"},
+        ),
+    ],
+)
+def test_a_reply_with_no_text_but_something_to_act_on_is_paid_for_once(bench, path, model, said):
+    bench.server.reply = lambda asked: Say("1", extra=said if "Hello" in asked.text else {})
+    body = {"input": HELLO} if model == "openai" else {"messages": HELLO, "max_tokens": 9}
+    [answer] = bench.post((path, body), model=f"{model}/mock")
+    assert said.items() <= answer.json().items()
+    assert sum("Hello" in asked.text for asked in bench.server.calls) == 1

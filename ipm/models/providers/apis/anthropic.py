@@ -21,6 +21,7 @@ _FINISHES: dict[str, Finish] = {
     "max_tokens": "cut_off",
     "model_context_window_exceeded": "cut_off",  # the prompt was read whole, and the reply filled the window
     "pause_turn": "cut_off",
+    "compaction": "cut_off",
     "refusal": "filtered",
     "schema_enforcement_failed": "bad_tool_call",
 }

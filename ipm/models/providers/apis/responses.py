@@ -19,6 +19,11 @@ _MOVED = {  # chat's name for a parameter, and where this API keeps it
     "verbosity": ("text", "verbosity"),
     "response_format": ("text", "format"),
 }
+# What a program must answer. A reply that holds only one of these is not empty.
+_CALLS = [
+    f"{kind}_call"
+    for kind in ("function", "custom_tool", "apply_patch", "shell", "local_shell", "computer", "tool_search")
+]
 _ENDS = ("response.completed", "response.incomplete", "response.failed")
 
 
@@ -78,7 +83,7 @@ def read(body: Json) -> Reply | None:
     answers = [item for item in messages if item.get("phase") != "commentary"] or messages
     parts = [part for item in answers for part in as_objects(item.get("content"))]
     text, refusal = _joined(parts, "text"), _joined(parts, "refusal") or None
-    calls = [item for item in items if item.get("type") == "function_call"]
+    calls = [_as_function(item) for item in items if item.get("type") in _CALLS]
     finish: Finish = "refused" if refusal and not text else "stop"
     if status == "incomplete":
         reason = as_text(as_object(body.get("incomplete_details")).get("reason"))
@@ -132,6 +137,13 @@ def assemble(events: Iterable[Json]) -> tuple[Json, bool]:
         if encrypted := sealed.get(str(item.get("id"))):
             item["encrypted_content"] = encrypted
     return body | {"output": output}, ended
+
+
+def _as_function(call: Json) -> Json:
+    if call["type"] == "function_call":
+        return call
+    given = {name: call[name] for name in ("input", "operation", "action", "actions", "arguments") if name in call}
+    return call | {"name": call.get("name") or call["type"].removesuffix("_call"), "arguments": given}
 
 
 def _billed_items(body: Json) -> dict[str, int]:
