@@ -1,12 +1,13 @@
 """The scorers that only the user can supply: their own, and a judge."""
 
 import json
+import re
 import shlex
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from ipm.core.scorer import Scorer
 from ipm.engine.resume.history import History
@@ -17,6 +18,8 @@ from ipm.experiment.settings import Operation
 from ipm.files import validate
 from ipm.models.providers.endpoints import check_base_url
 from ipm.models.providers.params import check_params
+from ipm.scoring.further import FROM_TEXT, labels
+from ipm.scoring.grader import is_score_name
 from ipm.scoring.references import References
 from ipm.scoring.scorers import name_of, scorer_named
 from ipm.scoring.scorers.judged import Judged
@@ -33,6 +36,7 @@ if TYPE_CHECKING:
     from ipm.scoring.judge import Judge
 
 JUDGE = "judge"  # the folder of its private journal, within a run's
+_MAIN = "quality"
 
 
 def scoring_operation(stored: Operation, options: Mapping[str, Any]) -> Operation:
@@ -43,15 +47,56 @@ def scoring_operation(stored: Operation, options: Mapping[str, Any]) -> Operatio
     return validate(Operation, dict(stored) | {"ray": None} | given, "the options")
 
 
-def chosen_scorer(given: Any, judge: str | None = None) -> str | OwnFunction | None:
-    """A scorer's name as it is, or the user's own, loaded."""
-    if judge and given not in (None, "judge"):
-        raise InputError("--judge marks the replies itself; leave out --scorer")
-    if given is None or (isinstance(given, str) and ":" not in given):
-        if given and given != "tests":
-            scorer_named(given)  # raises, with the names that there are
-        return "judge" if judge else given
-    return load_own(str(given) if isinstance(given, Path) else given)
+class Scorers(NamedTuple):
+    """What `--scorer` chose: a built-in scorer's name or the user's own, and one for each further score."""
+
+    main: str | OwnFunction | None
+    further: dict[str, Scorer[Any]]
+    words: tuple[str, ...] = ()  # that name those of the user's own, and the further ones, again
+
+
+def chosen_scorers(given: Any, judge: str | None = None) -> Scorers:
+    """`given` is a scorer, several of the form NAME=SCORER or, from Python, a dictionary of them."""
+    if isinstance(given, Scorers):
+        return given
+    named: dict[str, Any] = {}
+    for name, scorer in given.items() if isinstance(given, Mapping) else map(_with_name, _as_list(given)):
+        if name in named:
+            raise InputError(
+                f"--scorer gives the score {name} twice; name each further one, as in brief=checks.py:brief"
+            )
+        if name != _MAIN and not is_score_name(name):
+            raise InputError(f"--scorer cannot name a score {name}; use one word that ipm has no use for")
+        is_own = not isinstance(scorer, str) or ":" in scorer
+        named[name] = load_own(str(scorer) if isinstance(scorer, Path) else scorer) if is_own else scorer
+        if not is_own and name != _MAIN and scorer not in FROM_TEXT:
+            raise InputError(
+                f"{scorer} cannot give a further score; choose from {', '.join(FROM_TEXT)}, or FILE.py:NAME"
+            )
+    words = tuple(filter(None, (_word(name, scorer) for name, scorer in named.items())))
+    main = named.pop(_MAIN, None)
+    if judge and main not in (None, "judge"):
+        raise InputError("--judge marks the replies itself; leave out --scorer, or name its score, as in NAME=SCORER")
+    if isinstance(main, str) and main != "tests":
+        scorer_named(main)  # raises, with the names that there are
+    further = {name: scorer_named(each) if isinstance(each, str) else each for name, each in named.items()}
+    return Scorers("judge" if judge else main, further, words)
+
+
+def _as_list(given: Any) -> Sequence[Any]:
+    return given if isinstance(given, list | tuple) else [] if given is None else [given]
+
+
+def _with_name(given: Any) -> tuple[str, Any]:
+    found = re.fullmatch(r"([\w-]++)=(.+)", given) if isinstance(given, str) else None
+    return (found[1], found[2]) if found else (_MAIN, given)
+
+
+def _word(name: str, scorer: str | OwnFunction) -> str | None:
+    if isinstance(scorer, str):
+        return None if name == _MAIN else f"{name}={scorer}"
+    place = f"{scorer.plugin.file}:{scorer.plugin.name.rpartition(':')[2]}"
+    return None if not scorer.plugin.file else place if name == _MAIN else f"{name}={place}"
 
 
 @dataclass
@@ -60,7 +105,7 @@ class ScoringSetup:
     that a run's folder remembers the judge that was named for it."""
 
     options: Marking
-    scorer: str | OwnFunction | None
+    scorer: Scorers
     judge: "Judge | None" = None
     judged_beside: Sequence[Path] = ()  # other models' runs in one experiment, whose verdicts hold here too
     on_files: OnFiles | None = None  # for tasks that change files
@@ -69,7 +114,7 @@ class ScoringSetup:
     @classmethod
     def of(cls, options: Mapping[str, Any]) -> "ScoringSetup":
         given = {name: options[name] for name in Marking.model_fields if options.get(name) is not None}
-        scorer = chosen_scorer(given.pop("scorer", None), given.get("judge"))
+        scorer = chosen_scorers(given.pop("scorer", None), given.get("judge"))
         marking = validate(Marking, given, "the judge's options")
         check_params(marking.judge_params)
         return cls(marking, scorer)
@@ -80,18 +125,21 @@ class ScoringSetup:
         `folder` is the judge's. `model` is the one whose servers `operation` names; None if they are the judge's.
         """
         kinds = {name_of(reference.key.kind) for reference in references.by_task.values()}
-        wanted = "own" if isinstance(self.scorer, OwnFunction) else self.scorer
-        if wanted and wanted not in kinds:
+        main = self.scorer.main
+        wanted = "own" if isinstance(main, OwnFunction) else main
+        # On a pack with another scorer, a judge marks only the replies that are unsure.
+        settles = self.options.judge or (folder.name == JUDGE and folder.is_dir())
+        if wanted and wanted not in kinds and not (self.options.judge and "own" not in kinds):
             raise InputError(
                 f"the pack was imported for the scorer {listed(sorted(kinds))}; leave out --scorer and --judge, or "
                 "give them with the file of tasks, to `ipm pack import` or to `ipm run --data`"
             )
-        given: dict[str, Scorer[Any]] = {"own": self.scorer} if isinstance(self.scorer, OwnFunction) else {}
-        self.judge = self._judge(folder, operation, model) if "judge" in kinds else None
+        given: dict[str, Scorer[Any]] = {"own": main} if isinstance(main, OwnFunction) else {}
+        self.judge = self._judge(folder, operation, model) if "judge" in kinds or settles else None
         if self.judge:
             given["judge"] = Judged(self.judge.ask, self.judge.judging)
         given |= {WORKSPACE: self.on_files} if self.on_files else {}
-        self._references, self._folder = replace(references, given=given), folder
+        self._references, self._folder = replace(references, given=given, further=self.scorer.further), folder
 
     @contextmanager
     def marking(self, spent: Budget | None = None) -> Iterator[References]:
@@ -121,14 +169,14 @@ class ScoringSetup:
     @property
     def marker(self) -> str | None:
         """Who marks the replies, where the pack does not settle it."""
-        return marker(self.scorer.label if isinstance(self.scorer, OwnFunction) else None, self.options.judge)
+        own = self.scorer.main.label if isinstance(self.scorer.main, OwnFunction) else None
+        return marker(own, self.options.judge, labels(self.scorer.further))
 
     def flags(self) -> str:
         """What a command that goes on with the run must name again."""
-        if isinstance(self.scorer, OwnFunction) and (file := self.scorer.plugin.file):
-            return " --scorer " + shlex.quote(f"{file}:{self.scorer.plugin.name.rpartition(':')[2]}")
         options = self.options
         named = [
+            *(("--scorer", word) for word in self.scorer.words),
             ("--judge", options.judge),
             ("--judge-base-url", options.judge_base_url),
             ("--judge-api-key-env", options.judge_api_key_env),

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from ipm.agents.ladder.contracts import worded
-from ipm.api.marking import chosen_scorer
+from ipm.api.marking import chosen_scorers
 from ipm.authoring.draft import PackDraft
 from ipm.authoring.importers import ImportOptions, read_draft
 from ipm.authoring.review import warnings_about
@@ -105,7 +105,7 @@ def selftest(
         from ipm.api.workspaces import selftest_of
 
         return selftest_of(loaded, references, by_field(workspace_options), notify)
-    if isinstance(own := chosen_scorer(scorer), OwnFunction):
+    if isinstance(own := chosen_scorers(scorer).main, OwnFunction):
         references = dataclasses.replace(references, given={"own": own})
     shipped = loaded.suite == BUILT_IN and loaded.info.name in SHIPPED_PACKS
     with ExitStack() as closing:
@@ -165,7 +165,8 @@ def import_options(options: Mapping[str, Any], **more: Any) -> ImportOptions:
     named: dict[str, Any] = given.model_dump(exclude={"format", "data_encoding"}) | {
         "encoding": given.data_encoding or "utf-8"
     }
-    return ImportOptions(scorer=chosen_scorer(options.get("scorer"), options.get("judge")), **named | more)
+    scorers = chosen_scorers(options.get("scorer"), options.get("judge"))
+    return ImportOptions(scorer=scorers.main, keeps_rows=bool(scorers.further), **named | more)
 
 
 def add_pack(

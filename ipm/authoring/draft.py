@@ -20,6 +20,7 @@ class Item:
     key: AnswerKey
     notes: dict[str, str] = field(default_factory=dict)  # private
     hidden: Any = None  # the JSON value that the task's environment is built from
+    row: dict[str, Any] = field(default_factory=dict)  # private, for further scorers
 
 
 def object_contract(properties: dict[str, Any], unordered: tuple[str, ...] = ()) -> JsonContract:

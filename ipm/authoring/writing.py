@@ -47,7 +47,11 @@ def write_pack(suite: Path, name: str, draft: PackDraft, *, replace: bool = Fals
     check_destination(suite, name, replace)
     tasks = _tasks_by_id(draft)
     info = PackInfo(name=name, description=draft.description, source=draft.source, sealed=sealed)
-    keys = ({"id": item.task.id, "key": item.key.model_dump(), "notes": item.notes} for item in draft.items)
+    keys = (
+        {"id": item.task.id, "key": item.key.model_dump(), "notes": item.notes}
+        | ({"row": item.row} if item.row else {})
+        for item in draft.items
+    )
     public, private = _json_lines(map(_task_record, tasks.values())), _private_lines(name, keys)
     hidden = [{"id": item.task.id, "hidden": item.hidden} for item in draft.items if item.task.environment]
     if CANARY_PREFIX.encode() in public:

@@ -69,7 +69,8 @@ def _warnings(grades: "Grades") -> Iterator[str]:
 
 def _summary(grades: "Grades") -> Iterator[str]:
     from ipm.report.numbers import bracketed
-    from ipm.text import plural
+    from ipm.tasks.task import AGREEMENT
+    from ipm.text import listed, plural
 
     figures = grades.figures
     if not figures.replies:
@@ -88,6 +89,13 @@ def _summary(grades: "Grades") -> Iterator[str]:
     if figures.groups < figures.tasks:
         yield f"Each figure is an average of {plural(figures.groups, 'group')} of related tasks, which weigh the same."
     yield "Brackets hold 95% intervals."
+    if unsure := [row["task_id"] for row in grades.rows() if row.get("unsure")]:
+        yield (
+            f"{plural(len(unsure), 'mark')} could go either way ({listed(list(dict.fromkeys(unsure)))}); "
+            "--judge MODEL settles just those."
+        )
+    if all(task.quality == AGREEMENT for task in grades.pack.tasks.values()):
+        yield "These figures are agreement with production, not correctness."
     if judge := grades.judge:
         cost = "" if judge.usd is None else f", ${judge.usd:.4f}"
         yield f"These figures are model-judged, by {judge.model} ({plural(judge.calls, 'call')}{cost})."

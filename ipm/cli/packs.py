@@ -138,13 +138,11 @@ def import_(
         workspace_options={key: options[key] for key in _OF_A_WORKSPACE if key in options},
     )
     # Neither is ever taken from the pack, so each run names it again.
-    again = "".join(f" --scorer {shlex.quote(options['scorer'])}" for name in made.scorers if ":" in name)
+    given = options.get("scorer", ())
+    words = [word for word in ([given] if isinstance(given, str) else given) if ":" in word or "=" in word]
+    again = "".join(f" --scorer {shlex.quote(word)}" for word in words)
     if "judge" in made.scorers:
-        again = f" --judge {shlex.quote(options.get('judge', 'PROVIDER/NAME'))}"
-    if "workspace" in made.scorers:
-        flags = (f"--{key} {shlex.quote(str(each))}" for key in ("mount", "env") for each in options.get(key, ()))
-        chosen = [f"--workspace {options['workspace']}"] if "workspace" in options else []
-        again = " ".join(["", "--harness NAME", *chosen, *flags, *(["--network"] if options.get("network") else [])])
+        again += f" --judge {shlex.quote(options.get('judge', 'PROVIDER/NAME'))}"
     _show("Imported", made, as_json, again)
 
 

@@ -2,7 +2,7 @@
 
 import re
 from collections import OrderedDict, defaultdict
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import cached_property
@@ -11,7 +11,9 @@ from typing import Any
 from ipm.answers.reader import Answer, may_hide_an_answer, read_answer
 from ipm.core.scorer import Case, Mark, Scorer
 from ipm.errors import InputError
+from ipm.scoring.further import further_mark, right_answers
 from ipm.scoring.references import References
+from ipm.scoring.scorers.judged import JudgeKey
 from ipm.scoring.scores import Score
 from ipm.store.records import Cost
 from ipm.tasks.suite import Pack
@@ -67,22 +69,13 @@ class Grader:
         return [scores[submitted] for submitted in wanted]
 
     def _scores(self, scorer: Scorer[Any], submissions: list[Submitted]) -> dict[Submitted, Score]:
-        tasks, by_task = self._pack.tasks, self._references.by_task
+        tasks = self._pack.tasks
         # Unreadable answers are unmeasured too. If only their zeros were counted, the mean would be biased.
         if why := HOW_TO_ALLOW if scorer.runs_code and self._open_sandbox is None else scorer.unavailable():
             return {each: _score(Mark(None, unmeasured=why), self._read_if_possible(each)) for each in submissions}
         answers = {each: self._read(each) for each in submissions}
         cases = {
-            each: Case(
-                tasks[each[0]],
-                by_task[each[0]].key,
-                answer.value,
-                answer.reply,
-                each[2],
-                self._folder,
-                None,
-                answer.words,
-            )
+            each: self._case(each, answer)
             for each, answer in answers.items()
             if answer.canonical is not None or scorer.marks_unreadable
         }
@@ -95,13 +88,49 @@ class Grader:
             marks = dict(zip(cases, map(checked, scorer.mark_all(list(cases.values()))), strict=True))
         if self._confirm and hasattr(scorer, "confirm"):
             marks = dict(zip(cases, scorer.confirm(list(cases.values()), list(marks.values())), strict=True))
-        scores = {}
-        for each, answer in answers.items():
-            mark = marks.get(each, Mark(0.0, unsure=True))
-            if mark.unsure and not may_hide_an_answer(tasks[each[0]].contract, answer.reply, each[2]):
-                mark = mark._replace(unsure=False)
-            scores[each] = _score(mark, answer, backend if each in marks else None, tried=each in marks)
-        return scores
+        found = {each: marks.get(each, Mark(0.0, unsure=True)) for each in answers}
+        for each, mark in found.items():
+            if mark.unsure and not may_hide_an_answer(tasks[each[0]].contract, answers[each].reply, each[2]):
+                found[each] = mark._replace(unsure=False)
+        if (judge := self._references.given.get("judge")) and judge is not scorer:
+            found |= dict(self._settled(judge, {each: mark for each, mark in found.items() if mark.unsure}, answers))
+        if self._references.further:
+            found = {each: self._with_further(mark, self._case(each, answers[each])) for each, mark in found.items()}
+        return {
+            each: _score(found[each], answer, backend if each in marks else None, tried=each in marks)
+            for each, answer in answers.items()
+        }
+
+    def _case(self, submitted: Submitted, answer: Answer) -> Case[Any]:
+        task, key = self._pack.tasks[submitted[0]], self._references.by_task[submitted[0]].key
+        return Case(task, key, answer.value, answer.reply, submitted[2], self._folder, None, answer.words)
+
+    def _right_answers(self, case: Case[Any]) -> list[Any]:
+        return right_answers(self._references.scorer(case.task.id), case.task, case.key)
+
+    def _settled(
+        self, judge: Scorer[Any], unsure: dict[Submitted, Mark], answers: dict[Submitted, Answer]
+    ) -> Iterator[tuple[Submitted, Mark]]:
+        """The judge's marks for the unsure replies. One without a verdict stays unsure."""
+        cases = {}
+        for each in unsure:
+            case = self._case(each, answers[each])
+            if case.key.kind != "constraints":  # its solution is only one of many right answers
+                key = JudgeKey(right=tuple(map(str, self._right_answers(case))))
+                cases[each] = replace(case, key=key, answer=case.reply.strip())
+        for each, verdict in zip(cases, map(checked, judge.mark_all(list(cases.values()))), strict=True):
+            if verdict.quality is not None:  # a rejected reply keeps any partial credit
+                kept = verdict if verdict.quality or unsure[each].quality == 1 else unsure[each]
+                yield each, kept._replace(unsure=False, details={"settled_by": "judge"})
+
+    def _with_further(self, mark: Mark, case: Case[Any]) -> Mark:
+        scores, row = dict(mark.scores or {}), self._references.by_task[case.task.id].row
+        for name, scorer in self._references.further.items() if mark.quality is not None else ():
+            further = checked(further_mark(scorer, case, row, self._right_answers(case)))
+            if further.quality is None:
+                return Mark(None, unmeasured=f"for the score {name}, {further.unmeasured}")
+            scores |= {name: further.quality, **(further.scores or {})}
+        return mark._replace(scores=scores or None)
 
     def _read(self, submitted: Submitted) -> Answer:
         task_id, text, cut_off = submitted
@@ -160,11 +189,7 @@ def checked(given: object) -> Mark:
     mark = given if isinstance(given, Mark) else Mark(given)  # type: ignore[arg-type]
     if mark.quality is None and mark.unmeasured:
         return mark
-    if bad := [
-        name
-        for name in mark.scores or ()
-        if not (isinstance(name, str) and _SCORE_NAME.fullmatch(name)) or name in _TAKEN
-    ]:
+    if bad := [name for name in mark.scores or () if not is_score_name(name)]:
         return Mark(
             None, unmeasured=f"the scorer gave a score named {str(bad[0])[:40]!r}; use one word that ipm has no use for"
         )
@@ -173,6 +198,10 @@ def checked(given: object) -> Mark:
         return Mark(_share(mark.quality), mark.misses, mark.details, scores=others or None, unsure=mark.unsure)
     except ValueError as error:
         return Mark(None, unmeasured=f"the scorer gave {error}; it must give true, false or a number from 0 to 1")
+
+
+def is_score_name(name: object) -> bool:
+    return isinstance(name, str) and bool(_SCORE_NAME.fullmatch(name)) and name not in _TAKEN
 
 
 def _share(value: Any, what: str = "") -> float:

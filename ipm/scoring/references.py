@@ -37,6 +37,7 @@ class Reference(Document):
     id: str
     key: SerializeAsAny[AnswerKey]
     notes: dict[str, str] = Field(default_factory=dict)  # such as an original name that gives the answer away
+    row: dict[str, Any] = Field(default_factory=dict)  # as it was imported, where further scorers need it
 
     @field_validator("key", mode="before")
     @classmethod
@@ -54,6 +55,7 @@ class References:
     by_task: dict[str, Reference]
     hash: str
     given: Mapping[str, Scorer[Any]] = field(default_factory=dict)  # by kind: those that only the user can supply
+    further: Mapping[str, Scorer[Any]] = field(default_factory=dict)  # by the name of the score that each gives
 
     def scorer(self, task_id: str) -> Scorer[Any]:
         kind = self.by_task[task_id].key.kind

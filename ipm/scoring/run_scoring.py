@@ -10,6 +10,7 @@ from ipm.answers.reader import READER_VERSION
 from ipm.errors import InputError
 from ipm.files import FORMAT_VERSION
 from ipm.redaction import WITHHELD
+from ipm.scoring.further import labels
 from ipm.scoring.grader import Grader, Submitted
 from ipm.scoring.references import References
 from ipm.scoring.scorers.judged import Judged
@@ -40,9 +41,12 @@ def score_run(store: RunStore, pack: Pack, references: References, sandbox: Call
         scores = list(scores)  # the header says what they cost
         header = replace(header, judge=judged.cost())
     elif before and before.references_hash == references.hash:
-        header = replace(
-            before, reader_version=READER_VERSION
-        )  # the scorer or judge is not available, so its earlier marks stand
+        # The scorer or judge is not available, so its earlier marks stand. A judge's marks of unsure replies do not.
+        is_judged = any(reference.key.kind == "judge" for reference in references.by_task.values())
+        header = replace(header, scorer=before.scorer, judge=before.judge if is_judged else None)
+    header = replace(header, further=labels(references.further))
+    if before and before.further and not header.further and before.references_hash == references.hash:
+        header, scores = replace(header, further=before.further), _with_further_scores(scores, _earlier_scores(store))
     earlier = _earlier_scores(store) if before and _basis(before) == _basis(header) else iter(())
     write_scores(store, header, _filled_in(iter(scores), earlier))
     if before and before.reader_version != READER_VERSION:
@@ -127,7 +131,7 @@ def _earlier_scores(store: RunStore) -> Iterator[TrialScore]:
 
 
 def _basis(header: ScoresHeader) -> tuple[object, ...]:
-    return header.references_hash, header.scorer, header.judge and header.judge.model
+    return header.references_hash, header.scorer, header.judge and header.judge.model, header.further
 
 
 def _filled_in(scores: Iterator[TrialScore], earlier: Iterator[TrialScore]) -> Iterator[TrialScore]:
@@ -137,6 +141,16 @@ def _filled_in(scores: Iterator[TrialScore], earlier: Iterator[TrialScore]) -> I
             old = next((old for old in earlier if _trial(old) == _trial(score)), None)
             if old and _unmeasured(old) < _unmeasured(score):
                 score = old
+        yield score
+
+
+def _with_further_scores(scores: Iterable[TrialScore], earlier: Iterator[TrialScore]) -> Iterator[TrialScore]:
+    """Keep the scores whose scorers were not named again."""
+    for score in scores:
+        if (old := next(earlier, None)) and _trial(old) == _trial(score):
+            pairs = zip(old.attempts, score.attempts, strict=True)
+            attempts = (replace(now, scores=(was.scores or {}) | (now.scores or {}) or None) for was, now in pairs)
+            score = replace(score, attempts=tuple(attempts))
         yield score
 
 

@@ -1,6 +1,6 @@
 """`scores.jsonl`: a header, then one line a finished trial, in the journal's order."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 import msgspec
@@ -60,15 +60,17 @@ class ScoresHeader(Record, frozen=True):
     references_hash: str
     scorer: str | None = None  # the user's own, by name and hash
     judge: Judging | None = None
+    further: dict[str, str] = {}  # the scorer of each further score that has its own
 
     @property
     def marker(self) -> str | None:
-        return marker(self.scorer, self.judge.model if self.judge else None)
+        return marker(self.scorer, self.judge.model if self.judge else None, self.further)
 
 
-def marker(scorer: str | None, judge: str | None) -> str | None:
-    """The user's own scorer or a judge, in the words that a plan stores."""
-    return f"the scorer {scorer}" if scorer else f"the judge {without_paths(judge)}" if judge else None
+def marker(scorer: str | None, judge: str | None, further: Mapping[str, str]) -> str | None:
+    """The user's own scorers or a judge, in the words that a plan stores."""
+    main = f"the scorer {scorer}" if scorer else f"the judge {without_paths(judge)}" if judge else None
+    return ", ".join(filter(None, [main, *(f"{name}={label}" for name, label in sorted(further.items()))])) or None
 
 
 def write_scores(store: RunStore, header: ScoresHeader, scores: Iterable[TrialScore]) -> None:

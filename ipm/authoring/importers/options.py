@@ -27,6 +27,7 @@ class ImportOptions:
     split: str | None = None  # only the splits whose names start with this
     source_version: str | None = None  # the data set's release or commit
     scorer: str | Scorer[Any] | None = None  # None: picked from the answers
+    keeps_rows: bool = False  # for further scorers
     template: str | None = None  # the prompt, with {column} for each cell
     system: str | None = None
     answer_as: AnswerAs | None = None  # how an answer names its option

@@ -64,10 +64,12 @@ def draft_of(rows: Rows, options: ImportOptions) -> PackDraft:
     draft.items = rows.checked(items)
     if is_log:
         draft.items = [replace(item, task=item.task.model_copy(update={"quality": AGREEMENT})) for item in draft.items]
+    if options.keeps_rows:
+        draft.items = [replace(item, row=entry.row.values) for item, entry in zip(draft.items, entries, strict=True)]
     draft.warnings += doubts(entries, draft.items, rows)
     if reader.unused:
         unused = listed(list(map(quoted, reader.unused)), 12)
-        own = not isinstance(options.scorer, str | None)
+        own = options.keeps_rows or not isinstance(options.scorer, str | None)
         draft.warnings.append(
             f"{'kept for your scorer, and' if own else 'not used, and so'} not shown to the model: {unused}"
         )
