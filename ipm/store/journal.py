@@ -12,7 +12,7 @@ import msgspec
 from ipm.errors import InputError
 from ipm.files import check_format_version
 from ipm.redaction import redacted
-from ipm.store.messages import SHORT_REQUEST, MessageWriter
+from ipm.store.messages import MessageWriter, is_long
 from ipm.store.records import RUN_FORMAT, CallRecord, JournalRecord, StartRecord
 
 R = TypeVar("R", bound=JournalRecord)
@@ -39,7 +39,7 @@ def encode_line(record: JournalRecord) -> bytes:
 
 def encode_lines(record: JournalRecord, messages: MessageWriter) -> bytes:
     """The record's line, after those of any messages that it is the first to hold."""
-    if isinstance(record, CallRecord) and len(_encode(record.request)) > SHORT_REQUEST:
+    if isinstance(record, CallRecord) and is_long(record):
         return b"".join(map(encode_line, messages.records_for(record)))
     return encode_line(record)
 

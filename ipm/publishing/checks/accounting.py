@@ -42,7 +42,7 @@ class Accountant:
             self.check.fail(f"{place}: the call went to {call.model}, but settings.model in run.json gives {model}")
         elif call.reused and (call.spent_usd or self.info.pack.sealed):
             self.check.fail(f"{place}: a reused call spends nothing, and a sealed pack's run has none")
-        elif (prices := self._prices[call.model]) and not (
+        elif (prices := self._prices.get(call.model)) and not (
             _close(call.list_usd, prices.listed(usage))
             and (
                 call.cache_rates is None or all(map(_close, call.cache_rates, cache_rates(prices, usage) or _NO_RATES))

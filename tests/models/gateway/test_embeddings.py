@@ -123,3 +123,9 @@ def test_a_langgraph_program_with_embeddings_and_two_models_is_metered_to_the_to
         "openai/mock": 2,
     }
     assert bench.ipm("verify", "run", "--suite", "suite", "--json").json["checks"]["accounting"]["status"] == "passed"
+
+
+def test_a_text_that_is_embedded_alone_is_stored_once_and_its_run_verifies(bench, embedded):
+    bench.solve(embedding("one"), tasks=3)
+    assert (bench.out / "journal.jsonl").stat().st_size < 2 * SIZE * 4 * 4 / 3
+    assert bench.ipm("verify", "run", "--suite", "suite", "--json").json["checks"]["accounting"]["status"] == "passed"
