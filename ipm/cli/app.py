@@ -9,7 +9,7 @@ from typing import Annotated
 
 import typer
 
-from ipm.cli import checking, gate, grading, packs, publishing, reporting, running, starting
+from ipm.cli import checking, gate, grading, packs, parts, publishing, reporting, running, starting
 from ipm.cli.options import add_flags
 from ipm.errors import IpmError
 from ipm.seams import extensions
@@ -23,7 +23,7 @@ app = typer.Typer(
     pretty_exceptions_enable=False,
     context_settings={"help_option_names": ["-h", "--help"]},
 )
-for module in (starting, running, reporting, grading, checking, gate, publishing):
+for module in (starting, parts, running, reporting, grading, checking, gate, publishing):
     app.add_typer(module.commands)
 app.add_typer(packs.commands, name="pack")
 for name, commands in extensions("commands").items():

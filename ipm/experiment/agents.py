@@ -113,7 +113,7 @@ def _program(settings: Settings, operation: Operation) -> tuple[Plugin, sources.
 def _in_workspace(settings: Settings, operation: Operation) -> tuple[Plugin, sources.Files]:
     from ipm.agents.coding.loading import of_harness, of_program
 
-    model, files = settings.model.partition("/")[2] or settings.model, {}
+    model, files = (operation.stands_in_for or settings.model).split("/", 1)[-1], {}
     if operation.harness:
         program = of_harness(operation.harness, model)
         name = " ".join(filter(None, [Path(operation.harness).stem.lower(), program.version]))

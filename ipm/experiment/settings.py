@@ -220,6 +220,7 @@ class Operation(Document):
             "Measure a coding agent: claude, codex, gemini, opencode, pi, qwen, mini, aider or FILE.toml.",
         ),
     ] = None
+    stands_in_for: str | None = None  # the model that a harness is told it has, where that is not --model
     workspace: Annotated[WorkspaceChoice, Flag(WORKSPACE, None, "Where each trial runs; folder isolates nothing.")] = (
         "auto"
     )

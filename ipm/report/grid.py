@@ -43,6 +43,7 @@ def grid_data(ledger: Ledger, metric: str) -> dict[str, Any]:
             }
             for rung in info.rungs
         ],
+        "changes_files": bool(info.treatment.workspace),
         "climb": info.climbed,
         "pack": info.pack.name,
         "rows": rows,

@@ -12,6 +12,7 @@ from ipm.analysis.released import cap_reached
 from ipm.analysis.trial import Trial, TrialKey, key_of
 from ipm.core.asking import opening_messages
 from ipm.core.messages import Message, ToolCall
+from ipm.models.providers.wire import as_object, decode
 from ipm.places import without_places
 from ipm.report.grid import grid_data
 from ipm.scoring.scores import read_scores
@@ -19,6 +20,7 @@ from ipm.store.records import CallRecord, ToolRecord, TrialRecord, Unit
 from ipm.store.units import Effect
 from ipm.tasks.statement import statement, text_of
 from ipm.tasks.task import Example, Exhibit
+from ipm.tasks.workspace import EndReview, review_name
 
 Json = dict[str, Any]
 
@@ -173,7 +175,10 @@ class _Book:
         return {"role": message.role, "text": self._text(text_of(message.content)), "tool_calls": tools}
 
     def _tool(self, call: ToolCall) -> list[int]:
-        return self._text(f"{call.name} {call.arguments}")
+        """A command is shown as it would be typed."""
+        arguments = as_object(decode(call.arguments.encode(errors="replace")))
+        command = next((arguments[name] for name in ("command", "cmd") if isinstance(arguments.get(name), str)), None)
+        return self._text(f"{call.name} {call.arguments}" if command is None else f"{call.name}: {command}")
 
     def _trial(self, record: TrialRecord, trial: Trial) -> Json:
         trace = record.trace
@@ -194,7 +199,18 @@ class _Book:
             "vote": trace.vote,
             "verdict": trace.verdict,
             "checks": trace.checks,
-        }
+        } | self._review(record)
+
+    def _review(self, record: TrialRecord) -> Json:
+        """An archive has none, and scoring writes them."""
+        if not (end_state := record.submissions[0].end_state):
+            return {}
+        try:
+            stored = (self._ledger.store.reviews / review_name(record.task, end_state)).read_bytes()
+            review = msgspec.json.decode(stored, type=EndReview)
+        except (OSError, msgspec.DecodeError):
+            return {"review": None}
+        return {"review": {"diff": self._text(review.diff), "tests": self._text(review.test_output)}}
 
 
 def _as_made(trial: TrialRecord, journalled: Iterable[Effect]) -> list[Effect]:

@@ -75,7 +75,7 @@ def trial_scores(
 
 def _end_state_scores(trials: Iterator[TrialRecord], scorer: OnFiles, store: RunStore) -> Iterator[TrialScore]:
     while batch := list(islice(trials, _BATCH)):
-        for trial, score in zip(batch, scorer.score(batch, store.layers, store.test_output), strict=True):
+        for trial, score in zip(batch, scorer.score(batch, store.layers, store.reviews), strict=True):
             if trial.outcome == "unserved":
                 score = Score(None, False, unmeasured=trial.reason, doubtful=True)
             drafts = (score.quality,) * len(trial.trace.drafts)

@@ -203,9 +203,9 @@ class RunStore:
         return self.folder / LAYERS
 
     @property
-    def test_output(self) -> Path:
-        """The folder of what the hidden tests printed, which is private."""
-        return self.folder / "test-output"
+    def reviews(self) -> Path:
+        """The private folder of each end state's diff, and of what its tests printed."""
+        return self.folder / "reviews"
 
     @property
     def lock_file(self) -> Path:

@@ -62,6 +62,12 @@ def layers_of(end_state: EndState) -> list[str]:
     return [name for end in end_state for name in (end.given, end.changes) if name]
 
 
-def output_name(task: str, end_state: EndState) -> str:
-    """Of the file that holds what the tests printed."""
-    return f"{hash_value([task, [(end.given, end.changes) for end in end_state]])[:32]}.txt"
+class EndReview(msgspec.Struct, frozen=True):
+    """What a person wants to see of an end state. It is private, since the tests' output may quote them."""
+
+    diff: str = ""
+    test_output: str = ""
+
+
+def review_name(task: str, end_state: EndState) -> str:
+    return f"{hash_value([task, [(end.given, end.changes) for end in end_state]])[:32]}.json"

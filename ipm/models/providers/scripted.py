@@ -34,6 +34,7 @@ class Rule(Document):
     think: bool | None = None
     tools: bool | None = None
     sees: str | None = None  # text that the request's last message must hold
+    knows: Annotated[tuple[str, ...], _as_list] = ()  # texts that any of its messages must hold
 
     # In `sees` and `reply`, {{NAME}} is one of the task's answers. In `reply`, {{#NAME}} is the number under which
     # a verifier was shown that answer, and {{tool}} is the first line of the last tool result.
@@ -75,7 +76,7 @@ class ScriptedProvider:
         answers, last = self._script.answers.get(task, {}), text_of(request.messages[-1].content)
         rules = (rule for _, rule in sorted(self._rules[task] + self._rules[None], key=lambda pair: pair[0]))
         fitting = (rule for rule in rules if rule.matches(call) and _filled(rule.sees or "", answers, last) in last)
-        rule = next(fitting, None) or Rule(reply=UNSCRIPTED)
+        rule = next((rule for rule in fitting if _is_told(request, rule.knows)), None) or Rule(reply=UNSCRIPTED)
         text, finish = _filled(rule.reply, answers, last), rule.finish
         tool_calls: tuple[ToolCall, ...] = ()
         if rule.tool and request.tools:
@@ -92,6 +93,10 @@ class ScriptedProvider:
 
     async def close(self) -> None:
         pass
+
+
+def _is_told(request: Request, texts: tuple[str, ...]) -> bool:
+    return all(any(text in text_of(message.content) for message in request.messages) for text in texts)
 
 
 def _tokens(text: str) -> int:

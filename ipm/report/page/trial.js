@@ -92,18 +92,51 @@ function sideBySide(row, repeat, columns) {
 
 function transcript(task, rung, trial, unit) {
   const heading = (title) => make("h4", {}, title);
+  const calls = () => trial.calls.map((number) => call(unit.calls[number], unit.messages));
   const ended = trial.cap ? `at its cap of ${trial.cap}` : joined(spaced(trial.outcome), trial.reason);
   return [
     make("p", {}, `Ended: ${ended}. ${use(trial.cost, trial.cap ? { calls: null, tool_calls: null } : rung)}`),
-    trial.submissions.map((submission, number) => [
+    "review" in trial && [marks(trial.scores?.[0], false), review(trial.review)],
+    !("review" in trial) && trial.submissions.map((submission, number) => [
       heading(trial.submissions.length > 1 ? `Attempt ${number + 1}` : "Submitted"),
       answer(task, submission),
       marks(trial.scores?.[number]),
     ]),
+    turns(trial.calls.map((number) => unit.calls[number]), unit.messages),
+    "review" in trial && folded("What it printed", () => block(trial.submissions[0])),
     trial.log && folded("Its standard error, or its traceback", () => block(trial.log)),
     (trial.drafts.length > 1 || trial.checks.length > 0) && [heading("Candidates"), decisions(trial), candidates(task, trial)],
-    trial.calls.length > 0 && [heading("Calls"), trial.calls.map((number) => call(unit.calls[number], unit.messages))],
+    trial.calls.length > 0 && ("review" in trial ? folded("Every request, whole", calls) : [heading("Calls"), calls()]),
   ];
+}
+
+function review(found) {
+  if (!found) return make("p", {}, "Its diff and its tests’ output are written when the run is scored.");
+  const kinds = { "+": "added", "-": "removed", "@": "note" };
+  const lines = text(found.diff).split("\n").map((line) => make("span", { className: kinds[line[0]] ?? "" }, `${line}\n`));
+  return [
+    make("h4", {}, "Changes"),
+    text(found.diff).trim() ? make("pre", { className: "diff" }, lines) : make("p", {}, "It changed no file."),
+    make("h4", {}, "The tests’ output"),
+    block(found.tests),
+    make("p", { className: "note" }, "This may quote the hidden tests. To share the results without it: ipm export RUN --public"),
+  ];
+}
+
+// An agent that runs its own tools sends each result with its next request, after the last thing that the model said.
+function turns(calls, messages) {
+  const made = calls.filter((item) => !item.tool);
+  if (!made.some((item) => item.tool_calls.length) || !(data.changes_files || made.length === calls.length)) return [];
+  const turn = (item) => {
+    const sent = conversation(item.last_message, messages);
+    const since = sent.findLastIndex((message) => message.role === "assistant");
+    return [
+      since >= 0 && sent.slice(since + 1).map((message) => titled(message.role === "tool" ? "result" : message.role, block(message.text))),
+      text(item.reply).trim() && titled("the model says", block(item.reply)),
+      item.tool_calls.map((tool) => titled("command", block(tool))),
+    ];
+  };
+  return [make("h4", {}, "Turns"), make("div", { className: "turns" }, made.map(turn).flat(Infinity).filter(Boolean))];
 }
 
 function use(cost, rung) {
@@ -114,14 +147,14 @@ function use(cost, rung) {
   return parts && `Used: ${parts}.`;
 }
 
-function marks(result) {
+function marks(result, hasFormat = true) {
   if (!result) return make("p", {}, "Not scored yet.");
   const quality = result.quality === null ? `Unmeasured (${result.unmeasured})` : `Quality ${score(result.quality)}`;
   const format = result.readable === false ? "no answer could be read" : result.format_ok ? "format obeyed" : "format broken";
   const misses = (result.misses ?? []).map((miss) => make("li", {}, make("code", {}, miss.part), `: ${miss.reason}`));
   const withheld = `The expected values are withheld, since this page may be shared. The pack’s owner has them in the suite, under private_refs/${data.pack}/.`;
   return [
-    make("p", {}, make("b", {}, quality), `, ${format}.`, misses.length > 0 && " Failed:"),
+    make("p", {}, make("b", {}, quality), hasFormat ? `, ${format}.` : ".", misses.length > 0 && " Failed:"),
     misses.length > 0 && [make("ul", {}, misses), make("p", { className: "note" }, withheld)],
   ];
 }

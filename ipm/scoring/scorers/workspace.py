@@ -42,8 +42,8 @@ class OnFiles(Scorer[WorkspaceKey]):
     def mark(self, case: Case[WorkspaceKey]) -> float:
         raise NotImplementedError("a text is never marked, since the scorer is unavailable")
 
-    def score(self, trials: Sequence[TrialRecord], kept_in: Path, output_in: Path) -> list[Score]:
-        """`kept_in` has their layers, and `output_in` is for what the tests print."""
+    def score(self, trials: Sequence[TrialRecord], kept_in: Path, reviews: Path) -> list[Score]:
+        """`kept_in` has their layers, and `reviews` gets the diffs and what the tests print."""
         return [Score(None, True, unmeasured=self.unavailable())] * len(trials)
 
     def unavailable(self) -> str | None:

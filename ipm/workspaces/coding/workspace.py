@@ -51,7 +51,7 @@ class Workspace:
         search_path = ":".join([*wanted.shown.search_path, start.variables["PATH"], BIN])
         self._variables = {"LANG": "C.UTF-8", **start.variables, "PATH": search_path, **variables}
         # In an image, what lies outside the folder is a part of the end state too.
-        self._root = "/" if wanted.task.has_image else start.folder
+        self.root = "/" if wanted.task.has_image else start.folder
 
     async def run(
         self,
@@ -126,11 +126,11 @@ class Workspace:
         """The layer of all that has changed since this was last asked. The first time, nothing has."""
         mounted = (target for _, target in self._wanted.shown.mounts)
         skipped = [
-            path.relative_to(self._root)
+            path.relative_to(self.root)
             for path in map(PurePosixPath, (*_NO_STATE, *mounted))
-            if path.is_relative_to(self._root)
+            if path.is_relative_to(self.root)
         ]
-        words = [self.moved(self._root), *map(str, skipped)]
+        words = [self.moved(self.root), *map(str, skipped)]
         listed = await self._connection.ask(b"C", words, b"", Printed(2**26), _OWN_SECONDS)
         size, *paths = bytes(listed.output).split(b"\0")
         if (
@@ -144,7 +144,7 @@ class Workspace:
         changed = b"".join(b"./%s\0" % path[1:] for path in paths if path.startswith(b"+"))
         script = 'cd "$1" && tar -cf - --numeric-owner --no-recursion --null -T -'
         most = MOST_BYTES + _TAR_OVERHEAD * MOST_FILES
-        archive = (await self.shell(script, self._root, given=changed, most=most)).output if changed else b""
+        archive = (await self.shell(script, self.root, given=changed, most=most)).output if changed else b""
         deleted = [os.fsdecode(path[1:]) for path in paths if path.startswith(b"-")]
         return await asyncio.to_thread(self._as_layer, archive, deleted) if paths else None
 
@@ -152,9 +152,9 @@ class Workspace:
         """Make again the changes of another workspace of the same task."""
         if deleted := layers.deleted_in(changes):
             names = b"".join(b"./%s\0" % os.fsencode(path) for path in sorted(deleted))
-            await self.shell('cd "$1" && xargs -0 rm -rf', self._root, given=names)
+            await self.shell('cd "$1" && xargs -0 rm -rf', self.root, given=names)
         owners = "--numeric-owner" if self._start.has_users else "--no-same-owner"
-        await self.shell(f'tar -xzpf - {owners} --exclude={DELETED} -C "$1"', self._root, given=changes)
+        await self.shell(f'tar -xzpf - {owners} --exclude={DELETED} -C "$1"', self.root, given=changes)
 
     async def reach(self, port: int) -> None:
         """Let what runs here reach this one port of this machine, as that of its own loopback."""
