@@ -8,7 +8,10 @@ from ipm import compare_runs, open_run, run_ladder
 from ipm.report.transcripts import MOST_TRIALS
 from ipm.scoring.scores import Miss
 from ipm.tasks.suite import CANARY_PREFIX
+from tests.support.command import ipm
+from tests.support.needs import ROOT
 from tests.support.runs import Played, task, write_run
+from tests.support.workspaces import ALLOWED, needing
 
 pytestmark = pytest.mark.slow
 
@@ -129,3 +132,15 @@ def test_a_run_with_little_in_it_still_has_a_page(visit, tmp_path, play, options
     page = visit(run.write_report())
     assert "None" not in page.locator("main").inner_text()
     assert open_cell(page, "T000 on A0:").is_visible()
+
+
+def test_a_workspace_trial_shows_its_turns_its_diff_and_its_tests_beside_the_rung_without_the_part(visit, tmp_path):
+    needing("bubblewrap")
+    example = ROOT / "examples" / "coding" / "experiment.toml"
+    flags = ["--workspace", "bubblewrap", "--parts", "section:Money", "--tasks", "discount", "-k", 1, "--dev"]
+    ipm("run", example, *flags, "--out", "run", cwd=tmp_path, **ALLOWED)
+    page = visit(tmp_path / "run" / "report.html", "#task=discount&on=section:Money")
+    whole, without = (article.inner_text() for article in page.locator("dialog article").all())
+    assert whole.count("bash: cat shop.py") == whole.count("Prices of a small shop") == 1
+    assert "Quality 1.00" in whole and "+    return cents * (100 - percent) // 100" in whole and "OK" in whole
+    assert "Quality 0.00" in without and "AssertionError" in without

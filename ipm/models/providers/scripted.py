@@ -71,6 +71,10 @@ class ScriptedProvider:
     async def describe(self) -> Traits:
         return Traits(native_tools=True, needs_preflight=False, synthetic=True)
 
+    def uncarried(self, request: Request) -> tuple[str, ...]:
+        """No field changes what a script says, so none is refused."""
+        return ()
+
     async def complete(self, request: Request, call: Call) -> Reply:
         task = call.task.id if call.task else ""
         answers, last = self._script.answers.get(task, {}), text_of(request.messages[-1].content)

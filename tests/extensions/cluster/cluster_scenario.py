@@ -10,16 +10,22 @@ from pathlib import Path
 from ray.cluster_utils import Cluster
 
 import ipm
+from ipm.store import journal
+from ipm.store.records import TrialRecord
 from tests.support.command import ipm as command
 from tests.support.ladders import calls_of, results_of, small_suite, varied
 from tests.support.needs import ROOT
 from tests.support.server import Server
+from tests.support.workspaces import ALLOWED, tasks, write
 
 
 def main(folder):
     cluster = Cluster(initialize_head=True, head_node_args={"num_cpus": 0, "include_dashboard": False, **SMALL})
     try:
-        nodes = [cluster.add_node(num_cpus=1, **SMALL) for _ in range(2)]
+        nodes = []
+        for number in range(2):
+            os.environ["NODE"] = f"node {number}"
+            nodes.append(cluster.add_node(num_cpus=1, **SMALL))
         with Server(varied) as server:
             code_is_scored_on_the_cluster(folder, cluster)
             suite = small_suite(folder, 10)
@@ -38,6 +44,7 @@ def main(folder):
                 cluster.address,
             ]
             a_program_and_an_agent_run_on_the_workers(folder, server, run)
+            workspace_trials_run_on_both_nodes(folder, cluster)
             caps_hold_and_it_resumes_alone(folder / "capped", server, run, alone)
             billed_failures_reach_the_driver(folder / "billed", server, run)
             a_node_is_killed(
@@ -69,6 +76,21 @@ def a_program_and_an_agent_run_on_the_workers(folder, server, run):
     summary = command(*run, *program, *ladder, "--out", folder / "program", "--json").json
     assert [rung["outcomes"] for rung in summary["rungs"].values()] == [{"answered": 4}] * 3, summary["rungs"]
     assert summary["calls"]["sent"] + summary["calls"]["preflight"] == len(server.calls)
+
+
+def workspace_trials_run_on_both_nodes(folder, cluster):
+    """A node is sent each task's files, and sends back what the agent changed."""
+    tasks(folder / "tasks", 6)
+    write(folder / "own", {"agent.sh": "grep -o 'word[0-9]*' | tail -1 > answer.txt; cat given; echo $NODE"})
+    write(folder / "overlay", {"given": "laid over on "})
+    agent = ["--program", "sh agent.sh", "--program-dir", folder / "own", "--overlay", folder / "overlay"]
+    flags = ["--data", folder / "tasks", "--workspace", "bubblewrap", "--env", "NODE", "--ray", cluster.address]
+    summary = command("run", *agent, *flags, "--json", cwd=folder, NODE="the driver", **ALLOWED).json
+    assert (summary["trials"], summary["rungs"]["base"]["quality"]["mean"]) == (18, 1), summary["rungs"]
+    printed = {
+        trial.submissions[0].text for trial in journal.read(folder / summary["run"] / "journal.jsonl", TrialRecord)
+    }
+    assert printed == {"laid over on node 0", "laid over on node 1"}, printed
 
 
 def caps_hold_and_it_resumes_alone(out, server, run, alone):

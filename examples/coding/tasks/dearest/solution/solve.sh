@@ -1,0 +1,7 @@
+#!/bin/sh
+cat >> shop.py <<'END'
+
+
+def dearest(prices):
+    return max(prices, default=0)
+END
