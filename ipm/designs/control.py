@@ -32,11 +32,15 @@ def review(study: Study, notify: Callable[[str], None]) -> None:
     units = [unit for unit in units if calls(unit, sizing) is not None]
     if not any(calls(unit, top) for unit in units):
         raise InputError(f"{top} made no metered call, so no vote can be matched to its cost; leave out --control")
-    for cost in map(study.results.cost, ("usd", "tokens", "calls")):
+    for axis in ("usd", "tokens", "calls"):
+        cost = study.results.cost(axis)
         spent, one = ([value for unit in units if (value := cost(unit, rung)) is not None] for rung in (top, sizing))
         if len(spent) == len(one) == len(units) and any(spent) and any(one):
             break
-    samples = min(largest(study.schedule.settings), max(1, round(fmean(spent) / fmean(one))))
+    # A further sample reads its prompt from the cache, so it may cost much less than the first.
+    further = study.results.cost("warm_usd") if axis == "usd" else cost
+    each = fmean(further(unit, sizing) or 0 for unit in units) or fmean(one)
+    samples = min(largest(study.schedule.settings), max(1, round(1 + (fmean(spent) - fmean(one)) / each)))
     notify(f"The control is a vote among {plural(samples, 'sample')}, to cost what {top} does.")
     study.decide(retired=(sizing,))
     begin(study, samples)

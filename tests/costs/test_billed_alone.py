@@ -143,6 +143,13 @@ def test_what_the_server_reread_for_its_own_searches_stays_read(bench):
     assert dollars(summary)["A1"] == pytest.approx(listed - 9000 * 2.7e-6)
 
 
+@VENDORS
+def test_the_control_is_sized_by_what_its_samples_are_billed(bench, model):
+    control = Runs(bench, model, varied, facts=400).run(["A0", "A3"], "--control", "vote")["control"]
+    assert control["cost_ratio"] == pytest.approx(1, abs=0.2)
+    assert control["cost_interval"]["low"] < control["cost_ratio"] < control["cost_interval"]["high"]
+
+
 def test_everything_uses_the_figure_with_the_cache(bench):
     """The system prompt is dear at list prices, and cheap once it is cached."""
     source = f"""

@@ -24,6 +24,7 @@ from ipm.extensions.lab.score import score
 from ipm.extensions.lab.setup import NAME, Mode
 from ipm.extensions.lab.worlds import World
 from ipm.files import FORMAT_VERSION, hash_file, read_json, read_text, validate
+from ipm.store.records import unit_of
 from ipm.store.run import RunStore
 from ipm.tasks.manifest import MANIFEST
 
@@ -109,7 +110,7 @@ def _of_trial(ledger: Ledger, played: Played) -> Json:
         "model": ledger.info.settings.model,
         "exit": trial.outcome,
         "seconds": trial.cost.seconds,
-        "cost_usd": trial.cost.usd,
+        "cost_usd": ledger.trials[unit_of(trial), trial.rung].cost.usd,
         "turns": trial.cost.calls,
         "audit": ledger.audit | {"markers": [each for each in ledger.audit["markers"] if each["task"] == trial.task]},
     }

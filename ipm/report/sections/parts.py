@@ -90,7 +90,7 @@ def _brief(summary: Summary, rows: dict[str, Tested], are_parts: bool) -> Table:
             lambda share: bracketed(share["delta"], signed=True),
         ),
         (heading, extra),
-        ("verdict", wording.plain),
+        ("verdict", wording.worth),
     ]
     corner = "part" if factorial else "part, added last"
     return tabulate("", corner if are_parts else "level", rows, columns)
