@@ -37,7 +37,7 @@ class Conduct:
         for rung, trial in recorded.trials.items():
             if rung in self._rungs:
                 self._see_trial(trial.record, recorded)
-        if self._schedule.is_whole(recorded.unit[0], recorded.trials):
+        if self._schedule.is_whole(recorded.unit[0], recorded.trials, recorded.unit[2]):
             self.idle.see(recorded)
             used = recorded.used
             unused = [call for call in recorded.calls if call.key not in used]

@@ -25,10 +25,17 @@ from ipm.store.records import (
     TrialRecord,
     Unit,
 )
-from ipm.store.run import RunStore
+from ipm.store.run import RunInfo, RunStore
 from ipm.store.units import Recorded, Units
 
 _UNSCORED = Marks()
+
+
+def with_doubt(info: RunInfo, marks: Marks, trial: TrialRecord) -> Marks:
+    """A limit that the user never chose may have ended a model's thinking before it could answer."""
+    is_cut = trial.outcome == "cut_off" and not (trial.reason or trial.submissions[0].text.strip())
+    is_default = info.format_version > 1 and info.settings.max_tokens == DEFAULT_MAX_TOKENS
+    return replace(marks, doubtful=True) if is_cut and is_default else marks
 
 
 class Ledger:
@@ -70,7 +77,7 @@ class Ledger:
         return max(ends.values()) if len(ends) == len(self.info.rungs) else len(self.schedule.groups)
 
     def is_pending(self, unit: Unit) -> bool:
-        return any((unit, rung.name) not in self.trials for rung in self.schedule.rungs(unit[0]))
+        return any((unit, rung.name) not in self.trials for rung in self.schedule.rungs(unit[0], unit[2]))
 
     def _read(self, auditor: Auditor) -> None:
         marks = {}
@@ -95,7 +102,9 @@ class Ledger:
                         "restore run.json, tasks.jsonl and the journal from one copy"
                     )
                 key = key_of(record)
-                self.trials[key] = reduce_trial(record, offset, self._with_doubt(marks.get(key, _UNSCORED), record))
+                self.trials[key] = reduce_trial(
+                    record, offset, with_doubt(self.info, marks.get(key, _UNSCORED), record)
+                )
             elif isinstance(record, BilledRecord):
                 self.spending.see_failed(record)
             elif isinstance(record, StartRecord):
@@ -122,12 +131,6 @@ class Ledger:
         for key, trial in self.trials.items():
             waste = trial.waste and self.charges.wasted(trial.waste, trial.charges)
             self.trials[key] = replace(trial, cost=self.charges.alone(trial.cost, trial.charges), waste=waste)
-
-    def _with_doubt(self, marks: Marks, trial: TrialRecord) -> Marks:
-        """A limit that the user never chose may have ended a model's thinking before it could answer."""
-        is_cut = trial.outcome == "cut_off" and not (trial.reason or trial.submissions[0].text.strip())
-        is_default = self.info.format_version > 1 and self.info.settings.max_tokens == DEFAULT_MAX_TOKENS
-        return replace(marks, doubtful=True) if is_cut and is_default else marks
 
     def _forget_shared_times(self, recorded: Recorded) -> None:
         """Only the first trial to ask for a shared call waited for all of it, and which one that was is chance."""

@@ -75,7 +75,7 @@ def trial_rows(ledger: Ledger) -> Iterator[Row]:
         about |= {f"tag.{tag}": value for tag, value in task.tags.items()}
         for rung, trial in zip(info.rungs, trials, strict=True):
             row = about | {"rung": rung.name, "max_calls": rung.max_calls, "max_tool_calls": rung.max_tool_calls}
-            if trial is None and rung.name in info.tasks_of and rung not in ledger.schedule.rungs(task.id):
+            if trial is None and info.settings.design and rung not in ledger.schedule.rungs(task.id, unit[2]):
                 continue
             if trial is None:
                 row |= {"outcome": "pending", "result": "unmeasured", "unmeasured": "not run yet"}

@@ -27,6 +27,7 @@ EVERYDAY, TASKS, DATA, MODEL, AGENT, WORKSPACE, SPENDING, RUNNING, PUBLISHING = 
 
 FIRST_PROMPTS = "the first release's prompts, which only that ipm has (commit d421a4b)"
 DEFAULT_MARGIN = 0.05
+TRIM = "trim"  # the built-in value of --design
 DEFAULT_MAX_TOKENS = 2048
 AUTO_REPEATS = {"k": 3, "repeated_tasks": 20}
 # A new model would inherit the old one's price and server.
@@ -132,6 +133,10 @@ class Settings(Stored):
         str | None,
         Flag(AGENT, "FILE.py:FUNCTION", "Your own function that chooses the rungs as the run goes.", code=True),
     ] = None
+    keep: Annotated[
+        tuple[str, ...],
+        Flag(AGENT, "PART", "For `ipm trim`: leave this part as it is. May be repeated.", repeated=True),
+    ] = ()
     vary: Annotated[
         dict[str, tuple[Level, ...]],
         Flag(AGENT, "PART=A,B", "A part's levels, with the agent's own last, such as reasoning_effort=low,high."),
@@ -167,7 +172,9 @@ class Settings(Stored):
         bool, Flag(SPENDING, None, "Stop each comparison when it is settled, and drop the rungs that none needs.")
     ] = False
     margin: Annotated[
-        float, Field(ge=0, le=1), Flag(SPENDING, "SHARE", "For --until-settled: a smaller change is negligible.")
+        float,
+        Field(ge=0, le=1),
+        Flag(SPENDING, "SHARE", "A smaller change is negligible. For --until-settled and trims."),
     ] = DEFAULT_MARGIN
 
     isolate: Annotated[

@@ -112,9 +112,8 @@ def _check_journal(evaluator: Evaluator, run_scaffolds: bool, found: Verificatio
         replayer = Replayer(store, found.checks["replay"], run_scaffolds, events.get_loop())
         for recorded in units:
             auditor.see(recorded)
-            replayer.see_unit(
-                recorded, accountant.see_unit(recorded, store.schedule.is_whole(recorded.unit[0], recorded.trials))
-            )
+            is_whole = store.schedule.is_whole(recorded.unit[0], recorded.trials, recorded.unit[2])
+            replayer.see_unit(recorded, accountant.see_unit(recorded, is_whole))
     accountant.close(units.starts)
     replayer.close()
     accounting.covered = f"{plural(units.trials, 'trial')} and {plural(accountant.calls, 'model call')} add up"

@@ -16,7 +16,7 @@ from platformdirs import user_state_path
 
 from ipm.core.rung import RungInfo
 from ipm.errors import InputError
-from ipm.experiment.settings import FOR_A_WORKSPACE, OPTIONS, Settings
+from ipm.experiment.settings import FOR_A_WORKSPACE, OPTIONS, TRIM, Settings
 from ipm.files import hash_value
 from ipm.models.providers.endpoints import DEFAULT_URLS
 from ipm.store.run import Local, RunInfo
@@ -84,7 +84,7 @@ def consented(
         "model": [_if_code(settings.model)],
         "verifier_model": [_if_code(settings.verifier_model)],
         "routes": [f"{name}={model}" for name, model in settings.routes.items() if _if_code(model)],
-        "design": [_at(settings.design, local)],
+        "design": [_at(settings.design, local)] if settings.design != TRIM else [],
         "parts": [",".join(settings.switches)],
         "overlay": [operation.overlay],
         "mounts": operation.mounts,

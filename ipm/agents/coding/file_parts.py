@@ -50,7 +50,7 @@ def find_file_parts(recipe: Recipe, tasks: Iterable[Task], layers: Layers, overl
 async def switch_off(workspace: Workspace, recipe: Recipe, parts: Collection[str]) -> None:
     if any(part.startswith((SECTION, MCP)) for part in parts):
         files = await workspace.read(workspace.folder, [*recipe.instructions, *recipe.mcp])
-        edited = {path: Entry(_without(recipe, path, file, parts), file.mode) for path, file in files.items()}
+        edited = {path: Entry(without_parts(recipe, path, file, parts), file.mode) for path, file in files.items()}
         if changed := {path: file for path, file in edited.items() if file.content != files[path].content}:
             await workspace.lay(packed(changed), workspace.folder, workspace.user)
     if any(part.startswith(SKILL) for part in parts):
@@ -90,7 +90,7 @@ def _parts_of(recipe: Recipe, path: str, text: str) -> Iterator[tuple[str, str, 
         yield part_name(SECTION, path), "", text
 
 
-def _without(recipe: Recipe, path: str, file: Entry, parts: Collection[str]) -> bytes:
+def without_parts(recipe: Recipe, path: str, file: Entry, parts: Collection[str]) -> bytes:
     text = _text(file)
     if path in recipe.mcp:
         servers = (whole := _configuration(path, text)).get(recipe.mcp[path], {})

@@ -37,7 +37,7 @@ class CheckedUnits:
                     self.check.fail(f"{place}: the run has no task {record.task} with that variant and repeat")
                 elif isinstance(record, TrialRecord) and record.rung not in retired:
                     self.trials += 1
-                    if all(rung.name != record.rung for rung in schedule.rungs(record.task)):
+                    if all(rung.name != record.rung for rung in schedule.rungs(record.task, record.repeat)):
                         self.check.fail(f"{place}: a trial of {record.task} on {record.rung}, which is a rung not run")
         for recorded in units.read_each() if not self.check.failures else ():
             for first, second in recorded.twice if recorded.unit[0] else ():
@@ -47,4 +47,4 @@ class CheckedUnits:
     def _belongs(self, unit: Unit, schedule: Schedule) -> bool:
         info, task = self.store.info, self.store.tasks.get(unit[0])
         posed = task and any(variant.name == unit[1] and variant.applies_to(task) for variant in info.variants)
-        return bool(posed) and (info.kind == "graded" or 0 <= unit[2] < schedule.repeats(unit[0]))
+        return bool(posed) and (info.kind == "graded" or schedule.has(unit[0], unit[2]))
