@@ -21,7 +21,7 @@ _OF_ONE_MODEL = (
     "parameters",
     "script",
 )
-_FILE = re.compile(r"(?:^|(?<=,))\s*([^,]+\.py)(?=:)")
+_FILE = re.compile(r"(?:^|(?<=[,=]))\s*([^,=]+\.py)(?=:)")
 
 
 def gather(file: str | Path | None, options: Mapping[str, Any]) -> list[Options]:
@@ -88,7 +88,7 @@ def _located(options: Options, folder: Path) -> Options:
     """A path in the file starts from the file's folder."""
 
     def located(name: str, value: Any) -> Any:
-        if OPTIONS[name].is_path and isinstance(value, list):
+        if (OPTIONS[name].is_path or name == "scorer") and isinstance(value, list):
             return [located(name, item) for item in value]
         if OPTIONS[name].is_path and isinstance(value, str):
             return folder / Path(value).expanduser()

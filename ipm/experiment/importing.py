@@ -55,7 +55,8 @@ class Marking(Document):
             _TASKS,
             "NAME",
             "fields, choice, math, match, contains, regex, f1, json, sql, or your own FILE.py:FUNCTION. "
-            "Default: picked from the answers.",
+            "Default: picked from the answers. Repeat it as NAME=SCORER for further scores.",
+            repeated=True,
             code=True,
         ),
     ] = None

@@ -124,7 +124,7 @@ def _read(option: Option, value: Any, negated: bool) -> Any:
     origin = get_origin(option.kind)
     if negated and isinstance(value, bool):
         return not value
-    if negated or (option.flag.code and isinstance(value, int | float | dict)):
+    if negated or (option.flag.code and option.field != "scorer" and isinstance(value, int | float | dict)):
         wanted = "true or false" if negated else option.flag.metavar
         raise InputError(f"{option.spelling} is {value!r}; give {wanted}")
     if origin is dict and isinstance(value, list | tuple):

@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Container, Iterator, Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
@@ -104,7 +104,10 @@ def check_scores(evaluator: Evaluator, sandbox: Callable[[], Sandbox] | None, ch
         if why := scorer.unavailable():  # a judge, or the user's own code, which no archive may get to run
             left_out[f"not derived again, as {why if 'scorer' in why else why.partition(';')[0]}"] += 1
             continue
-        if problem := next(_differences(stored, again, scorer.runs_code, compare_misses=not check.notes), None):
+        if header.judge and "judge" not in evaluator.scorers and _has_unsure_marks(stored, again):
+            left_out["not derived again, as a judge settled them"] += 1
+            continue
+        if problem := next(_differences(stored, again, scorer.runs_code, not check.notes, header.further), None):
             check.fail(f"{_place(line, stored)}: {problem}")
         elif store.tasks[stored.task].environment and not check.notes and _details_differ(stored, again):
             check.fail(f"{_place(line, stored)}: its details are not those that the references give")
@@ -116,6 +119,8 @@ def check_scores(evaluator: Evaluator, sandbox: Callable[[], Sandbox] | None, ch
             left_out[f"not derived again: {why}"] += 1
         else:
             derived += 1
+    if header.further:
+        check.skipped.append(f"not derived again, as they have scorers of their own: {listed(list(header.further))}")
     if derived:
         where = "built in" if evaluator.pack.suite == BUILT_IN else f"in {evaluator.pack.suite}"
         source = f"the references {where} ({evaluator.references.hash[:12]})"
@@ -152,6 +157,11 @@ def _scores_one_text_twice(trial: TrialRecord, score: TrialScore) -> bool:
     return any(known.get((each.text, each.cut_off), scored.quality) != scored.quality for each, scored in attempts)
 
 
+def _has_unsure_marks(stored: TrialScore, again: TrialScore) -> bool:
+    """A draft's mark does not record whether it was unsure, so any that differs may have been."""
+    return any(attempt.unsure for attempt in again.attempts) or stored.drafts != again.drafts
+
+
 def _details_differ(stored: TrialScore, again: TrialScore) -> bool:
     """A report quotes them where the task answers back."""
     pairs = (
@@ -168,7 +178,13 @@ def _name(record: TrialRecord | TrialScore) -> tuple[str, str, int, str]:
     return record.task, record.variant, record.repeat, record.rung
 
 
-def _differences(stored: TrialScore, again: TrialScore, is_code: bool, compare_misses: bool) -> Iterator[str]:
+def _without(scores: Mapping[str, float] | None, names: Container[str]) -> dict[str, float]:
+    return {name: value for name, value in (scores or {}).items() if name not in names}
+
+
+def _differences(
+    stored: TrialScore, again: TrialScore, is_code: bool, compare_misses: bool, given_apart: Container[str]
+) -> Iterator[str]:
     """Code may be unmeasured on either side. Any other missing score counts as one that was hidden."""
 
     def differ(was: float | None, is_now: float | None) -> bool:
@@ -182,10 +198,12 @@ def _differences(stored: TrialScore, again: TrialScore, is_code: bool, compare_m
     for was, is_now in zip(stored.attempts, again.attempts, strict=True):
         if differ(was.quality, is_now.quality):
             yield f"quality is {shown(was)}, but the references give {shown(is_now)}"
-        if None not in (was.quality, is_now.quality) and was.scores != is_now.scores:
+        if None not in (was.quality, is_now.quality) and _without(was.scores, given_apart) != (is_now.scores or {}):
             yield "its further scores are not those that the references give"
         if (was.format_ok, was.readable) != (is_now.format_ok, is_now.readable):
             yield "format_ok or readable is not what the submitted text gives"
+        if compare_misses and None not in (was.quality, is_now.quality) and was.unsure != is_now.unsure:
+            yield "whether its mark is unsure is not what the references give"
         if compare_misses and not is_code and [miss.part for miss in was.misses] != [m.part for m in is_now.misses]:
             yield "the parts that it missed are not those that the references give"
     if len(stored.drafts) != len(again.drafts) or any(map(differ, stored.drafts, again.drafts)):
