@@ -25,7 +25,7 @@ _NO_BREAK_SPACE = re.compile(r"[\u00a0\u2009\u202f](?!(?<=\d.)\d{3})")  # but no
 _EMPTY_FENCE_AT_END = re.compile(r"```json\s*+\Z", re.IGNORECASE)
 _OPERATOR_BEFORE = re.compile(r"(?:[+×÷^/·]|\\times|\\cdot|[\w)][ ]?[-\u2212]|[\w)][ ]\*|\w\*)[ ]*+\\?\Z")
 _BULLETS = re.compile(r"(?:[ \t]*+(?:[-*•]|\d++[.)])[ ][^\n]{1,200}+\n?){1,200}+")
-_PLAIN_SENTENCE = re.compile(r"(?!.*(?:answer|[.!?] ))(?:[^\W\d]++[ ,'-]*+){2}[^\n=\\*]*+|[a-z -]++\.?", re.IGNORECASE)
+_PLAIN_SENTENCE = re.compile(r"(?!.*(?:answer|[.!?] ))[^\W\d]++[ ,'][^\n=\\*;]*+|[a-z -]++\.?", re.IGNORECASE)
 
 
 def read_fields(shape: Shape, text: str, cut_off: bool) -> dict[str, Found]:

@@ -5,7 +5,7 @@ import re
 from ipm.answers.bold import standing_bold
 from ipm.answers.fields import lone_field, read_fields
 from ipm.answers.mentions import UNUSABLE, Found
-from ipm.answers.places import MOST_CHARACTERS, less_label
+from ipm.answers.places import MOST_CHARACTERS, Stated, less_label
 from ipm.answers.quantities import undecorated, whole_number
 from ipm.answers.reader import TextReading
 from ipm.answers.scanning import FENCE_LINE
@@ -37,16 +37,17 @@ def read_short(contract: TextContract, text: str, cut_off: bool) -> TextReading 
 
 
 def read_literal(contract: TextContract, text: str, cut_off: bool) -> TextReading | None:
-    """Read a Python literal. Its quotes and brackets are a part of it, so no words are trimmed from it."""
-    alone = None if cut_off else literal_in(less_label(text))
-    if alone and text.lstrip().startswith('{"answer"'):
-        alone = None
-    value = alone or last_answer(
-        text, cut_off, lambda place: Found(literal_in(place.written if place.kind == "json" else place.words or ""))
-    )
-    if value is None and not cut_off:
-        value = literal_in(FENCE_LINE.sub("", text).strip().rpartition("\n")[2])
-    return TextReading((value,), value, bool(alone) and "`" not in text[:1]) if isinstance(value, str) else None
+    """Read a Python literal. In JSON, "[1]" is more likely the list than the string, so that reading comes first."""
+
+    def readings(place: Stated) -> Found | None:
+        spelt = (place.words or "", place.written if place.kind == "json" else "")
+        return Found(tuple(filter(None, map(literal_in, spelt))) or UNUSABLE)
+
+    alone = None if cut_off or '"answer"' in text else literal_in(less_label(text))
+    values = (alone,) if alone else last_answer(text, cut_off, readings)
+    if values is None and not cut_off and (last := literal_in(FENCE_LINE.sub("", text).strip().rpartition("\n")[2])):
+        values = (last,)
+    return TextReading(values, values[0], bool(alone) and text[0] != "`") if isinstance(values, tuple) else None
 
 
 def bare_words(text: str) -> str:

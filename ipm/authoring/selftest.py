@@ -1,14 +1,16 @@
 """The self-test: proof that a pack and the evaluator agree, before any model is paid for."""
 
+import re
 from collections import Counter
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
+from ipm.authoring.importers.typed import ASKS_FOR_A_CODE
 from ipm.core.scorer import Control, Scorer
 from ipm.errors import InputError
 from ipm.files import FORMAT_VERSION
 from ipm.scoring.grader import Grader
-from ipm.scoring.references import References
+from ipm.scoring.references import FieldsKey, References
 from ipm.scoring.scores import Score
 from ipm.tasks.suite import Pack
 from ipm.tasks.task import Task
@@ -68,12 +70,14 @@ def run_selftest(pack: Pack, references: References, grader: Grader) -> SelfTest
     tasks = list(pack.tasks.values())
     results: list[TaskResult] = []
     unsolved: list[str] = []
-    scored, backend = 0, None
+    scored, backend, unpadded = 0, None, _unpadded(pack, references)
     for start in range(0, len(tasks), _TASKS_AT_ONCE):
         plans = {
             task.id: _plan(references.scorer(task.id), task, references.by_task[task.id].key)
             for task in tasks[start : start + _TASKS_AT_ONCE]
         }
+        for task_id in unpadded.keys() & plans.keys():
+            plans[task_id][0].append(Control("the number without its padding", f"Answer: {unpadded[task_id]}", 1))
         replies = [(task_id, control.reply, False) for task_id, (controls, _) in plans.items() for control in controls]
         scores = iter(grader.score_many(replies))
         for task_id, (controls, faults) in plans.items():
@@ -84,6 +88,20 @@ def run_selftest(pack: Pack, references: References, grader: Grader) -> SelfTest
             scored += sum(score.quality is not None for _, score in judged)
             backend = backend or next((score.sandbox for _, score in judged if score.sandbox), None)
     return SelfTest(pack.info.name, pack.hash, references.hash, None, results, scored, unsolved, backend)
+
+
+def _unpadded(pack: Pack, references: References) -> dict[str, int]:
+    """Where every answer is a whole number, a model writes 025 as 25. No single task shows that."""
+    keys = {task_id: reference.key for task_id, reference in references.by_task.items()}
+    answers = {
+        task_id: key.answer.get("answer") if isinstance(key, FieldsKey) else None for task_id, key in keys.items()
+    }
+    if len(answers) < 2 or not all(re.fullmatch("[0-9]{1,3}", str(answer)) for answer in answers.values()):
+        return {}
+    padded = {task_id: int(answer) for task_id, answer in answers.items() if isinstance(answer, str)}
+    return {
+        task_id: number for task_id, number in padded.items() if not ASKS_FOR_A_CODE.search(pack.tasks[task_id].prompt)
+    }
 
 
 def _plan(scorer: Scorer[Any], task: Task, key: Any) -> tuple[list[Control], list[str]]:

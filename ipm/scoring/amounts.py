@@ -66,5 +66,5 @@ def _as_meant(
         if wanted:  # an amount of something else, which only a word that is no unit leaves open
             return (given, False) if converted(Fraction(given), unit, unit) is None else (None, True)
     if wanted and not unit:
-        return given, wanted in "%$€£" and not unexplained(after, question)
+        return given, not unexplained(f"{wanted} {after}", question)
     return given, not unexplained(rest if unit in asked or not unit.isalpha() else after, question)

@@ -27,6 +27,11 @@ def as_models_write(answer: str, well_formed: bool | None = None) -> Iterator[Co
     yield Control("the reference in a sentence", f"I worked it through.\nThe answer is {answer}.", 1)
 
 
+def itself(answer: str) -> Control:
+    """For a reference that no sentence could hold."""
+    return Control("the reference itself", f"Answer: {answer}", 1)
+
+
 def number_controls(value: int | float, tolerance: float | None) -> Iterator[Control]:
     """No model writes a number as a file stores it, so these start from its value."""
     yield from as_models_write(repr(value))
@@ -44,7 +49,8 @@ def typed_controls(form: str, answer: str) -> Iterator[Control]:
         wrong = [f"{day:%B %Y}", str(day + timedelta(1 if day.year < 9999 else -1))]
     elif form == "python":
         value = ast.literal_eval(answer.strip())
-        right += [f"`{value!r}`"] * ("`" not in answer) + [json.dumps(value, ensure_ascii=False)] * (type(value) is str)
+        right += [] if "`" in answer else [f"`{value!r}`"]
+        right += [json.dumps(value, ensure_ascii=False)] if isinstance(value, str) else []
         wrong = [repr([value])] + [repr(str(value).swapcase())] * (str(value).swapcase() != value)
     elif form == "quantity":
         right += [answer.replace("%", " percent"), re.sub(r"(?<=\d) (?=[a-z]{2}\Z)", "", answer)]

@@ -54,7 +54,8 @@ def _among_words(written: str, answer: str, question: str) -> Finding:
     said = bare_words(written)
     if not (place := holds(said, answer)):
         words, wanted = (set(_WORD.findall(each)) for each in (said, answer))
-        return Finding(False, unsure=bool(words and wanted) and (words <= wanted or wanted <= words))  # a part of it
+        is_a_part = bool(words and wanted) and (words <= wanted or wanted <= words)
+        return Finding(False, unsure=is_a_part or "".join(_WORD.findall(said)) == "".join(_WORD.findall(answer)) != "")
     before, after = said[: place.start()], said[place.end() :]
     is_offered = bool(holds(question.casefold(), answer))  # then its rivals are among the question's words too
     if _DOUBT.search(f"{before} {after}") or "\n" in written or answer in _VERDICTS or not _WORD.search(answer):

@@ -33,7 +33,7 @@ def _exact_answers(item: Item) -> list[Any]:
     """The answers that a reply must give just as they are."""
     if isinstance(key := item.key, FieldsKey):
         return [expected.value for expected in key.fields.values() if expected.tolerance is None]
-    is_exact = isinstance(key, AcceptedKey) and key.kind != "regex" and getattr(key, "tolerance", None) is None
+    is_exact = item.task.contract.form == "short" and key.kind != "regex" and getattr(key, "tolerance", None) is None
     return list(key.accepted) if isinstance(key, AcceptedKey) and is_exact else []
 
 

@@ -14,7 +14,7 @@ from ipm.authoring.importers.rows import BadRow, quoted
 _MISSING = re.compile(r"n/?a|nan|null|none|tbd|[-?\u2013\u2014]++", re.IGNORECASE)
 _DATE = re.compile(r"(?:[A-Z][a-z]{2,8}\.?|\d{1,4}(?:st|nd|rd|th)?|of|[-/., ]){5,9}")
 _VERSION = re.compile(r"v?\d++(?:\.\d++)++(?:-?(?:a|b|rc|alpha|beta)\d*+)?")
-_ASKS_FOR_A_CODE = re.compile(r"\b(?:codes?|zip|pin|id|binary|bits?|version|release)\b", re.IGNORECASE)
+ASKS_FOR_A_CODE = re.compile(r"\b(?:codes?|zip|pin|id|binary|bits?|version|release)\b", re.IGNORECASE)
 _ASKS_FOR_CASE = re.compile(r"\b(?:upper|lower|title|camel|letter|swap)[- ]?case|\bcapitali[sz]|case.sensitive", re.I)
 
 
@@ -29,6 +29,8 @@ class AnswerColumn:
         self._texts = texts if len(texts) == len(self._values) else []
         self._orders = [first for first in (False, True) if self._all(lambda each: _date(each, first))]  # noqa: B023
         self.form = self._form()
+        wrapped = (isinstance(each, list) and len(each) == 1 and is_number(each[0]) for each in self._given)
+        self._are_wrapped = len(self._given) > 1 and all(wrapped)  # each number is alone in a list
         self._are_numbers = self._mostly(map(_is_numeral, self._given)) and all(map(_is_numeral, self._values))
         versions = [each for each in texts if _VERSION.fullmatch(each) and not re.search(r"\.\d{4}$", each)]
         self._are_versions = len(versions) > len(self._given) / 2 and not all(map(_is_numeral, versions))
@@ -37,8 +39,8 @@ class AnswerColumn:
         """The row's answer as its column's type. `read` gives that of a cell taken by itself."""
         written = entry["answer"].strip() if isinstance(entry["answer"], str) else entry["answer"]
         if not isinstance(written, str):
-            return written
-        is_code = bool(_ASKS_FOR_A_CODE.search(entry.task["prompt"]))
+            return written[0] if self._are_wrapped else written
+        is_code = bool(ASKS_FOR_A_CODE.search(entry.task["prompt"]))
         if (self._are_numbers or self.form in ("date", "quantity")) and _MISSING.fullmatch(written):
             raise BadRow(_misfit(written, self.form or "number"))
         if self.form == "date":  # as written too, since the question may ask for that form
@@ -51,7 +53,7 @@ class AnswerColumn:
         if re.fullmatch(r"0\d++", written):  # AIME writes 25 as 025, but a longer one is a code
             return written if is_code or len(written) > 3 else int(written)
         marks = ("point", "comma") if "." in written and "," in written else ("point",)
-        number = next((number for mark in marks if (number := number_in(written, mark)) is not None), None)
+        number = next((number for mark in marks if (number := number_in(written.lstrip("+"), mark)) is not None), None)
         if number is None and len(self._given) > 2:
             raise BadRow(_misfit(written, "number"))
         return written if number is None else number
@@ -88,7 +90,7 @@ def _date(text: str, day_first: bool) -> str | None:
 
 
 def _is_numeral(value: Any) -> bool:
-    text = str(value).strip()
+    text = str(value).strip().removeprefix("+")
     return is_number(value) or text.isdecimal() or any(number_in(text, mark) is not None for mark in ("point", "comma"))
 
 

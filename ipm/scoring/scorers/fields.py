@@ -16,10 +16,17 @@ from ipm.answers.short import read_short
 from ipm.core.scorer import AnswerKey, Case, Control, Mark, Miss, Scorer, Secret
 from ipm.files import Document
 from ipm.scoring.amounts import number_finding
-from ipm.scoring.controls import GOOD_CONSTANT_SCORE, about_a_constant, as_models_write, is_plain_text, number_controls
+from ipm.scoring.controls import (
+    GOOD_CONSTANT_SCORE,
+    about_a_constant,
+    as_models_write,
+    is_plain_text,
+    itself,
+    number_controls,
+)
 from ipm.scoring.equality import same_field
 from ipm.scoring.json_answers import contract_faults, json_controls, right_values, unlike
-from ipm.scoring.scorers.match import matched
+from ipm.scoring.scorers.match import is_verbatim, matched
 from ipm.scoring.wording import Finding, holds
 from ipm.tasks.task import JsonContract, Task, TextContract
 from ipm.text import listed
@@ -69,8 +76,8 @@ class Fields(Scorer[FieldsKey]):
             [value] = key.answer.values()
             if type(value) in (int, float):
                 yield from number_controls(value, key.fields[task.contract.fields[0]].tolerance)
-            elif isinstance(value, str) and is_plain_text(value):
-                yield from as_models_write(str(value))
+            elif isinstance(value, str):
+                yield from as_models_write(value) if is_plain_text(value) else [itself(value)]
 
     def faults(self, task: Task, key: FieldsKey) -> Iterable[str]:
         return contract_faults(task, key.answer)
@@ -101,6 +108,8 @@ def _finding(case: Case[FieldsKey], name: str, expected: Expected) -> Finding:
 
 def _lone_text(case: Case[FieldsKey], value: str, given: Any) -> Finding:
     """A lone text is right as the same option's letter, or as `match` would find it."""
+    if is_verbatim(case, [value]):
+        return Finding(True)
     if len(value) <= len("(A)") and (option := _OPTION.fullmatch(value)) and isinstance(given, str):
         chosen = _OPTION.fullmatch(given)
         return Finding(bool(chosen and chosen[1] == option[1]), unsure=not chosen)

@@ -208,3 +208,26 @@ def test_a_folder_is_one_pack_of_one_split(tmp_path):
         ("art_test/1", "art_test"),
         ("law_test/1", "law_test"),
     ]
+
+
+@pytest.mark.parametrize(
+    ("values", "shown"),
+    [
+        (
+            {"code": "def f(x): return x", "input": "'a'", "output": "'a'"},
+            "def f(x): return x\n\nWhat does f('a') return?",
+        ),
+        (
+            {"code": "print(1)", "question": "What does this code print?", "answer": 1},
+            "print(1)\n\nWhat does this code print?",
+        ),
+        ({"code": "print(6 * 7)", "question": "Six sevens?", "answer": 42}, "Six sevens?"),
+    ],
+)
+def test_code_is_shown_only_where_the_question_is_about_it(read, values, shown):
+    assert question(read(lines(values), "t.jsonl").items[0].task) == shown
+
+
+def test_excels_mark_for_a_line_break_does_not_reach_the_model(tmp_path):
+    path = workbook(tmp_path / "t.xlsx", tasks=[["Question", "Answer"], ["Two_x000D_\nlines?", 2]])
+    assert read_draft(path, None, ImportOptions()).items[0].task.prompt == "Two\nlines?"
