@@ -28,6 +28,7 @@ from ipm.store.records import (
 from ipm.store.run import RunInfo, RunStore
 from ipm.store.units import Recorded, Units
 
+INGESTED = "ingested"  # the `ladder` of a run that another tool both ran and scored
 _UNSCORED = Marks()
 
 
@@ -44,6 +45,9 @@ class Ledger:
         self.price = price
         self.store = store
         self.info = store.info
+        self.is_ingested = self.info.kind == "graded" and self.info.settings.ladder == INGESTED
+        if self.is_ingested and price is not None:
+            raise InputError(f"{store.folder} was ingested, and has no calls to price again; leave out --price")
         self.scoring = read_scores_header(store)
         self.spending, self.bill = Spending(), Bill()
         self.schedule = store.schedule
@@ -57,6 +61,8 @@ class Ledger:
         self.conduct, auditor = Conduct(store), Auditor(store)
         self._read(auditor)
         self._forget_unmetered_costs()
+        if self.is_ingested:
+            self._forget_what_was_not_given()
         self.has_doubts = any(trial.marks.doubtful for trial in self.trials.values())
         self.score_names = sorted({name for trial in self.trials.values() for name in trial.marks.others or ()})
         self.audit = auditor.summary()
@@ -147,6 +153,12 @@ class Ledger:
                 self.trials[key] = replace(trial, cost=Cost(tool_calls=trial.cost.tool_calls))
             elif key[1] in own_tools:
                 self.trials[key] = replace(trial, cost=replace(trial.cost, tool_calls=None))
+
+    def _forget_what_was_not_given(self) -> None:
+        """No reply came with these scores, so nothing is known of its format, and their cost may rest on a cache."""
+        for key, trial in self.trials.items():
+            marks = replace(trial.marks, strict=None, format_ok=None)
+            self.trials[key] = replace(trial, marks=marks, blank=False, cost=replace(trial.cost, list_usd=None))
 
     def _units(self) -> list[Unit]:
         """Every task, variant and repeat of a complete run, in the pack's order."""

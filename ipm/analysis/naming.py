@@ -8,6 +8,8 @@ from ipm.store.run import RunInfo
 def short_name(rung: RungInfo, info: RunInfo) -> str:
     """The rung's difference from the whole agent, where that says more or is shorter than a list of its parts."""
     on = rung.components
+    if on is None and rung.levels:  # it was ingested, and its name is a bare number or switch
+        return ", ".join(setting(*level) for level in rung.levels.items())
     if on is None or rung.agent != info.agent or (rung.is_built_in and rung.name != "+".join(on)):
         return rung.name
     off = [part for part in info.parts if part not in on]

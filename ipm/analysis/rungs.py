@@ -93,7 +93,7 @@ def _figures(panel: Panel, metric: str, column: int, all_right: Values | None) -
         "quality": score_of(panel, "quality", column),
         "strict": score_of(panel, "strict", column),
         "solved": score_of(panel, "solved", column),
-        "format_ok": score(measured.scores("format_ok")[:, column]),
+        "format_ok": None if panel.ledger.is_ingested else score(measured.scores("format_ok")[:, column]),
         "scores": {name: score_of(panel, name, column) for name in panel.ledger.score_names},
         "gain": None if column == first or info.settings.design else difference_of(panel, metric, first, column),
         "mean_over_tasks": average(measured.per_task(measured.figure(metric)[:, [column]])[:, 0]),

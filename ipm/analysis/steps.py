@@ -29,7 +29,7 @@ def step_figures(panel: Panel, metric: str, margin: float) -> Climb:
             steps=steps, overall=None, gain=None, ssr=None, sdr=None, scm=dict.fromkeys(COST_AXES), scm_exact=[]
         )
     scores = panel.measured.scores(metric)
-    has_bare_model = not panel.ledger.info.treatment.workspace
+    has_bare_model = not (panel.ledger.info.treatment.workspace or panel.ledger.is_ingested)
     ssr = survival_ratio(scores[:, first], scores[:, last]) if has_bare_model else None
     costs = {axis: costed(panel).costs(axis)[:, [first, last]].T for axis in COST_AXES}
     scm = {axis: cost_multiplier(*pair) for axis, pair in costs.items()}

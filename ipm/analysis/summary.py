@@ -12,7 +12,7 @@ from ipm.analysis.contrasts import tested
 from ipm.analysis.explain import counted
 from ipm.analysis.faults import Faults, faults
 from ipm.analysis.forecast import Extension, Forecast, extension, forecast
-from ipm.analysis.ledger import Ledger
+from ipm.analysis.ledger import INGESTED, Ledger
 from ipm.analysis.panel import Panel
 from ipm.analysis.released import ToolSetup, ToolSetupKey
 from ipm.analysis.results import Attribution, ControlFigures, LeftOut, Method, Metric, Planned, Results, Tested
@@ -62,6 +62,8 @@ class Summary(Results):
 def choose_metric(ledger: Ledger, metric: str | None) -> Metric:
     if metric not in (None, *get_args(Metric)):
         raise InputError(f"there is no metric named {metric}; choose from {', '.join(get_args(Metric))}")
+    if metric == "strict" and ledger.is_ingested:
+        raise InputError(f"{ledger.store.folder} was ingested, and has no strict score; use --metric quality or solved")
     return cast(Metric, metric or ledger.info.settings.metric)
 
 
@@ -240,7 +242,7 @@ def _method(panel: Panel) -> Method:
     return {
         "id": info.id,
         "created": info.created,
-        "kind": info.kind,
+        "kind": INGESTED if ledger.is_ingested else info.kind,
         "model": settings.model,
         "verifier_model": settings.verifier_model,
         "agent": info.agent,
@@ -265,5 +267,5 @@ def _method(panel: Panel) -> Method:
         **ToolSetupKey(tools=setup),
         "scored_in": sorted(ledger.sandboxes),
         "hashes": info.hashes.model_dump() | {"references": ledger.scoring.references_hash if ledger.scoring else None},
-        "reader_version": ledger.scoring.reader_version if ledger.scoring else None,
+        "reader_version": ledger.scoring.reader_version if ledger.scoring and not ledger.is_ingested else None,
     }

@@ -1,7 +1,7 @@
-"""`ipm report`, `compare` and `export`."""
+"""`ipm report`, `compare`, `export` and `ingest`."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
@@ -62,6 +62,8 @@ def report(
         say(f"Report: {page}")
     if open_page:
         _open(page)
+    if summary["status"] == "incomplete" and summary["method"]["kind"] == "ingested":
+        raise typer.Exit(3)
     if summary["status"] == "incomplete":
         command = "resume" if summary["pending"] else "score"
         notify(f"The run is incomplete. To go on: ipm {command} {shlex.quote(str(folder))}")
@@ -168,6 +170,57 @@ def export(
     Run(folder).export(out, what=what, format=form, public=public, metric=metric, margin=margin)
     if out:
         notify(f"Wrote {out}.")
+
+
+def _column(role: str, meaning: str) -> Any:
+    return typer.Option(f"--{role}-field", metavar="NAME", help=meaning, rich_help_panel="A table")
+
+
+@commands.command()
+def ingest(
+    sources: Annotated[
+        list[Path],
+        typer.Argument(metavar="FILE|DIR...", help="Tables with a row a trial, or Harbor jobs.", show_default=False),
+    ],
+    out: Annotated[Path, typer.Option("--out", metavar="DIR", help="Where to store the run.", show_default=False)],
+    task_field: Annotated[str | None, _column("task", "The column that names the task.")] = None,
+    rung_field: Annotated[str | None, _column("rung", "What is compared. Without one, each file is a rung.")] = None,
+    score_field: Annotated[str | None, _column("score", "The score, from 0 to 1.")] = None,
+    repeat_field: Annotated[str | None, _column("repeat", "What pairs a task's trials. Default: their order.")] = None,
+    cost_field: Annotated[str | None, _column("cost", "A trial's cost in dollars.")] = None,
+    baseline: Annotated[
+        str | None, typer.Option(metavar="RUNG", help="What the others are compared with. Default: the first.")
+    ] = None,
+    missing: Annotated[
+        Literal["unmeasured", "zero"], typer.Option(help="What a trial with no valid score is.")
+    ] = "unmeasured",
+    encoding: Annotated[str, typer.Option(metavar="NAME", help="Of the text.", rich_help_panel="A table")] = "utf-8",
+    decimal: Annotated[
+        Literal["point", "comma"] | None, typer.Option(help="The decimal mark.", rich_help_panel="A table")
+    ] = None,
+    sheet: Annotated[str | None, typer.Option(metavar="NAME", help="Of a workbook.", rich_help_panel="A table")] = None,
+    open_page: OpenFlag = False,
+    as_json: JsonFlag = False,
+) -> None:
+    """Give verdicts on trials that another tool ran, with no call to a model."""
+    from ipm.api import ingesting
+
+    ingesting.ingest(
+        *sources,
+        out=out,
+        task_field=task_field,
+        rung_field=rung_field,
+        score_field=score_field,
+        repeat_field=repeat_field,
+        cost_field=cost_field,
+        baseline=baseline,
+        missing=missing,
+        encoding=encoding,
+        decimal=decimal,
+        sheet=sheet,
+        notify=notify,
+    )
+    report(out, open_page=open_page, as_json=as_json)
 
 
 def _stored_models(folder: Path, metric: str | None, margin: float | None, price: str | None) -> "ModelsSummary | None":

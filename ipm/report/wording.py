@@ -29,6 +29,8 @@ def intervals(summary: Summary) -> str:
 
 def title(summary: Summary) -> str:
     method = summary["method"]
+    if method["kind"] == "ingested":
+        return f"Trials from {method['model']}"
     subject = f"{method['agent']} with {method['model']}" if method["agent"] else method["model"]
     return f"{subject} on {method['pack']['name']}"
 

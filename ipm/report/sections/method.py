@@ -20,7 +20,10 @@ def section(summary: Summary) -> Section:
 def _facts(summary: Summary) -> Iterator[tuple[str, object]]:
     about, pack = summary["method"], summary["method"]["pack"]
     versions = sorted({version for model in summary["spent"]["models"].values() for version in model["versions"]})
-    unit = "task" if summary["groups"] == summary["tasks"] else "group of related tasks"
+    if about["kind"] == "ingested":
+        yield "Trials", f"run and scored elsewhere, and read from {about['model']} on {about['created'][:10]}"
+        yield "Statistics", _statistics(summary)
+        return
     yield "Model", about["model"]
     yield "Verifier model", about["verifier_model"]
     yield "Served as", ", ".join(versions)
@@ -47,14 +50,18 @@ def _facts(summary: Summary) -> Iterator[tuple[str, object]]:
     yield "Code scored in", ", ".join(about["scored_in"])
     yield "Sharing", "rungs share identical calls, and each is charged in full" if about["shared_calls"] else None
     yield "Energy meter", about["energy_meter"]
-    yield (
-        "Statistics",
-        f"The unit is the {unit}, with repeats averaged first. Intervals are padded t (padded Fieller for SSR). "
-        + ("p is the larger of a sign-flip test's and a t test's. " if not about["betting"] else "")
-        + wording.intervals(summary),
-    )
+    yield "Statistics", _statistics(summary)
     yield "Hashes", ", ".join(f"{name} {digest[:12]}" for name, digest in about["hashes"].items() if digest)
     yield "Reader version", about["reader_version"]
+
+
+def _statistics(summary: Summary) -> str:
+    unit = "task" if summary["groups"] == summary["tasks"] else "group of related tasks"
+    return (
+        f"The unit is the {unit}, with repeats averaged first. Intervals are padded t (padded Fieller for SSR). "
+        + ("p is the larger of a sign-flip test's and a t test's. " if not summary["method"]["betting"] else "")
+        + wording.intervals(summary)
+    )
 
 
 def _audit(summary: Summary) -> str:

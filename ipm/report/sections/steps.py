@@ -76,6 +76,8 @@ def _multiplier_axis(summary: Summary) -> str | None:
 
 def _ratios_in_short(summary: Summary) -> str:
     (first, last), ssr, axis = _ends(summary), summary["ssr"], _multiplier_axis(summary)
+    if summary["method"]["kind"] == "ingested":
+        return f"Each gain is over {first}."
     scm = summary["scm"][axis] if axis else None
     price = f"at {amount(scm['mean'])}x cost (SCM)" if scm else "at a cost that can't be compared"
     if ssr is None and summary["groups"] < wording.FEW_TASKS:

@@ -1,0 +1,177 @@
+"""Making a run from trials that another tool ran."""
+
+import re
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Literal
+
+from ipm.analysis.ledger import INGESTED
+from ipm.api.runs import Location, Run
+from ipm.authoring.importers.options import DecimalMark
+from ipm.authoring.ingesting.harbor import RESULT, read_jobs
+from ipm.authoring.ingesting.table import TableOptions, read_tables, stem
+from ipm.authoring.ingesting.trials import Given, GivenTrial
+from ipm.core.rung import RungInfo
+from ipm.core.trace import Trace
+from ipm.designs.arrangement import GAIN, STEPS, Contrast
+from ipm.engine.build import build_hash
+from ipm.engine.resume.folders import holding
+from ipm.errors import InputError
+from ipm.experiment.settings import Settings
+from ipm.files import FORMAT_VERSION, hash_value, replacing
+from ipm.scoring.scores import Score, ScoresHeader, TrialScore, read_scores, write_scores
+from ipm.store import journal
+from ipm.store.records import RUN_FORMAT, StartRecord, Submission, TrialRecord
+from ipm.store.run import Hashes, RunInfo, RunStore, hash_tasks, now
+from ipm.tasks.suite import PackInfo
+from ipm.tasks.task import Task, TextContract
+from ipm.text import listed, plural
+
+_MOST_RUNGS, _MOST_REPEATS = 256, 10_000
+_SWITCH = {"false": 0, "no": 0, "off": 0, "without": 0, "true": 1, "yes": 1, "on": 1, "with": 1}
+
+
+def ingest(
+    *sources: Location,
+    out: Location,
+    task_field: str | None = None,
+    rung_field: str | None = None,
+    score_field: str | None = None,
+    repeat_field: str | None = None,
+    cost_field: str | None = None,
+    baseline: str | None = None,
+    missing: Literal["unmeasured", "zero"] = "unmeasured",
+    encoding: str = "utf-8",
+    decimal: DecimalMark | None = None,
+    sheet: str | None = None,
+    notify: Callable[[str], None] = lambda line: None,
+) -> Run:
+    """Store tables of trials, or Harbor's job folders, as a run in which each rung is compared with the baseline."""
+    paths = list({Path(source).resolve(): Path(source) for source in sources}.values())
+    fields = {"task": task_field, "rung": rung_field, "score": score_field, "repeat": repeat_field, "cost": cost_field}
+    given = _read(paths, TableOptions(fields, encoding, decimal, sheet))
+    for note in given.notes:
+        notify(note)
+    rungs, repeats = _rungs(given, baseline), _repeats(given.trials)
+    if (lacking := sum(trial.quality is None for trial in given.trials)) and missing == "zero":
+        given.deviations.append(f"--missing zero gave 0 to {plural(lacking, 'trial')} with no valid score.")
+    records, scores = [], []
+    for trial, repeat in zip(given.trials, repeats, strict=True):
+        which = trial.task, repeat, trial.rung
+        records.append(TrialRecord(*which, "answered", (Submission(""),), (), hash_value([]), trial.cost, Trace()))
+        scores.append(TrialScore(*which, (_score(trial, missing == "zero"),)))
+    tasks = [
+        Task(id=name, family=INGESTED, prompt=f"The task {name}.", contract=TextContract(), quality="As it was given.")
+        for name in dict.fromkeys(trial.task for trial in given.trials)
+    ]
+    with holding(Path(out)) as store:
+        info = _describe(store, paths, given, rungs, tasks, 1 + max(repeats))
+        _store(store, info, tasks, records, scores)
+    return Run(Path(out))
+
+
+def _read(paths: Sequence[Path], options: TableOptions) -> Given:
+    if not paths:
+        raise InputError("there is nothing to ingest; name a table's file, or a Harbor job's folder")
+    jobs = [path.parent if path.name == RESULT else path for path in paths if path.is_dir() or path.name == RESULT]
+    if not jobs:
+        return read_tables(paths, options)
+    if table := next((path for path in paths if not (path.is_dir() or path.name == RESULT)), None):
+        fix = "ingest tables and jobs apart, and use `ipm compare`" if table.exists() else "check the path"
+        raise InputError(f"{table} is not a folder, as {jobs[0]} is; {fix}")
+    if role := next((role for role, heading in options.fields.items() if heading), None):
+        raise InputError(f"--{role}-field names a table's column, and {jobs[0]} is a folder; leave it out")
+    return read_jobs(jobs)
+
+
+def _rungs(given: Given, baseline: str | None) -> list[RungInfo]:
+    """Numbers and switches go from low to high, whichever the file has first. Other names keep the file's order."""
+    names = list(dict.fromkeys(trial.rung for trial in given.trials))
+    if len(names) > _MOST_RUNGS:
+        raise InputError(f"these trials have {len(names):,} rungs, over {_MOST_RUNGS}; check --rung-field")
+    heights = {
+        name: float(name) if re.fullmatch(r"-?\d+(\.\d+)?", name) else _SWITCH.get(name.lower()) for name in names
+    }
+    are_levels = None not in heights.values()
+    if are_levels:
+        names.sort(key=lambda name: heights[name] or 0)
+    if baseline is not None and baseline not in names:
+        raise InputError(f"no rung is named {baseline}; give --baseline one of {listed(names, 20)}")
+    names.sort(key=lambda name: name != baseline)
+    column = given.column if are_levels else None
+    return [RungInfo(name=name, components=None, levels={column: name} if column else {}) for name in names]
+
+
+def _repeats(trials: Sequence[GivenTrial]) -> list[int]:
+    """A task's trials pair by their labels. Where they have none, or no two rungs share one, they pair in order."""
+    places: dict[tuple[str, str, str], str] = {}
+    for trial in trials:
+        if trial.repeat is not None:
+            if earlier := places.get(key := (trial.task, trial.rung, trial.repeat)):
+                raise InputError(
+                    f"{trial.place}: {trial.task} on {trial.rung} has the repeat {trial.repeat} already ({earlier}); "
+                    "delete one, or name what tells them apart with --rung-field or --repeat-field"
+                )
+            places[key] = trial.place
+    uses = Counter((task, label) for task, _, label in places)
+    paired = {task for (task, _), count in uses.items() if count > 1} - {t.task for t in trials if t.repeat is None}
+    labels: defaultdict[str, dict[str | None, int]] = defaultdict(dict)
+    seen: Counter[tuple[str, str]] = Counter()
+    numbers = []
+    for trial in trials:
+        own = labels[trial.task]
+        numbers.append(own.setdefault(trial.repeat, len(own)) if trial.task in paired else seen[trial.task, trial.rung])
+        seen[trial.task, trial.rung] += 1
+        if numbers[-1] == _MOST_REPEATS:
+            raise InputError(f"{trial.place}: over {_MOST_REPEATS:,} trials of {trial.task}; check --task-field")
+    return numbers
+
+
+def _score(trial: GivenTrial, missing_is_zero: bool) -> Score:
+    if trial.quality is not None:
+        return Score(trial.quality, True, scores=trial.scores or None)
+    return Score(0.0, True) if missing_is_zero else Score(None, True, unmeasured=trial.lack)
+
+
+def _describe(
+    store: RunStore, paths: Sequence[Path], given: Given, rungs: list[RungInfo], tasks: list[Task], repeats: int
+) -> RunInfo:
+    names, digest = [rung.name for rung in rungs], hash_tasks(tasks)
+    sources = listed([stem(path.resolve()) for path in paths], 3)
+    return RunInfo(
+        id=store.folder.resolve().name,
+        created=now(),
+        kind="graded",
+        settings=Settings(model=sources.encode(errors="replace").decode(), pack=INGESTED, ladder=INGESTED, k=repeats),
+        pack=PackInfo(name=INGESTED),
+        rungs=tuple(rungs),
+        climb=tuple(names),
+        contrasts=tuple(_contrasts(names)),
+        trials=len(given.trials),
+        hashes=Hashes(pack=digest, tasks=digest, prompts=hash_value(None), build=build_hash()),
+        deviations=tuple(given.deviations),
+    )
+
+
+def _contrasts(names: list[str]) -> Iterator[Contrast]:
+    base, *others = names
+    for family, uppers in ((STEPS, others), (GAIN, others[-1:])):
+        for upper in uppers:
+            yield Contrast(family=family, name=f"{base} to {upper}", weights=((base, -1), (upper, 1)))
+
+
+def _store(
+    store: RunStore, info: RunInfo, tasks: list[Task], trials: list[TrialRecord], scores: list[TrialScore]
+) -> None:
+    """A folder that holds the same trials is kept, so that the same command can be given again."""
+    if store.exists:
+        is_same = (store.info.rungs, store.info.hashes.tasks) == (info.rungs, info.hashes.tasks)
+        is_same = is_same and (not store.journal.exists() or list(journal.read(store.journal, TrialRecord)) == trials)
+        if not is_same or (store.scores.exists() and list(read_scores(store)) != scores):
+            raise InputError(f"{store.folder} holds another run; name a new folder with --out")
+    store.create(info, tasks)
+    with replacing(store.journal) as file:
+        file.write(journal.encode_line(StartRecord(RUN_FORMAT, now(), info.hashes.build, store.run_hash(), 1)))
+        file.writelines(map(journal.encode_line, trials))
+    write_scores(store, ScoresHeader(FORMAT_VERSION, 0, hash_value(None)), scores)

@@ -1,0 +1,1 @@
+"""Reading the trials that other tools ran."""
