@@ -1,5 +1,7 @@
 PYTHON ?= python3
 WORKERS ?= 2
+# The coding agents that the slow tests install and run. tests/agents/coding/agents.txt lists all eight.
+AGENTS ?= pi codex mini
 BIN := .venv/bin
 # Compiling every module would double the install, so Python compiles and keeps the few that are imported.
 INSTALL := $(BIN)/python -m pip install --quiet --no-compile --constraint constraints.txt
@@ -18,7 +20,7 @@ test: .venv/with-test
 	IPM_ALLOW_CODE_EXEC=1 $(BIN)/python -m pytest -m "not slow" --numprocesses $(WORKERS) --dist loadfile
 
 # One at a time, since they share the cores with the model servers and the containers.
-test-slow: .venv/with-test .venv/frameworks
+test-slow: .venv/with-test .venv/frameworks $(AGENTS:%=.venv/agents/%)
 	IPM_ALLOW_CODE_EXEC=1 $(BIN)/python -m pytest -m slow
 
 test-all: test
@@ -55,4 +57,12 @@ $(BIN)/pip:
 .venv/peers .venv/litellm .venv/frameworks:
 	$(PYTHON) -m venv $@
 	$@/bin/python -m pip install --quiet --requirement $<
+	@touch $@
+
+.venv/agents/%: tests/agents/coding/agents.txt
+	package=$$(sed -n 's/^$* //p' $<); case "$$package" in \
+		*==*) $(PYTHON) -m venv $@ && $@/bin/python -m pip install --quiet --no-compile "$$package";; \
+		*) npm install --silent --no-audit --no-fund --ignore-scripts --prefix $@ "$$package" && \
+			npm rebuild --silent --offline --prefix $@ "$${package%@*}";; \
+	esac
 	@touch $@

@@ -143,6 +143,10 @@ def import_(
     again = "".join(f" --scorer {shlex.quote(word)}" for word in words)
     if "judge" in made.scorers:
         again += f" --judge {shlex.quote(options.get('judge', 'PROVIDER/NAME'))}"
+    if "workspace" in made.scorers:
+        flags = (f"--{key} {shlex.quote(str(each))}" for key in ("mount", "env") for each in options.get(key, ()))
+        chosen = [f"--workspace {options['workspace']}"] if "workspace" in options else []
+        again = " ".join(["", "--harness NAME", *chosen, *flags, *(["--network"] if options.get("network") else [])])
     _show("Imported", made, as_json, again)
 
 

@@ -7,14 +7,11 @@ from functools import lru_cache
 from itertools import accumulate, pairwise
 from typing import NamedTuple
 
-from markdown_it import MarkdownIt
-
 SECTION = "section:"  # starts the name of such a part
 
 _TAG = re.compile(r"^[ \t]*<([A-Za-z][\w.-]*)(?:[ \t][^<>\n]*)?>|</([A-Za-z][\w.-]*)>[ \t]*(?:\r?\n|\Z)", re.M)
 _LINE = re.compile(r"[^\r\n]*(?:\r\n|\r|\n|\Z)")  # as Markdown counts them
 _FRONT_MATTER = re.compile(r"\A---\r?\n.*?\n---\r?\n", re.S)
-_MARKDOWN = MarkdownIt("commonmark").disable(["html_block", "inline"])
 
 
 class Section(NamedTuple):
@@ -58,12 +55,14 @@ def without_sections(text: str, parts: Container[str]) -> str:
 
 @lru_cache(maxsize=64)  # an agent sends the same prompt with every call
 def _all_sections(text: str) -> list[Section]:
-    tags = _tagged(text)
+    from markdown_it import MarkdownIt
+
+    tags, markdown = _tagged(text), MarkdownIt("commonmark").disable(["html_block", "inline"])
     blanked = _FRONT_MATTER.sub(lambda found: re.sub(r"[^\r\n]", " ", found[0]), text.replace("\ufeff", " ", 1))
     starts = [0, *accumulate(map(len, _LINE.findall(text)))]
     found: list[Section] = []
     unended: list[int] = []
-    for token, title in pairwise(_MARKDOWN.parse(blanked)):
+    for token, title in pairwise(markdown.parse(blanked)):
         if token.type == "heading_open" and token.level == 0 and token.map:
             depth, start = int(token.tag[1]), starts[token.map[0]]
             while unended and found[unended[-1]].depth >= depth:

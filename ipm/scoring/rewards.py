@@ -16,6 +16,7 @@ Rewards = dict[str, float]
 MAIN = "reward"
 _TEXT, _JSON, _FOLDER = "reward.txt", "reward.json", "/logs/verifier"
 _AFRESH = 'rm -rf "$1" "$2" "$3" && mkdir -p "$1" "$3" && chmod 777 "$3" && ln -s "$1" "$2"'
+_IMAGES_HOME = 'export HOME=$(eval echo "~$(id -un)"); '  # where an image may have installed the tests' tools
 
 
 class Tested(NamedTuple):
@@ -31,7 +32,10 @@ async def run_hidden(
     folder = script.rpartition("/")[0]
     await workspace.shell(_AFRESH, folder, {"/tests": "/verifier", "/solution": "/oracle"}[folder], _FOLDER)
     await workspace.lay_scripts(entries_in(layer), folder)
-    done = await workspace.run_script(script, variables, user=user, seconds=seconds)
+    is_testing_an_image = folder == "/tests" and workspace.task.has_image
+    done = await workspace.run_script(
+        _IMAGES_HOME + script if is_testing_an_image else script, variables, user=user, seconds=seconds
+    )
     await workspace.stop_everything()
     lack = (
         f"took over {seconds:g} s" if done.code is None else f"passed the limit on {done.limit}" if done.limit else ""

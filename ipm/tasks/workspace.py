@@ -31,6 +31,7 @@ class TaskWorkspace(Stored):
     skills: LayerName | None = None
     skills_folder: AbsolutePath | None = None  # where the image has them
     programs: tuple[Annotated[str, Field(pattern=r"^\w[\w.+-]*$")], ...] = ()  # of this machine, which its tests run
+    packages: tuple[Annotated[str, Field(pattern=r"^\w+$")], ...] = ()  # its own; an installed copy may be a later one
     has_one_commit: bool = False  # its folder is a git repository that ipm made
     offline: bool = False  # even under --network
     cpus: float | None = Field(default=None, gt=0)

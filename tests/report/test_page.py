@@ -139,7 +139,7 @@ def test_a_workspace_trial_shows_its_turns_its_diff_and_its_tests_beside_the_run
     example = ROOT / "examples" / "coding" / "experiment.toml"
     flags = ["--workspace", "bubblewrap", "--parts", "section:Money", "--tasks", "discount", "-k", 1, "--dev"]
     ipm("run", example, *flags, "--out", "run", cwd=tmp_path, **ALLOWED)
-    page = visit(tmp_path / "run" / "report.html", "#task=discount&on=section:Money")
+    page = visit(tmp_path / "run" / "report.html", "#task=discount&on=section:Money&beside=base")
     whole, without = (article.inner_text() for article in page.locator("dialog article").all())
     assert whole.count("bash: cat shop.py") == whole.count("Prices of a small shop") == 1
     assert "Quality 1.00" in whole and "+    return cents * (100 - percent) // 100" in whole and "OK" in whole

@@ -25,7 +25,7 @@ class Finished:
 
 def environment(**variables):
     """This process's environment, less keys and the code switch, so a test never reaches a real account."""
-    dropped = ("OPENAI_", "ANTHROPIC_", "IPM_ALLOW_CODE_EXEC", "IPM_API_KEY")
+    dropped = ("OPENAI_", "ANTHROPIC_", "GEMINI_", "GOOGLE_", "AZURE_", "AWS_", "IPM_ALLOW_CODE_EXEC", "IPM_API_KEY")
     return {name: value for name, value in os.environ.items() if not name.startswith(dropped)} | variables
 
 

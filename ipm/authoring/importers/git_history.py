@@ -25,6 +25,7 @@ TESTS = "{tests}"
 
 _TEST_FILE = re.compile(r"(^|/)(test[_-][^/]*|[^/]*[._-](test|spec)s?|[^/]*[a-z]Tests?|tests?)\.\w+$")
 _ABOUT_TESTS = re.compile(r"(^|/)(tests?|__tests__|specs?|testing|testdata|__snapshots__)/|(^|/)conftest\.py$")
+_PACKAGE = re.compile(r"(?:src/)?(\w+)/__init__\.py")
 _PROSE = re.compile(r"\.(md|rst|txt|adoc)$")
 _TRAILER = re.compile(r"^(Signed-off-by|Co-authored-by|Reviewed-by|Change-Id):.*\n?", re.M | re.I)
 _TEST_SECONDS = 600
@@ -58,7 +59,10 @@ def read_git(path: Path, options: ImportOptions) -> PackDraft:
     for commit in islice(_candidates(path), options.sample or COMMITS):
         before, after = _tree(path, f"{commit.id}^"), _tree(path, commit.id)
         start = draft.add_layer(packed(before | _one_commit(before)))
-        workspace = TaskWorkspace(files=start, image=options.image, programs=programs, has_one_commit=True)
+        packages = tuple(found[1] for path in after if (found := _PACKAGE.fullmatch(path)))
+        workspace = TaskWorkspace(
+            files=start, image=options.image, programs=programs, packages=packages, has_one_commit=True
+        )
         quality = "1 if the commit's tests pass on the files that the agent leaves"
         task = Task(
             id=commit.id[:12],

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from ipm.authoring.draft import Item, PackDraft
-from ipm.authoring.importers.harbor_settings import HarborStep, HarborTask, read_settings
+from ipm.authoring.importers.harbor_settings import HarborStep, HarborTask, compose_needs, read_settings
 from ipm.authoring.importers.options import ImportOptions
 from ipm.errors import InputError
 from ipm.files import read_text, validate
@@ -82,18 +82,18 @@ def _start(settings: HarborTask, folder: Path, draft: PackDraft) -> dict[str, An
     is_built = "Dockerfile" in files and not given.docker_image
     has_image = bool(is_built or given.docker_image)
     skills = _files(folder / "environment" / "skills") if has_image and not given.skills_dir else {}
-    needs = settings.needs() or ("a compose file's services" if any(name in files for name in _COMPOSE) else None)
+    needs, workdir = compose_needs([folder / "environment" / name for name in _COMPOSE if name in files])
     return {
         "image": given.docker_image,
         "build": draft.add_layer(packed(files)) if is_built else None,
         "files": draft.add_layer(packed(files)) if files and "Dockerfile" not in files else None,
-        "folder": given.workdir,
+        "folder": given.workdir or workdir,
         "variables": given.env,
         "skills": draft.add_layer(packed(skills)) if skills else None,
         "skills_folder": given.skills_dir,
         "offline": settings.is_offline,
         "cpus": given.cpus,
-        "needs": needs,
+        "needs": settings.needs() or needs,
     } | {
         limit: max(megabytes, _LEAST_MEMORY_MB)
         for limit, megabytes in (("memory_mb", given.memory_mb), ("storage_mb", given.storage_mb))

@@ -101,10 +101,26 @@ def read_settings(folder: Path) -> tuple[HarborTask, str | None]:
         return validate(HarborTask, read_toml(file) if file.exists() else {}, str(file)), None
     text = read_text(file)
     head, body = found.groups() if (found := _FRONT_MATTER.match(text)) else ("", text)
-    try:
-        settings = validate(HarborTask, yaml.safe_load(head) or {}, str(file))
-    except (yaml.YAMLError, RecursionError) as error:
-        raise InputError(f"{file}: its front matter is not YAML ({' '.join(str(error).split())}); mend it") from None
+    settings = validate(HarborTask, _yaml(head, f"{file}: its front matter"), str(file))
     opening, *rest = _RESERVED.split(body)
     named = dict(zip(map(str.lower, rest[::2]), rest[1::2], strict=True))
     return settings, named.get("prompt", opening)
+
+
+def compose_needs(files: list[Path]) -> tuple[str | None, Any]:
+    """What a task's compose files ask for that ipm cannot give, and the working folder that they name."""
+    workdir = None
+    for file in files:
+        match _yaml(read_text(file), str(file)):
+            case {"services": {"main": {**main}, **others}} if not others and main.keys() <= {"working_dir"}:
+                workdir = main.get("working_dir")
+            case _:
+                return "a compose file's services", None
+    return None, workdir
+
+
+def _yaml(text: str, place: str) -> Any:
+    try:
+        return yaml.safe_load(text) or {}
+    except (yaml.YAMLError, RecursionError) as error:
+        raise InputError(f"{place} is not YAML ({' '.join(str(error).split())}); mend it") from None

@@ -42,6 +42,16 @@ class Shown:
     def __add__(self, other: "Shown") -> "Shown":
         return Shown(*(tuple(dict.fromkeys([*mine, *getattr(other, name)])) for name, mine in vars(self).items()))
 
+    def without_packages(self, names: Collection[str]) -> "Shown":
+        """Hide these Python packages, wherever they are installed."""
+        hidden = (
+            Mount(copy, f"{target}/{copy.relative_to(source)}")
+            for name in names
+            for source, target in self.mounts
+            for copy in source.glob(f"lib/python*/site-packages/{name}")
+        )
+        return self + Shown(hidden=tuple(hidden))
+
 
 @dataclass(frozen=True)
 class Installed:

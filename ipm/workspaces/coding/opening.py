@@ -99,7 +99,9 @@ class Workspaces:
         self, task: TaskWorkspace, shown: Shown | None = None, image: str | None = None
     ) -> AsyncIterator[Workspace]:
         """A new workspace, as the task starts. Raises WorkspaceFault."""
-        shown = sum(map(self._program, task.programs), self._mounted + (shown or Shown()))
+        shown = sum(map(self._program, task.programs), self._mounted).without_packages(task.packages) + (
+            shown or Shown()
+        )
         wanted = Wanted(task, shown, self.network and not task.offline, image)
         start = await asyncio.to_thread(self._start, wanted)
         variables = {name: os.environ[name] for name in self.variables} | self.filled_in(task.variables)

@@ -49,7 +49,7 @@ class Workspace:
         self.is_over_disk = False
         self._connection, self._start, self._wanted = connection, start, wanted
         search_path = ":".join([*wanted.shown.search_path, start.variables["PATH"], BIN])
-        self._variables = {"LANG": "C.UTF-8", **start.variables, "PATH": search_path, **variables}
+        self._variables = {"LANG": "C.UTF-8", **start.variables, "PATH": search_path, **variables, "HOME": HOME}
         # In an image, what lies outside the folder is a part of the end state too.
         self.root = "/" if wanted.task.has_image else start.folder
 
@@ -64,7 +64,7 @@ class Workspace:
         printed: Printed | None = None,
     ) -> Printed:
         """Run a command in the task's folder. What it prints is in `printed` even if this is cancelled."""
-        settings = {"HOME": HOME, "TMPDIR": TEMPORARY, "PWD": self.folder, **self._variables, **(variables or {})}
+        settings = {"TMPDIR": TEMPORARY, "PWD": self.folder, **self._variables, **(variables or {})}
         pairs = [f"{name}={value}" for name, value in settings.items()]
         user = (self.user if user is None else user) if self._start.has_users else ""
         words = [user, self.folder, str(len(pairs)), *pairs, *command]

@@ -11,7 +11,7 @@ def test_each_task_that_cannot_be_run_fairly_is_left_out_by_name_before_any_call
     folder = desk.folder / "tasks"
     task(folder / "sound", "word0")
     task(folder / "gpu", task_toml="[environment]\ngpus = 1")
-    task(folder / "sidecar", **{"environment__docker-compose_yaml": "services: {}"})
+    task(folder / "sidecar", **{"environment__docker-compose_yaml": "services: {main: {}, database: {}}"})
     task(folder / "image", environment__Dockerfile="FROM nothing")
     task(folder / "keyed", task_toml='[environment.env]\nKEY = "${OPENAI_API_KEY}"')
     task(folder / "passed", environment__answer_txt="right\n")
@@ -72,11 +72,10 @@ def test_steps_share_a_workspace_and_each_is_tested_as_it_ended(desk, skipped, s
 
 
 def test_one_task_md_saved_on_windows_is_a_task_and_its_canary_is_dropped(desk):
-    text = (
-        "---\nsandbox:\n  env: {WORD: right}\n  workdir: /work\n---\n## prompt\n<!-- a canary GUID -->\n\nWrite it.\n"
-    )
+    text = "---\nsandbox:\n  env: {WORD: right}\n---\n## prompt\n<!-- a canary GUID -->\n\nWrite it.\n"
     files = {"task.md": text, "oracle/solve.sh": "#!/bin/sh\necho $WORD > it\n"}
     files["verifier/test.sh"] = rewarding("grep -q right /work/it && [ -e /verifier/test.sh ]")
+    files["environment/compose.yaml"] = "services:\n  main:\n    working_dir: /work\n"
     write(desk.folder / "tasks", {path: "\ufeff" + text.replace("\n", "\r\n") for path, text in files.items()})
     assert desk.printed("cat") == "Write it."
     assert desk.quality("echo $WORD > it") == 1
@@ -107,7 +106,15 @@ def repository(desk):
 
     subprocess.run(["git", "init"], cwd=desk.folder, check=True, capture_output=True)
     instructions = "## Style\nKeep every line short.\n## Testing\nRun the tests first.\n"
-    commit("Begin", {"lib.sh": "one() { :; }\n", "tests/test_one.sh": ". ./lib.sh; one", "AGENTS.md": instructions})
+    commit(
+        "Begin",
+        {
+            "lib.sh": "one() { :; }\n",
+            "tests/test_one.sh": ". ./lib.sh; one",
+            "AGENTS.md": instructions,
+            "shop/__init__.py": "",
+        },
+    )
     commit(
         "Add two\n\nSigned-off-by: a",
         {"lib.sh": "one() { :; }\ntwo() { : THE-FIX; }\n", "tests/test_two.sh": ". ./lib.sh; two"},
@@ -139,9 +146,14 @@ def test_a_commit_is_a_task_if_its_tests_fail_before_it_and_pass_after(desk, rep
     assert desk.quality("echo true > tests/test_two.sh", "--suite", "suite") == 0
 
 
-def test_the_agent_can_read_neither_the_fix_nor_a_part_that_is_off(desk, repository):
+def test_the_agent_can_read_neither_the_fix_nor_a_part_that_is_off(desk, repository, tmp_path_factory):
     script = "git log; git status; git diff; git show HEAD; git cat-file --batch-all-objects --batch | grep -a THE.FIX"
     script += "; grep -rs 'THE.FIX' /app /ipm --exclude=agent.sh; ls tests"
-    seen = desk.printed(script, "--suite", "suite", "--parts", "section:Style", "--ladder", "base")
-    assert "Start" in seen and "Run the tests first" in seen and "test_one.sh" in seen
+    tools = write(
+        tmp_path_factory.mktemp("tools"), {"pyvenv.cfg": "", "lib/python3.11/site-packages/shop/x.py": "THE-FIX"}
+    )
+    write(tools, {"lib/python3.11/site-packages/other/x.py": "another package"})
+    script += f"; grep -r . {tools}"
+    seen = desk.printed(script, "--suite", "suite", "--mount", tools, "--parts", "section:Style", "--ladder", "base")
+    assert "another package" in seen and "Start" in seen and "Run the tests first" in seen and "test_one.sh" in seen
     assert not any(hidden in seen for hidden in ("THE-FIX", "test_two", "Add two", "Keep every line"))

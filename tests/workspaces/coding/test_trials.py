@@ -180,11 +180,10 @@ def _until(condition):
 
 @ON_DOCKER
 def test_in_an_image_state_outside_the_folder_counts_and_the_task_s_user_is_kept(desk):
-    dockerfile = (
-        f"FROM {IMAGE}\nRUN mkdir -m 777 /srv/site /work && touch /srv/site/old\nWORKDIR /work\nENV GREETING=hi\n"
-    )
-    script = "rm /srv/site/old; echo $GREETING $(id -un) $PWD > /srv/site/new"
-    condition = "[ ! -e /srv/site/old ] && grep -qx 'hi nobody /work' /srv/site/new && [ $(id -u) = 0 ]"
+    dockerfile = f"FROM {IMAGE}\nRUN mkdir -m 777 /srv/site /work && touch /srv/site/old\n"
+    dockerfile += "WORKDIR /work\nENV GREETING=hi HOME=/root\n"
+    script = "rm /srv/site/old; echo $GREETING $(id -un) $PWD ~ > /srv/site/new"
+    condition = "[ ! -e /srv/site/old ] && grep -qx 'hi nobody /work /ipm/home' /srv/site/new && [ ~ = /root ]"
     settings = '[agent]\nuser = "nobody"'
     task(desk.folder / "tasks", environment__Dockerfile=dockerfile, task_toml=settings)
     write(desk.folder / "tasks", {"tests/test.sh": rewarding(condition), "solution/solve.sh": script})
