@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 _HOMES = {
     # Running, and reading results
     "ipm.api.models": ("run_models",),
-    "ipm.api.running": ("run_ladder", "resume_run", "score_run"),
+    "ipm.api.running": ("run_ladder", "resume_run", "score_run", "trim"),
     "ipm.api.extending": ("extend_run",),
     "ipm.api.runs": ("Run", "open_run"),
     "ipm.api.comparing": ("compare_runs",),
@@ -46,7 +46,7 @@ if TYPE_CHECKING:
     from ipm.api.comparing import compare_runs
     from ipm.api.extending import extend_run
     from ipm.api.models import run_models
-    from ipm.api.running import resume_run, run_ladder, score_run
+    from ipm.api.running import resume_run, run_ladder, score_run, trim
     from ipm.api.runs import Run, open_run
     from ipm.authoring.draft import PackDraft
     from ipm.authoring.importers import fields_item
@@ -105,6 +105,7 @@ __all__ = [
     "score_run",
     "statement",
     "tool",
+    "trim",
 ]
 
 

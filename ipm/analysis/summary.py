@@ -21,9 +21,11 @@ from ipm.analysis.slices import Breakdowns, VariantContrast, breakdowns, variant
 from ipm.analysis.spending import Spent, total
 from ipm.analysis.steps import control_figures, planned_figures, step_figures, steps_of
 from ipm.analysis.trial import cost_on
+from ipm.analysis.trim.result import Trim, trim_result
 from ipm.analysis.warnings import Caution, warnings
 from ipm.designs.arrangement import BUILT_IN_FAMILIES, CONTROL
 from ipm.errors import InputError
+from ipm.experiment.settings import TRIM
 from ipm.files import FORMAT_VERSION
 from ipm.scoring.scores import NO_VERDICT, NOT_JUDGED
 from ipm.seams import extensions
@@ -52,6 +54,7 @@ class Summary(Results):
     forecast: NotRequired[Forecast]
     extension: NotRequired[Extension]
     control: NotRequired[ControlFigures | None]
+    trim: NotRequired[Trim]
     faults: list[Faults]
     step_prompts: dict[str, str]  # a few words of each step's system prompt
     scorer: NotRequired[str]  # the user's own, by name and hash
@@ -104,6 +107,10 @@ def summarise(ledger: Ledger, metric: str | None = None, margin: float | None = 
         "step_prompts": {} if info.pack.sealed else ledger.charges.step_prompts,
         "repriced": ledger.price,
     }
+    if info.settings.design == TRIM:
+        summary["trim"] = trim = trim_result(ledger)
+        summary["trials"] = trim["search_trials"] + trim["confirm_trials"] + summary["pending"]
+        summary["warnings"] = [each for each in summary["warnings"] if each["code"] not in ("floor", "ceiling")]
     if info.settings.control:
         summary["control"] = control_figures(panel, results)
     if ledger.scoring and ledger.scoring.scorer:
@@ -201,7 +208,8 @@ def _attribution(panel: Panel, metric: str, margin: float) -> Attribution | None
 def is_complete(panel: Panel) -> bool:
     """Whether every trial has run and has any verdict that it is due and, if the run was scored, there is a result."""
     ledger = panel.ledger
-    if len(ledger.trials) < ledger.wanted or ledger.info.waiting or (ledger.scoring and not panel.measured.tasks):
+    has_no_result = ledger.scoring and ledger.wanted and not panel.measured.tasks  # a trim may have nothing to confirm
+    if len(ledger.trials) < ledger.wanted or ledger.info.waiting or has_no_result:
         return False
     return not any(trial.marks.unmeasured in (NOT_JUDGED, NO_VERDICT) for trial in ledger.trials.values())
 

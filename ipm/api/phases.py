@@ -21,6 +21,7 @@ from ipm.engine.run import PILOT, Runner
 from ipm.engine.sending.budget import Budget, caps_to_raise
 from ipm.engine.setup import Setup
 from ipm.errors import InputError, Unfinished
+from ipm.experiment.settings import TRIM
 from ipm.scoring.references import load_references
 from ipm.seams import extension
 from ipm.store.run import RunStore
@@ -88,7 +89,7 @@ def carry_out(
                 if setup.operation.score:
                     scoring.finish()
                     _note_suite(store, setup.operation.suite)
-                result = reported(store)
+                result = reported(store, setup)
                 for warning in result.summary()["warnings"]:
                     if warning["code"] == "over_budget":
                         progress.notify(f"Warning: {warning['message']}")
@@ -133,7 +134,8 @@ def _runner(
 
 def _check_scores_are_to_be_had(setup: Setup, store: RunStore, unscorable: dict[str, str]) -> None:
     """For a run whose scores decide its next trials."""
-    if not (flag := "--design" if setup.settings.design else setup.settings.until_settled and "--until-settled"):
+    design = setup.settings.design and ("a trim" if setup.settings.design == TRIM else "--design")
+    if not (flag := design or (setup.settings.until_settled and "--until-settled")):
         return
     if store.exists and History(store).complete:
         return
@@ -151,9 +153,13 @@ def _note_suite(store: RunStore, suite: Path | None) -> None:
         store.set_local(local.model_copy(update={"operation": local.operation.model_copy(update={"suite": suite})}))
 
 
-def reported(store: RunStore) -> Run:
+def reported(store: RunStore, setup: Setup | None = None) -> Run:
     run = Run(store)
     run.write_report()
+    if store.info.settings.design == TRIM:
+        from ipm.api.trim_files import write_trimmed
+
+        write_trimmed(run, setup)
     return run
 
 

@@ -3,12 +3,12 @@
 from collections.abc import Iterator
 from typing import get_args
 
-from ipm.analysis.billing.charges import Charges
-from ipm.analysis.spending import known
 from ipm.analysis.trial import Marks, TrialKey, key_of, marks_of
+from ipm.analysis.trim.reading import TrialReader, dollars_alone
 from ipm.api.scoring import RunScoring
 from ipm.core.messages import Request
 from ipm.designs.study import Figure
+from ipm.designs.trim.trials import Tried
 from ipm.errors import InputError
 from ipm.experiment.settings import Metric
 from ipm.store import journal
@@ -27,11 +27,10 @@ class ResultsSoFar:
         self._scoring, self._journal = scoring, scoring.store.journal
         self._marks: dict[TrialKey, Marks] = {}
         self._scored_to = 0  # an offset in the journal
+        self._reader = TrialReader(scoring.store)
 
     def score(self, name: str) -> Figure:
-        if (size := self._journal.stat().st_size) > self._scored_to:
-            self._marks |= {key_of(each): marks_of(each) for each in self._scoring.scores_from(self._scored_to)}
-            self._scored_to = size
+        self._catch_up()
         if name not in _MAIN_SCORES and name not in (
             known := {each for marks in self._marks.values() for each in marks.others or ()}
         ):
@@ -43,25 +42,24 @@ class ResultsSoFar:
     def cost(self, axis: str) -> Figure:
         """Beside a trial's own axes, `warm_usd` is what it would cost to make its calls once more."""
         if axis in ("usd", "list_usd", "warm_usd"):
-            return self._dollars(axis)
-        costs = {key_of(trial): getattr(trial.cost, axis) for trial in journal.read(self._journal, TrialRecord)}
-        return lambda unit, rung: costs.get((unit, rung))
-
-    def _dollars(self, axis: str) -> Figure:
-        units, charges = Units(self._journal), Charges(self._scoring.store)
-        for line, _, record in units.scan():
-            charges.see_line(line, record)
-        trials = {
-            (unit.unit, rung): (unit.trials[rung].record.cost, own)
-            for unit in units.read_each()
-            for rung, own in charges.see_unit(unit)
-        }
-        charges.settle()
-        costs = {
-            key: known(charges.warm_usd(own)) if axis == "warm_usd" else getattr(charges.alone(cost, own), axis)
-            for key, (cost, own) in trials.items()
-        }
+            costs = dollars_alone(self._scoring.store, axis)
+        else:
+            costs = {key_of(trial): getattr(trial.cost, axis) for trial in journal.read(self._journal, TrialRecord)}
         return lambda unit, rung: costs.get((unit, rung))
 
     def requests(self) -> Iterator[Request]:
         return (call.request for unit in Units.scanned(self._journal).read_each() for call in unit.calls)
+
+    def tried(self) -> list[Tried]:
+        self._catch_up()
+        return self._reader.read(self._marks)
+
+    def spent(self) -> float | None:
+        budget = self._scoring.budget
+        caps = [(budget.usd, budget.max_usd), (budget.calls, budget.max_calls)] if budget else []
+        return max((used / cap for used, cap in caps if cap), default=None)
+
+    def _catch_up(self) -> None:
+        if (size := self._journal.stat().st_size) > self._scored_to:
+            self._marks |= {key_of(each): marks_of(each) for each in self._scoring.scores_from(self._scored_to)}
+            self._scored_to = size

@@ -16,7 +16,7 @@ from ipm.engine.sending.budget import Budget
 from ipm.errors import InputError
 from ipm.experiment.file import gather
 from ipm.experiment.options import Options, by_field, read_launch
-from ipm.experiment.settings import Operation
+from ipm.experiment.settings import TRIM, Operation
 from ipm.models.providers.endpoints import key_variables
 from ipm.redaction import find_secrets
 from ipm.scoring.references import load_references
@@ -36,6 +36,25 @@ def run_ladder(model: str | None = None, *, experiment: str | Path | None = None
     if options.get("dry_run"):
         raise InputError("dry_run makes no run to return; use `ipm run --dry-run`")
     return announced(start(options, NoticesOnly()))
+
+
+def trim(model: str | None = None, *, experiment: str | Path | None = None, **options: Any) -> Run:
+    """Find the cheapest configuration that loses at most `margin` on every score, and confirm it on new trials.
+
+    `options` are the flags of `ipm trim`, with `_` for `-`. The result is under "trim" in the run's summary.
+    """
+    options = trimming(only_run(experiment, {"model": model, **options}), options)
+    if options.get("dry_run"):
+        raise InputError("dry_run makes no run to return; use `ipm trim --dry-run`")
+    return announced(start(options, NoticesOnly()))
+
+
+def trimming(options: Options, given: Mapping[str, Any]) -> Options:
+    """An experiment's file may lay out `ipm run` too, so its layout is passed over unless it is `given` again."""
+    if options.get("design", TRIM) != TRIM:
+        raise InputError("a trim is a design of its own; leave out --design")
+    layout = {"ladder", "control", "until_settled"} - given.keys()
+    return {name: value for name, value in options.items() if name not in layout} | {"design": TRIM}
 
 
 def resume_run(folder: str | Path, **options: Any) -> Run:

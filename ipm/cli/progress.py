@@ -13,7 +13,10 @@ _SECONDS_BETWEEN_LINES = 15
 
 
 def _details(tally: Tally) -> str:
-    parts = [f"{tally.finished:,}/{tally.trials:,} trials", f"{plural(tally.calls, 'call')} sent"]
+    parts = [
+        f"{tally.retired + tally.finished:,}/{tally.retired + tally.trials:,} trials",
+        f"{plural(tally.calls, 'call')} sent",
+    ]
     parts += [f"${tally.usd:,.4f}"] if tally.usd is not None else []
     parts += [plural(tally.retries, "retry", "retries")] if tally.retries else []
     return ", ".join(parts)

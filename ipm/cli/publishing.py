@@ -57,7 +57,8 @@ def plan(
     say(f"Plan: {out}")
     say(f"Hash: {written['hash']}")
     rungs = settings["ladder"] or settings["design"]
-    say(f"{settings['model']} on {settings['pack']}, {rungs}: {plural(written['trials'], 'trial')}.")
+    first = " in its first round" if settings.get("design") else ""
+    say(f"{settings['model']} on {settings['pack']}, {rungs}: {plural(written['trials'], 'trial')}{first}.")
     if written["comparison"]:
         say(f"Main comparison: {' to '.join(written['comparison'])}, on {settings['metric']}.")
         units = plural(written["groups"], "independent task")

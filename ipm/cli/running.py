@@ -1,4 +1,4 @@
-"""`ipm run`, `resume`, `extend` and `score`."""
+"""`ipm run`, `trim`, `resume`, `extend` and `score`."""
 
 from typing import TYPE_CHECKING, Any
 
@@ -35,6 +35,25 @@ def run(
     _show(ending.run, as_json, full)
     if ending.run.summary()["synthetic"] and "model" not in options:
         notify("That was the scripted model. For a real one, add --model ollama/NAME, openai/NAME or anthropic/NAME.")
+    exit_if_unfinished(ending.unfinished)
+
+
+@commands.command(cls=Grouped)
+@taking("OPTIONS", without=["design", "ladder", "control", "until_settled", "variants"])
+def trim(
+    experiment: ExperimentArgument = None, *, options: dict[str, Any], full: FullFlag = False, as_json: JsonFlag = False
+) -> None:
+    """Find the cheapest agent that loses at most --margin on every score, and confirm that on new trials."""
+    from ipm.api import running
+    from ipm.cli.progress import showing_progress
+
+    options = running.trimming(running.only_run(experiment, options), options)
+    if options.get("dry_run"):
+        show_estimate(running.dry_run(options), as_json)
+        return
+    with showing_progress() as progress:
+        ending = running.start(options, progress)
+    _show(ending.run, as_json, full)
     exit_if_unfinished(ending.unfinished)
 
 
@@ -139,6 +158,8 @@ def _show(run: "Run", as_json: bool, full: bool = False) -> None:
     from ipm.report.terminal import print_summary
 
     print_summary(run.summary(), full)
+    if written := [str(file) for name in ("trimmed.toml", "trimmed.patch") if (file := run.folder / name).exists()]:
+        say(f"The change: {' and '.join(written)}")
     say(f"Report: {run.folder / 'report.html'}")
     say(f"Run: {run.folder}")
 

@@ -13,6 +13,7 @@ from ipm.tasks.task import Task
 
 Layout = Literal["steps", "leave-one-out", "factorial", "own"]
 Repeats = tuple[tuple[str, int], ...]  # each is a task and a repeat
+AS_IT_IS = "as it is"  # the rung from whose requests a program's parts are found
 
 # The families of contrasts that a summary has a key of its own for.
 STEPS, GAIN, PARTS, PAIRS, CONTROL, PLAN, WORDINGS = "steps", "gain", "parts", "pairs", "control", "plan", "wordings"

@@ -11,6 +11,7 @@ from ipm.designs import control, find_parts, listed, own, planned, wordings
 from ipm.designs.arrangement import CONTROL, Arrangement, Decision
 from ipm.designs.schedule import Schedule
 from ipm.designs.study import FinishedTrials, Study
+from ipm.experiment.settings import TRIM
 
 if TYPE_CHECKING:
     from ipm.designs.stopping import StoppingRule
@@ -41,9 +42,11 @@ class Designs:
         """Rungs like those that a decision may add, so that their code and tools are made ready at the start."""
         study = Study("", schedule.arranged, schedule, self.lineup)
         later = list(listed.beside_the_agent(study, schedule.settings.ladder)) if schedule.settings.seeks_parts else []
-        return [*later, study.describe()] if self.own else later
+        return [*later, study.describe()] if schedule.settings.design else later
 
     def next_review(self, schedule: Schedule, pilot: int | None) -> DueReview | None:
+        if TRIM in schedule.arranged.waiting:  # a pilot is of its first trials alone, however many tasks it names
+            return DueReview(len(schedule.groups) + bool(pilot), TRIM)
         tasks = {find_parts.NAME: 1, CONTROL: min(control.FIRST_TASKS, pilot or control.FIRST_TASKS), own.NAME: None}
         due = [DueReview(schedule.groups_holding(tasks[design]), design) for design in schedule.arranged.waiting]
         if schedule.settings.until_settled and not due:
@@ -61,6 +64,10 @@ class Designs:
             find_parts.review(study, notify)
             study.forget_results()
             self._lay_out(study)
+        elif review.design == TRIM:
+            from ipm.designs.trim import design
+
+            design.review(study, notify)
         elif review.design == CONTROL:
             control.review(study, notify)
         elif review.design == own.NAME and self.own:
@@ -75,6 +82,11 @@ class Designs:
 
     def _lay_out(self, study: Study) -> None:
         settings = study.schedule.settings
+        if settings.design == TRIM:
+            from ipm.designs.trim import design
+
+            design.begin(study)
+            return
         if settings.ladder or not self.own:
             listed.run_and_compare(study, settings.ladder)
         if self.own:

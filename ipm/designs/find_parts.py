@@ -5,12 +5,12 @@ from collections.abc import Callable, Iterable
 from ipm.agents.lineup import Lineup
 from ipm.core.messages import Request
 from ipm.core.signs import MCP, is_of_server
+from ipm.designs.arrangement import AS_IT_IS
 from ipm.designs.study import Study
 from ipm.models.gateway.parts import SYSTEM, TOOL, parts_in
 from ipm.text import listed
 
 NAME = "parts"
-AS_IT_IS = "as it is"
 
 
 def begin(study: Study) -> None:

@@ -14,6 +14,7 @@ from ipm.core.messages import Request
 from ipm.core.rung import SWITCH, Configuration, Level, Parts, RungInfo, spelt
 from ipm.designs.arrangement import GAIN, STEPS, Arrangement, Contrast, Decision
 from ipm.designs.schedule import Schedule, Unit
+from ipm.designs.trim.trials import Tried
 from ipm.errors import InputError
 from ipm.text import listed
 
@@ -28,6 +29,11 @@ class FinishedTrials(Protocol):
     def cost(self, axis: str) -> Figure: ...
 
     def requests(self) -> Iterable[Request]: ...
+
+    def tried(self) -> Sequence[Tried]: ...
+
+    def spent(self) -> float | None:
+        """The share of the run's budget that is gone. None if it has no budget."""
 
 
 class Study:

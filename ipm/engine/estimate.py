@@ -7,7 +7,7 @@ from ipm.core.asking import opening_messages
 from ipm.core.caps import Caps, Foreseen
 from ipm.core.messages import Usage
 from ipm.core.rung import RungInfo
-from ipm.designs import control, own
+from ipm.designs import control
 from ipm.designs.arrangement import CONTROL
 from ipm.engine.sending.models import price_lists
 from ipm.engine.setup import Setup
@@ -25,8 +25,9 @@ def estimate(setup: Setup) -> dict[str, Any]:
     """A control has at least one sample, and at most as many as there can be."""
     if setup.settings.seeks_parts:
         raise InputError("--parts auto needs a real trial to find the rungs; for --dry-run, name the parts")
-    least = _estimate(setup, setup.rungs)
-    if own.NAME in setup.opening.waiting:  # nothing bounds what it may ask for later
+    asked = setup.opening.units_of
+    least = _estimate(setup, [rung for rung in setup.rungs if not asked or rung.name in asked])
+    if setup.settings.design:  # nothing bounds what it may ask for later
         return least | {axis: least[axis] | {"most": None} for axis in _AXES}
     if CONTROL not in setup.opening.waiting:
         return least
@@ -41,7 +42,7 @@ def _estimate(setup: Setup, rungs: Sequence[RungInfo]) -> dict[str, Any]:
     units, least_prompt, most_prompt = 0, 0, 0
     for task in (task for task in setup.tasks if schedule.rungs(task.id)):
         for posed in (each.pose(task, settings) for each in setup.opening.variants if each.applies_to(task)):
-            content, repeats = statement(posed), schedule.repeats(task.id)
+            content, repeats = statement(posed), len({unit[2] for unit in schedule.units(task)})
             text = "".join(text_of(message.content) for message in opening_messages(posed)) + text_of(content)
             images = 0 if isinstance(content, str) else sum(not isinstance(part, str) for part in content)
             units += repeats

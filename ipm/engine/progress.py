@@ -14,6 +14,7 @@ class Tally:
     calls: int = 0
     usd: float | None = None
     retries: int = 0
+    retired: int = 0  # the trials that served only to shape the run, which the counts above leave out
     due: int = 0  # how many will have finished once all that have begun are done
 
 

@@ -17,6 +17,7 @@ from typing import TYPE_CHECKING
 from ipm.core.provider import SetupFault
 from ipm.designs.chosen import DueReview
 from ipm.designs.study import FinishedTrials
+from ipm.designs.trim.trials import cuts_of
 from ipm.engine.agent_host.probation import FEWEST_FAILURES, Probation
 from ipm.engine.creating import Admitted, create_run, local_facts
 from ipm.engine.progress import Progress, Tally
@@ -35,6 +36,7 @@ from ipm.engine.trial.effects import Work
 from ipm.engine.trial.toolbox import Toolbox
 from ipm.engine.trial.unit import run_unit
 from ipm.errors import InputError
+from ipm.experiment.settings import TRIM
 from ipm.models.meters.energy import open_meter
 from ipm.redaction import without_quotations
 from ipm.store.consent import remember_run
@@ -196,6 +198,7 @@ class Runner:
         tally.trials, end = store.trials_wanted, store.schedule.groups_holding(self.pilot)
         while True:
             if not start:
+                tally.retired = history.trials.total() - history.finished
                 recorder.probation = self._probation(history)
             review = self.setup.designs.next_review(store.schedule, self.pilot)
             stop = min(end, review.groups) if review else end
@@ -205,7 +208,7 @@ class Runner:
             if self.traffic.stop_reason or tally.finished < tally.due:
                 return False
             if review is None or review.groups > end:
-                return end < len(store.schedule.groups)
+                return end < len(store.schedule.groups) or review is not None
             adds_trials = await self._decide(review, recorder)
             start = 0 if adds_trials else stop
             if adds_trials:
@@ -214,6 +217,9 @@ class Runner:
 
     def _probation(self, history: History) -> Probation:
         info, rungs = self.store.info, list(map(self.setup.lineup.runnable, self.store.info.rungs))
+        if info.settings.design == TRIM:  # an agent that crashes for want of a part shows that it needs the part
+            is_searching = bool(info.notes) and not info.notes.get("terms")
+            rungs = [rung for rung in rungs if not (is_searching or cuts_of(rung.info, info))]
         is_scouting = info.settings.seeks_parts and not info.decisions  # then one task is all that there is to go by
         return Probation(rungs, +history.trials, info.pack.sealed, 1 if is_scouting else FEWEST_FAILURES)
 

@@ -27,7 +27,7 @@ from ipm.engine.progress import NoticesOnly
 from ipm.engine.trial.environments import Environments, find_environments
 from ipm.errors import InputError
 from ipm.experiment.agents import load_lineup, overlay_of, studied_parts, workspaces_of
-from ipm.experiment.settings import DEFAULT_MARGIN, OPTIONS, Operation, Settings
+from ipm.experiment.settings import DEFAULT_MARGIN, OPTIONS, TRIM, Operation, Settings
 from ipm.files import hash_file, hash_value
 from ipm.models.gateway.parts import SYSTEM
 from ipm.models.gateway.varying import models_in
@@ -43,6 +43,7 @@ if TYPE_CHECKING:
     from ipm.workspaces.coding.opening import Workspaces
 
 MIN_REPEATS = 3
+LEAST_TRIM_MARGIN = 0.001
 
 
 @dataclass(frozen=True)
@@ -136,7 +137,7 @@ def make_setup(settings: Settings, operation: Operation, code: Code) -> Setup:
         raise InputError(f"--attempts is {settings.attempts}, but the tasks of {pack.info.name} allow {allowed}")
     lineup, design = (
         load_lineup(settings, operation, code, pack.changes_files),
-        own.load(settings.design, code) if settings.design else None,
+        own.load(settings.design, code) if settings.design and settings.design != TRIM else None,
     )
     overlay = overlay_of(operation)
     if pack.changes_files and settings.parts:
@@ -145,7 +146,7 @@ def make_setup(settings: Settings, operation: Operation, code: Code) -> Setup:
     resolved = {
         "pack": pack.info.name,
         "agent": lineup.studied,
-        "design": design and design.name,
+        "design": design.name if design else settings.design,
         "share": settings.share and not settings.isolate,
         "routes": _routes_to(models_in(settings.vary), settings.model) | settings.routes,
     }
@@ -204,6 +205,10 @@ def _routes_to(models: Iterable[str], own_model: str) -> dict[str, str]:
 def _check_settings(settings: Settings) -> None:
     if settings.k < MIN_REPEATS and not settings.dev:
         raise InputError(f"-k {settings.k} is too few repeats to publish; use {MIN_REPEATS} or more, or add --dev")
+    if settings.design == TRIM:
+        _check_trim(settings)
+    elif settings.keep:
+        raise InputError("--keep protects a part from `ipm trim`; use that command, or leave it out")
     if settings.design and (settings.until_settled or settings.control):
         raise InputError("a --design chooses its own rungs and when to stop; leave out --until-settled and --control")
     if both := [name for name in settings.params if name in settings.vary]:
@@ -217,8 +222,8 @@ def _check_settings(settings: Settings) -> None:
             f"the last level of --vary model is the agent's own model, so the bare model must be that one too; "
             f"give --model {routed}"
         )
-    if settings.margin != DEFAULT_MARGIN and not settings.until_settled:
-        raise InputError("--margin is for --until-settled; for any other run, give it to `ipm report`")
+    if settings.margin != DEFAULT_MARGIN and not settings.until_settled and settings.design != TRIM:
+        raise InputError("--margin is for --until-settled and `ipm trim`; for any other run, give it to `ipm report`")
     most_samples = 1 + len(set(approach_lines(settings.scaffold.prompts.approaches)))
     if settings.sample_temperature is None and settings.scaffold.samples > most_samples:
         raise InputError(
@@ -231,6 +236,18 @@ def _check_settings(settings: Settings) -> None:
         raise InputError("--verifier-price and --verifier-param need --verifier-model")
     if any(shown < 0 for shown in settings.demonstrations):
         raise InputError("--demonstrations takes numbers from 0 up")
+
+
+def _check_trim(settings: Settings) -> None:
+    for name in ("ladder", "until_settled", "control", "variants"):
+        if getattr(settings, name):
+            raise InputError(f"a trim chooses its own trials; leave out {OPTIONS[name].spelling}")
+    if len(settings.demonstrations) > 1:
+        raise InputError("a trim poses each task in one way; give --demonstrations one number")
+    if not LEAST_TRIM_MARGIN <= settings.margin < 1:
+        raise InputError(
+            f"--margin is {settings.margin:g}; give the loss that you could bear, from {LEAST_TRIM_MARGIN} to under 1"
+        )
 
 
 def _refuse_secrets(settings: Settings, operation: Operation) -> None:

@@ -14,6 +14,7 @@ _HALVINGS = 40
 _FOUR_IN_FIVE, _NINE_IN_TEN = 0.8416, 1.2816  # quantiles of the normal distribution
 _MOST_TASKS = 1e8
 _WORSE = 0.05
+_ONE_SIDED = math.log(1 / ALPHA)
 
 
 class _Evidence:
@@ -85,6 +86,23 @@ def tasks_to_settle(differences: Values, comparisons: int, margin: float) -> int
     differs = np.max([side.foreseen(0, totals, _FOUR_IN_FIVE) for side in sides], axis=0)
     within = np.min([side.foreseen(-margin, totals, _NINE_IN_TEN) for side in sides], axis=0)  # either end may fail
     enough = totals[np.maximum(differs, within) >= needed]
+    return int(enough[0]) if len(enough) else None
+
+
+def rules_out_loss(differences: Values, margin: float) -> bool:
+    """The one-sided test that the mean is above -`margin`."""
+    return _sides(differences)[0].against(-margin) >= _ONE_SIDED
+
+
+def most_loss(differences: Values) -> float:
+    """The smallest loss that the one-sided test rules out."""
+    return -_sides(differences)[0].bound(_ONE_SIDED)
+
+
+def pairs_to_rule_out(differences: Values, margin: float) -> int | None:
+    """How many differences in all would rule out that loss in four studies of five. None if none within reach."""
+    totals = np.unique(np.ceil(np.geomspace(len(differences) + 1, _MOST_TASKS, 1500)))
+    enough = totals[_sides(differences)[0].foreseen(-margin, totals, _FOUR_IN_FIVE) >= _ONE_SIDED]
     return int(enough[0]) if len(enough) else None
 
 

@@ -3,7 +3,9 @@
 from ipm.analysis.trial import key_of, marks_of
 from ipm.designs import own, stopping
 from ipm.designs.arrangement import Decision
+from ipm.experiment.settings import TRIM
 from ipm.publishing.checks.check import Check
+from ipm.publishing.checks.trim import check_trim
 from ipm.scoring.scores import read_scores
 from ipm.store import journal
 from ipm.store.records import DecisionRecord, LookRecord, TrialRecord
@@ -13,6 +15,8 @@ from ipm.text import plural
 
 def check_decisions(store: RunStore, check: Check) -> None:
     """`scores.jsonl` must have passed its own check."""
+    if store.info.settings.design == TRIM:
+        check_trim(store, check)
     now, settings, rule = store.opening, store.info.settings, None
     scores = {
         key_of(each): marks_of(each).named(settings.metric) for each in read_scores(store) if settings.until_settled
@@ -40,7 +44,7 @@ def check_decisions(store: RunStore, check: Check) -> None:
         check.fail(f"journal.jsonl: the run went on without its look after {plural(due, 'task')}")
     if now.looks and check.covered:
         check.covered += f", and so do the stopping rule's {plural(len(now.looks), 'look')}"
-    if settings.design:
+    if settings.design and settings.design != TRIM:
         check.notes.append(f"the decisions of {settings.design} were taken as recorded, since it is its author's code")
     return None
 

@@ -3,8 +3,10 @@
 import re
 
 from ipm.agents.lineup import Lineup, rung_name
-from ipm.designs import find_parts
+from ipm.designs.arrangement import AS_IT_IS
+from ipm.designs.trim.trials import SEARCH
 from ipm.engine.setup import MIN_REPEATS
+from ipm.experiment.settings import TRIM
 from ipm.files import hash_file, hash_value, read_text
 from ipm.publishing.admission import is_stated, recorded_deviations
 from ipm.publishing.checks.check import Check
@@ -63,7 +65,8 @@ def _check_settings(store: RunStore, check: Check) -> None:
         if not rung.is_built_in and not re.fullmatch("[0-9a-f]{64}", rung.source_hash or ""):
             check.fail(f"run.json, rungs: {rung.name} has no hash of its source")
         name = rung_name(rung.components or (), rung.levels, rung.is_built_in)
-        if rung.components is not None and rung.name not in (name, f"{name} (2)", find_parts.AS_IT_IS):
+        is_searched = settings.design == TRIM and rung.name.startswith(SEARCH)
+        if rung.components is not None and not (is_searched or rung.name in (name, f"{name} (2)", AS_IT_IS)):
             check.fail(f"run.json, rungs: {rung.name} does not have the components that its name stands for")
         elif (
             rung.is_built_in

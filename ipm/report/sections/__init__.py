@@ -23,6 +23,7 @@ from ipm.report.sections import (
     status,
     steps,
     traces,
+    trim,
     variants,
 )
 from ipm.seams import extensions
@@ -49,11 +50,21 @@ SECTIONS: list[Callable[[Summary], Section | None]] = [
     breakdowns.section,
     method.section,
 ]
+_OF_A_TRIM = [
+    status.section,
+    marking.section,
+    trim.section,
+    plan.section,
+    faults.section,
+    costs.section,
+    method.section,
+]
 
 
 def run_report(summary: Summary, *more: Section) -> Report:
-    sections = [found for section in SECTIONS if (found := section(summary))]
-    return Report(wording.title(summary), wording.scope(summary), [*sections, *more], _name(summary))
+    chosen, scope = (_OF_A_TRIM, trim.scope) if "trim" in summary else (SECTIONS, wording.scope)
+    sections = [found for section in chosen if (found := section(summary))]
+    return Report(wording.title(summary), scope(summary), [*sections, *more], _name(summary))
 
 
 def _name(summary: Summary) -> str:

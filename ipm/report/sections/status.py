@@ -21,7 +21,9 @@ def section(summary: Summary) -> Section:
     return Section(
         "status",
         marks=[*wording.marks(summary), *([repriced] if summary["repriced"] else [])],
-        findings=[] if summary["tasks"] else ["No task has a score on every rung, so there is no result yet."],
+        findings=[]
+        if summary["tasks"] or "trim" in summary
+        else ["No task has a score on every rung, so there is no result yet."],
         caveats=[
             *_unmeasured(summary),
             *(each["message"] for each in summary["warnings"] if each["message"] not in lesser),

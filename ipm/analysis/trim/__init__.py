@@ -1,0 +1,1 @@
+"""What a trim found, from the files of its run."""

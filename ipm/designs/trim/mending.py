@@ -1,0 +1,132 @@
+"""Where tasks need parts: make every cut, and where a task then fails, find the part that mends it.
+
+Each task is taken to be steady, passing at some rate whatever is cut, or to need one or more parts. A cut is blamed
+only where it explains the trials far better than "some cut or other" does.
+"""
+
+import math
+from collections.abc import Collection, Iterator
+
+import numpy as np
+
+from ipm.designs.trim.table import Flags, Table, places
+from ipm.designs.trim.trials import WHOLE, Cuts, Wanted, part_of
+from ipm.statistics.fixed import Values
+
+_SLIPS = (0.01, 0.04, 0.1)  # how often a trial may go against its task's kind
+_RATES = np.array([1, 0.65, 0.3, 0])  # at which a steady task passes
+_NEEDS = np.array([1, 2, 4])  # how many parts another needs
+_KINDS = np.array([2, 0.3, 0.3, 1, 1, 0.4, 0.2])  # tasks of each of those kinds, as if seen beforehand
+_SHARES = np.array([0.01, 0.03, 0.07, 0.15, 0.3, 0.7])  # of the tasks, that one part may be needed by
+_USED, _UNUSED = 4.0, 0.1  # how much likelier a task is to need a part that it was seen to use, or not to
+_AT_ONCE, _NEW_TASKS, _MOST_PROBES = 5, 16, 20
+
+
+class Mending:
+    def __init__(self, table: Table, lean: Cuts, margin: float) -> None:
+        """`lean` makes all the cuts that are not yet blamed."""
+        self._table, self._lean, self._margin = table, table.flags(lean), margin
+        self._passed = self._as_good_as_the_whole()
+        # A failure that a blamed cut may have caused says nothing of the others.
+        self._counts = self._passed | ~table.made[:, ~self._lean].any(axis=1)
+        self._odds = self._odds_from_use() * self._lean
+        odds = self._odds[table.task]
+        self._restored = (odds * ~table.made).sum(axis=1) / odds.sum(axis=1)
+        _, self._slip, weights, likelihoods = max(map(self._fit, _SLIPS), key=lambda fit: fit[0])
+        overall = np.logaddexp.reduce(likelihoods + np.log(weights), axis=1, keepdims=True)
+        self._kinds = np.exp(likelihoods + np.log(weights) - overall)
+        self._ratios = self._ratios_by_cut(weights[len(_RATES) :], overall)
+
+    def blamed(self) -> tuple[str, int] | None:
+        """A cut that is shown to break tasks, and how many it was seen to break."""
+        shares = np.minimum(0.9, _SHARES[:, None, None] * self._odds)
+        evidence = np.logaddexp.reduce(np.log1p(shares * (self._ratios - 1)).sum(axis=1)) - math.log(len(_SHARES))
+        column = int(evidence.argmax())
+        if evidence[column] < math.log(2 * max(10, len(evidence))):
+            return None
+        table, made = self._table, self._table.made[:, column]
+        broken = table.by_task(made & self._counts & ~self._passed) * table.by_task(~made & self._passed) > 0
+        broken &= table.by_task(made & self._passed) == 0
+        return table.cuts[column], int((broken & (self._ratios[:, column] > 1)).sum())
+
+    def next_trials(self, dice: np.random.Generator) -> list[Wanted]:
+        """Nothing once every task has been tried, and what still fails is too little to matter or cannot be traced."""
+        table, lean = self._table, self._table.named(self._lean)
+        is_lean = self._counts & table.made[:, self._lean].all(axis=1)
+        wholes, leans = table.by_task(table.is_whole), table.by_task(is_lean)
+        failures = table.by_task(self._counts & ~self._passed & ~table.is_whole)
+        probes = table.by_task(self._counts & ~table.is_whole)
+        needs = self._kinds[:, len(_RATES) :].sum(axis=1) * (failures > 0)
+        untried = places((leans == 0) & (self._kinds[:, len(_RATES) - 1] < 0.7))
+        wanted = [(WHOLE, table.tasks[task]) for task in places((failures > 0) & (wholes == 0))]
+        is_open = (wholes > 0) & (needs > 0.15) & (probes < _MOST_PROBES)
+        if len(untried) or needs[is_open].sum() > self._margin / 4 * len(table.tasks):
+            for task in sorted(places(is_open), key=lambda task: -probes[task] - needs[task])[:_AT_ONCE]:
+                configurations = self._probes(task, dice) if needs[task] > 0.7 or leans[task] > 1 else [self._lean]
+                wanted += [(table.named(made), table.tasks[task]) for made in configurations]
+        return wanted + [(lean, table.tasks[task]) for task in untried[: _NEW_TASKS * (is_open.sum() < _AT_ONCE)]]
+
+    def _probes(self, task: int, dice: np.random.Generator) -> Iterator[Flags]:
+        blame = self._ratios * self._odds
+        blame /= blame.sum(axis=1, keepdims=True) + 10 * self._lean.sum()
+        chances = blame[task] * (0.1 + np.delete(blame, task, axis=0).sum(axis=0))
+        chances /= chances.sum()
+        one, two, many = self._kinds[task, len(_RATES) :]
+        if one < two + many:
+            restored = np.where(chances > chances.max() / 6, 0.72 if two > many else 0.85, 0.3)
+            yield from (self._lean & (dice.random(len(chances)) > restored) for _ in range(2))
+            return
+        order = np.argsort(-chances * dice.uniform(0.5, 1, len(chances)), kind="stable")
+        halves, held = np.zeros((2, len(chances)), dtype=bool), [0.0, 0.0]
+        for column in order[chances[order] > chances.max() / 30]:
+            side = int(held[1] < held[0])
+            halves[side, column] = True
+            held[side] += chances[column]
+        yield from (self._lean & ~half for half in halves)
+
+    def _as_good_as_the_whole(self) -> Flags:
+        """A task that the whole agent has not run, or got nowhere with, passes only with full marks."""
+        table = self._table
+        bar = table.task_means(table.is_whole)
+        bar[~(bar > 0).any(axis=1)] = 1
+        return np.asarray(~(table.scores < bar[table.task] - self._margin).any(axis=1))
+
+    def _odds_from_use(self) -> Values:
+        table = self._table
+        odds = np.ones((len(table.tasks), len(table.cuts)))
+        if (shown := table.flags({part for trial in table.trials for part in trial.usable})).any():
+            odds[np.outer(table.by_task(table.is_whole) > 0, shown)] = _UNUSED
+            for task, trial in zip(table.task, table.trials, strict=True):
+                if trial.used:
+                    odds[task, shown & table.flags(trial.used)] = _USED
+        return odds
+
+    def _logs(self, rates: Values, slip: float) -> Values:
+        """The log of the chance of each trial's result, with a column for each rate of passing."""
+        chances = slip + (1 - 2 * slip) * rates
+        return np.log(np.where(self._passed[:, None], chances, 1 - chances)) * self._counts[:, None]
+
+    def _fit(self, slip: float) -> tuple[float, float, Values, Values]:
+        """The share of each kind of task, by expectation maximisation."""
+        rates = np.column_stack([np.tile(_RATES, (len(self._restored), 1)), self._restored[:, None] ** _NEEDS])
+        logs = self._table.by_task(self._logs(rates, slip))
+        seen = logs[self._table.by_task(self._counts) > 0]
+        likelihoods, weights = np.exp(seen - (peaks := seen.max(axis=1, keepdims=True))), _KINDS / _KINDS.sum()
+        for _ in range(12):
+            counts = weights * ((1 / (likelihoods @ weights)) @ likelihoods) + _KINDS
+            weights = counts / counts.sum()
+        return float(np.log(likelihoods @ weights).sum() + peaks.sum()), slip, weights, logs
+
+    def _ratios_by_cut(self, weights: Values, overall: Values) -> Values:
+        """By task and cut, how much likelier the task's trials are if it needs that part."""
+        table = self._table
+        broken = self._logs(np.zeros((len(table.task), 1)), self._slip)
+        others = self._logs(self._restored[:, None] ** (_NEEDS - 1), self._slip)
+        logs = np.array([table.by_task(np.where(table.made, broken, each[:, None])) for each in others.T])
+        ratios: Values = np.tensordot(weights / weights.sum(), np.exp(np.clip(logs - overall, -50, 50)), 1)
+        return ratios
+
+
+def leanest(cuts: Collection[str], blamed: Collection[str]) -> Cuts:
+    """For each part, the first of its cuts that is not blamed."""
+    return frozenset({part_of(cut): cut for cut in reversed(list(cuts)) if cut not in blamed}.values())

@@ -1,0 +1,56 @@
+"""A trim, round by round: from its finished trials to the next ones. It knows nothing of the engine."""
+
+import math
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from pydantic import Field
+
+from ipm.designs.trim.confirmation import Confirmation, Split, Terms
+from ipm.designs.trim.search import Findings, Problem, Search
+from ipm.designs.trim.trials import SEARCH, Cuts, Tried, failed_switches, score_names
+from ipm.files import Document, validate
+
+
+class Notes(Document):
+    found: Findings = Field(default_factory=Findings)
+    terms: Terms | None = None  # once the search is over
+
+
+def read_notes(stored: Mapping[str, Any]) -> Notes:
+    return validate(Notes, dict(stored), "the trim's notes in journal.jsonl")
+
+
+def next_round(
+    problem: Problem, split: Split, notes: Notes, trials: Sequence[Tried], most_repeats: int, spent: float | None
+) -> tuple[Notes, list[tuple[Cuts, str, int]]]:
+    """Returns the notes to keep, and the trials to run. `spent` is the share of the budget that is gone."""
+    if notes.terms is None:
+        tasks = set(problem.tasks)
+        own = [trial for trial in trials if trial.rung.startswith(SEARCH) and trial.task in tasks]
+        search = Search(problem, own, notes.found)
+        if wanted := search.next_trials(spent):
+            # Every configuration begins at a task's first repeat, where it shares the calls that others have made.
+            done, numbered = Counter((trial.cuts, trial.task) for trial in own), []
+            for cuts, task in wanted:
+                numbered.append((cuts, task, done[cuts, task]))
+                done[cuts, task] += 1
+            return notes, numbered
+        enough = 7 * notes.found.variance / problem.margin**2
+        is_fresh = split.scope == "fresh tasks"
+        terms = Terms(
+            candidates=tuple(search.candidates()),
+            scores=tuple(score_names(own)),
+            first_repeat=0 if is_fresh else 1 + max(trial.repeat for trial in trials),
+            repeats=min(most_repeats, max(1, math.ceil(enough / sum(map(len, split.groups))))) if is_fresh else 1,
+        )
+        notes = Notes(found=notes.found, terms=terms)
+    assert notes.terms
+    return notes, confirmation_of(problem, split, notes.terms, trials).next_trials()
+
+
+def confirmation_of(problem: Problem, split: Split, terms: Terms, trials: Sequence[Tried]) -> Confirmation:
+    own = [trial for trial in trials if not trial.is_retired]
+    untested = failed_switches(trials, problem.visible)
+    return Confirmation(terms, split.draws(terms, problem.margin), problem.margin, own, untested)
