@@ -1,12 +1,14 @@
 """Runs, or rungs of runs, compared with the first of them, task by task."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from operator import methodcaller
 from typing import Any, NotRequired, TypedDict
 
 import numpy as np
 
 from ipm.analysis import looks
+from ipm.analysis.doubt import widened_change
 from ipm.analysis.faults import Faults, faults
 from ipm.analysis.ledger import Ledger
 from ipm.analysis.naming import label
@@ -15,6 +17,7 @@ from ipm.analysis.panel import Panel
 from ipm.analysis.results import Costs, Ends, Metric
 from ipm.analysis.rungs import COST_AXES, attempts_allowed, average, encoding_used, wall_p95
 from ipm.analysis.summary import choose_metric, deviations, is_complete
+from ipm.analysis.unsure import either_way
 from ipm.errors import InputError
 from ipm.files import FORMAT_VERSION
 from ipm.statistics.fixed import Change, Estimate, Values, cost_multiplier, score
@@ -65,6 +68,12 @@ class Compared(Ends, Change):
     tasks: int
     cost_ratio: dict[str, Estimate | None]
     own_score: float | None  # of `to_rung` over all of its run's tasks, where a trial with no score counts as 0
+    hangs_on_unsure: bool  # it would be a gain, but not if the unsure replies were marked the other way
+    scores: dict[str, "ComparedScore"]  # the further ones that both runs have
+
+
+class ComparedScore(Change):
+    own_score: float | None
 
 
 class GateCheck(TypedDict):
@@ -99,14 +108,19 @@ class _Shared:
         self.panels = dict(zip(sides, common_rows(list(sides.values()), [ids[n] for n in sides]), strict=True))
         self.first = first = self.panels[0]
 
-        def paired(number: int, figure: str) -> Values:
+        def paired(number: int, values: Values) -> Values:
             """A run's means for each task, on the base's rows: runs may order and group their tasks differently."""
             panel = self.panels[number]
             place = {ids[number][task]: row for row, task in enumerate(panel.task_ids)}
-            return panel.per_task(panel.figure(figure))[[place[unit[0]] for unit in first.units]]
+            return panel.per_task(values)[[place[unit[0]] for unit in first.units]]
 
-        self.scores = {number: first.per_group(paired(number, metric)) for number in sides}
-        self.costs = {n: {axis: first.group_costs(paired(n, axis)) for axis in COST_AXES} for n in sides}
+        def by_run(read: Callable[[Panel], Values]) -> dict[int, Values]:
+            return {number: first.per_group(paired(number, read(panel))) for number, panel in self.panels.items()}
+
+        self.by_run, self.scores = by_run, by_run(methodcaller("figure", metric))
+        self.costs = {
+            n: {axis: first.group_costs(paired(n, self.panels[n].figure(axis))) for axis in COST_AXES} for n in sides
+        }
 
 
 def compare(sides: Sequence[Side], metric: str | None = None) -> Comparison:
@@ -127,8 +141,22 @@ def compare(sides: Sequence[Side], metric: str | None = None) -> Comparison:
             shared |= dict.fromkeys(members.items(), reached)
     tested = [(number, lower, upper, shared[0, lower]) for number, lower, upper in pairs]
     info = max((side.ledger.info for side in sides), key=lambda each: each.looked)  # any that stopped on its scores
-    rises = [on.scores[n][:, upper] - on.scores[0][:, lower] for n, lower, upper, on in tested]
-    family = looks.changes(info, rises, sides[-1].ledger.info.settings.margin)
+
+    def judged(upper_by: Callable[[Panel], Values], lower_by: Callable[[Panel], Values]) -> list[Change]:
+        read = {on: (on.by_run(upper_by), on.by_run(lower_by)[0]) for on in {on for *_, on in tested}}
+        rises = [read[on][0][n][:, upper] - read[on][1][:, lower] for n, lower, upper, on in tested]
+        return looks.changes(info, [each[~np.isnan(each)] for each in rises], sides[-1].ledger.info.settings.margin)
+
+    def plainly(name: str) -> list[Change]:
+        return judged(methodcaller("figure", name), methodcaller("figure", name))
+
+    # A fall stands however unsure its replies are, so that no gate passes a change that makes them unreadable.
+    plain, worst = plainly(metric), judged(lambda on: either_way(on, metric)[0], lambda on: either_way(on, metric)[1])
+    hangs = [one["verdict"] == "improves" != other["verdict"] for one, other in zip(plain, worst, strict=True)]
+    family = [
+        widened_change(one, other, one) if hang else one for one, other, hang in zip(plain, worst, hangs, strict=True)
+    ]
+    further = {name: plainly(name) for name in base.ledger.score_names}
     comparisons: list[Compared] = [
         {
             "from": names[0],
@@ -136,14 +164,20 @@ def compare(sides: Sequence[Side], metric: str | None = None) -> Comparison:
             "from_rung": base.names[lower],
             "to_rung": sides[number].names[upper],
             "tasks": on.first.tasks,
-            **change,
+            **family[place],
             "cost_ratio": {
                 axis: cost_multiplier(on.costs[0][axis][:, lower], on.costs[number][axis][:, upper])
                 for axis in COST_AXES
             },
             "own_score": _least_score(sides[number], upper, metric),
+            "hangs_on_unsure": hangs[place],
+            "scores": {
+                name: {**changes[place], "own_score": _least_score(sides[number], upper, name)}
+                for name, changes in further.items()
+                if name in sides[number].ledger.score_names
+            },
         }
-        for (number, lower, upper, on), change in zip(tested, family, strict=True)
+        for place, (number, lower, upper, on) in enumerate(tested)
     ]
     runs = []
     for number, side in enumerate(sides):
@@ -182,7 +216,7 @@ def _least_score(side: Side, column: int, metric: str) -> float | None:
     return average(own.per_group(np.nan_to_num(own.figure(metric)))[:, column])
 
 
-def has_fallen(found: Compared) -> bool:
+def has_fallen(found: Change) -> bool:
     """Its own interval decides. By the adjusted test, a fall on six rungs would count for less than on one."""
     return found["delta"] is not None and found["delta"]["high"] < 0
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 import numpy as np
 
@@ -11,6 +11,7 @@ from ipm.analysis.doubt import extremes, widened_change
 from ipm.analysis.panel import Panel
 from ipm.analysis.results import Tested
 from ipm.analysis.rungs import COST_AXES, costed
+from ipm.analysis.unsure import CONFIRMED, either_way
 from ipm.analysis.worth import worth
 from ipm.core.rung import RungInfo
 from ipm.designs.arrangement import STEPS, Contrast
@@ -89,6 +90,7 @@ def _removal(contrast: Contrast, rungs: Sequence[RungInfo]) -> Contrast:
 def _measured(panel: Panel, family: Sequence[Contrast], metric: str, margin: float) -> list[tuple[Weighed, Tested]]:
     weighed = [Weighed.on(panel, contrast) for contrast in family]
     changes = _changes(weighed, metric, margin)
+    unsure = _if_marked_otherwise(weighed, changes, metric, margin)
     others = {name: _changes(weighed, name, margin) for name in panel.ledger.score_names}
     found = []
     for place, each in enumerate(weighed):
@@ -99,7 +101,8 @@ def _measured(panel: Panel, family: Sequence[Contrast], metric: str, margin: flo
             "ends": list(contrast.ends) if contrast.ends else None,
             "tasks": each.panel.measured.tasks,
             "exploratory": each.is_exploratory,
-            **changes[place],
+            **(unsure[place] or changes[place]),
+            "hangs_on_unsure": unsure[place] is not None,
             "scores": {name: other[place] for name, other in others.items()},
             "cost": {axis: _extra_cost(each, priced.costs(axis)) for axis in COST_AXES},
             "cost_ratio": {axis: _cost_ratio(each, priced.costs(axis)) for axis in COST_AXES},
@@ -113,11 +116,7 @@ def _changes(family: Sequence[Weighed], score: str, margin: float) -> list[Chang
     """A verdict stands only if it would at both extremes of the trials that could not be marked."""
     if not family:
         return []
-    info, bounds = family[0].panel.ledger.info, [float(each.weights[each.weights > 0].sum()) for each in family]
-
-    def judged(values: list[Values]) -> list[Change]:
-        return looks.changes(info, [each[~np.isnan(each)] for each in values], margin, bounds)
-
+    judged = partial(_judged, family, margin)
     plain = [each.of(each.panel.measured.scores(score)) for each in family]
     changes, ends = judged(plain), [extremes(each.panel, score, each.columns) for each in family]
     if any(ends):
@@ -126,6 +125,29 @@ def _changes(family: Sequence[Weighed], score: str, margin: float) -> list[Chang
         best = judged([each.between(end.low, end.high) if end else values for each, end, values in pairs])
         changes = [with_margin(each, margin) for each in map(widened_change, changes, worst, best)]
     return list(map(_as_far_as_shown, family, changes))
+
+
+def _judged(family: Sequence[Weighed], margin: float, values: list[Values]) -> list[Change]:
+    info, bounds = family[0].panel.ledger.info, [float(each.weights[each.weights > 0].sum()) for each in family]
+    return looks.changes(info, [each[~np.isnan(each)] for each in values], margin, bounds)
+
+
+def _if_marked_otherwise(
+    family: Sequence[Weighed], changes: list[Change], score: str, margin: float
+) -> list[Change | None]:
+    """The wider change, for each confirmed one that would not be if its unsure replies were marked the other way."""
+    if not any((each.panel.measured.figure("unsure") == 1).any() for each in family):
+        return [None] * len(family)
+    worst, best = [], []
+    for each in family:
+        low, high = map(each.panel.measured.per_group, either_way(each.panel.measured, score, each.columns))
+        worst.append(each.between(high, low))
+        best.append(each.between(low, high))
+    widened = map(widened_change, changes, _judged(family, margin, worst), _judged(family, margin, best))
+    return [
+        wider if change["verdict"] in CONFIRMED and wider["verdict"] != change["verdict"] else None
+        for change, wider in zip(changes, (with_margin(each, margin) for each in widened), strict=True)
+    ]
 
 
 def _as_far_as_shown(weighed: Weighed, change: Change) -> Change:

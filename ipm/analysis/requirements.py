@@ -1,26 +1,29 @@
 """The gate of `ipm compare`: what later runs must meet, against the first."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from ipm.analysis.comparison import Compared, Comparison, Gate, GateCheck, has_fallen
+from ipm.analysis.comparison import Compared, ComparedScore, Comparison, Gate, GateCheck, has_fallen
 from ipm.errors import InputError
 
 _ROUNDING = 1e-9
+_MAIN = "quality"
+
+Limits = float | Mapping[str, float] | None  # for the main score, or by the names of scores
 
 
 @dataclass(frozen=True)
 class Requirements:
     fail_on_regression: bool = False
-    max_loss: float | None = None
-    min_quality: float | None = None
+    max_loss: Limits = None
+    min_quality: Limits = None
     max_cost_ratio: float | None = None
     max_p95: float | None = None
 
     def __post_init__(self) -> None:
-        for flag, share in (("--max-loss", self.max_loss), ("--min-quality", self.min_quality)):
-            if share is not None and not 0 <= share <= 1:
+        for flag, limits in (("--max-loss", self.max_loss), ("--min-quality", self.min_quality)):
+            for share in (share for share in _by_name(limits).values() if not 0 <= share <= 1):
                 raise InputError(f"{flag} is {share:g}; give a share between 0 and 1, such as 0.05 for five points")
         if self.max_cost_ratio is not None and not 0 < self.max_cost_ratio < math.inf:
             raise InputError(f"--max-cost-ratio is {self.max_cost_ratio:g}; give a ratio above 0, such as 1.2")
@@ -71,22 +74,35 @@ def _checks(comparison: Comparison, wanted: Requirements) -> Iterator[GateCheck]
     def where(found: Compared) -> str:
         return found["to"] if found["to"].endswith(f":{found['to_rung']}") else f"{found['to']}'s {found['to_rung']}"
 
+    def on(name: str, among: list[Compared]) -> list[tuple[Compared | ComparedScore, str]]:
+        if name == _MAIN:
+            return [(found, where(found)) for found in among]
+        if not all(name in found["scores"] for found in among):
+            raise InputError(f"not every run has a score named {name}; check the name, or add it with `ipm score`")
+        return [(found["scores"][name], f"{where(found)} (for {name})") for found in among]
+
     if wanted.fail_on_regression:
-        worse = [where(found) for found in every if has_fallen(found)]
+        worse = [
+            place
+            for found in every
+            for name in (_MAIN, *found["scores"])
+            for change, place in on(name, [found])
+            if has_fallen(change)
+        ]
         message = f"The score fell on {', '.join(worse)}." if worse else "No interval shows a fall."
         yield GateCheck(name="fail_on_regression", passed=not worse, message=message)
-    if wanted.max_loss is not None:
-        loss, found = max(((-c["delta"]["low"] if c["delta"] else 1.0, c) for c in every), key=lambda pair: pair[0])
-        passed = loss <= wanted.max_loss
-        seen = -found["delta"]["mean"] if found["delta"] else 1.0
-        hint = " The loss seen is smaller, so more tasks may pass." if not passed and seen < wanted.max_loss else ""
-        fit = f"The data fit a loss of up to {loss:.3f} on {where(found)}" if loss > 0 else "The data rule out any loss"
-        yield GateCheck(name="max_loss", passed=passed, message=f"{fit}; {wanted.max_loss:g} is allowed.{hint}")
-    if wanted.min_quality is not None:
-        found = min(main_comparisons(comparison), key=lambda each: each["own_score"] or 0)
-        score = found["own_score"] or 0
-        message = f"{where(found)} is shown to score {score:.3f} on all its tasks; {wanted.min_quality:g} is required."
-        yield GateCheck(name="min_quality", passed=score >= wanted.min_quality - _ROUNDING, message=message)
+    for name, most in _by_name(wanted.max_loss).items():
+        change, place = min(on(name, every), key=lambda pair: pair[0]["delta"]["low"] if pair[0]["delta"] else -1)
+        loss, seen = (-change["delta"]["low"], -change["delta"]["mean"]) if change["delta"] else (1.0, 1.0)
+        hint = " The loss seen is smaller, so more tasks may pass." if seen < most < loss else ""
+        fit = f"The data fit a loss of up to {loss:.3f} on {place}" if loss > 0 else "The data rule out any loss"
+        yield GateCheck(name="max_loss", passed=loss <= most, message=f"{fit}; {most:g} is allowed.{hint}")
+    for name, least in _by_name(wanted.min_quality).items():
+        score, place = min(
+            (change["own_score"] or 0, place) for change, place in on(name, main_comparisons(comparison))
+        )
+        message = f"{place} is shown to score {score:.3f} on all its tasks; {least:g} is required."
+        yield GateCheck(name="min_quality", passed=score >= least - _ROUNDING, message=message)
     if wanted.max_cost_ratio is not None:
         judged = every if wanted.max_cost_ratio >= 1 else _dearest(comparison)
         ratio, axis, found = max((_ratio(comparison, each) for each in judged), key=lambda item: item[0])
@@ -107,6 +123,10 @@ def _checks(comparison: Comparison, wanted: Requirements) -> Iterator[GateCheck]
             "Run it in one go with --no-share, and without --reuse or --batch."
         )
         yield GateCheck(name="max_p95", passed=seconds <= wanted.max_p95, message=message)
+
+
+def _by_name(limits: Limits) -> Mapping[str, float]:
+    return limits if isinstance(limits, Mapping) else {} if limits is None else {_MAIN: limits}
 
 
 def _p95(comparison: Comparison, found: Compared) -> float:

@@ -45,6 +45,7 @@ class RungFigures(TracedKeys):
     verifier_cost: Costs | None
     caps: dict[str, Cap]
     outcomes: dict[str, int]
+    unsure: int  # trials whose mark could go either way
     answers: Answers
     waste: Costs
 
@@ -74,6 +75,7 @@ class Tested(Change):
     ends: list[str] | None  # the lower rung and the upper, where it is just the one less the other
     tasks: int
     exploratory: bool  # it has only tasks that its design had seen, so nothing is confirmed
+    hangs_on_unsure: bool  # it would be confirmed, but not if its unsure replies were marked the other way
     scores: dict[str, Change]  # the scorer's further ones
     cost: dict[str, Estimate | None]  # the same weighted sum of costs, by axis
     cost_ratio: dict[str, Estimate | None]

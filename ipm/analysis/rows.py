@@ -21,7 +21,7 @@ TRIAL_COLUMNS = {
     **_WHICH,
     **dict.fromkeys(("rung", "family", "difficulty", "group", "outcome", "result"), "string"),
     **dict.fromkeys(("quality", "strict", "best_attempt"), "float64"),
-    "format_ok": "boolean",
+    **dict.fromkeys(("format_ok", "unsure"), "boolean"),
     "unmeasured": "string",
     **dict.fromkeys(("calls", "max_calls", "tool_calls", "max_tool_calls", "tokens"), "Int64"),
     **_TOKENS,
@@ -85,6 +85,7 @@ def trial_rows(ledger: Ledger) -> Iterator[Row]:
                 row |= {"outcome": trial.outcome, "result": trial.result, "unmeasured": marks.unmeasured}
                 row |= {"quality": marks.quality, "strict": marks.strict, "format_ok": marks.format_ok}
                 row |= {"best_attempt": marks.best, "reason": trial.reason, "submission": record.submissions[0].text}
+                row["unsure"] = marks.unsure
                 row |= {f"score.{name}": marks.named(name) for name in ledger.score_names}
                 cost = ledger.recorded_costs.get(trial.offset, trial.cost)
                 row |= {name: getattr(cost, name) for name in _COSTS}

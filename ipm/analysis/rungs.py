@@ -110,6 +110,7 @@ def _figures(panel: Panel, metric: str, column: int, all_right: Values | None) -
             "tool_calls": {"most": _most(panel, "tool_calls", column), "cap": rung.max_tool_calls},
         },
         "outcomes": explain.counted(trial.outcome for trial in panel.trials(column)),
+        "unsure": sum(trial.marks.unsure for trial in panel.trials(column)),
         "answers": explain.answers(measured.trials(column)),
         "waste": _waste(priced, column),
         **traced_keys(

@@ -22,6 +22,7 @@ from ipm.analysis.spending import Spent, total
 from ipm.analysis.steps import control_figures, planned_figures, step_figures, steps_of
 from ipm.analysis.trial import cost_on
 from ipm.analysis.trim.result import Trim, trim_result
+from ipm.analysis.unsure import UnsureTrial, unsure_trials
 from ipm.analysis.warnings import Caution, warnings
 from ipm.designs.arrangement import BUILT_IN_FAMILIES, CONTROL
 from ipm.errors import InputError
@@ -30,6 +31,7 @@ from ipm.files import FORMAT_VERSION
 from ipm.scoring.scores import NO_VERDICT, NOT_JUDGED
 from ipm.seams import extensions
 from ipm.statistics.fixed import mean
+from ipm.tasks.task import AGREEMENT
 
 PENDING = "not run yet"
 
@@ -56,6 +58,9 @@ class Summary(Results):
     control: NotRequired[ControlFigures | None]
     trim: NotRequired[Trim]
     faults: list[Faults]
+    unsure: list[UnsureTrial]  # each rung's first ones
+    agreement: NotRequired[bool]  # the references are replies recorded in production, which may be wrong
+    further_scorers: NotRequired[dict[str, str]]  # by the name of each one's score
     step_prompts: dict[str, str]  # a few words of each step's system prompt
     scorer: NotRequired[str]  # the user's own, by name and hash
     judge: NotRequired[dict[str, Any]]  # its model, calls, tokens and usd; the scores are then model-judged
@@ -104,6 +109,7 @@ def summarise(ledger: Ledger, metric: str | None = None, margin: float | None = 
         "variant_contrasts": variant_contrasts(parts, info, metric, margin),
         "warnings": warnings(panel, results, faulty=bool(unusable)),
         "faults": unusable,
+        "unsure": unsure_trials(panel),
         "step_prompts": {} if info.pack.sealed else ledger.charges.step_prompts,
         "repriced": ledger.price,
     }
@@ -115,6 +121,10 @@ def summarise(ledger: Ledger, metric: str | None = None, margin: float | None = 
         summary["control"] = control_figures(panel, results)
     if ledger.scoring and ledger.scoring.scorer:
         summary["scorer"] = ledger.scoring.scorer
+    if ledger.scoring and ledger.scoring.further:
+        summary["further_scorers"] = ledger.scoring.further
+    if any(task.quality == AGREEMENT for task in ledger.store.tasks.values()):
+        summary["agreement"] = True
     if ledger.scoring and ledger.scoring.judge:
         summary["judge"] = asdict(ledger.scoring.judge) | {"scores": "model-judged"}
     if info.looked and not info.settings.design:

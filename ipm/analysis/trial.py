@@ -13,7 +13,7 @@ from ipm.scoring.scores import TrialScore
 from ipm.store.records import Cost, TrialRecord, Unit
 
 NOT_SCORED = "not scored yet"
-_OWN_MARKS = ("quality", "strict", "solved", "best", "format_ok", "doubtful")
+_OWN_MARKS = ("quality", "strict", "solved", "best", "format_ok", "doubtful", "unsure")
 _ROUNDING = 1e-9  # weighted shares may add up to a hair under 1
 FULL_MARKS = 1 - _ROUNDING
 
@@ -30,6 +30,7 @@ class Marks(msgspec.Struct, frozen=True, gc=False):
     drafts: tuple[float | None, ...] = ()
     doubtful: bool = False  # as in `Score`
     others: dict[str, float] | None = None  # the scorer's further scores, by name
+    unsure: bool = False  # as in `Score`
 
     @property
     def solved(self) -> float | None:
@@ -74,6 +75,7 @@ class Trial(msgspec.Struct, frozen=True, gc=False):
     tools_offered: bool
     tool_failures: int
     blank: bool  # it submitted nothing
+    submitted: int  # a hash of its text, small enough for a float to hold
     charges: range = range(0)  # its places in the ledger's `charges`
 
     @property
@@ -107,6 +109,8 @@ TrialKey = tuple[Unit, str]  # and the rung
 
 
 def reader_of(score: str) -> Callable[[Trial], float | None]:
+    if score == "submitted":
+        return attrgetter(score)
     return attrgetter(f"marks.{score}") if score in _OWN_MARKS else lambda trial: trial.marks.named(score)
 
 
@@ -129,6 +133,7 @@ def marks_of(score: TrialScore) -> Marks:
         score.drafts,
         first.doubtful,
         first.scores,
+        first.unsure,
     )
 
 
@@ -150,6 +155,7 @@ def reduce_trial(record: TrialRecord, offset: int, marks: Marks) -> Trial:
         checked=_checked(trace, qualities, marks.quality),
         tools_offered=trace.tools_offered,
         tool_failures=trace.tool_failures,
+        submitted=hash(record.submissions[0].text) % 2**52,
         blank=not (record.submissions[0].text.strip() or record.submissions[0].end_state),
     )
 

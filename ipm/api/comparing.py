@@ -6,7 +6,7 @@ from pathlib import Path
 
 from ipm.analysis.comparison import Comparison, compare
 from ipm.analysis.pairing import Side
-from ipm.analysis.requirements import Requirements, gate
+from ipm.analysis.requirements import Limits, Requirements, gate
 from ipm.api.runs import Location, Run
 from ipm.errors import InputError
 from ipm.report import export
@@ -23,8 +23,8 @@ def compare_runs(
     metric: str | None = None,
     page: Location | None = None,
     fail_on_regression: bool = False,
-    max_loss: float | None = None,
-    min_quality: float | None = None,
+    max_loss: Limits = None,
+    min_quality: Limits = None,
     max_cost_ratio: float | None = None,
     max_p95: float | None = None,
 ) -> Comparison:

@@ -89,11 +89,18 @@ def compare(
         bool, typer.Option("--fail-on-regression", help="Fail on a clear fall.", rich_help_panel=_GATE)
     ] = False,
     max_loss: Annotated[
-        float | None,
-        typer.Option(metavar="SHARE", help="Fail unless a greater loss of score is ruled out.", rich_help_panel=_GATE),
+        list[str] | None,
+        typer.Option(
+            metavar="[NAME=]SHARE",
+            help="Fail unless a greater loss is ruled out. One for each score.",
+            rich_help_panel=_GATE,
+        ),
     ] = None,
     min_quality: Annotated[
-        float | None, typer.Option(metavar="SCORE", help="Fail if the last rung scores less.", rich_help_panel=_GATE)
+        list[str] | None,
+        typer.Option(
+            metavar="[NAME=]SCORE", help="Fail if the last rung scores less. One for each score.", rich_help_panel=_GATE
+        ),
     ] = None,
     max_cost_ratio: Annotated[
         float | None,
@@ -121,8 +128,8 @@ def compare(
         *runs,
         metric=metric,
         fail_on_regression=fail_on_regression,
-        max_loss=max_loss,
-        min_quality=min_quality,
+        max_loss=_limits("--max-loss", max_loss),
+        min_quality=_limits("--min-quality", min_quality),
         max_cost_ratio=max_cost_ratio,
         max_p95=max_p95,
     )
@@ -221,6 +228,19 @@ def ingest(
         notify=notify,
     )
     report(out, open_page=open_page, as_json=as_json)
+
+
+def _limits(flag: str, given: list[str] | None) -> dict[str, float] | None:
+    """By score. A limit with no name is the main score's."""
+    from ipm.errors import InputError
+
+    limits = {}
+    for name, _, number in (word.rpartition("=") for word in given or ()):
+        try:
+            limits[name or "quality"] = float(number)
+        except ValueError:
+            raise InputError(f"{flag} is {number!r}; give a number such as 0.05, or NAME=0.05 for one score") from None
+    return limits or None
 
 
 def _stored_models(folder: Path, metric: str | None, margin: float | None, price: str | None) -> "ModelsSummary | None":

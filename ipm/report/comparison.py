@@ -92,6 +92,15 @@ def _gate(comparison: Comparison) -> Iterator[str]:
 
 
 def _caveats(comparison: Comparison) -> Iterator[str]:
+    for found in comparison["comparisons"]:
+        if found["hangs_on_unsure"]:
+            yield (
+                f"The gain on {_named(comparison, found)} hangs on replies that could be marked either way. "
+                "`ipm score RUN --judge PROVIDER/NAME` has a judge mark just those."
+            )
+        for name, change in found["scores"].items():
+            if has_fallen(change):
+                yield f"The score {name} fell on {_named(comparison, found)}: {bracketed(change['delta'])}."
     for run in comparison["runs"]:
         if not comparison["gate"]:
             yield from (f"In {run['name']}, {reason}." for reason in run["uncompared"])

@@ -18,6 +18,7 @@ def public_summary(summary: Summary) -> Summary:
         part["run"] = None
     for found in cleaned["faults"]:
         found["example"] = None
+    cleaned["unsure"] = []
     if "lab" in cleaned:
         cleaned["lab"]["structures"] = []  # they are part of the hidden answer
     cleaned["step_prompts"] = {}

@@ -24,6 +24,7 @@ from ipm.report.sections import (
     steps,
     traces,
     trim,
+    unsure,
     variants,
 )
 from ipm.seams import extensions
@@ -39,6 +40,7 @@ SECTIONS: list[Callable[[Summary], Section | None]] = [
     contrasts.further_scores,
     choice.section,
     faults.section,
+    unsure.section,
     steps.section,
     control.section,
     paying.section,

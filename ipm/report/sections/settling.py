@@ -28,4 +28,6 @@ def section(summary: Summary) -> Section | None:
         command += f" --scorer {shlex.quote(scorer.rpartition(' (')[0])}"
     elif judge := summary.get("judge"):
         command += f" --judge {shlex.quote(judge['model'])}"
+    for name, scorer in summary.get("further_scorers", {}).items():
+        command += " --scorer " + shlex.quote(f"{name}={scorer.partition(' (')[0]}")
     return Section("settling", details=[sentence], commands=[Command(f"To settle {listed(first, 2)}{price}", command)])
