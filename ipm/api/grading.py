@@ -52,7 +52,7 @@ class Grades:
             if attempts:
                 first = attempts[0]
                 row |= {"quality": first.quality, "strict": first.strict, "format_ok": first.format_ok}
-                row |= ({"unsure": True} if first.unsure else {}) | ({"scores": first.scores} if first.scores else {})
+                row |= {"scores": first.scores} if first.scores else {}
                 if self.pack.tasks[task_id].attempts > 1:
                     known = [attempt.quality for attempt in attempts if attempt.quality is not None]
                     row["best_attempt"] = max(known) if len(known) == len(attempts) else None

@@ -89,7 +89,7 @@ def _summary(grades: "Grades") -> Iterator[str]:
     if figures.groups < figures.tasks:
         yield f"Each figure is an average of {plural(figures.groups, 'group')} of related tasks, which weigh the same."
     yield "Brackets hold 95% intervals."
-    if unsure := [row["task_id"] for row in grades.rows() if row.get("unsure")]:
+    if unsure := [task_id for task_id, attempts in grades.replies if attempts and attempts[0].unsure]:
         yield (
             f"{plural(len(unsure), 'mark')} could go either way ({listed(list(dict.fromkeys(unsure)))}); "
             "--judge MODEL settles just those."

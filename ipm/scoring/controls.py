@@ -7,6 +7,7 @@ from collections import Counter
 from collections.abc import Iterator
 from datetime import date, timedelta
 
+from ipm.answers.thinking import strip_later_thinking, strip_thinking
 from ipm.answers.types import date_in, truth_in
 from ipm.core.scorer import Control
 from ipm.text import plural
@@ -27,9 +28,10 @@ def as_models_write(answer: str, well_formed: bool | None = None) -> Iterator[Co
     yield Control("the reference in a sentence", f"I worked it through.\nThe answer is {answer}.", 1)
 
 
-def itself(answer: str) -> Control:
-    """For a reference that no sentence could hold."""
-    return Control("the reference itself", f"Answer: {answer}", 1)
+def itself(answer: str) -> list[Control]:
+    """For a reference that no sentence could hold. One that a reply would take for reasoning needs JSON."""
+    reply = f"Answer: {answer}"
+    return [Control("the reference itself", reply, 1)] if strip_later_thinking(strip_thinking(reply)) == reply else []
 
 
 def number_controls(value: int | float, tolerance: float | None) -> Iterator[Control]:

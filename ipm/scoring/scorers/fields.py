@@ -77,7 +77,7 @@ class Fields(Scorer[FieldsKey]):
             if type(value) in (int, float):
                 yield from number_controls(value, key.fields[task.contract.fields[0]].tolerance)
             elif isinstance(value, str):
-                yield from as_models_write(value) if is_plain_text(value) else [itself(value)]
+                yield from as_models_write(value) if is_plain_text(value) else itself(value)
 
     def faults(self, task: Task, key: FieldsKey) -> Iterable[str]:
         return contract_faults(task, key.answer)
@@ -94,7 +94,7 @@ def _finding(case: Case[FieldsKey], name: str, expected: Expected) -> Finding:
     assert isinstance(task.contract, JsonContract)
     is_given, is_lone = name in (case.answer or ()), len(task.contract.fields) == 1
     is_same = is_given and same_field(given, value, expected.tolerance, name in task.contract.unordered)
-    if (target := exact_value(value)) is not None:
+    if (target := exact_value(value)) is not None and not isinstance(given, bool):
         number = target if is_same and isinstance(given, str) else exact_value(given)
         return number_finding(number, case.words.get(name) or case.reply, target, expected.tolerance, task.prompt)
     if is_same or not isinstance(value, str):

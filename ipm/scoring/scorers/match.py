@@ -52,7 +52,7 @@ class ExactMatch(AnyAccepted[MatchKey]):
         if task.contract.form in TYPES:
             yield from (*typed_controls(task.contract.form, str(key.accepted[0])), EMPTY_REPLY)
         else:
-            yield from (itself(str(key.accepted[0])), *super().controls(task, key))
+            yield from (*itself(str(key.accepted[0])), *super().controls(task, key))
 
 
 def is_verbatim(case: Case[Any], accepted: Accepted) -> bool:
