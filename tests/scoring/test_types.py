@@ -83,6 +83,9 @@ def column(*answers, question="Q"):
         (column("025", "204"), "<number>", "25"),
         (column("025", "204", question="Which area code"), "<text>", "025"),
         (column("+6.50", "3"), "<number>", "6.5"),
+        (column("(12)", "3"), "<number>", "-12"),
+        (column("\uff12.5", "3-"), "<number>", "2.5"),
+        (column("5\u00a0cm", "3 m"), "with its unit", "50 mm"),
         (column([39.0], [7.0]), "<number>", "39"),
         (column("03/05/2021", "25/12/2021"), "YYYY-MM-DD", "May 3, 2021"),
         (column("03/05/2021", "12/25/2021"), "YYYY-MM-DD", "March 5, 2021"),
@@ -103,6 +106,12 @@ def test_the_whole_column_decides_what_the_prompt_asks_for(tmp_path, rows, asked
 def test_a_stray_value_among_numbers_is_named(tmp_path, stray):
     with pytest.raises(InputError, match=f'line 3: "{stray}" is no number'):
         imported(tmp_path, column(1, 2.5, stray, 4))
+
+
+def test_text_among_numbers_and_dates_that_became_numbers_are_named(tmp_path):
+    assert "line 2: text among numbers" in imported(tmp_path, column(1, "about 2", 3, 4))[0].warnings[0]
+    with pytest.raises(InputError, match="count of days"):
+        imported(tmp_path, column(44260, 43667, question="When was"))
 
 
 def test_the_self_test_fails_numbers_that_are_compared_as_text(tmp_path, monkeypatch):

@@ -24,6 +24,9 @@ def doubts(entries: list[RowEntry], items: list[Item], rows: Rows) -> Iterator[s
     for check in checks:
         if found := [(entry.place, doubt) for entry, value in answers if (doubt := check(entry, value))]:
             yield f"{rows.path.name}, {rows.at(sorted({place for place, _ in found}))}: {found[0][1]}"
+    texts = sorted({entry.place for entry, value in answers if isinstance(value, str)})
+    if 0 < len(texts) <= len(answers) / 4 and all(len(_exact_answers(item)) == 1 for item in items):
+        yield f"{rows.path.name}, {rows.at(texts)}: text among numbers, so no prompt can ask for a number"
     if rows.delimiter and entries[0]["passage"] and (bare := [each.place for each in entries if not each["passage"]]):
         # As where a sheet with merged cells was saved as CSV.
         yield f"{rows.path.name}, {rows.at(bare)}: the passage is empty; if the one above is meant, copy it down"

@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable
 from typing import Any
 
+from ipm.answers.languages import plain_width
 from ipm.answers.types import date_in, literal_in
 from ipm.answers.units import is_amount
 from ipm.authoring.importers.cells import collection_in, number_in
@@ -11,7 +12,7 @@ from ipm.authoring.importers.entries import RowEntry
 from ipm.authoring.importers.items import is_number
 from ipm.authoring.importers.rows import BadRow, quoted
 
-_MISSING = re.compile(r"n/?a|nan|null|none|tbd|[-?\u2013\u2014]++", re.IGNORECASE)
+_MISSING = re.compile(r"n/?a|nan|-?inf|null|none|tbd|[-?\u2013\u2014]++", re.IGNORECASE)
 _DATE = re.compile(r"(?:[A-Z][a-z]{2,8}\.?|\d{1,4}(?:st|nd|rd|th)?|of|[-/., ]){5,9}")
 _VERSION = re.compile(r"v?\d++(?:\.\d++)++(?:-?(?:a|b|rc|alpha|beta)\d*+)?")
 ASKS_FOR_A_CODE = re.compile(r"\b(?:codes?|zip|pin|id|binary|bits?|version|release)\b", re.IGNORECASE)
@@ -22,7 +23,7 @@ class AnswerColumn:
     """`form` is that of a typed text contract. Without one, the answers are numbers, text or structures."""
 
     def __init__(self, entries: list[RowEntry]) -> None:
-        self._given = [entry["answer"] for entry in entries if entry["answer"] is not None]
+        self._given = [_plain(entry["answer"]) for entry in entries if entry["answer"] is not None]
         self._prompts = [entry.task["prompt"] for entry in entries]
         self._values = [each for each in self._given if not _MISSING.fullmatch(str(each).strip())]
         texts = [each.strip() for each in self._values if isinstance(each, str)]
@@ -32,12 +33,17 @@ class AnswerColumn:
         wrapped = (isinstance(each, list) and len(each) == 1 and is_number(each[0]) for each in self._given)
         self._are_wrapped = len(self._given) > 1 and all(wrapped)  # each number is alone in a list
         self._are_numbers = self._mostly(map(_is_numeral, self._given)) and all(map(_is_numeral, self._values))
+        self._are_numbers &= not self._all(lambda each: each.startswith("("))  # labels, such as (1)
+        asks_for_dates = self._mostly(re.search(r"^When\b|\b(?:what|which) date\b", each) for each in self._prompts)
+        self._are_serials = asks_for_dates and all(re.fullmatch(r"[2-5]\d{4}", str(each)) for each in self._given)
         versions = [each for each in texts if _VERSION.fullmatch(each) and not re.search(r"\.\d{4}$", each)]
         self._are_versions = len(versions) > len(self._given) / 2 and not all(map(_is_numeral, versions))
 
     def value(self, entry: RowEntry, read: Callable[[Any], Any]) -> Any:
         """The row's answer as its column's type. `read` gives that of a cell taken by itself."""
-        written = entry["answer"].strip() if isinstance(entry["answer"], str) else entry["answer"]
+        written = _plain(entry["answer"])
+        if self._are_serials:
+            raise BadRow("the answer is a spreadsheet's count of days; format the column as Date, and save it again")
         if not isinstance(written, str):
             return written[0] if self._are_wrapped else written
         is_code = bool(ASKS_FOR_A_CODE.search(entry.task["prompt"]))
@@ -53,7 +59,7 @@ class AnswerColumn:
         if re.fullmatch(r"0\d++", written):  # AIME writes 25 as 025, but a longer one is a code
             return written if is_code or len(written) > 3 else int(written)
         marks = ("point", "comma") if "." in written and "," in written else ("point",)
-        number = next((number for mark in marks if (number := number_in(written.lstrip("+"), mark)) is not None), None)
+        number = next((number for mark in marks if (number := number_in(_signed(written), mark)) is not None), None)
         if number is None and len(self._given) > 2:
             raise BadRow(_misfit(written, "number"))
         return written if number is None else number
@@ -89,14 +95,23 @@ def _date(text: str, day_first: bool) -> str | None:
     return day if day and (not first or int(first[1]) == int(day[8:] if day_first else day[5:7])) else None
 
 
+def _plain(answer: Any) -> Any:
+    return re.sub(r"\u00a0(?!\d)", " ", answer).strip() if isinstance(answer, str) else answer
+
+
+def _signed(numeral: str) -> str:
+    """Accounts write -5 as (5) or 5-."""
+    return re.sub(r"^\(([\d.]++)\)$|^([\d.,]++)-$", r"-\1\2", plain_width(numeral).removeprefix("+"))
+
+
 def _is_numeral(value: Any) -> bool:
-    text = str(value).strip().removeprefix("+")
+    text = _signed(str(value))
     return is_number(value) or text.isdecimal() or any(number_in(text, mark) is not None for mark in ("point", "comma"))
 
 
 def _is_only_python(text: str) -> bool:
     """Whether it is no number, no JSON and no list of accepted answers."""
-    return text[0] in "'({[" and collection_in(text) is None
+    return text[0] in "'({[" and collection_in(text) is None and not _is_numeral(text)
 
 
 def _misfit(written: str, kind: str) -> str:
