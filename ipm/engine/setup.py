@@ -12,6 +12,7 @@ from ipm.agents.ladder.climbing import ladder
 from ipm.agents.ladder.contracts import worded
 from ipm.agents.ladder.sample import approach_lines
 from ipm.agents.lineup import Code, Lineup, Rung
+from ipm.agents.program.agent import Program
 from ipm.answers.reader import can_vote
 from ipm.core.rung import RungInfo, is_switch
 from ipm.core.sections import SECTION
@@ -96,6 +97,11 @@ class Setup:
     def code_files(self) -> dict[str, Path]:
         plugins = filter(None, [*self.lineup.plugins.values(), self.designs.own])
         return {plugin.name: plugin.file for plugin in plugins if plugin.file}
+
+    @property
+    def program_texts(self) -> dict[str, str]:
+        programs = (plugin.value for plugin in self.lineup.plugins.values() if isinstance(plugin.value, Program))
+        return next((program.folder.text_hashes for program in programs), {})
 
     @cached_property
     def hashes(self) -> Hashes:

@@ -78,6 +78,7 @@ class Local(Document):
     operation: Operation = Field(default_factory=Operation)
     scaffolds: dict[str, Path] = {}  # the file of each piece of the user's code
     servers: dict[str, tuple[str, ...]] = {}  # by model
+    texts: dict[str, str] = {}  # the hashes of the files that may be a program's prompts or data
     stamps: dict[str, str] = {}  # of each model that can change under its name
 
 

@@ -123,3 +123,19 @@ def test_a_folder_two_levels_up_is_found_outside_any_repository(here, run, progr
     flag, line, *rest = program("print(open('../../handbook.txt').read())")
     line = line.replace("mine.py", str(here / "mine.py"))
     assert printed(run(flag, line, *rest, "--program-dir", "agents/support").json) == "found"
+
+
+def test_an_edit_to_a_prompt_file_never_mixes_two_programs_in_one_run(here, run, program, server):
+    (here / "prompt.md").write_text("Be right.")
+    flags = [*program("print(ask(open('prompt.md').read() + sys.stdin.read()))"), "--concurrency", 1]
+
+    def edits(asked, reply=server.reply):
+        (here / "prompt.md").write_text("Be wrong.")
+        return reply(asked)
+
+    server.reply = edits
+    unfinished = run(*flags, "--max-calls", 3, expect=3).json
+    assert quality(unfinished, "base") == 1
+    assert "prompt.md has changed" in ipm("resume", unfinished["run"], "--max-calls", 99, expect=2).err
+    again = run(*flags).json
+    assert again["run"] != unfinished["run"] and quality(again, "base") == 0

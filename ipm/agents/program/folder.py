@@ -10,6 +10,7 @@ import time
 import zipfile
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
+from hashlib import sha256
 from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
@@ -27,6 +28,9 @@ LARGEST = Size(20_000, 2**30)  # of the program's own folder
 _SMALL_REPOSITORY = Size(2000, 2**26)  # is copied whole, though the program is in one of its folders
 _SMALL_DATA = Size(200, 2**26)  # is copied, though git ignores it
 _MOST_NEIGHBOURS = 300
+_PROMPTS = (".md", ".mdc", ".txt", ".json", ".jsonl", ".csv", ".yaml", ".yml", ".xml", ".j2", ".jinja", ".prompt")
+_LARGEST_PROMPT = 2**20
+_IPMS_OWN = ("manifest.json", "plan.json", "sealed-uses.json", ".imported-from.json", "register.jsonl", "register.md")
 
 
 class _TooLarge(Exception):
@@ -48,6 +52,8 @@ class Folder:
     files: list[Path] = field(default_factory=list)
     links: list[Path] = field(default_factory=list)
     watched: dict[Path, int] = field(default_factory=dict)  # linked data, and a digest of when it was written
+    # Files that may be its prompts or data, as they were at the start, so that a later edit reaches no trial.
+    texts: dict[Path, bytes] = field(default_factory=dict)
     _next_check: float = 0.0
 
     @classmethod
@@ -58,6 +64,7 @@ class Folder:
             with contextlib.suppress(_TooLarge):
                 folder._add(Path(home.anchor), _ignored_by_git(top), most, is_ignored=False)
                 if sum(file.lstat().st_size for file in folder.files) <= most.bytes:
+                    folder.texts = {file: file.read_bytes() for file in folder.files if _may_be_a_prompt(file, home)}
                     return folder
         raise InputError(
             f"{home} is copied for each trial, and has over {LARGEST.files:,} files or {LARGEST.bytes >> 30} GiB; "
@@ -77,6 +84,9 @@ class Folder:
             for folder in self.folders:
                 copy.place(folder).mkdir()
             for file in self.files:
+                if file in self.texts:
+                    copy.place(file).write_bytes(self.texts[file])
+                    continue
                 with contextlib.suppress(FileNotFoundError):  # such as an editor's swap file
                     shutil.copy2(file, copy.place(file), follow_symlinks=False)
             if self.repository:
@@ -87,6 +97,10 @@ class Folder:
             copy.remove()
             raise CannotRun(f"{error.filename} could not be copied for a trial ({error.strerror})") from None
         return copy
+
+    @property
+    def text_hashes(self) -> dict[str, str]:
+        return {file.relative_to(self.home).as_posix(): sha256(text).hexdigest()[:16] for file, text in self.texts.items()}
 
     def check_links(self) -> None:
         """Stop the run if a trial wrote through a link. Large data is looked at for a fifth of the time at most."""
@@ -189,6 +203,17 @@ def _entries(folder: Path) -> list[Path]:
         return sorted(folder.iterdir())
     except OSError:
         return []
+
+
+def _may_be_a_prompt(file: Path, home: Path) -> bool:
+    """Not a file that this very command's output is sent to."""
+    if file.suffix.lower() not in _PROMPTS or file.name in _IPMS_OWN:
+        return False
+    status, outputs = file.lstat(), []
+    with contextlib.suppress(OSError):
+        outputs = [os.fstat(1), os.fstat(2)]
+    is_small = stat.S_ISREG(status.st_mode) and 0 < status.st_size <= _LARGEST_PROMPT
+    return is_small and file.is_relative_to(home) and not any(os.path.samestat(status, each) for each in outputs)
 
 
 def _is_packages(path: Path) -> bool:

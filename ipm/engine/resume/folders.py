@@ -26,7 +26,12 @@ def earlier_runs(model: str) -> Iterator[RunStore]:
 
 def is_run_of(store: RunStore, setup: Setup) -> bool:
     """Whether this folder holds the run that is asked for."""
-    return has_same_servers(store, setup) and not differences(store.opening, setup)
+    return has_same_servers(store, setup) and not (differences(store.opening, setup) or changed_texts(store, setup))
+
+
+def changed_texts(store: RunStore, setup: Setup) -> list[str]:
+    now = setup.program_texts
+    return [name for name, was in store.opening.local.texts.items() if now.get(name) != was]
 
 
 def has_same_servers(store: RunStore, setup: Setup) -> bool:

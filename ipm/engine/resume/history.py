@@ -5,6 +5,7 @@ from collections import Counter
 from collections.abc import Iterable
 
 from ipm.core.rung import RungInfo
+from ipm.engine.resume.folders import changed_texts
 from ipm.engine.resume.stamps import changed_model, stamps_of
 from ipm.engine.setup import Setup
 from ipm.errors import InputError
@@ -85,6 +86,7 @@ def check_same_run(store: RunStore, setup: Setup) -> None:
     if store.info.settings.has_first_prompts:
         raise InputError(f"{store.folder} used {FIRST_PROMPTS}; go on with that, or name a new --out folder")
     found = list(dict.fromkeys(difference.plain for difference in differences(store.opening, setup)))
+    found += [f"{name} has changed" for name in changed_texts(store, setup)]
     if found := found or list(filter(None, [changed_model(store.info, stamps_of(setup.settings))])):
         raise InputError(
             f"{store.folder} holds a different run: {listed(found)}; undo that, or name a new --out folder "
