@@ -1,5 +1,6 @@
 """The `ipm` command. Command modules import little until they run, so that `--help` is quick."""
 
+import atexit
 import gc
 import io
 import os
@@ -52,6 +53,7 @@ def _before_any_command(
 def main(arguments: Sequence[str] | None = None) -> None:
     # At Python's default of 700, a run spends a fifth of its CPU searching long-lived objects for cycles.
     gc.set_threshold(150_000, 7, 20)
+    atexit.register(gc.freeze)  # and a tenth of a short run on the same search as it exits
     if isinstance(sys.stdout, io.TextIOWrapper):  # its encoding may lack a task's letters, as a pipe's does on Windows
         sys.stdout.reconfigure(errors="backslashreplace")
     add_flags(sys.argv[1:] if arguments is None else arguments)

@@ -90,7 +90,9 @@ async def create_run(
 def local_facts(setup: Setup) -> Local:
     operation = setup.operation.model_copy(update={"ray": None})  # so that the run resumes without a cluster
     servers, stamps = servers_of(setup.settings, operation), stamps_of(setup.settings)
-    return Local(operation=operation, scaffolds=setup.code_files, servers=servers, stamps=stamps, texts=setup.program_texts)
+    return Local(
+        operation=operation, scaffolds=setup.code_files, servers=servers, stamps=stamps, texts=setup.program_texts
+    )
 
 
 def _with_planned_contrast(opening: Arrangement, plan: dict[str, Any] | None) -> Arrangement:

@@ -100,7 +100,9 @@ class Folder:
 
     @property
     def text_hashes(self) -> dict[str, str]:
-        return {file.relative_to(self.home).as_posix(): sha256(text).hexdigest()[:16] for file, text in self.texts.items()}
+        return {
+            file.relative_to(self.home).as_posix(): sha256(text).hexdigest()[:16] for file, text in self.texts.items()
+        }
 
     def check_links(self) -> None:
         """Stop the run if a trial wrote through a link. Large data is looked at for a fifth of the time at most."""
