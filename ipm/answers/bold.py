@@ -1,58 +1,40 @@
 """What is set in bold, which is how a chat model marks its result when it forgets the format."""
 
 import re
+from collections.abc import Iterator
 from fractions import Fraction
 
 from ipm.answers.mentions import is_illustration, is_supposed, words_before
 from ipm.answers.quantities import is_taken_back, undecorated, whole_number
 
-BOLD = re.compile(r"(?<![\w)*])\*\*(?![\s*])([^*\n]{1,200}+)(?<!\s)\*\*")
-_LIST_NUMBER = re.compile(r"\d++[.):](?!\d)")
-_NOT_A_RESULT = re.compile(r"(?:step|part|case|option|example|check|note)\b", re.IGNORECASE)
-_DOUBTED = re.compile(
-    r"(?:\b(?:or|either|between|than|least|most|maybe|perhaps|possibly|might be|could be|minus|negative|half of|step)"
-    r"|n['\u2019]t(?: be)?|\bnot be|[<>≤≥±√^/×+-])[ $]*+\Z",
+_BOLD = re.compile(r"(?<![\w)*])\*\*(?![\s*])([^*\n]{1,200}+)(?<!\s)\*\*")
+_NOT_A_RESULT = re.compile(r"(?:step|part|case|option|example|check|note)\b|\d++[.):](?!\d)", re.IGNORECASE)
+_DOUBTED_BEFORE = re.compile(
+    r"(?:\b(?:n?or|n?either|between|than|least|most|maybe|perhaps|possibly|might be|could be|minus|negative|half of|if"
+    r"|step|not(?: be)?|never|whether|except|unlike)|n['\u2019]t(?: be)?|[<>≤≥±√^/×]|\S ?[+-])[ $(]*+\Z",
     re.IGNORECASE,
 )
-_DENIED_BEFORE = re.compile(r"\b(?:not|never|neither|nor|whether|if|except|unlike)[ (]*+\Z", re.IGNORECASE)
-_DENIED_AFTER = re.compile(
-    r"\?|[ ,(]*+(?:n?or\b|(?:is|was|seems|would be|can)[ ]?(?:not|n't|wrong|incorrect))", re.IGNORECASE
-)
+_DENIED_AFTER = re.compile(r"\?|[ ,(]*+(?:n?or\b|(?:is|was|seems|would be|can) ?(?:not|n't|wrong|incorrect))", re.I)
 
 
 def standing_bold(text: str) -> set[str]:
     """The words in bold near the reply's end, less those that it denies or offers as one of several."""
-    text = text[-20_000:]
-    return {
-        bold[1]
-        for bold in BOLD.finditer(text)
-        if not _DENIED_AFTER.match(text, bold.end())
-        and not _DENIED_BEFORE.search(before := words_before(text, bold.start()))
-        and (_is_bullet(before) or not _DOUBTED.search(before))
-    }
+    return {bold[1] for bold, doubted in _bold(text) if not doubted and not _DENIED_AFTER.match(text, bold.end())}
 
 
 def bold_number(text: str) -> Fraction | None:
     """The one number that the reply sets in bold. None if there are several, or it takes that one back."""
-    values: set[Fraction] = set()
-    for bold in BOLD.finditer(text):
-        before, words = words_before(text, bold.start()), bold[1]
-        starts_line = not before.rpartition("\n")[2].strip(" #")
-        if _NOT_A_RESULT.match(words) or (starts_line and _LIST_NUMBER.match(words)):
-            continue
-        result = re.split("[:=]", words)[-1]
-        value = whole_number(result, units=True)
-        if value is None:
-            if any(map(str.isdigit, result)):
-                return None  # a rival, or a hedge within the bold
-            continue
-        after = undecorated(text[bold.end() : bold.end() + 200].partition("\n")[0])
-        doubted = is_supposed(text, bold.start()) or is_illustration(text, bold.start()) or _DOUBTED.search(before)
-        values.add(value)
-        if len(values) > 1 or is_taken_back(value, before, after) or (doubted and not _is_bullet(before)):
-            return None
-    return next(iter(values), None)
+    values: set[Fraction | None] = set()
+    for bold, doubted in _bold(text):
+        result, before = re.split("[:=]", bold[1])[-1], words_before(text, bold.start())
+        is_heading = _NOT_A_RESULT.match(bold[1]) and (bold[1][0].isalpha() or before.rstrip(" #")[-1:] in "\n")
+        if any(map(str.isdigit, result)) and not is_heading:
+            value, after = whole_number(result, units=True), text[bold.end() : bold.end() + 200].partition("\n")[0]
+            doubted = doubted or is_supposed(text, bold.start()) or is_illustration(text, bold.start())
+            values.add(None if doubted or value is None or is_taken_back(value, before, undecorated(after)) else value)
+    return values.pop() if len(values) == 1 else None
 
 
-def _is_bullet(before: str) -> bool:
-    return before.rpartition("\n")[2].lstrip() in ("- ", "+ ")
+def _bold(text: str) -> Iterator[tuple[re.Match[str], bool]]:
+    for bold in _BOLD.finditer(text, max(0, len(text) - 20_000)):
+        yield bold, bool(_DOUBTED_BEFORE.search(words_before(text, bold.start())))

@@ -5,7 +5,7 @@ from functools import lru_cache
 
 from ipm.answers.bold import standing_bold
 from ipm.answers.languages import CHANGES_BEFORE, plain_width
-from ipm.answers.mentions import UNUSABLE, Found, Unusable, words_before
+from ipm.answers.mentions import UNUSABLE, Found, Unusable
 from ipm.answers.places import MOST_CHARACTERS, Stated, less_label
 from ipm.answers.quantities import undecorated, whole_number
 from ipm.answers.reader import TextReading
@@ -63,11 +63,9 @@ def read_choice(contract: TextContract, text: str, cut_off: bool) -> TextReading
     options, text = _options(contract.options), plain_width(text)
 
     def interpret(place: Stated) -> Found | None:
-        if not place.words:
-            return None
-        if chosen := options.opening(place.words):
+        if chosen := options.opening(place.words or ""):
             return Found(UNUSABLE if options.is_next_in_list(text[place.end : place.end + 1000], chosen) else chosen)
-        chosen = options.within(place.words)
+        chosen = options.within(place.words or "")
         return Found(chosen, weak=place.kind == "sentence") if chosen else None
 
     letter = last_answer(text, cut_off, interpret)
@@ -111,7 +109,8 @@ def _unmarked(options: "_Options", text: str, cut_off: bool) -> Chosen:
             return chosen if alone or all(options.opening(each) in (None, chosen) for each in neighbour) else None
     if cut_off:
         return None
-    named = (match[1] or match[2] for match in _IS_RIGHT.finditer(text) if not _is_in_doubt(text, match.start()))
+    clauses = re.split(r"[.,;:!\n]|\b(?:so|but|and)\b", text[-20_000:])
+    named = (m[1] or m[2] for each in clauses if (m := _IS_RIGHT.search(each)) and not _is_doubted(each[: m.start()]))
     called_right: set[Chosen] = {letter for letter in named if letter in options.letters}
     in_bold = {options.opening(words) for words in standing_bold(text)} - {None}
     for found in (called_right, in_bold):
@@ -120,11 +119,6 @@ def _unmarked(options: "_Options", text: str, cut_off: bool) -> Chosen:
     if reviews_options:
         return None if _LISTED.match(lines[-1]) else options.within(lines[-1])
     return options.within(lines[-1]) or options.within(_SENTENCE_END.split(lines[0], maxsplit=1)[0])
-
-
-@lru_cache(maxsize=256)
-def _options(texts: tuple[str, ...]) -> "_Options":
-    return _Options(texts)
 
 
 class _Options:
@@ -229,13 +223,11 @@ class _Options:
         return None
 
 
+_options = lru_cache(maxsize=256)(_Options)
+
+
 def _holds(sentence: str, text: str) -> bool:
     return text in sentence and bool(re.search(rf"(?<![\w.,/-]){re.escape(text)}(?![\w/]|[.,]\d)", sentence))
-
-
-def _is_in_doubt(text: str, start: int) -> bool:
-    """Whether its own clause doubts what begins here, as in "neither A nor B is correct"."""
-    return _is_doubted(re.split(r"[.,;:!\n]|\b(?:so|but|and)\b", words_before(text, start))[-1])
 
 
 def _is_doubted(words: str) -> bool:

@@ -108,8 +108,7 @@ def _expression(text: str, place: Stated) -> Found | None:
         as_typed = place.written.startswith("[") or _UNESCAPED_COMMAND.search(place.written)
         value = place.written.strip("\"'") if as_typed else place.words
         return Found(value) if value else None
-    if not place.words:
-        return None
+    assert place.words
     if place.kind == "box":
         number, after = number_of(place.words), text[place.end : place.end + 200]
         hedged = number is not None and is_hedged(number, words_before(text, place.start), after)

@@ -4,12 +4,12 @@ import re
 from collections.abc import Iterable
 from functools import lru_cache, partial
 
-from ipm.answers.bold import bold_number
+from ipm.answers.bold import bold_number, standing_bold
 from ipm.answers.languages import in_plain_digits, plain_width
 from ipm.answers.literals import parse_plain_object
 from ipm.answers.mentions import UNUSABLE, Found, Mention, words_before
 from ipm.answers.numbers import exact_value, plain_number
-from ipm.answers.phrases import read_phrase
+from ipm.answers.phrases import read_phrase, verdict_in
 from ipm.answers.places import MOST_CHARACTERS, Stated, stated_places
 from ipm.answers.quantities import is_hedged, whole_number
 from ipm.answers.scanning import FENCE_LINE
@@ -17,9 +17,9 @@ from ipm.answers.settling import mentions_at, settled
 from ipm.answers.shapes import Shape, folded
 from ipm.answers.structures import Span, find_structures, object_fields
 from ipm.answers.values import canonical
-from ipm.answers.verdicts import opening_verdict, unmarked_verdict
 
 _LITERAL = "\ufffc"  # stands for each character of an object or list that has been read already
+_USUAL = re.compile(r"(?:Answer: )?(0|-?[1-9][0-9]{0,17})\s*+")  # most replies, which need no search
 _PROGRAM = re.compile(r"^[ \t]*+```(?:py|java|js\b|c\b|cpp|bash|sh\b)[^\n]*+(?:\n(?![ \t]*+```)[^\n]*+)*+", re.M | re.I)
 _NO_BREAK_SPACE = re.compile(r"[\u00a0\u2009\u202f](?!(?<=\d.)\d{3})")  # but not one that groups digits
 _EMPTY_FENCE_AT_END = re.compile(r"```json\s*+\Z", re.IGNORECASE)
@@ -30,9 +30,11 @@ _PLAIN_SENTENCE = re.compile(r"(?!.*(?:answer|[.!?] ))[^\W\d]++[ ,'][^\n=\\*;]*+
 
 def read_fields(shape: Shape, text: str, cut_off: bool) -> dict[str, Found]:
     """The fields that the reply's last answer gives. One that is hedged, malformed or a draft is UNUSABLE."""
-    if shape.is_one_mixed_field:  # by the narrowest of its types that the reply fits
-        [(name, field)] = shape.properties.items()
-        for kind in (kind for kind in ("number", "boolean", "array", "object", "string") if kind in field.kinds):
+    if (usual := _USUAL.fullmatch(text)) and not cut_off and shape.lone_kinds == {"number"}:
+        return dict.fromkeys(shape.properties, Found(int(usual[1]), words=usual[1]))
+    if len(shape.lone_kinds - {"null"}) > 1:  # by the narrowest of its types that the reply fits
+        [name] = shape.properties
+        for kind in (kind for kind in ("number", "boolean", "array", "object", "string") if kind in shape.lone_kinds):
             found = read_fields(lone_field(name, kind), text, cut_off)
             if found and found[name].value is not UNUSABLE and not isinstance(found[name].value, str):
                 break
@@ -101,7 +103,7 @@ def _interpret(shape: Shape, text: str, place: Stated) -> Found | None:
         return Found(UNUSABLE) if is_final and _LITERAL not in words and not text[place.end :].strip() else None
     if kind == "pair":  # after an answer, a line such as `total = 3 + 4 apples` explains it, and does not withdraw it
         return Found(found.value, found.weak or (found.value is UNUSABLE and " or " not in words), written)
-    if isinstance(found.value, str) and not field.choices and (word := opening_verdict(words)):
+    if isinstance(found.value, str) and not field.choices and (word := verdict_in(words)):
         found = Found(word, weak=found.weak and folded(found.value) == folded(word))
     may_be_heading = kind == "hashes" and isinstance(found.value, str)
     return Found(found.value, may_be_heading or (found.weak and not is_final), written)
@@ -112,8 +114,11 @@ def _bare(field: Shape, text: str) -> Found | None:
     lines = [line for line in map(str.strip, FENCE_LINE.sub("", text).split("\n")) if line.strip("$\\[]")]
     if not lines or _LITERAL in lines[-1] or len(lines[-1]) > MOST_CHARACTERS:
         return None
-    if field.kinds == {"string"} and not field.choices and (word := unmarked_verdict(text, lines)):
-        return Found(word, weak=True)
+    if field.kinds == {"string"} and not field.choices:  # the first line's, the last's and any in bold must agree
+        short = (words for words in (*lines[-2:], *standing_bold(text)) if len(words.split()) < 3)
+        verdicts = {word.lower(): word for word in map(verdict_in, (lines[0], *short)) if word}
+        if len(verdicts) == 1:
+            return Found(verdicts.popitem()[1], weak=True)
     if last := _line_value(lines[-1], field, alone=len(lines) == 1):
         is_listed = len(lines) > 1 and _line_value(lines[-2], field, alone=False)
         return None if is_listed else Found(last.value, words=lines[-1])

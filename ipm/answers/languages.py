@@ -70,7 +70,7 @@ def plain_width(text: str) -> str:
 
 def in_plain_digits(words: str, marker: str) -> str:
     """Rewrite numbers as the marker's language means them: after "Antwort:", 70.000 is 70000 and 2,5 is 2.5."""
-    language = next((name for name, word in ANSWER_WORDS.items() if re.search(word, marker.lower())), "en")
+    language = next((name for name, word in ANSWER_WORDS.items() if word in marker.lower()), "en")
 
     def plain(number: re.Match[str]) -> str:
         from babel.numbers import parse_decimal

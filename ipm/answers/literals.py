@@ -32,6 +32,7 @@ class Broken(Exception):
 
 
 _GAP = re.compile(r"(?:\s++|(?://|#)[^\n]*+|/\*(?s:.*?)(?:\*/|\Z))*+")
+_CLOSERS = {"{": "}", "[": "]", "(": ")"}
 _OPEN_LISTS = re.compile(r"[\[(]++")
 _BARE_KEY = re.compile(r"\w[\w\- ]{0,80}+")
 # A comma between digit groups is taken in, so that 12,500 in an object is never read as 12.
@@ -73,10 +74,8 @@ def _value(text: str, at: int, depth: int, word: re.Pattern[str]) -> tuple[Raw, 
     if depth > MOST_DEPTH:
         raise Broken(run.end() if (run := _OPEN_LISTS.match(text, at)) else at)
     first = text[at]
-    if first == "{":
-        return _object(text, at, depth)
-    if first in "[(":
-        return _list(text, at, depth)
+    if first in _CLOSERS:
+        return _collection(text, at, depth)
     if first in QUOTES:
         return _string(text, at)
     if match := word.match(text, at):
@@ -84,19 +83,21 @@ def _value(text: str, at: int, depth: int, word: re.Pattern[str]) -> tuple[Raw, 
     raise Broken(at)
 
 
-def _object(text: str, at: int, depth: int) -> tuple[Pairs, int]:
+def _collection(text: str, at: int, depth: int) -> tuple[Raw, int]:
+    """An object or a list. In an object, a line break may stand in for a comma."""
+    closer, is_object = _CLOSERS[text[at]], text[at] == "{"
     entries: list[tuple[str, Raw]] = []
     at = skip(_GAP, text, at + 1)
-    while not text.startswith("}", at):
-        key, at = _key(text, at)
-        value, end = _value(text, at, depth + 1, _WORD_IN_OBJECT)
+    while not text.startswith(closer, at):
+        key, at = _key(text, at) if is_object else ("", at)
+        value, end = _value(text, at, depth + 1, _WORD_IN_OBJECT if is_object else _WORD_IN_LIST)
         entries.append((key, value))
         at = skip(_GAP, text, end)
         if text.startswith(",", at):
             at = skip(_GAP, text, at + 1)
-        elif not text.startswith("}", at) and not (text.startswith('"', at) and "\n" in text[end:at]):
+        elif not text.startswith(closer, at) and not (is_object and text.startswith('"', at) and "\n" in text[end:at]):
             raise Broken(at)
-    return Pairs(entries), at + 1
+    return Pairs(entries) if is_object else [value for _, value in entries], at + 1
 
 
 def _key(text: str, at: int) -> tuple[str, int]:
@@ -111,21 +112,6 @@ def _key(text: str, at: int) -> tuple[str, int]:
     if not text.startswith(":", at):
         raise Broken(at)
     return key, skip(_GAP, text, at + 1)
-
-
-def _list(text: str, at: int, depth: int) -> tuple[list[Raw], int]:
-    closer = "]" if text[at] == "[" else ")"
-    items: list[Raw] = []
-    at = skip(_GAP, text, at + 1)
-    while not text.startswith(closer, at):
-        item, at = _value(text, at, depth + 1, _WORD_IN_LIST)
-        items.append(item)
-        at = skip(_GAP, text, at)
-        if text.startswith(",", at):
-            at = skip(_GAP, text, at + 1)
-        elif not text.startswith(closer, at):
-            raise Broken(at)
-    return items, at + 1
 
 
 def _string(text: str, at: int) -> tuple[str, int]:

@@ -39,11 +39,12 @@ _NO_VALUE = re.compile(r"<[^<>]*+>|\.\.\.|…|as follows:?|.*:", re.IGNORECASE)
 _OPTION = re.compile(r"(?:(?:option|choice) )?\(?([A-Z])\)(?: (?!or\b|and\b)[^()]*+)?|(?:option|choice) ([A-Z])")
 _TWO_OPTIONS = re.compile(r"(?:either )?\(?[A-Z]\)?,? or \(?[A-Z]\)?")
 _SET_OFF = re.compile(r"(?:\*\*(?=\s))?\s*+(?:`([^`]++)`|\*\*([^*\s][^*]*+\*?)\*\*)")
-_CHOICE_START = re.compile(
-    r"(?:(?:option|choice) )?[(\[\"'\u201c*]*+(\w++)[)\]\"'\u201d*]*+(?P<rest>.*)", re.IGNORECASE
-)
-_AFTER_CHOICE = re.compile(r"$|[.,:;!]| [-\u2013\u2014(]| (?:because|since|as)\b")
-_RIVAL = re.compile(r"[\s,.(]*+(?:(?:or|and|maybe|perhaps|possibly|/)[ ,]*+)++[(\"'*]*+(\w++)|, \(?(\w++)\)?\.?$", re.I)
+_CHOICE_START = re.compile(r"(?:option |choice |- |(?:so|thus|therefore|hence),? )?[(\[\"'\u201c*]*+(\w++)", re.I)
+_AFTER_CHOICE = re.compile(r"[)\]\"'\u201d*]|$|[.,:;!\u2014]| [-\u2013\u2014(]| (?:because|since|as)\b")
+_SECOND_THOUGHT = re.compile(r"\W*+(?:or|maybe|perhaps|wait|if|unless)\b|[^/\w]*+/", re.IGNORECASE)
+_STANDS_ALONE = re.compile(r"(?<!\w)(\w++)[)\"'*]*+[ ]?(?:[.,;!?/)]|$|(?:or|and|if)\b)")
+_VERDICTS = {word: word for word in ("yes", "no", "true", "false", "valid", "invalid", "unanswerable")}
+_NAME = re.compile(r"\w++\W++(?:\w++\W*+\Z|\d++ [A-Z])")  # Yes, Minister; No. 10 Downing Street
 _HEDGED = re.compile(r"[ ,(]*+or\b|[ ,]*+(?:and )?[\"'\u201c\[]", re.IGNORECASE)
 _OR_NEXT = re.compile(r"[.!] Or\b")
 _ABBREVIATION = re.compile(r"\b\w\.\w\.$")
@@ -87,19 +88,28 @@ def _number(text: str, labelled: bool) -> Found | None:
     return Found(UNUSABLE if plain is None else plain, weak=is_spelt and len(text.split()) > 2)
 
 
+def verdict_in(words: str) -> str | None:
+    """The yes or no that free text opens with, as in "No, he did not"."""
+    words = undecorated(words[:1000]).strip(_TRIM)
+    found, start = _choice(words, _VERDICTS), _CHOICE_START.match(words)
+    return (
+        start[1] if found and found.value is not UNUSABLE and start and not _NAME.match(words, start.start(1)) else None
+    )
+
+
 def _choice(text: str, choices: dict[str, Any]) -> Found | None:
+    """The choice that the words open with. It is hedged if a second thought follows, or another stands alone later."""
     whole = text.strip(_TRIM + ".!" + QUOTES)
     if whole in choices or folded(whole) in choices:
         return Found(choices.get(whole, choices.get(folded(whole))))
-    start = _CHOICE_START.match(text.lstrip(_TRIM))
+    start = _CHOICE_START.match(text := text.lstrip(_TRIM))
     if not start or folded(start[1]) not in choices:
         return None
-    value, rest = choices.get(start[1], choices[folded(start[1])]), start["rest"]
-    rival = _RIVAL.match(rest)
-    if rival and choices.get(folded(rival[1] or rival[2]), value) != value:
+    value, rest = choices.get(start[1], choices[folded(start[1])]), text[start.end() :]
+    later = {choices.get(word, choices.get(folded(word), value)) for word in _STANDS_ALONE.findall(rest)}
+    if _SECOND_THOUGHT.match(rest) or (later - {value} and not re.search(r"\bnot \W?\w++\W*+$", rest)):
         return Found(UNUSABLE)
-    bracketed = start.start("rest") > start.end(1)
-    return Found(value) if bracketed or _AFTER_CHOICE.match(rest) else None
+    return Found(value) if _AFTER_CHOICE.match(rest) else None
 
 
 def _text(written: str, plain: str, shape: Shape, labelled: bool) -> Found | None:

@@ -40,9 +40,6 @@ class TextReading(NamedTuple):
     format_ok: bool
 
 
-TextReader = Callable[[TextContract, str, bool], TextReading | None]
-
-
 @dataclass(slots=True)
 class Answer:
     value: Any  # the contract's fields that were given, runnable source, or text; None if unreadable
@@ -104,18 +101,13 @@ def read_free_text(contract: TextContract, text: str, cut_off: bool) -> TextRead
     return TextReading(text.strip(), " ".join(text.split()), not cut_off) if text.strip() else None
 
 
+def _read_by_its_scorer(contract: TextContract, text: str, cut_off: bool) -> TextReading | None:
+    if contract.form not in named_readers:
+        named_readers[contract.form] = installed_scorer(contract.form)
+    value = named_readers[contract.form].read(text)
+    return None if value is None else TextReading(value, json.dumps(value, sort_keys=True, default=repr), not cut_off)
+
+
 @cache
-def _text_reader(form: str) -> TextReader:
-    if form in _TEXT_READERS:
-        reader: TextReader = resolve_name(_TEXT_READERS[form])
-        return reader
-
-    def by_its_scorer(contract: TextContract, text: str, cut_off: bool) -> TextReading | None:
-        if form not in named_readers:
-            named_readers[form] = installed_scorer(form)
-        value = named_readers[form].read(text)
-        return (
-            None if value is None else TextReading(value, json.dumps(value, sort_keys=True, default=repr), not cut_off)
-        )
-
-    return by_its_scorer
+def _text_reader(form: str) -> Callable[[TextContract, str, bool], TextReading | None]:
+    return resolve_name(_TEXT_READERS[form]) if form in _TEXT_READERS else _read_by_its_scorer

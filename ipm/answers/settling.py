@@ -41,7 +41,7 @@ def mentions_at(
         words, end = place.words or "", place.end
         if place.kind not in ("box", "json") and (stop := _SENTENCE_END.search(words)):
             end -= len(words) - stop.start()
-        found = interpret(place) if words else None
+        found = interpret(place) if words or (place.words == "" and place.kind == "json") else None
         if (
             place.words is None
             or (found is None and not place.field and GIVING_UP.match(words))

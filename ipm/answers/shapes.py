@@ -50,9 +50,9 @@ class Shape:
         return {name: Shape(schema, self.root) for name, schema in self._first("properties", dict).items()}
 
     @cached_property
-    def is_one_mixed_field(self) -> bool:
-        """Whether its only field has several types, as for a table whose answers are numbers and names."""
-        return len(self.properties) == 1 and len(next(iter(self.properties.values())).kinds - {"null"}) > 1
+    def lone_kinds(self) -> frozenset[str]:
+        """The types of its field, if it has only one. They are several where a table has numbers and names."""
+        return next(iter(self.properties.values())).kinds if len(self.properties) == 1 else frozenset()
 
     @cached_property
     def other_properties(self) -> "Shape":

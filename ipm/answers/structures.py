@@ -42,8 +42,7 @@ def find_structures(shape: Shape, text: str) -> tuple[list[Mention], list[Span]]
 
 def _literals(shape: Shape, text: str) -> Iterator[tuple[Raw, Span]]:
     """Each outermost literal, with None for one that began as an answer and is broken."""
-    only = _only_field(shape)
-    openers = _OBJECTS_AND_LISTS if only and "array" in only[1].kinds else _OBJECTS
+    openers = _OBJECTS_AND_LISTS if "array" in shape.lone_kinds else _OBJECTS
     # A broken literal may hide a whole one, so it is searched again. A limit on that keeps the time linear.
     allowance = 50_000 + len(text) // 10
     text_end = len(text.rstrip().rstrip("`").rstrip())
@@ -74,15 +73,15 @@ def _literals(shape: Shape, text: str) -> Iterator[tuple[Raw, Span]]:
 def _mention(shape: Shape, raw: Raw, text: str, span: Span) -> Mention | None:
     if isinstance(raw, Pairs) and (fields := object_fields(shape, raw)) is not None:
         return Mention(*span, fields) if fields else None
-    only = _only_field(shape)
-    if not only or not _fits(raw, only[1]):
+    name, field = next(iter(shape.properties.items()))
+    if not shape.lone_kinds or not _fits(raw, field):
         return None
     start, end = span
     apart = _OWN_LINE_BEFORE.search(text[max(0, start - 20) : start]) and _OWN_LINE_AFTER.match(text, end)
     nested = isinstance(raw, list) and bool(raw) and isinstance(raw[0], list)
     if not apart and not nested:
         return None
-    return Mention(start, end, {only[0]: Found(typed(raw, only[1]))}, weak=not apart or isinstance(raw, Pairs))
+    return Mention(start, end, {name: Found(typed(raw, field))}, weak=not apart or isinstance(raw, Pairs))
 
 
 def object_fields(shape: Shape, pairs: Pairs) -> dict[str, Found] | None:
@@ -94,7 +93,7 @@ def object_fields(shape: Shape, pairs: Pairs) -> dict[str, Found] | None:
         named = _named(shape, inner)
     if not named:
         wrapped = [found for _, value in pairs.entries if isinstance(value, Pairs) and (found := _named(shape, value))]
-        if len(wrapped) > 1 or (not wrapped and any(_named(shape, deeper) for deeper in _objects_in(pairs))):
+        if len(wrapped) > 1 or (not wrapped and _holds_fields(shape, pairs)):
             return dict.fromkeys(shape.properties, Found(UNUSABLE))
         if not wrapped:
             return None
@@ -115,13 +114,9 @@ def _wraps(shape: Shape, name: str, inner: Pairs) -> bool:
     return bool(kinds) and "object" not in kinds and bool(_named(shape, inner))
 
 
-def _objects_in(raw: Raw) -> Iterator[Pairs]:
-    if isinstance(raw, Pairs):
-        yield raw
-        raw = [value for _, value in raw.entries]
-    if isinstance(raw, list):
-        for item in raw:
-            yield from _objects_in(item)
+def _holds_fields(shape: Shape, raw: Raw) -> bool:
+    inner = [value for _, value in raw.entries] if isinstance(raw, Pairs) else raw if isinstance(raw, list) else []
+    return (isinstance(raw, Pairs) and bool(_named(shape, raw))) or any(_holds_fields(shape, item) for item in inner)
 
 
 def _is_schema(shape: Shape, pairs: Pairs) -> bool:
@@ -160,10 +155,6 @@ def _is_broken_answer(shape: Shape, text: str, start: int, reached: int) -> bool
     if _ECHO.search(written[:200]) or written.rstrip().endswith(("<", "...")):
         return False
     return reached >= len(text) or any(shape.property_named(key[1].strip()) for key in _KEY.finditer(written))
-
-
-def _only_field(shape: Shape) -> tuple[str, Shape] | None:
-    return next(iter(shape.properties.items())) if len(shape.properties) == 1 else None
 
 
 def _fits(raw: Raw, shape: Shape) -> bool:

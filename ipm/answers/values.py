@@ -2,6 +2,7 @@
 
 import json
 import re
+from collections import defaultdict
 from collections.abc import Collection, Iterable
 from typing import Any
 
@@ -36,18 +37,12 @@ def typed(raw: Raw, shape: Shape, depth: int = 0) -> Any:
 
 def agreed(entries: Iterable[tuple[str, Any]]) -> dict[str, Any]:
     """The entries as a dict, less any key that is given twice with different values."""
-    values: dict[str, Any] = {}
-    forms: dict[str, str] = {}
-    disputed = set()
+    given = defaultdict(list)
     for key, value in entries:
-        if key not in values:
-            values[key] = value
-            continue
-        if key not in forms:
-            forms[key] = canonical(values[key])
-        if canonical(value) != forms[key]:
-            disputed.add(key)
-    return {key: value for key, value in values.items() if key not in disputed} if disputed else values
+        given[key].append(value)
+    return {
+        key: values[0] for key, values in given.items() if len(values) == 1 or len(set(map(canonical, values))) == 1
+    }
 
 
 def canonical_fields(fields: dict[str, Any], shape: Shape, unordered: Collection[str]) -> str:

@@ -229,7 +229,8 @@ def judges_spending(run: Path) -> tuple[int, float]:
 
 def judge_of(run: Path, named: str | None) -> dict[str, Any]:
     """The options for the judge that was named for this very run, unless another is `named` now."""
-    if not (run / JUDGE).is_dir():
+    # One that only settled unsure marks would otherwise be given every reply to a new file of tasks.
+    if not (run / JUDGE).is_dir() or all(task.contract.form != "free" for task in RunStore(run).tasks.values()):
         return {}
     from ipm.scoring.judge import remembered
 

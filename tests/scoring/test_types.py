@@ -51,10 +51,12 @@ MARKS = [
         {"Rome, Milan": LIKELY_WRONG, "Milan is larger than Rome": LIKELY_WRONG},
     ),
     ("Who wrote Hamlet?", "Shakespeare", {"Shakespeare wrote Hamlet.": RIGHT, "Shake speare": LIKELY_WRONG}),
+    ("Is it?", "yes", {"Yes, and it always was.": RIGHT, "Yes, and also no.": LIKELY_WRONG, "No, not yes.": WRONG}),
     ("How long is it?", "5 cm", {"50 mm": RIGHT, "5": LIKELY_RIGHT, "5 kg": WRONG, "It is 5 cm long.": RIGHT}),
     ("When?", "5 March 2021", {"It was on March 5th, 2021.": RIGHT, "03/05/2021": LIKELY_WRONG, "2021-05-03": WRONG}),
     ("What does it return?", "(1, 'a')", {'Answer: `(1.0, "a")`': RIGHT, "[1, 'a']": WRONG, "(True, 'a')": WRONG}),
     ("What does it return?", "'5'", {'{"answer": "5"}': LIKELY_RIGHT, "5": WRONG, "assert f(2) == '5'": RIGHT}),
+    ("What does it return?", "''", {'{"why": "It is empty.", "answer": ""}': RIGHT, "Answer: ' '": WRONG}),
     ("Write it in upper case.", "OAK", {"Answer: OAK.": RIGHT, "Answer: Oak": WRONG}),
     ("Which flows?", METALS, {'{"choice": "B"}': RIGHT, "Mercury does not flow.": LIKELY_WRONG, "A": WRONG}),
 ]

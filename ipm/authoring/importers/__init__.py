@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
@@ -22,7 +23,7 @@ GROUP = "ipm.importers"
 FILE_FORMATS = ("csv", "tsv", "json", "jsonl", "gsm8k", "humaneval", "mbpp")
 FOLDER_FORMATS = tuple(SHIPPED["importers"])
 _TABLE_FORMATS = ("csv", "tsv", "json", "jsonl")
-_BUILT_IN = {name: f"{__name__}.formats:read_{name}" for name in FILE_FORMATS} | SHIPPED["importers"]
+_BUILT_IN = dict.fromkeys(FILE_FORMATS, f"{__name__}.formats:read_file") | SHIPPED["importers"]
 _BUILT_IN |= {"harbor": f"{__name__}.harbor:read_harbor", "git": f"{__name__}.git_history:read_git"}
 
 
@@ -40,8 +41,8 @@ def read_draft(path: Path, format_name: str | None, options: ImportOptions) -> P
         and (not name or name in _BUILT_IN)
     ):
         raise InputError("--sample and --seed are for --format pgm; leave them out, and give a run --limit")
-    importer: Importer = _importer(format_name, path.is_dir())
-    draft = importer(path, options)
+    importer = _importer(format_name, path.is_dir())
+    draft: PackDraft = (partial(importer, format_name=name) if name in FILE_FORMATS else importer)(path, options)
     if options.system:
         system = {"system": options.system}
         draft.items = [replace(item, task=item.task.model_copy(update=system)) for item in draft.items]
@@ -51,7 +52,7 @@ def read_draft(path: Path, format_name: str | None, options: ImportOptions) -> P
 def _importer(name: str | None, for_folder: bool) -> Any:
     """Finds the `Importer` of a format's name, or of FILE.py:FUNCTION."""
     if name is None:
-        return resolve_name(f"{__name__}.folders:read_folder" if for_folder else f"{__name__}.formats:read_any")
+        return resolve_name(f"{__name__}.folders:read_folder" if for_folder else f"{__name__}.formats:read_file")
     if name.lower() in _BUILT_IN:
         return resolve_name(_BUILT_IN[name.lower()])
     installed = {each.lower(): each for each in plugins.installed(GROUP)}

@@ -3,7 +3,6 @@
 import ast
 import re
 import warnings
-from collections.abc import Callable
 from typing import Any
 
 from ipm.authoring.draft import Item, PackDraft
@@ -20,15 +19,15 @@ _MBPP_SPLITS = {"prompt": (1, 10), "test": (11, 510), "validation": (511, 600), 
 _DEFINITIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.ClassDef)
 
 
-def recognise(rows: Rows) -> Callable[[Rows, ImportOptions], PackDraft] | None:
+def recognise(rows: Rows) -> str | None:
     """The benchmark whose form the first rows have."""
     first = rows.good[0].values if rows.good else {}
     if first.keys() >= {"prompt", "entry_point", "test"}:
-        return humaneval
+        return "humaneval"
     if first.keys() >= {"code", "test_list"}:
-        return mbpp
+        return "mbpp"
     worked = [bool(_FINAL_ANSWER.search(str(row.values.get("answer")).strip())) for row in rows.good[:100]]
-    return gsm8k if "question" in first and sum(worked) > len(worked) / 2 else None
+    return "gsm8k" if "question" in first and sum(worked) > len(worked) / 2 else None
 
 
 def gsm8k(rows: Rows, options: ImportOptions) -> PackDraft:
@@ -97,6 +96,9 @@ def mbpp(rows: Rows, options: ImportOptions) -> PackDraft:
             f"solution, as tests run apart from the code that they test: {listed(left_out, 20)}"
         )
     return draft
+
+
+BENCHMARKS = {"gsm8k": gsm8k, "humaneval": humaneval, "mbpp": mbpp}
 
 
 def _mbpp_ids(split: str) -> set[str]:

@@ -67,7 +67,9 @@ class CellReader:
             return _value(cell, self._mark)
         as_point, as_comma = _value(cell, "point"), _value(cell, "comma")
         # If commas separate the cells, a number with no comma in it follows the usual rule.
-        if as_point == as_comma or ("," not in cell and (self._delimiter == "," or not _is_grouped(cell))):
+        if as_point == as_comma or (
+            "," not in cell and (self._delimiter == "," or not _NUMBER["comma"].fullmatch(cell))
+        ):
             return as_point
         readings = [f"the text {quoted(value)}" if isinstance(value, str) else value for value in (as_point, as_comma)]
         raise BadRow(
@@ -88,10 +90,6 @@ def _mark_shown(cells: Iterable[str], delimiter: str) -> DecimalMark | None:
 def _proves(cell: str, mark: str) -> bool:
     found = _NUMBER[mark].fullmatch(cell)
     return bool(found and found[3]) and not _NUMBER["comma" if mark == "point" else "point"].fullmatch(cell)
-
-
-def _is_grouped(cell: str) -> bool:
-    return bool(_NUMBER["comma"].fullmatch(cell))
 
 
 def _value(cell: str, mark: str) -> int | float | str:

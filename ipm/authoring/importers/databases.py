@@ -4,9 +4,11 @@ import sqlite3
 import zlib
 from collections.abc import MutableMapping
 from contextlib import closing
+from functools import cache
 from pathlib import Path
 
 from ipm.authoring.importers.rows import MAX_BYTES, BadRow
+from ipm.errors import InputError
 from ipm.scoring.scorers.sql import MOST_PACKED_BYTES, stored_name
 
 _SUFFIXES = (".sqlite", ".sqlite3", ".db")
@@ -16,18 +18,11 @@ class Databases:
     def __init__(self, source: Path, given: Path | None, files: MutableMapping[str, bytes]) -> None:
         self._given, self._files = given, files
         self._folder = given if given and given.is_dir() else source.parent
-        self._stored: dict[str | None, tuple[str, str] | str] = {}
+        self._store_once = cache(self._store)
 
     def stored(self, name: str | None) -> tuple[str, str]:
         """The name of its copy in the pack, and the statements that make its tables."""
-        if name not in self._stored:
-            try:
-                self._stored[name] = self._store(self._find(name))
-            except BadRow as fault:
-                self._stored[name] = str(fault)
-        if isinstance(found := self._stored[name], str):
-            raise BadRow(found)
-        return found
+        return self._store_once(self._find(name))
 
     def _find(self, name: str | None) -> Path:
         if self._given and not self._given.is_dir():
@@ -44,7 +39,7 @@ class Databases:
         return found[0]
 
     def _store(self, path: Path) -> tuple[str, str]:
-        too_large = BadRow(f"{path} is over {MOST_PACKED_BYTES // 2**20} MiB when compressed; make a smaller copy")
+        too_large = InputError(f"{path} is over {MOST_PACKED_BYTES // 2**20} MiB when compressed; make a smaller copy")
         try:
             if path.stat().st_size > MAX_BYTES:
                 raise too_large
@@ -53,7 +48,7 @@ class Databases:
                 tables = [sql for (sql,) in database.execute(f"SELECT sql FROM sqlite_master WHERE {wanted}")]
                 content = bytearray(database.serialize())
         except (sqlite3.Error, OSError) as error:
-            raise BadRow(f"{path} cannot be read as an SQLite file ({error}); check --database") from None
+            raise InputError(f"{path} cannot be read as an SQLite file ({error}); check --database") from None
         content[18:20] = b"\1\1"  # a copy in memory can have no write-ahead log
         if len(packed := zlib.compress(content)) > MOST_PACKED_BYTES:
             raise too_large

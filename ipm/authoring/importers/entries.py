@@ -1,15 +1,14 @@
 """A row as a model will see it, with its answer still as it was written."""
 
-import json
 import re
 from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
 from ipm.authoring.importers.cells import check_undamaged
-from ipm.authoring.importers.chats import turns_of
+from ipm.authoring.importers.chats import as_json, turns_of
 from ipm.authoring.importers.columns import Columns, find_columns
-from ipm.authoring.importers.items import Ids, is_blank, is_number, label, text
+from ipm.authoring.importers.items import Ids, is_blank, label, text
 from ipm.authoring.importers.json_rows import parse_value
 from ipm.authoring.importers.lettered import Lettered, listed_options, options_in_row
 from ipm.authoring.importers.options import PLACEHOLDER, ImportOptions
@@ -108,8 +107,6 @@ class EntryReader:
 
 
 def _as_text(value: Any) -> str:
-    if value is None or isinstance(value, str) or is_number(value):
-        return "" if value is None else str(value)
     if isinstance(value, list) and all(isinstance(part, str) for part in value):
         return "\n\n".join(value)
-    return json.dumps(value, ensure_ascii=False)
+    return "" if value is None else value if isinstance(value, str) else as_json(value)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ipm.authoring.draft import PackDraft
 from ipm.authoring.importers import FOLDER_FORMATS
-from ipm.authoring.importers.formats import FOUND_IN_FOLDERS, extension, read_any
+from ipm.authoring.importers.formats import FOUND_IN_FOLDERS, extension, read_file
 from ipm.authoring.importers.items import DEFAULT_FAMILY
 from ipm.authoring.importers.options import ImportOptions
 from ipm.authoring.importers.rows import MAX_ROWS
@@ -24,7 +24,7 @@ def read_folder(folder: Path, options: ImportOptions) -> PackDraft:
     stems = Counter(_stem(path) for path in files)
     for path in files:
         try:
-            part = read_any(path, replace(options, split=None))
+            part = read_file(path, replace(options, split=None))
         except InputError as error:
             hint = "" if draft.items else f". For a set of puzzles, give --format: {', '.join(FOLDER_FORMATS)}"
             raise InputError(f"{error}{hint}") from None

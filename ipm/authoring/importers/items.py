@@ -74,13 +74,11 @@ def fields_item(
 
 @lru_cache(maxsize=256)
 def _contract(types: tuple[tuple[str, tuple[str, ...]], ...], unordered: tuple[str, ...]) -> JsonContract:
-    return object_contract({name: _typed(kinds) for name, kinds in types}, unordered)
-
-
-def _typed(kinds: tuple[str, ...]) -> dict[str, Any]:
-    if kinds == ("null",):
-        return {}
-    return {"type": kinds[0] if len(kinds) == 1 else sorted(kinds, key=lambda kind: kind == "null")}
+    named = {name: sorted(kinds, key=lambda kind: kind == "null") for name, kinds in types}
+    typed = {
+        name: {"type": kinds if kinds[1:] else kinds[0]} if kinds != ["null"] else {} for name, kinds in named.items()
+    }
+    return object_contract(typed, unordered)
 
 
 def code_item(function: str, key: CodeKey, stub: str | None = None, **task: Any) -> Item:

@@ -2,6 +2,8 @@
 
 import json
 import math
+import re
+from collections import Counter
 from pathlib import Path
 from typing import Any
 
@@ -10,12 +12,7 @@ from ipm.authoring.importers.rows import BadRow, Rows, quoted, read_source
 from ipm.files import parse_json
 
 MAX_DEPTH = 50
-
-
-class _Doubled(dict[str, Any]):
-    """An object that gave `key` twice. It is marked, not raised, so that the fault falls on its row."""
-
-    key: str
+_OPENS_ONE_DOCUMENT = re.compile(r"\{|\[.*|.*\[")
 
 
 def read_json_rows(path: Path, options: ImportOptions) -> Rows:
@@ -25,7 +22,8 @@ def read_json_rows(path: Path, options: ImportOptions) -> Rows:
         whole = _decode(text)
     except (ValueError, RecursionError):
         lines = [(number, line) for number, line in enumerate(text.split("\n"), 1) if line.strip()]
-        if any(_opens_one_document(line.strip()) for _, line in lines[:2]) and not _is_object(lines[0][1]):
+        opening = [line.strip() for _, line in lines[:2]]
+        if any(map(_OPENS_ONE_DOCUMENT.fullmatch, opening)) and opening[0][0] + opening[0][-1] != "{}":
             parse_json(text, str(path))  # raises, with the place
         rows = Rows(path)
         for number, line in lines:
@@ -49,14 +47,6 @@ def parse_value(text: str) -> Any:
     return value
 
 
-def _opens_one_document(line: str) -> bool:
-    return line == "{" or line.startswith("[") or line.endswith("[")
-
-
-def _is_object(line: str) -> bool:
-    return line.lstrip().startswith("{") and line.rstrip().endswith("}")
-
-
 def _records_in(whole: Any) -> list[Any] | None:
     if isinstance(whole, list):
         return whole
@@ -67,15 +57,12 @@ def _records_in(whole: Any) -> list[Any] | None:
 
 
 def parse_record(line: str) -> dict[str, Any]:
-    return _as_object(parse_value(line))
+    return _record(parse_value(line), checked=True)
 
 
-def _record(record: Any) -> dict[str, Any]:
-    _check(record)
-    return _as_object(record)
-
-
-def _as_object(record: Any) -> dict[str, Any]:
+def _record(record: Any, checked: bool = False) -> dict[str, Any]:
+    if not checked:
+        _check(record)
     if not isinstance(record, dict):
         raise BadRow('not a JSON object; write each task as {"prompt": ..., "answer": ...}')
     return record
@@ -90,8 +77,8 @@ def _check(value: Any, depth: int = 0) -> None:
             raise BadRow("holds half of a surrogate pair, which is not text; mend its \\u escape") from None
     elif isinstance(value, float) and not math.isfinite(value):
         raise BadRow("holds NaN or an infinite number, which JSON does not allow; write null or a finite number")
-    elif isinstance(value, _Doubled):
-        raise BadRow(f"the key {quoted(value.key)} is given twice; keep one")
+    elif isinstance(value, BadRow):
+        raise value
     elif isinstance(value, list | dict):
         if depth > MAX_DEPTH:
             raise BadRow(f"nested more than {MAX_DEPTH} deep; flatten it")
@@ -99,13 +86,11 @@ def _check(value: Any, depth: int = 0) -> None:
             _check(part, depth + 1)
 
 
-def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    members = dict(pairs)
-    if len(members) == len(pairs):
+def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any] | BadRow:
+    """A doubled key's fault is kept in the object's place, not raised, so that it falls on its row."""
+    if len(members := dict(pairs)) == len(pairs):
         return members
-    doubled = _Doubled(members)
-    doubled.key = next(key for key, _ in pairs if members.pop(key, doubled) is doubled)
-    return doubled
+    return BadRow(f"the key {quoted(Counter(key for key, _ in pairs).most_common(1)[0][0])} is given twice; keep one")
 
 
 _decode = json.JSONDecoder(object_pairs_hook=_object).decode

@@ -3,8 +3,6 @@
 from contextlib import suppress
 from typing import Any
 
-from pydantic import ValidationError
-
 from ipm.authoring.importers.cells import CellReader, check_undamaged, number_in
 from ipm.authoring.importers.entries import RowEntry
 from ipm.authoring.importers.items import DEFAULT_FIELD, is_blank, is_number, text
@@ -12,7 +10,6 @@ from ipm.authoring.importers.json_rows import parse_value
 from ipm.authoring.importers.options import ImportOptions
 from ipm.authoring.importers.rows import EMPTY_ANSWER, BadRow, Rows, quoted
 from ipm.authoring.importers.typed import AnswerColumn
-from ipm.files import first_problem
 from ipm.scoring.scorers.fields import Expected
 from ipm.scoring.scorers.tests import CodeKey, HiddenTest
 
@@ -32,7 +29,8 @@ class Values:
     def value(self, written: Any) -> Any:
         if self._cells and written is not None:
             return self._cells.read(written)
-        return _unquoted(written) if isinstance(written, str) else written
+        number = number_in(written, "point") if isinstance(written, str) else None
+        return number if number is not None and str(number) == written else written  # "42", but not "042"
 
     def structure(self, written: Any) -> Any:
         """The list or object that a cell holds, or else the value as it was written."""
@@ -61,22 +59,11 @@ class Values:
             raise BadRow(EMPTY_ANSWER)
         if len({name.strip().casefold() for name in values} - {""}) < len(values):
             raise BadRow("two of the answer's fields differ only in letter case, or one has no name; rename it")
-        fields = {name: _expected(name, value) for name, value in values.items()}
-        self._add_tolerances(fields, entry)
-        return fields
-
-    def _add_tolerances(self, fields: dict[str, Expected], entry: RowEntry) -> None:
-        whole = self.value(entry["tolerance"])
-        numbers = [name for name, expected in fields.items() if is_number(expected.value)]
-        stated = whole if isinstance(whole, dict) else dict.fromkeys(numbers, whole)
+        stated, usual = self.value(entry["tolerance"]), self._tolerance
+        stated, usual = (stated, usual) if isinstance(stated, dict) else ({}, self.tolerance(entry))
         stated = stated | {name: self.value(cell) for name, cell in entry.parts("tolerance").items()}
-        for name, tolerance in stated.items():
-            if _distance(tolerance) is not None and name not in numbers:
-                raise BadRow(f"{quoted(name)} has a tolerance but is not a number; mend one of the two")
-        for name in numbers:
-            choices = (fields[name].tolerance, stated.get(name), self._tolerance)
-            if (tolerance := next((choice for choice in choices if choice is not None), None)) is not None:
-                fields[name] = Expected(value=fields[name].value, weight=fields[name].weight, tolerance=tolerance)
+        names = [*values, *(name for name in stated if stated[name] is not None)]
+        return {name: _expected(name, values.get(name), stated.get(name), usual) for name in names}
 
     def code_key(self, entry: RowEntry) -> CodeKey:
         tests = parse_value(entry["tests"]) if self._cells and entry["tests"] else entry["tests"]
@@ -95,26 +82,18 @@ def _distance(tolerance: Any) -> float | None:
     return tolerance  # type: ignore[no-any-return]
 
 
-def _unquoted(written: str) -> int | float | str:
-    """The number that a string spells out exactly, or else the string. Data sets often keep numbers so."""
-    number = number_in(written, "point")
-    return number if number is not None and str(number) == written else written
-
-
 def is_expected(value: Any) -> bool:
     return isinstance(value, dict) and {"value"} < value.keys() <= {"value", "tolerance"}
 
 
-def _expected(name: str, value: Any) -> Expected:
+def _expected(name: str, given: Any, stated: Any, usual: float | None) -> Expected:
+    """A value's own tolerance comes first, then the row's for its field, then the usual one."""
+    value, own = (given["value"], given["tolerance"]) if is_expected(given) else (given, None)
     if isinstance(value, str) and not value.strip():
         raise BadRow(f"the answer's field {quoted(name)} is empty; fill it in or delete the row")
-    try:
-        expected = Expected(**value) if is_expected(value) else Expected(value=value)
-    except ValidationError as error:
-        raise BadRow(f"{quoted(name)}, {first_problem(error)}") from None
-    if expected.tolerance is not None and not is_number(expected.value):
+    if (tolerance := _distance(stated if own is None else own)) is not None and not is_number(value):
         raise BadRow(f"{quoted(name)} has a tolerance but is not a number; mend one of the two")
-    return expected
+    return Expected(value=value, tolerance=usual if tolerance is None and is_number(value) else tolerance)
 
 
 def unordered_fields(written: Any, answer: dict[str, Any]) -> tuple[str, ...]:

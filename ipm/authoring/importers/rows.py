@@ -5,7 +5,7 @@ import zlib
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from ipm.authoring.importers.options import DecimalMark
 from ipm.errors import InputError
@@ -18,13 +18,7 @@ EMPTY_ANSWER = "the answer is empty; fill it in or delete the row"
 _MOST_FAULTS, _MOST_PLACES = 10, 20
 
 
-class Placed(Protocol):
-    @property
-    def place(self) -> int: ...
-
-
 T = TypeVar("T")
-R = TypeVar("R", bound=Placed)
 
 
 class BadRow(Exception):
@@ -59,8 +53,8 @@ class Rows:
     def convert(self, make: Callable[[SourceRow], T]) -> list[T]:
         return self.checked(self.sift(make, self.good))
 
-    def sift(self, make: Callable[[R], T], rows: Iterable[R]) -> list[T]:
-        """Apply `make` to every row, and note those that are bad."""
+    def sift(self, make: Callable[[Any], T], rows: Iterable[Any]) -> list[T]:
+        """Apply `make` to every row, or to anything with its `place`, and note those that are bad."""
         made = []
         for row in rows:
             try:

@@ -3,7 +3,6 @@
 import csv
 import io
 import json
-import math
 import warnings
 import zipfile
 from decimal import Decimal
@@ -116,8 +115,7 @@ def read_parquet_rows(path: Path) -> Rows:
             names = [name for name in file.schema_arrow.names if not name.startswith("__index_level_")]
             records = (record for batch in file.iter_batches(columns=names) for record in batch.to_pylist())
             for place, record in enumerate(records, 1):
-                cells = {name: None if _is_nan(value) else value for name, value in record.items()}
-                rows.add(place, _record, cells)
+                rows.add(place, _record, record)
     except pyarrow.ArrowException:
         raise InputError(f"{path} is damaged, or is not Parquet; fetch it again") from None
     except OSError as error:
@@ -131,11 +129,8 @@ def _record(cells: dict[str, Any]) -> dict[str, Any]:
             raise BadRow("it holds binary data, such as a picture, which cannot be imported; drop that column")
         return str(value)
 
-    return parse_record(json.dumps(cells, default=as_text))
-
-
-def _is_nan(value: Any) -> bool:
-    return isinstance(value, float) and math.isnan(value)
+    known = {name: None if value != value else value for name, value in cells.items()}  # pandas saves a gap as NaN
+    return parse_record(json.dumps(known, default=as_text))
 
 
 def _too_large(path: Path) -> InputError:

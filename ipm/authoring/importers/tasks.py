@@ -133,6 +133,10 @@ class _Makers:
                 return code_item(function, self._values.code_key(entry), family=family or "code", **entry.task)
             if letter and entry.options:
                 return _text_item(entry, ChoiceKey(letter=letter(entry)), choice)
+            if chosen == "choice":
+                raise BadRow(
+                    "no options were found; list them in a column called choices, or in columns A, B and so on"
+                )
             if letter and entry.columns.options and len(rest) < len(asked) / 2:
                 raise BadRow("its options are empty; fill them in or delete the row")
             return other(entry)
@@ -151,8 +155,8 @@ class _Makers:
         if name == "sql":
             databases = Databases(self._rows.path, self._options.database, self._draft.private_files)
             return lambda entry: _query(entry, databases)
-        if name in ("judge", "choice", "tests"):
-            return self._judged if name == "judge" else _no_options
+        if name in ("judge", "choice", "tests"):  # the last two leave no row for this maker
+            return self._judged
         scorer = scorer_named(name)
         # The same for every row, so that it does not show which questions have no answer.
         may_lack_answer = name == "f1" and any(self._accepted(entry) == [] for entry in entries)
@@ -237,10 +241,6 @@ def _query(entry: RowEntry, databases: Databases) -> Item:
     database, tables = databases.stored(label(entry["database"], "database"))
     entry.task["passage"] = "\n\n".join(filter(None, [tables, entry.task["passage"]]))
     return _text_item(entry, SqlKey(query=text(entry["answer"], "answer").strip(), database=database), "sql")
-
-
-def _no_options(entry: RowEntry) -> Item:
-    raise BadRow("no options were found; list them in a column called choices, or in columns A, B, C and so on")
 
 
 def _sentences(cell: str) -> list[str]:
