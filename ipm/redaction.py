@@ -1,6 +1,9 @@
 """Keeping secrets out of everything that ipm stores.
 
 A secret is the value of a variable whose name looks like a secret's, in the environment or in a `.env` file.
+
+So is the password or key in a variable's URL. Values under 8 characters are taken for placeholders, and so are plain
+words under 16, except in an error. Errors also lose whatever is shaped like a well-known service's key.
 """
 
 import json

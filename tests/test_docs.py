@@ -99,3 +99,7 @@ def test_the_tutorial_works_as_written_and_the_readme_quotes_it(tmp_path):
     printed = tutorial.follow(tmp_path, ipm)
     quoted = next(text for language, text in tutorial.blocks("README.md") if language == "text")
     assert tutorial.missing(quoted, printed) == []
+
+
+def test_the_manual_stays_short():
+    assert sum(len(page.read_text("utf-8").split()) for page in ROOT.glob("docs/*.md")) < 17_300

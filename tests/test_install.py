@@ -12,6 +12,7 @@ from ipm.engine.build import build_hash
 from tests.support import tutorial
 from tests.support.command import environment, ipm_process
 from tests.support.needs import ROOT
+from tests.support.workspaces import needing
 
 pytestmark = pytest.mark.slow
 
@@ -66,3 +67,10 @@ def test_an_installed_copy_runs_the_ladder_the_self_test_and_the_tutorial_with_t
     assert (summary["status"], summary["synthetic"], summary["trials"]) == ("complete", True, 540)
     assert json.loads((tmp_path / summary["run"] / "run.json").read_text())["hashes"]["build"] == build_hash()
     tutorial.follow(tmp_path, partial(ipm_process, PYTHONPATH=str(site)))
+    if source is wheel:
+        needing("bubblewrap")
+        tutorial.follow(tmp_path, partial(ipm_process, PYTHONPATH=str(site)), "docs/coding-tutorial.md")
+        call("sh", "-c", "patch -d files -p1 < trials/trim/trimmed.patch", cwd=tmp_path / "shop")
+        left = (tmp_path / "shop/files/AGENTS.md").read_text()
+        skills = [file.parent.name for file in tmp_path.glob("shop/files/.agents/skills/*/SKILL.md")]
+        assert ("## Money" in left, "## Tone" in left, skills) == (True, False, ["receipts"])

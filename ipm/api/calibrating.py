@@ -1,4 +1,8 @@
-"""Finding the level at which a model's bare call scores about half, where a ladder has room to show a change."""
+"""Finding the level at which a model's bare call scores about half, where a ladder has room to show a change.
+
+It asks 60 tasks of another seed at each of at most four levels. It takes the level, or the mix of two neighbours, that
+is nearest a half, and warns if that is outside 0.3 to 0.7.
+"""
 
 from collections.abc import Callable
 from dataclasses import replace

@@ -1,4 +1,10 @@
-"""The `Sandbox` that both back ends share. It makes jobs for a pool, and distrusts what comes back."""
+"""The `Sandbox` that both back ends share. It makes jobs for a pool, and distrusts what comes back.
+
+Each test gets a new module, with `random` seeded to 0. An answer's tests share a process only if its code can keep no
+state between them, and two answers never share one. An assert program runs in a second process that forwards each call:
+it sees the function's exceptions and its changes to list, dict and set arguments, but none of the answer's helpers or
+imports. Time means CPU time plus time asleep, so waiting for a free core does not count.
+"""
 
 import builtins
 import json

@@ -2,6 +2,9 @@
 
 A subclass crosses as its base type, so no candidate's `__eq__` takes part in a comparison. Decoding builds only
 standard types, and assumes that its input is hostile.
+
+A NumPy result becomes a number or a list. Any other unknown result, such as a `re.Match`, keeps its truth value but
+equals nothing.
 """
 
 import array

@@ -9,7 +9,7 @@ ROOT = Path(__file__).resolve().parents[2]
 
 
 def lacking(part, why):
-    """`part` is docker, model, ollama, browser, hf, clouds, ray or lean."""
+    """docs/development.md lists the parts."""
     if part in os.environ.get("IPM_TEST_REQUIRE", "").split(","):
         pytest.fail(f"{part} is required here: {why}")
     pytest.skip(why)

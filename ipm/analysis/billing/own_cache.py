@@ -2,6 +2,9 @@
 
 The server's count stands wherever the rung's own earlier calls explain it. Elsewhere the call reads what other calls
 were seen to read at the point where its own start ends, so the server's minimum, block size and marks need no table.
+
+A start that expired while other rungs ran counts as read, and the server's other misses stand. Where the server is seen
+to cache a call only once it has returned, calls that would leave together read nothing of one another.
 """
 
 import math

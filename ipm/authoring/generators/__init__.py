@@ -1,4 +1,10 @@
-"""Fresh tasks from a seed, at a chosen level. See docs/generating.md."""
+"""Fresh tasks from a seed, at a chosen level. See docs/generating.md.
+
+Tasks grow by a constant factor from level 1 to level 10, and most generators turn to a harder kind of problem at levels
+4 and 7. The tests check each generator's answers by a second method. A constant answer to a constraint task scores 0,
+and a constant function passes at most 2 of a task's 12 hidden tests. No prompt occurs twice in a pack, but the lowest
+levels have so few tasks that two seeds may share some.
+"""
 
 import math
 import re

@@ -1,4 +1,8 @@
-"""`--batch`: calls wait until the run has nothing else to do, and then go to the provider together, as one wave."""
+"""`--batch`: calls wait until the run has nothing else to do, and then go to the provider together, as one wave.
+
+A request that expires or fails is sent up to four times in all. If a finished job's results can't be fetched, the run
+stops and counts the job as paid for, and a resume submits its calls again.
+"""
 
 import asyncio
 import contextlib

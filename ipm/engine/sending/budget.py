@@ -1,4 +1,9 @@
-"""The run's caps on calls and dollars. A call reserves its worst case until its real cost is known."""
+"""The run's caps on calls and dollars. A call reserves its worst case until its real cost is known.
+
+A server that may bill reasoning beyond a token limit, and a request with no limit, reserve the model's own ceiling: its
+context size, up to 128,000 tokens. If the budget cannot cover a request with no limit, it goes alone, with a limit that
+the budget can cover. That limit is 16,384 tokens at most, until a reply needs more.
+"""
 
 from dataclasses import dataclass
 from typing import NamedTuple

@@ -1,4 +1,8 @@
-"""The driver's side: hand out units, answer requests for a turn, and journal what comes back."""
+"""The driver's side: hand out units, answer requests for a turn, and journal what comes back.
+
+Each node with CPUs gets a worker for every 64 of --concurrency, up to four. If a node is lost, only its calls in flight
+are sent again.
+"""
 
 import asyncio
 import contextlib

@@ -1,4 +1,11 @@
-"""One play of a lab: its experiments, its verdicts and its budget. It needs the tables, and never the hidden answer."""
+"""One play of a lab: its experiments, its verdicts and its budget. It needs the tables, and never the hidden answer.
+
+An experiment runs a ring of up to 256 cells for up to 64 steps, and costs cells × steps. A malformed or unaffordable
+one is refused at no cost. A proposal gets the first verdict that fits. invalid: it is malformed, or has a density
+beyond ±10⁶, or more than 32 cells or steps. refuted: it is false, or its background does not stay as it is. trivial: it
+holds in any world, or its cells are all background. repeat: it follows from earlier laws, or its species is known.
+Otherwise it is certified.
+"""
 
 from collections.abc import Sequence
 from typing import Annotated, Any, Literal, get_args

@@ -2,6 +2,10 @@
 
 At each stage the model has been shown the lessons so far, in order. It is asked about the newest lesson and,
 at a few stages, about every earlier one again, with the same queries.
+
+A lesson has up to four positive and four negative scenes, from the supervised rows of `train` and then `val`. Its
+queries are its first 50 `test` scenes, and it is asked again at up to four later stages. The overall score averages
+each lesson over its stages, and then averages the lessons.
 """
 
 import math

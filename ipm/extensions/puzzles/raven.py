@@ -1,4 +1,8 @@
-"""RAVEN and I-RAVEN. The eight choices are never shown: the model describes the missing panel itself."""
+"""RAVEN and I-RAVEN. The eight choices are never shown: the model describes the missing panel itself.
+
+A field is not scored if the generator left it random, or if two rules fit the eight panels and disagree about the
+ninth. The model is still asked for every field, so that the question does not hint at the rules.
+"""
 
 import math
 from pathlib import Path

@@ -1,4 +1,9 @@
-"""Joules from this machine's hardware counters, shared out among the calls in flight."""
+"""Joules from this machine's hardware counters, shared out among the calls in flight.
+
+Energy is divided equally among the calls in flight. A call's joules are null if it was too short to resolve (under 0.2
+s on a GPU), or if a counter stood still, vanished or was reset. Peak memory is sampled five times a second: that in use
+on all NVIDIA GPUs, including what a server merely reserves, or else that of the model's processes.
+"""
 
 import contextlib
 import threading

@@ -1,4 +1,10 @@
-"""What the providers that call a server have in common."""
+"""What the providers that call a server have in common.
+
+It adapts when a server refuses the form of a request. It moves from the chat API to Responses, switches to
+`max_completion_tokens`, and drops a seed, a stream or a cache mark that ipm added. It lowers the token limit if the
+prompt fits the context but the two together do not. A request for over 8,192 tokens is streamed; the time-out then
+limits each silence, and the whole reply gets that time once for every 8,192 tokens.
+"""
 
 from abc import ABC, abstractmethod
 from typing import ClassVar
