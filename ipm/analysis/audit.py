@@ -6,16 +6,17 @@ are needed, and read, only if something is left.
 
 import json
 import re
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from dataclasses import asdict, dataclass
-from functools import cache, lru_cache
+from functools import cache, cached_property, lru_cache
 from itertools import pairwise
 from typing import Literal, TypedDict
 
 from ipm.agents.ladder.climbing import ladder
 from ipm.agents.ladder.tools import arguments_text
-from ipm.analysis.private_text import PrivatePhrase, readings, secrets_of, words
+from ipm.analysis.private_text import RIGHT_VALUE, PrivatePhrase, readings, secrets_of, words
 from ipm.analysis.public_text import PublicText, foreign_lines
 from ipm.core.messages import ToolCall
 from ipm.errors import IpmError
@@ -26,6 +27,7 @@ from ipm.store.run import RunStore
 from ipm.store.units import Effect, Recorded
 from ipm.tasks.statement import pose, text_of
 from ipm.tasks.suite import CANARY_PREFIX, load_pack
+from ipm.tasks.task import JsonContract, Task
 from ipm.text import plural
 
 _REACHED = "a tool call reached for the references"
@@ -41,6 +43,9 @@ _NETWORK = re.compile(
     | \b(?:curl|wget)\b.{{0,80}}(?:://|\w\.\w) | \bpip3?\W{{1,4}}install\b | /dev/tcp/""",
     re.X,
 )
+_PASSAGE_WORDS = 12
+_RARE = 0.25  # a word in no greater share of the tasks tells what one is about
+_GIVEAWAYS = {"answer", "answers", "expected", "solution", "hint", "reference"}
 _QUOTABLE = 12  # characters; cutting a shorter text out of a request could cut a word in two
 
 
@@ -71,6 +76,7 @@ class Auditor:
         self._secrets = lru_cache(4096)(self._secrets_of)
         self._found: dict[tuple[str, str, str], Marker] = {}
         self._unchecked = self._unmetered = 0
+        self._retrieved: set[str] = set()  # the tasks whose right value stood in a passage
         self._has_own_tools = False  # which ipm does not run
         self._known_tools = {*store.info.treatment.tools, *(tool.spec.name for tool in ladder.tools)}
         # A short value is a marker only if the words around it never occur in requests for tasks with other answers.
@@ -121,6 +127,9 @@ class Auditor:
         if self._unchecked:
             calls = plural(self._unchecked, "call")
             yield f"the wording that an agent added to {calls} was not compared with the references"
+        if self._retrieved:
+            tasks = plural(len(self._retrieved), "task")
+            yield f"on {tasks} the agent added a passage that holds the answer, and where it came from was not seen"
         if self._unmetered:
             yield f"{plural(self._unmetered, 'trial')} answered with no request to look at"
         if self._has_own_tools or info.settings.is_program or info.settings.model.startswith("command/"):
@@ -178,12 +187,33 @@ class Auditor:
             for secret in held:
                 if secret.phrase in given or secret.value in supplied:
                     continue
+                if isinstance(effect, CallRecord) and self._is_passage(spelt, secret, task):
+                    self._retrieved.add(task.id)
+                    continue
                 where = "a request" if isinstance(effect, CallRecord) else "a tool call"
                 marker = Marker(task.id, "private_text", f"{where} holds {secret.what}", effect.key)
                 if secret.unmistakable or words(task.id) in spelt:
                     self._mark(marker)
                 for context in _contexts(spelt, secret):
                     self._suspects.setdefault((task.id, context), marker)
+
+    def _is_passage(self, spelt: str, secret: PrivatePhrase, task: Task) -> bool:
+        """A retriever's job is to find the answer: in prose, or in a line about this task's subject.
+
+        A value that is announced as the answer, or filed under the task's id, is no such thing.
+        """
+        before, _, after = spelt.partition(secret.value)
+        if secret.what != RIGHT_VALUE or _GIVEAWAYS.intersection(before.split()[-3:]) or words(task.id) in spelt:
+            return False
+        fields = words(" ".join(task.contract.fields)).split() if isinstance(task.contract, JsonContract) else []
+        around = {word for word in f"{before} {after}".split() if word.isalpha() and word not in fields}
+        most = max(1, _RARE * len(self._store.tasks))
+        subject = {word for word in words(task.prompt).split() if len(word) > 3 and self._tasks_with[word] <= most}
+        return len(around) >= _PASSAGE_WORDS or not around.isdisjoint(subject - _GIVEAWAYS)
+
+    @cached_property
+    def _tasks_with(self) -> Counter[str]:
+        return Counter(word for task in self._store.tasks.values() for word in set(words(task.prompt).split()))
 
     def _pose(self, task: str, variant: str) -> PublicText:
         info, asked = self._store.info, self._store.tasks[task]

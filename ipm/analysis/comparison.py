@@ -1,5 +1,6 @@
 """Runs, or rungs of runs, compared with the first of them, task by task."""
 
+import shlex
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from operator import methodcaller
@@ -11,6 +12,7 @@ from ipm.analysis import looks
 from ipm.analysis.doubt import widened_change
 from ipm.analysis.faults import Faults, faults
 from ipm.analysis.ledger import Ledger
+from ipm.analysis.moves import Moves, moves
 from ipm.analysis.naming import label
 from ipm.analysis.pairing import Side, matched_rungs, same_tasks
 from ipm.analysis.panel import Panel
@@ -39,6 +41,7 @@ class Cell(TypedDict):
     """One rung, on the tasks in common. It has the one score that is the comparison's metric."""
 
     label: str
+    short_name: str
     cost: Costs
     quality: NotRequired[Estimate | None]
     strict: NotRequired[Estimate | None]
@@ -62,7 +65,7 @@ class ComparedRun(TypedDict):
     uncompared: list[str]  # in words, whatever may have changed and could not be compared
 
 
-class Compared(Ends, Change):
+class Compared(Ends, Change, Moves):
     from_rung: str
     to_rung: str
     tasks: int
@@ -170,6 +173,7 @@ def compare(sides: Sequence[Side], metric: str | None = None) -> Comparison:
                 for axis in COST_AXES
             },
             "own_score": _least_score(sides[number], upper, metric),
+            **moves(on.first, lower, on.panels[number], upper, ids[number], metric),
             "hangs_on_unsure": hangs[place],
             "scores": {
                 name: {**changes[place], "own_score": _least_score(sides[number], upper, name)}
@@ -194,7 +198,9 @@ def compare(sides: Sequence[Side], metric: str | None = None) -> Comparison:
     widest = max((on for *_, on in tested), key=lambda on: on.first.tasks)
     notes = list(_notes(names, sides, list((whole.panels | widest.panels).values())))
     if widest.first.tasks > whole.first.tasks:
-        counts = listed([f"{found['to_rung']} on {found['tasks']:,}" for found in comparisons], len(comparisons))
+        counts = listed(
+            [f"{sides[n].short_names[upper]} on {on.first.tasks:,}" for n, _, upper, on in tested], len(tested)
+        )
         notes.insert(0, f"Settled rungs were dropped early, so each is compared on the tasks that it has: {counts}.")
     return {
         "format_version": FORMAT_VERSION,
@@ -214,6 +220,11 @@ def compare(sides: Sequence[Side], metric: str | None = None) -> Comparison:
 def _least_score(side: Side, column: int, metric: str) -> float | None:
     own = side.whole.take(side.whole.ran[:, column])
     return average(own.per_group(np.nan_to_num(own.figure(metric)))[:, column])
+
+
+def rung_shown(comparison: Comparison, run: str, rung: str) -> str:
+    """A rung of the run of this name, as people see it."""
+    return next(each for each in comparison["runs"] if each["name"] == run)["rungs"][rung]["short_name"]
 
 
 def has_fallen(found: Change) -> bool:
@@ -239,9 +250,10 @@ def common_rows(sides: Sequence[Side], ids: Sequence[Ids]) -> list[Panel]:
                 f"and {theirs.store.folder} ran {theirs.info.pack.name}; compare runs of the same tasks"
             )
         if not side.measured.tasks:
+            folder, verb = theirs.store.folder, "resume" if len(theirs.trials) < theirs.wanted else "score"
             raise InputError(
-                f"{theirs.store.folder} has no task with a score on {side.rung or 'every rung'}; "
-                "`ipm score` or `ipm resume` it first"
+                f"{folder} has no task with a score on {side.rung or 'every rung'}; "
+                f"first run `ipm {verb} {shlex.quote(str(folder))}`"
             )
     for width in (2, 1):
         posed = [
@@ -260,7 +272,7 @@ def described_cell(
 ) -> Cell:
     info = side.ledger.info
     cost = {axis: average(values[:, column]) for axis, values in costs.items()} | {"wall_p95": wall_p95(panel, column)}
-    cell = Cell(label=label(info.rungs[column], info), cost=cost)
+    cell = Cell(label=label(info.rungs[column], info), short_name=side.short_names[column], cost=cost)
     cell[metric] = score(scores[:, column])
     return cell
 

@@ -1,7 +1,7 @@
 """What a user's agent did that its figures would hide, such as unmetered answers or calls paid for twice."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from ipm.analysis.idle_parts import IdleParts
 from ipm.analysis.switches import Switches
@@ -44,7 +44,10 @@ class Conduct:
             self._unused_calls += len(unused)
             self._unused_usd += sum(call.spent_usd or 0 for call in unused)
 
-    def warnings(self) -> Iterator[tuple[str, str]]:
+    def warnings(self, short_names: Mapping[str, str]) -> Iterator[tuple[str, str]]:
+        def rungs(names: list[str]) -> str:
+            return listed([short_names[name] for name in names], 3)
+
         for why, tasks in by_value(self._info.settings.unfit).items():
             yield "left_out_tasks", f"{plural(len(tasks), 'task')} did not run, as {why}: {listed(tasks, 20)}."
         yield from self.switches.warnings()
@@ -64,7 +67,7 @@ class Conduct:
             free, trials = (sum(counts[name] for name in partly) for counts in (self._free_answers, self._trials))
             yield (
                 "unmetered_trials",
-                f"On {listed(partly, 3)}, {free:,} of {plural(trials, 'trial')} answered with no metered call. If they "
+                f"On {rungs(partly)}, {free:,} of {plural(trials, 'trial')} answered with no metered call. If they "
                 "reached a model some other way, the cost is more than is shown.",
             )
         if warm := [name for name in self._rungs if self._temperatures[name]]:
@@ -72,7 +75,8 @@ class Conduct:
             named = [f"{value:g}" for value in sorted(filter(None, values))] + (
                 ["the server's default"] if None in values else []
             )
-            yield "temperature", f"The temperature was not 0 on {listed(warm, 4)}: calls asked for {listed(named)}."
+            told = f"The temperature was not 0 on {rungs(warm)}"
+            yield "temperature", f"{told}: calls asked for {listed(named)}."
         if self._unused_calls:
             price = f" (${self._unused_usd:,.4f})" if self._unused_usd else ""
             yield (

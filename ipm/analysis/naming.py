@@ -2,7 +2,10 @@
 
 from ipm.analysis.released import has_built_in_tools
 from ipm.core.rung import RungInfo, setting
+from ipm.designs.arrangement import STEPS
 from ipm.store.run import RunInfo
+
+_LONG, _TOO_LONG = 40, 72  # characters
 
 
 def short_name(rung: RungInfo, info: RunInfo) -> str:
@@ -19,7 +22,18 @@ def short_name(rung: RungInfo, info: RunInfo) -> str:
     switches = f"without {', '.join(off)}" if off else ""
     if off and info.layout not in ("leave-one-out", "own"):
         switches = min("+".join(on) or "base", switches, key=len)
-    return ", ".join(filter(None, [switches, *lower]))
+    if len(switches) > _LONG and len(off) > 1:
+        is_start = on and on == info.parts[: len(on)]
+        fewer = f"up to {on[-1]}" if is_start else f"only {', '.join(on)}" if on else "base"
+        switches = min(switches, fewer, key=len)
+    name = ", ".join(filter(None, [switches, *lower]))
+    if len(name) > _TOO_LONG and len(off) + len(lower) > 1 and rung.name in info.names:
+        return f"rung {info.names.index(rung.name) + 1} ({len(on)} of {len(info.parts)} parts)"
+    return name
+
+
+def short_names(info: RunInfo) -> dict[str, str]:
+    return {rung.name: short_name(rung, info) for rung in info.rungs}
 
 
 def label(rung: RungInfo, info: RunInfo) -> str:
@@ -31,12 +45,15 @@ def label(rung: RungInfo, info: RunInfo) -> str:
     return f"{name} ({lack})" if calculator_only else name
 
 
-def rung_below(info: RunInfo, rung: RungInfo) -> int | None:
-    """The place of the rung to show beside this one: the one before it in the climb, or else its nearest relative."""
-    if rung.name in info.climb:
-        place = info.climb.index(rung.name)
-        return info.climbed[place - 1] if place else None
+def rungs_below(info: RunInfo, rung: RungInfo) -> list[int]:
+    """The places of the rungs from which one step, or one part, leads to this one."""
+    steps = (each.ends for each in info.contrasts if each.family == STEPS or len(each.parts) == 1)
+    return [info.names.index(ends[0]) for ends in dict.fromkeys(steps) if ends and ends[1] == rung.name]
+
+
+def nearest_rung(info: RunInfo, rung: RungInfo) -> int | None:
+    """The place of the rung to show beside one that no step leads to."""
     upper = [ends[1] for contrast in info.contrasts if (ends := contrast.ends) and ends[0] == rung.name]
     on = rung.components or ()
     lesser = [each.name for each in info.rungs if on and (each.agent, each.components) == (rung.agent, on[:-1])]
-    return info.names.index([*upper, *lesser, info.climb[-1]][0])
+    return None if rung.name == info.climb[0] else info.names.index([*upper, *lesser, info.climb[-1]][0])

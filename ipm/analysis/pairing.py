@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from ipm.analysis.ledger import Ledger
-from ipm.analysis.naming import short_name
+from ipm.analysis.naming import short_names
 from ipm.analysis.panel import Panel
 from ipm.errors import InputError
 from ipm.tasks.matching import matched_tasks
@@ -25,6 +25,10 @@ class Side:
         return [rung.name for rung in self.ledger.info.rungs]
 
     @cached_property
+    def short_names(self) -> list[str]:
+        return list(short_names(self.ledger.info).values())
+
+    @cached_property
     def columns(self) -> list[int]:
         """The last stands for the whole side."""
         if self.rung is None:
@@ -32,11 +36,12 @@ class Side:
         for names, sought in (
             (self.names, self.rung),
             ([name.casefold() for name in self.names], self.rung.casefold()),
-            ([short_name(rung, self.ledger.info) for rung in self.ledger.info.rungs], self.rung),
+            (self.short_names, self.rung),
         ):
             if sought in names:
                 return [names.index(sought)]
-        raise InputError(f"{self.ledger.store.folder} has no rung {self.rung}; its rungs are {listed(self.names, 40)}")
+        known = listed(self.short_names, 40)
+        raise InputError(f"{self.ledger.store.folder} has no rung {self.rung}; its rungs are {known}")
 
     @cached_property
     def whole(self) -> Panel:
@@ -84,5 +89,5 @@ def matched_rungs(base: Side, other: Side) -> tuple[list[tuple[int, int]], list[
     pairs.sort(key=lambda pair: pair[1] == other_top)
     # Adding or leaving out a rung below the last changes nothing. Swapping one for another may hide a change.
     if (lost and new) or base_top in lost or other_top in new:
-        return pairs, [*(base.names[place] for place in lost), *(other.names[place] for place in new)]
+        return pairs, [*(base.short_names[place] for place in lost), *(other.short_names[place] for place in new)]
     return pairs, []

@@ -191,6 +191,8 @@ class Method(ToolSetupKey):
     parts: list[str]
     levels: dict[str, list[Level]]
     design: str | None  # the user's own
+    environment: str | None
+    workspace: str | None
     betting: bool  # its differences have betting intervals
     layout: str
     pack: dict[str, Any]

@@ -5,10 +5,14 @@ from collections.abc import Iterator
 from functools import cache
 from typing import TypedDict
 
+import numpy as np
+
 from ipm.analysis import looks
+from ipm.analysis.contrasts import Weighed
 from ipm.analysis.panel import Panel
 from ipm.analysis.results import Ends
 from ipm.analysis.rungs import COST_AXES, attempts_allowed
+from ipm.designs.arrangement import STEPS
 from ipm.statistics.fixed import Change, Estimate, cost_multiplier, score
 from ipm.store.records import Unit
 from ipm.store.run import RunInfo
@@ -23,6 +27,7 @@ class Slice(TypedDict):
     rungs: dict[str, Estimate | None]
     best_attempt: dict[str, Estimate | None] | None
     gain: Estimate | None
+    parts: dict[str, Estimate | None]  # the gain of each step and each part, by its contrast's name
 
 
 class TagContrast(Ends, Change):
@@ -109,7 +114,17 @@ def _part(panel: Panel, metric: str, chain: list[int], several_attempts: bool) -
         "gain": looks.difference(panel.ledger.info, scores[:, chain[-1]] - scores[:, chain[0]])
         if len(chain) > 1
         else None,
+        "parts": dict(_gains_of_parts(panel, metric)),
     }
+
+
+def _gains_of_parts(panel: Panel, metric: str) -> Iterator[tuple[str, Estimate | None]]:
+    ledger = panel.ledger
+    for contrast in ledger.info.contrasts:
+        if contrast.family == STEPS or len(contrast.parts) == 1:
+            gains = Weighed(contrast, panel, False).of(panel.scores(metric))
+            is_spoilt = ledger.conduct.switches.spoil(contrast)
+            yield contrast.name, None if is_spoilt else looks.difference(ledger.info, gains[~np.isnan(gains)])
 
 
 def _natural_order(name: str) -> tuple[int, list[str], str]:

@@ -7,6 +7,7 @@ from msgspec.structs import asdict
 
 from ipm.analysis import looks
 from ipm.analysis.audit import Audit
+from ipm.analysis.best_variant import BestVariant, best_variant
 from ipm.analysis.cheapest import cheapest_rung
 from ipm.analysis.contrasts import tested
 from ipm.analysis.explain import counted
@@ -49,6 +50,7 @@ class Summary(Results):
     method: Method
     variants: dict[str, Results]
     variant_contrasts: list[VariantContrast]
+    best_variant: BestVariant | None
     warnings: list[Caution]
     lab: NotRequired[Any]  # the extension's own figures
     stopping: NotRequired[looks.Stopping]
@@ -107,6 +109,7 @@ def summarise(ledger: Ledger, metric: str | None = None, margin: float | None = 
             for name, part in parts.items()
         },
         "variant_contrasts": variant_contrasts(parts, info, metric, margin),
+        "best_variant": best_variant(parts, metric, margin),
         "warnings": warnings(panel, results, faulty=bool(unusable)),
         "faults": unusable,
         "unsure": unsure_trials(panel),
@@ -267,6 +270,8 @@ def _method(panel: Panel) -> Method:
         "parts": list(info.parts),
         "levels": {part: list(levels) for part, levels in info.levels.items()},
         "design": settings.design,
+        "environment": settings.environment,
+        "workspace": info.treatment.workspace,
         "betting": info.looked,
         "layout": info.layout,
         "pack": info.pack.model_dump(include={"name", "version", "source", "sealed"}),

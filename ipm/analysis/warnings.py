@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterator
 from typing import TypedDict, TypeVar
 
 from ipm.analysis.cheapest import cost_axis
+from ipm.analysis.naming import short_name, short_names
 from ipm.analysis.panel import Panel
 from ipm.analysis.released import Traced, traced
 from ipm.analysis.results import Results
@@ -30,9 +31,9 @@ def warnings(panel: Panel, summary: Results, faulty: bool) -> list[Caution]:
     """`faulty`: many trials gave no usable answer, which is then a likelier cause of low scores than the tasks."""
     found = [
         *_over_budget(panel),
-        *_range(summary, faulty),
+        *_range(panel, summary, faulty),
         *_unknown_costs(panel),
-        *panel.ledger.conduct.warnings(),
+        *panel.ledger.conduct.warnings(short_names(panel.ledger.info)),
         *_votes(summary),
         *_reviews_and_tools(summary),
         *_replies(panel, summary),
@@ -50,21 +51,33 @@ def first_with(summary: Results, read: Callable[[Traced], T | None]) -> Iterator
             return
 
 
-def _range(summary: Results, faulty: bool) -> Found:
+def _named(summary: Results, rung: str) -> str:
+    return summary["rungs"][rung]["short_name"]
+
+
+def _range(panel: Panel, summary: Results, faulty: bool) -> Found:
+    """The tasks of a user's own agent are the work that it has to do, so other tasks are no cure."""
     means = {name: score["mean"] for name, rung in summary["rungs"].items() if (score := rung[summary["metric"]])}
     if len(means) < 2:
         return
+    info = panel.ledger.info
+    is_built_in, first = all(rung.is_built_in for rung in info.rungs), info.rungs[info.climbed[0]]
     if (highest := max(means.values())) <= _FLOOR:
-        advice = "Mend the trials that gave no usable answer first." if faulty else "Try easier tasks."
+        advice = "Try easier tasks." if is_built_in else "Read some trials, and check how they are scored."
+        advice = "Mend the trials that gave no usable answer first." if faulty else advice
         yield "floor", f"No rung scores above {highest:.3f}, which is too low to tell them apart. {advice}"
-    if means.get(first := summary["ladder"][0], 0) >= _CEILING:
-        yield "ceiling", f"The pack is at its ceiling: {first} already scores {means[first]:.3f}. Try harder tasks."
+    if means.get(first.name, 0) >= _CEILING and first.is_built_in:
+        scores = f"{_named(summary, first.name)} already scores {means[first.name]:.3f}"
+        if is_built_in:
+            yield "ceiling", f"The pack is at its ceiling: {scores}. Try harder tasks."
+        else:
+            yield "ceiling", f"{scores}, so an agent has little to add on these tasks."
 
 
 def _unknown_costs(panel: Panel) -> Found:
     rungs = panel.ledger.info.rungs if panel.ledger.info.kind == "ladder" else ()
     unknown = [
-        rung.name
+        short_name(rung, panel.ledger.info)
         for column, rung in enumerate(rungs)
         if any(trial.cost.calls is None for trial in panel.trials(column))
     ]
@@ -84,15 +97,17 @@ def _votes(summary: Results) -> Found:
             )
             yield (
                 "empty_votes",
-                f"{name}'s votes are empty: {vote['one_answer'] + vote['no_answer']:,} {held} had no second answer "
-                f"to choose from.{advice}",
+                f"{_named(summary, name)}'s votes are empty: {vote['one_answer'] + vote['no_answer']:,} {held} "
+                f"had no second answer to choose from.{advice}",
             )
         if vote["no_answer"] >= _MANY * vote["votes"]:
-            yield "unreadable_votes", f"On {name}, {vote['no_answer']:,} {held} had no readable candidate."
+            told = f"{vote['no_answer']:,} {held} had no readable candidate"
+            yield "unreadable_votes", f"On {_named(summary, name)}, {told}."
         if vote["tied"] > _MOST * vote["votes"]:
             yield (
                 "tied_votes",
-                f"On {name}, {vote['tied']:,} {held} were settled by a tie, which the earliest candidate wins.",
+                f"On {_named(summary, name)}, {vote['tied']:,} {held} were settled by a tie, "
+                "which the earliest candidate wins.",
             )
 
 
@@ -107,8 +122,8 @@ def _tied_families(panel: Panel, summary: Results) -> Found:
             if sum(tied) > _MOST * len(tied):
                 yield (
                     "tied_votes",
-                    f"On {name}, {sum(tied):,} of {plural(len(tied), 'vote')} on {family} tasks were settled by a "
-                    "tie, which the earliest candidate wins.",
+                    f"On {_named(summary, name)}, {sum(tied):,} of {plural(len(tied), 'vote')} on {family} tasks "
+                    "were settled by a tie, which the earliest candidate wins.",
                 )
 
 
@@ -119,12 +134,13 @@ def _reviews_and_tools(summary: Results) -> Found:
             if review["unusable"] > _MOST * review["asked"]:
                 yield (
                     f"unusable_{noun}",
-                    f"On {name}, {review['unusable']:,} of {review['asked']:,} trials' {noun} were unusable, "
-                    "so its step says little.",
+                    f"On {_named(summary, name)}, {review['unusable']:,} of {review['asked']:,} trials' {noun} "
+                    "were unusable, so its step says little.",
                 )
     for name, use in first_with(summary, lambda did: did.tool_use):
         if use["used"] == 0:
-            yield "tools_unused", f"The model never used a tool on {name}, so its step measures only their offer."
+            told = f"The model never used a tool on {_named(summary, name)}"
+            yield "tools_unused", f"{told}, so its step measures only their offer."
 
 
 def _replies(panel: Panel, summary: Results) -> Found:
@@ -136,7 +152,11 @@ def _replies(panel: Panel, summary: Results) -> Found:
     trials = {name: panel.trials(column) for column, name in enumerate(summary["rungs"])}
     cut = [name for name, own in trials.items() if sum(each.fault == "cut_off" for each in own) >= _MANY * len(own) > 0]
     if cut or spending.at_limit >= _MANY * spending.replies > 0:
-        where = f", and at least a tenth of the answers on {listed(cut, 6)}" if cut else ""
+        where = (
+            f", and at least a tenth of the answers on {listed([_named(summary, name) for name in cut], 6)}"
+            if cut
+            else ""
+        )
         yield (
             "cut_off",
             f"The token limit cut off {spending.at_limit:,} of {plural(spending.replies, 'reply', 'replies')}"
@@ -199,7 +219,8 @@ def _dear_steps(summary: Results) -> Found:
         if step["delta"] and extra > _DEAR * before > 0 and step["delta"]["mean"] < _ONE_POINT:
             yield (
                 "dear_step",
-                f"{step['from']} to {step['to']} adds {extra / before:.0%} to the cost in "
+                f"{_named(summary, step['from'])} to {_named(summary, step['to'])} adds "
+                f"{extra / before:.0%} to the cost in "
                 f"{'dollars' if axis == 'usd' else axis} for under one point ({step['delta']['mean']:+.3f}; "
                 f"its interval allows up to {step['delta']['high']:+.3f}).",
             )

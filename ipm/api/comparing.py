@@ -69,7 +69,7 @@ def format_of(out: Path | None, form: str | None) -> str:
 def write_comparison(comparison: Comparison, out: Path | None, form: str) -> None:
     pieces: Iterable[str]
     if form == "html":
-        pieces = [as_page(comparison_report(comparison))]
+        pieces = [as_page(comparison_report(comparison, with_trials=True))]
     elif form == "md":
         pieces = [as_markdown(comparison_report(comparison), full=False)]
     elif form == "json":

@@ -1,6 +1,7 @@
 """Making a run from trials that another tool ran."""
 
 import re
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
@@ -90,6 +91,13 @@ def _rungs(given: Given, baseline: str | None) -> list[RungInfo]:
     names = list(dict.fromkeys(trial.rung for trial in given.trials))
     if len(names) > _MOST_RUNGS:
         raise InputError(f"these trials have {len(names):,} rungs, over {_MOST_RUNGS}; check --rung-field")
+    spellings: dict[str, str] = {}
+    for trial in given.trials:
+        word = unicodedata.normalize("NFKC", trial.rung).casefold().removesuffix(".0").rstrip(".")
+        if (first := spellings.setdefault(word, trial.rung)) != trial.rung:
+            raise InputError(
+                f'{trial.place}: the rung "{trial.rung}" is spelt "{first}" above; spell each rung one way'
+            )
     heights = {
         name: float(name) if re.fullmatch(r"-?\d+(\.\d+)?", name) else _SWITCH.get(name.lower()) for name in names
     }

@@ -94,7 +94,7 @@ def write_page(summary: ModelsSummary) -> None:
     shown = summary.copy()  # a page may be shared, so it names each run's folder without the path to it
     shown["models"] = {model: {**run, "run": Path(run["run"] or "").name} for model, run in summary["models"].items()}
     with replacing(Path(summary["page"])) as file:
-        file.write(as_page(models_report(shown)).encode(errors="replace"))
+        file.write(as_page(models_report(shown, as_page=True)).encode(errors="replace"))
 
 
 def _locate_experiment(entries: Sequence[Options], progress: Progress) -> tuple[Path, list[Located]]:

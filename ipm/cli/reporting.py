@@ -1,5 +1,6 @@
 """`ipm report`, `compare`, `export` and `ingest`."""
 
+import shlex
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -42,9 +43,8 @@ def report(
     as_json: JsonFlag = False,
 ) -> None:
     """Show a run's results, and write its report.html again."""
-    import shlex
-
     from ipm.api.runs import Run
+    from ipm.report.sections.status import remedies
     from ipm.report.terminal import print_summary
 
     if not (folder / "run.json").exists() and (found := _stored_models(folder, metric, margin, price)):
@@ -62,11 +62,9 @@ def report(
         say(f"Report: {page}")
     if open_page:
         _open(page)
-    if summary["status"] == "incomplete" and summary["method"]["kind"] == "ingested":
-        raise typer.Exit(3)
     if summary["status"] == "incomplete":
-        command = "resume" if summary["pending"] else "score"
-        notify(f"The run is incomplete. To go on: ipm {command} {shlex.quote(str(folder))}")
+        go_on = next(remedies(summary), None)
+        notify(f"The run is incomplete. To go on: {go_on.line}" if go_on else "No task has a score on every rung.")
         raise typer.Exit(3)
 
 
@@ -139,14 +137,15 @@ def compare(
         print_json(comparison)
     elif file:
         print_report(comparison_report(comparison))
-        say(f"{'Curves' if chosen == 'html' else 'Written'}: {file}")
+        say(f"{'Report' if chosen == 'html' else 'Written'}: {file}")
     if file and open_page:
         _open(file)
     gate = comparison["gate"]
     if gate and gate["status"] == "failed":
         raise CheckFailed(" ".join(check["message"] for check in gate["checks"] if not check["passed"]))
     if gate and gate["status"] == "incomplete":
-        notify("Nothing fails so far, but a run is incomplete. `ipm resume` finishes it.")
+        folder = shlex.quote(next(run["run"] for run in comparison["runs"] if run["status"] == "incomplete"))
+        notify(f"Nothing fails so far, but a run is incomplete. To see how to go on: ipm report {folder}")
         raise typer.Exit(3)
 
 

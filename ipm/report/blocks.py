@@ -31,6 +31,16 @@ class Facts:
 class Command:
     purpose: str
     line: str
+    in_run: bool = False  # it calls the run ".", so that a file which may be shared holds no path
+    is_urgent: bool = False  # the result is not whole without it, so the page puts it beside the marks
+
+
+@dataclass(frozen=True)
+class Links:
+    """To other pages, by their paths from this one. Only the page shows them."""
+
+    title: str
+    targets: Mapping[str, str]
 
 
 @dataclass(frozen=True)
@@ -47,7 +57,7 @@ class Table:
         return bool(self.rows) and len(self.header) > self.labels
 
 
-# Only the page draws the next five, so a section that uses one also gives its figures in words or a table.
+# Only the page draws those that follow, so a section that uses one also gives its figures in words or a table.
 
 
 @dataclass(frozen=True)
@@ -95,6 +105,23 @@ class Pictures:
 
 
 @dataclass(frozen=True)
+class Event:
+    what: str
+    lead: str  # the last of its text that its counterpart has too
+    text: str
+
+
+@dataclass(frozen=True)
+class Fork:
+    """Two trials of a task: what they share, and then each one's name and the rest of it."""
+
+    task: str
+    change: str
+    shared: Sequence[Event]
+    sides: Sequence[tuple[str, Sequence[Event]]]
+
+
+@dataclass(frozen=True)
 class TaskGrid:
     data: dict[str, Any]
 
@@ -114,7 +141,22 @@ class Beside:
     columns: Sequence[Sequence["Block"]]
 
 
-Block = Text | Bullets | Facts | Command | Table | Intervals | Chart | Bars | Pictures | TaskGrid | Folded | Beside
+Block = (
+    Text
+    | Bullets
+    | Facts
+    | Command
+    | Links
+    | Fork
+    | Table
+    | Intervals
+    | Chart
+    | Bars
+    | Pictures
+    | TaskGrid
+    | Folded
+    | Beside
+)
 
 
 @dataclass(frozen=True)
@@ -126,6 +168,7 @@ class Section:
     blocks: Sequence[Block] = ()
     marks: Sequence[tuple[str, str]] = ()  # what must be known before any figure: a word, and what it means
     findings: Sequence[str] = ()  # the verdict
+    picture: Sequence[Block] = ()  # the page draws the first section's under the verdict's first sentence
     brief: Sequence[Block] = ()  # what the verdict rests on
     details: Sequence[str] = ()  # more of the verdict, which the short form leaves out
     caveats: Sequence[str] = ()  # whatever undermines it
@@ -147,6 +190,7 @@ class Report:
             "answer",
             marks=[mark for section in every for mark in section.marks],
             findings=[line for section in every for line in section.findings],
+            picture=next((section.picture for section in every if section.picture), ()),
             brief=[block for section in every for block in section.brief],
             details=[line for section in every for line in section.details],
             caveats=[line for section in every for line in section.caveats],

@@ -1,17 +1,17 @@
 """Where a figure's marks go. Positions are percentages, so a figure fits any width and its text keeps its size."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from itertools import count, pairwise, product
 from string import ascii_lowercase
 from typing import Any
 
-from ipm.report.numbers import AXIS_NAMES, amount, bracketed, point
-from ipm.report.wording import trials_shown
+from ipm.report.numbers import AXIS_NAMES, amount, bracketed, point, signed_amount, trials_shown
 
 Figures = Mapping[str, Any]
 
+COLOURS = 6
 _LETTERS = 40  # that fit along an axis on a phone
 _MOST_OTHERS_NAMED = 4
 _LONGEST_MARK = 3  # characters that fit on a dot
@@ -125,6 +125,21 @@ def cost_plots(
         title = f"{unit} {'a trial' if times == 1 else 'per 1,000 trials'}{', log scale' if x.logarithmic else ''}"
         plots.append(Plot(axis, title, x, y, lines, [dot(name, rung) for name, rung in others.items()]))
     return plots
+
+
+def gain_plot(groups: Sequence[Mapping[str, Figures]], axis: str, dearest: float, named: Collection[str]) -> Plot:
+    """Each part's gain against what it adds to the cost. A group has a colour, and those `named` are in the key."""
+    times, parts = trials_shown(dearest, axis), [part for group in groups for part in group.values()]
+    x = linear((part["cost"][axis]["mean"] * times * 1.05 for part in parts), 4)
+    y, marks = change_scale(parts), _marks(named)
+
+    def dot(name: str, part: Figures) -> Dot:
+        extra = part["cost"][axis]["mean"] * times
+        hint = f"{name}: {bracketed(part['delta'], signed=True)}, {signed_amount(extra)} {unit}"
+        return _dot(x.at(extra), part["delta"], y, hint, marks.get(name, ""), name)
+
+    unit = f"{AXIS_NAMES[axis]} {'a trial' if times == 1 else 'per 1,000 trials'}"
+    return Plot(axis, f"extra {unit}", x, y, [[dot(*each) for each in group.items()] for group in groups])
 
 
 def _marks(names: Iterable[str]) -> dict[str, str]:

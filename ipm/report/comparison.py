@@ -3,16 +3,19 @@
 from collections.abc import Iterator
 
 from ipm.analysis.cheapest import known_axis, top_scorers
-from ipm.analysis.comparison import Cell, Compared, Comparison, has_fallen
+from ipm.analysis.comparison import Cell, Compared, Comparison, has_fallen, rung_shown
+from ipm.analysis.moves import Move
 from ipm.analysis.requirements import main_comparisons, ratio_axis
 from ipm.analysis.rows import Row
 from ipm.report import charts, wording
-from ipm.report.blocks import Beside, Block, Chart, Intervals, Report, Section, Table
+from ipm.report.blocks import Block, Chart, Intervals, Report, Section, Table, Text
+from ipm.report.diverging import Journals, fork
 from ipm.report.numbers import AXIS_NAMES, UNKNOWN, amount, bracketed, p_value, percent, point
 from ipm.report.tables import Column, tabulate
 from ipm.statistics.fixed import Change
 from ipm.text import listed, plural
 
+_MOST_NAMED, _MOST_OPENED = 20, 50
 _GATE = {
     "passed": "Gate: PASSED.",
     "failed": "Gate: FAILED.",
@@ -20,27 +23,55 @@ _GATE = {
 }
 
 
-def comparison_report(comparison: Comparison) -> Report:
+def comparison_report(comparison: Comparison, with_trials: bool = False) -> Report:
+    """Only `with_trials` does it quote a prompt or a reply."""
     base, *others = (run["name"] for run in comparison["runs"])
     main = main_comparisons(comparison)
     losses = [
         _named(comparison, found) for found in comparison["comparisons"] if has_fallen(found) and found not in main
     ]
+    telling = [found for found in reversed(comparison["comparisons"]) if found in main or has_fallen(found)]
     answer = Section(
         "differences",
         "The runs side by side",
-        [Beside([[_curves(comparison)], [_intervals(comparison)]]), _cells(comparison)],
+        [_curves(comparison), _cells(comparison)],
+        picture=[_intervals(comparison)],
         marks=list(_marks(comparison)),
         findings=[
             *_gate(comparison),
             *(_finding(comparison, found) for found in main),
             *([f"A loss is confirmed on {wording.together(losses, 8)}."] if losses else []),
         ],
-        brief=[_brief(comparison)],
+        brief=[_brief(comparison), *(text for found in telling for text in _moved(comparison, found))],
         caveats=list(_caveats(comparison)),
         details=comparison["notes"],
     )
-    return Report(f"{listed(others)} against {base}", _scope(comparison), [answer])
+    tasks = Section("moved", "The tasks that fell and rose", list(_forks(comparison, telling)) if with_trials else [])
+    return Report(f"{listed(others)} against {base}", _scope(comparison), [tasks, answer])
+
+
+def _directions(comparison: Comparison, found: Compared) -> Iterator[tuple[str, list[Move]]]:
+    for verb, moved in (("fell", found["fell"]), ("rose", found["rose"])):
+        if moved:
+            yield f"{plural(len(moved), 'task')} {verb} on {_named(comparison, found)}", moved
+
+
+def _moved(comparison: Comparison, found: Compared) -> Iterator[Text]:
+    for heading, moved in _directions(comparison, found):
+        yield Text(f"{heading}: {listed([move['task'] for move in moved], _MOST_NAMED)}.")
+
+
+def _forks(comparison: Comparison, telling: list[Compared]) -> Iterator[Block]:
+    journals, folders = Journals(), {run["name"]: run["run"] for run in comparison["runs"]}
+    for found in telling:
+        for heading, moved in _directions(comparison, found):
+            yield Text("Open one to see its two trials from the first point where they differ.", heading)
+            for move in moved[:_MOST_OPENED]:
+                before = journals.said(folders[found["from"]], found["from_rung"], move["from_trial"])
+                after = journals.said(folders[found["to"]], found["to_rung"], move["to_trial"])
+                yield fork(move, (found["from"], found["to"]), before, after)
+            if rest := [move["task"] for move in moved[_MOST_OPENED:]]:
+                yield Text(f"And, with their trials left out: {listed(rest, len(rest))}.", quiet=True)
 
 
 def comparison_rows(comparison: Comparison) -> list[Row]:
@@ -105,8 +136,9 @@ def _caveats(comparison: Comparison) -> Iterator[str]:
         if not comparison["gate"]:
             yield from (f"In {run['name']}, {reason}." for reason in run["uncompared"])
         for worst in run["faults"][:1]:
+            trials = wording.trials_of(rung_shown(comparison, run["name"], worst["rung"]))
             yield (
-                f"In {run['name']}, {percent(worst['trials'] / worst['of'])} of {worst['rung']}'s trials gave no "
+                f"In {run['name']}, {percent(worst['trials'] / worst['of'])} of {trials} gave no "
                 f"usable answer (most often: {next(iter(worst['kinds'])).replace('_', ' ')}). Its report has the cure."
             )
 
@@ -116,13 +148,13 @@ def _ends(comparison: Comparison, found: Compared) -> tuple[Cell, Cell]:
     return rungs[found["from"]][found["from_rung"]], rungs[found["to"]][found["to_rung"]]
 
 
-def _rungs(found: Compared) -> str:
-    same = found["from_rung"] == found["to_rung"]
-    return found["to_rung"] if same else f"{found['to_rung']} against {found['from_rung']}"
+def _rungs(comparison: Comparison, found: Compared) -> str:
+    before, after = (cell["short_name"] for cell in _ends(comparison, found))
+    return after if before == after or found["from_rung"] == found["to_rung"] else f"{after} against {before}"
 
 
 def _named(comparison: Comparison, found: Compared) -> str:
-    return f"{found['to']}, {_rungs(found)}" if len(comparison["runs"]) > 2 else _rungs(found)
+    return f"{found['to']}, {_rungs(comparison, found)}" if len(comparison["runs"]) > 2 else _rungs(comparison, found)
 
 
 def _finding(comparison: Comparison, found: Compared) -> str:
@@ -146,7 +178,7 @@ def _finding(comparison: Comparison, found: Compared) -> str:
         told += f" for {share} {AXIS_NAMES[axis]}{costs}."
     else:
         told += " at a cost that can't be compared."
-    rung = "" if found["to"].endswith(f":{found['to_rung']}") else f" ({_rungs(found)})"
+    rung = "" if found["to"].endswith(f":{found['to_rung']}") else f" ({_rungs(comparison, found)})"
     return f"{found['to']}{rung} {told} {wording.verdict(found, metric)}"
 
 
@@ -174,7 +206,7 @@ def _axis(comparison: Comparison) -> str | None:
 
 def _curves(comparison: Comparison) -> Block:
     metric, runs = comparison["metric"], comparison["runs"]
-    series = [run["rungs"] for run in runs]
+    series = [{cell["short_name"]: cell for cell in run["rungs"].values()} for run in runs]
     plots = [*charts.cost_plots(series, metric), charts.rung_plot(series, metric)]
     drawn = {plot.key for plot in plots}
     shared = any(run["load_dependent"] for run in runs) and not drawn.isdisjoint({"seconds", "joules"})

@@ -2,12 +2,14 @@
 
 import shlex
 from collections.abc import Iterator, Mapping, Sequence
+from pathlib import Path
 from typing import TypeVar
+from urllib.parse import quote
 
 from ipm.analysis.comparison import Cell
 from ipm.analysis.frontier import ModelsSummary, Pair
 from ipm.report import charts, wording
-from ipm.report.blocks import Chart, Command, Report, Section, Table
+from ipm.report.blocks import Chart, Command, Links, Report, Section, Table
 from ipm.report.numbers import bracketed, point
 from ipm.report.sections import faults, forecast, run_report
 from ipm.text import listed, plural
@@ -17,8 +19,11 @@ T = TypeVar("T")
 _ON_FRONTIER = "*"
 
 
-def models_report(found: ModelsSummary) -> Report:
+def models_report(found: ModelsSummary, as_page: bool = False) -> Report:
+    """A page may be shared, so in place of commands that hold paths it has links to the pages beside it."""
     runs = found["models"]
+    pages = {model: f"{quote(Path(run['run'] or '').name)}/report.html" for model, run in runs.items()}
+    links = [Links("Each model's parts, tasks and trials", pages)] if as_page else []
     openings = {model: run_report(summary).opening for model, summary in runs.items()}
     marked = _models_with({model: opening.marks for model, opening in openings.items()})
     said = _models_with({model: opening.caveats for model, opening in openings.items()})
@@ -26,17 +31,19 @@ def models_report(found: ModelsSummary) -> Report:
     section = Section(
         "models",
         "Every model and rung",
-        [*_chart(found), _table(found, "Every model and rung", every)] if every else [],
+        [_table(found, "Every model and rung", every)] if every else [],
+        picture=list(_chart(found)),
         marks=[
             (name, meaning if len(models) == len(runs) else f"{listed(models)}: {meaning}")
             for (name, meaning), models in marked.items()
         ],
         findings=[" ".join(_answer(found)), *_of_each(found)],
-        brief=[_table(found, "The frontier: nothing else is both better and cheaper", found["frontier"])],
+        brief=[_table(found, "The frontier: nothing else is both better and cheaper", found["frontier"]), *links],
         caveats=[*_caveats(found), *(f"{listed(models)}: {line}" for line, models in said.items())],
         commands=[
             Command(f"The parts of {model}", f"ipm report {shlex.quote(str(run['run']))}")
             for model, run in runs.items()
+            if not as_page
         ],
     )
     return Report(listed([*runs, *found["not_started"]]), f"{plural(found['tasks'], 'task')} in common", [section])
@@ -50,8 +57,8 @@ def _cell(found: ModelsSummary, pair: Pair) -> Cell:
     return found["cells"][pair["model"]][pair["rung"]]
 
 
-def _name(pair: Pair) -> str:
-    return f"{pair['model']} on {pair['rung']}"
+def _name(found: ModelsSummary, pair: Pair) -> str:
+    return f"{pair['model']} on {wording.named(found['models'][pair['model']], pair['rung'])}"
 
 
 def _answer(found: ModelsSummary) -> Iterator[str]:
@@ -65,14 +72,14 @@ def _answer(found: ModelsSummary) -> Iterator[str]:
 
     top = match["tied"][0]
     pick = min(top, match["cheapest"] or top, key=cost)
-    rivals = [_name(pair) for pair in match["undecided"] if cost(pair) < cost(pick)]
+    rivals = [_name(found, pair) for pair in match["undecided"] if cost(pair) < cost(pick)]
     figures = f"it scores {point(_cell(found, pick)[metric])} for {wording.cost_of_trial(cost(pick), axis)}"
     advice = wording.advice(bool(rivals or _tasks_unused(found)), found["tasks"], found["status"])
-    yield f"{advice} {_name(pick)}: {figures}."
+    yield f"{advice} {_name(found, pick)}: {figures}."
     if pick not in match["tied"]:
         yield f"It is the cheapest that is shown to come within {found['margin']:g} of the best,"
-        yield f"{point(_cell(found, top)[metric])} for {wording.cost_of_trial(cost(top), axis)} ({_name(top)})."
-    elif others := [_name(pair) for pair in match["tied"] if pair != pick]:
+        yield f"{point(_cell(found, top)[metric])} for {wording.cost_of_trial(cost(top), axis)} ({_name(found, top)})."
+    elif others := [_name(found, pair) for pair in match["tied"] if pair != pick]:
         yield f"It ties with {wording.together(others)}, and is the cheapest of them."
     elif not rivals:
         yield "Nothing cheaper matches it."
@@ -126,7 +133,9 @@ def _table(found: ModelsSummary, title: str, pairs: list[Pair]) -> Table:
 
 def _chart(found: ModelsSummary) -> Iterator[Chart]:
     def shown(model: str, rung: str) -> str:
-        return rung + _ON_FRONTIER * (Pair(model=model, rung=rung) in found["frontier"])
+        return wording.named(found["models"][model], rung) + _ON_FRONTIER * (
+            Pair(model=model, rung=rung) in found["frontier"]
+        )
 
     series = [{shown(model, rung): cell for rung, cell in rungs.items()} for model, rungs in found["cells"].items()]
     ladders = [[shown(model, rung) for rung in found["models"][model]["ladder"]] for model in found["cells"]]

@@ -4,7 +4,7 @@ from itertools import groupby
 from typing import Any, NamedTuple
 
 from ipm.analysis.ledger import Ledger
-from ipm.analysis.naming import label, rung_below
+from ipm.analysis.naming import label, nearest_rung, rungs_below
 from ipm.analysis.trial import Trial
 
 _PENDING = ("pending", "pending", None)
@@ -39,11 +39,13 @@ def grid_data(ledger: Ledger, metric: str) -> dict[str, Any]:
                 "label": label(rung, info),
                 "calls": rung.max_calls,
                 "tool_calls": rung.max_tool_calls,
-                "below": rung_below(info, rung),
+                "below": rungs_below(info, rung),
+                "nearest": nearest_rung(info, rung),
             }
             for rung in info.rungs
         ],
         "changes_files": bool(info.treatment.workspace),
+        "is_ingested": ledger.is_ingested,
         "climb": info.climbed,
         "pack": info.pack.name,
         "rows": rows,

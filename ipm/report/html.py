@@ -39,11 +39,12 @@ def write_report(
 
 
 def run_page(ledger: Ledger, summary: Summary, tasks: Collection[str] = ()) -> str:
-    return report_page(summary, None if ledger.info.pack.sealed else trial_data(ledger, summary["metric"], tasks))
+    trials = None if ledger.info.pack.sealed else trial_data(ledger, summary["metric"], tasks)
+    return report_page(summary, trials, in_run=True)
 
 
-def report_page(summary: Summary, trials: dict[str, Any] | None = None) -> str:
-    """Without `trials`, the page holds aggregates alone."""
+def report_page(summary: Summary, trials: dict[str, Any] | None = None, in_run: bool = False) -> str:
+    """Without `trials`, the page holds aggregates alone. `in_run`: it lies in the run's folder."""
     chosen = {"metric": summary["metric"], "margin": str(summary["margin"])}
     more = []
     if trials:
@@ -53,10 +54,10 @@ def report_page(summary: Summary, trials: dict[str, Any] | None = None) -> str:
         more.append(
             Section("sealed", facts=[("Trials", "The pack is sealed, so its tasks and the replies are left out.")])
         )
-    return as_page(run_report({**summary, "run": None}, *more), chosen)
+    return as_page(run_report({**summary, "run": None}, *more), chosen, in_run)
 
 
-def as_page(report: Report, chosen: Mapping[str, str] | None = None) -> str:
+def as_page(report: Report, chosen: Mapping[str, str] | None = None, in_run: bool = False) -> str:
     """`chosen` holds the options that the page was made with, so that it can be made again."""
     has_grid = any(isinstance(block, TaskGrid) for section in report.sections for block in section.blocks)
     files = ("page.js", *_GRID_SCRIPTS) if has_grid else ("page.js",)
@@ -70,6 +71,7 @@ def as_page(report: Report, chosen: Mapping[str, str] | None = None) -> str:
             opening=opening,
             synthetic=any(mark == "SYNTHETIC" for mark, _ in opening.marks),
             has_grid=has_grid,
+            in_run=in_run,
             chosen=chosen or {},
             script=script,
             script_hash=base64.b64encode(hashlib.sha256(script.encode()).digest()).decode(),

@@ -8,6 +8,7 @@ from ipm.report.blocks import Block, Bullets, Command, Facts, Report, Table, Tex
 from ipm.report.sections import run_report
 from ipm.text import printable
 
+IN_RUN = ", in the run's folder"
 _MARKUP = re.compile(r"[\\`*|<&~$]|(?<=\])[(\[:]|(?<![^\W_])_|_(?![^\W_])")
 
 
@@ -41,8 +42,8 @@ def _blocks(blocks: Sequence[Block]) -> Iterator[str]:
                 yield _bullets(lines)
             case Facts(rows):
                 yield _bullets(f"{name}: {value}" for name, value in rows)
-            case Command(purpose, line):
-                yield f"{_plain(purpose)}:\n\n    {printable(line)}"
+            case Command(purpose, line, in_run):
+                yield f"{_plain(purpose)}{IN_RUN * in_run}:\n\n    {printable(line)}"
             case Table():
                 yield from _table(block)
 

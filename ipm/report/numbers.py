@@ -74,3 +74,8 @@ def percent(value: float | None) -> str:
 
 def p_value(value: float | None) -> str:
     return "<0.001" if value is not None and value < 0.001 else fixed(value)
+
+
+def trials_shown(dearest: float, axis: str) -> int:
+    """Costs under a cent are given for 1,000 trials."""
+    return 1000 if axis == "usd" and dearest < 0.01 else 1

@@ -108,7 +108,7 @@ class _Book:
         for rung, trial in finished.items():
             record = recorded.trials[rung].record
             shown = self._trial(record, trial)
-            shown["calls"] = [numbers[call.key] for call in _as_made(record, calls.values())]
+            shown["calls"] = [numbers[call.key] for call in as_made(record, calls.values())]
             entry["trials"][rung] = self.trials[key_of(record)] = shown
 
     def add_scores(self) -> None:
@@ -213,7 +213,7 @@ class _Book:
         return {"review": {"diff": self._text(review.diff), "tests": self._text(review.test_output)}}
 
 
-def _as_made(trial: TrialRecord, journalled: Iterable[Effect]) -> list[Effect]:
+def as_made(trial: TrialRecord, journalled: Iterable[Effect]) -> list[Effect]:
     """Each conversation whole, in the order that they began. Those that ran side by side go by their number."""
     used = set(trial.calls)
     conversations: dict[tuple[str, int], list[Effect]] = {}

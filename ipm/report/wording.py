@@ -2,22 +2,26 @@
 
 import shlex
 from collections.abc import Callable, Sequence
+from typing import cast
 
 from ipm.analysis.cheapest import known_axis
+from ipm.analysis.released import tool_setup
 from ipm.analysis.results import Costs, Results, Step, Tested
 from ipm.analysis.summary import Summary
 from ipm.analysis.worth import Worth
 from ipm.core.rung import setting
+from ipm.report.blocks import Command
 from ipm.report.numbers import AXIS_NAMES, UNKNOWN, amount, percent, point, signed_amount, span
+from ipm.report.numbers import trials_shown as trials_shown
 from ipm.statistics.fixed import Change, Estimate
 from ipm.text import plural
 
+CODE_SWITCH = "IPM_ALLOW_CODE_EXEC"
 FEW_TASKS = 10
-_CENT = 0.01
 INTERVALS = "Intervals are 95% and are not adjusted; p values are, by Holm's method."
+WORTH = {"hurts": "hurts", "pays": "pays", "safe_to_remove": "safe to remove", "cant_tell": "can't tell"}
 VERDICTS = (
-    '"May improve" and "may worsen": the interval excludes 0, but with this many comparisons that could be chance. '
-    '"Can\'t tell": the interval includes 0.'
+    '"Safe to remove": a loss over the margin is ruled out. "Can\'t tell": neither that nor a change is confirmed.'
 )
 
 
@@ -74,7 +78,22 @@ def marks(summary: Summary) -> list[tuple[str, str]]:
 
 def run_name(results: Results) -> str:
     """The run as a command's argument. A page holds no path, since it may be shared."""
-    return shlex.quote(results["run"]) if results["run"] else "RUN"
+    return shlex.quote(results["run"]) if results["run"] else "."
+
+
+def command(summary: Summary, purpose: str, verb: str, flags: str = "", runs_code: bool = False) -> Command:
+    """One that goes on with the run. A user's own code runs, and a judge is paid, only where a command names them."""
+    method = summary["method"]
+    if scorer := summary.get("scorer"):
+        flags += f" --scorer {shlex.quote(scorer.rpartition(' (')[0])}"
+    elif judge := summary.get("judge"):
+        flags += f" --judge {shlex.quote(judge['model'])}"
+    if method["environment"] and verb != "score":
+        flags += f" --environment {shlex.quote(method['environment'])}"
+    tools = tool_setup(method)
+    runs_code = runs_code or bool(method["workspace"] or method["scored_in"] or (tools and tools["sandbox"]))
+    line = f"{f'{CODE_SWITCH}=1 ' * runs_code}ipm {verb} {run_name(summary)}{flags}"
+    return Command(purpose, line, in_run=not summary["run"])
 
 
 def metric_name(metric: str) -> str:
@@ -97,8 +116,11 @@ def verdict(change: Change, metric: str) -> str:
 
 
 def plain(change: Change) -> str:
-    """A tested change, in a word or two."""
-    delta, word = change["delta"], change["verdict"]
+    """A tested change, in a word or two. That of a step or a part is one of the four verdicts, which weigh its cost."""
+    delta, word, part = change["delta"], change["verdict"], cast(Tested, change)
+    if (found := part.get("worth")) and found["most"] is not None:
+        is_level = found["verdict"] == "safe_to_remove" and "=" in part["name"] and " to " not in part["name"]
+        return "safe to lower" if is_level else WORTH[found["verdict"]]
     if word is None:
         return "no verdict"
     if delta is None:
@@ -106,15 +128,6 @@ def plain(change: Change) -> str:
     if word == "suggestive":
         return "may improve" if delta["mean"] > 0 else "may worsen"
     return "can't tell" if word == "inconclusive" else word
-
-
-def worth(part: Tested) -> str:
-    """A part's verdict, in a few words."""
-    if not (found := part["worth"]) or found["most"] is None:
-        return plain(part)
-    if found["verdict"] == "safe_to_remove":
-        return "safe to lower" if "=" in part["name"] else "safe to remove"
-    return "can't tell" if found["verdict"] == "cant_tell" else found["verdict"]
 
 
 def saving(found: Worth) -> str:
@@ -140,15 +153,20 @@ def advice(undecided: bool, tasks: int, status: str) -> str:
     return "Best so far is" if undecided or tasks < FEW_TASKS or status != "complete" else "Use"
 
 
+def as_a_noun(label: str) -> str:
+    if label.startswith("whole agent"):
+        return f"the {label}"
+    return f"the agent {label}" if label.startswith(("without ", "up to ")) else label
+
+
+def trials_of(rung: str) -> str:
+    return f"the trials of {as_a_noun(rung)}" if " " in rung else f"{rung}'s trials"
+
+
 def undecided(rivals: Sequence[str], margin: float, units: str = "task") -> str:
     """Only the size of the loss is open: one of these may well be confirmed to score lower."""
     verb, lose = ("costs", "it loses") if len(rivals) == 1 else ("cost", "they lose")
     return f"{together(rivals)} {verb} less; too few {units}s to tell if {lose} over {margin:g}."
-
-
-def trials_shown(dearest: float, axis: str) -> int:
-    """Costs under a cent are given for 1,000 trials."""
-    return 1000 if axis == "usd" and dearest < _CENT else 1
 
 
 def cost_of_trial(value: float | None, axis: str) -> str:

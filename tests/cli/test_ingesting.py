@@ -95,6 +95,7 @@ def test_repeats_pair_by_their_labels(ingest):
         ("task,score\na,good\n", 'line 2: the score "good" is not a number'),
         ("task,trial,score\na,0,1\na,0,0\n", "line 3: a on trials has the repeat 0 already"),
         ("task,score\na,1\nAverage,1\n", "sums up the other rows"),
+        ("task,rung,score\na,old,1\nb,OLD,1\n", 'line 3: the rung "OLD" is spelt "old" above'),
         ("task,score\n", "holds no trial"),
     ],
 )

@@ -106,7 +106,7 @@ def test_a_plans_comparison_is_tested_alone(printed):
     plan = {"hash": "f" * 64, "created": "2026-01-01", "hypothesis": "Thinking helps.", "comparison": ["A0", "A1"]}
     out = flat(printed(lambda number, rung, *_: number < 7 and rung != "A0", ladder="A0..A5", info={"plan": plan}))
     assert out.index("Planned comparison, A0 to A1: Improves") < out.index("plan ffffffffffff: Thinking helps.")
-    assert re.search(r"A1 \+think .*?\] 0 may improve", out)
+    assert re.search(r"A1 \+think .*?\] 0 can't tell", out)
 
 
 def test_an_audit_marker_comes_before_the_figures(printed):

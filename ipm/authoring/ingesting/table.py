@@ -142,7 +142,7 @@ def _trials(rows: Rows, columns: dict[str, str], own_name: str, decimal: Decimal
             name(row, "rung") if "rung" in columns else own_name,
             score,
             Cost(tokens_in=read, tokens_out=written, usd=usd),
-            name(row, "repeat") if "repeat" in columns else None,
+            name(row, "repeat").removesuffix(".0") if "repeat" in columns else None,
         )
 
     return rows.convert(trial)

@@ -33,6 +33,8 @@ function mean(values) {
 
 const text = (paragraphs) => paragraphs.map((number) => data.texts[number]).join("\n\n");
 const block = (paragraphs) => make("pre", {}, text(paragraphs));
+const command = (purpose, verb, flags) =>
+  make("p", { className: "command" }, `${purpose}${isAtHome ? "" : ", in the run’s folder"}: `, make("code", {}, `ipm ${verb} ${RUN} ${flags}`));
 const titled = (title, ...content) => [make("h5", {}, title), content];
 const spaced = (name) => name.replaceAll("_", " ");
 const amount = (value) => value.toLocaleString("en", value < 1000 ? { maximumSignificantDigits: 3 } : { maximumFractionDigits: 0 });

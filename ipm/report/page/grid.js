@@ -21,12 +21,16 @@ function rise(row, from, to) {
 const ofRows = (words, row) => ({ words, row });
 const ofTrials = (words, test) => ({ words, trial: (row, repeat, column) => test(endings[row.ends[repeat][column]], row.scores[repeat]) });
 const ofResult = (words, result) => [result, ofTrials(words, (ending, scores) => ending.result === result && inFigures(scores))];
+// A count of a step's tasks names the rung that it starts `from`, and goes by each task's mean. Otherwise every trial counts.
 const ofStep = (words, sign) => ({
   words,
-  isStep: true,
-  trial(row, repeat, column, from = data.rungs[column].below) {
+  start(row, repeat, column, from) {
     const scores = row.scores[repeat];
-    return from !== null && inFigures(scores) && sign * (scores[column] - scores[from]) > 0 && sign * rise(row, from, column) > ROUNDING;
+    const moved = (start) => inFigures(scores) && sign * (scores[column] - scores[start]) > 0;
+    return from === undefined ? data.rungs[column].below.find(moved) : moved(from) && sign * rise(row, from, column) > ROUNDING ? from : undefined;
+  },
+  trial(...which) {
+    return this.start(...which) !== undefined;
   },
 });
 const seen = (key) => [...new Set(endings.map((ending) => ending[key]))].filter((value) => value && value !== "pending").sort();
@@ -76,18 +80,19 @@ function picker({ show, rung, from }) {
   return { view, picks: view.trial ? picks : () => null, keeps: view.row ?? ((row) => everyColumn.some((column) => picks(row, column).length)) };
 }
 
-function cell(row, column, picked, beside) {
+function cell(row, column, picked, view, from) {
   const value = row.means[column];
   const pending = row.ends.every((ends) => endings[ends[column]].outcome === "pending");
-  const ariaLabel = `${joined(row.task, row.variant)} on ${data.rungs[column].name}: ${pending ? "not run yet" : value === null ? "unmeasured" : score(value)}`;
-  const className = value === null ? "unknown" : picked?.length === 0 ? "other" : "";
-  const button = make("button", { type: "button", className, ariaLabel, tabIndex: -1 }, score(value));
+  const ariaLabel = `${joined(row.task, row.variant)} on ${data.rungs[column].label}: ${pending ? "not run yet" : value === null ? "unmeasured" : score(value)}`;
+  const className = value === null ? "unknown" : picked ? (picked.length ? "picked" : "other") : "";
+  const button = make("button", { type: "button", className, ariaLabel, tabIndex: -1, id: `cell-${row.number}-${column}` }, score(value));
   button.style.setProperty("--score", value ?? 0);
   button.addEventListener("click", () => {
     // The worst repeat is the one that explains a mean below 1.
     const rank = (repeat) => (data.units[`${row.number}/${repeat}`] ? 0 : 1e-6) + (row.scores[repeat][column] ?? 2);
     const [repeat] = [...(picked?.length ? picked : row.scores.keys())].sort((one, other) => rank(one) - rank(other));
-    go({ task: row.task, posed: row.variant, on: data.rungs[column].name, repeat: repeat + 1, beside: picked?.length && beside }, true);
+    const beside = picked?.length && (from ?? data.rungs[view.start?.(row, repeat, column)]?.name);
+    go({ task: row.task, posed: row.variant, on: data.rungs[column].name, repeat: repeat + 1, beside }, true);
   });
   return make("td", {}, button);
 }
@@ -103,12 +108,12 @@ function drawGrid(filters) {
       return make("th", { scope, className }, values?.[key] ?? (values ? "" : key));
     });
   const head = make("tr", {}, words(null, "col"), data.rungs.map((rung) => make("th", { scope: "col" }, rung.label.replaceAll("+", " +"))));
-  const cells = (row) => everyColumn.map((column) => cell(row, column, picks(row, column), filters.from));
+  const cells = (row) => everyColumn.map((column) => cell(row, column, picks(row, column), view, filters.from));
   const body = kept.slice(0, shown).map((row) => make("tr", {}, words(row, "row"), cells(row)));
   grid.replaceChildren(make("thead", {}, head), make("tbody", {}, body));
   grid.querySelector("button")?.setAttribute("tabindex", 0);
   const counted = (count, noun) => `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
-  const trials = view.trial && !view.isStep && kept.reduce((sum, row) => sum + everyColumn.flatMap((column) => picks(row, column)).length, 0);
+  const trials = view.trial && !filters.from && kept.reduce((sum, row) => sum + everyColumn.flatMap((column) => picks(row, column)).length, 0);
   const total = joined(counted(new Set(kept.map((row) => row.task)).size, "task"), trials && `with ${counted(trials, "such trial")}`);
   document.getElementById("showing").textContent = `${total}.${body.length < kept.length ? ` The first ${counted(body.length, "row")} are shown.` : ""}`;
   document.getElementById("more").hidden = body.length === kept.length;
@@ -152,3 +157,4 @@ addEventListener("hashchange", follow);
 drawFilters();
 follow();
 if (Object.keys(address()).length) toGrid();
+if (left) left.top = scrollY;

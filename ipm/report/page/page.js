@@ -25,3 +25,13 @@ addEventListener("beforeprint", () => {
   for (const details of folded) details.open = true;
   addEventListener("afterprint", () => folded.forEach((details) => (details.open = false)), { once: true });
 });
+
+// The file holds no path, since it may be shared. Opened from a disk, it knows its folder, so its commands work anywhere.
+const quoted = (word) => (/^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", `'"'"'`)}'`);
+const isAtHome = location.protocol === "file:" && "inRun" in document.body.dataset;
+const RUN = isAtHome ? quoted(decodeURIComponent(location.pathname).replace(/^\/(?=\w:)|\/[^/]*$/g, "")) : ".";
+for (const where of isAtHome ? document.querySelectorAll(".command .where") : []) {
+  const code = where.nextElementSibling;
+  code.textContent = code.textContent.replace(/(?<=ipm \w+ )\./, () => RUN);
+  where.remove();
+}

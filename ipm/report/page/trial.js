@@ -45,11 +45,42 @@ function answer(task, paragraphs) {
 const dialog = document.getElementById("trial");
 const NO_TRIAL = { task: "", posed: "", on: "", repeat: "", beside: "" };
 
+let left = null; // where the reader was, while a trial is open
+
+// Going back in the history moves both the page and the focus, and may do so just after its event.
+function returnToGrid() {
+  if (!left) return;
+  const { cell, top } = left;
+  const restore = () => {
+    if (dialog.open) return;
+    scrollTo(scrollX, top);
+    document.getElementById(cell)?.focus({ preventScroll: true });
+  };
+  left = null;
+  restore();
+  requestAnimationFrame(restore);
+}
+
+// Of the rungs that lead to this one, that whose score is furthest from its own.
+function neighbour(scores, column) {
+  const { below, nearest } = data.rungs[column];
+  const apart = (other) => (scores[other] === null || scores[column] === null ? 0 : Math.abs(scores[other] - scores[column]));
+  return [...below].sort((one, other) => apart(other) - apart(one))[0] ?? nearest ?? -1;
+}
+
 function showTrial({ task, posed = "", on, repeat: counted, beside }) {
   const row = task && rows.find((each) => each.task === task && each.variant === posed);
   const [column, repeat] = [columnOf(on), (counted ?? 1) - 1];
-  if (!row || column < 0 || !row.scores[repeat]) return dialog.close();
-  const other = beside === undefined ? (data.rungs[column].below ?? -1) : columnOf(beside);
+  const lack = !row ? `task ${joined(task, posed)}` : column < 0 ? `rung ${on ?? "named in the link"}` : !row.scores[repeat] && `repeat ${counted} of ${task}`;
+  const notice = Object.assign(document.getElementById("no-trial"), { hidden: !(task && lack) });
+  if (lack) {
+    dialog.close();
+    returnToGrid();
+    notice.textContent = task ? `This link leads to no trial: the run has no ${lack}. Choose one below.` : "";
+    return task && notice.scrollIntoView({ block: "center" });
+  }
+  left ??= { cell: `cell-${row.number}-${column}`, top: scrollY };
+  const other = beside === undefined ? neighbour(row.scores[repeat], column) : columnOf(beside);
   const columns = other < 0 || other === column ? [column] : [column, other];
   const rungs = data.rungs.map((rung) => [rung.name, rung.label]);
   const others = [["-", "alone"], ...rungs.filter(([name]) => name !== on).map(([name, label]) => [name, `beside ${label}`])];
@@ -79,15 +110,33 @@ function sideBySide(row, repeat, columns) {
   const side = (column) => {
     const rung = data.rungs[column];
     const trial = unit?.trials[rung.name];
-    const missing =
-      endings[row.ends[repeat][column]].outcome === "pending"
-        ? "This trial has not run. To finish the run: ipm resume RUN"
-        : `This trial’s transcript is left out, to keep the page quick. To bring it in: ipm report RUN --tasks ${row.task}`;
+    const missing = data.is_ingested
+      ? make("p", {}, "It was run elsewhere, so there is no transcript.")
+      : endings[row.ends[repeat][column]].outcome === "pending"
+        ? [make("p", {}, "This trial has not run."), document.querySelector("main > header .command")?.cloneNode(true)]
+        : command("This trial’s transcript is left out, to keep the page quick. To bring it in", "report", quoted(`--tasks=${row.task}`));
     const title = make("h4", { className: "rung" }, `${rung.label}: ${score(row.scores[repeat][column])}`);
-    return make("article", {}, title, trial ? transcript(task, rung, trial, unit) : make("p", {}, missing));
+    return make("article", {}, title, trial && !data.is_ingested ? transcript(task, rung, trial, unit) : missing);
+  };
+  const sides = columns.map(side);
+  // Where the two stand one above the other, the second is far down.
+  const inShort = (column, place) => {
+    const trial = unit?.trials[data.rungs[column].name];
+    const said = trial && !("review" in trial) && text(trial.submissions[0]).trim().replace(/\s+/g, " ");
+    return make(
+      "button",
+      { type: "button", onclick: () => sides[place].scrollIntoView() },
+      make("b", {}, `${data.rungs[column].label}: ${score(row.scores[repeat][column])}`),
+      trial && make("span", {}, joined(spaced(trial.outcome), "calls" in trial.cost && `calls ${trial.cost.calls}`)),
+      Boolean(said) && make("q", {}, said.length > 60 ? `…${said.slice(-60)}` : said),
+    );
   };
   const examples = task?.examples.map(([name, items]) => [make("h5", {}, name), make("div", { className: "exhibits" }, items.map(exhibit))]);
-  return [task && [make("h4", {}, "Task"), make("div", { className: "task" }, block(task.prompt)), examples], make("div", { className: "pair" }, columns.map(side))];
+  return [
+    columns.length > 1 && make("div", { className: "both" }, columns.map(inShort)),
+    task && !data.is_ingested && [make("h4", {}, "Task"), make("div", { className: "task" }, block(task.prompt)), examples],
+    make("div", { className: "pair" }, sides),
+  ];
 }
 
 function transcript(task, rung, trial, unit) {
@@ -119,7 +168,7 @@ function review(found) {
     text(found.diff).trim() ? make("pre", { className: "diff" }, lines) : make("p", {}, "It changed no file."),
     make("h4", {}, "The tests’ output"),
     block(found.tests),
-    make("p", { className: "note" }, "This may quote the hidden tests. To share the results without it: ipm export RUN --public"),
+    command("This may quote the hidden tests. To share the results without it", "export", "--public"),
   ];
 }
 

@@ -36,6 +36,7 @@ SECTIONS: list[Callable[[Summary], Section | None]] = [
     plan.section,
     variants.section,
     contrasts.own_design,
+    parts.picture,
     parts.section,
     contrasts.further_scores,
     choice.section,

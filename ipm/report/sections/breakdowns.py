@@ -1,12 +1,20 @@
 """Scores by family, difficulty and tag."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 
 from ipm.analysis.slices import BACKWARD, Slice
 from ipm.analysis.summary import Summary
-from ipm.report.blocks import Section
+from ipm.report import wording
+from ipm.report.blocks import Block, Bullets, Folded, Section, Table, Text
 from ipm.report.numbers import bracketed, count, point
+from ipm.report.sections.parts import ranked
 from ipm.report.tables import Column, change_columns, contrasts, tabulate
+from ipm.statistics.fixed import Estimate
+from ipm.text import listed
+
+Gains = dict[str, Estimate]  # of one part, by the kind of task
+
+_MOST_SAID = 3
 
 
 def section(summary: Summary) -> Section | None:
@@ -19,9 +27,9 @@ def section(summary: Summary) -> Section | None:
     columns: list[Column[Slice]] = [
         ("tasks", lambda part: count(part["tasks"])),
         ("gain", lambda part: bracketed(part["gain"], signed=True)),
-        *((rung, on(rung)) for rung in ladder),
+        *((wording.named(summary, rung), on(rung)) for rung in ladder),
         (
-            f"{ladder[-1]} pass@{summary['method']['attempts']}",
+            f"{wording.named(summary, ladder[-1])} pass@{summary['method']['attempts']}",
             lambda part: write((part["best_attempt"] or {}).get(ladder[-1])),
         ),
     ]
@@ -31,10 +39,64 @@ def section(summary: Summary) -> Section | None:
     if not tables or not summary["tasks"]:
         return None
     backward = [c for c in found["tag_contrasts"] if (c["tag"], c["from"], c["to"]) == BACKWARD]
-    twice = [(f"{c['tag']}: {c['to']}", c["from"], c["rung"], c) for c in found["tag_contrasts"] if c not in backward]
+    twice = [
+        (f"{c['tag']}: {c['to']}", c["from"], wording.named(summary, c["rung"]), c)
+        for c in found["tag_contrasts"]
+        if c not in backward
+    ]
     note = "The earlier lessons' score at the last stage, minus their score when taught. Paired by lesson."
     paired = [
-        tabulate("Backward performance", "rung", {c["rung"]: c for c in backward}, change_columns("change"), note),
+        tabulate(
+            "Backward performance",
+            "rung",
+            {wording.named(summary, c["rung"]): c for c in backward},
+            change_columns("change"),
+            note,
+        ),
         contrasts("The same groups, measured twice", "tag", twice, "Paired by group."),
     ]
-    return Section("breakdowns", "Where the score comes from", [*tables, *paired], brief=paired * (len(ladder) == 1))
+    gains = _gains(summary, [(by, slices) for by, slices in kinds if len(slices) > 1])
+    return Section(
+        "breakdowns",
+        "Where the score comes from",
+        [*_by_part(gains), *tables, *paired],
+        brief=paired * (len(ladder) == 1),
+        details=[
+            f"{part} may help on {_kinds(own, 1, 1)}, and hurt on {_kinds(own, -1, 1)}."
+            for part, own in gains.items()
+            if _kinds(own, 1) and _kinds(own, -1)
+        ][:_MOST_SAID],
+    )
+
+
+def _gains(summary: Summary, kinds: list[tuple[str, dict[str, Slice]]]) -> dict[str, Gains]:
+    every = {f"{by}={value}": found["parts"] for by, slices in kinds for value, found in slices.items()}
+    return {
+        part: {kind: gain for kind, gains in every.items() if (gain := gains.get(tested["name"]))}
+        for part, tested in ranked(wording.credited(summary)).items()
+    }
+
+
+def _kinds(gains: Gains, sign: int, most: int = 4) -> str:
+    """Those whose interval lies on this side of 0, the furthest first."""
+    clear = [kind for kind, gain in gains.items() if min(sign * gain["low"], sign * gain["high"]) > 0]
+    clear.sort(key=lambda kind: -sign * gains[kind]["mean"])
+    return listed([f"{kind} ({point(gains[kind], signed=True)})" for kind in clear], most)
+
+
+def _helps_and_hurts(gains: Gains) -> str:
+    sides = (("helps", _kinds(gains, 1)), ("hurts", _kinds(gains, -1)))
+    return ", and ".join(f"{verb} on {kinds}" for verb, kinds in sides if kinds)
+
+
+def _by_part(gains: dict[str, Gains]) -> Iterator[Block]:
+    if not any(gains.values()):
+        return
+    lines = [f"{part} {told}." for part, own in gains.items() if (told := _helps_and_hurts(own))]
+    note = "A kind is named where its 95% interval excludes 0. These are not adjusted, so take them as leads."
+    if lines:
+        yield Bullets(lines)
+        yield Text(note, quiet=True)
+    kinds = list(dict.fromkeys(kind for own in gains.values() for kind in own))
+    cells = [[kind, *(bracketed(own.get(kind), signed=True) for own in gains.values())] for kind in kinds]
+    yield Folded("Each part's gain on each kind of task", [Table("Gain [95% interval]", ["tasks", *gains], cells)])

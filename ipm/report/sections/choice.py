@@ -7,19 +7,24 @@ from ipm.analysis.results import Cheapest
 from ipm.analysis.summary import Summary
 from ipm.report import wording
 from ipm.report.blocks import Section
-from ipm.report.numbers import fixed, point, span
+from ipm.report.numbers import fixed, percent, point, span
 
 
 def section(summary: Summary) -> Section | None:
     if not summary["tasks"] or summary["method"]["design"]:  # its rungs may have run different tasks
         return None
+    if summary["best_variant"]:
+        return Section("choice", findings=list(_attempts(summary)))
+    reasons: list[str] = []
     if len(summary["rungs"]) == 1:
         answer = _only_rung(summary)
     elif summary["cheapest"]:
-        answer = " ".join(_recommended(summary, summary["cheapest"]))
+        answer, *reasons = _recommended(summary, summary["cheapest"])
+        if summary["method"]["layout"] == "steps":  # in the others, the parts' verdicts come first and need the room
+            answer, reasons = " ".join([answer, *reasons]), []
     else:
         answer = _unpriced(summary)
-    return Section("choice", findings=[answer, *_attempts(summary)])
+    return Section("choice", findings=[answer, *_attempts(summary)], details=[" ".join(reasons)] if reasons else [])
 
 
 def _only_rung(summary: Summary) -> str:
@@ -28,6 +33,8 @@ def _only_rung(summary: Summary) -> str:
     assert score
     subject = "The graded set of replies" if summary["method"]["kind"] == "graded" else rung["label"]
     bare = ", the bare model," if rung["label"] == "A0" else ""
+    if summary["method"]["kind"] == "ingested" and (always := rung["pass_all"]) and summary["method"]["k"] > 1:
+        bare = f", right in every repeat on {percent(always['mean'])} of the tasks,"
     price = f", for {wording.cost_of_trial(rung['cost'][axis], axis)}" if axis else ""
     return (
         f"{subject}{bare} scores {point(score)} (95% interval {span(score)}) on {wording.metric_name(metric)}{price}."
@@ -52,7 +59,7 @@ def _recommended(summary: Summary, found: Cheapest) -> Iterator[str]:
         yield f"All {len(rungs)} rungs tie at 0.000. The cheapest is {label}, at {price}."
         return
     advice = wording.advice(bool(rivals), summary["groups"], summary["status"])
-    yield f"{advice} {_as_a_noun(label)}: it scores {point(rungs[chosen][metric])} for {price}."
+    yield f"{advice} {wording.as_a_noun(label)}: it scores {point(rungs[chosen][metric])} for {price}."
     if chosen not in tied:
         yield f"It is shown to be within {margin} of the best score, {point(top)} ({_together(summary, tied)})."
     elif len(tied) > 1:
@@ -66,12 +73,6 @@ def _recommended(summary: Summary, found: Cheapest) -> Iterator[str]:
         yield wording.undecided(
             [wording.named(summary, name) for name in rivals], summary["margin"], wording.unit(summary)
         )
-
-
-def _as_a_noun(label: str) -> str:
-    if label.startswith("whole agent"):
-        return f"the {label}"
-    return f"the agent {label}" if label.startswith("without ") else label
 
 
 def _together(summary: Summary, rungs: list[str]) -> str:

@@ -55,7 +55,7 @@ def _line(summary: Summary, found: ControlFigures) -> Iterator[Block]:
         }
         for size in sizes
     }
-    own = {name: summary["rungs"][name] for name in summary["ladder"]}
+    own = {wording.named(summary, name): summary["rungs"][name] for name in summary["ladder"]}
     note = "A rung earns its cost only above the votes' line. A smaller vote is costed at its share of the samples."
     if plots := charts.cost_plots([own, dict(zip(map(str, sizes), line.values(), strict=True))], "quality"):
         yield Chart(

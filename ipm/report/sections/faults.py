@@ -10,7 +10,7 @@ from ipm.report.tables import Column, tabulate
 
 # For each kind: what the trials were, and the likely cure.
 _KINDS = {
-    "empty": ("empty", "Check the server's chat template. `ipm extend RUN` asks for them again."),
+    "empty": ("empty", "Check the server's chat template. `ipm extend {run}` asks for them again."),
     "only_reasoning": (
         "answered only in the reasoning field",
         "Check the server's reasoning parser, or switch thinking off with --param.",
@@ -44,12 +44,16 @@ def section(summary: Summary) -> Section | None:
     if not found:
         return None
     worst, *others = found
-    also = f" Over {TOLERATED:.0%} fail on {wording.together([each['rung'] for each in others])} too." if others else ""
+    names = wording.together([wording.named(summary, each["rung"]) for each in others])
+    also = f" Over {TOLERATED:.0%} fail on {names} too." if others else ""
     first_of_kind = {each["cause"]: each for each in reversed(found)}
     return Section(
         "faults",
         "Trials with no usable answer",
-        [_table(found), Text("They stay in the figures, scored as they stand.", quiet=True)],
+        [
+            _table({wording.named(summary, each["rung"]): each for each in found}),
+            Text("They stay in the figures, scored as they stand.", quiet=True),
+        ],
         findings=[f"Careful: {_told(summary, worst)}{also}"],
         details=[f"Also, {_told(summary, each)}" for each in first_of_kind.values() if each is not worst],
     )
@@ -66,27 +70,27 @@ def _named(kind: str) -> tuple[str, str]:
 def _told(summary: Summary, found: Faults) -> str:
     kind, example, limit = _commonest(found), found["example"], summary["method"]["max_tokens"]
     were, cure = _named(found["cause"])
-    trials = f"{percent(found['trials'] / found['of'])} of {found['rung']}'s trials"
+    trials = f"{percent(found['trials'] / found['of'])} of {wording.trials_of(wording.named(summary, found['rung']))}"
     if len(found["kinds"]) == 1:
         told = f"{trials} were {were}"
     else:
         told = f"{trials} gave no usable answer; {found['kinds'][kind]:,} of the {found['trials']:,} were {were}"
     if example:
         told += f", as on {example['task']}" + (f': "{example["text"]}"' if example["text"] else "")
-    return f"{told}. {cure.format(more_tokens=more_tokens(limit))}"
+    return f"{told}. {cure.format(more_tokens=more_tokens(limit), run=wording.run_name(summary))}"
 
 
-def _table(found: list[Faults]) -> Table:
+def _table(found: dict[str, Faults]) -> Table:
     def counting(kind: str) -> Column[Faults]:
         return kind.replace("_", " "), lambda each: count(each["kinds"].get(kind, 0))
 
     def link(rung: str, heading: str) -> Filter | None:
         kind = heading.replace(" ", "_")
-        return {"rung": rung, "show": f"fault:{kind}"} if kind in kinds else None
+        return {"rung": found[rung]["rung"], "show": f"fault:{kind}"} if kind in kinds else None
 
-    kinds = dict.fromkeys(kind for each in found for kind in each["kinds"])
+    kinds = dict.fromkeys(kind for each in found.values() for kind in each["kinds"])
     columns: list[Column[Faults]] = [
         ("share", lambda each: percent(each["trials"] / each["of"])),
         *map(counting, kinds),
     ]
-    return tabulate("", "rung", {each["rung"]: each for each in found}, columns, link=link)
+    return tabulate("", "rung", found, columns, link=link)

@@ -63,9 +63,9 @@ def _comparisons(summary: Summary) -> dict[str, tuple[int | None, Change]]:
         for step in filter(None, [*summary["steps"], summary["overall"]])
     }
     if planned:
-        found[f"{planned['from']} to {planned['to']}, as planned"] = planned["tasks"], planned
+        found[f"{wording.between(summary, planned)}, as planned"] = planned["tasks"], planned
     if control := summary.get("control"):
-        found[f"control to {control['rung']}"] = control["tasks"], control
+        found[f"control to {wording.named(summary, control['rung'])}"] = control["tasks"], control
     shares = summary["attribution"]["components"] if summary["attribution"] else {}
     found |= {f"{part}'s share": (share["tasks"], share) for part, share in shares.items() if share["family"] == PARTS}
     return found
@@ -91,4 +91,5 @@ def _blocks(summary: Summary, stopping: Stopping) -> Iterator[Block]:
     note = "Betting intervals allow for the run's repeated looks, so they differ from those in the table of scores."
     if any(rung["tasks"] != summary["tasks"] for rung in stopping["rungs"].values()):
         note += " These scores rest on different tasks, so compare rungs by their steps."
-    yield tabulate("Each rung, on every task that it ran", "rung", stopping["rungs"], columns, note)
+    rungs = {wording.named(summary, name): reach for name, reach in stopping["rungs"].items()}
+    yield tabulate("Each rung, on every task that it ran", "rung", rungs, columns, note)

@@ -13,7 +13,7 @@ def section(summary: Summary) -> Section | None:
     findings = [f"Hypothesis of plan {plan['hash'][:12]}: {plan['hypothesis']}"]
     if (main := plan["comparison"]) and summary["tasks"]:
         # The result leads, or a hypothesis that failed would stand as the headline.
-        result = f"Planned comparison, {main['from']} to {main['to']}: {wording.verdict(main, plan['metric'])}"
+        result = f"Planned comparison, {wording.between(summary, main)}: {wording.verdict(main, plan['metric'])}"
         findings.insert(0, result)
     facts = [("Plan", f"{plan['hash'][:12]}, made on {plan['created'][:10]}")]
     if plan["smallest_detectable_gain"]:

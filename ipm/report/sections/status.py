@@ -1,6 +1,7 @@
 """What qualifies the whole result: marks, trials without a score, and warnings."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from ipm.analysis.summary import PENDING, Summary
 from ipm.analysis.trial import NOT_SCORED
@@ -11,7 +12,6 @@ from ipm.report.numbers import fixed
 from ipm.scoring.scores import NO_VERDICT, NOT_JUDGED
 from ipm.text import listed
 
-CODE_SWITCH = "IPM_ALLOW_CODE_EXEC"
 _REMARKS = ("dear_step", "repeats_disagree")
 
 
@@ -28,7 +28,7 @@ def section(summary: Summary) -> Section:
             *_unmeasured(summary),
             *(each["message"] for each in summary["warnings"] if each["message"] not in lesser),
         ],
-        commands=list(_remedies(summary)),
+        commands=list(remedies(summary)),
     )
 
 
@@ -45,20 +45,27 @@ def _unmeasured(summary: Summary) -> Iterator[str]:
         yield f"{summary['unmeasured']:,} of {summary['trials']:,} trials are unmeasured, not 0 ({listed(why)})."
     if (left := summary["left_out"]) and summary["tasks"]:
         last = summary["ladder"][-1]
-        name, bounds = ("the gain", left["gain"]) if left["gain"] else (last, left["rungs"][last])
+        name, bounds = (
+            ("the gain", left["gain"]) if left["gain"] else (wording.named(summary, last), left["rungs"][last])
+        )
         yield (
             f"Figures leave out {left['task_repeats']:,} of {left['of']:,} task-repeats. With them, {name} would be "
             f"{fixed(bounds['worst'])} at worst and {fixed(bounds['best'])} at best."
         )
 
 
-def _remedies(summary: Summary) -> Iterator[Command]:
-    reasons, run = summary["unmeasured_reasons"], wording.run_name(summary)
+def remedies(summary: Summary) -> Iterator[Command]:
+    reasons = summary["unmeasured_reasons"]
+    needs_code = any(wording.CODE_SWITCH in reason for reason in reasons)
+
+    def command(purpose: str, verb: str, flags: str = "", runs_code: bool = False) -> Command:
+        return replace(wording.command(summary, purpose, verb, flags, runs_code), is_urgent=True)
+
     if NOT_JUDGED in reasons or NO_VERDICT in reasons:
-        yield Command("To ask the judge again", f"ipm score {run}")
-    if summary["pending"]:
-        yield Command("To finish the run", f"ipm resume {run}{caps_to_raise(summary['stopped'] or '')}")
-    if any(CODE_SWITCH in reason for reason in reasons):
-        yield Command("To score the code, with no new call", f"{CODE_SWITCH}=1 ipm score {run}")
+        yield command("To ask the judge again", "score")
+    if summary["pending"] or summary["stopped"]:
+        yield command("To finish the run", "resume", caps_to_raise(summary["stopped"] or ""))
+    if needs_code:
+        yield command("To score the code, with no new call", "score", runs_code=True)
     elif NOT_SCORED in reasons:
-        yield Command("To score it", f"ipm score {run}")
+        yield command("To score it", "score")

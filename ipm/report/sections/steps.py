@@ -2,17 +2,18 @@
 
 from collections.abc import Iterator
 
-from ipm.analysis.cheapest import cost_axis
+from ipm.analysis.cheapest import cost_axis, top_scorers
 from ipm.analysis.results import Step
 from ipm.analysis.summary import Summary
 from ipm.report import charts, wording
 from ipm.report.blocks import Beside, Block, Bullets, Chart, Filter, Folded, Intervals, Section, Table, Text
 from ipm.report.numbers import AXIS_NAMES, amount, amounts, bracketed, count, fixed, percent, point, span
-from ipm.report.sections import choice
+from ipm.report.sections import choice, parts
 from ipm.report.sections.status import remarks
 from ipm.report.tables import Column, change_columns, tabulate
 from ipm.statistics.fixed import Change
 
+_MOST_SAID, _NO_SHARE = 2, 0.01
 _YIELD_UNITS = {"tokens": (1000, "1,000 tokens"), "usd": (0.01, "cent"), "calls": (1, "call")}
 
 
@@ -30,19 +31,38 @@ def section(summary: Summary) -> Section | None:
         Bullets([*_ratios(summary), *remarks(summary)]),
         Folded("Format and content", [_format_and_content(summary, overall)]),
     ]
+    findings = [f"{wording.between(summary, overall)}: {wording.verdict(overall, summary['metric'])}"]
+    details, closing = [], list(_ratios_in_short(summary))
+    if better := _better_than_last(summary):
+        gain, (first, _) = summary["rungs"][better]["gain"], _ends(summary)
+        chosen = f"{first} to {wording.named(summary, better)}: {bracketed(gain, signed=True)}"
+        findings, details, closing = [f"{chosen}, which flatters it as the best of several."], findings, []
     return Section(
         "steps",
         "What each step bought",
         blocks,
-        findings=[f"{wording.between(summary, overall)}: {wording.verdict(overall, summary['metric'])}"],
+        findings=findings,
+        details=details,
         brief=[
-            *([_brief(summary)] if summary["method"]["layout"] == "steps" else []),
-            *map(Text, _under_table(summary, overall)),
+            *(_brief(summary) if summary["method"]["layout"] == "steps" else []),
+            *map(Text, [*_under_table(summary, overall), *closing]),
         ],
     )
 
 
-def _brief(summary: Summary) -> Table:
+def _better_than_last(summary: Summary) -> str | None:
+    """Of a user's own candidates, the last is only the one that was listed last."""
+    rungs, metric, (first, *_, last) = summary["rungs"], summary["metric"], summary["ladder"]
+    is_built_in = rungs[last]["agent"] is None and rungs[last]["components"] is not None
+    if summary["method"]["layout"] != "steps" or is_built_in:
+        return None
+    best = top_scorers({name: rungs[name][metric] for name in summary["ladder"]})
+    return None if first in best or last in best else best[0]
+
+
+def _brief(summary: Summary) -> list[Block]:
+    if len(summary["steps"]) > parts.MOST_ROWS:
+        return list(parts.short_table(summary, {_name(summary, step): step for step in summary["steps"]}, "step"))
     rungs, metric, (heading, extra) = summary["rungs"], summary["metric"], wording.extra_cost(summary)
     first = rungs[summary["ladder"][0]]
     bare = first["label"] == "A0"
@@ -50,7 +70,7 @@ def _brief(summary: Summary) -> Table:
     for step in summary["steps"]:
         score, gain = point(rungs[step["to"]][metric]), bracketed(step["delta"], signed=True)
         rows.append([wording.reached_by(summary, step), score, gain, extra(step["extra_cost"]), wording.plain(step)])
-    return Table("", ["rung", "score", "gain [95% interval]", heading, "verdict"], rows)
+    return [Table("", ["rung", "score", "gain [95% interval]", heading, "verdict"], rows)]
 
 
 def _under_table(summary: Summary, overall: Step) -> Iterator[str]:
@@ -59,11 +79,16 @@ def _under_table(summary: Summary, overall: Step) -> Iterator[str]:
         fewest = min(step["tasks"] for step in (*summary["steps"], overall))
         if fewest < summary["tasks"]:
             yield f"A settled gain keeps the figure that it had then, on as few as {fewest:,} tasks."
-    for step in summary["steps"] if summary["method"]["layout"] == "steps" else ():
-        if step["adds"] and (worth := step["worth"]) and worth["verdict"] == "safe_to_remove":
-            rung = wording.named(summary, worth["removed_from"])
-            yield f"Safe to remove from {rung}: {'+'.join(step['adds'])} ({wording.saving(worth)})."
-    yield _ratios_in_short(summary)
+    steps = {"+".join(step["adds"]): step for step in summary["steps"] if step["adds"]}
+    safe = [
+        (name, worth)
+        for name, step in parts.ranked(steps).items()
+        if (worth := step["worth"]) and worth["verdict"] == "safe_to_remove"
+    ]
+    for name, worth in safe[:_MOST_SAID] if summary["method"]["layout"] == "steps" else ():
+        yield f"Safe to remove from {wording.named(summary, worth['removed_from'])}: {name} ({wording.saving(worth)})."
+    if summary["method"]["kind"] == "ingested" and len(summary["steps"]) > 1:
+        yield f"Each gain is over {_ends(summary)[0]}."
 
 
 def _ends(summary: Summary) -> tuple[str, str]:
@@ -74,35 +99,42 @@ def _multiplier_axis(summary: Summary) -> str | None:
     return next((axis for axis in ("usd", "tokens", "calls") if summary["scm"][axis]), None)
 
 
-def _ratios_in_short(summary: Summary) -> str:
+def _has_bare_model(summary: Summary) -> bool:
+    return not (summary["method"]["workspace"] or summary["method"]["kind"] == "ingested")
+
+
+def _ratios_in_short(summary: Summary) -> Iterator[str]:
     (first, last), ssr, axis = _ends(summary), summary["ssr"], _multiplier_axis(summary)
-    if summary["method"]["kind"] == "ingested":
-        return f"Each gain is over {first}."
     scm = summary["scm"][axis] if axis else None
     price = f"at {amount(scm['mean'])}x cost (SCM)" if scm else "at a cost that can't be compared"
-    if ssr is None and summary["groups"] < wording.FEW_TASKS:
-        return f"Too few tasks to split the score (no SSR or SDR), {price}."
-    if ssr is None:
-        return f"{last} scores too near 0 to split (no SSR or SDR), {price}."
     verdict = summary["overall"] and summary["overall"]["verdict"]
-    if ssr["mean"] > 1:
+    if not _has_bare_model(summary):
+        yield from [f"{last} runs {price}, against {first}."] if scm else []
+    elif ssr is None and summary["groups"] < wording.FEW_TASKS:
+        yield f"Too few tasks to split the score (no SSR or SDR), {price}."
+    elif ssr is None:
+        yield f"{last} scores too near 0 to split (no SSR or SDR), {price}."
+    elif ssr["mean"] < _NO_SHARE:  # the agent's calls are the model's too, so 0% would be no measure of its share
+        yield f"{first} can't do these tasks alone, so the score is not split. The agent runs {price}."
+    elif ssr["mean"] > 1:
         lead = f"{first} beats {last}" if verdict == "worsens" else f"On these tasks {first} scored more than {last}"
-        return f"{lead} (SSR {point(ssr)}, SDR {point(summary['sdr'])}), which runs {price}."
-    lead = "The score is" if verdict == "improves" else "On these tasks:"
-    base = "model" if summary["rungs"][summary["ladder"][0]]["components"] == [] else first
-    return f"{lead} {percent(ssr['mean'])} {base} (SSR) and {percent(1 - ssr['mean'])} scaffold (SDR), {price}."
+        yield f"{lead} (SSR {point(ssr)}, SDR {point(summary['sdr'])}), which runs {price}."
+    else:
+        lead = "The score is" if verdict == "improves" else "On these tasks:"
+        base = "model" if summary["rungs"][summary["ladder"][0]]["components"] == [] else first
+        yield f"{lead} {percent(ssr['mean'])} {base} (SSR) and {percent(1 - ssr['mean'])} scaffold (SDR), {price}."
 
 
 def _ratios(summary: Summary) -> Iterator[str]:
     (first, last), ssr, sdr = _ends(summary), summary["ssr"], summary["sdr"]
-    if ssr is None or sdr is None:
-        few = " With so few tasks, its interval reaches that far." if summary["groups"] < wording.FEW_TASKS else ""
-        yield f"SSR not estimable: {last} scores too close to 0.{few}"
-    else:
+    if ssr and sdr:
         yield (
             f"The survival ratio, SSR, is {first}'s score over {last}'s: {point(ssr)} ({span(ssr)}). "
             f"The dependence ratio, SDR, is the rest: {point(sdr)} ({span(sdr)})."
         )
+    elif _has_bare_model(summary):
+        few = " With so few tasks, its interval reaches that far." if summary["groups"] < wording.FEW_TASKS else ""
+        yield f"SSR not estimable: {last} scores too close to 0.{few}"
     axis = _multiplier_axis(summary)
     if axis is None or (scm := summary["scm"][axis]) is None:
         yield "The cost multiplier is not defined: a cost is unknown, or 0."
@@ -124,11 +156,11 @@ def _curve(summary: Summary) -> Chart:
         for name in summary["ladder"]
     }
     if len(set(names.values())) < len(names):
-        names = {name: name for name in names}
+        names = {name: wording.named(summary, name) for name in names}
     ladder = {shown: summary["rungs"][name] for name, shown in names.items()}
     pick = summary["cheapest"] and choice.pick(summary, summary["cheapest"])
     apart = [{wording.named(summary, pick): summary["rungs"][pick]}] if pick and pick not in names else []
-    others = {name: rung for name, rung in summary["rungs"].items() if name not in names and name != pick}
+    others = {rung["label"]: rung for name, rung in summary["rungs"].items() if name not in names and name != pick}
     plots = charts.cost_plots([ladder, *apart], metric, others) or [charts.rung_plot([ladder], metric)]
     notes = [
         "Bars are 95% intervals.",

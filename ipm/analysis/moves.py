@@ -1,0 +1,70 @@
+"""The tasks whose score fell or rose between two runs, each with the two trials that show it best."""
+
+from collections import defaultdict
+from collections.abc import Mapping
+from statistics import fmean
+from typing import TypedDict
+
+from ipm.analysis.panel import Panel
+from ipm.store.records import Unit
+
+_DIGITS = 12  # of a score; beyond them lies the rounding of sums
+Scores = dict[Unit, float]
+
+
+class Which(TypedDict):
+    task: str
+    variant: str
+    repeat: int
+
+
+class Move(TypedDict):
+    task: str  # its id in the later run
+    before: float  # the mean over its variants and repeats
+    after: float
+    from_trial: Which
+    to_trial: Which
+
+
+class Moves(TypedDict):
+    """The largest first. They are None for a sealed pack."""
+
+    fell: list[Move] | None
+    rose: list[Move] | None
+
+
+def moves(before: Panel, lower: int, after: Panel, upper: int, ids: Mapping[str, str], metric: str) -> Moves:
+    """`ids` leads from the later run's tasks to the earlier's."""
+    if before.ledger.info.pack.sealed or after.ledger.info.pack.sealed:
+        return Moves(fell=None, rose=None)
+    earlier, later = _by_task(before, lower, metric), _by_task(after, upper, metric)
+    found = [move for task, scores in later.items() if (move := _move(task, earlier[ids[task]], scores))]
+    found.sort(key=lambda move: -round(abs(move["after"] - move["before"]), _DIGITS))
+    return Moves(
+        fell=[move for move in found if move["after"] < move["before"]],
+        rose=[move for move in found if move["after"] > move["before"]],
+    )
+
+
+def _by_task(panel: Panel, column: int, metric: str) -> dict[str, Scores]:
+    found: defaultdict[str, Scores] = defaultdict(dict)
+    for unit, score in zip(panel.units, panel.figure(metric)[:, column].tolist(), strict=True):
+        found[unit[0]][unit] = score
+    return found
+
+
+def _move(task: str, earlier: Scores, later: Scores) -> Move | None:
+    before, after = fmean(earlier.values()), fmean(later.values())
+    if not round(after - before, _DIGITS):
+        return None
+    sign = 1 if after > before else -1
+    # The furthest apart, in one wording where the runs share any.
+    starts = {unit[1]: unit for unit in sorted(earlier, key=lambda unit: (sign * earlier[unit], unit), reverse=True)}
+    furthest = min(earlier, key=lambda unit: sign * earlier[unit])
+    end = max(later, key=lambda unit: sign * (later[unit] - earlier[starts.get(unit[1], furthest)]))
+    start = starts.get(end[1], furthest)
+    return Move(task=task, before=before, after=after, from_trial=_which(start), to_trial=_which(end))
+
+
+def _which(unit: Unit) -> Which:
+    return Which(task=unit[0], variant=unit[1], repeat=unit[2])
