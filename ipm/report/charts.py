@@ -131,7 +131,7 @@ def gain_plot(groups: Sequence[Mapping[str, Figures]], axis: str, dearest: float
     """Each part's gain against what it adds to the cost. A group has a colour, and those `named` are in the key."""
     times, parts = trials_shown(dearest, axis), [part for group in groups for part in group.values()]
     x = linear((part["cost"][axis]["mean"] * times * 1.05 for part in parts), 4)
-    y, marks = change_scale(parts), _marks(named)
+    y, marks = change_scale(parts), _marks(name for group in groups for name in group if name in named)
 
     def dot(name: str, part: Figures) -> Dot:
         extra = part["cost"][axis]["mean"] * times

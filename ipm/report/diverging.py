@@ -70,10 +70,13 @@ def _said(recorded: Recorded, rung: str) -> Iterator[Said]:
     trial = recorded.trials[rung].record
     seen: set[tuple[Said, ...]] = set()
     offered: list[str] = []
+    reply: Said = ("", "")
     last_results: list[str] = []
     for call in as_made(trial, recorded.effects.values()):
         if isinstance(call, ToolRecord):
             last_results.append(call.output)
+            if _tool_call(call.call) not in reply[1]:  # the agent's own code made it
+                yield "tool call", _tool_call(call.call)
             yield "tool", call.output
             continue
         if (tools := [tool.name for tool in call.request.tools]) != offered:

@@ -166,7 +166,9 @@ def trials_of(rung: str) -> str:
 def undecided(rivals: Sequence[str], margin: float, units: str = "task") -> str:
     """Only the size of the loss is open: one of these may well be confirmed to score lower."""
     verb, lose = ("costs", "it loses") if len(rivals) == 1 else ("cost", "they lose")
-    return f"{together(rivals)} {verb} less; too few {units}s to tell if {lose} over {margin:g}."
+    subject = together(rivals)
+    subject = f"T{subject[1:]}" if subject.startswith("the ") else subject
+    return f"{subject} {verb} less; too few {units}s to tell if {lose} over {margin:g}."
 
 
 def cost_of_trial(value: float | None, axis: str) -> str:

@@ -15,16 +15,18 @@ def section(summary: Summary) -> Section | None:
         return None
     if summary["best_variant"]:
         return Section("choice", findings=list(_attempts(summary)))
-    reasons: list[str] = []
+    details: list[str] = []
     if len(summary["rungs"]) == 1:
         answer = _only_rung(summary)
     elif summary["cheapest"]:
         answer, *reasons = _recommended(summary, summary["cheapest"])
-        if summary["method"]["layout"] == "steps":  # in the others, the parts' verdicts come first and need the room
-            answer, reasons = " ".join([answer, *reasons]), []
+        if summary["method"]["layout"] == "steps":
+            answer = " ".join([answer, *reasons])
+        elif reasons:  # the parts' verdicts come first, and need the room
+            details = [f"Why {_together(summary, [pick(summary, summary['cheapest'])])}? {' '.join(reasons)}"]
     else:
         answer = _unpriced(summary)
-    return Section("choice", findings=[answer, *_attempts(summary)], details=[" ".join(reasons)] if reasons else [])
+    return Section("choice", findings=[answer, *_attempts(summary)], details=details)
 
 
 def _only_rung(summary: Summary) -> str:
@@ -71,12 +73,14 @@ def _recommended(summary: Summary, found: Cheapest) -> Iterator[str]:
         yield "No rung scores more or costs less." if cheapest else f"Every cheaper rung loses over {margin}."
     if rivals:
         yield wording.undecided(
-            [wording.named(summary, name) for name in rivals], summary["margin"], wording.unit(summary)
+            [wording.as_a_noun(wording.named(summary, name)) for name in rivals],
+            summary["margin"],
+            wording.unit(summary),
         )
 
 
 def _together(summary: Summary, rungs: list[str]) -> str:
-    return wording.together([wording.named(summary, name) for name in rungs])
+    return wording.together([wording.as_a_noun(wording.named(summary, name)) for name in rungs])
 
 
 def _unpriced(summary: Summary) -> str:

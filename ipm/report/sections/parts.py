@@ -57,7 +57,7 @@ def section(summary: Summary) -> Section | None:
 
 
 def picture(summary: Summary) -> Section | None:
-    parts = {name: each for name, each in wording.credited(summary).items() if each["delta"]}
+    parts = {name: each for name, each in ranked(wording.credited(summary)).items() if each["delta"]}
     if not parts:
         return None
     metric, axis, named = summary["metric"], cost_axis(summary["rungs"]), foremost(parts)

@@ -31,12 +31,13 @@ def section(summary: Summary) -> Section | None:
         Bullets([*_ratios(summary), *remarks(summary)]),
         Folded("Format and content", [_format_and_content(summary, overall)]),
     ]
-    findings = [f"{wording.between(summary, overall)}: {wording.verdict(overall, summary['metric'])}"]
+    averaged = ", averaged over the variants" * (len(summary["variants"]) > 1)
+    findings = [f"{wording.between(summary, overall)}{averaged}: {wording.verdict(overall, summary['metric'])}"]
     details, closing = [], list(_ratios_in_short(summary))
     if better := _better_than_last(summary):
         gain, (first, _) = summary["rungs"][better]["gain"], _ends(summary)
-        chosen = f"{first} to {wording.named(summary, better)}: {bracketed(gain, signed=True)}"
-        findings, details, closing = [f"{chosen}, which flatters it as the best of several."], findings, []
+        chosen = f"Over {first}, {wording.as_a_noun(wording.named(summary, better))} gains {bracketed(gain)}"
+        findings, details, closing = [f"{chosen}, though the best of several is flattered."], findings, []
     return Section(
         "steps",
         "What each step bought",
@@ -62,7 +63,8 @@ def _better_than_last(summary: Summary) -> str | None:
 
 def _brief(summary: Summary) -> list[Block]:
     if len(summary["steps"]) > parts.MOST_ROWS:
-        return list(parts.short_table(summary, {_name(summary, step): step for step in summary["steps"]}, "step"))
+        steps = {_name(summary, step).removeprefix("adding "): step for step in summary["steps"]}
+        return list(parts.short_table(summary, steps, "added in turn"))
     rungs, metric, (heading, extra) = summary["rungs"], summary["metric"], wording.extra_cost(summary)
     first = rungs[summary["ladder"][0]]
     bare = first["label"] == "A0"
