@@ -44,7 +44,7 @@ def report(
 ) -> None:
     """Show a run's results, and write its report.html again."""
     from ipm.api.runs import Run
-    from ipm.report.sections.status import remedies
+    from ipm.report.sections.status import unfinished
     from ipm.report.terminal import print_summary
 
     if not (folder / "run.json").exists() and (found := _stored_models(folder, metric, margin, price)):
@@ -63,8 +63,7 @@ def report(
     if open_page:
         _open(page)
     if summary["status"] == "incomplete":
-        go_on = next(remedies(summary), None)
-        notify(f"The run is incomplete. To go on: {go_on.line}" if go_on else "No task has a score on every rung.")
+        notify(unfinished(summary))
         raise typer.Exit(3)
 
 

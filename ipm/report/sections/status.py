@@ -28,7 +28,7 @@ def section(summary: Summary) -> Section:
             *_unmeasured(summary),
             *(each["message"] for each in summary["warnings"] if each["message"] not in lesser),
         ],
-        commands=list(remedies(summary)),
+        commands=list(_remedies(summary)),
     )
 
 
@@ -54,7 +54,12 @@ def _unmeasured(summary: Summary) -> Iterator[str]:
         )
 
 
-def remedies(summary: Summary) -> Iterator[Command]:
+def unfinished(summary: Summary) -> str:
+    go_on = next(_remedies(summary), None)
+    return f"The run is incomplete. To go on: {go_on.line}" if go_on else "No task has a score on every rung."
+
+
+def _remedies(summary: Summary) -> Iterator[Command]:
     reasons = summary["unmeasured_reasons"]
     needs_code = any(wording.CODE_SWITCH in reason for reason in reasons)
 
