@@ -26,11 +26,11 @@ Draw = list[tuple[str, int]]  # the tasks and repeats that give one difference
 Pair = tuple[Tried, Tried]  # whole, and trimmed
 
 FEWEST_TO_SPLIT = 200  # groups
-_SEARCHED, _MOST_DRAWS = 6, 50  # each is divided by the margin
+_SEARCHED, _MOST_DRAWS = 7.5, 50  # each is divided by the margin. Stored runs rest on these three
 _LEAST_STRIDE = 16
+_MARK = 0.3
 _HOPE = 2.2  # standard errors by which a candidate may have been unlucky, before it is given up
-_BOLD_SHARE = 0.4  # of the margin, that a further candidate may be expected to lose
-_BOLD_DRAWS = 1.5  # that it may take, for each one of the first candidate
+_BOLD_DRAWS = 1.5  # that a further candidate may take, for each one of the first candidate
 
 
 class Candidate(Document):
@@ -92,11 +92,6 @@ class Attempt:
     is_confirmed: bool
 
     @property
-    def loss(self) -> float:
-        """As observed, on the score that lost most."""
-        return max((-mean(each) for each in self.changes.values() if len(each)), default=0.0)
-
-    @property
     def bounds(self) -> dict[str, float]:
         return {name: betting.most_loss(values) for name, values in self.changes.items()}
 
@@ -144,9 +139,9 @@ class Confirmation:
         if place:
             before, own = self._terms.candidates[place - 1 : place + 1]
             further = own.expected_loss - before.expected_loss
-            if self.attempts[-2].loss + further > _BOLD_SHARE * self._margin:
-                return []
             most = min(most, round(_BOLD_DRAWS * len(self.attempts[0].pairs)))
+            if not all(_has_a_chance(c - further, self._margin, most) for c in self.attempts[-2].changes.values()):
+                return []
         if have >= most or any(_is_hopeless(each, self._margin, most / have) for each in last.changes.values() if have):
             return []
         new = self._draws[have : min(most, have + self._stride(last))]
@@ -171,6 +166,12 @@ class Confirmation:
         is_untested = not cuts.isdisjoint(untested)
         holds = bool(changes) and all(betting.rules_out_loss(each, self._margin) for each in changes.values())
         return Attempt(cuts, pairs, changes, is_untested, holds and not is_untested)
+
+
+def _has_a_chance(changes: Values, margin: float, draws: int) -> bool:
+    """Whether differences like these would pass within so many draws. They stopped on a high, so they are marked down."""
+    spread = float(changes.std())
+    return mean(changes) - _MARK * spread / math.sqrt(len(changes)) + margin > max(2.5 * spread / math.sqrt(draws), margin / 2)
 
 
 def _is_hopeless(changes: Values, margin: float, growth: float) -> bool:

@@ -5,7 +5,7 @@ only where it explains the trials far better than "some cut or other" does.
 """
 
 import math
-from collections.abc import Collection, Iterator
+from collections.abc import Collection
 
 import numpy as np
 
@@ -19,6 +19,8 @@ _NEEDS = np.array([1, 2, 4])  # how many parts another needs
 _KINDS = np.array([2, 0.3, 0.3, 1, 1, 0.4, 0.2])  # tasks of each of those kinds, as if seen beforehand
 _SHARES = np.array([0.01, 0.03, 0.07, 0.15, 0.3, 0.7])  # of the tasks, that one part may be needed by
 _USED, _UNUSED = 4.0, 0.1  # how much likelier a task is to need a part that it was seen to use, or not to
+_NEEDS_TWO = 0.5  # against needing one
+_DRAWN = 16  # sets of parts, from which two probes are picked
 _AT_ONCE, _NEW_TASKS, _MOST_PROBES = 5, 16, 20
 
 
@@ -28,7 +30,8 @@ class Mending:
         self._table, self._lean, self._margin = table, table.flags(lean), margin
         self._passed = self._as_good_as_the_whole()
         # A failure that a blamed cut may have caused says nothing of the others.
-        self._counts = self._passed | ~table.made[:, ~self._lean].any(axis=1)
+        is_cleared = table.by_task(table.made & self._passed[:, None]) > 0
+        self._counts = np.asarray(~(table.made & ~self._lean & ~is_cleared[table.task]).any(axis=1))
         self._odds = self._odds_from_use() * self._lean
         odds = self._odds[table.task]
         self._restored = (odds * ~table.made).sum(axis=1) / odds.sum(axis=1)
@@ -37,12 +40,12 @@ class Mending:
         self._kinds = np.exp(likelihoods + np.log(weights) - overall)
         self._ratios = self._ratios_by_cut(weights[len(_RATES) :], overall)
 
-    def blamed(self) -> tuple[str, int] | None:
-        """A cut that is shown to break tasks, and how many it was seen to break."""
+    def blamed(self, odds: float) -> tuple[str, int] | None:
+        """A cut that these odds show to break tasks, and how many it was seen to break."""
         shares = np.minimum(0.9, _SHARES[:, None, None] * self._odds)
         evidence = np.logaddexp.reduce(np.log1p(shares * (self._ratios - 1)).sum(axis=1)) - math.log(len(_SHARES))
         column = int(evidence.argmax())
-        if evidence[column] < math.log(2 * max(10, len(evidence))):
+        if evidence[column] < math.log(odds):
             return None
         table, made = self._table, self._table.made[:, column]
         broken = table.by_task(made & self._counts & ~self._passed) * table.by_task(~made & self._passed) > 0
@@ -57,32 +60,47 @@ class Mending:
         failures = table.by_task(self._counts & ~self._passed & ~table.is_whole)
         probes = table.by_task(self._counts & ~table.is_whole)
         needs = self._kinds[:, len(_RATES) :].sum(axis=1) * (failures > 0)
-        untried = places((leans == 0) & (self._kinds[:, len(_RATES) - 1] < 0.7))
+        untried = places((leans == 0) & (table.by_task(table.is_whole & ~self._passed) == 0))
         wanted = [(WHOLE, table.tasks[task]) for task in places((failures > 0) & (wholes == 0))]
         is_open = (wholes > 0) & (needs > 0.15) & (probes < _MOST_PROBES)
         if len(untried) or needs[is_open].sum() > self._margin / 4 * len(table.tasks):
             for task in sorted(places(is_open), key=lambda task: -probes[task] - needs[task])[:_AT_ONCE]:
-                configurations = self._probes(task, dice) if needs[task] > 0.7 or leans[task] > 1 else [self._lean]
-                wanted += [(table.named(made), table.tasks[task]) for made in configurations]
+                is_sure = leans[task] > 1 or (leans[task] and needs[task] > 0.8)
+                sets = self._probes(task, dice) if is_sure else [~self._lean]
+                wanted += [(table.named(self._lean & ~back), table.tasks[task]) for back in sets]
         return wanted + [(lean, table.tasks[task]) for task in untried[: _NEW_TASKS * (is_open.sum() < _AT_ONCE)]]
 
-    def _probes(self, task: int, dice: np.random.Generator) -> Iterator[Flags]:
+    def _probes(self, task: int, dice: np.random.Generator) -> list[Flags]:
+        """Two sets of parts to put back, whose results would say most about which the task needs."""
         blame = self._ratios * self._odds
         blame /= blame.sum(axis=1, keepdims=True) + 10 * self._lean.sum()
-        chances = blame[task] * (0.1 + np.delete(blame, task, axis=0).sum(axis=0))
+        prior = self._odds[task] * (0.1 + blame.sum(axis=0) - blame[task])
+        if self._kinds[task, -1] > 0.6:
+            chances = prior * self._ratios[task]
+            return list(dice.random((2, len(prior))) < np.where(chances > chances.max() / 6, 0.85, 0.4))
+        prior /= prior.sum()
+        chances = np.exp((logs := self._pairs(task)) - logs.max())
+        chances *= np.diag(prior) + np.outer(prior, prior) * _NEEDS_TWO
         chances /= chances.sum()
-        one, two, many = self._kinds[task, len(_RATES) :]
-        if one < two + many:
-            restored = np.where(chances > chances.max() / 6, 0.72 if two > many else 0.85, 0.3)
-            yield from (self._lean & (dice.random(len(chances)) > restored) for _ in range(2))
-            return
-        order = np.argsort(-chances * dice.uniform(0.5, 1, len(chances)), kind="stable")
-        halves, held = np.zeros((2, len(chances)), dtype=bool), [0.0, 0.0]
-        for column in order[chances[order] > chances.max() / 30]:
-            side = int(held[1] < held[0])
-            halves[side, column] = True
-            held[side] += chances[column]
-        yield from (self._lean & ~half for half in halves)
+        back = np.zeros((_DRAWN, len(prior)), dtype=bool)
+        for row, size in zip(back, np.geomspace(1, 1.5 * len(prior), _DRAWN).astype(int), strict=True):
+            row[np.concatenate(np.divmod(dice.choice(chances.size, size, p=chances.ravel()), len(prior)))] = True
+        passes = ((back @ chances) * back).sum(axis=1)
+        first = int(np.abs(passes - 0.5).argmin())
+        if passes[first] > 0.8:  # one answer stands out, so try it alone, and then everything else
+            others = np.arange(len(prior)) != dice.choice(places(back[first]))
+            return [back[first], others & (back[first] | (dice.random(len(prior)) < 0.5))]
+        both = (((shared := back & back[first]) @ chances) * shared).sum(axis=1)
+        cells = np.array([both, passes - both, passes[first] - both, 1 - passes - passes[first] + both])
+        return [back[first], back[int((cells**2).sum(axis=0).argmin())]]
+
+    def _pairs(self, task: int) -> Values:
+        """The log of the chance of the task's trials if it needs two parts or, on the diagonal, one."""
+        rows = (self._table.task == task) & self._counts
+        back, passed = ~self._table.made[rows], self._passed[rows]
+        gains = np.where(passed, 1, -1) * math.log(1 / self._slip - 1)
+        logs: Values = (back.T * gains) @ back + np.log(np.where(passed, self._slip, 1 - self._slip)).sum()
+        return logs
 
     def _as_good_as_the_whole(self) -> Flags:
         """A task that the whole agent has not run, or got nowhere with, passes only with full marks."""
@@ -123,6 +141,9 @@ class Mending:
         broken = self._logs(np.zeros((len(table.task), 1)), self._slip)
         others = self._logs(self._restored[:, None] ** (_NEEDS - 1), self._slip)
         logs = np.array([table.by_task(np.where(table.made, broken, each[:, None])) for each in others.T])
+        for task in places(table.by_task(self._counts & (self._restored > 0) & (self._restored < 1)) > 0):
+            odds = self._odds[task] / self._odds[task].sum()
+            logs[1, task] = np.log(np.exp(self._pairs(task)) @ odds + 1e-300)
         ratios: Values = np.tensordot(weights / weights.sum(), np.exp(np.clip(logs - overall, -50, 50)), 1)
         return ratios
 

@@ -15,8 +15,10 @@ from ipm.designs.trim.trials import WHOLE, Cuts, Tried, Wanted, failed_switches,
 from ipm.statistics.fixed import Values
 
 FIRST_TASKS, _BASELINE_TASKS = 10, 30
+_SURE, _LIKELY = 0.25, 0.04  # the odds at which a cut is blamed, for each cut that might be
 _CHECKS, _MOST_CHECKS = 30, 120
-_PRUNES, _MOST_PRUNES, _PRUNED_PARTS = 10, 40, 4
+_PRUNES, _MOST_PRUNES, _PRUNED_PARTS = 10, 30, 3
+_AGAIN = 0
 _SUBSETS = 150  # in a round
 _WORTH_A_TEST = 0.03  # of the cost
 _PAIRS_HELD_BACK, _MOST_HELD_BACK = 8, 0.75  # the first is divided by the margin; the second is of the budget
@@ -42,6 +44,7 @@ class Findings:
     blamed: dict[str, int] = field(default_factory=dict)  # the cuts that broke tasks, and how many
     untested: dict[str, str] = field(default_factory=dict)  # the cuts that switch nothing, and how that is known
     variance: float = 0.0  # of a task's difference between a lean trial and a whole one
+    checks: int = 0
     out_of_budget: bool = False
 
 
@@ -94,7 +97,7 @@ class Search:
     def _lean(self) -> Cuts:
         return leanest(self._allowed, self._found.blamed)
 
-    def _begin(self, stage: Literal["checking", "pruning", "subsets"]) -> list[Wanted]:
+    def _begin(self, stage: Literal["mending", "checking", "pruning", "subsets"]) -> list[Wanted]:
         self._found.stage, self._found.since = stage, len(self._table.trials)
         return []
 
@@ -121,11 +124,15 @@ class Search:
         return wanted
 
     def _mend(self) -> list[Wanted]:
+        rivals = max(20, len(self._allowed))
         while lean := self._lean:
             mending = Mending(self._table, lean, self._problem.margin)
-            if not (blamed := mending.blamed()):
-                has_room = len(self._table.trials) < self._most / 2
-                return (mending.next_trials(self._dice) if has_room else []) or self._begin("checking")
+            if not (blamed := mending.blamed(_SURE * rivals)):
+                if len(self._table.trials) < self._most / 2 and (wanted := mending.next_trials(self._dice)):
+                    return wanted
+                # Keeping an idle part costs little, and dropping a needed one loses the whole claim.
+                if not (blamed := mending.blamed(_LIKELY * rivals)):
+                    return self._begin("checking")
             self._found.blamed[blamed[0]] = blamed[1]
         return self._begin("pruning")
 
@@ -140,6 +147,9 @@ class Search:
             error = changes.std(axis=0) / math.sqrt(done) * (done < min(_MOST_CHECKS, 4 * len(tasks)))
             if (ahead >= error).all():
                 return self._begin("pruning")
+            if self._found.checks < _AGAIN:
+                self._found.checks += 1
+                return self._begin("mending")
             if (ahead < -1.5 * error).any():
                 return self._begin("subsets")
         places = [place % len(tasks) for place in range(done, done + min(_CHECKS, len(tasks)))]
