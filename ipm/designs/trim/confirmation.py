@@ -6,11 +6,10 @@ it. A candidate must pass on every score. So the chance of any false claim is at
 
 import hashlib
 import math
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from itertools import takewhile
-from statistics import fmean
 from typing import Literal
 
 import numpy as np
@@ -28,7 +27,7 @@ Pair = tuple[Tried, Tried]  # whole, and trimmed
 FEWEST_TO_SPLIT = 200  # groups
 _SEARCHED, _MOST_DRAWS = 7.5, 50  # each is divided by the margin. Stored runs rest on these three
 _LEAST_STRIDE = 16
-_MARK = 0.3
+_LUCK = 0.3  # standard errors by which a test that has just passed is taken to be flattered
 _HOPE = 2.2  # standard errors by which a candidate may have been unlucky, before it is given up
 _BOLD_DRAWS = 1.5  # that a further candidate may take, for each one of the first candidate
 
@@ -169,9 +168,9 @@ class Confirmation:
 
 
 def _has_a_chance(changes: Values, margin: float, draws: int) -> bool:
-    """Whether differences like these would pass within so many draws. They stopped on a high, so they are marked down."""
+    """Whether differences like these would pass within so many draws."""
     spread = float(changes.std())
-    return mean(changes) - _MARK * spread / math.sqrt(len(changes)) + margin > max(2.5 * spread / math.sqrt(draws), margin / 2)
+    return mean(changes) - _LUCK * spread / math.sqrt(len(changes)) + margin > max(2.5 * spread / math.sqrt(draws), margin / 2)
 
 
 def _is_hopeless(changes: Values, margin: float, growth: float) -> bool:
@@ -184,12 +183,12 @@ def _is_hopeless(changes: Values, margin: float, growth: float) -> bool:
 
 def _change(pairs: Sequence[Pair], name: str) -> list[float]:
     """Empty where these tasks have no such score. Whatever is unknown counts against the claim."""
-    by_task = defaultdict(list)
+    by_task: dict[str, list[float]] = {}
     for whole, trimmed in pairs:
-        if any(trial.scores is None or name in trial.scores for trial in (whole, trimmed)):
+        if whole.scores is None or trimmed.scores is None or name in whole.scores or name in trimmed.scores:
             best = whole.score(name)
-            by_task[whole.task].append((trimmed.score(name) or 0.0) - (1.0 if best is None else best))
-    return [fmean(map(fmean, by_task.values()))] if by_task else []
+            by_task.setdefault(whole.task, []).append((trimmed.score(name) or 0.0) - (1.0 if best is None else best))
+    return [sum(sum(each) / len(each) for each in by_task.values()) / len(by_task)] if by_task else []
 
 
 def _evenly(groups: Groups) -> list[str]:

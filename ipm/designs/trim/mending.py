@@ -44,7 +44,7 @@ class Mending:
         """A cut that these odds show to break tasks, and how many it was seen to break."""
         shares = np.minimum(0.9, _SHARES[:, None, None] * self._odds)
         evidence = np.logaddexp.reduce(np.log1p(shares * (self._ratios - 1)).sum(axis=1)) - math.log(len(_SHARES))
-        column = int(evidence.argmax())
+        column = int(np.where(self._lean, evidence, -np.inf).argmax())
         if evidence[column] < math.log(odds):
             return None
         table, made = self._table, self._table.made[:, column]

@@ -18,7 +18,6 @@ FIRST_TASKS, _BASELINE_TASKS = 10, 30
 _SURE, _LIKELY = 0.25, 0.04  # the odds at which a cut is blamed, for each cut that might be
 _CHECKS, _MOST_CHECKS = 30, 120
 _PRUNES, _MOST_PRUNES, _PRUNED_PARTS = 10, 30, 3
-_AGAIN = 0
 _SUBSETS = 150  # in a round
 _WORTH_A_TEST = 0.03  # of the cost
 _PAIRS_HELD_BACK, _MOST_HELD_BACK = 8, 0.75  # the first is divided by the margin; the second is of the budget
@@ -44,7 +43,7 @@ class Findings:
     blamed: dict[str, int] = field(default_factory=dict)  # the cuts that broke tasks, and how many
     untested: dict[str, str] = field(default_factory=dict)  # the cuts that switch nothing, and how that is known
     variance: float = 0.0  # of a task's difference between a lean trial and a whole one
-    checks: int = 0
+    checks: int = 0  # that sent the search back to mending
     out_of_budget: bool = False
 
 
@@ -124,7 +123,7 @@ class Search:
         return wanted
 
     def _mend(self) -> list[Wanted]:
-        rivals = max(20, len(self._allowed))
+        rivals = max(30, len(self._allowed))
         while lean := self._lean:
             mending = Mending(self._table, lean, self._problem.margin)
             if not (blamed := mending.blamed(_SURE * rivals)):
@@ -147,7 +146,7 @@ class Search:
             error = changes.std(axis=0) / math.sqrt(done) * (done < min(_MOST_CHECKS, 4 * len(tasks)))
             if (ahead >= error).all():
                 return self._begin("pruning")
-            if self._found.checks < _AGAIN:
+            if not self._found.checks:  # these trials may be all that mending lacked
                 self._found.checks += 1
                 return self._begin("mending")
             if (ahead < -1.5 * error).any():
