@@ -83,7 +83,9 @@ def through_the_engine(world, folder):
         found = running.start(running.trimming(running.only_run(None, options), {}), Quiet()).run.summary()["trim"]
     shutil.rmtree(folder / "run")
     tested = frozenset(cut for each in found["candidates"] if each["pairs"] for cut in each["cuts"])
-    return Outcome(frozenset(found["drop"]), found["confirmed"], found["search_trials"], found["confirm_trials"], tested)
+    return Outcome(
+        frozenset(found["drop"]), found["confirmed"], found["search_trials"], found["confirm_trials"], tested
+    )
 
 
 def _saving(name, seed, trim):

@@ -145,7 +145,7 @@ def test_a_pilot_forecasts_and_the_same_command_goes_on(flags):
     assert least < ipm("trim", *flags, "--json").json["spent"]["usd"] < most
 
 
-@pytest.mark.parametrize("calls", [40, 150])
+@pytest.mark.parametrize("calls", [40, 120])
 def test_killed_and_resumed_it_decides_the_same(flags, served, calls):
     undisturbed = ipm("trim", *flags, "--out", "whole", "--json").json["trim"]
     served.requests.clear()
@@ -155,7 +155,8 @@ def test_killed_and_resumed_it_decides_the_same(flags, served, calls):
             time.sleep(0.02)
         process.kill()
     served.delay = 0
-    assert not ipm("report", "run", "--json", expect=3).json["trim"]["confirmed"]
+    killed = ipm("report", "run", "--json", expect=3).json["trim"]
+    assert (killed["confirmed"], killed["max_loss"], killed["unknown_pairs"]) == (False, None, 0)
     resumed = ipm("resume", "run", "--json").json["trim"]
     assert RunStore(Path("run")).info.decisions == RunStore(Path("whole")).info.decisions
     assert resumed["candidates"] == undisturbed["candidates"]

@@ -95,7 +95,7 @@ def test_a_search_that_was_misled_is_not_believed():
 @pytest.mark.parametrize(("diffuse", "most"), [(False, 1200), pytest.param(True, 3400, marks=pytest.mark.slow)])
 def test_it_finds_most_of_the_saving_among_thirty_parts(diffuse, most):
     shares = []
-    for seed in range(2000, 2003):
+    for seed in range(2000, 2011 if diffuse else 2003):
         found = in_memory(world := Parts(seed, noise=0.05 if diffuse else 0.01, diffuse=diffuse))
         assert not found.confirmed or world.loss(found.dropped) < 0.05
         is_in_time = found.confirmed and found.search_trials + found.confirm_trials <= most
@@ -112,7 +112,9 @@ def searched(needs, shows_use):
         for cuts, task in wanted:
             own = frozenset(f"tool:{number}" for number in needs(int(task[1:])))
             shown = (tools - cuts, own - cuts) if shows_use else ()
-            trials.append(Tried(task, 0, SEARCH, cuts, {"quality": float(not own & cuts)}, {"usd": 25 - len(cuts)}, *shown))
+            trials.append(
+                Tried(task, 0, SEARCH, cuts, {"quality": float(not own & cuts)}, {"usd": 25 - len(cuts)}, *shown)
+            )
         wanted = (search := Search(problem, trials, found)).next_trials(None)
     return tools - set(search.candidates()[0].cuts), len(trials)
 

@@ -90,6 +90,7 @@ class TrialReader:
             frozenset(seen.reached),
             hash((frozenset(trial.calls), trial.submissions)),
             is_blank=not own.readable,
+            is_scored=key_of(trial) in marks,
         )
 
 

@@ -170,7 +170,9 @@ class Confirmation:
 def _has_a_chance(changes: Values, margin: float, draws: int) -> bool:
     """Whether differences like these would pass within so many draws."""
     spread = float(changes.std())
-    return mean(changes) - _LUCK * spread / math.sqrt(len(changes)) + margin > max(2.5 * spread / math.sqrt(draws), margin / 2)
+    return mean(changes) - _LUCK * spread / math.sqrt(len(changes)) + margin > max(
+        2.5 * spread / math.sqrt(draws), margin / 2
+    )
 
 
 def _is_hopeless(changes: Values, margin: float, growth: float) -> bool:

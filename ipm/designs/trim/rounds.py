@@ -3,14 +3,17 @@
 import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
+from statistics import fmean
 from typing import Any
 
 from pydantic import Field
 
 from ipm.designs.trim.confirmation import Confirmation, Split, Terms
 from ipm.designs.trim.search import Findings, Problem, Search
-from ipm.designs.trim.trials import SEARCH, Cuts, Tried, failed_switches, score_names
+from ipm.designs.trim.trials import SEARCH, Cuts, Tried, cost_axis, failed_switches, score_names
 from ipm.files import Document, validate
+
+_NEARLY_SPENT = 0.9  # of the budget, since a call in flight holds its worst case
 
 
 class Notes(Document):
@@ -47,10 +50,21 @@ def next_round(
         )
         notes = Notes(found=notes.found, terms=terms)
     assert notes.terms
-    return notes, confirmation_of(problem, split, notes.terms, trials).next_trials()
+    found = confirmation_of(problem, split, notes.terms, trials)
+    pairs = found.next_trials()
+    # With a claim in hand, it is better to finish than to be stopped by the budget in a bolder one.
+    is_too_dear = len(found.attempts) > 1 and spent and spent * (1 + _share_of(trials, len(pairs))) > _NEARLY_SPENT
+    return notes, [] if is_too_dear else pairs
+
+
+def _share_of(trials: Sequence[Tried], more: int) -> float:
+    """The most that so many more trials should cost, as a share of what these have."""
+    axis = cost_axis(trials)
+    costs = [(trial.costs[axis] or 0) if axis else 1 for trial in trials]
+    return more * fmean(cost for cost, trial in zip(costs, trials, strict=True) if not trial.cuts) / sum(costs)
 
 
 def confirmation_of(problem: Problem, split: Split, terms: Terms, trials: Sequence[Tried]) -> Confirmation:
-    own = [trial for trial in trials if not trial.is_retired]
+    own = [trial for trial in trials if trial.is_scored and not trial.is_retired]
     untested = failed_switches(trials, problem.visible)
     return Confirmation(terms, split.draws(terms, problem.margin), problem.margin, own, untested)

@@ -36,6 +36,7 @@ class Tried:
     reached: frozenset[str] = frozenset()
     conduct: int = 0  # a hash of its calls and its answer
     is_blank: bool = False  # it gave no answer, so it has 0 for any score that it lacks
+    is_scored: bool = True  # a run that was killed has trials that are not yet
 
     def score(self, name: str) -> float | None:
         """None where that is unknown, or where its task has no such score."""

@@ -141,7 +141,11 @@ def _decision(part: str, each: PartFound, found: Trim) -> str:
         "needed": f"{broke} failed {'lower' if level else 'without it'}",
         "saves_nothing": "it costs more " + ("lower" if level else "without it"),
         "undecided": "not shown to be spare",
-        "trimmed": f"saves about {percent(saving)}" if saving and saving > 0 else "few tasks needed it" if each["broke"] is not None else "no failure was traced to it",
+        "trimmed": f"saves about {percent(saving)}"
+        if saving and saving > 0
+        else "few tasks needed it"
+        if each["broke"] is not None
+        else "no failure was traced to it",
     }[each["reason"]]
     return f"{'set to' if each['decision'] == 'lower' else each['decision']}{level}: {why}"
 
