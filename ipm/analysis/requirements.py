@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from ipm.analysis.comparison import Compared, ComparedScore, Comparison, Gate, GateCheck, has_fallen
+from ipm.analysis.comparison import Compared, ComparedScore, Comparison, Gate, GateCheck, has_fallen, rung_shown
 from ipm.errors import InputError
 
 _ROUNDING = 1e-9
@@ -72,7 +72,8 @@ def _checks(comparison: Comparison, wanted: Requirements) -> Iterator[GateCheck]
     every = comparison["comparisons"]
 
     def where(found: Compared) -> str:
-        return found["to"] if found["to"].endswith(f":{found['to_rung']}") else f"{found['to']}'s {found['to_rung']}"
+        run, rung = found["to"], found["to_rung"]
+        return run if run.endswith(f":{rung}") else f"{run}'s {rung_shown(comparison, run, rung)}"
 
     def on(name: str, among: list[Compared]) -> list[tuple[Compared | ComparedScore, str]]:
         if name == _MAIN:

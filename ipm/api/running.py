@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from ipm.analysis.ledger import INGESTED
 from ipm.api.locating import Located, is_finished, locate, refuse_used, set_up, with_data
 from ipm.api.marking import JUDGE, ScoringSetup, scoring_operation, spending_of, without_marking
 from ipm.api.phases import Ending, carry_out, reported, unscored
@@ -74,6 +75,8 @@ def score_run(
 
 def rescore(folder: str | Path, suite: str | Path | None, options: Options, progress: Progress) -> Ending:
     store = RunStore.open(folder)
+    if store.info.settings.ladder == INGESTED and store.info.kind == "graded":
+        raise InputError(f"{folder} was ingested with its scores, and has no replies to score; ingest new ones instead")
     pack = load_pack(suite or store.info.local.operation.suite, store.info.pack.name)
     if changed := [task.id for task in store.tasks.values() if pack.tasks.get(task.id) != task]:
         raise InputError(

@@ -123,7 +123,9 @@ def score(
     _show(ending.run, as_json)
     exit_if_unfinished(ending.unfinished)
     if ending.run.summary()["status"] != "complete":
-        exit_if_unfinished("The run is incomplete. `ipm resume` finishes it.")
+        from ipm.report.sections.status import unfinished
+
+        exit_if_unfinished(unfinished(ending.run.summary()))
 
 
 def _run_several(entries: list[dict[str, Any]], as_json: bool, full: bool) -> None:

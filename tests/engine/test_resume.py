@@ -136,7 +136,7 @@ def test_a_damaged_line_is_reported_and_its_advice_works(small):
 
 def test_the_same_command_with_no_folder_finds_its_unfinished_run(small, tmp_path):
     stopped = command.ipm(*small.arguments, "--max-calls", 30, "--json", cwd=tmp_path, expect=3)
-    assert "--max-calls MORE" in stopped.err
+    assert "--max-calls 60" in stopped.err
     assert command.ipm(*small.arguments, "--json", cwd=tmp_path).json["run"] == stopped.json["run"]
     assert len(small.server.calls) == small.calls_needed
     assert command.ipm(*small.arguments, "--json", cwd=tmp_path).json["run"] != stopped.json["run"]

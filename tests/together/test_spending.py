@@ -43,7 +43,7 @@ def test_one_budget_covers_each_models_judge(run, server, other):
 
 def test_scoring_again_keeps_to_the_runs_budget(run, server, other):
     run(*judged(other), "--max-calls", 4, "--out", "run", data="rubrics.jsonl", expect=3)
-    assert "ipm score run --max-calls MORE --judge" in ipm("score", "run", expect=3).err
+    assert "ipm score run --max-calls 8 --judge" in ipm("score", "run", expect=3).err
     assert len(server.calls) + len(other.calls) == 4
     ipm("score", "run", "--max-calls", 5, expect=3)
     assert len(server.calls) + len(other.calls) == 5

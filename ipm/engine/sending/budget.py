@@ -5,6 +5,7 @@ context size, up to 128,000 tokens. If the budget cannot cover a request with no
 the budget can cover. That limit is 16,384 tokens at most, until a reply needs more.
 """
 
+import re
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -66,8 +67,13 @@ def _prompt_tokens(request: Request) -> int:
 
 
 def caps_to_raise(reason: str) -> str:
-    """The flags that a command needs, to go on after a stop for this reason."""
-    return "".join(f" {flag} MORE" for flag in ("--max-calls", "--max-usd") if f"pass {flag}" in reason)
+    """The flag that a command needs, to go on after a stop for this reason: twice the cap, or enough for a call."""
+    if calls := re.search(r"pass --max-calls (\d+)", reason):
+        return f" --max-calls {max(2 * int(calls[1]), 1)}"
+    if not (usd := re.search(r"pass --max-usd ([\d.e+-]*\d)", reason)):
+        return ""
+    next_call = sum(map(float, re.findall(r"\$([\d.]+) (?:spent|to reserve)", reason)))
+    return f" --max-usd {float(f'{2 * max(float(usd[1]), next_call, 0.0001):.2g}'):g}"
 
 
 @dataclass
