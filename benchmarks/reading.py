@@ -24,9 +24,8 @@ JSON_CONTRACTS = [
     )
 ]
 CODE_CONTRACTS = [CodeContract(function="f"), CodeContract(function="f", stub='def f(n):\n    """Doc."""\n')]
-TEXT_CONTRACTS = [
-    TextContract(form=form, options=("Tin", "Lead")) for form in ("choice", "math", "short", "sql", "free")
-]
+TEXT_FORMS = ("choice", "math", "short", "sql", "free", "choices", "date", "quantity", "yes_no", "python")
+TEXT_CONTRACTS = [TextContract(form=form, options=("Tin", "Lead")) for form in TEXT_FORMS]
 
 # Each reply is a start, one piece repeated, and an end.
 ANY_PIECES = ["{", "[", "(", '"', "'", '\\"', "`", "```\n", " ", "\n", "\0", "\ud800", "<think>", '"</think>"', "'''\\"]

@@ -51,6 +51,8 @@ def match_number(text: str, start: int = 0) -> tuple[Fraction, int] | None:
     match = _NUMBER.match(text, start)
     if not match or len(match[0]) > MOST_DIGITS or (match["sign"] and match["late_sign"]):
         return None
+    if match[0].isdigit() and len(match[0]) < 20:
+        return Fraction(int(match[0])), match.end()
     try:
         value = _magnitude(match) * SCALES.get((match["scale"] or "").lower(), 1)
     except (ZeroDivisionError, ValueError):

@@ -19,6 +19,7 @@ _MOST_CHARACTERS = 20_000  # from a reply's end
 _CLAUSE = re.compile(r"(?:(?!\b(?:because|since|as|which|not|or|so)\b)[^.,;:=()\n]){0,60}+")
 _ASKED = re.compile(rf"\b(?:[Ii]n|[Hh]ow many(?: more| fewer)?|number of|nearest) \(?(?=({UNIT.pattern}))")
 _BELOW_ZERO = re.compile(r"\b(?:B\.?C\.?E?|below|loss|losses|deficit|debt|overdrawn)\b", re.IGNORECASE)
+_GROUPED = re.compile(r"\d[.,]\d")
 _OTHER_MARKS = str.maketrans(",.", ".,")
 
 
@@ -28,9 +29,9 @@ def number_finding(
     """`given` was read from `words`, which are the whole reply where it set none apart. `unit` is the reference's."""
 
     def is_near(value: Number) -> bool:
-        return abs(Fraction(value - target)) <= (exact_value(tolerance) or 0)
+        return value == target or (bool(tolerance) and abs(Fraction(value - target)) <= (exact_value(tolerance) or 0))
 
-    if given is not None and words == str(given) and unit is None:
+    if given is not None and words.rstrip(".$") == str(given) and unit is None:
         return Finding(is_near(given))
     words = undecorated(plain_width(words[-_MOST_CHARACTERS:]))
     numbers = list(numbers_in(words))
@@ -44,7 +45,8 @@ def number_finding(
     if unit and sure and given is not None and len(numbers) == 1:
         return Finding(False)
     # It is plainly wrong only if no way to read its numbers gives the right one.
-    readings = [*numbers, *numbers_in(words.translate(_OTHER_MARKS)), *numbers_in(in_digits(words))]
+    others = {words.translate(_OTHER_MARKS) if _GROUPED.search(words) else words, in_digits(words)} - {words}
+    readings = [*numbers, *(number for other in others for number in numbers_in(other))]
     scales = (1, Fraction(1, 100)) if "%" in words else (1,) if sure else (1, -1)
     could_be_right = any(is_near(number * scale) for number, _, _ in readings for scale in scales)
     return Finding(False, unsure=could_be_right or (given is None and not readings))

@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ipm.answers.reader import can_vote, read_answer
-from ipm.tasks.task import JsonContract, TextContract
+from ipm.tasks.task import TYPED_FORMS, JsonContract, TextContract
 
 METALS = TextContract(form="choice", options=("Tin", "Mercury", "A soft alloy", "Tin and lead"))
 FORMS = {form: TextContract(form=form) for form in ("math", "short", "sql", "free")} | {"choice": METALS}
@@ -177,7 +177,8 @@ PIECES = [
     *["SELECT ", "--", "/*", "[THINK]", "analysis", "<|channel|>", "option ", "万", "答案", "\\text{", "^", "\\("],
 ]
 TEXTS = st.lists(st.sampled_from(PIECES), max_size=12).map("".join)
-CONTRACTS = [*FORMS.values(), JsonContract(schema={"properties": {"answer": {"type": ["number", "string"]}}})]
+TYPED = [TextContract(form=form, options=("Tin", "Lead")) for form in TYPED_FORMS]
+CONTRACTS = [*FORMS.values(), *TYPED, JsonContract(schema={"properties": {"answer": {"type": ["number", "string"]}}})]
 
 
 @given(st.lists(TEXTS, min_size=6, max_size=6), st.booleans())

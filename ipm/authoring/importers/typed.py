@@ -68,13 +68,12 @@ class AnswerColumn:
         words = {str(each).strip(" .").lower() for each in self._given}
         if self._texts and (words <= {"yes", "no"} or words <= {"true", "false"}):
             return "yes_no" if words <= {"yes", "no"} else "true_false"
-        if self._all(literal_in) and any(map(_is_only_python, self._texts)):
+        if any(map(_is_only_python, self._texts)) and self._all(literal_in):
             return "python"
         if self._orders:
             return "date"
-        if self._all(lambda each: is_amount(each) or _is_numeral(each)) and self._mostly(map(is_amount, self._texts)):
-            return "quantity"
-        return None
+        others = [each for each in self._texts if not _is_numeral(each)]
+        return "quantity" if self._mostly(others) and all(map(is_amount, others)) else None
 
     def case_matters(self) -> bool:
         """Whether most questions are about letter case, or most answers have capitals inside a word, as NaCl has."""
@@ -105,7 +104,7 @@ def _signed(numeral: str) -> str:
 
 
 def _is_numeral(value: Any) -> bool:
-    text = _signed(str(value))
+    text = value if isinstance(value, str) and value.isdecimal() else _signed(str(value))
     return is_number(value) or text.isdecimal() or any(number_in(text, mark) is not None for mark in ("point", "comma"))
 
 
