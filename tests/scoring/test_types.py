@@ -51,6 +51,7 @@ MARKS = [
         {"Rome, Milan": LIKELY_WRONG, "Milan is larger than Rome": LIKELY_WRONG},
     ),
     ("Who wrote Hamlet?", "Shakespeare", {"Shakespeare wrote Hamlet.": RIGHT, "Shake speare": LIKELY_WRONG}),
+    ("When?", "2021-03-05", {"Answer: a week from 5 March 2021": LIKELY_RIGHT, "Friday, 5 March 2021": RIGHT}),
     ("Is it?", "yes", {"Yes, and it always was.": RIGHT, "Yes, and also no.": LIKELY_WRONG, "No, not yes.": WRONG}),
     ("How long is it?", "5 cm", {"50 mm": RIGHT, "5": LIKELY_RIGHT, "5 kg": WRONG, "It is 5 cm long.": RIGHT}),
     ("When?", "5 March 2021", {"It was on March 5th, 2021.": RIGHT, "03/05/2021": LIKELY_WRONG, "2021-05-03": WRONG}),

@@ -21,6 +21,10 @@ from ipm.scoring.controls import itself, typed_controls
 from ipm.scoring.wording import Finding, text_finding, unexplained
 from ipm.tasks.task import Task
 
+_OF_A_DATE = re.compile(
+    r"\d\w*+|\b(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec|mon|tue|wed|thu|fri|sat|sun|date)[a-z]*+",
+    re.IGNORECASE,
+)
 _COUNTED = re.compile(r" ++(?:(\([^\d()]++\))|[a-z ]++)")
 _NUMBER = Shape({"type": "number"}, {})
 
@@ -67,6 +71,9 @@ def matched(wordings: Sequence[str], accepted: Accepted, tolerance: float | None
         given = next((value for each in wordings if (value := TYPES[form](each[:MOST_CHARACTERS])) is not None), None)
         if given is not None:
             right = given in map(TYPES[form], texts)
+            if form == "date" and right:  # "a week from 5 March 2021" holds that date too
+                words = next(each for each in wordings if date_in(each) == given)
+                return Finding(True, unsure=bool(unexplained(_OF_A_DATE.sub("", words), task.prompt)))
             if form == "python" and not right and wordings[-1] in map(TYPES[form], texts):
                 return Finding(True, unsure=True)
             return Finding(right, unsure=not right and form == "cased" and text_finding(wordings, texts, "").unsure)
