@@ -57,11 +57,12 @@ def ingest(
     rungs, repeats = _rungs(given, baseline), _repeats(given.trials)
     if (lacking := sum(trial.quality is None for trial in given.trials)) and missing == "zero":
         given.deviations.append(f"--missing zero gave 0 to {plural(lacking, 'trial')} with no valid score.")
+    further = {trial.task: dict.fromkeys(trial.scores, 0.0) for trial in given.trials if trial.scores}
     records, scores = [], []
     for trial, repeat in zip(given.trials, repeats, strict=True):
         which = trial.task, repeat, trial.rung
         records.append(TrialRecord(*which, "answered", (Submission(""),), (), hash_value([]), trial.cost, Trace()))
-        scores.append(TrialScore(*which, (_score(trial, missing == "zero"),)))
+        scores.append(TrialScore(*which, (_score(trial, missing == "zero", further.get(trial.task)),)))
     tasks = [
         Task(id=name, family=INGESTED, prompt=f"The task {name}.", contract=TextContract(), quality="As it was given.")
         for name in dict.fromkeys(trial.task for trial in given.trials)
@@ -136,10 +137,10 @@ def _repeats(trials: Sequence[GivenTrial]) -> list[int]:
     return numbers
 
 
-def _score(trial: GivenTrial, missing_is_zero: bool) -> Score:
+def _score(trial: GivenTrial, missing_is_zero: bool, zeros: dict[str, float] | None) -> Score:
     if trial.quality is not None:
         return Score(trial.quality, True, scores=trial.scores or None)
-    return Score(0.0, True) if missing_is_zero else Score(None, True, unmeasured=trial.lack)
+    return Score(0.0, True, scores=zeros) if missing_is_zero else Score(None, True, unmeasured=trial.lack)
 
 
 def _describe(

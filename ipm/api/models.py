@@ -91,6 +91,9 @@ def stored_models(folder: Path, metric: str | None, margin: float | None) -> Mod
 
 
 def write_page(summary: ModelsSummary) -> None:
+    for folder in (Path(run["run"] or "") for run in summary["models"].values()):
+        if not RunStore(folder).report.exists():  # the page links to it
+            Run(folder).write_report()
     shown = summary.copy()  # a page may be shared, so it names each run's folder without the path to it
     shown["models"] = {model: {**run, "run": Path(run["run"] or "").name} for model, run in summary["models"].items()}
     with replacing(Path(summary["page"])) as file:

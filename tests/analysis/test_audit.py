@@ -87,6 +87,19 @@ def test_what_the_model_said_and_a_scaffolds_fixed_wording_are_no_leak(audit, tu
     assert audit(*turns)["status"] == "clean"
 
 
+@pytest.mark.parametrize(
+    ("added", "status"),
+    [
+        ("A rectangle like that one covers 28 squares.", "partial"),
+        ("Our gardens lie behind the old mill by the river, and the largest of them has 28 beds in all.", "partial"),
+        ("For a rectangle like that one, the answer is 28.", "marked"),
+    ],
+)
+def test_a_retrieved_passage_may_hold_the_answer_but_not_announce_it(audit, added, status):
+    found = audit(("MATH-003", added, ""))
+    assert found["status"] == status and ("passage" in (found["unchecked"] or "")) == (status == "partial")
+
+
 def test_an_echo_does_not_excuse_the_leak(audit):
     assert audit(("MATH-003", "It is 28.", "28"), ("MATH-003", "It is 28.", "28"))["markers"][0]["call"] == "0"
 

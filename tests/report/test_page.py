@@ -36,7 +36,7 @@ def open_cell(page, name):
 
 def test_a_cell_opens_its_trial(visit, ladder):
     page = visit(ladder)
-    assert "SYNTHETIC" in page.locator(".banner").inner_text()
+    assert "SYNTHETIC" in page.locator("header .banner").inner_text()
     shown = open_cell(page, "CON-010 on A5").inner_text()
     for part in ("Meet all of these rules", "Submitted", "Failed:", "Vote: ", "The verifier saw", "rejected", "plan 1"):
         assert part in shown

@@ -52,7 +52,7 @@ def sides(page):
 def test_it_opens_with_the_rung_to_use_in_dollars_a_loss_and_its_contents(visit, ladder):
     page = visit(ladder)
     assert answer(page).startswith("Use A1: it scores 0.696 for $0.0600 a trial.")
-    assert page.locator("#answer tr", has_text="A2 +sample").inner_text().split()[-2:] == ["+0.120", "worsens"]
+    assert page.locator("#answer tr", has_text="A2 +sample").inner_text().split()[-2:] == ["+0.120", "hurts"]
     targets = [link.get_attribute("href") for link in page.get_by_label("Contents").get_by_role("link").all()]
     assert targets == [f"#{each.get_attribute('id')}" for each in page.locator("section:has(> h2)").all()] != []
 
@@ -63,18 +63,18 @@ def test_a_tie_is_named_with_its_cheapest_member_and_the_part_that_pays_comes_fi
         return Played(float("tools" in rung or rung in ("A4", "A5")), tokens=100 * (1 + parts))
 
     page = page_of(play, ladder="factorial")
-    pays, choice = page.locator(".finding").all_inner_texts()[:2]
+    pays, _, choice = page.locator(".finding").all_inner_texts()[:3]
     assert pays == "What pays: tools (+1.000)."
     assert "tools (calculator only): it scores 1.000 for 200 tokens" in choice
-    assert "and 13 others, and is the cheapest of them" in choice
+    assert "and 13 others, and is the cheapest of them" in page.locator("#answer").inner_text()
     assert answer(page_of(lambda *_: 0, ladder="A0,tools")).startswith("All 2 rungs tie at 0.000.")
 
 
 @pytest.mark.parametrize(
     ("solved", "said"),
     [
-        ({}, "On A0, all 4 wordings tie; the cheapest is terse, at 50 tokens."),
-        ({"polite": 28}, "On A0, the wording polite scores most. Against base: Improves quality by 0.600"),
+        ({}, "Use A0 with terse: it scores 0.333 for 50 tokens a trial."),
+        ({"polite": 28}, "Use A0 with polite: it scores 0.933"),
     ],
 )
 def test_a_page_of_wordings_opens_with_the_winner_or_the_tie(page_of, solved, said):
@@ -156,7 +156,7 @@ def test_an_unfinished_run_says_how_to_finish_and_counts_only_what_ran(page_of):
         return None if number > 5 or (number > 2 and repeat) else number < 3
 
     page = page_of(play, k=3, tasks=10)
-    assert "ipm resume RUN" in page.locator("#answer").inner_text()
+    assert "ipm resume /" in page.locator("header .command").inner_text()
     assert page.get_by_role("columnheader", name="pass^3").count() == 0  # it would be 1.000 beside a quality of 0.500
     assert "some tasks lack a repeat" in page.locator("#rungs").inner_text()
     for view, tasks in (("never", 3), ("unsteady", 0), ("differ", 0), ("unmeasured", 0), ("pending", 7)):

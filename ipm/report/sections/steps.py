@@ -38,6 +38,8 @@ def section(summary: Summary) -> Section | None:
         gain, (first, _) = summary["rungs"][better]["gain"], _ends(summary)
         chosen = f"Over {first}, {wording.as_a_noun(wording.named(summary, better))} gains {bracketed(gain)}"
         findings, details, closing = [f"{chosen}, though the best of several is flattered."], findings, []
+    elif summary["method"]["kind"] == "ingested" and len(summary["steps"]) > 1:  # its last rung is no special one
+        findings = []
     return Section(
         "steps",
         "What each step bought",
@@ -88,7 +90,8 @@ def _under_table(summary: Summary, overall: Step) -> Iterator[str]:
         if (worth := step["worth"]) and worth["verdict"] == "safe_to_remove"
     ]
     for name, worth in safe[:_MOST_SAID] if summary["method"]["layout"] == "steps" else ():
-        yield f"Safe to remove from {wording.named(summary, worth['removed_from'])}: {name} ({wording.saving(worth)})."
+        rung = wording.as_a_noun(wording.named(summary, worth["removed_from"]))
+        yield f"Safe to remove from {rung}: {name} ({wording.saving(worth)})."
     if summary["method"]["kind"] == "ingested" and len(summary["steps"]) > 1:
         yield f"Each gain is over {_ends(summary)[0]}."
 
