@@ -7,6 +7,7 @@ import pytest
 
 from benchmarks.trim_worlds import JustOver, Parts, in_memory
 from ipm.designs.trim.confirmation import Candidate, Confirmation, Split, Terms
+from ipm.designs.trim.rounds import Notes, confirmation_of, next_round
 from ipm.designs.trim.search import Findings, Problem, Search
 from ipm.designs.trim.trials import SEARCH, WHOLE, Tried, failed_switches
 from ipm.statistics import betting
@@ -123,3 +124,30 @@ def searched(needs, shows_use):
 def test_it_finds_just_the_needed_tools_and_sooner_where_their_use_shows(needs):
     (blind, many), (kept, few) = searched(needs, False), searched(needs, True)
     assert blind == kept == {f"tool:{number}" for number in range(5)} and few < many
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize("seed", range(12))
+def test_odd_worlds_come_to_an_end_with_one_level_a_part(seed):
+    dice, cuts = random.Random(seed), ["a", "b", "k=1", "k=2"][: 1 + seed % 4]
+    scores = dice.choice(
+        [
+            lambda made: {"quality": 0.0},
+            lambda made: None,
+            lambda made: {"quality": float(not made)},
+            lambda made: {"quality": dice.random() * 0.8 ** len(made), "other": float("b" not in made)},
+            lambda made: dice.choice([None, {"quality": 1.0}, {"quality": 1.0, "rare": dice.random()}]),
+        ]
+    )
+    price = dice.choice([lambda made: None, lambda made: 0.0, lambda made: 5.0 - len(made), lambda made: len(made)])
+    split = Split.of([[f"t{number}"] for number in range(dice.choice([1, 3, 210]))], 0.3)
+    problem, notes, trials, budget = Problem(cuts, split.searched, 0.3), Notes(), [], dice.choice([None, 20, 200])
+    wanted = [(WHOLE, split.searched[0], 0)]
+    while wanted and len(trials) < 3000:
+        for made, task, repeat in wanted:
+            costs = dict.fromkeys(("usd", "tokens", "calls"), price(made))
+            trials.append(Tried(task, repeat, "" if notes.terms else SEARCH, made, scores(made), costs))
+        notes, wanted = next_round(problem, split, notes, trials, 3, budget and len(trials) / budget)
+    assert not wanted and not any({"k=1", "k=2"} <= trial.cuts for trial in trials)
+    assert len({(trial.cuts, trial.task, trial.repeat) for trial in trials}) == len(trials)
+    assert 0 <= (confirmation_of(problem, split, notes.terms, trials).max_loss or 0) <= 1

@@ -21,10 +21,12 @@ from ipm.statistics import betting
 from ipm.statistics.fixed import Estimate, cost_multiplier, mean
 from ipm.store.bill import Bill
 
+Reason = Literal["trimmed", "protected", "unproved", "needed", "saves_nothing", "undecided"]
+
 
 class PartFound(TypedDict):
     decision: Literal["keep", "remove", "lower"]
-    reason: Literal["trimmed", "protected", "unproved", "needed", "saves_nothing", "undecided"]
+    reason: Reason
     unproved: str | None  # why its switch is not proved
     broke: int | None  # the tasks of the search that failed without it, and passed with it
     used: int | None  # in how many of the `on_in` trials; None where a trial cannot show that
@@ -216,19 +218,16 @@ def _parts(
         unproved = next((untested[cut] for cut in ([made] if made else own) if cut in untested), None)
         broke = max((notes.found.blamed[cut] for cut in own if cut in notes.found.blamed), default=None)
         on, saving = [trial for trial in trials if part not in trial.cuts], savings.get(made or own[0])
+        reasons: list[tuple[Reason, object]] = [
+            ("protected", part in info.settings.keep),
+            ("unproved", unproved),
+            ("trimmed", made),
+            ("needed", broke is not None),
+            ("saves_nothing", saving is not None and saving < 0),
+        ]
         found[part] = PartFound(
             decision="keep" if not made else "remove" if made == part else "lower",
-            reason="protected"
-            if part in info.settings.keep
-            else "unproved"
-            if unproved
-            else "trimmed"
-            if made
-            else "needed"
-            if broke is not None
-            else "saves_nothing"
-            if saving is not None and saving < 0
-            else "undecided",
+            reason=next((reason for reason, holds in reasons if holds), "undecided"),
             unproved=unproved,
             broke=broke,
             used=sum(part in trial.used for trial in on) if any(part in trial.usable for trial in on) else None,

@@ -179,7 +179,7 @@ class Search:
         return sorted((cuts for cuts in more if more[cuts] > _WORTH_A_TEST), key=lambda c: -more[c])[:_PRUNED_PARTS]
 
     def _lean_scores(self) -> Values:
-        """By task, over the trials that made no blamed cut, or made one and lost nothing by it."""
+        """By task, over the trials that made no blamed cut or, failing those, over all before this stage."""
         table = self._table
         rows = np.asarray(~table.made[:, table.flags(self._found.blamed)].any(axis=1))
         earlier = table.task_means(np.arange(len(rows)) < self._found.since)
