@@ -183,6 +183,13 @@ def test_where_every_part_is_needed_it_says_so(flags):
     assert (found["drop"], found["confirmed"], found["cost_ratio"], found["confirm_trials"]) == ([], False, None, 0)
 
 
+def test_an_agent_that_gets_nothing_right_is_not_trimmed_to_nothing(flags):
+    Path("my.py").write_text(AGENT.replace(").text", ").text + '0'"))
+    assert "no removal could show a loss" in " ".join(ipm("trim", *flags).out.split())
+    found = ipm("report", "run", "--json").json["trim"]
+    assert (found["drop"], found["confirmed"], found["search_trials"]) == ([], False, 12)
+
+
 def test_from_python_it_trims_the_built_in_ladder():
     run = api.trim(tasks="MATH-001,MATH-003,MATH-004,CON-004", margin=0.3)
     found = run.summary()["trim"]

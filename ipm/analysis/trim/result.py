@@ -79,6 +79,7 @@ class Trim(TypedDict):
     candidates: list[Tested]
     unknown_pairs: int  # which count against the claim
     out_of_budget: bool  # that ended the search
+    too_weak: bool  # the whole agent scored no more than the margin, so nothing was tried
     study_cost: float | None
     repaid_after: int | None  # trials
     to_settle: ToSettle | None
@@ -122,6 +123,7 @@ def trim_result(ledger: Ledger) -> Trim:
         "candidates": tested,
         "unknown_pairs": sum(any(trial.scores is None for trial in pair) for pair in pairs),
         "out_of_budget": notes.found.out_of_budget,
+        "too_weak": notes.found.too_weak,
         "study_cost": study,
         "repaid_after": math.ceil(study / (whole - lean))
         if study and whole and lean is not None and lean < whole

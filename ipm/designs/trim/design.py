@@ -73,6 +73,7 @@ def problem_of(schedule: Schedule, split: Split, signs: Mapping[str, Signs]) -> 
         settings.keep,
         visible,
         unseen=[cut for cut in cuts if settings.is_program and part_of(cut) not in visible],
+        metric=settings.metric,
         pair_size=fmean(map(len, split.groups)) if split.scope == "fresh tasks" else 1,
     )
 

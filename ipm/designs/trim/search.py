@@ -3,6 +3,7 @@
 import math
 from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass, field
+from statistics import fmean
 from typing import Literal
 
 import numpy as np
@@ -31,6 +32,7 @@ class Problem:
     keep: Collection[str] = ()
     visible: Collection[str] = ()  # the parts that a request shows
     unseen: Collection[str] = ()  # the cuts that a program may be ignoring
+    metric: str = "quality"
     pair_size: float = 1  # how many tasks the confirmation runs for one of its differences
 
 
@@ -45,6 +47,7 @@ class Findings:
     variance: float = 0.0  # of a task's difference between a lean trial and a whole one
     checks: int = 0  # that sent the search back to mending
     out_of_budget: bool = False
+    too_weak: bool = False  # the whole agent scores so little that even an agent that does nothing is within the margin
 
 
 def most_trials(cuts: int) -> int:
@@ -64,7 +67,10 @@ class Search:
 
     def next_trials(self, spent: float | None) -> list[Wanted]:
         """Nothing once the search is over. `spent` is the share of the budget that is gone."""
-        wanted = self._baseline() or self._switch_proofs()
+        if not (wanted := self._baseline()):
+            own = [(trial.scores or {}).get(self._problem.metric, 0) for trial in self._table.trials if not trial.cuts]
+            self._found.too_weak = fmean(own[:_BASELINE_TASKS]) <= self._problem.margin
+        wanted = wanted or self._switch_proofs()
         while not wanted and self._allowed:
             stage = self._found.stage
             step = {"mending": self._mend, "checking": self._check, "pruning": self._prune, "subsets": self._sample}
@@ -89,8 +95,8 @@ class Search:
 
     @property
     def _allowed(self) -> list[str]:
-        problem = self._problem
-        return [cut for cut in problem.cuts if part_of(cut) not in problem.keep and cut not in self._found.untested]
+        problem, cuts = self._problem, () if self._found.too_weak else self._problem.cuts
+        return [cut for cut in cuts if part_of(cut) not in problem.keep and cut not in self._found.untested]
 
     @property
     def _lean(self) -> Cuts:

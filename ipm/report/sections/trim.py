@@ -38,6 +38,12 @@ def section(summary: Summary) -> Section:
 
 
 def verdict(found: Trim) -> Iterator[str]:
+    if found["too_weak"]:
+        yield (
+            f"Change nothing. The whole agent scores no more than the margin, {found['margin']:g}, so no removal could "
+            "show a loss. See why with `ipm run`, or choose easier tasks."
+        )
+        return
     if found["chosen"] is None:
         why = "The budget ended the search before it found" if found["out_of_budget"] else "The search found"
         yield f"Change nothing. {why} {'a' if found['out_of_budget'] else 'no'} cheaper configuration worth testing."
@@ -49,7 +55,8 @@ def verdict(found: Trim) -> Iterator[str]:
         yield _where(found, chosen, "Confirmed")
         if found["repaid_after"]:
             spent = wording.cost(found["study_cost"], found["axis"] or "calls")
-            yield f"The study took {spent}, which the saving repays after {plural(found['repaid_after'], 'trial')}."
+            trials = f"about {plural(found['repaid_after'], 'trial')}"
+            yield f"The study took {spent}, which the saving repays after {trials}."
         return
     yield f"Nothing is confirmed{' yet' if found['stage'] != 'done' else ''}. The best candidate is to {change}."
     if chosen["unproved"]:

@@ -47,7 +47,7 @@ def test_twelve_tasks_on_a_real_harness_give_a_patch_and_a_claim_about_those_tas
     skills = {".agents/skills/spelling/SKILL.md": spelling, ".agents/skills/baking/SKILL.md": BAKING}
     write(tmp_path / "mine", {"AGENTS.md": INSTRUCTIONS, **skills})
     tasks(tmp_path / "tasks", 12)
-    with Server(stand_in(lambda sent: RULE in sent and DESCRIPTION in sent), models=None) as server:
+    with Server(stand_in(lambda sent: RULE in sent and "spelling/SKILL.md" in sent), models=None) as server:
         flags = ["--model", "openai/mock", "--base-url", server.url, "--price", "1,1", "--data", "tasks", "--json"]
         flags += ["--harness", "codex", "--workspace", needing("bubblewrap"), "--overlay", "mine", "--concurrency", 2]
         flags += ["--parts", "section:Writing,section:Manners,skill:spelling,skill:baking", "--margin", 0.25]
