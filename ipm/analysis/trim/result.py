@@ -21,6 +21,8 @@ from ipm.statistics import betting
 from ipm.statistics.fixed import Estimate, cost_multiplier, mean
 from ipm.store.bill import Bill
 
+_SURE = 8  # standard errors, so that a part's saving is given only to within about a quarter
+
 Reason = Literal["trimmed", "protected", "unproved", "needed", "saves_nothing", "undecided"]
 
 
@@ -211,7 +213,7 @@ def _parts(
     if cost_axis(searched) and not all(trial.cuts for trial in searched):
         table = Table(searched, split.searched, every)
         for cut, made, saving, error in zip(every, table.made.T, *table.savings, strict=True):
-            if made.any() and abs(saving) > 3 * error:
+            if made.any() and abs(saving) > _SURE * error:
                 savings[cut] = float(saving)
     untested, found = notes.found.untested | (failed if trials else {}), {}
     for part in (*info.parts, *info.levels):

@@ -84,9 +84,8 @@ class Search:
     def candidates(self) -> list[Candidate]:
         """From cautious to bold. Each saves enough over the last to be worth its trials."""
         saving, error = self._table.savings
-        is_mended = self._found.stage == "pruning" or (self._found.stage == "checking" and self._found.out_of_budget)
         found: list[Candidate] = []
-        for cuts, loss in self._pruned() if is_mended else self._sampled():
+        for cuts, loss in self._pruned() if self._found.stage == "pruning" else self._sampled():
             flags = self._table.flags(cuts) & (saving > -2 * error)
             before = self._table.flags(found[-1].cuts if found else WHOLE)
             if saving[flags].sum() - saving[before].sum() > (_WORTH_A_TEST if found else 0):
@@ -221,6 +220,8 @@ class Search:
         subsets = Subsets(self._table, self._allowed, self._found.blamed)
         for care in (1.5, 0.5):
             yield (cuts := subsets.choice(self._problem.margin / 2, care)), subsets.loss(cuts)
+        if self._found.stage == "checking":  # the budget ended it before the lean agent was shown to do
+            yield self._lean, subsets.loss(self._lean)
 
     def _affordable(self, wanted: Sequence[Wanted], spent: float) -> int:
         """How many of these trials leave enough to confirm."""

@@ -1,5 +1,6 @@
 """The search's trials as arrays, with a row for each trial."""
 
+from collections import Counter
 from collections.abc import Collection, Sequence
 from functools import cached_property
 
@@ -61,12 +62,16 @@ class Table:
         """The share of the whole agent's cost that each cut saves, and the standard error of that."""
         both = np.column_stack([self.made, -self.costs / (self.costs[self.is_whole].mean() or self.costs.mean())])
         both -= self.by_task(both)[self.task] / np.bincount(self.task)[self.task, None]
+        # Costs do not quite add up, and repeating a configuration repeats its misfit. So each counts once.
+        repeats = Counter(trial.cuts for trial in self.trials)
+        both /= np.sqrt([repeats[trial.cuts] for trial in self.trials])[:, None]
         made, fall = both[:, :-1], both[:, -1] - _PRIOR_SAVING * both[:, :-1].sum(axis=1)
         gram, noise = made.T @ made, float(fall.var()) + 1e-6
-        for _ in range(3):
+        for _ in range(5):
             inverse = np.linalg.inv(gram + np.eye(len(gram)) * noise / _SAVING_SPREAD**2)
             found = inverse @ (made.T @ fall)
-            noise = float(np.mean((fall - made @ found) ** 2)) + 1e-6
+            freedom = max(1.0, len(repeats) - 1 - float((inverse * gram).sum()))
+            noise = float(((fall - made @ found) ** 2).sum()) / freedom + 1e-6
         return found + _PRIOR_SAVING, np.sqrt(np.diag(inverse) * noise)
 
     @cached_property
