@@ -57,6 +57,8 @@ def _looked_into(ledger: Ledger, trial: Trial) -> tuple[str, Example]:
     [record] = journal.read_at(ledger.store.journal, [trial.offset])
     assert isinstance(record, TrialRecord) and trial.fault
     cause, text = trial.fault, record.submissions[0].text.strip() or record.reason or ""
+    if record.outcome == "scaffold_error":
+        text = record.reason or text
     if (cause, record.outcome) == ("empty", "answered") and ledger.info.kind == "ladder":
         # Nothing was submitted, but the server is to blame only if nothing came from it.
         replies = [call.reply for call in ledger.journal.read(unit_of(record)).calls if call.key in record.calls]

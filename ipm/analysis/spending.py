@@ -63,6 +63,8 @@ class Spending:
         self.versions: defaultdict[str, set[str]] = defaultdict(set)
         self.fingerprints: defaultdict[str, set[str]] = defaultdict(set)
         self.asked_for: str | None = None  # the name that the agent's own requests gave to --model
+        self.unpriced: set[str] = set()  # the models, and billed items, of calls that were counted and have no price
+        self.has_prices = False
         self.starts: list[StartRecord] = []
         self.stops: list[StopRecord] = []
         self._reused_usd: dict[str, float | None] = {}  # by model: 0, or None where it has no price
@@ -76,6 +78,9 @@ class Spending:
             self._reused_usd.setdefault(call.model, call.spent_usd)
         else:
             self._add(call.model, reply.usage, call.spent_usd)
+        self.has_prices |= call.list_usd is not None
+        if call.list_usd is None and reply.usage.input is not None:
+            self.unpriced.add(" with ".join([call.model, *(reply.usage.items or ())]))
         if call.role == "preflight":
             self.preflight += 1
             return

@@ -86,6 +86,12 @@ def _unknown_costs(panel: Panel) -> Found:
         cure = "Take any base URL or key out of its code." if is_program else "Call the model through the context."
         told = f"The cost of {listed(unknown, 3)} is unknown, not 0: it answered with no metered call."
         yield "unknown_cost", f"{told} {cure}"
+    if (spending := panel.ledger.spending).has_prices and spending.unpriced:
+        cure = "Price an item in --price, and another model with --route NAME=PROVIDER/NAME --route-price NAME=IN,OUT."
+        yield (
+            "unpriced",
+            f"Some dollars are unknown, as ipm has no price for {listed(sorted(spending.unpriced))}. {cure}",
+        )
 
 
 def _votes(summary: Results) -> Found:

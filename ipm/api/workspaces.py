@@ -24,6 +24,7 @@ from ipm.tasks.suite import Pack
 from ipm.tasks.workspace import LAYERS
 from ipm.text import by_value, listed, plural
 from ipm.workspaces.coding.layers import Layers
+from ipm.workspaces.coding.mounts import Private
 from ipm.workspaces.coding.opening import Workspaces
 from ipm.workspaces.opening import HOW_TO_ALLOW, code_exec_allowed
 
@@ -89,7 +90,7 @@ def keep_sound(draft: PackDraft, source: Path, name: str, options: Options, noti
     chosen, tasks = with_workspace_options(Operation(), options), {item.task.id: item.task for item in draft.items}
     starts = [task.workspace for task in tasks.values() if task.workspace]
     flags = (chosen.workspace, chosen.mounts, chosen.variables, chosen.network)
-    workspaces = Workspaces(draft.layers(PUBLIC), starts, [source.resolve()], notify, *flags)
+    workspaces = Workspaces(draft.layers(PUBLIC), starts, Private([source.resolve()], draft.landmarks), notify, *flags)
     notify(f"Workspace: {workspaces.kind}. Running the tests of {plural(len(tasks), 'commit')}, before and after each.")
     keys = {item.task.id: cast(WorkspaceKey, item.key) for item in draft.items}
     unfit = (tests := EndStates(workspaces, draft.layers(PRIVATE), tasks, keys)).unfit(tasks)

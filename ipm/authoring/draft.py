@@ -42,6 +42,7 @@ class PackDraft:
     images: MutableMapping[str, bytes] = field(default_factory=dict)
     warnings: list[str] = field(default_factory=list)
     private_files: dict[str, bytes] = field(default_factory=dict)  # by name, for a scorer: a database, say
+    landmarks: tuple[str, ...] = ()  # as in `PackInfo`
     has_candidates: bool = False  # those of its items that fail their self-test are no tasks
     _scratch: TemporaryDirectory[str] | None = None
 

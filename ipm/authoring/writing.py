@@ -46,7 +46,9 @@ def write_pack(suite: Path, name: str, draft: PackDraft, *, replace: bool = Fals
     """Write the pack whole or not at all. The same name and draft always give the same bytes."""
     check_destination(suite, name, replace)
     tasks = _tasks_by_id(draft)
-    info = PackInfo(name=name, description=draft.description, source=draft.source, sealed=sealed)
+    info = PackInfo(
+        name=name, description=draft.description, source=draft.source, sealed=sealed, landmarks=draft.landmarks
+    )
     keys = (
         {"id": item.task.id, "key": item.key.model_dump(), "notes": item.notes}
         | ({"row": item.row} if item.row else {})

@@ -26,6 +26,8 @@ def parts(experiment: ExperimentArgument = None, *, options: dict[str, Any], as_
     say(f"{'part':{width}}  tokens" if names else f"{found['agent']} has no part that ipm can find.")
     for each in found["parts"]:
         say(f"{each['part']:{width}}  {'-' if each['tokens'] is None else format(each['tokens'], ','):>6}")
+    if any(each["tokens"] == 0 for each in found["parts"]):
+        say("A part with 0 tokens is not in this task's first request. The agent may read another file in its place.")
     if total := found["first_request_tokens"]:
         say(f"The first request of {found['agent']} has about {total:,} tokens, at four characters a token.")
         say("To measure every part, add --parts auto to `ipm run`; or name some, with commas between them.")

@@ -17,17 +17,18 @@ from ipm.experiment.settings import AUTO, FOR_A_WORKSPACE, OPTIONS, RUNS, Operat
 from ipm.files import hash_value
 from ipm.tasks.manifest import PRIVATE, PUBLIC
 from ipm.tasks.origins import origins
-from ipm.tasks.suite import BUILT_IN, Pack
+from ipm.tasks.suite import BUILT_IN, Pack, PackInfo
 
 if TYPE_CHECKING:
+    from ipm.workspaces.coding.mounts import Private
     from ipm.workspaces.coding.opening import Workspaces
 
 
-def load_lineup(settings: Settings, operation: Operation, code: Code, in_workspace: bool = False) -> Lineup:
+def load_lineup(settings: Settings, operation: Operation, code: Code, pack: PackInfo, in_workspace: bool) -> Lineup:
     _check(settings, operation, in_workspace)
     lineup = Lineup(settings.scaffold, code, sources.named(operation.sources), in_workspace=in_workspace)
     if settings.is_program:
-        plugin, files = (_in_workspace if in_workspace else _program)(settings, operation)
+        plugin, files = _in_workspace(settings, operation, pack) if in_workspace else _program(settings, operation)
         lineup.studied = plugin.name
         lineup.add(plugin, plugin.value, files)
     elif settings.agent:
@@ -52,20 +53,26 @@ def workspaces_of(pack: Pack, operation: Operation, notify: Callable[[str], None
     from ipm.workspaces.coding.opening import Workspaces
 
     tasks = [task.workspace for task in pack.tasks.values() if task.workspace]
-    private = private_paths(operation.model_copy(update={"suite": pack.suite}))
+    private = private_of(operation.model_copy(update={"suite": pack.suite}), pack.info)
     chosen = (operation.workspace, operation.mounts, operation.variables, operation.network)
     return Workspaces(Layers(pack.layers), tasks, private, notify, *chosen)
 
 
-def overlay_of(operation: Operation) -> bytes | None:
+def overlay_of(operation: Operation, pack: PackInfo) -> bytes | None:
     if not operation.overlay:
         return None
     from ipm.agents.coding.loading import read_overlay
 
-    return read_overlay(operation.overlay, private_paths(operation))
+    return read_overlay(operation.overlay, private_of(operation, pack))
 
 
-def private_paths(operation: Operation) -> list[Path]:
+def private_of(operation: Operation, pack: PackInfo) -> "Private":
+    from ipm.workspaces.coding.mounts import Private
+
+    return Private(_private_paths(operation), pack.landmarks)
+
+
+def _private_paths(operation: Operation) -> list[Path]:
     """The references, the files that the tasks were imported from, and the default place of runs."""
     suite = operation.suite or BUILT_IN
     return [path.resolve() for path in (suite / PRIVATE, suite / PUBLIC, *origins(suite), RUNS, *operation.reuse)]
@@ -105,12 +112,12 @@ def _program(settings: Settings, operation: Operation) -> tuple[Plugin, sources.
     hashes = sources.hashes_of(files := command.files())
     known = {files[name]: hashes[name] for name in files}
     keys = (operation.api_key_env,) if operation.api_key_env else ()
-    folder = Folder.survey(command.folder, private_paths(operation))
+    folder = Folder.survey(command.folder, _private_paths(operation))
     program = Program(command, folder, _parts(settings), settings.switches, settings.trial_calls, known, keys)
     return Plugin(command.name, program, None, hash_value(command.identity)), files
 
 
-def _in_workspace(settings: Settings, operation: Operation) -> tuple[Plugin, sources.Files]:
+def _in_workspace(settings: Settings, operation: Operation, pack: PackInfo) -> tuple[Plugin, sources.Files]:
     from ipm.agents.coding.loading import of_harness, of_program
 
     model, files = (operation.stands_in_for or settings.model).split("/", 1)[-1], {}
@@ -120,7 +127,7 @@ def _in_workspace(settings: Settings, operation: Operation) -> tuple[Plugin, sou
         identity: object = program.recipe.model_dump(mode="json")
     else:
         command = _command(operation)
-        program = of_program(command, model, private_paths(operation))
+        program = of_program(command, model, private_of(operation, pack))
         name, identity, files = command.name, command.identity, command.files()
     program.parts, program.switches, program.max_calls = _parts(settings), settings.switches, settings.trial_calls
     return Plugin(name, program, None, hash_value(identity)), files

@@ -11,7 +11,7 @@ from typing import Literal, TypeVar
 from pydantic import Field
 
 from ipm.errors import InputError
-from ipm.files import Document, read_document, read_documents
+from ipm.files import Document, Stored, read_document, read_documents
 from ipm.tasks.manifest import MANIFEST, PRIVATE, PUBLIC, SANDBOX, verify_manifest
 from ipm.tasks.task import Task
 from ipm.tasks.workspace import LAYERS
@@ -27,8 +27,10 @@ BUILT_IN = _PACKAGE / "_suite" if (_PACKAGE / "_suite").is_dir() else _PACKAGE.p
 R = TypeVar("R", bound=Document)
 
 
-class PackInfo(Document):
+class PackInfo(Stored):
     """`packs/NAME/pack.json`."""
+
+    always_written = ("format_version", "name", "version", "description", "source", "sealed")
 
     format_version: Literal[1] = 1
     name: str = Field(pattern=PACK_NAME)
@@ -36,6 +38,7 @@ class PackInfo(Document):
     description: str = ""
     source: str | None = None  # where imported tasks came from, and in which version
     sealed: bool = False
+    landmarks: tuple[str, ...] = ()  # some files of the repository that its tasks came from, by which a copy is known
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 import json
 import re
+import tarfile
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Iterator, MutableMapping
 from functools import cache
@@ -63,14 +64,23 @@ async def switch_off(workspace: Workspace, recipe: Recipe, parts: Collection[str
 
 
 def _files(recipe: Recipe, layer: bytes, anywhere: bool) -> dict[str, str]:
-    """`anywhere`: a skill counts wherever it lies, since a Dockerfile may move it."""
+    """`anywhere`: a skill counts wherever it lies, since a Dockerfile may move it. So it does behind a link."""
 
-    def is_wanted(path: str) -> bool:
-        place = PurePosixPath(path)
-        is_read = (anywhere and recipe.skills) or any(map(place.is_relative_to, recipe.skills))
-        return path in (*recipe.instructions, *recipe.mcp) or (place.name == _SKILL_FILE and bool(is_read))
+    settings = (*recipe.instructions, *recipe.mcp)
 
-    return {path: _text(file) for path, file in entries_in(layer, is_wanted).items() if file.is_file}
+    def leads_to_skills(path: str) -> bool:
+        return any(f"{each}/".startswith(f"{path}/") or path.rpartition("/")[0] == each for each in recipe.skills)
+
+    found = entries_in(
+        layer, lambda path: path in settings or path.endswith(f"/{_SKILL_FILE}") or leads_to_skills(path)
+    )
+    is_linked = any(file.kind == tarfile.SYMTYPE and leads_to_skills(path) for path, file in found.items())
+    read_from = [""] if recipe.skills and (anywhere or is_linked) else [f"{folder}/" for folder in recipe.skills]
+    return {
+        path: _text(file)
+        for path, file in found.items()
+        if file.is_file and (path in settings or (path.endswith(_SKILL_FILE) and path.startswith(tuple(read_from))))
+    }
 
 
 def _text(file: Entry) -> str:

@@ -1,6 +1,5 @@
 """From `--program` or `--harness` to what runs in a workspace."""
 
-from collections.abc import Collection
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,7 +8,7 @@ from ipm.agents.coding.recipe import Recipe, read_recipe, version_of
 from ipm.agents.program.command import CommandLine
 from ipm.errors import InputError
 from ipm.workspaces.coding.layers import packed, read_folder
-from ipm.workspaces.coding.mounts import OWN, Mount, Shown, installed, private_in, shown_folder
+from ipm.workspaces.coding.mounts import OWN, Mount, Private, Shown, installed, private_in, shown_folder
 
 _OWN_FOLDER = f"{OWN}/program"
 _INSTRUCTIONS = ("AGENTS.md", "CLAUDE.md", "GEMINI.md", "QWEN.md")
@@ -27,7 +26,7 @@ def of_harness(name: str, model: str) -> WorkspaceProgram:
     return WorkspaceProgram(command, found.shown, recipe, model, True, version_of(found.file, recipe.package))
 
 
-def of_program(command: CommandLine, model: str, private: Collection[Path]) -> WorkspaceProgram:
+def of_program(command: CommandLine, model: str, private: Private) -> WorkspaceProgram:
     """Its folder is shown only if the command names something there."""
     folder, files = command.folder, list(command.files().values())
 
@@ -54,7 +53,7 @@ def of_program(command: CommandLine, model: str, private: Collection[Path]) -> W
     return WorkspaceProgram(inside, shown + (found.shown if found else Shown()), recipe, model, False)
 
 
-def read_overlay(folder: Path, private: Collection[Path]) -> bytes:
+def read_overlay(folder: Path, private: Private) -> bytes:
     if not (folder := folder.resolve()).is_dir():
         raise InputError(f"--overlay {folder} is not a folder; check the path")
     if folder in private:

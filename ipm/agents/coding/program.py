@@ -121,6 +121,8 @@ class WorkspaceProgram:
             )
             context.log = redacted_error(log)[-LOG_CHARACTERS:]
             context.keep(answer.strip())
+        if printed.code == 127 and context.log.startswith(f"{workspace.moved(arguments[0])}: command not found"):
+            raise CannotRun(f"the workspace of {task.id} cannot start {self.command.words[0]}; install it in the image")
         if printed.limit:
             raise Crashed(f"{self.command.name} passed the workspace's limit on {printed.limit}")
         if printed.code:

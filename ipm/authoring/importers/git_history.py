@@ -24,14 +24,17 @@ COMMITS = 100  # that are tried, unless --sample says otherwise
 TESTS = "{tests}"
 
 _TEST_FILE = re.compile(r"(^|/)(test[_-][^/]*|[^/]*[._-](test|spec)s?|[^/]*[a-z]Tests?|tests?)\.\w+$")
-_ABOUT_TESTS = re.compile(r"(^|/)(tests?|__tests__|specs?|testing|testdata|__snapshots__)/|(^|/)conftest\.py$")
+_ABOUT_TESTS = re.compile(
+    r"(^|/)(tests?|__tests__|specs?|testing|testdata|__snapshots__)/|(^|/)(conftest\.py|\.?pytest\.(ini|toml))$"
+)
 _PACKAGE = re.compile(r"(?:src/)?(\w+)/__init__\.py")
 _PROSE = re.compile(r"\.(md|rst|txt|adoc)$")
 _TRAILER = re.compile(r"^(Signed-off-by|Co-authored-by|Reviewed-by|Change-Id):.*\n?", re.M | re.I)
+_LANDMARKS = 25
 _TEST_SECONDS = 600
-# A conftest.py of the agent's own could pass every test.
+# Settings of the agent's own could pass every test.
 _TEST = """#!/bin/sh
-find . -name conftest.py -not -path './.git/*' -exec rm -f {{}} +
+find . '(' -name conftest.py -o -name '*pytest.ini' -o -name '*pytest.toml' ')' -not -path './.git/*' -exec rm -f {{}} +
 xargs -0 rm -f < /tests/deleted
 tar -xzf /tests/files.tgz --no-same-owner
 export PYTHONPATH="$PWD:$PWD/src"
@@ -56,6 +59,8 @@ def read_git(path: Path, options: ImportOptions) -> PackDraft:
         raise InputError(f"{path} is inside a repository; name the repository's own folder")
     programs = () if options.image else tuple(re.findall(r"(?:^|[;&|]\s*)(?:\w+=\S*\s+)*(\w[\w.+-]*)(?=\s|$)", command))
     draft = PackDraft(source=f"git, at {_git(path, 'rev-parse', 'HEAD').decode().strip()}", has_candidates=True)
+    code = [name for name in _tree(path, "HEAD") if not (_PROSE.search(name) or name.startswith("."))]
+    draft.landmarks = tuple(code[:: -(-len(code) // _LANDMARKS) or 1])
     for commit in islice(_candidates(path), options.sample or COMMITS):
         before, after = _tree(path, f"{commit.id}^"), _tree(path, commit.id)
         start = draft.add_layer(packed(before | _one_commit(before)))

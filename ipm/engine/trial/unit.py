@@ -18,6 +18,7 @@ from ipm.engine.trial.plays import used_by
 from ipm.engine.trial.sharing import SharedCalls, all_to_their_end, evidence_of
 from ipm.store.records import CallRecord, Outcome, Submission, TrialRecord
 from ipm.store.run import RunInfo
+from ipm.workspaces.base import WorkspaceFault
 
 if TYPE_CHECKING:
     from ipm.engine.trial.workspaces import WorkspaceTrials
@@ -101,6 +102,9 @@ async def _attempted(
             disturbances.append(why)
         except StartAgain:
             continue
+        except WorkspaceFault as fault:  # another try might ask for other calls, and so is left for a resume
+            effects.note_loss(CallLost(f"the workspace of {work.task.id} failed: {fault}"))
+            raise CallLost from None
     effects.note_loss(CallLost(f"{work.task.id}: {disturbances[-1]}"))
     raise CallLost
 

@@ -8,7 +8,6 @@ from pathlib import Path
 from ipm.agents.coding.program import WorkspaceProgram
 from ipm.agents.lineup import Rung
 from ipm.core.endings import CannotRun
-from ipm.engine.agent_host.context import Disturbed
 from ipm.engine.agent_host.users_code import TrialEnding
 from ipm.engine.sending.traffic import Traffic
 from ipm.engine.trial.context import TrialContext
@@ -44,7 +43,7 @@ class WorkspaceTrials:
         await self._image_for(rung, task.workspace)
 
     async def run(self, rung: Rung, task: Task, context: TrialContext, run_agent: RunAgent) -> TrialEnding:
-        """Raises what `run_agent` does."""
+        """Raises WorkspaceFault, and what `run_agent` does."""
         assert task.workspace
         async with self._turns:
             if self._traffic.stop_reason:
@@ -54,9 +53,9 @@ class WorkspaceTrials:
                 shown = rung.agent.shown if isinstance(rung.agent, WorkspaceProgram) and not image else None
                 async with self.workspaces.open(task.workspace, shown, image) as workspace:
                     return await self._steps(workspace, rung, task, context, run_agent)
-            except WorkspaceFault as fault:
+            except WorkspaceFault:
                 await context.close()
-                raise Disturbed(f"its workspace kept failing: {fault}") from None
+                raise
             except TooLarge as error:
                 return TrialEnding(unserved=str(error))
 

@@ -18,7 +18,7 @@ from ipm.engine.trial.toolbox import Toolbox
 from ipm.engine.trial.unit import run_unit
 from ipm.engine.trial.workspaces import WorkspaceTrials
 from ipm.errors import InputError
-from ipm.experiment.agents import load_lineup, private_paths
+from ipm.experiment.agents import load_lineup, private_of
 from ipm.extensions.cluster.mail import Outbox, RemoteCall, deliver
 from ipm.extensions.cluster.nodes import prepare_node
 from ipm.models.providers.endpoints import key_variables
@@ -102,7 +102,9 @@ class Worker:
         self._workspaces = None
         if treatment.workspace:
             scratch, chosen = Path(self._scratch.name), (operation.mounts, operation.variables, treatment.network)
-            here = Workspaces(Layers(scratch), (), private_paths(operation), print, treatment.workspace, *chosen)
+            here = Workspaces(
+                Layers(scratch), (), private_of(operation, info.pack), print, treatment.workspace, *chosen
+            )
             _ = here.kind  # a node that cannot make one is refused now
             self._workspaces = WorkspaceTrials(here, scratch / LAYERS, overlay, operation.concurrency, self._traffic)
         self._units: set[asyncio.Task[None]] = set()
@@ -156,7 +158,7 @@ class Worker:
 
 def _lineup_of(info: RunInfo, code: Code) -> Lineup:
     operation = info.local.operation.model_copy(update={"sources": ()})
-    lineup = load_lineup(info.settings, operation, code, bool(info.treatment.workspace))
+    lineup = load_lineup(info.settings, operation, code, info.pack, bool(info.treatment.workspace))
     for rung in (rung for rung in info.rungs if info.is_program(rung)):
         if rung.agent not in lineup.files or not lineup.files[rung.agent].items() <= rung.files.items():
             raise InputError(

@@ -1,5 +1,8 @@
 """Some agents put new ids in every request. They are sent on, but a call's key leaves them out."""
 
+import re
+
+import msgspec
 from msgspec.structs import replace
 
 from ipm.core.messages import Request
@@ -8,6 +11,9 @@ from ipm.models.providers.wire import Json, as_objects
 _OF_A_REQUEST = ("metadata", "client_metadata", "prompt_cache_key", "user", "safety_identifier")
 _OF_AN_ITEM = ("id", "internal_chat_message_metadata_passthrough")
 _OF_A_PART = ("functionCall", "functionResponse")
+_IN_A_RESULT = re.compile(
+    rb"Chunk ID: \w+\\nWall time: [\d.]+ seconds|Process Group PGID: \d+"
+)  # a shell tool's heading
 
 
 def without_fresh_ids(request: Request) -> Request:
@@ -18,6 +24,8 @@ def without_fresh_ids(request: Request) -> Request:
         body["input"] = list(map(_item, items))
     if turns := as_objects(body.get("contents")):
         body["contents"] = [turn | {"parts": list(map(_part, as_objects(turn.get("parts"))))} for turn in turns]
+    if _IN_A_RESULT.search(encoded := msgspec.json.encode(body)):
+        body = msgspec.json.decode(_IN_A_RESULT.sub(b"", encoded))
     # The messages are only a reading of the body, and may repeat its ids.
     return request if body == wire.body else replace(request, messages=(), wire=replace(wire, body=body))
 

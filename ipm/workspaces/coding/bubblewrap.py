@@ -15,7 +15,10 @@ _SETTINGS = (
     *("alternatives", "ld.so.cache", "passwd", "group", "nsswitch.conf", "hosts", "localtime", "os-release"),
     *("ssl/certs", "ssl/openssl.cnf", "pki/tls/certs", "pki/ca-trust", "mime.types", "protocols", "services"),
 )
-_APART = ("--unshare-all", "--cap-drop", "ALL", "--as-pid-1", "--die-with-parent", "--hostname", "workspace")
+_APART = (
+    *("--unshare-all", "--unshare-user", "--as-pid-1", "--die-with-parent", "--hostname", "workspace"),
+    *("--cap-drop", "ALL", "--cap-add", "CAP_DAC_OVERRIDE"),  # as in a container, so that any end state can be read
+)
 
 
 @cache

@@ -17,6 +17,7 @@ class Wanted:
     task: TaskWorkspace
     shown: Shown
     network: bool
+    variables: dict[str, str]  # that --env lists
     image: str | None = None  # in place of the task's own
 
     @property

@@ -4,7 +4,7 @@ import os
 import re
 import shutil
 import subprocess
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -31,6 +31,20 @@ _PRIVATE_MARKS = (
 class Mount(NamedTuple):
     source: Path
     target: str
+
+
+@dataclass(frozen=True)
+class Private:
+    """The files and folders that hold answers."""
+
+    paths: Collection[Path]
+    landmarks: Sequence[str] = ()  # some files of the repository that the tasks came from; any copy of it has the fixes
+
+    def __contains__(self, path: Path) -> bool:
+        if path in self.paths:
+            return True
+        found = (os.path.lexists(path / name) for name in self.landmarks)
+        return bool(self.landmarks) and path.is_dir() and 2 * sum(found) > len(self.landmarks)
 
 
 @dataclass(frozen=True)
@@ -85,7 +99,7 @@ def installed(name: str) -> Installed | None:
     return Installed(real, (start_at,), Shown((mount,)))
 
 
-def shown_folder(folder: Path, target: str, private: Collection[Path]) -> Shown:
+def shown_folder(folder: Path, target: str, private: Private) -> Shown:
     """A virtual environment brings its interpreter, and a `bin` folder goes on the search path."""
     if Path.home().resolve().is_relative_to(folder := folder.resolve()):
         raise InputError(f"{folder} holds your home folder, which a workspace never sees; name a smaller folder")
@@ -99,7 +113,7 @@ def shown_folder(folder: Path, target: str, private: Collection[Path]) -> Shown:
     return Shown((Mount(folder, target),), tuple(hidden), (f"{target}/bin",) if (folder / "bin").is_dir() else ())
 
 
-def private_in(folder: Path, private: Collection[Path]) -> Iterator[Path]:
+def private_in(folder: Path, private: Private) -> Iterator[Path]:
     for number, (parent, folders, files) in enumerate(os.walk(folder)):
         if number > _MOST_FOLDERS:
             raise InputError(f"{folder} has over {_MOST_FOLDERS:,} folders to check for answers; name a smaller one")

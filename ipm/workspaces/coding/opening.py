@@ -5,8 +5,8 @@ import contextlib
 import os
 import re
 import shutil
-from collections.abc import AsyncIterator, Callable, Collection, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -18,7 +18,7 @@ from ipm.workspaces.coding.connection import Connection
 from ipm.workspaces.coding.docker import Docker
 from ipm.workspaces.coding.launching import Start, Wanted
 from ipm.workspaces.coding.layers import Layers
-from ipm.workspaces.coding.mounts import Shown, installed, shown_folder
+from ipm.workspaces.coding.mounts import Private, Shown, installed, shown_folder
 from ipm.workspaces.coding.unisolated import start_unisolated
 from ipm.workspaces.coding.workspace import Workspace
 from ipm.workspaces.opening import HOW_TO_ALLOW, code_exec_allowed
@@ -33,7 +33,7 @@ class Workspaces:
 
     layers: Layers
     tasks: Sequence[TaskWorkspace]
-    private: Collection[Path]  # what none of them may be shown
+    private: Private  # what none of them may be shown
     notify: Callable[[str], None]
     choice: WorkspaceChoice = "auto"
     mounts: Sequence[Path] = ()
@@ -99,12 +99,13 @@ class Workspaces:
         self, task: TaskWorkspace, shown: Shown | None = None, image: str | None = None
     ) -> AsyncIterator[Workspace]:
         """A new workspace, as the task starts. Raises WorkspaceFault."""
-        shown = sum(map(self._program, task.programs), self._mounted).without_packages(task.packages) + (
-            shown or Shown()
+        own = replace(shown or Shown(), search_path=())  # an agent's commands must find what the tests do
+        shown = sum(map(self._program, task.programs), self._mounted).without_packages(task.packages) + own
+        wanted = Wanted(
+            task, shown, self.network and not task.offline, {name: os.environ[name] for name in self.variables}, image
         )
-        wanted = Wanted(task, shown, self.network and not task.offline, image)
         start = await asyncio.to_thread(self._start, wanted)
-        variables = {name: os.environ[name] for name in self.variables} | self.filled_in(task.variables)
+        variables = wanted.variables | self.filled_in(task.variables)
         connection = None
         try:
             async with Connection.to(start.command, start.environment) as connection:
@@ -124,7 +125,7 @@ class Workspaces:
             return self.docker.start(wanted)
         if wanted.task.has_image:
             raise WorkspaceFault(self.unfit(wanted.task))
-        return start_bubblewrap(wanted, self.private) if self.kind == "bubblewrap" else start_unisolated(wanted)
+        return start_bubblewrap(wanted, self.private.paths) if self.kind == "bubblewrap" else start_unisolated(wanted)
 
     def _docker_works(self) -> bool:
         """Tasks that are only a folder run on a default image, which the engine must be able to get."""

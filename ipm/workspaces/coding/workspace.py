@@ -8,7 +8,6 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 from pathlib import PurePosixPath
 
-from ipm.redaction import redacted
 from ipm.tasks.workspace import WorkspaceStep
 from ipm.workspaces.base import WorkspaceFault
 from ipm.workspaces.coding import layers
@@ -16,6 +15,7 @@ from ipm.workspaces.coding.connection import Connection, Printed
 from ipm.workspaces.coding.launching import Start, Wanted
 from ipm.workspaces.coding.layers import DELETED, LIMITS, MOST_BYTES, MOST_FILES, Entries, Entry, Layers
 from ipm.workspaces.coding.mounts import BIN, OWN
+from ipm.workspaces.coding.withholding import put_back, withheld
 
 HOME, TEMPORARY = f"{OWN}/home", f"{OWN}/tmp"
 
@@ -92,6 +92,9 @@ class Workspace:
     async def set_up(self) -> None:
         script = 'mkdir -p "$@" && chmod 1777 "$1" "$2" "$3" "$4" && { [ -d /tmp ] || mkdir -m 1777 /tmp; }'
         await self.shell(script, HOME, TEMPORARY, "/logs/agent", "/logs/artifacts", self.folder)
+        mounted = (PurePosixPath(target) for _, target in self._wanted.shown.mounts)
+        if self._start.has_users and (above := {str(folder) for path in mounted for folder in path.parents}):
+            await self.shell('chmod o+x "$@" 2>/dev/null; true', *above)  # such as /root, for the task's own user
         if self.task.files:
             await self.lay(await asyncio.to_thread(self.files.read, self.task.files), self.folder, self.user)
 
@@ -154,7 +157,11 @@ class Workspace:
             names = b"".join(b"./%s\0" % os.fsencode(path) for path in sorted(deleted))
             await self.shell('cd "$1" && xargs -0 rm -rf', self.root, given=names)
         owners = "--numeric-owner" if self._start.has_users else "--no-same-owner"
-        await self.shell(f'tar -xzpf - {owners} --exclude={DELETED} -C "$1"', self.root, given=changes)
+        await self.shell(
+            f'tar -xzpf - {owners} --exclude={DELETED} -C "$1"',
+            self.root,
+            given=put_back(changes, self._wanted.variables),
+        )
 
     async def reach(self, port: int) -> None:
         """Let what runs here reach this one port of this machine, as that of its own loopback."""
@@ -179,7 +186,7 @@ class Workspace:
         entries = _entries(archive)
         for path, each in entries.items():
             owner = each.owner if self._start.has_users else (0, 0)
-            entries[path] = each._replace(content=redacted(each.content), owner=owner)
+            entries[path] = each._replace(content=withheld(each.content, self._wanted.variables), owner=owner)
         return layers.packed(entries, _outermost(deleted))
 
 

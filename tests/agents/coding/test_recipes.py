@@ -119,11 +119,11 @@ def test_planted_parts_are_credited_and_idle_ones_are_not(tmp_path, name):
     }
 
 
-@pytest.mark.parametrize("name", ["codex", "claude"])
+@pytest.mark.parametrize("name", ["codex", "claude", "gemini", "qwen"])
 def test_calls_are_reused_though_the_agent_sends_new_ids(tmp_path, name):
     tasks(tmp_path / "tasks", 1)
-    with Server(lambda asked: "Done.", models=None) as server:
+    with Server(stand_in(), models=None) as server:
         first = run(tmp_path, name, server, "--out", "first")
         again = run(tmp_path, name, server, "--reuse", "first")
     assert (again["calls"]["sent"], again["calls"]["reused"]) == (0, first["calls"]["sent"])
-    assert first["calls"]["sent"] > 0
+    assert first["calls"]["sent"] > 1

@@ -129,3 +129,9 @@ def test_a_text_that_is_embedded_alone_is_stored_once_and_its_run_verifies(bench
     bench.solve(embedding("one"), tasks=3)
     assert (bench.out / "journal.jsonl").stat().st_size < 2 * SIZE * 4 * 4 / 3
     assert bench.ipm("verify", "run", "--suite", "suite", "--json").json["checks"]["accounting"]["status"] == "passed"
+
+
+def test_a_model_with_no_price_is_named_where_it_makes_the_dollars_unknown(bench, embedded):
+    summary = bench.solve(embedding("one"), price="1,1")
+    assert summary["rungs"]["base"]["cost"]["usd"] is None
+    assert [each["code"] for each in summary["warnings"] if "openai/vectors" in each["message"]] == ["unpriced"]

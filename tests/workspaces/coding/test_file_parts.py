@@ -95,3 +95,11 @@ def test_parts_are_listed_with_their_tokens_and_no_model(desk):
     assert 900 < tokens.pop("section:Manners") < 920 < listing["first_request_tokens"]
     assert len(tokens) == 5 and all(5 < count < 50 for count in tokens.values())
     assert not list(desk.folder.glob("trials/*/run.json"))
+
+
+def test_skills_are_found_behind_a_link(desk):
+    tasks(desk.folder / "tasks", 1)
+    write(desk.folder / "mine", {path.replace(".agents/", "shared/"): text for path, text in FILES.items()})
+    (desk.folder / "mine/.agents").symlink_to("shared")
+    parts = measured(desk, "--overlay", "mine", "--parts", "skill:spelling")["attribution"]["components"]
+    assert (parts["skill:spelling"]["delta"]["mean"], parts["skill:spelling"]["unproved"]) == (1, None)

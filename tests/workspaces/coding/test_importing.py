@@ -1,5 +1,6 @@
 """Harbor's task folders, and tasks from git."""
 
+import shutil
 import subprocess
 
 import pytest
@@ -157,3 +158,10 @@ def test_the_agent_can_read_neither_the_fix_nor_a_part_that_is_off(desk, reposit
     seen = desk.printed(script, "--suite", "suite", "--mount", tools, "--parts", "section:Style", "--ladder", "base")
     assert "another package" in seen and "Start" in seen and "Run the tests first" in seen and "test_one.sh" in seen
     assert not any(hidden in seen for hidden in ("THE-FIX", "test_two", "Add two", "Keep every line"))
+
+
+def test_any_copy_of_the_repository_is_kept_from_the_agent_wherever_the_suite_is(desk, repository, tmp_path_factory):
+    suite = shutil.move(desk.folder / "suite", tmp_path_factory.mktemp("elsewhere") / "deeper")
+    assert "THE-FIX" not in desk.printed("grep -rs THE.FIX /ipm --exclude=agent.sh; echo looked", "--suite", suite)
+    for flag in ("--mount", "--overlay"):
+        assert "holds the tasks' answers" in desk.run("true", "--suite", suite, flag, ".", expect=2).err

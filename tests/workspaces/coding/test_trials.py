@@ -1,5 +1,6 @@
 """Trials in a workspace, from the first call to the sealed archive."""
 
+import gzip
 import json
 import shlex
 import signal
@@ -80,6 +81,38 @@ def test_deleted_files_changed_modes_and_odd_names_reach_the_tests(desk):
         desk.folder / "tasks/environment", {"old/deep/file": "x", "was_a_file": "x", "sized": "diff", "other": "same"}
     )
     assert desk.quality(script) == 1
+
+
+@pytest.mark.parametrize("flags", [[], ["--env", "DB_PASSWORD"]])
+def test_the_tests_see_a_secret_as_the_agent_left_it_and_one_from_env_is_never_stored(desk, flags):
+    script = 'echo "${DB_PASSWORD:-$(cat own)}" > conf'
+    task(desk.folder / "tasks", tests__test_sh=rewarding("grep -qx changeme123 conf"), solution__solve_sh=script)
+    write(desk.folder / "tasks", {"environment/own": "changeme123"})
+    assert desk.quality(script, *flags, "--out", "run", DB_PASSWORD="changeme123") == 1
+    [stored] = (gzip.decompress(file.read_bytes()) for file in desk.folder.glob("run/layers/*"))
+    assert (b"changeme123" in stored) == (not flags)
+
+
+def test_a_file_that_the_agent_made_unreadable_is_still_its_end_state(desk):
+    tasks(desk.folder / "tasks", 1, environment__kept__file="x")
+    assert desk.quality(desk.right + "chmod 000 answer.txt kept") == 1
+
+
+@pytest.mark.parametrize("desk", SANDBOXES, indirect=True)
+def test_a_program_s_commands_find_the_workspace_s_python_and_not_its_own(desk):
+    tasks(desk.folder / "tasks", 1)
+    finding = (
+        "import shutil; open('answer.txt', 'w').write('word0' if shutil.which('python3').startswith('/usr') else '')"
+    )
+    assert desk.quality(python=finding) == 1
+
+
+@ON_DOCKER
+def test_a_program_of_this_machine_starts_as_the_image_s_own_user(desk):
+    dockerfile = f"FROM {IMAGE}\nRUN mkdir -m 777 /work\nWORKDIR /work\nUSER nobody\n"
+    task(desk.folder / "tasks", environment__Dockerfile=dockerfile, tests__test_sh=rewarding("[ -s answer.txt ]"))
+    desk.folder.chmod(0o755)
+    assert desk.quality(python="open('answer.txt', 'w').write('right')") == 1
 
 
 def test_no_reward_is_unmeasured_and_never_0(desk):
