@@ -5,6 +5,7 @@ from typing import Any
 
 from ipm.report import wording
 from ipm.report.numbers import bracketed
+from ipm.report.sections import trim
 from ipm.text import plural
 
 Json = dict[str, Any]
@@ -20,12 +21,13 @@ _VERDICTS = {
 
 def verification_lines(found: Json) -> Iterator[str]:
     if results := found["results"]:
-        yield f"{wording.title(results)}: {wording.scope(results)}"
+        yield f"{wording.title(results)}: {(trim.scope if 'trim' in results else wording.scope)(results)}"
         yield from (f"{mark}: {meaning}" for mark, meaning in wording.marks(results))
         if plan := results["plan"]:
             yield f"Plan {plan['hash']}: {plan['hypothesis']}"
         for rung in results["rungs"].values():
             yield f"  {rung['label']}: {results['metric']} {bracketed(rung[results['metric']])}"
+        yield from trim.verdict(results["trim"]) if "trim" in results else ()
         yield ""
     for name, check in found["checks"].items():
         unshown = check["failures"] - len(check["problems"])
