@@ -191,6 +191,7 @@ class Method(ToolSetupKey):
     parts: list[str]
     levels: dict[str, list[Level]]
     design: str | None  # the user's own
+    is_program: bool
     environment: str | None
     workspace: str | None
     betting: bool  # its differences have betting intervals

@@ -270,6 +270,7 @@ def _method(panel: Panel) -> Method:
         "parts": list(info.parts),
         "levels": {part: list(levels) for part, levels in info.levels.items()},
         "design": settings.design,
+        "is_program": settings.is_program,
         "environment": settings.environment,
         "workspace": info.treatment.workspace,
         "betting": info.looked,

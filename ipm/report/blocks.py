@@ -7,6 +7,7 @@ from typing import Any
 from ipm.report.charts import Plot
 from ipm.statistics.fixed import Change
 
+IN_RUN = ", in the run's folder"  # follows the purpose of a command that is `in_run`
 Filter = Mapping[str, str]  # which trials of the page's task grid a figure counts: `rung`, `show` and `from`
 
 

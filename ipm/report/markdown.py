@@ -4,11 +4,10 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from ipm.analysis.summary import Summary
-from ipm.report.blocks import Block, Bullets, Command, Facts, Report, Table, Text, written
+from ipm.report.blocks import IN_RUN, Block, Bullets, Command, Facts, Report, Table, Text, written
 from ipm.report.sections import run_report
 from ipm.text import printable
 
-IN_RUN = ", in the run's folder"
 _MARKUP = re.compile(r"[\\`*|<&~$]|(?<=\])[(\[:]|(?<![^\W_])_|_(?![^\W_])")
 
 

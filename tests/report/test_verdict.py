@@ -131,3 +131,10 @@ def test_a_comparison_names_the_tasks_that_fell_and_rose_unless_they_are_sealed(
         ("T002", 0.5, 1),
     ]
     assert "2 tasks fell on A1: T004, T002." in markdown and "1 task rose on A1: T007." in markdown
+
+
+@pytest.mark.parametrize("is_program", [False, True])
+def test_a_program_is_not_told_to_change_a_tool_protocol_that_it_does_not_use(report, is_program):
+    played = Played(0, outcome="bad_tool_call")
+    _, text, _ = report(lambda *_: played, tasks=3, agent="python3 my.py", is_program=is_program)
+    assert "a tool call that could not be read" in text and ("--tool-protocol" in text) != is_program

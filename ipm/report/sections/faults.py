@@ -4,13 +4,13 @@ from ipm.analysis.faults import TOLERATED, Faults
 from ipm.analysis.summary import Summary
 from ipm.analysis.warnings import more_tokens
 from ipm.report import wording
-from ipm.report.blocks import Filter, Section, Table, Text
+from ipm.report.blocks import IN_RUN, Filter, Section, Table, Text
 from ipm.report.numbers import count, percent
 from ipm.report.tables import Column, tabulate
 
 # For each kind: what the trials were, and the likely cure.
 _KINDS = {
-    "empty": ("empty", "Check the server's chat template. `ipm extend {run}` asks for them again."),
+    "empty": ("empty", "Check the server's chat template. {again}"),
     "only_reasoning": (
         "answered only in the reasoning field",
         "Check the server's reasoning parser, or switch thinking off with --param.",
@@ -28,10 +28,10 @@ _KINDS = {
         "cut off for repeating themselves",
         "More tokens won't help: try --param frequency_penalty=0.5.",
     ),
-    "bad_tool_call": ("ended by a tool call that could not be read", "Try --tool-protocol text."),
+    "bad_tool_call": ("ended by a tool call that could not be read", "{other_tools}"),
     "swallowed_tool_call": (
         "emptied by the server, which drops a tool call that it cannot parse",
-        "Try --tool-protocol text.",
+        "{other_tools}",
     ),
     "over_context": ("too long for the model's context", "Give the server a larger context, or lower --max-tokens."),
     "scaffold_error": ("ended by an error in the agent", "Mend that error."),
@@ -77,7 +77,12 @@ def _told(summary: Summary, found: Faults) -> str:
         told = f"{trials} gave no usable answer; {found['kinds'][kind]:,} of the {found['trials']:,} were {were}"
     if example:
         told += f", as on {example['task']}" + (f': "{example["text"]}"' if example["text"] else "")
-    return f"{told}. {cure.format(more_tokens=more_tokens(limit), run=wording.run_name(summary))}"
+    extend = wording.command(summary, "", "extend")
+    again = f"`{extend.line}`{IN_RUN}," if extend.in_run else f"`{extend.line}`"
+    # A program offers its own tools, in its own way.
+    tools = "Check the server's tool parser." if summary["method"]["is_program"] else "Try --tool-protocol text."
+    cure = cure.format(more_tokens=more_tokens(limit), again=f"{again} asks for them again.", other_tools=tools)
+    return f"{told}. {cure}"
 
 
 def _table(found: dict[str, Faults]) -> Table:
