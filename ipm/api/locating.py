@@ -44,6 +44,7 @@ def locate(options: Options, progress: Progress, base: RunStore | None = None) -
     launch = read_launch(options)
     scoring_setup = ScoringSetup.of(options)
     options = without_marking(with_data(options | {"scorer": scoring_setup.scorer}, progress))
+    options |= scoring_setup.as_settings
     setup, plan = set_up(options, base)
     if setup.workspaces:
         from ipm.api.workspaces import fitted

@@ -18,7 +18,7 @@ from ipm.experiment.settings import Operation
 from ipm.files import validate
 from ipm.models.providers.endpoints import check_base_url
 from ipm.models.providers.params import check_params
-from ipm.scoring.further import FROM_TEXT, labels
+from ipm.scoring.further import FROM_TEXT, labels, scorer_in
 from ipm.scoring.grader import is_score_name
 from ipm.scoring.references import References
 from ipm.scoring.scorers import name_of, scorer_named
@@ -118,6 +118,17 @@ class ScoringSetup:
         marking = validate(Marking, given, "the judge's options")
         check_params(marking.judge_params)
         return cls(marking, scorer)
+
+    @property
+    def as_settings(self) -> dict[str, Any]:
+        """Further scores are part of what a run measures, since a design decides by them."""
+        named = {name: scorer_in(label) for name, label in labels(self.scorer.further).items()}
+        return {"further_scores": named} if named else {}
+
+    def require(self, further_scores: Mapping[str, str]) -> None:
+        if missing := [f"{name}={each}" for name, each in further_scores.items() if name not in self.scorer.further]:
+            flags = " ".join(f"--scorer {shlex.quote(word)}" for word in missing)
+            raise InputError(f"this run has further scores, whose scorers each command must name; add {flags}")
 
     def prepare(self, references: References, folder: Path, operation: Operation, model: str | None) -> None:
         """Raise for whatever does not fit the pack, before any call is paid for.

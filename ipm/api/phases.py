@@ -50,6 +50,7 @@ def carry_out(
     # Read first, so that a bad reference stops the command before any call is paid for.
     scoring_setup, unscorable = scoring_setup or ScoringSetup.of({}), {}
     if setup.operation.score:
+        scoring_setup.require(setup.settings.further_scores)
         references = load_references(setup.pack)
         if setup.workspaces and not scoring_setup.on_files:
             from ipm.api.workspaces import tester

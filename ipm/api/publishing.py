@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from ipm.api.locating import with_data
-from ipm.api.marking import ScoringSetup, without_marking
+from ipm.api.marking import ScoringSetup, chosen_scorers, without_marking
 from ipm.api.workspaces import fitted, tester_for
 from ipm.core.scorer import Scorer
 from ipm.engine.progress import NoticesOnly
@@ -22,8 +22,9 @@ from ipm.publishing.register import adding, entries, page, witnesses
 from ipm.redaction import find_secrets
 from ipm.scoring.judge import Judge, remembered
 from ipm.scoring.scorers.judged import Judged
-from ipm.scoring.scorers.own import load_own
+from ipm.scoring.scorers.own import OwnFunction
 from ipm.scoring.scorers.workspace import WORKSPACE
+from ipm.scoring.scores import read_scores_header
 from ipm.store.run import RunStore
 from ipm.workspaces.base import BackendChoice
 from ipm.workspaces.opening import on_demand, open_sandbox
@@ -36,7 +37,7 @@ _SHORTEST_HASH = 12
 def write_plan(options: Options, hypothesis: str, comparison: str | None, out: Path) -> Json:
     scoring_setup = ScoringSetup.of(options := by_field(options))
     options = without_marking(with_data(options | {"scorer": scoring_setup.scorer}, NoticesOnly()))
-    setup = make_setup(*read_options(options))
+    setup = make_setup(*read_options(options | scoring_setup.as_settings))
     if setup.workspaces:
         setup, _ = fitted(setup, NoticesOnly().notify)
     written = plan.write_plan(setup, hypothesis, comparison, out, scoring_setup.marker)
@@ -55,23 +56,24 @@ def verify_run(
     choice: BackendChoice,
     run_scaffolds: bool,
     notify: Callable[[str], None],
-    scorer: str | None = None,
+    scorer: Sequence[str] | None = None,
     options: Options | None = None,
 ) -> Json:
     with archive.opened(path) as store, on_demand(lambda: open_sandbox(choice, notify=notify)) as sandbox:
         if run_scaffolds:
             find_secrets(variables=key_variables())
-        found = verification.verify(
-            store, suite, sandbox, run_scaffolds, scorers=_scorers(store, scorer, suite, options)
-        )
+        found = verification.verify(_evaluator(store, scorer, suite, options), sandbox, run_scaffolds)
     return found.summary() | {"path": str(path), "sha256": archive.sha256(path) if path.is_file() else None}
 
 
-def _scorers(
-    store: RunStore, named: str | None, suite: Path | None, options: Options | None = None
-) -> dict[str, Scorer[Any]]:
-    """The scorer that the user names, and the judge's verdicts if the folder has them. No judge is called."""
-    found: dict[str, Scorer[Any]] = {"own": load_own(named)} if named else {}
+def _evaluator(
+    store: RunStore, named: Sequence[str] | None, suite: Path | None, options: Options | None = None
+) -> Evaluator:
+    """With the scorers that the user names, and the judge's verdicts if the folder has them. No judge is called."""
+    chosen = chosen_scorers(named)
+    if chosen.further and (header := read_scores_header(store)) and (unknown := chosen.further.keys() - header.further):
+        raise InputError(f"the run has no scorer for a score named {min(unknown)}; leave that --scorer out")
+    found: dict[str, Scorer[Any]] = {"own": chosen.main} if isinstance(chosen.main, OwnFunction) else {}
     evaluator = Evaluator(store, suite, {})
     if _changes_files(store) and evaluator.pack and evaluator.references:
         tests = tester_for(store, evaluator.pack, by_field(options or {}), NoticesOnly().notify)
@@ -80,7 +82,7 @@ def _scorers(
         judge = Judge(was[0], Operation(), may_call=False)
         with judge.open(store.judge):
             found["judge"] = Judged(judge.ask)
-    return found
+    return Evaluator(store, suite, found, chosen.further)
 
 
 def _changes_files(store: RunStore) -> bool:
@@ -90,10 +92,10 @@ def _changes_files(store: RunStore) -> bool:
 
 
 def register_add(
-    register: Path, path: Path, claim: adding.Claim, suite: Path | None = None, scorer: str | None = None
+    register: Path, path: Path, claim: adding.Claim, suite: Path | None = None, scorer: Sequence[str] | None = None
 ) -> Json:
     with archive.opened(path) as store, on_demand(lambda: open_sandbox("auto", notify=NoticesOnly().notify)) as sandbox:
-        found = verification.verify(store, suite, sandbox, page=False, scorers=_scorers(store, scorer, suite))
+        found = verification.verify(_evaluator(store, scorer, suite), sandbox, page=False)
         added = adding.add(register, store, str(path), claim, found)
     if path.is_dir():
         witnesses.leave_receipts(path, register, added)

@@ -116,7 +116,8 @@ def only_run(experiment: str | Path | None, options: Mapping[str, Any]) -> Optio
 
 
 def dry_run(options: Options, base: RunStore | None = None) -> dict[str, Any]:
-    setup, plan = set_up(without_marking(with_data(options, NoticesOnly())), base)
+    measured = without_marking(with_data(options, NoticesOnly())) | ScoringSetup.of(options).as_settings
+    setup, plan = set_up(measured, base)
     if plan:
         from ipm.publishing.plan import departures
 
@@ -145,7 +146,7 @@ def resume(folder: str | Path, options: Options, progress: Progress) -> Ending:
     if info.kind != "ladder":
         raise InputError(f"{folder} holds graded replies, and has no calls to resume; use `ipm score`")
     scoring_setup, options = ScoringSetup.of(options), without_marking(options)
-    setup, _ = set_up(options, store)
+    setup, _ = set_up(options | scoring_setup.as_settings, store)
     return carry_out(setup, Path(folder), progress, None, read_launch(options).deviation, scoring_setup)
 
 

@@ -23,7 +23,8 @@ ReferencesOption = Annotated[
 ]
 RegisterOption = Annotated[Path, typer.Option("--register", metavar="FILE", help="Its Markdown page stands beside it.")]
 ScorerOption = Annotated[
-    str | None, typer.Option("--scorer", metavar="FILE.py:NAME", help="The run's own scorer. Its code runs as you.")
+    list[str] | None,
+    typer.Option("--scorer", metavar="FILE.py:NAME", help="Each scorer that the run was given. Its code runs as you."),
 ]
 _REGISTER = Path("register.jsonl")
 

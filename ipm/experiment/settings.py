@@ -142,6 +142,7 @@ class Settings(Stored):
         Flag(AGENT, "PART=A,B", "A part's levels, with the agent's own last, such as reasoning_effort=low,high."),
     ] = {}
 
+    further_scores: dict[str, str] = {}  # by name, each with the name of its scorer, by which nothing is loaded
     is_program: bool = False  # then `agent` is only its name, since its command may hold this machine's paths
     parts: Annotated[
         tuple[str, ...],

@@ -14,6 +14,7 @@ from ipm.files import FORMAT_VERSION, replacing
 from ipm.models.providers.endpoints import key_variables
 from ipm.places import folders_in
 from ipm.publishing.archive import sha256, write_archive
+from ipm.publishing.checks.rescoring import Evaluator
 from ipm.publishing.cleaning import clean_copy
 from ipm.publishing.verification import Verification, verify
 from ipm.redaction import KEY_SHAPES, find_secrets, redacted
@@ -24,7 +25,7 @@ from ipm.tasks.suite import BUILT_IN, CANARY_PREFIX
 def seal(store: RunStore, out: Path, suite: Path | None) -> dict[str, Any]:
     with store.locked(), tempfile.TemporaryDirectory(prefix="ipm-seal-") as temporary:
         # Check first: cleaning writes new digests, which would otherwise cover up an edit.
-        found = verify(store, suite, page=False)
+        found = verify(Evaluator(store, suite, {}), page=False)
         if found.problems:
             raise CheckFailed(f"{store.folder} was not sealed: {found.problems[0]}; `ipm verify` lists every problem")
         _refuse_leaks(store, found)

@@ -1,15 +1,13 @@
 """`ipm verify`: every check of a run or an archive, with no model."""
 
 import asyncio
-from collections.abc import Callable, Mapping
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 from ipm.analysis.audit import Audit, Auditor
 from ipm.analysis.ledger import Ledger
 from ipm.analysis.summary import Summary, summarise
-from ipm.core.scorer import Scorer
 from ipm.files import FORMAT_VERSION
 from ipm.publishing.archive import check_seal
 from ipm.publishing.checks.accounting import Accountant
@@ -20,7 +18,6 @@ from ipm.publishing.checks.page import check_page
 from ipm.publishing.checks.replay import Replayer, this_build
 from ipm.publishing.checks.rescoring import Evaluator, check_scores
 from ipm.publishing.checks.units import CheckedUnits
-from ipm.store.run import RunStore
 from ipm.text import plural
 from ipm.workspaces.base import Sandbox
 
@@ -62,14 +59,9 @@ class Verification:
 
 
 def verify(
-    store: RunStore,
-    suite: Path | None = None,
-    sandbox: Callable[[], Sandbox] | None = None,
-    run_scaffolds: bool = False,
-    page: bool = True,
-    scorers: Mapping[str, Scorer[Any]] | None = None,
+    evaluator: Evaluator, sandbox: Callable[[], Sandbox] | None = None, run_scaffolds: bool = False, page: bool = True
 ) -> Verification:
-    found = Verification()
+    found, store = Verification(), evaluator.store
     hashes, accounting, _, scores, report = found.checks.values()
     readable = False
     with hashes.reading(store.folder):
@@ -81,7 +73,6 @@ def verify(
         return _stopped(found, "the run's files could not be read")
     parts = [*([f"the {plural(sealed, 'sealed file')}"] if sealed else []), "the settings", "the tasks"]
     hashes.covered = f"{', '.join([*parts, 'the plan'] if store.info.plan else parts)} and the journal agree"
-    evaluator = Evaluator(store, suite, scorers or {})
     evaluator.references  # noqa: B018  a suite that cannot be read is the caller's mistake, not the run's
     with hashes.reading(store.folder):
         evaluator.check_tasks(hashes)

@@ -13,6 +13,7 @@ from ipm.core.rung import setting
 from ipm.report.blocks import Command
 from ipm.report.numbers import AXIS_NAMES, UNKNOWN, amount, percent, point, signed_amount, span
 from ipm.report.numbers import trials_shown as trials_shown
+from ipm.scoring.further import scorer_in
 from ipm.statistics.fixed import Change, Estimate
 from ipm.text import plural
 
@@ -85,9 +86,11 @@ def command(summary: Summary, purpose: str, verb: str, flags: str = "", runs_cod
     """One that goes on with the run. A user's own code runs, and a judge is paid, only where a command names them."""
     method = summary["method"]
     if scorer := summary.get("scorer"):
-        flags += f" --scorer {shlex.quote(scorer.rpartition(' (')[0])}"
+        flags += f" --scorer {shlex.quote(scorer_in(scorer))}"
     elif judge := summary.get("judge"):
         flags += f" --judge {shlex.quote(judge['model'])}"
+    for name, label in summary.get("further_scorers", {}).items():
+        flags += f" --scorer {shlex.quote(f'{name}={scorer_in(label)}')}"
     if method["environment"] and verb != "score":
         flags += f" --environment {shlex.quote(method['environment'])}"
     tools = tool_setup(method)

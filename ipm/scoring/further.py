@@ -6,6 +6,7 @@ from typing import Any
 
 from ipm.answers.reader import read_answer
 from ipm.core.scorer import RIGHT_VALUE, Case, Mark, Scorer
+from ipm.scoring.scorers import name_of
 from ipm.scoring.scorers.choice import ChoiceKey
 from ipm.scoring.scorers.own import OwnFunction, RowKey
 from ipm.tasks.task import LETTERS, Task, TextContract
@@ -19,6 +20,11 @@ def labels(further: Mapping[str, Scorer[Any]]) -> dict[str, str]:
         name: scorer.label if isinstance(scorer, OwnFunction) else scorer.key.model_fields["kind"].default
         for name, scorer in further.items()
     }
+
+
+def scorer_in(label: str) -> str:
+    """As `--scorer` names it."""
+    return label.rpartition(" (")[0] or name_of(label)
 
 
 def right_answers(scorer: Scorer[Any], task: Task, key: Any) -> list[Any]:

@@ -45,8 +45,9 @@ def score_run(store: RunStore, pack: Pack, references: References, sandbox: Call
         is_judged = any(reference.key.kind == "judge" for reference in references.by_task.values())
         header = replace(header, scorer=before.scorer, judge=before.judge if is_judged else None)
     header = replace(header, further=labels(references.further))
-    if before and before.further and not header.further and before.references_hash == references.hash:
-        header, scores = replace(header, further=before.further), _with_further_scores(scores, _earlier_scores(store))
+    if before and before.further.keys() - header.further.keys() and before.references_hash == references.hash:
+        header = replace(header, further=before.further | header.further)
+        scores = _with_further_scores(scores, _earlier_scores(store))
     earlier = _earlier_scores(store) if before and _basis(before) == _basis(header) else iter(())
     write_scores(store, header, _filled_in(iter(scores), earlier))
     if before and before.reader_version != READER_VERSION:

@@ -241,3 +241,42 @@ def test_verify_refuses_a_confirmation_that_does_not_keep_to_its_terms(flags, ed
 )
 def test_bad_input_gets_one_line_and_sends_nothing(flags, served, command, said):
     assert said in ipm(command[0], *flags, *command[1:], expect=2).err.splitlines()[-1] and not served.calls
+
+
+@pytest.fixture
+def private(here):
+    (here / "checks.py").write_text("def private(row, reply):\n    return 'secret' not in reply\n")
+    return ["--scorer", "private=checks.py:private"]
+
+
+def test_a_part_is_blamed_for_no_task_that_another_broke(flags, private):
+    parts = ipm("trim", *flags, *private, "--json").json["trim"]["parts"]
+    assert 0 < parts["care"]["broke"] <= 4 and 0 < parts["privacy"]["broke"] <= 6 and parts["notes"]["broke"] <= 3
+
+
+def test_a_further_score_is_not_lost_on_resuming_or_scoring_again(flags, private, served):
+    ipm("trim", *flags, *private, "--pilot", 3, expect=None)
+    sent = len(served.calls)
+    assert "add --scorer private=checks.py:private" in ipm("resume", "run", expect=2).err
+    ipm("resume", "run", "--scorer", "private=f1", expect=2)
+    assert len(served.calls) == sent
+    assert "privacy" in ipm("resume", "run", *private, "--json").json["trim"]["keep"]
+    again = ipm("score", "run", "--scorer", "overlap=f1", "--json").json
+    assert again["further_scorers"].keys() == {"private", "overlap"}
+
+
+def test_a_plan_fixes_its_further_scores_and_they_can_be_verified(here, flags, private):
+    ipm("plan", "--design", "trim", *flags[:-2], *private, "--hypothesis", "It can be cheaper.")
+    assert "add --scorer private=" in ipm("run", "--plan", "plan.json", "--out", "run", expect=2).err
+    assert "privacy" in ipm("run", "--plan", "plan.json", *private, "--out", "run", "--json").json["trim"]["keep"]
+    assert "give --scorer private=checks.py:private" in " ".join(ipm("verify", "run", expect=3).out.split())
+    assert ipm("verify", "run", *private, "--json").json["scores_checked"]
+    (here / "checks.py").write_text("def private(row, reply):\n    return False\n")
+    assert "its further scores are not" in " ".join(ipm("verify", "run", *private, expect=1).out.split())
+
+
+def test_a_trim_for_ones_own_scorer_does_not_go_on_without_it(here, flags, served):
+    (here / "checks.py").write_text(SCORER)
+    ipm("trim", *flags, "--scorer", "checks.py:score", "--pilot", 3, expect=None)
+    sent = len(served.calls)
+    assert "--scorer" in ipm("resume", "run", expect=2).err and len(served.calls) == sent

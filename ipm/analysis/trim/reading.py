@@ -55,10 +55,10 @@ class TrialReader:
         ]
 
     def _tools_by_part(self) -> dict[str, set[str]]:
-        """The tools that ipm runs for each part: the one of its name or, for a part named `tools`, all."""
+        """The tools that ipm runs for each part: the one of its name, if there is one."""
         info = self._store.info
         every = set(info.treatment.tools)
-        found = {part: every if part == "tools" else every & {part.removeprefix(TOOL)} for part in info.parts}
+        found = {part: every & {part.removeprefix(TOOL)} for part in info.parts}
         return {part: names for part, names in found.items() if names and not info.settings.is_program}
 
     def _evidence(

@@ -28,7 +28,7 @@ class Mending:
     def __init__(self, table: Table, lean: Cuts, margin: float) -> None:
         """`lean` makes all the cuts that are not yet blamed."""
         self._table, self._lean, self._margin = table, table.flags(lean), margin
-        self._passed = self._as_good_as_the_whole()
+        self._passed = _as_good_as_the_whole(table, margin)
         # A failure that a blamed cut may have caused says nothing of the others.
         is_cleared = table.by_task(table.made & self._passed[:, None]) > 0
         self._counts = np.asarray(~(table.made & ~self._lean & ~is_cleared[table.task]).any(axis=1))
@@ -40,17 +40,12 @@ class Mending:
         self._kinds = np.exp(likelihoods + np.log(weights) - overall)
         self._ratios = self._ratios_by_cut(weights[len(_RATES) :], overall)
 
-    def blamed(self, odds: float) -> tuple[str, int] | None:
-        """A cut that these odds show to break tasks, and how many it was seen to break."""
+    def blamed(self, odds: float) -> str | None:
+        """A cut that these odds show to break tasks."""
         shares = np.minimum(0.9, _SHARES[:, None, None] * self._odds)
         evidence = np.logaddexp.reduce(np.log1p(shares * (self._ratios - 1)).sum(axis=1)) - math.log(len(_SHARES))
         column = int(np.where(self._lean, evidence, -np.inf).argmax())
-        if evidence[column] < math.log(odds):
-            return None
-        table, made = self._table, self._table.made[:, column]
-        broken = table.by_task(made & self._counts & ~self._passed) * table.by_task(~made & self._passed) > 0
-        broken &= table.by_task(made & self._passed) == 0
-        return table.cuts[column], int((broken & (self._ratios[:, column] > 1)).sum())
+        return self._table.cuts[column] if evidence[column] >= math.log(odds) else None
 
     def next_trials(self, dice: np.random.Generator) -> list[Wanted]:
         """Nothing once every task has been tried, and what still fails is too little to matter or cannot be traced."""
@@ -102,13 +97,6 @@ class Mending:
         logs: Values = (back.T * gains) @ back + np.log(np.where(passed, self._slip, 1 - self._slip)).sum()
         return logs
 
-    def _as_good_as_the_whole(self) -> Flags:
-        """A task that the whole agent has not run, or got nowhere with, passes only with full marks."""
-        table = self._table
-        bar = table.task_means(table.is_whole)
-        bar[~(bar > 0).any(axis=1)] = 1
-        return np.asarray(~(table.scores < bar[table.task] - self._margin).any(axis=1))
-
     def _odds_from_use(self) -> Values:
         table = self._table
         odds = np.ones((len(table.tasks), len(table.cuts)))
@@ -151,3 +139,20 @@ class Mending:
 def leanest(cuts: Collection[str], blamed: Collection[str]) -> Cuts:
     """For each part, the first of its cuts that is not blamed."""
     return frozenset({part_of(cut): cut for cut in reversed(list(cuts)) if cut not in blamed}.values())
+
+
+def tasks_broken(table: Table, blamed: Collection[str], margin: float) -> dict[str, int]:
+    """For each blamed cut, the tasks that passed only without it, and failed where no other could be at fault."""
+    passed = _as_good_as_the_whole(table, margin)
+    is_cleared = table.by_task(table.made & passed[:, None]) > 0
+    suspects = table.made & table.flags(blamed) & ~is_cleared[table.task]
+    alone = suspects & (~passed & (suspects.sum(axis=1) == 1))[:, None]
+    counts = ((table.by_task(alone) > 0) & (table.by_task(passed) > 0)[:, None]).sum(axis=0)
+    return {cut: int(counts[table.cuts.index(cut)]) for cut in blamed}
+
+
+def _as_good_as_the_whole(table: Table, margin: float) -> Flags:
+    """A task that the whole agent has not run, or got nowhere with, passes only with full marks."""
+    bar = table.task_means(table.is_whole)
+    bar[~(bar > 0).any(axis=1)] = 1
+    return np.asarray(~(table.scores < bar[table.task] - margin).any(axis=1))

@@ -9,7 +9,7 @@ from typing import Literal
 import numpy as np
 
 from ipm.designs.trim.confirmation import Candidate
-from ipm.designs.trim.mending import Mending, leanest
+from ipm.designs.trim.mending import Mending, leanest, tasks_broken
 from ipm.designs.trim.subsets import Subsets
 from ipm.designs.trim.table import Flags, Table, places
 from ipm.designs.trim.trials import WHOLE, Cuts, Tried, Wanted, failed_switches, part_of
@@ -103,6 +103,7 @@ class Search:
 
     def _begin(self, stage: Literal["mending", "checking", "pruning", "subsets"]) -> list[Wanted]:
         self._found.stage, self._found.since = stage, len(self._table.trials)
+        self._found.blamed = tasks_broken(self._table, self._found.blamed, self._problem.margin)
         return []
 
     def _rows_of(self, cuts: Cuts) -> Flags:
@@ -137,7 +138,7 @@ class Search:
                 # Keeping an idle part costs little, and dropping a needed one loses the whole claim.
                 if not (blamed := mending.blamed(_LIKELY * rivals)):
                     return self._begin("checking")
-            self._found.blamed[blamed[0]] = blamed[1]
+            self._found.blamed[blamed] = 0  # counted once its rivals are known
         return self._begin("pruning")
 
     def _check(self) -> list[Wanted]:

@@ -2,8 +2,8 @@
 
 import math
 from collections import Counter
-from collections.abc import Callable, Container, Iterator, Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -15,6 +15,7 @@ from ipm.core.scorer import Scorer
 from ipm.engine.setup import chosen_tasks
 from ipm.errors import InputError, IpmError
 from ipm.publishing.checks.check import Check
+from ipm.scoring.further import scorer_in
 from ipm.scoring.references import References, load_references
 from ipm.scoring.run_scoring import trial_scores
 from ipm.scoring.scores import Score, TrialScore, read_scores, read_scores_header
@@ -33,6 +34,7 @@ class Evaluator:
     store: RunStore
     suite: Path | None
     scorers: Mapping[str, Scorer[Any]]  # those that only the user can supply, by kind
+    further: Mapping[str, Scorer[Any]] = field(default_factory=dict)  # by the name of the score that each gives
 
     @cached_property
     def pack(self) -> Pack | None:
@@ -55,7 +57,7 @@ class Evaluator:
         if self.pack is None or self._other_tasks(self.pack) or not self.pack.private_folder.is_dir():
             return None
         try:
-            return replace(load_references(self.pack), given=self.scorers)
+            return replace(load_references(self.pack), given=self.scorers, further=self.further)
         except (IpmError, OSError):
             if self.suite:
                 raise
@@ -97,6 +99,7 @@ def check_scores(evaluator: Evaluator, sandbox: Callable[[], Sandbox] | None, ch
         check.notes.append("the run was scored against other references than these")
     if header.reader_version != READER_VERSION:
         check.notes.append(f"the run was scored by reader {header.reader_version}, and this is {READER_VERSION}")
+    unnamed = {name: label for name, label in header.further.items() if name not in evaluator.further}
     derived, unmeasured, left_out = 0, 0, Counter[str]()
     fresh = trial_scores(store, evaluator.pack, evaluator.references, sandbox)
     for line, (stored, again) in enumerate(zip(read_scores(store), fresh, strict=False), 2):
@@ -107,7 +110,7 @@ def check_scores(evaluator: Evaluator, sandbox: Callable[[], Sandbox] | None, ch
         if header.judge and "judge" not in evaluator.scorers and _has_unsure_marks(stored, again):
             left_out["not derived again, as a judge settled them"] += 1
             continue
-        if problem := next(_differences(stored, again, scorer.runs_code, not check.notes, header.further), None):
+        if problem := next(_differences(stored, again, scorer.runs_code, not check.notes, bool(unnamed)), None):
             check.fail(f"{_place(line, stored)}: {problem}")
         elif store.tasks[stored.task].environment and not check.notes and _details_differ(stored, again):
             check.fail(f"{_place(line, stored)}: its details are not those that the references give")
@@ -119,8 +122,8 @@ def check_scores(evaluator: Evaluator, sandbox: Callable[[], Sandbox] | None, ch
             left_out[f"not derived again: {why}"] += 1
         else:
             derived += 1
-    if header.further:
-        check.skipped.append(f"not derived again, as they have scorers of their own: {listed(list(header.further))}")
+    for name, label in unnamed.items():
+        check.skipped.append(f"the score {name} is not derived again; give --scorer {name}={scorer_in(label)}")
     if derived:
         where = "built in" if evaluator.pack.suite == BUILT_IN else f"in {evaluator.pack.suite}"
         source = f"the references {where} ({evaluator.references.hash[:12]})"
@@ -178,12 +181,8 @@ def _name(record: TrialRecord | TrialScore) -> tuple[str, str, int, str]:
     return record.task, record.variant, record.repeat, record.rung
 
 
-def _without(scores: Mapping[str, float] | None, names: Container[str]) -> dict[str, float]:
-    return {name: value for name, value in (scores or {}).items() if name not in names}
-
-
 def _differences(
-    stored: TrialScore, again: TrialScore, is_code: bool, compare_misses: bool, given_apart: Container[str]
+    stored: TrialScore, again: TrialScore, is_code: bool, compare_misses: bool, lacks_scorers: bool
 ) -> Iterator[str]:
     """Code may be unmeasured on either side. Any other missing score counts as one that was hidden."""
 
@@ -198,7 +197,9 @@ def _differences(
     for was, is_now in zip(stored.attempts, again.attempts, strict=True):
         if differ(was.quality, is_now.quality):
             yield f"quality is {shown(was)}, but the references give {shown(is_now)}"
-        if None not in (was.quality, is_now.quality) and _without(was.scores, given_apart) != (is_now.scores or {}):
+        further, derived = (was.scores or {}).items(), (is_now.scores or {}).items()
+        agree = further >= derived if lacks_scorers else further == derived
+        if None not in (was.quality, is_now.quality) and not agree:
             yield "its further scores are not those that the references give"
         if (was.format_ok, was.readable) != (is_now.format_ok, is_now.readable):
             yield "format_ok or readable is not what the submitted text gives"
