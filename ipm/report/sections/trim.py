@@ -140,7 +140,7 @@ def _decision(part: str, each: PartFound, found: Trim) -> str:
     if each["unproved"] and each["decision"] != "keep":
         return f"no verdict: {each['unproved']}"
     level = f" {spelt(found['levels'][part])}" if part in found["levels"] else ""
-    broke = plural(each["broke"], "task") if each["broke"] else "tasks"
+    broke = f"at least {plural(each['broke'], 'task')}" if each["broke"] else "tasks"
     saving = each["saving"]
     why = {
         "protected": "protected by --keep",
