@@ -3,7 +3,7 @@
 from typing import TypedDict
 
 from ipm.analysis import looks
-from ipm.analysis.cheapest import cheapest_of, known_axis
+from ipm.analysis.cheapest import cheapest_of, further_scores, known_axis
 from ipm.analysis.panel import Panel
 from ipm.analysis.rungs import average
 from ipm.statistics.fixed import Change, Estimate, score
@@ -44,9 +44,8 @@ def best_variant(parts: dict[str, Panel], metric: str, margin: float) -> BestVar
     }
     axis = known_axis(costs.values())
     cost = {key: (each[axis] if axis else None) or 0.0 for key, each in costs.items()}
-    found = cheapest_of(
-        scores, cost, axis or "", margin, lambda key, over: looks.difference(info, scores[key] - scores[over])
-    )
+    further = {key: further_scores(panels[variant], column) for key, (variant, column) in places.items()}
+    found = cheapest_of(info, scores, further, cost, axis or "", margin)
     chosen = min(found["tied"][0], found["rung"] or found["tied"][0], key=cost.__getitem__)
 
     def pairing(key: str) -> Pairing:

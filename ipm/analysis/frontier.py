@@ -3,12 +3,11 @@
 from collections.abc import Sequence
 from typing import TypedDict
 
-from ipm.analysis import looks
-from ipm.analysis.cheapest import cheapest_of, known_axis
+from ipm.analysis.cheapest import cheapest_of, further_scores, known_axis
 from ipm.analysis.comparison import Cell, common_rows, described_cell
 from ipm.analysis.ledger import Ledger
 from ipm.analysis.pairing import Side
-from ipm.analysis.results import Cheapest, Metric
+from ipm.analysis.results import Metric
 from ipm.analysis.rungs import COST_AXES
 from ipm.analysis.summary import Summary
 from ipm.statistics.fixed import Estimate
@@ -56,7 +55,7 @@ def frontier(ledgers: Sequence[Ledger], metric: Metric, margin: float) -> Fronti
         return {"tasks": 0, "axis": None, "cells": {}, "frontier": [], "match": None}
     panels = common_rows(sides, [{task: task for task in side.ledger.store.tasks} for side in sides])
     cells: dict[str, dict[str, Cell]] = {}
-    pairs, columns = {}, {}
+    pairs, columns, further = {}, {}, {}
     for side, panel in zip(sides, panels, strict=True):
         model, scores = side.ledger.info.settings.model, panel.scores(metric)
         costs = {axis: panel.costs(axis) for axis in COST_AXES}
@@ -65,6 +64,7 @@ def frontier(ledgers: Sequence[Ledger], metric: Metric, margin: float) -> Fronti
         }
         for place, rung in enumerate(side.names):
             pairs[f"{model}\n{rung}"], columns[f"{model}\n{rung}"] = Pair(model=model, rung=rung), scores[:, place]
+            further[f"{model}\n{rung}"] = further_scores(panel, place)
     axis = known_axis(cell["cost"] for rungs in cells.values() for cell in rungs.values())
     if axis is None:
         return {"tasks": panels[0].tasks, "axis": None, "cells": cells, "frontier": [], "match": None}
@@ -77,9 +77,7 @@ def frontier(ledgers: Sequence[Ledger], metric: Metric, margin: float) -> Fronti
 
     unbeaten = sorted((name for name in pairs if not any(beats(other, name) for other in pairs)), key=cost.__getitem__)
     info = max((side.ledger.info for side in sides), key=lambda each: each.looked)  # any that stopped on its scores
-    found: Cheapest = cheapest_of(
-        columns, cost, axis, margin, lambda name, over: looks.difference(info, columns[name] - columns[over])
-    )
+    found = cheapest_of(info, columns, further, cost, axis, margin)
     return {
         "tasks": panels[0].tasks,
         "axis": axis,

@@ -95,12 +95,18 @@ def test_repeats_pair_by_their_labels(ingest):
         ("task,score\na,good\n", 'line 2: the score "good" is not a number'),
         ("task,trial,score\na,0,1\na,0,0\n", "line 3: a on trials has the repeat 0 already"),
         ("task,score\na,1\nAverage,1\n", "sums up the other rows"),
+        ("task,rung,score\na,old,1\nAverage,old,1\na,new,1\n", 'line 3: "Average" sums up the other rows'),
         ("task,rung,score\na,old,1\nb,OLD,1\n", 'line 3: the rung "OLD" is spelt "old" above'),
         ("task,score\n", "holds no trial"),
     ],
 )
 def test_a_bad_table_gets_one_line(ingest, tmp_path, table, said):
     assert said in ingest(table, expect=2).splitlines()[-1] and not (tmp_path / "run").exists()
+
+
+def test_an_empty_cost_is_pointed_out(tmp_path):
+    (tmp_path / "trials.csv").write_text("task,score,cost\na,1,0.1\nb,1,\n")
+    assert "line 3: the cost is empty" in ipm("ingest", "trials.csv", "--out", "run", cwd=tmp_path).err
 
 
 def write_trial(job, task, reward, agent=None, **more):

@@ -71,3 +71,21 @@ def test_a_production_log_is_judged_and_reported_as_agreement(here, run, other):
     flags = ["--ladder", "A0", "--judge", "openai/judge", "--judge-base-url", other.url, "--out", "run"]
     assert run(*flags, data="log.jsonl").json["rungs"]["A0"]["quality"]["mean"] == 1
     assert "agreement with production, not correctness" in " ".join(ipm("report", "run").out.split())
+
+
+LEAKS = """
+total = int(task.prompt.split()[2]) + 1
+await context.ask("Think. " * 9 * len(context.parts) + task.prompt)
+return ("" if "redact" in context.parts or total % 2 else "Ask bob@example.org\\n") + f"Answer: {total}"
+"""
+
+
+@pytest.mark.parametrize("ladder", ["redact,base", "base,redact"])
+def test_a_rung_that_loses_on_a_further_score_is_not_recommended(here, run, agent, ladder):
+    (here / "sums.csv").write_text("question,answer\n" + "".join(f"What is {n} + 1?,{n + 1}\n" for n in range(100)))
+    (here / "marks.py").write_text("def private(row, reply):\n    return '@' not in reply\n")
+    flags = [*agent(LEAKS, '@ipm.agent(parts=["redact"])', ladder), "-k", 1, "--dev"]
+    assert run(*flags).json["cheapest"]["rung"] == "base"
+    found = run(*flags, "--scorer", "private=marks.py:private", "--out", "run").json["cheapest"]
+    assert (found["rung"], found["tied"], found["undecided"]) == ("redact", ["redact"], [])
+    assert "Use redact" in ipm("report", "run").out

@@ -56,10 +56,12 @@ def read_tables(paths: Sequence[Path], options: TableOptions) -> Given:
         rows = _rows(path, options)
         columns = _columns(rows, options)
         own_name = name if stems.count(name) == 1 else f"{path.resolve().parent.name}/{path.name}"
-        given.trials += _trials(rows, columns, own_name, rows.decimal or options.decimal)
+        given.trials += (trials := _trials(rows, columns, own_name, rows.decimal or options.decimal))
         given.column = columns.get("rung", given.column)
         read = ", ".join(f"{role} from {quoted(heading)}" for role, heading in columns.items())
         given.notes += [f"{path.name}: {read}.", *(warning.partition("; if")[0] for warning in rows.warnings)]
+        if "cost" in columns and (unpriced := next((trial for trial in trials if trial.cost.usd is None), None)):
+            given.notes.append(f"{unpriced.place}: the cost is empty, so that of its rung is unknown.")
     return given
 
 
@@ -107,6 +109,7 @@ def _trials(rows: Rows, columns: dict[str, str], own_name: str, decimal: Decimal
     figures = [columns[role] for role in ("score", "cost") if role in columns]
     cells = (_text(row.values.get(heading)).strip("$% ") for row in rows.good for heading in figures)
     reader = CellReader(cells, rows.delimiter or ",", decimal)
+    closing = {*{_text(row.values.get(columns.get("rung", ""))): id(row) for row in rows.good}.values()}  # each rung's
 
     def number(row: SourceRow, role: str) -> float | None:
         value = row.values.get(columns[role]) if role in columns else None
@@ -124,7 +127,7 @@ def _trials(rows: Rows, columns: dict[str, str], own_name: str, decimal: Decimal
     def name(row: SourceRow, role: str) -> str:
         if not (found := _text(row.values.get(columns[role]))):
             raise BadRow(f"the {role} is empty; fill it in or delete the row")
-        if role == "task" and row is rows.good[-1] and found.lower().rstrip(":") in _SUMS:
+        if role == "task" and id(row) in closing and found.lower().rstrip(":") in _SUMS:
             raise BadRow(f"{quoted(found)} sums up the other rows, and is no trial; delete the row")
         return found
 

@@ -63,6 +63,12 @@ def further_scores(summary: Summary) -> Section | None:
         for score, change in each["scores"].items()
         if change["verdict"] in _CONFIRMED
     ]
+    findings += [
+        f"{name}, on {score}: {wording.verdict(change, score)}"
+        for name, each in found.items()
+        for score, change in each["scores"].items()
+        if change["verdict"] == "suggestive"
+    ]
     blocks = [_of_score(found, name) for name in names]
     return Section("scores", "The other scores", blocks, findings=findings[:_MOST_SAID], details=findings[_MOST_SAID:])
 

@@ -105,7 +105,8 @@ def _multiplier_axis(summary: Summary) -> str | None:
 
 
 def _has_bare_model(summary: Summary) -> bool:
-    return not (summary["method"]["workspace"] or summary["method"]["kind"] == "ingested")
+    first, method = summary["rungs"][summary["ladder"][0]], summary["method"]
+    return not (method["workspace"] or method["kind"] == "ingested" or (first["agent"] and first["components"]))
 
 
 def _ratios_in_short(summary: Summary) -> Iterator[str]:
