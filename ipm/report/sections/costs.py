@@ -28,7 +28,7 @@ def _uncounted(summary: Summary) -> Iterator[str]:
     spent = summary["spent"]
     if spent["uncounted"] and spent["tokens"] is not None:
         yield (
-            f"The server gave no token counts for {plural(spent['uncounted'], 'call')}, which the run's spending "
+            f"There are no token counts for {plural(spent['uncounted'], 'call')}, which the run's spending "
             "lacks. In a rung's cost, such a call counts as that rung's mean call."
         )
 
