@@ -56,6 +56,19 @@ _SECOND_THOUGHTS = re.compile(
     r"|let me|let['\u2019]s|re-?(?:check|do|count|calculat|comput|consider|examin|vis)\w*|double-check)\b",
     re.IGNORECASE,
 )
+# Narrower than second thoughts, since an explanation also says "but", "wrong" and "wait 5 minutes".
+RETRACTION = re.compile(
+    r"""
+    (?<![a-z][ ])\b(?:wait|actually|sorry|no|edit|update|(?:or[ ])?rather)[*]*+[ ]?(?:[,.:!\u2014\u2026]|-[ ])
+  | \b(?:but[ ]wait|(?-i:Actually)|hmm+|w?h?oops|correction|hold[ ]on|second[ ]thought|scratch[ ]that|never[ ]?mind
+      | my[ ](?:mistake|error|bad|apologies) | re-?(?:check|count|calculat|comput|consider)\w*+
+      | I(?:[ ]have|.ve)?[ ](?:mis\w++|meant?|forgot|overlooked|apologi[sz]e|was[ ]wrong|made[ ]an?[ ](?:mistake|error))
+      | (?:it|that|this|answer)(?:(?:[ ]is|[ ]was|.s)[ ](?:actually|wrong|incorrect|not[ ](?:right|correct))
+          | [ ]should[ ](?:be|have[ ]been))
+    )\b
+    """,
+    re.VERBOSE | re.IGNORECASE,
+)
 _NEXT_QUESTION = re.compile(r"^(?:Question|Problem|Q):", re.MULTILINE)
 _CLOSING_LINE = re.compile(r"(?:[Tt]he (?:final )?answer is|####) [^\n]{1,100}+\n\s++\Z")
 

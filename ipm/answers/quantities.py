@@ -113,6 +113,11 @@ def only_number(sentence: str) -> Fraction | None:
     return leading_number(sentence[starts[0] :])
 
 
+def runs_on(words: str) -> bool:
+    """Whether a number is only a part of a value, as in `1.2k` or `1 hour 30 minutes`. A hedge is no value."""
+    return not _ALTERNATIVE.search(words) and any(leading_number(words[at:]) is None for _, at, _ in numbers_in(words))
+
+
 def is_hedged(value: Fraction | int, before: str, after: str) -> bool:
     """Whether the words around a box offer another number."""
     return bool(offers_another(value, undecorated(after).lstrip("$")) or _ALTERNATIVE_BEFORE.search(before))

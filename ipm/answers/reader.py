@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from ipm.answers.conformance import fits_schema, is_plain_value
 from ipm.answers.fields import read_fields
-from ipm.answers.mentions import GIVING_UP, UNUSABLE, less_invented_questions
+from ipm.answers.mentions import GIVING_UP, RETRACTION, UNUSABLE, less_invented_questions
 from ipm.answers.outside import installed_scorer, named_readers
 from ipm.answers.program import is_plain_source, read_program
 from ipm.answers.shapes import shape_of
@@ -17,7 +17,7 @@ from ipm.answers.thinking import strip_later_thinking, strip_thinking
 from ipm.answers.values import canonical_fields
 from ipm.tasks.task import TYPED_FORMS, CodeContract, Contract, JsonContract, TextContract
 
-READER_VERSION = 3  # raise it whenever some reply would be read or scored differently
+READER_VERSION = 4  # raise it whenever some reply would be read or scored differently
 
 # By the form of a text contract. Each is loaded when first needed.
 _TEXT_READERS = {
@@ -90,6 +90,18 @@ def may_hide_an_answer(contract: Contract, reply: str, cut_off: bool) -> bool:
     """Whether a reply in which no answer was found may still hold one. If not, it is plainly wrong."""
     is_finished = not cut_off and any(map(str.isalnum, reply))
     return contract.form in _ONE_ANSWER and is_finished and not (len(reply) < 100 and GIVING_UP.match(reply))
+
+
+def is_retracted(contract: Contract, reply: str) -> bool:
+    """Whether the answer that was read stands before words that take it back, and is not stated again after them."""
+
+    def read(text: str) -> str | None:
+        return read_answer(contract, text).canonical
+
+    starts = [words.start() for words in RETRACTION.finditer(reply)][-3:]
+    answer = read(reply) if starts else None
+    # With a line before it, a lone sentence such as "Oops, 12 is too low" is not read as its only number.
+    return answer is not None and any(read(f"...\n{reply[at:]}") != answer == read(reply[:at]) for at in starts)
 
 
 def can_vote(contract: Contract) -> bool:

@@ -33,6 +33,7 @@ if TYPE_CHECKING:
 
 RUNG = "graded"
 MOST_REPLIES_A_TASK = 10_000  # the most repeats that a run may have
+_FIGURES = ("quality", "strict", "format_ok", "unsure")
 
 
 @dataclass(frozen=True)
@@ -48,10 +49,10 @@ class Grades:
     def rows(self) -> Iterator[dict[str, Any]]:
         """What `ipm grade --json` prints: one row a reply. Figures are None where they were not measured."""
         for (task_id, attempts), label in zip(self.replies, self.labels, strict=True):
-            row: dict[str, Any] = {"task_id": task_id, "quality": None, "strict": None, "format_ok": None}
+            row: dict[str, Any] = {"task_id": task_id, **dict.fromkeys(_FIGURES)}
             if attempts:
                 first = attempts[0]
-                row |= {"quality": first.quality, "strict": first.strict, "format_ok": first.format_ok}
+                row |= {name: getattr(first, name) for name in _FIGURES}
                 row |= {"scores": first.scores} if first.scores else {}
                 if self.pack.tasks[task_id].attempts > 1:
                     known = [attempt.quality for attempt in attempts if attempt.quality is not None]

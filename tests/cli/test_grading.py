@@ -45,12 +45,17 @@ def suite(tmp_path):
 def test_json_is_one_line_a_reply_and_strays_are_named(suite, tmp_path):
     done = ipm("grade", write_replies(tmp_path, (2, FENCED), ("nine", RIGHT), ("1", RIGHT)), "--suite", suite, "--json")
     assert [json.loads(line) for line in done.out.splitlines()] == [
-        {"task_id": "2", "quality": 1, "strict": 0, "format_ok": False},
-        {"task_id": "nine", "quality": None, "strict": None, "format_ok": None},
-        {"task_id": "1", "quality": 1, "strict": 1, "format_ok": True},
+        {"task_id": "2", "quality": 1, "strict": 0, "format_ok": False, "unsure": False},
+        {"task_id": "nine", "quality": None, "strict": None, "format_ok": None, "unsure": None},
+        {"task_id": "1", "quality": 1, "strict": 1, "format_ok": True, "unsure": False},
     ]
     assert "1 unknown id, not graded: nine" in done.err
     assert "1 task with no reply, left out of the figures: 3" in done.err
+
+
+def test_json_says_which_marks_are_unsure(suite, tmp_path):
+    replies = write_replies(tmp_path, (1, f"{RIGHT}\n\nWait, I miscounted."))
+    assert ipm("grade", replies, "--suite", suite, "--json").json["unsure"] is True
 
 
 def test_several_replies_give_pass_at_k(suite, tmp_path):
@@ -77,7 +82,7 @@ def test_any_attempt_is_averaged_within_groups_first(tmp_path):
 
 def test_code_is_unmeasured_without_the_switch(tmp_path):
     done = ipm("grade", write_replies(tmp_path, ("CODE-001", "def sum_positive(numbers): return 0")), "--json")
-    assert done.json == {"task_id": "CODE-001", "quality": None, "strict": None, "format_ok": True}
+    assert done.json == {"task_id": "CODE-001", "quality": None, "strict": None, "format_ok": True, "unsure": False}
     assert "IPM_ALLOW_CODE_EXEC=1" in done.err
 
 

@@ -2,6 +2,7 @@
 
 import json
 from pathlib import Path
+from unittest.mock import ANY
 
 import pytest
 
@@ -64,6 +65,7 @@ def test_import_then_grade_gives_the_same_scores(tasks_file, tmp_path):
             "quality": case["quality"],
             "strict": case["quality"] * case["format_ok"],
             "format_ok": case["format_ok"],
+            "unsure": ANY,
         }
         for case in CASES
     ]

@@ -60,6 +60,38 @@ MARKS = [
     ("What does it return?", "''", {'{"why": "It is empty.", "answer": ""}': RIGHT, "Answer: ' '": WRONG}),
     ("Write it in upper case.", "OAK", {"Answer: OAK.": RIGHT, "Answer: Oak": WRONG}),
     ("Which flows?", METALS, {'{"choice": "B"}': RIGHT, "Mercury does not flow.": LIKELY_WRONG, "A": WRONG}),
+    ("Which flows?", METALS, {"Answer: B\n\nOops, I meant C.": LIKELY_RIGHT, "Answer: B\n\nA is wrong.": RIGHT}),
+    (
+        "How many apples were sold?",
+        12,
+        {
+            "Answer: 12\n\nCorrection: it should be 13.": LIKELY_RIGHT,
+            "Answer: 12\n\nWait, I miscounted. It is actually 13.": LIKELY_RIGHT,
+            "Answer: 12\n\nOops, 12 is too low.": LIKELY_RIGHT,
+            "Answer: 13\n\nCorrection: it should be 12.": LIKELY_WRONG,
+            "Answer: 13\n\nWait, I miscounted.\n\nAnswer: 12": RIGHT,
+            "Answer: 12\n\nWait, is it 13? No.\n\nAnswer: 12": RIGHT,
+            "Answer: 12\n\nThere were 15, but 3 had to wait. Let me know if you need more.": RIGHT,
+            "Answer: 13\n\nThat is 12 and 1 more.": WRONG,
+            "Answer: 12%": LIKELY_RIGHT,
+        },
+    ),
+    ("When?", "2024-03-05", {"Answer: 2024-03-05\n\nWait, it is actually 2024-03-04.": LIKELY_RIGHT}),
+    ("When?", "2024-03-05", {"Answer: 2024-03-04\n\nSorry, make that 2024-03-05.": LIKELY_WRONG}),
+    ("What is it?", "\\frac{1}{2}", {"\\boxed{\\frac{1}{2}}\n\nHmm, I forgot to double it.": LIKELY_RIGHT}),
+    (
+        "How long does it take?",
+        "90 min",
+        {
+            **dict.fromkeys(("Answer: 1 hour 30 minutes", "1h30m", "It takes 1 h 30 min.", "1:30"), LIKELY_WRONG),
+            **{"Answer: 1 hour and a half": LIKELY_WRONG, "1.5 hours": RIGHT, "2 hours": WRONG, "80": WRONG},
+        },
+    ),
+    ("What does it cost?", "$1,200", {"Answer: $1.2k": LIKELY_WRONG, "$1.2 k": LIKELY_WRONG, "$1,300": WRONG}),
+    ("What does it cost?", "$1,200", {"Answer: CA$1,200": LIKELY_RIGHT, "CAD 1200": LIKELY_RIGHT, "US$1,200": RIGHT}),
+    ("What does it cost?", 1200, {"Answer: $1.2k": LIKELY_WRONG, "Answer: $1,200": RIGHT}),
+    ("What is the rate?", "25%", {"Answer: 0.25": LIKELY_RIGHT, "Answer: 0.25%": WRONG, "0.3": WRONG}),
+    ("What percentage is left?", 12, {"Answer: 12%": RIGHT}),
 ]
 
 

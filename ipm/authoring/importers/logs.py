@@ -8,12 +8,15 @@ from ipm.authoring.importers.rows import BadRow, Rows, SourceRow
 from ipm.text import plural
 
 _TOOLS = 'You have these tools. To call one, reply with only {"tool": NAME, "arguments": {...}}.\n'
+_ENDINGS = ("finish_reason", "stop_reason", "status")
+_CUT_SHORT = ("length", "max_tokens", "content_filter", "incomplete")
 
 
 class _Call(NamedTuple):
     request: Any  # an API's body, or only its messages
     reply: Any
     trace: Any
+    ending: Any = None  # where the log keeps it apart from the reply
 
 
 def unpack_log(rows: Rows) -> bool:
@@ -31,9 +34,8 @@ def unpack_log(rows: Rows) -> bool:
         rows.faults += [(place, f"{why}; export the calls with their content") for place, why in left_out]
     elif left_out:
         places = rows.at(sorted({place for place, _ in left_out}))
-        rows.warnings.append(
-            f"{rows.path.name}, {places}: left out {plural(len(left_out), 'call')}, as {left_out[0][1]}"
-        )
+        reasons = ", or ".join(dict.fromkeys(why for _, why in left_out))
+        rows.warnings.append(f"{rows.path.name}, {places}: left out {plural(len(left_out), 'call')}, as {reasons}")
     return True
 
 
@@ -51,7 +53,8 @@ def _calls(record: dict[str, Any]) -> Iterator[_Call]:
         system, messages, tools, reply, *old = (decoded(span.get(f"gen_ai.{name}")) for name in names)
         if span.get("gen_ai.operation.name", "chat") in ("chat", "generate_content", "text_completion"):
             body = {"instructions": system, "messages": messages or old[0], "tools": tools}
-            yield _Call(body, _listed(reply or old[1])[:1], span.get("gen_ai.conversation.id") or trace)
+            ending = decoded(span.get("gen_ai.response.finish_reasons"))
+            yield _Call(body, _listed(reply or old[1])[:1], span.get("gen_ai.conversation.id") or trace, ending)
     elif isinstance(request, dict) or (isinstance(response, dict) and response.keys() & {"choices", "output"}):
         yield _Call(request or record, response, trace)
     elif record.keys() >= {"input", "output"} and (trace or "projectId" in record or _is_message(output)):
@@ -63,6 +66,10 @@ def _row(call: _Call) -> dict[str, Any]:
     is_body = isinstance(call.request, dict) and call.request.keys() & {"messages", "input"}
     body, reply = call.request if is_body else {"messages": call.request}, call.reply
     asked = body.get("messages") or body.get("input")
+    parts = [reply, *_listed(reply.get("choices") if isinstance(reply, dict) else reply)[:1]]
+    endings = [part.get(name) for part in parts if isinstance(part, dict) for name in _ENDINGS]
+    if any(str(ending).lower() in _CUT_SHORT for ending in (*endings, *_listed(call.ending)[:1])):
+        raise BadRow("the reply was cut off")
     if isinstance(reply, dict) and isinstance(reply.get("choices"), list):
         reply = [choice.get("message") for choice in reply["choices"][:1] if isinstance(choice, dict)]
     elif isinstance(reply, dict) and not _is_message(reply):

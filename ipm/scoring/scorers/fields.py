@@ -11,11 +11,11 @@ from typing import Any, Literal
 from pydantic import Field
 
 from ipm.answers.numbers import exact_value
+from ipm.answers.reader import is_retracted
 from ipm.answers.shapes import folded
 from ipm.answers.short import read_short
 from ipm.core.scorer import AnswerKey, Case, Control, Mark, Miss, Scorer, Secret
 from ipm.files import Document
-from ipm.scoring.amounts import number_finding
 from ipm.scoring.controls import (
     GOOD_CONSTANT_SCORE,
     about_a_constant,
@@ -26,7 +26,7 @@ from ipm.scoring.controls import (
 )
 from ipm.scoring.equality import same_field
 from ipm.scoring.json_answers import contract_faults, json_controls, right_values, unlike
-from ipm.scoring.scorers.match import is_verbatim, matched
+from ipm.scoring.scorers.match import amount_finding, is_verbatim, matched
 from ipm.scoring.wording import Finding, holds
 from ipm.tasks.task import JsonContract, Task, TextContract
 from ipm.text import listed
@@ -67,7 +67,8 @@ class Fields(Scorer[FieldsKey]):
         misses = tuple(Miss(name, "wrong value" if name in given else "no single value given") for name in wrong)
         earned = math.fsum(expected.weight for name, expected in fields.items() if found[name].right)
         quality = 0.0 if wrong and case.key.all_or_nothing else earned / math.fsum(e.weight for e in fields.values())
-        return Mark(quality, misses if given else (), unsure=any(each.unsure for each in found.values()))
+        unsure = any(each.unsure for each in found.values()) or is_retracted(case.task.contract, case.reply)
+        return Mark(quality, misses if given else (), unsure=unsure)
 
     def controls(self, task: Task, key: FieldsKey) -> Iterable[Control]:
         yield from json_controls(task, key.answer, _wrong_fields(key))
@@ -96,7 +97,7 @@ def _finding(case: Case[FieldsKey], name: str, expected: Expected) -> Finding:
     is_same = is_given and same_field(given, value, expected.tolerance, name in task.contract.unordered)
     if (target := exact_value(value)) is not None and not isinstance(given, bool):
         number = target if is_same and isinstance(given, str) else exact_value(given)
-        return number_finding(number, case.words.get(name) or case.reply, target, expected.tolerance, task.prompt)
+        return amount_finding(number, case.words.get(name) or case.reply, target, expected.tolerance, task.prompt)
     if is_same or not isinstance(value, str):
         return Finding(is_same, unsure=not is_given)
     if is_lone:

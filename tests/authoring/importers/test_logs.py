@@ -92,3 +92,18 @@ def test_a_call_that_cannot_be_asked_again_is_left_out_and_named(read, refusal):
     draft = read(*lines(GENERATION, failed, GENERATION | {"input": picture}))
     assert [item.task.group for item in draft.items] == ["t"] and "lines 2, 3: left out 2 calls" in draft.warnings[0]
     assert "export the calls with their content" in refusal(*otlp({"gen_ai.operation.name": "chat"}))
+
+
+@pytest.mark.parametrize(
+    "cut",
+    [
+        {"request": CHAT, "response": {"choices": [{"message": REPLY, "finish_reason": "length"}]}},
+        {"request": CHAT, "response": REPLY | {"stop_reason": "max_tokens"}},
+        {"request": RESPONSES, "response": {"output": OUTPUT, "status": "incomplete"}},
+        {"attributes": SPAN | {"gen_ai.response.finish_reasons": ["length"]}},
+        {"attributes": SPAN | {"gen_ai.output.messages": [REPLY | {"finish_reason": "length"}]}},
+    ],
+)
+def test_a_reply_that_was_cut_off_is_no_reference(read, cut):
+    draft = read(*lines(GENERATION, {"request": CHAT, "response": {"error": "Down."}}, cut))
+    assert len(draft.items) == 1 and "left out 2 calls" in draft.warnings[0] and "cut off" in draft.warnings[0]
