@@ -9,7 +9,8 @@ from fractions import Fraction
 
 from ipm.answers.languages import in_digits, plain_width
 from ipm.answers.numbers import exact_value
-from ipm.answers.quantities import numbers_in, undecorated
+from ipm.answers.places import stated_places
+from ipm.answers.quantities import numbers_in, runs_on, undecorated
 from ipm.answers.units import UNIT, converted, unit_at
 from ipm.scoring.wording import Finding, unexplained
 
@@ -19,8 +20,35 @@ _MOST_CHARACTERS = 20_000  # from a reply's end
 _CLAUSE = re.compile(r"(?:(?!\b(?:because|since|as|which|not|or|so)\b)[^.,;:=()\n]){0,60}+")
 _ASKED = re.compile(rf"\b(?:[Ii]n|[Hh]ow many(?: more| fewer)?|number of|nearest) \(?(?=({UNIT.pattern}))")
 _BELOW_ZERO = re.compile(r"\b(?:B\.?C\.?E?|below|loss|losses|deficit|debt|overdrawn)\b", re.IGNORECASE)
+_CURRENCY_CODE = re.compile(r"\b(?!USD?\b)(?:[A-Z]{1,3}(?=\$\d)|[A-Z]{3}(?= ?\$?\d))")
+_PERCENT = re.compile(r"%|per ?cent", re.IGNORECASE)
+_AFTER_A_NUMBER = re.compile(r"[^.,;:=()\n]*+")
+_AS_A_LOSS = re.compile(r"(?:^|: )\([$€£][\d,.]++\)")  # as accounts write a negative amount
 _GROUPED = re.compile(r"\d[.,]\d")
 _OTHER_MARKS = str.maketrans(",.", ".,")
+
+
+def amount_finding(
+    given: Number | None, words: str, target: Number, tolerance: float | None, question: str, unit: str | None = None
+) -> Finding:
+    """`number_finding`, but unsure where the reply says more of the amount than was read."""
+    found = number_finding(given, words, target, tolerance, question, unit)
+    if given is None:
+        stated = [place.words for place in stated_places(words) if place.words] or words.strip().split("\n")
+        return Finding(False, found.unsure or runs_on(undecorated(stated[-1][-300:])))
+    words = undecorated(words[-300:])
+    for start, end in [(start, end) for number, start, end in numbers_in(words) if number == given][-1:]:
+        own = unit_at(words, start, end)
+        if found.right:  # a sign says as much as a word does
+            is_foreign = any(code not in question for code in _CURRENCY_CODE.findall(words[:end]))
+            is_share = own == "%" and not (unit or _PERCENT.search(question))
+            return Finding(True, found.unsure or is_foreign or is_share or bool(_AS_A_LOSS.search(words)))
+        share = converted(Fraction(given), "", unit) if unit and not own else None  # 0.25 may be 25%
+        if share is not None and number_finding(share, "", target, tolerance, question).right:
+            return Finding(True, unsure=True)
+        if unit and unexplained(_AFTER_A_NUMBER.findall(words, end)[0].replace(own, "", 1), question):
+            return Finding(False, unsure=True)
+    return found
 
 
 def number_finding(

@@ -89,6 +89,7 @@ MARKS = [
     ),
     ("What does it cost?", "$1,200", {"Answer: $1.2k": LIKELY_WRONG, "$1.2 k": LIKELY_WRONG, "$1,300": WRONG}),
     ("What does it cost?", "$1,200", {"Answer: CA$1,200": LIKELY_RIGHT, "CAD 1200": LIKELY_RIGHT, "US$1,200": RIGHT}),
+    ("What was the profit?", "$1,200", {"Answer: ($1,200)": LIKELY_RIGHT}),
     ("What does it cost?", 1200, {"Answer: $1.2k": LIKELY_WRONG, "Answer: $1,200": RIGHT}),
     ("What is the rate?", "25%", {"Answer: 0.25": LIKELY_RIGHT, "Answer: 0.25%": WRONG, "0.3": WRONG}),
     ("What percentage is left?", 12, {"Answer: 12%": RIGHT}),

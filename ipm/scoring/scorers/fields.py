@@ -16,6 +16,7 @@ from ipm.answers.shapes import folded
 from ipm.answers.short import read_short
 from ipm.core.scorer import AnswerKey, Case, Control, Mark, Miss, Scorer, Secret
 from ipm.files import Document
+from ipm.scoring.amounts import amount_finding
 from ipm.scoring.controls import (
     GOOD_CONSTANT_SCORE,
     about_a_constant,
@@ -26,7 +27,7 @@ from ipm.scoring.controls import (
 )
 from ipm.scoring.equality import same_field
 from ipm.scoring.json_answers import contract_faults, json_controls, right_values, unlike
-from ipm.scoring.scorers.match import amount_finding, is_verbatim, matched
+from ipm.scoring.scorers.match import is_verbatim, matched
 from ipm.scoring.wording import Finding, holds
 from ipm.tasks.task import JsonContract, Task, TextContract
 from ipm.text import listed

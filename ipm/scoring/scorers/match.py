@@ -9,15 +9,15 @@ from pydantic import Field
 
 from ipm.answers.numbers import exact_value
 from ipm.answers.phrases import read_phrase
-from ipm.answers.places import MOST_CHARACTERS, less_label, stated_places
-from ipm.answers.quantities import numbers_in, runs_on, undecorated, whole_number
+from ipm.answers.places import MOST_CHARACTERS, less_label
+from ipm.answers.quantities import numbers_in, undecorated, whole_number
 from ipm.answers.reader import is_retracted
 from ipm.answers.shapes import Shape
 from ipm.answers.types import TYPES, date_in
-from ipm.answers.units import converted, is_amount, unit_at
+from ipm.answers.units import is_amount, unit_at
 from ipm.core.scorer import EMPTY_REPLY, Case, Control, Mark
 from ipm.scoring.accepted import WRONG, AcceptedKey, AnyAccepted
-from ipm.scoring.amounts import Number, number_finding
+from ipm.scoring.amounts import amount_finding
 from ipm.scoring.controls import itself, typed_controls
 from ipm.scoring.wording import Finding, text_finding, unexplained
 from ipm.tasks.task import Task
@@ -27,9 +27,6 @@ _OF_A_DATE = re.compile(
     re.IGNORECASE,
 )
 _COUNTED = re.compile(r" ++(?:(\([^\d()]++\))|[a-z ]++)")
-_CURRENCY_CODE = re.compile(r"\b(?!USD?\b)(?:[A-Z]{1,3}(?=\$\d)|[A-Z]{3}(?= ?\$?\d))")
-_PERCENT = re.compile(r"%|per ?cent", re.IGNORECASE)
-_AFTER_A_NUMBER = re.compile(r"[^.,;:=()\n]*+")
 _NUMBER = Shape({"type": "number"}, {})
 
 Accepted = Sequence[str | int | float]
@@ -98,28 +95,6 @@ def matched(wordings: Sequence[str], accepted: Accepted, tolerance: float | None
     if (days := {date_in(text) for text in texts if len(text) < 20} - {None}) and date_in(wordings[0]) in days:
         return Finding(True)
     return max(findings, key=lambda found: (found.right, found.right != found.unsure))
-
-
-def amount_finding(
-    given: Number | None, words: str, target: Number, tolerance: float | None, question: str, unit: str | None = None
-) -> Finding:
-    """`number_finding`, but unsure where the reply says more of the amount than was read."""
-    found = number_finding(given, words, target, tolerance, question, unit)
-    if given is None:
-        stated = [place.words for place in stated_places(words) if place.words] or words.strip().split("\n")
-        return Finding(False, found.unsure or runs_on(undecorated(stated[-1][-300:])))
-    words = undecorated(words[-300:])
-    for start, end in [(start, end) for number, start, end in numbers_in(words) if number == given][-1:]:
-        own = unit_at(words, start, end)
-        if found.right:  # a sign says as much as a word does
-            is_foreign = any(code not in question for code in _CURRENCY_CODE.findall(words[:end]))
-            return Finding(True, found.unsure or is_foreign or (own == "%" and not (unit or _PERCENT.search(question))))
-        share = converted(Fraction(given), "", unit) if unit and not own else None  # 0.25 may be 25%
-        if share is not None and number_finding(share, "", target, tolerance, question).right:
-            return Finding(True, unsure=True)
-        if unit and unexplained(_AFTER_A_NUMBER.findall(words, end)[0].replace(own, "", 1), question):
-            return Finding(False, unsure=True)
-    return found
 
 
 def _amount(answer: str | int | float, question: str) -> tuple[Fraction | int, str | None] | None:
