@@ -89,6 +89,7 @@ def test_it_removes_idle_parts_and_lowers_a_level(flags):
     assert found["repaid_after"] == pytest.approx(summary["spent"]["usd"] / (whole - lean) * len(confirming) / 2, abs=1)
     said = " ".join(done.out.split())
     assert "Remove 3 of 5 parts, and set notes to 2. The bill falls by" in said and "for these 12 tasks only" in said
+    assert "care keep: at least" in said and "used in" not in said
     written = tomllib.loads(Path("run/trimmed.toml").read_text())
     assert written == {name: found[name] for name in ("confirmed", "scope", "max_loss", "keep", "drop", "levels")}
     page = Path("run/report.html").read_text()
@@ -122,6 +123,15 @@ def test_a_budget_ends_the_search_in_time_to_confirm(flags):
     held = ipm("trim", *flags, "--max-usd", budget, "--max-tokens", 16, "--json").json
     assert held["trim"]["out_of_budget"] and held["trim"]["search_trials"] < free["trim"]["search_trials"]
     assert held["spent"]["usd"] <= budget and held["status"] == "complete"
+
+
+def test_a_budget_too_small_to_search_says_what_would_be_enough(flags):
+    flags += ["--max-tokens", 16, "--margin", 0.05]
+    said = " ".join(ipm("trim", *flags, "--max-usd", 0.008).out.split())
+    assert "The budget stopped the search" in said and "Change nothing" not in said
+    enough = re.search(r"A budget of about \$([\d.]+) should be enough", said)[1]
+    found = ipm("trim", *flags, "--max-usd", enough, "--out", "again", "--json").json["trim"]
+    assert found["confirmed"] and not found["out_of_budget"]
 
 
 def test_a_confirmation_that_is_cut_short_gives_its_bound_and_goes_on(flags):

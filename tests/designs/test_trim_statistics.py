@@ -126,6 +126,33 @@ def test_it_finds_just_the_needed_tools_and_sooner_where_their_use_shows(needs):
     assert blind == kept == {f"tool:{number}" for number in range(5)} and few < many
 
 
+def kept_of(prices, passes):
+    """`passes` is given the parts that are on, and a task's number."""
+    problem, found, trials = Problem(list(prices), [f"t{n}" for n in range(40)], 0.05), Findings(), []
+    wanted = [(WHOLE, "t0")]
+    while wanted:
+        for cuts, task in wanted:
+            on = prices.keys() - cuts
+            scores, usd = {"quality": float(passes(on, int(task[1:])))}, 100 + sum(prices[part] for part in on)
+            trials.append(Tried(task, 0, SEARCH, cuts, scores, {"usd": usd}))
+        wanted = (search := Search(problem, trials, found)).next_trials(None)
+    return prices.keys() - set(search.candidates()[0].cuts)
+
+
+@pytest.mark.parametrize(("cheap", "dear"), ["ab", "ba"])
+def test_of_two_parts_that_stand_in_for_each_other_it_keeps_the_cheaper(cheap, dear):
+    prices = {"a": 0, "b": 0, "kb": 300, "calc": 50, "idle": 20, "spare": 900} | {cheap: 40, dear: 400}
+    needs = [{"kb"}, {"calc"}, {"kb"}, {"a", "b"}]
+    assert kept_of(prices, lambda on, task: bool(on & needs[task % 4])) == {"kb", "calc", cheap}
+
+
+@pytest.mark.parametrize("turn", range(4))
+def test_a_cheaper_part_that_mends_only_some_of_the_tasks_does_not_stand_in(turn):
+    needs = [{"dear", "cheap"}, {"dear", "cheap"}, {"dear"}, {"kb"}]
+    prices = {"dear": 400, "cheap": 40, "kb": 300, "idle": 20}
+    assert {"dear", "kb"} <= kept_of(prices, lambda on, task: bool(on & needs[(task + turn) % 4]))
+
+
 @pytest.mark.filterwarnings("error")
 @pytest.mark.parametrize("seed", range(12))
 def test_odd_worlds_come_to_an_end_with_one_level_a_part(seed):

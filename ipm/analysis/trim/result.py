@@ -85,7 +85,9 @@ class Trim(TypedDict):
     study_cost: float | None
     repaid_after: int | None  # trials
     to_settle: ToSettle | None
-    forecast: tuple[float, float] | None  # during the search, the least and the most that a finished study may cost
+    forecast: (
+        tuple[float, float] | None
+    )  # the least and the most that a study may cost, until a search has run its course
     parts: dict[str, PartFound]
     tried: list[Configuration]
 
@@ -131,7 +133,9 @@ def trim_result(ledger: Ledger) -> Trim:
         if study and whole and lean is not None and lean < whole
         else None,
         "to_settle": None if is_confirmed else _to_settle(found, margin, axis),
-        "forecast": None if found else _forecast(trials, axis, len(problem.cuts), margin, problem.pair_size),
+        "forecast": _forecast(trials, axis, len(problem.cuts), margin, problem.pair_size)
+        if not found or notes.found.out_of_budget
+        else None,
         "parts": _parts(ledger, notes, split, trials, cuts, failed_switches(trials, problem.visible)),
         "tried": _configurations(searched, info.settings.metric, axis),
     }

@@ -28,7 +28,7 @@ class Mending:
     def __init__(self, table: Table, lean: Cuts, margin: float) -> None:
         """`lean` makes all the cuts that are not yet blamed."""
         self._table, self._lean, self._margin = table, table.flags(lean), margin
-        self._passed = _as_good_as_the_whole(table, margin)
+        self._passed = as_good_as_the_whole(table, margin)
         # A failure that a blamed cut may have caused says nothing of the others.
         is_cleared = table.by_task(table.made & self._passed[:, None]) > 0
         self._counts = np.asarray(~(table.made & ~self._lean & ~is_cleared[table.task]).any(axis=1))
@@ -39,6 +39,11 @@ class Mending:
         overall = np.logaddexp.reduce(likelihoods + np.log(weights), axis=1, keepdims=True)
         self._kinds = np.exp(likelihoods + np.log(weights) - overall)
         self._ratios = self._ratios_by_cut(weights[len(_RATES) :], overall)
+
+    @property
+    def is_steady(self) -> bool:
+        """Whether a trial seldom goes against its task's kind."""
+        return self._slip == _SLIPS[0]
 
     def blamed(self, odds: float) -> str | None:
         """A cut that these odds show to break tasks."""
@@ -142,16 +147,20 @@ def leanest(cuts: Collection[str], blamed: Collection[str]) -> Cuts:
 
 
 def tasks_broken(table: Table, blamed: Collection[str], margin: float) -> dict[str, int]:
-    """For each blamed cut, the tasks that passed only without it, and failed where no other could be at fault."""
-    passed = _as_good_as_the_whole(table, margin)
-    is_cleared = table.by_task(table.made & passed[:, None]) > 0
-    suspects = table.made & table.flags(blamed) & ~is_cleared[table.task]
-    alone = suspects & (~passed & (suspects.sum(axis=1) == 1))[:, None]
-    counts = ((table.by_task(alone) > 0) & (table.by_task(passed) > 0)[:, None]).sum(axis=0)
+    counts = broken_by(table, blamed, margin).sum(axis=0)
     return {cut: int(counts[table.cuts.index(cut)]) for cut in blamed}
 
 
-def _as_good_as_the_whole(table: Table, margin: float) -> Flags:
+def broken_by(table: Table, blamed: Collection[str], margin: float) -> Flags:
+    """By task and blamed cut, whether it passed only without that, and failed where no other could be at fault."""
+    passed = as_good_as_the_whole(table, margin)
+    is_cleared = table.by_task(table.made & passed[:, None]) > 0
+    suspects = table.made & table.flags(blamed) & ~is_cleared[table.task]
+    alone = suspects & (~passed & (suspects.sum(axis=1) == 1))[:, None]
+    return (table.by_task(alone) > 0) & (table.by_task(passed) > 0)[:, None]
+
+
+def as_good_as_the_whole(table: Table, margin: float) -> Flags:
     """A task that the whole agent has not run, or got nowhere with, passes only with full marks."""
     bar = table.task_means(table.is_whole)
     bar[~(bar > 0).any(axis=1)] = 1

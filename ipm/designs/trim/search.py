@@ -11,6 +11,7 @@ import numpy as np
 from ipm.designs.trim.confirmation import Candidate
 from ipm.designs.trim.mending import Mending, leanest, tasks_broken
 from ipm.designs.trim.subsets import Subsets
+from ipm.designs.trim.swapping import Swapping
 from ipm.designs.trim.table import Flags, Table, places
 from ipm.designs.trim.trials import WHOLE, Cuts, Tried, Wanted, failed_switches, part_of
 from ipm.statistics.fixed import Values
@@ -22,6 +23,8 @@ _PRUNES, _MOST_PRUNES, _PRUNED_PARTS = 10, 30, 3
 _SUBSETS = 150  # in a round
 _WORTH_A_TEST = 0.03  # of the cost
 _PAIRS_HELD_BACK, _MOST_HELD_BACK = 8, 0.75  # the first is divided by the margin; the second is of the budget
+
+Stage = Literal["mending", "checking", "swapping", "pruning", "subsets"]
 
 
 @dataclass(frozen=True)
@@ -40,12 +43,13 @@ class Problem:
 class Findings:
     """All that the search keeps from one round to the next."""
 
-    stage: Literal["mending", "checking", "pruning", "subsets"] = "mending"
+    stage: Stage = "mending"
     since: int = 0  # how many trials had run when that began
     blamed: dict[str, int] = field(default_factory=dict)  # the cuts that broke tasks, and how many
     untested: dict[str, str] = field(default_factory=dict)  # the cuts that switch nothing, and how that is known
     variance: float = 0.0  # of a task's difference between a lean trial and a whole one
     checks: int = 0  # that sent the search back to mending
+    unswapped: tuple[str, ...] = ()  # the blamed cuts, before cheaper parts stood in for some
     out_of_budget: bool = False
     too_weak: bool = False  # the whole agent scores so little that even an agent that does nothing is within the margin
 
@@ -73,7 +77,13 @@ class Search:
         wanted = wanted or self._switch_proofs()
         while not wanted and self._allowed:
             stage = self._found.stage
-            step = {"mending": self._mend, "checking": self._check, "pruning": self._prune, "subsets": self._sample}
+            step = {
+                "mending": self._mend,
+                "checking": self._check,
+                "swapping": self._swap,
+                "pruning": self._prune,
+                "subsets": self._sample,
+            }
             wanted = step[stage]()
             if self._found.stage == stage:
                 break
@@ -85,7 +95,7 @@ class Search:
         """From cautious to bold. Each saves enough over the last to be worth its trials."""
         saving, error = self._table.savings
         found: list[Candidate] = []
-        for cuts, loss in self._pruned() if self._found.stage == "pruning" else self._sampled():
+        for cuts, loss in self._pruned() if self._found.stage in ("swapping", "pruning") else self._sampled():
             flags = self._table.flags(cuts) & (saving > -2 * error)
             before = self._table.flags(found[-1].cuts if found else WHOLE)
             if saving[flags].sum() - saving[before].sum() > (_WORTH_A_TEST if found else 0):
@@ -101,7 +111,7 @@ class Search:
     def _lean(self) -> Cuts:
         return leanest(self._allowed, self._found.blamed)
 
-    def _begin(self, stage: Literal["mending", "checking", "pruning", "subsets"]) -> list[Wanted]:
+    def _begin(self, stage: Stage) -> list[Wanted]:
         self._found.stage, self._found.since = stage, len(self._table.trials)
         self._found.blamed = tasks_broken(self._table, self._found.blamed, self._problem.margin)
         return []
@@ -151,15 +161,31 @@ class Search:
             ahead = changes.mean(axis=0) + 0.6 * self._problem.margin
             error = changes.std(axis=0) / math.sqrt(done) * (done < min(_MOST_CHECKS, 4 * len(tasks)))
             if (ahead >= error).all():
-                return self._begin("pruning")
-            if not self._found.checks:  # these trials may be all that mending lacked
+                # Among noisy trials, proving a swap makes a long study longer.
+                swaps = not self._found.unswapped and Mending(table, lean, self._problem.margin).is_steady
+                return self._begin("swapping" if swaps else "pruning")
+            if not self._found.checks and not self._found.unswapped:  # these trials may be all that mending lacked
                 self._found.checks += 1
                 return self._begin("mending")
             if (ahead < -1.5 * error).any():
-                return self._begin("subsets")
+                if not self._found.unswapped:
+                    return self._begin("subsets")
+                self._found.blamed = dict.fromkeys(self._found.unswapped, 0)  # a stand-in mended only some tasks
+                return self._begin("pruning")
         places = [place % len(tasks) for place in range(done, done + min(_CHECKS, len(tasks)))]
         unrun = [(WHOLE, tasks[place]) for place in places if np.isnan(wholes[place]).all()]
         return [*unrun, *((lean, tasks[place]) for place in places)]
+
+    def _swap(self) -> list[Wanted]:
+        found = self._found
+        swapping = Swapping(self._table, found.since, self._allowed, found.blamed, self._problem.margin)
+        if swapping.wanted:
+            return swapping.wanted
+        if not swapping.swaps:
+            return self._begin("pruning")
+        found.unswapped = tuple(found.blamed)
+        found.blamed = {swapping.swaps.get(cut, cut): 0 for cut in found.blamed}
+        return self._begin("checking")
 
     def _prune(self) -> list[Wanted]:
         """Measure the dearest parts that were kept, as one that few tasks need may fit within the margin."""

@@ -44,9 +44,15 @@ def verdict(found: Trim) -> Iterator[str]:
             "show a loss. See why with `ipm run`, or choose easier tasks."
         )
         return
+    if found["chosen"] is None and found["out_of_budget"]:
+        yield (
+            "The budget stopped the search before it found anything to trim, "
+            "as up to three quarters of it is held back to confirm."
+        )
+        yield _enough(found)
+        return
     if found["chosen"] is None:
-        why = "The budget ended the search before it found" if found["out_of_budget"] else "The search found"
-        yield f"Change nothing. {why} {'a' if found['out_of_budget'] else 'no'} cheaper configuration worth testing."
+        yield "Change nothing. The search found no cheaper configuration worth testing."
         return
     chosen, loss, change = found["candidates"][found["chosen"]], found["max_loss"], _change(found)
     scores = "the score" if len(chosen["changes"]) == 1 else f"each score ({listed(list(chosen['changes']))})"
@@ -74,9 +80,20 @@ def verdict(found: Trim) -> Iterator[str]:
 
 def _searching(found: Trim) -> Iterator[str]:
     yield f"The search has run {plural(found['search_trials'], 'trial')}, and claims nothing."
-    if found["forecast"] and found["axis"]:
-        least, most = (wording.cost(float(f"{each:.2g}"), found["axis"]) for each in found["forecast"])
+    if ends := _forecast(found):
+        least, most = ends
         yield f"Forecast: a confirmed trim takes from {least} to about {most}, the more the noisier its trials are."
+
+
+def _forecast(found: Trim) -> list[str]:
+    axis = found["axis"]
+    return [wording.cost(float(f"{each:.2g}"), axis) for each in found["forecast"] or ()] if axis else []
+
+
+def _enough(found: Trim) -> str:
+    if not (ends := _forecast(found)):
+        return "Trim again with a larger budget."
+    return f"A budget of about {ends[1]} should be enough. With steady trials it may spend as little as {ends[0]}."
 
 
 def _up(loss: float) -> str:
@@ -120,7 +137,7 @@ def _caveats(found: Trim) -> Iterator[str]:
     if found["unknown_pairs"]:
         yield f"{plural(found['unknown_pairs'], 'pair')} had an unknown score, which counts against the claim."
     if found["out_of_budget"]:
-        yield "The budget ended the search early. A larger one may find more to remove."
+        yield f"The budget ended the search early, so there may be more to remove. {_enough(found)}"
 
 
 def _parts(found: Trim) -> Table:
@@ -133,7 +150,11 @@ def _parts(found: Trim) -> Table:
         for part, each in sorted(found["parts"].items(), key=lambda each: _ORDER[each[1]["decision"]])
     ]
     note = "The evidence for each part is from the search. Only the change as a whole is tested."
-    return Table("", ["part", "decision" if found["confirmed"] else "unconfirmed", "used in"], rows, note, labels=2)
+    header = ["part", "decision" if found["confirmed"] else "unconfirmed", "used in"]
+    if all(each["used"] is None for each in found["parts"].values()):
+        for row in (header, *rows):
+            row[-1] = ""  # a table with only labels is not drawn
+    return Table("", header, rows, note, labels=2)
 
 
 def _decision(part: str, each: PartFound, found: Trim) -> str:
@@ -148,7 +169,7 @@ def _decision(part: str, each: PartFound, found: Trim) -> str:
         "needed": f"{broke} failed {'lower' if level else 'without it'}",
         "saves_nothing": "it costs more " + ("lower" if level else "without it"),
         "undecided": "not shown to be spare",
-        "trimmed": f"saves about {percent(saving)}"
+        "trimmed": f"saves {'about ' * (0.01 <= saving <= 0.99)}{percent(saving)}"
         if saving and saving > 0
         else "few tasks needed it"
         if each["broke"] is not None
