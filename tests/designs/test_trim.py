@@ -10,6 +10,7 @@ from pathlib import Path
 import pytest
 
 import ipm as api
+from ipm.report.sections.trim import _bill
 from ipm.store import journal
 from ipm.store.records import DecisionRecord, TrialRecord
 from ipm.store.run import RunStore
@@ -144,6 +145,11 @@ def test_a_confirmation_that_is_cut_short_gives_its_bound_and_goes_on(flags):
     assert 0 < found["to_settle"]["pairs"] <= 32 and "confirmed = false" in Path("run/trimmed.toml").read_text()
     assert "Nothing is confirmed yet" in ipm("report", "run", expect=3).out
     assert ipm("resume", "run", "--json").json["trim"] == whole
+
+
+def test_a_saving_that_could_be_anything_is_not_given_as_a_figure():
+    assert "too few pairs" in _bill({"axis": "usd", "cost_ratio": {"mean": 0.89, "low": 0.0005, "high": 1533}})
+    assert "falls by 11% [5, 20]" in _bill({"axis": "usd", "cost_ratio": {"mean": 0.89, "low": 0.8, "high": 0.95}})
 
 
 def test_a_pilot_forecasts_and_the_same_command_goes_on(flags):

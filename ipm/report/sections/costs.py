@@ -59,7 +59,9 @@ def _costs(summary: Summary) -> Table:
         ("most calls / cap", used("calls")),
         ("most tool calls / cap", used("tool_calls")),
     ]
-    notes = ["Waste is the share spent on candidates that were not submitted.", *wording.cost_notes(summary)]
+    notes = wording.cost_notes(summary)
+    if any(rung["waste"][cheaper_by] is not None for rung in summary["rungs"].values()):
+        notes.insert(0, "Waste is the share spent on candidates that were not submitted.")
     return tabulate("Cost of a trial", "rung", labelled(summary), columns, " ".join(notes))
 
 

@@ -10,6 +10,7 @@ from ipm.report.blocks import Block, Chart, Section, Table
 from ipm.report.numbers import AXIS_NAMES, UNKNOWN, amount, count, fixed, percent
 from ipm.text import listed, plural
 
+_VAGUE = 10  # a cost ratio whose interval spans this factor says nothing
 _ORDER = {"keep": 0, "lower": 1, "remove": 2}
 _LOW_SCORE = 0.2
 
@@ -114,6 +115,8 @@ def _change(found: Trim) -> str:
 def _bill(found: Trim) -> str:
     if not (ratio := found["cost_ratio"]):
         return "The saving is unknown"
+    if ratio["high"] > _VAGUE * ratio["low"]:
+        return "There are too few pairs to tell the saving"
     subject = "The bill" if found["axis"] == "usd" else f"The cost in {found['axis']}"
     verb, sign = ("falls", 1) if ratio["mean"] <= 1 else ("rises", -1)
     low, high = sorted(sign * 100 * (1 - ratio[end]) for end in ("low", "high"))
