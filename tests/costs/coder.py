@@ -4,12 +4,15 @@ import json
 import os
 import socket
 import sys
+import time
 from pathlib import Path
 
 API, PARTS = sys.argv[1], os.environ["IPM_PARTS"].split(",")
 MARK = {"cache_control": {"type": "ephemeral"}}
 SCHEMA = {"type": "object", "properties": {"path": {"type": "string", "description": "Where, from the root. " * 20}}}
 TOOLS = ("read", "bash", "edit", "write")
+if "late" in sys.argv and "notes" not in PARTS:
+    time.sleep(0.5)
 
 
 def post(path, body):

@@ -86,6 +86,16 @@ def test_a_coding_agent(bench, model, kind):
     assert dollars(runs.run(ladder[::-1], "--isolate")) == billed
 
 
+def test_a_call_that_overtook_its_rungs_first_is_the_one_that_wrote(bench):
+    runs = coder(bench, "anthropic/mock", "fixed", "late")
+    billed, plain = runs.billed_alone(["base", "notes"]), count()
+    bench.server.reply = Vendor(coding)
+    bench.server.delay = lambda asked: (
+        ("Question" in asked.text and "Project Context" not in asked.text and not next(plain)) * 1.5
+    )
+    assert dollars(runs.run(["notes", "base"], cold=False)) == billed
+
+
 @VENDORS
 def test_what_another_repeat_warmed_is_new(bench, model):
     runs = coder(bench, model)

@@ -162,9 +162,15 @@ class OwnCache:
                     from_nowhere[passed], passed = call, self._tree.parents[passed]
             elif self._has_read(call, point):
                 self._servers[call].reach = max(self._servers[call].reach, place - last)
-            elif point in from_nowhere and self._read[call] < self._read[first := from_nowhere[point]]:
+            elif (point in from_nowhere and self._read[call] < self._read[first := from_nowhere[point]]) or (
+                point != ROOT and self._has_overtaken(call, first := order[self._first_use[point]], point)
+            ):
                 overtaken.setdefault(first, call)
         return overtaken
+
+    def _has_overtaken(self, call: int, first: int, point: int) -> bool:
+        """It missed a start that the first call to send it found, while that one was in flight."""
+        return self._has_read(first, point) and self._flights.sent[call] < self._flights.returned[first]
 
     def _see_overlap(self, call: int, point: int, order: Sequence[int]) -> None:
         """Note whether the server serves a start that no call has yet returned from."""
