@@ -19,23 +19,13 @@ def run(
     experiment: ExperimentArgument = None, *, options: dict[str, Any], full: FullFlag = False, as_json: JsonFlag = False
 ) -> None:
     """Measure what each part of an agent adds and costs. The agent is your own, or the built-in ladder."""
-    from ipm.api import running
-    from ipm.cli.progress import showing_progress
     from ipm.experiment.file import gather
 
     options, *others = gather(experiment, options)
     if others:
         _run_several([options, *others], as_json, full)
         return
-    if options.get("dry_run"):
-        show_estimate(running.dry_run(options), as_json)
-        return
-    with showing_progress() as progress:
-        ending = running.start(options, progress)
-    _show(ending.run, as_json, full)
-    if ending.run.summary()["synthetic"] and "model" not in options:
-        notify("That was the scripted model. For a real one, add --model ollama/NAME, openai/NAME or anthropic/NAME.")
-    exit_if_unfinished(ending.unfinished)
+    _start(options, as_json, full)
 
 
 @commands.command(cls=Grouped)
@@ -45,16 +35,9 @@ def trim(
 ) -> None:
     """Find the cheapest agent that loses at most --margin on every score, and confirm that on new trials."""
     from ipm.api import running
-    from ipm.cli.progress import showing_progress
 
     options = running.trimming(running.only_run(experiment, options), options)
-    if options.get("dry_run"):
-        show_estimate(running.dry_run(options), as_json)
-        return
-    with showing_progress() as progress:
-        ending = running.start(options, progress)
-    _show(ending.run, as_json, full)
-    exit_if_unfinished(ending.unfinished)
+    _start(options, as_json, full)
 
 
 @commands.command(cls=Grouped)
@@ -192,3 +175,18 @@ def show_estimate(estimate: dict[str, Any], as_json: bool) -> None:
     if estimate["reusable_calls"]:
         say(f"Up to {estimate['reusable_calls']:,} of these calls would be reused, and cost nothing.")
     say("For a real forecast, use --pilot 10 in place of --dry-run. The run then goes on from those 10 tasks.")
+
+
+def _start(options: dict[str, Any], as_json: bool, full: bool) -> None:
+    from ipm.api import running
+    from ipm.cli.progress import showing_progress
+
+    if options.get("dry_run"):
+        show_estimate(running.dry_run(options), as_json)
+        return
+    with showing_progress() as progress:
+        ending = running.start(options, progress)
+    _show(ending.run, as_json, full)
+    if ending.run.summary()["synthetic"] and "model" not in options:
+        notify("That was the scripted model. For a real one, add --model ollama/NAME, openai/NAME or anthropic/NAME.")
+    exit_if_unfinished(ending.unfinished)
