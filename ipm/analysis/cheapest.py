@@ -5,9 +5,11 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 import numpy as np
 
 from ipm.analysis import looks
+from ipm.analysis.doubt import widened
 from ipm.analysis.panel import Panel
 from ipm.analysis.results import Cheapest, Costs, Metric, RungFigures, Step
 from ipm.analysis.rungs import difference_of
+from ipm.analysis.unsure import either_way
 from ipm.statistics.fixed import Estimate, Values, score
 from ipm.store.run import RunInfo
 
@@ -49,7 +51,11 @@ def cheapest_rung(
     longer = sorted((step for step in steps if step["tasks"] > panel.measured.tasks), key=lambda step: step["tasks"])
 
     def gain(name: str, over: str) -> Estimate | None:
-        return difference_of(panel, metric, info.names.index(over), info.names.index(name))
+        """Wide enough to hold whichever way the unsure replies are marked."""
+        lower, upper = info.names.index(over), info.names.index(name)
+        low, high = map(panel.measured.per_group, either_way(panel.measured, metric, [lower, upper]))
+        ends = (looks.difference(info, one[:, upper] - other[:, lower]) for one, other in ((low, high), (high, low)))
+        return widened(difference_of(panel, metric, lower, upper), *ends)
 
     further = {name: further_scores(panel.measured, place) for place, name in enumerate(rungs)}
     return cheapest_of(info, column, further, cost, axis, margin, gain, longer)

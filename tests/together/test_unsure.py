@@ -89,3 +89,10 @@ def test_a_rung_that_loses_on_a_further_score_is_not_recommended(here, run, agen
     found = run(*flags, "--scorer", "private=marks.py:private", "--out", "run").json["cheapest"]
     assert (found["rung"], found["tied"], found["undecided"]) == ("redact", ["redact"], [])
     assert "Use redact" in ipm("report", "run").out
+
+
+def test_a_cheaper_rung_is_not_ruled_out_by_replies_that_are_only_hard_to_read(here, run, agent):
+    (here / "sums.csv").write_text("question,answer\n" + "".join(f"What is {n} + 1?,{n + 1}\n" for n in range(12)))
+    body = '\nawait context.ask("Think. " * 9 * len(context.parts) + task.prompt)' + TIDIES.format(error=0)
+    found = run(*agent(body, '@ipm.agent(parts=["tidy"])', "base,tidy")).json["cheapest"]
+    assert (found["rung"], found["undecided"]) == (None, ["base"])
