@@ -2,20 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property, partial
+from functools import cached_property
 
 import numpy as np
 
 from ipm.analysis import looks
-from ipm.analysis.doubt import extremes, widened_change
+from ipm.analysis.arms import COST_AXES, Arm, weighted
 from ipm.analysis.panel import Panel
 from ipm.analysis.results import Tested
-from ipm.analysis.rungs import COST_AXES, costed
-from ipm.analysis.unsure import CONFIRMED, either_way
 from ipm.analysis.worth import worth
 from ipm.core.rung import RungInfo
 from ipm.designs.arrangement import STEPS, Contrast
-from ipm.statistics.fixed import Change, Estimate, Values, cost_multiplier, padded_t, unconfirmed, with_margin
+from ipm.statistics.fixed import Estimate, Values, cost_multiplier, padded_t, unconfirmed
+from ipm.statistics.gains import Gain, Judged, judge
 
 
 @dataclass(frozen=True)
@@ -49,9 +48,9 @@ class Weighed:
         """The weighted sum of each row. `values` has a column for every rung."""
         return values[:, self.columns] @ self.weights
 
-    def between(self, lower: Values, upper: Values) -> Values:
-        """As `of`, with the negative weights on `lower` and the positive ones on `upper`."""
-        return np.where(self.weights < 0, lower[:, self.columns], upper[:, self.columns]) @ self.weights
+    def gain(self, score: str) -> Gain:
+        arms = (Arm(self.panel, column) for column in self.columns)
+        return weighted(list(zip(self.weights.tolist(), arms, strict=True)), score)
 
 
 def tested(panel: Panel, family: Sequence[Contrast], metric: str, margin: float) -> list[tuple[Weighed, Tested]]:
@@ -90,19 +89,17 @@ def _removal(contrast: Contrast, rungs: Sequence[RungInfo]) -> Contrast:
 def _measured(panel: Panel, family: Sequence[Contrast], metric: str, margin: float) -> list[tuple[Weighed, Tested]]:
     weighed = [Weighed.on(panel, contrast) for contrast in family]
     changes = _changes(weighed, metric, margin)
-    unsure = _if_marked_otherwise(weighed, changes, metric, margin)
     others = {name: _changes(weighed, name, margin) for name in panel.ledger.score_names}
     found = []
     for place, each in enumerate(weighed):
-        contrast, priced = each.contrast, costed(each.panel if panel.ledger.info.settings.design else panel)
+        contrast, priced = each.contrast, (each.panel if panel.ledger.info.settings.design else panel).costed
         figures: Tested = {
             "family": contrast.family,
             "name": contrast.name,
             "ends": list(contrast.ends) if contrast.ends else None,
             "tasks": each.panel.measured.tasks,
             "exploratory": each.is_exploratory,
-            **(unsure[place] or changes[place]),
-            "hangs_on_unsure": unsure[place] is not None,
+            **changes[place],
             "scores": {name: other[place] for name, other in others.items()},
             "cost": {axis: _extra_cost(each, priced.costs(axis)) for axis in COST_AXES},
             "cost_ratio": {axis: _cost_ratio(each, priced.costs(axis)) for axis in COST_AXES},
@@ -112,50 +109,16 @@ def _measured(panel: Panel, family: Sequence[Contrast], metric: str, margin: flo
     return found
 
 
-def _changes(family: Sequence[Weighed], score: str, margin: float) -> list[Change]:
-    """A verdict stands only if it would at both extremes of the trials that could not be marked."""
-    if not family:
-        return []
-    judged = partial(_judged, family, margin)
-    plain = [each.of(each.panel.measured.scores(score)) for each in family]
-    changes, ends = judged(plain), [extremes(each.panel, score, each.columns) for each in family]
-    if any(ends):
-        pairs = list(zip(family, ends, plain, strict=True))
-        worst = judged([each.between(end.high, end.low) if end else values for each, end, values in pairs])
-        best = judged([each.between(end.low, end.high) if end else values for each, end, values in pairs])
-        changes = [with_margin(each, margin) for each in map(widened_change, changes, worst, best)]
-    return list(map(_as_far_as_shown, family, changes))
+def _changes(family: Sequence[Weighed], score: str, margin: float) -> list[Judged]:
+    return list(map(_as_far_as_shown, family, judge([each.gain(score) for each in family], margin)))
 
 
-def _judged(family: Sequence[Weighed], margin: float, values: list[Values]) -> list[Change]:
-    info, bounds = family[0].panel.ledger.info, [float(each.weights[each.weights > 0].sum()) for each in family]
-    return looks.changes(info, [each[~np.isnan(each)] for each in values], margin, bounds)
-
-
-def _if_marked_otherwise(
-    family: Sequence[Weighed], changes: list[Change], score: str, margin: float
-) -> list[Change | None]:
-    """The wider change, for each confirmed one that would not be if its unsure replies were marked the other way."""
-    if not any((each.panel.measured.figure("unsure") == 1).any() for each in family):
-        return [None] * len(family)
-    worst, best = [], []
-    for each in family:
-        low, high = map(each.panel.measured.per_group, either_way(each.panel.measured, score, each.columns))
-        worst.append(each.between(high, low))
-        best.append(each.between(low, high))
-    widened = map(widened_change, changes, _judged(family, margin, worst), _judged(family, margin, best))
-    return [
-        wider if change["verdict"] in CONFIRMED and wider["verdict"] != change["verdict"] else None
-        for change, wider in zip(changes, (with_margin(each, margin) for each in widened), strict=True)
-    ]
-
-
-def _as_far_as_shown(weighed: Weighed, change: Change) -> Change:
+def _as_far_as_shown(weighed: Weighed, change: Judged) -> Judged:
     if weighed.panel.ledger.conduct.switches.spoil(weighed.contrast):
-        return {"delta": None, "p": None, "verdict": None}
+        return Judged(delta=None, p=None, verdict=None, hangs_on_unsure=False)
     if change["delta"] is None or not weighed.is_exploratory:
         return change
-    return {"delta": change["delta"], "p": None, "verdict": unconfirmed(change["delta"])}
+    return Judged(delta=change["delta"], p=None, verdict=unconfirmed(change["delta"]), hangs_on_unsure=False)
 
 
 def _extra_cost(weighed: Weighed, costs: Values) -> Estimate | None:

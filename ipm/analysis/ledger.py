@@ -1,6 +1,7 @@
 """Everything that the analysis needs from a run's files, read in one pass."""
 
 from collections import Counter
+from collections.abc import Iterable
 from functools import cached_property
 
 from msgspec.structs import replace
@@ -14,7 +15,8 @@ from ipm.analysis.trial import Marks, Trial, TrialKey, key_of, marks_of, reduce_
 from ipm.analysis.uncounted import completed_costs
 from ipm.errors import InputError
 from ipm.experiment.settings import DEFAULT_MAX_TOKENS
-from ipm.scoring.scores import read_scores, read_scores_header
+from ipm.scoring.scores import TrialScore, read_scores, read_scores_header
+from ipm.store import journal
 from ipm.store.bill import Bill
 from ipm.store.records import (
     BilledRecord,
@@ -33,10 +35,20 @@ _UNSCORED = Marks()
 
 
 def with_doubt(info: RunInfo, marks: Marks, trial: TrialRecord) -> Marks:
-    """A limit that the user never chose may have ended a model's thinking before it could answer."""
+    """The marks, with what the trial's own record says of how open they are."""
+    if marks.unsure:
+        return replace(marks, reply=hash(trial.submissions[0].text))
+    # A limit that the user never chose may have ended a model's thinking before it could answer.
     is_cut = trial.outcome == "cut_off" and not (trial.reason or trial.submissions[0].text.strip())
     is_default = info.format_version > 1 and info.settings.max_tokens == DEFAULT_MAX_TOKENS
     return replace(marks, doubtful=True) if is_cut and is_default else marks
+
+
+def marks_by_trial(store: RunStore, scores: Iterable[TrialScore], start: int = 0) -> dict[TrialKey, Marks]:
+    """The marks that these scores give to the trials of the journal, from the offset `start` on."""
+    marks = {key_of(score): marks_of(score) for score in scores}
+    trials = (trial for _, _, trial in journal.scan(store.journal, TrialRecord, start=start))
+    return {key: with_doubt(store.info, marks[key], trial) for trial in trials if (key := key_of(trial)) in marks}
 
 
 class Ledger:
@@ -63,7 +75,6 @@ class Ledger:
         self._forget_unmetered_costs()
         if self.is_ingested:
             self._forget_what_was_not_given()
-        self.has_doubts = any(trial.marks.doubtful for trial in self.trials.values())
         self.score_names = sorted({name for trial in self.trials.values() for name in trial.marks.others or ()})
         self.audit = auditor.summary()
         self.units = self._units()

@@ -1,6 +1,5 @@
-"""How differences are judged: by padded t where the number of tasks was fixed beforehand, and else by betting."""
+"""What follows from looking at a run's scores as it goes: which rows count, and where it stopped."""
 
-from collections.abc import Sequence
 from typing import TypedDict
 
 import numpy as np
@@ -10,9 +9,7 @@ from ipm.analysis.panel import Panel
 from ipm.designs.arrangement import Contrast
 from ipm.designs.schedule import Order, Schedule
 from ipm.statistics import betting
-from ipm.statistics import fixed as statistics
-from ipm.statistics.fixed import Change, Estimate, Values
-from ipm.store.run import RunInfo
+from ipm.statistics.fixed import Estimate
 
 
 class Reach(TypedDict):
@@ -35,17 +32,6 @@ class Stopping(TypedDict):
 class Repeats(TypedDict):
     tasks: int  # that were repeated, and measured
     disagreed: int  # those whose repeats had different scores on some rung
-
-
-def changes(info: RunInfo, family: Sequence[Values], margin: float, bounds: Sequence[float] = ()) -> list[Change]:
-    bounds = bounds or [1.0] * len(family)
-    if not info.looked:
-        return [statistics.with_margin(change, margin) for change in statistics.changes(family, bounds)]
-    return [betting.change(values, len(family), margin, bound) for values, bound in zip(family, bounds, strict=True)]
-
-
-def difference(info: RunInfo, values: Values) -> Estimate | None:
-    return betting.interval(values) if info.looked else statistics.difference(values)
 
 
 def compared_on(panel: Panel, contrast: Contrast) -> Panel:

@@ -1,11 +1,10 @@
 """The tasks whose score fell or rose between two runs, each with the two trials that show it best."""
 
 from collections import defaultdict
-from collections.abc import Mapping
 from statistics import fmean
 from typing import TypedDict
 
-from ipm.analysis.panel import Panel
+from ipm.analysis.arms import Arm
 from ipm.store.records import Unit
 
 _DIGITS = 12  # of a score; beyond them lies the rounding of sums
@@ -33,12 +32,11 @@ class Moves(TypedDict):
     rose: list[Move] | None
 
 
-def moves(before: Panel, lower: int, after: Panel, upper: int, ids: Mapping[str, str], metric: str) -> Moves:
-    """`ids` leads from the later run's tasks to the earlier's."""
-    if before.ledger.info.pack.sealed or after.ledger.info.pack.sealed:
+def moves(before: Arm, after: Arm, metric: str) -> Moves:
+    if before.panel.ledger.info.pack.sealed or after.panel.ledger.info.pack.sealed:
         return Moves(fell=None, rose=None)
-    earlier, later = _by_task(before, lower, metric), _by_task(after, upper, metric)
-    found = [move for task, scores in later.items() if (move := _move(task, earlier[ids[task]], scores))]
+    tasks = zip(_by_task(before, metric).values(), _by_task(after, metric).items(), strict=True)
+    found = [move for earlier, (task, later) in tasks if (move := _move(task, earlier, later))]
     found.sort(key=lambda move: -round(abs(move["after"] - move["before"]), _DIGITS))
     return Moves(
         fell=[move for move in found if move["after"] < move["before"]],
@@ -46,7 +44,8 @@ def moves(before: Panel, lower: int, after: Panel, upper: int, ids: Mapping[str,
     )
 
 
-def _by_task(panel: Panel, column: int, metric: str) -> dict[str, Scores]:
+def _by_task(arm: Arm, metric: str) -> dict[str, Scores]:
+    panel, column = arm.panel.measured, arm.column
     found: defaultdict[str, Scores] = defaultdict(dict)
     for unit, score in zip(panel.units, panel.figure(metric)[:, column].tolist(), strict=True):
         found[unit[0]][unit] = score

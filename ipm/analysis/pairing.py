@@ -1,13 +1,13 @@
 """What can be compared between two runs: which tasks are the same, and which rungs stand against which."""
 
+import shlex
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
-import numpy as np
-
 from ipm.analysis.ledger import Ledger
 from ipm.analysis.naming import short_names
-from ipm.analysis.panel import Panel
+from ipm.analysis.panel import Panel, on_same_tasks
 from ipm.errors import InputError
 from ipm.tasks.matching import matched_tasks
 from ipm.text import listed
@@ -48,10 +48,8 @@ class Side:
         return Panel.of(self.ledger)
 
     @cached_property
-    def measured(self) -> Panel:
-        if self.rung is None:
-            return self.whole.measured
-        return self.whole.take(~np.isnan(self.whole.figure("quality")[:, self.columns[0]]))
+    def panel(self) -> Panel:
+        return self.whole if self.rung is None else self.whole.on(self.columns)
 
     def reaching(self, column: int) -> "Side":
         """The side whose tasks count for this rung. A run that stops when settled drops each rung at its own time."""
@@ -64,6 +62,28 @@ def same_tasks(base: Ledger, other: Ledger) -> dict[str, str]:
     if base.info.hashes.tasks == other.info.hashes.tasks:
         return {task: task for task in theirs}
     return matched_tasks(ours, theirs)
+
+
+def lined_up(sides: Sequence[Side], ids: Sequence[dict[str, str]]) -> list[Panel]:
+    """Each side on the tasks that all have measured, in the first one's order. `ids` has each one's `same_tasks`."""
+    ours = sides[0].ledger
+    for side, known in zip(sides, ids, strict=True):
+        theirs = side.ledger
+        if not known and theirs.info.hashes.pack != ours.info.hashes.pack:
+            raise InputError(
+                f"different packs, with no task in common: {ours.store.folder} ran {ours.info.pack.name}, "
+                f"and {theirs.store.folder} ran {theirs.info.pack.name}; compare runs of the same tasks"
+            )
+        if not side.panel.measured.tasks:
+            folder, verb = theirs.store.folder, "resume" if len(theirs.trials) < theirs.wanted else "score"
+            raise InputError(
+                f"{folder} has no task with a score on {side.rung or 'every rung'}; "
+                f"first run `ipm {verb} {shlex.quote(str(folder))}`"
+            )
+    panels = on_same_tasks([side.panel.like(sides[0].whole, known) for side, known in zip(sides, ids, strict=True)])
+    if not panels[0].measured.tasks:
+        raise InputError("these runs have no measured task in common; run them on the same --tasks")
+    return panels
 
 
 def matched_rungs(base: Side, other: Side) -> tuple[list[tuple[int, int]], list[str]]:

@@ -1,6 +1,6 @@
 """A run as a table: a row for each task, variant and repeat, and a column for each rung."""
 
-from collections.abc import Callable, Container, Iterable, Sequence
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from operator import attrgetter
@@ -25,9 +25,6 @@ class _Whole:
         self.trials = [[ledger.trials.get((unit, rung.name)) for rung in ledger.info.rungs] for unit in ledger.units]
         self._width = len(ledger.info.rungs)
         self._figures: dict[str, Values] = {}
-        tasks = [ledger.store.tasks[task] for task, _, _ in ledger.units]
-        self.task = _numbered(task.id for task in tasks)
-        self.group = _numbered(("task", task.id) if task.group is None else task.group for task in tasks)
 
     def figure(self, name: str) -> Values:
         if name not in self._figures:
@@ -44,13 +41,25 @@ class Panel:
     ledger: Ledger
     rows: Rows
     _whole: _Whole
+    _task: Rows  # the number of each of the run's rows' task
+    _group: Rows  # the number of each task's group
     _needed: list[int] | None = None  # the columns that a row must have to count; None for all
+    _unpaired: Sequence[int] = ()  # the rows that do not count, because another panel has not measured their like
 
     @classmethod
     def of(cls, ledger: Ledger) -> "Panel":
         """A user's design may run each rung on other tasks, so its run as a whole is judged by its climb alone."""
         needed = ledger.info.climbed if ledger.info.settings.design else None
-        return cls(ledger, np.arange(len(ledger.units)), _Whole(ledger), needed)
+        tasks = ledger.store.tasks
+        numbers = _task_numbers(ledger, {task: task for task in tasks}, ledger)
+        groups = _numbered(("task", task.id) if task.group is None else task.group for task in tasks.values())
+        return cls(ledger, np.arange(len(ledger.units)), _Whole(ledger), numbers, groups, needed)
+
+    def like(self, base: "Panel", ids: Mapping[str, str]) -> "Panel":
+        """Its tasks that `base`'s run has too, in that run's order and groups. `ids` leads from its ids to those."""
+        task = _task_numbers(self.ledger, ids, base.ledger)
+        rows = self.rows[task[self.rows] >= 0]
+        return replace(self, rows=rows[np.argsort(task[rows], kind="stable")], _task=task, _group=base._group)
 
     @cached_property
     def units(self) -> list[Unit]:
@@ -59,7 +68,8 @@ class Panel:
     @cached_property
     def measured(self) -> "Panel":
         """The rows that have a score on every rung: the only ones that figures use."""
-        return self.take(~np.isnan(self.figure("quality")[:, self._needed or slice(None)]).any(axis=1))
+        lacking = np.isnan(self.figure("quality")[:, self._needed or slice(None)]).any(axis=1)
+        return self.take(~(lacking | np.isin(self.rows, self._unpaired)))
 
     @cached_property
     def ran(self) -> NDArray[np.bool_]:
@@ -68,7 +78,10 @@ class Panel:
         return np.array(trials, dtype=bool).reshape(-1, len(self.ledger.info.rungs))
 
     @cached_property
-    def finished(self) -> "Panel":
+    def costed(self) -> "Panel":
+        """The rows that costs are taken over: the measured ones or, in a run with no scores, the finished ones."""
+        if self.measured.tasks or self._unpaired:
+            return self.measured
         return self.take(self.ran[:, self._needed or slice(None)].all(axis=1))
 
     @property
@@ -84,9 +97,16 @@ class Panel:
         return [self.units[start][0] for start in self._task_starts.tolist()]
 
     @property
-    def group_numbers(self) -> list[int]:
-        """For each row of `scores`, the number of its group in the run."""
-        return sorted(set(self._whole.group[self.rows].tolist()))
+    def group_numbers(self) -> Rows:
+        """For each row, the number of its group in the run."""
+        return self._group[self._task[self.rows]]
+
+    @cached_property
+    def places(self) -> list[tuple[int, int, float]]:
+        """For each row, the number of its task, its group's row in `scores`, and its share of that group's mean."""
+        sizes, groups = np.diff(self._task_starts, append=len(self.rows)), self._group_of_task
+        by_task = (self._task[self.rows[self._task_starts]], groups, 1 / (sizes * np.bincount(groups)[groups]))
+        return list(zip(*(np.repeat(each, sizes).tolist() for each in by_task), strict=True))
 
     def take(self, keep: ArrayLike) -> "Panel":
         return replace(self, rows=self.rows[np.asarray(keep, dtype=bool)])
@@ -135,11 +155,8 @@ class Panel:
         return self._remembered(name, lambda: self.per_group(self.figure(name)))
 
     def costs(self, axis: str) -> Values:
-        return self._remembered(axis, lambda: self.group_costs(self.figure(axis)))
-
-    def group_costs(self, values: Values) -> Values:
         """One row a group, weighted by its size, so that a column's mean is the cost of a trial."""
-        return self._group_sums(values) * (self.groups / max(1, self.tasks))
+        return self._remembered(axis, lambda: self._group_sums(self.figure(axis)) * (self.groups / max(1, self.tasks)))
 
     def _remembered(self, name: str, work_out: Callable[[], Values]) -> Values:
         if name not in self._by_group:
@@ -157,11 +174,35 @@ class Panel:
 
     @cached_property
     def _task_starts(self) -> Rows:
-        return np.flatnonzero(np.diff(self._whole.task[self.rows], prepend=-1))
+        return np.flatnonzero(np.diff(self._task[self.rows], prepend=-1))
 
     @cached_property
     def _group_of_task(self) -> Rows:
-        return np.unique(self._whole.group[self.rows[self._task_starts]], return_inverse=True)[1]
+        return np.unique(self.group_numbers[self._task_starts], return_inverse=True)[1]
+
+
+def on_same_tasks(panels: Sequence[Panel]) -> list[Panel]:
+    """Each, measured only on the tasks that all have measured and, if they have variants in common, only in those."""
+    for width in (2, 1):
+
+        def posed(panel: Panel, width: int = width) -> list[tuple[object, ...]]:
+            return [(panel._task[row], panel.ledger.units[row][1])[:width] for row in panel.rows.tolist()]
+
+        if common := _in_all(posed(panel.measured) for panel in panels):
+            break
+    shared = _in_all(map(posed, panels))  # a row that could not be marked stays, since it widens the intervals
+    kept = [panel.take([key in shared for key in posed(panel)]) for panel in panels]
+    return [replace(each, _unpaired=each.rows[[key not in common for key in posed(each)]].tolist()) for each in kept]
+
+
+def _in_all(lists: Iterable[list[tuple[object, ...]]]) -> set[tuple[object, ...]]:
+    return set.intersection(*[set(each) for each in lists] or [set()])
+
+
+def _task_numbers(ledger: Ledger, ids: Mapping[str, str], base: Ledger) -> Rows:
+    """For each of a run's rows, its task's place in `base`, or -1."""
+    places = {task: place for place, task in enumerate(base.store.tasks)}
+    return np.array([places[ids[task]] if task in ids else -1 for task, _, _ in ledger.units], dtype=np.intp)
 
 
 def _numbered(labels: Iterable[object]) -> Rows:

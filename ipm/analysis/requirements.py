@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from ipm.analysis.comparison import Compared, ComparedScore, Comparison, Gate, GateCheck, has_fallen, rung_shown
+from ipm.analysis.comparison import Compared, ComparedScore, Comparison, Gate, GateCheck, rung_shown
 from ipm.errors import InputError
 
 _ROUNDING = 1e-9
@@ -88,7 +88,7 @@ def _checks(comparison: Comparison, wanted: Requirements) -> Iterator[GateCheck]
             for found in every
             for name in (_MAIN, *found["scores"])
             for change, place in on(name, [found])
-            if has_fallen(change)
+            if change["regression"]
         ]
         message = f"The score fell on {', '.join(worse)}." if worse else "No interval shows a fall."
         yield GateCheck(name="fail_on_regression", passed=not worse, message=message)
@@ -96,6 +96,8 @@ def _checks(comparison: Comparison, wanted: Requirements) -> Iterator[GateCheck]
         change, place = min(on(name, every), key=lambda pair: pair[0]["delta"]["low"] if pair[0]["delta"] else -1)
         loss, seen = (-change["delta"]["low"], -change["delta"]["mean"]) if change["delta"] else (1.0, 1.0)
         hint = " The loss seen is smaller, so more tasks may pass." if seen < most < loss else ""
+        if change["hangs_on_unsure"]:
+            hint = " That hangs on unsure replies, which `ipm score RUN --judge PROVIDER/NAME` would settle."
         fit = f"The data fit a loss of up to {loss:.3f} on {place}" if loss > 0 else "The data rule out any loss"
         yield GateCheck(name="max_loss", passed=loss <= most, message=f"{fit}; {most:g} is allowed.{hint}")
     for name, least in _by_name(wanted.min_quality).items():

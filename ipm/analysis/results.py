@@ -2,15 +2,16 @@
 
 from typing import Any, Literal, TypedDict
 
+from ipm.analysis.arms import Costs as Costs
 from ipm.analysis.explain import Answers
 from ipm.analysis.released import ToolSetupKey, TracedKeys
 from ipm.analysis.switches import Proof
 from ipm.analysis.worth import Worth
 from ipm.core.rung import Level
-from ipm.statistics.fixed import Change, Estimate
+from ipm.statistics.fixed import Estimate
+from ipm.statistics.gains import Judged
 
 Metric = Literal["quality", "strict", "solved"]
-Costs = dict[str, float | None]  # by axis
 
 
 class BestAttempt(TypedDict):
@@ -67,7 +68,7 @@ Ends = TypedDict("Ends", {"from": str, "to": str})
 _Yield = TypedDict("_Yield", {"yield": Costs})
 
 
-class Tested(Change):
+class Tested(Judged):
     """A contrast. Its own `delta`, `p` and `verdict` are of the run's metric."""
 
     family: str
@@ -75,8 +76,7 @@ class Tested(Change):
     ends: list[str] | None  # the lower rung and the upper, where it is just the one less the other
     tasks: int
     exploratory: bool  # it has only tasks that its design had seen, so nothing is confirmed
-    hangs_on_unsure: bool  # it would be confirmed, but not if its unsure replies were marked the other way
-    scores: dict[str, Change]  # the scorer's further ones
+    scores: dict[str, Judged]  # the scorer's further ones
     cost: dict[str, Estimate | None]  # the same weighted sum of costs, by axis
     cost_ratio: dict[str, Estimate | None]
     worth: Worth | None  # where it is a step, or gives credit to one part
@@ -102,6 +102,7 @@ class Climb(TypedDict):
 
 
 class Cheapest(TypedDict):
+    use: str  # the cheapest with the best score, unless a cheaper one is shown to come within the margin
     rung: str | None  # None where there are too few tasks to say
     best: str
     tied: list[str]  # every rung with the best score, cheapest first
@@ -160,7 +161,7 @@ class Results(Climb):
     contrasts: list[Tested]  # those of a user's design
 
 
-class ControlFigures(Change):
+class ControlFigures(Judged):
     """`delta` is the top rung less the control."""
 
     samples: int

@@ -6,8 +6,8 @@ from functools import cache, partial
 
 import numpy as np
 
-from ipm.analysis import explain, looks
-from ipm.analysis.doubt import extremes, widened
+from ipm.analysis import explain
+from ipm.analysis.arms import COST_AXES, Arm, average
 from ipm.analysis.naming import label, short_name
 from ipm.analysis.panel import Panel
 from ipm.analysis.released import traced_keys
@@ -15,9 +15,8 @@ from ipm.analysis.results import BestAttempt, Costs, RungFigures
 from ipm.analysis.spending import known
 from ipm.analysis.trial import FULL_MARKS
 from ipm.experiment.settings import VERIFIER_ROLES
-from ipm.statistics.fixed import Estimate, Values, mean, score
+from ipm.statistics.fixed import Values, score
 
-COST_AXES = ("calls", "tokens", "seconds", "usd", "joules", "flops", "wall_seconds")
 _COST_PARTS = (
     "list_usd",
     "tokens_in",
@@ -29,21 +28,6 @@ _COST_PARTS = (
 )
 _STEP_AXES = ("calls", "tokens", "usd")
 _WASTE_AXES = ("calls", "tokens", "usd", "joules")  # not seconds: candidates are made side by side
-
-
-def costed(panel: Panel) -> Panel:
-    """The rows that costs are taken over: the measured ones or, in a run with no scores, the finished ones."""
-    return panel.measured if panel.measured.tasks else panel.finished
-
-
-def average(values: Values) -> float | None:
-    return known(mean(values)) if len(values) else None
-
-
-def wall_p95(panel: Panel, column: int) -> float | None:
-    """The least time within which 95% of the rung's trials ended."""
-    times = panel.figure("wall_seconds")[:, column]
-    return known(np.quantile(times, 0.95, method="inverted_cdf")) if len(times) else None
 
 
 def attempts_allowed(panel: Panel) -> int:
@@ -68,21 +52,11 @@ def rung_figures(panel: Panel, metric: str) -> dict[str, RungFigures]:
     }
 
 
-def score_of(panel: Panel, name: str, column: int) -> Estimate | None:
-    values, ends = panel.measured.scores(name)[:, column], extremes(panel, name, [column])
-    return widened(score(values[~np.isnan(values)]), *(score(end[:, column]) for end in ends or ()))
-
-
-def difference_of(panel: Panel, name: str, lower: int, upper: int) -> Estimate | None:
-    scores, ends = panel.measured.scores(name), extremes(panel, name, [lower, upper])
-    pairs = [(scores, scores), *([ends, ends[::-1]] if ends else [])]
-    return widened(*(looks.difference(panel.ledger.info, one[:, upper] - other[:, lower]) for one, other in pairs))
-
-
 def _figures(panel: Panel, metric: str, column: int, all_right: Values | None) -> RungFigures:
-    info, measured, priced = panel.ledger.info, panel.measured, costed(panel)
+    info, measured, priced = panel.ledger.info, panel.measured, panel.costed
     rung, first, trials = info.rungs[column], info.climbed[0], priced.trials(column)
-    by_step = _cost_by_step(priced, column)
+    arm, by_step = Arm(panel, column), _cost_by_step(priced, column)
+    has_gain = column != first and not info.settings.design
     return {
         "short_name": short_name(rung, info),
         "label": label(rung, info),
@@ -90,19 +64,16 @@ def _figures(panel: Panel, metric: str, column: int, all_right: Values | None) -
         "components": None if rung.components is None else list(rung.components),
         "levels": rung.levels,
         "tasks": measured.tasks,
-        "quality": score_of(panel, "quality", column),
-        "strict": score_of(panel, "strict", column),
-        "solved": score_of(panel, "solved", column),
+        "quality": arm.score("quality"),
+        "strict": arm.score("strict"),
+        "solved": arm.score("solved"),
         "format_ok": None if panel.ledger.is_ingested else score(measured.scores("format_ok")[:, column]),
-        "scores": {name: score_of(panel, name, column) for name in panel.ledger.score_names},
-        "gain": None if column == first or info.settings.design else difference_of(panel, metric, first, column),
+        "scores": {name: arm.score(name) for name in panel.ledger.score_names},
+        "gain": arm.gain(Arm(panel, first), metric).interval() if has_gain else None,
         "mean_over_tasks": average(measured.per_task(measured.figure(metric)[:, [column]])[:, 0]),
         "pass_all": None if all_right is None else score(all_right[:, column]),
         "best_attempt": _best_attempt(measured, column) if attempts_allowed(panel) > 1 else None,
-        "cost": {
-            **{axis: average(priced.costs(axis)[:, column]) for axis in (*COST_AXES, *_COST_PARTS)},
-            "wall_p95": wall_p95(priced, column),
-        },
+        "cost": arm.cost((*COST_AXES, *_COST_PARTS)),
         "cost_by_step": by_step,
         "verifier_cost": _verifier_cost(by_step, priced) if info.settings.verifier_model else None,
         "caps": {

@@ -7,13 +7,14 @@ from typing import TypedDict
 
 import numpy as np
 
-from ipm.analysis import looks
+from ipm.analysis.arms import Arm
 from ipm.analysis.contrasts import Weighed
-from ipm.analysis.panel import Panel
+from ipm.analysis.panel import Panel, on_same_tasks
 from ipm.analysis.results import Ends
-from ipm.analysis.rungs import COST_AXES, attempts_allowed
+from ipm.analysis.rungs import attempts_allowed
 from ipm.designs.arrangement import STEPS
-from ipm.statistics.fixed import Change, Estimate, cost_multiplier, score
+from ipm.statistics.fixed import Estimate, score
+from ipm.statistics.gains import Judged, judge
 from ipm.store.records import Unit
 from ipm.store.run import RunInfo
 
@@ -30,12 +31,12 @@ class Slice(TypedDict):
     parts: dict[str, Estimate | None]  # the gain of each step and each part, by its contrast's name
 
 
-class TagContrast(Ends, Change):
+class TagContrast(Ends, Judged):
     tag: str
     rung: str
 
 
-class VariantContrast(Ends, Change):
+class VariantContrast(Ends, Judged):
     set: str | None
     rung: str
     tasks: int
@@ -50,7 +51,7 @@ class Breakdowns(TypedDict):
     tag_contrasts: list[TagContrast]
 
 
-def breakdowns(panel: Panel, metric: str, margin: float, chain: list[int]) -> Breakdowns:
+def breakdowns(panel: Panel, metric: str, margin: float) -> Breakdowns:
     tasks = panel.ledger.store.tasks
     limit = {variant.name: variant.demonstrations for variant in panel.ledger.info.variants}
     several_attempts = attempts_allowed(panel) > 1
@@ -61,7 +62,7 @@ def breakdowns(panel: Panel, metric: str, margin: float, chain: list[int]) -> Br
 
     def described(parts: dict[str, Panel]) -> dict[str, Slice]:
         names = sorted(parts, key=_natural_order) if len(parts) <= MOST_VALUES else []
-        return {name: _part(parts[name].measured, metric, chain, several_attempts) for name in names}
+        return {name: _part(parts[name], metric, several_attempts) for name in names}
 
     def split_by(tag: str) -> dict[str, Panel]:
         return panel.split(lambda unit: tasks[unit[0]].tags.get(tag))
@@ -73,58 +74,40 @@ def breakdowns(panel: Panel, metric: str, margin: float, chain: list[int]) -> Br
         "difficulty": described(panel.split(lambda unit: tasks[unit[0]].difficulty)),
         "demonstrations": described(panel.split(shown)),
         "tags": {tag: described(parts) for tag, parts in tags.items()},
-        "tag_contrasts": [
-            found for tag, parts in tags.items() for found in _tag_contrasts(tag, parts, metric, margin, chain)
-        ],
+        "tag_contrasts": [found for tag, parts in tags.items() for found in _tag_contrasts(tag, parts, metric, margin)],
     }
 
 
-def _tag_contrasts(
-    tag: str, parts: dict[str, Panel], metric: str, margin: float, chain: list[int]
-) -> Iterator[TagContrast]:
+def _tag_contrasts(tag: str, parts: dict[str, Panel], metric: str, margin: float) -> Iterator[TagContrast]:
     """Compare a tag's second value with its first, if it has just two and every group has tasks of both."""
     if tag == BACKWARD[0] and parts.keys() >= set(BACKWARD[1:]):
-        parts = _on_shared_groups({name: parts[name].measured for name in BACKWARD[1:]})
+        taught, at_the_end = (parts[name].measured.group_numbers for name in BACKWARD[1:])
+        shared = np.intersect1d(taught, at_the_end)
+        parts = {name: parts[name].take(np.isin(parts[name].group_numbers, shared)) for name in BACKWARD[1:]}
     if len(parts) != 2:
         return
-    (first, before), (second, after) = ((name, part.measured) for name, part in parts.items())
-    if before.tasks and before.group_numbers == after.group_numbers:
-        differences = after.scores(metric) - before.scores(metric)
-        for column, change in zip(
-            chain, looks.changes(before.ledger.info, [differences[:, column] for column in chain], margin), strict=True
-        ):
-            yield {"tag": tag, "rung": before.ledger.info.rungs[column].name, "from": first, "to": second, **change}
+    (first, before), (second, after) = parts.items()
+    if before.measured.tasks and set(before.measured.group_numbers) == set(after.measured.group_numbers):
+        info = before.ledger.info
+        gains = [Arm(after, column).gain(Arm(before, column), metric) for column in info.climbed]
+        for rung, change in zip(info.climb, judge(gains, margin), strict=True):
+            yield {"tag": tag, "rung": rung, "from": first, "to": second, **change}
 
 
-def _on_shared_groups(parts: dict[str, Panel]) -> dict[str, Panel]:
-    def group(part: Panel, unit: Unit) -> str | None:
-        return part.ledger.store.tasks[unit[0]].group
-
-    shared = set.intersection(*({group(part, unit) for unit in part.units} for part in parts.values())) - {None}
-    return {name: part.take([group(part, unit) in shared for unit in part.units]) for name, part in parts.items()}
-
-
-def _part(panel: Panel, metric: str, chain: list[int], several_attempts: bool) -> Slice:
-    rungs, scores = panel.ledger.info.rungs, panel.scores(metric)
-    best = panel.scores("best")
+def _part(panel: Panel, metric: str, several_attempts: bool) -> Slice:
+    info, spoil = panel.ledger.info, panel.ledger.conduct.switches.spoil
+    arms = {rung: Arm(panel, column) for rung, column in zip(info.climb, info.climbed, strict=True)}
     return {
-        "tasks": panel.tasks,
-        "rungs": {rungs[column].name: score(scores[:, column]) for column in chain},
-        "best_attempt": {rungs[c].name: score(best[best[:, c] >= 0, c]) for c in chain} if several_attempts else None,
-        "gain": looks.difference(panel.ledger.info, scores[:, chain[-1]] - scores[:, chain[0]])
-        if len(chain) > 1
-        else None,
-        "parts": dict(_gains_of_parts(panel, metric)),
+        "tasks": panel.measured.tasks,
+        "rungs": {rung: score(arm.scores(metric)) for rung, arm in arms.items()},
+        "best_attempt": {rung: arm.score("best") for rung, arm in arms.items()} if several_attempts else None,
+        "gain": arms[info.climb[-1]].gain(arms[info.climb[0]], metric).interval() if len(arms) > 1 else None,
+        "parts": {
+            each.name: None if spoil(each) else Weighed(each, panel, False).gain(metric).interval()
+            for each in info.contrasts
+            if each.family == STEPS or len(each.parts) == 1
+        },
     }
-
-
-def _gains_of_parts(panel: Panel, metric: str) -> Iterator[tuple[str, Estimate | None]]:
-    ledger = panel.ledger
-    for contrast in ledger.info.contrasts:
-        if contrast.family == STEPS or len(contrast.parts) == 1:
-            gains = Weighed(contrast, panel, False).of(panel.scores(metric))
-            is_spoilt = ledger.conduct.switches.spoil(contrast)
-            yield contrast.name, None if is_spoilt else looks.difference(ledger.info, gains[~np.isnan(gains)])
 
 
 def _natural_order(name: str) -> tuple[int, list[str], str]:
@@ -132,35 +115,26 @@ def _natural_order(name: str) -> tuple[int, list[str], str]:
     return _DIFFICULTY.get(name.lower(), len(_DIFFICULTY)), parts, name
 
 
-def _on_shared_tasks(before: Panel, after: Panel) -> tuple[Panel, Panel]:
-    common = set(before.measured.task_ids) & set(after.measured.task_ids)
-    return before.measured.only(common), after.measured.only(common)
-
-
 def variant_contrasts(parts: dict[str, Panel], info: RunInfo, metric: str, margin: float) -> list[VariantContrast]:
     found: list[VariantContrast] = []
-    shared = cache(lambda first, second: _on_shared_tasks(parts[first], parts[second]))
+    shared = cache(lambda first, second: on_same_tasks([parts[first], parts[second]]))
     for name in dict.fromkeys(each.family for each in info.contrasts if each.variants):
         family = [
             (each, each.variants) for each in info.family(name) if each.variants and parts.keys() >= set(each.variants)
         ]
         rung = info.family(name)[0].weights[0][0]
-        column, pairs = info.names.index(rung), [shared(*ends) for _, ends in family]
-        rises = [(after.scores(metric) - before.scores(metric))[:, column] for before, after in pairs]
-        for (each, ends), change in zip(family, looks.changes(info, rises, margin), strict=True):
-            before, after = shared(*ends)
-            ratios = {
-                axis: cost_multiplier(before.costs(axis)[:, column], after.costs(axis)[:, column]) for axis in COST_AXES
+        pairs = [[Arm(panel, info.names.index(rung)) for panel in shared(*ends)] for _, ends in family]
+        changes = judge([after.gain(before, metric) for before, after in pairs], margin)
+        found += [
+            {
+                "set": each.wordings,
+                "rung": rung,
+                "from": ends[0],
+                "to": ends[1],
+                "tasks": before.panel.measured.tasks,
+                **change,
+                "cost_ratio": after.cost_ratio(before),
             }
-            found.append(
-                {
-                    "set": each.wordings,
-                    "rung": rung,
-                    "from": ends[0],
-                    "to": ends[1],
-                    "tasks": before.tasks,
-                    **change,
-                    "cost_ratio": ratios,
-                }
-            )
+            for (each, ends), (before, after), change in zip(family, pairs, changes, strict=True)
+        ]
     return found

@@ -2,21 +2,15 @@
 
 import numpy as np
 
+from ipm.analysis.arms import COST_AXES, average
 from ipm.analysis.cheapest import known_axis
 from ipm.analysis.contrasts import Weighed, tested
 from ipm.analysis.panel import Panel
 from ipm.analysis.results import Climb, ControlFigures, Metric, Planned, Results, Step, Tested, ToSettle
-from ipm.analysis.rungs import COST_AXES, average, costed
 from ipm.core.rung import added
 from ipm.designs.arrangement import CONTROL, GAIN, PLAN, STEPS
 from ipm.statistics import betting
-from ipm.statistics.fixed import (
-    Change,
-    Estimate,
-    Values,
-    cost_multiplier,
-    survival_ratio,
-)
+from ipm.statistics.fixed import Estimate, Values, cost_multiplier, survival_ratio
 
 _DIGITS = 12  # of a score; beyond them lies the rounding of sums
 
@@ -31,7 +25,7 @@ def step_figures(panel: Panel, metric: str, margin: float) -> Climb:
     scores = panel.measured.scores(metric)
     has_bare_model = not (panel.ledger.info.treatment.workspace or panel.ledger.is_ingested)
     ssr = survival_ratio(scores[:, first], scores[:, last]) if has_bare_model else None
-    costs = {axis: costed(panel).costs(axis)[:, [first, last]].T for axis in COST_AXES}
+    costs = {axis: panel.costed.costs(axis)[:, [first, last]].T for axis in COST_AXES}
     scm = {axis: cost_multiplier(*pair) for axis, pair in costs.items()}
     return {
         "steps": steps,
@@ -82,6 +76,7 @@ def control_figures(panel: Panel, results: Results) -> ControlFigures | None:
             "delta": step["delta"],
             "p": step["p"],
             "verdict": step["verdict"],
+            "hangs_on_unsure": step["hangs_on_unsure"],
         }
     return None
 
@@ -93,7 +88,7 @@ def steps_of(panel: Panel, family: str, metric: str, margin: float) -> list[Step
 
 
 def _as_step(weighed: Weighed, figures: Tested, metric: str, comparisons: int, margin: float) -> Step:
-    measured, priced = weighed.panel.measured, costed(weighed.panel)
+    measured, priced = weighed.panel.measured, weighed.panel.costed
     below, above = (measured.ledger.info.rungs[column] for column in weighed.columns)
     content, strict = (weighed.of(measured.scores(name)) for name in ("quality", "strict"))
     moves = np.round(weighed.of(measured.per_task(measured.figure(metric))), _DIGITS)
@@ -121,13 +116,15 @@ def _yield(delta: Estimate | None, extra: float | None) -> float | None:
     return delta["mean"] / extra if extra > 0 else None
 
 
-def _to_settle(differences: Values, change: Change, comparisons: int, margin: float) -> ToSettle | None:
+def _to_settle(differences: Values, change: Tested, comparisons: int, margin: float) -> ToSettle | None:
     """How many tasks (or groups) in all would settle it by betting, as an extension must.
 
-    None if the step is confirmed, or known to lie within the margin.
+    None if the step is confirmed or known to lie within the margin, or if it needs a judge and not more tasks.
     """
     delta = change["delta"]
     if delta is None or change["verdict"] in ("improves", "worsens") or max(delta["high"], -delta["low"]) <= margin:
+        return None
+    if change["hangs_on_unsure"]:
         return None
     needed = betting.tasks_to_settle(differences, comparisons, margin)
     return None if needed is None else {"tasks": needed, "change": max(abs(delta["mean"]), margin)}

@@ -7,8 +7,7 @@ from msgspec.structs import asdict
 
 from ipm.analysis import looks
 from ipm.analysis.audit import Audit
-from ipm.analysis.best_variant import BestVariant, best_variant
-from ipm.analysis.cheapest import cheapest_rung
+from ipm.analysis.cheapest import BestVariant, best_variant, cheapest_rung, cost_axis
 from ipm.analysis.contrasts import tested
 from ipm.analysis.explain import counted
 from ipm.analysis.faults import Faults, faults
@@ -96,7 +95,7 @@ def summarise(ledger: Ledger, metric: str | None = None, margin: float | None = 
         "audit": ledger.audit,
         "stopped": _why_stopped(ledger) if results["pending"] or info.waiting else None,
         "spent": ledger.spending.summary(),
-        "breakdowns": breakdowns(panel, metric, margin, info.climbed),
+        "breakdowns": breakdowns(panel, metric, margin),
         "method": _method(panel),
         "variants": {
             name: _results(
@@ -158,6 +157,7 @@ def _results(panel: Panel, metric: Metric, margin: float, trials: int, sent: int
     reasons = counted([*(trial.marks.unmeasured for trial in finished if trial.marks.unmeasured), *[PENDING] * pending])
     rungs = rung_figures(panel, metric)
     climb = step_figures(panel, metric, margin)
+    steps = [*climb["steps"], *filter(None, [climb["overall"]]), *steps_of(panel, CONTROL, metric, margin)]
     own_families = dict.fromkeys(
         each.family for each in info.contrasts if each.family not in BUILT_IN_FAMILIES and not each.variants
     )
@@ -183,13 +183,7 @@ def _results(panel: Panel, metric: Metric, margin: float, trials: int, sent: int
         "ladder": [info.rungs[column].name for column in climbed],
         "rungs": rungs,
         **climb,
-        "cheapest": cheapest_rung(
-            panel,
-            metric,
-            rungs,
-            [*climb["steps"], *filter(None, [climb["overall"]]), *steps_of(panel, CONTROL, metric, margin)],
-            margin,
-        ),
+        "cheapest": cheapest_rung(panel, cost_axis(rungs), steps, metric, margin),
         "attribution": _attribution(panel, metric, margin),
         "contrasts": [each for family in own_families for each in _tested(panel, family, metric, margin)],
     }

@@ -10,9 +10,11 @@ import msgspec
 from ipm.core.trace import Trace
 from ipm.core.vote import tally
 from ipm.scoring.scores import TrialScore
+from ipm.statistics.gains import Leeway
 from ipm.store.records import Cost, TrialRecord, Unit
 
 NOT_SCORED = "not scored yet"
+READ_SCORES = ("quality", "solved")  # those that rest on a reading of the answer
 _OWN_MARKS = ("quality", "strict", "solved", "best", "format_ok", "doubtful", "unsure")
 _ROUNDING = 1e-9  # weighted shares may add up to a hair under 1
 FULL_MARKS = 1 - _ROUNDING
@@ -31,6 +33,7 @@ class Marks(msgspec.Struct, frozen=True, gc=False):
     doubtful: bool = False  # as in `Score`
     others: dict[str, float] | None = None  # the scorer's further scores, by name
     unsure: bool = False  # as in `Score`
+    reply: int = 0  # a hash of the text, where its mark is unsure
 
     @property
     def solved(self) -> float | None:
@@ -42,6 +45,14 @@ class Marks(msgspec.Struct, frozen=True, gc=False):
             value: float | None = getattr(self, name)
             return value
         return (self.others or {}).get(name, None if self.readable or self.quality is None else 0.0)
+
+    def leeway(self, name: str) -> Leeway | None:
+        """None where the score of this name is not open."""
+        if self.doubtful:
+            return Leeway(object(), 0.0, 1 - (self.named(name) or 0.0))
+        if self.unsure and name in READ_SCORES and (score := self.named(name)) is not None:
+            return Leeway(self.reply, float(score == 1), 1 - score)
+        return None
 
 
 class Sampling(msgspec.Struct, frozen=True, gc=False):
@@ -75,7 +86,6 @@ class Trial(msgspec.Struct, frozen=True, gc=False):
     tools_offered: bool
     tool_failures: int
     blank: bool  # it submitted nothing
-    submitted: int  # a hash of its text, small enough for a float to hold
     charges: range = range(0)  # its places in the ledger's `charges`
 
     @property
@@ -109,8 +119,6 @@ TrialKey = tuple[Unit, str]  # and the rung
 
 
 def reader_of(score: str) -> Callable[[Trial], float | None]:
-    if score == "submitted":
-        return attrgetter(score)
     return attrgetter(f"marks.{score}") if score in _OWN_MARKS else lambda trial: trial.marks.named(score)
 
 
@@ -155,7 +163,6 @@ def reduce_trial(record: TrialRecord, offset: int, marks: Marks) -> Trial:
         checked=_checked(trace, qualities, marks.quality),
         tools_offered=trace.tools_offered,
         tool_failures=trace.tool_failures,
-        submitted=hash(record.submissions[0].text) % 2**52,
         blank=not (record.submissions[0].text.strip() or record.submissions[0].end_state),
     )
 

@@ -1,16 +1,11 @@
 """Marks that are only a best reading: the reply had no clear answer, or words that may change it."""
 
-from collections.abc import Sequence
 from typing import TypedDict
 
-import numpy as np
-
 from ipm.analysis.panel import Panel
-from ipm.statistics.fixed import Values
 from ipm.store import journal
 from ipm.store.records import TrialRecord
 
-CONFIRMED = ("improves", "worsens", "negligible")
 _MOST_LISTED = 50  # of one rung
 _EXCERPT = 80  # characters
 
@@ -22,20 +17,6 @@ class UnsureTrial(TypedDict):
     repeat: int
     quality: float | None
     text: str | None  # the reply's end; None for a sealed pack
-
-
-def either_way(panel: Panel, score: str, columns: Sequence[int] = ()) -> tuple[Values, Values]:
-    """Each row's scores, had every unsure mark been wrong, and had every one been right.
-
-    Where all of `columns` submitted one text, its mark would change for all alike, so it stays.
-    """
-    values, unsure = panel.figure(score), panel.figure("unsure") == 1
-    if score not in ("quality", "solved"):  # the others do not rest on a reading of the answer
-        return values, values
-    if len(columns) > 1:
-        texts = panel.figure("submitted")[:, columns]
-        unsure &= (texts != texts[:, :1]).any(axis=1)[:, None]
-    return np.where(unsure & (values == 1), 0.0, values), np.where(unsure, 1.0, values)
 
 
 def unsure_trials(panel: Panel) -> list[UnsureTrial]:

@@ -1,5 +1,6 @@
 """A part's verdict, which joins what it does for the scores with what it costs."""
 
+from collections.abc import Sequence
 from typing import Literal, TypedDict
 
 from ipm.statistics.fixed import Change, Estimate
@@ -16,7 +17,7 @@ class Worth(TypedDict):
 
 
 def worth(
-    gain: list[Change], removal: list[Change], ratios: Ratios, axis: str | None, rung: str, margin: float
+    gain: Sequence[Change], removal: Sequence[Change], ratios: Ratios, axis: str | None, rung: str, margin: float
 ) -> Worth:
     """`gain` is the part's credit, and `removal` is `rung` less the same without it. Each starts with the metric."""
     ratio, delta = ratios[axis] if axis else None, removal[0]["delta"]

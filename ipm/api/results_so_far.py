@@ -3,10 +3,12 @@
 from collections.abc import Iterator
 from typing import get_args
 
-from ipm.analysis.trial import Marks, TrialKey, key_of, marks_of
+from ipm.analysis.ledger import marks_by_trial
+from ipm.analysis.trial import Marks, TrialKey, key_of
 from ipm.analysis.trim.reading import TrialReader, dollars_alone
 from ipm.api.scoring import RunScoring
 from ipm.core.messages import Request
+from ipm.designs.stopping import Leeways
 from ipm.designs.study import Figure
 from ipm.designs.trim.trials import Tried
 from ipm.errors import InputError
@@ -39,6 +41,10 @@ class ResultsSoFar:
             )
         return lambda unit, rung: self._marks.get((unit, rung), _UNSCORED).named(name)
 
+    def leeway(self, name: str) -> Leeways:
+        self._catch_up()
+        return lambda unit, rung: self._marks.get((unit, rung), _UNSCORED).leeway(name)
+
     def cost(self, axis: str) -> Figure:
         """Beside a trial's own axes, `warm_usd` is what it would cost to make its calls once more."""
         if axis in ("usd", "list_usd", "warm_usd"):
@@ -61,5 +67,6 @@ class ResultsSoFar:
 
     def _catch_up(self) -> None:
         if (size := self._journal.stat().st_size) > self._scored_to:
-            self._marks |= {key_of(each): marks_of(each) for each in self._scoring.scores_from(self._scored_to)}
+            scores = self._scoring.scores_from(self._scored_to)
+            self._marks |= marks_by_trial(self._scoring.store, scores, self._scored_to)
             self._scored_to = size

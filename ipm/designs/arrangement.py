@@ -75,7 +75,7 @@ class Decision(Stored):
     notes: dict[str, Any] | None = None
     seen: tuple[str, ...] = ()  # the tasks whose scores a user's design read for the first time
     groups: int = 0  # this and the rest are the stopping rule's: how many groups of tasks it looked at,
-    measured: int = 0  # how many of their trials had a score,
+    measured: int = 0  # how many of their trials had a score that was not open,
     settled: tuple[str, ...] = ()  # the keys of the contrasts that they settle,
     dropped: tuple[str, ...] = ()  # and the rungs that later tasks leave out
 

@@ -76,7 +76,8 @@ class Designs:
             from ipm.designs.stopping import StoppingRule
 
             self._stopping = self._stopping or StoppingRule(schedule.arranged)
-            return self._stopping.look(schedule, results.score(schedule.settings.metric), review.groups)
+            metric = schedule.settings.metric
+            return self._stopping.look(schedule, results.score(metric), results.leeway(metric), review.groups)
         planned.compare(study)
         return study.decision()
 

@@ -1,24 +1,31 @@
 """Stopping: look at the scores now and then, settle what they decide, and drop the rungs that are not needed."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from ipm.designs.arrangement import PAIRS, Arrangement, Contrast, Decision
-from ipm.designs.schedule import Schedule
+from ipm.designs.schedule import Schedule, Unit
 from ipm.designs.study import Figure
-from ipm.statistics import betting
 from ipm.statistics.fixed import ALPHA
+from ipm.statistics.gains import Gain, Leeway, swing
 
 NAME = "stopping"
 FIRST_LOOK, _STRIDE = 20, 10  # groups; from 400 on, the stride is about a twentieth of those seen
+
+Leeways = Callable[[Unit, str], Leeway | None]  # of one unit's trial on a rung; None where its mark is not open
 
 
 class _OpenContrast(NamedTuple):
     contrast: Contrast
     alpha: float
-    differences: list[float]  # one a group, so far
+    readings: list[tuple[float, float, float]]  # each group's gain so far: as marked, at worst and at best
+
+    @property
+    def gain(self) -> Gain:
+        plain, worst, best = np.array(self.readings).reshape(-1, 3).T
+        return Gain(plain, (worst, best) if (worst < best).any() else (), looked=True)
 
 
 def look_places(schedule: Schedule) -> Iterator[int]:
@@ -50,35 +57,43 @@ class StoppingRule:
         ]
         self._groups = self._measured = 0
 
-    def look(self, schedule: Schedule, score: Figure, groups: int) -> Decision:
+    def look(self, schedule: Schedule, score: Figure, leeway: Leeways, groups: int) -> Decision:
         """Decide what is settled. Every trial of the first `groups` groups must have finished."""
         now, margin = schedule.arranged, schedule.settings.margin
         unsettled = [each for each in self._watched if each.contrast.key not in now.settled]
-        self._count(schedule, score, groups, unsettled)
-        settled = tuple(
-            each.contrast.key
-            for each in unsettled
-            if betting.verdict(np.array(each.differences), each.alpha, margin) != "inconclusive"
-        )
+        self._count(schedule, score, leeway, groups, unsettled)
+        settled = tuple(each.contrast.key for each in unsettled if each.gain.is_settled(each.alpha, margin))
         needed = {rung for each in unsettled if each.contrast.key not in settled for rung, _ in each.contrast.weights}
         if needed:  # a rung that no contrast names runs to the end
             needed |= set(now.names).difference(*(dict(each.contrast.weights) for each in self._watched))
         dropped = tuple(rung for rung in _running(now) if rung not in needed)
         return Decision(design=NAME, groups=groups, measured=self._measured, settled=settled, dropped=dropped)
 
-    def _count(self, schedule: Schedule, score: Figure, groups: int, unsettled: list[_OpenContrast]) -> None:
-        """As in every figure: repeats are averaged, then a group's tasks, and an unmeasured repeat is left out."""
+    def _count(
+        self, schedule: Schedule, score: Figure, leeway: Leeways, groups: int, unsettled: list[_OpenContrast]
+    ) -> None:
         names = schedule.arranged.names
-        sums = [([names.index(rung) for rung, _ in each.contrast.weights], each) for each in unsettled]
         for group in schedule.groups[self._groups : groups]:
-            units = filter(None, map(schedule.units, group))
-            tasks = [np.array([[score(unit, rung) for rung in names] for unit in own], dtype=float) for own in units]
-            self._measured += sum(int((~np.isnan(rows)).sum()) for rows in tasks)
-            for columns, each in sums:
-                changes = (rows[:, columns] @ [weight for _, weight in each.contrast.weights] for rows in tasks)
-                if means := [known.mean() for change in changes if len(known := change[~np.isnan(change)])]:
-                    each.differences.append(sum(means) / len(means))
+            tasks = [schedule.units(task) for task in group]
+            trials = [(unit, rung) for units in tasks for unit in units for rung in names]
+            self._measured += sum(score(*trial) is not None and not leeway(*trial) for trial in trials)
+            for each in unsettled:
+                if readings := [found for units in tasks if (found := _on_task(each.contrast, units, score, leeway))]:
+                    each.readings.append(tuple(np.mean(readings, axis=0)))
         self._groups = groups
+
+
+def _on_task(
+    contrast: Contrast, units: list[Unit], score: Figure, leeway: Leeways
+) -> tuple[float, float, float] | None:
+    """As in every figure: repeats are averaged, and an unmeasured one is left out."""
+    measured = [unit for unit in units if all(score(unit, rung) is not None for rung, _ in contrast.weights)]
+    if not measured:
+        return None
+    trials = [(unit, rung, weight) for unit in measured for rung, weight in contrast.weights]
+    total = sum(weight * (score(unit, rung) or 0.0) for unit, rung, weight in trials)
+    fall, rise = swing((unit[0], found, weight) for unit, rung, weight in trials if (found := leeway(unit, rung)))
+    return total / len(measured), (total + fall) / len(measured), (total + rise) / len(measured)
 
 
 def _running(now: Arrangement) -> list[str]:

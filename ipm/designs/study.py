@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from copy import deepcopy
 from itertools import pairwise
 from statistics import fmean
-from typing import Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol
 
 from ipm.agents.lineup import Lineup
 from ipm.core.messages import Request
@@ -18,6 +18,9 @@ from ipm.designs.trim.trials import Tried
 from ipm.errors import InputError
 from ipm.text import listed
 
+if TYPE_CHECKING:
+    from ipm.statistics.gains import Leeway
+
 Figure = Callable[[Unit, str], float | None]  # of one unit's trial on a rung; None where that is unknown
 
 
@@ -25,6 +28,8 @@ class FinishedTrials(Protocol):
     """The trials that have finished."""
 
     def score(self, name: str) -> Figure: ...
+
+    def leeway(self, name: str) -> Callable[[Unit, str], "Leeway | None"]: ...
 
     def cost(self, axis: str) -> Figure: ...
 

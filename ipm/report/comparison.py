@@ -2,8 +2,8 @@
 
 from collections.abc import Iterator
 
-from ipm.analysis.cheapest import known_axis, top_scorers
-from ipm.analysis.comparison import Cell, Compared, Comparison, has_fallen, rung_shown
+from ipm.analysis.cheapest import Cell, known_axis, top_scorers
+from ipm.analysis.comparison import Compared, Comparison, rung_shown
 from ipm.analysis.moves import Move
 from ipm.analysis.requirements import main_comparisons, ratio_axis
 from ipm.analysis.rows import Row
@@ -28,9 +28,9 @@ def comparison_report(comparison: Comparison, with_trials: bool = False) -> Repo
     base, *others = (run["name"] for run in comparison["runs"])
     main = main_comparisons(comparison)
     losses = [
-        _named(comparison, found) for found in comparison["comparisons"] if has_fallen(found) and found not in main
+        _named(comparison, found) for found in comparison["comparisons"] if found["regression"] and found not in main
     ]
-    telling = [found for found in reversed(comparison["comparisons"]) if found in main or has_fallen(found)]
+    telling = [found for found in reversed(comparison["comparisons"]) if found in main or found["regression"]]
     answer = Section(
         "differences",
         "The runs side by side",
@@ -40,7 +40,7 @@ def comparison_report(comparison: Comparison, with_trials: bool = False) -> Repo
         findings=[
             *_gate(comparison),
             *(_finding(comparison, found) for found in main),
-            *([f"A loss is confirmed on {wording.together(losses, 8)}."] if losses else []),
+            *([f"The score fell on {wording.together(losses, 8)}."] if losses else []),
         ],
         brief=[_brief(comparison), *(text for found in telling for text in _moved(comparison, found))],
         caveats=list(_caveats(comparison)),
@@ -126,11 +126,11 @@ def _caveats(comparison: Comparison) -> Iterator[str]:
     for found in comparison["comparisons"]:
         if found["hangs_on_unsure"]:
             yield (
-                f"The gain on {_named(comparison, found)} hangs on replies that could be marked either way. "
+                f"The verdict on {_named(comparison, found)} hangs on replies that could be marked either way. "
                 "`ipm score RUN --judge PROVIDER/NAME` has a judge mark just those."
             )
         for name, change in found["scores"].items():
-            if has_fallen(change):
+            if change["regression"]:
                 yield f"The score {name} fell on {_named(comparison, found)}: {bracketed(change['delta'])}."
     for run in comparison["runs"]:
         if not comparison["gate"]:

@@ -151,11 +151,6 @@ def cost(value: float | None, axis: str) -> str:
     return f"${amount(value)}" if axis == "usd" else f"{amount(value)} {name.removesuffix('s') if value == 1 else name}"
 
 
-def advice(undecided: bool, tasks: int, status: str) -> str:
-    """How a sentence that names a rung begins."""
-    return "Best so far is" if undecided or tasks < FEW_TASKS or status != "complete" else "Use"
-
-
 def as_a_noun(label: str) -> str:
     if label.startswith("whole agent"):
         return f"the {label}"
@@ -164,14 +159,6 @@ def as_a_noun(label: str) -> str:
 
 def trials_of(rung: str) -> str:
     return f"the trials of {as_a_noun(rung)}" if " " in rung else f"{rung}'s trials"
-
-
-def undecided(rivals: Sequence[str], margin: float, units: str = "task") -> str:
-    """Only the size of the loss is open: one of these may well be confirmed to score lower."""
-    verb, lose = ("costs", "it loses") if len(rivals) == 1 else ("cost", "they lose")
-    subject = together(rivals)
-    subject = f"T{subject[1:]}" if subject.startswith("the ") else subject
-    return f"{subject} {verb} less; too few {units}s to tell if {lose} over {margin:g}."
 
 
 def cost_of_trial(value: float | None, axis: str) -> str:

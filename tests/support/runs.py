@@ -37,6 +37,8 @@ class Played:
     reason: str | None = None
     second: float | None = None  # the quality of a second attempt
     unmeasured: str | None = None
+    unsure: bool = False
+    doubtful: bool = False
     trace: Trace | None = None
     drafts: tuple = ()
     misses: tuple = ()
@@ -118,6 +120,7 @@ def _records(played, posed, which, rung, model):
 
 
 def _score(played, which, rung):
-    first = Score(played.quality, played.format_ok, played.readable, misses=played.misses, unmeasured=played.unmeasured)
+    about = {name: getattr(played, name) for name in ("misses", "unmeasured", "unsure", "doubtful")}
+    first = Score(played.quality, played.format_ok, played.readable, **about)
     attempts = (first,) if played.second is None else (first, Score(played.second, True))
     return TrialScore(rung=rung, attempts=attempts, drafts=played.drafts or (played.quality,), **which)

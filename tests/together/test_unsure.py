@@ -96,3 +96,17 @@ def test_a_cheaper_rung_is_not_ruled_out_by_replies_that_are_only_hard_to_read(h
     body = '\nawait context.ask("Think. " * 9 * len(context.parts) + task.prompt)' + TIDIES.format(error=0)
     found = run(*agent(body, '@ipm.agent(parts=["tidy"])', "base,tidy")).json["cheapest"]
     assert (found["rung"], found["undecided"]) == (None, ["base"])
+
+
+@pytest.mark.parametrize(("error", "tasks"), [(0, 40), (100, 20)])
+def test_a_run_does_not_stop_on_a_gain_that_hangs_on_unsure_marks(here, run, agent, other, error, tasks):
+    (here / "sums.csv").write_text("question,answer\n" + "".join(f"What is {n} + 1?,{n + 1}\n" for n in range(40)))
+    flags = agent(TIDIES.format(error=error), '@ipm.agent(parts=["tidy"])', "base,tidy")
+    summary = run(*flags, "--until-settled", "-k", 1, "--dev", "--out", "run").json
+    assert summary["stopping"]["tasks"] == summary["steps"][-1]["tasks"] == tasks
+    assert ipm("verify", "run", "--json").json["checks"]["scores"]["status"] == "passed"
+
+    # Had the judge's marks been there, the rule might have decided otherwise. That is no forgery.
+    other.reply = lambda asked: json.dumps({"reason": "It hedges.", "verdict": "FAIL"})
+    ipm("score", "run", "--judge", "openai/judge", "--judge-base-url", other.url)
+    assert ipm("verify", "run", "--json", expect=None).json["checks"]["scores"]["failures"] == 0

@@ -1,6 +1,9 @@
 """Did each design decide where it had to, and did the stopping rule decide what the scores call for?"""
 
-from ipm.analysis.trial import key_of, marks_of
+from collections import defaultdict
+
+from ipm.analysis.ledger import marks_by_trial
+from ipm.analysis.trial import Marks
 from ipm.designs import own, stopping
 from ipm.designs.arrangement import Decision
 from ipm.experiment.settings import TRIM
@@ -18,9 +21,7 @@ def check_decisions(store: RunStore, check: Check) -> None:
     if store.info.settings.design == TRIM:
         check_trim(store, check)
     now, settings, rule = store.opening, store.info.settings, None
-    scores = {
-        key_of(each): marks_of(each).named(settings.metric) for each in read_scores(store) if settings.until_settled
-    }
+    marks = defaultdict(Marks, marks_by_trial(store, read_scores(store)) if settings.until_settled else {})
     for line, _, record in journal.scan(store.journal, DecisionRecord, LookRecord):
         place, schedule = f"journal.jsonl, line {line}", store.schedule.under(now)
         decision = decision_in(record, now, place)
@@ -31,11 +32,14 @@ def check_decisions(store: RunStore, check: Check) -> None:
             return check.fail(f"{place}: the stopping rule has no look here")
         else:
             rule = rule or stopping.StoppingRule(now)
-            derived = rule.look(schedule, lambda unit, rung: scores.get((unit, rung)), decision.groups)
+            derived = rule.look(
+                schedule,
+                lambda unit, rung: marks[unit, rung].named(settings.metric),
+                lambda unit, rung: marks[unit, rung].leeway(settings.metric),
+                decision.groups,
+            )
             if derived.measured != decision.measured:
-                return check.skipped.append(
-                    f"the look on line {line}, and later ones: it saw other trials than now have scores"
-                )
+                return check.skipped.append(f"the look on line {line}, and later ones: trials were marked since")
             if derived != decision:
                 return check.fail(f"{place}: the scores do not call for what the stopping rule decided here")
         now = now.after(decision)

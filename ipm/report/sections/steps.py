@@ -8,7 +8,7 @@ from ipm.analysis.summary import Summary
 from ipm.report import charts, wording
 from ipm.report.blocks import Beside, Block, Bullets, Chart, Filter, Folded, Intervals, Section, Table, Text
 from ipm.report.numbers import AXIS_NAMES, amount, amounts, bracketed, count, fixed, percent, point, span
-from ipm.report.sections import choice, parts
+from ipm.report.sections import parts
 from ipm.report.sections.status import remarks
 from ipm.report.tables import Column, change_columns, tabulate
 from ipm.statistics.fixed import Change
@@ -164,7 +164,7 @@ def _curve(summary: Summary) -> Chart:
     if len(set(names.values())) < len(names):
         names = {name: wording.named(summary, name) for name in names}
     ladder = {shown: summary["rungs"][name] for name, shown in names.items()}
-    pick = summary["cheapest"] and choice.pick(summary, summary["cheapest"])
+    pick = summary["cheapest"] and summary["cheapest"]["use"]
     apart = [{wording.named(summary, pick): summary["rungs"][pick]}] if pick and pick not in names else []
     others = {rung["label"]: rung for name, rung in summary["rungs"].items() if name not in names and name != pick}
     plots = charts.cost_plots([ladder, *apart], metric, others) or [charts.rung_plot([ladder], metric)]

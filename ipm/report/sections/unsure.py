@@ -22,6 +22,11 @@ def section(summary: Summary) -> Section | None:
         blocks.append(Folded(title, [Table("", ["rung", "task", "reply", "marked"], rows, labels=3)]))
     replies = plural(sum(counts.values()), "reply", "replies")
     hanging = [_named(each) for each in _comparisons(summary) if each["hangs_on_unsure"]]
+    hanging += [f"{each['from']} to {each['to']}" for each in summary["variant_contrasts"] if each["hangs_on_unsure"]]
+    if (best := summary["best_variant"]) and best["lead"]["hangs_on_unsure"]:
+        hanging.append(f"{best['lead']['over']} to {best['variant']}")
+    if (control := summary.get("control")) and control["hangs_on_unsure"]:
+        hanging.append(f"{control['control']} to {control['rung']}")
     if not hanging:
         return Section("unsure", "Unsure marks", blocks, details=[f"{replies} could be marked either way."])
     finding = (

@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Iterator
 
-from ipm.analysis.best_variant import BestVariant, Pairing
-from ipm.analysis.cheapest import cost_axis
+from ipm.analysis.cheapest import BestVariant
 from ipm.analysis.results import Results
 from ipm.analysis.summary import Summary
-from ipm.report import charts, wording
-from ipm.report.blocks import Block, Chart, Folded, Section, Table
+from ipm.report import wording
+from ipm.report.blocks import Block, Folded, Section, Table
+from ipm.report.charts import COLOURS
+from ipm.report.choosing import advice, frontier_chart, pairs_of
 from ipm.report.numbers import bracketed, count, point, span
 from ipm.report.tables import Column, contrasts, tabulate
 from ipm.text import plural
@@ -21,13 +22,13 @@ def section(summary: Summary) -> Section | None:
     if above:
         blocks.append(Folded("On the other rungs", [_contrasts(summary, above)]))
     base, best = next(iter(summary["variants"])), summary["best_variant"]
-    gain = summary["variants"][base]["gain"]
+    gain, ladders = summary["variants"][base]["gain"], dict.fromkeys(summary["variants"], summary["ladder"])
     return Section(
         "variants",
         "Which wording wins",
         blocks,
         findings=[" ".join(_recommended(summary, best)), _lead(summary, best)] if best else [],
-        picture=list(_chart(summary)),
+        picture=frontier_chart(best, "variant", summary["metric"], ladders) if best and len(ladders) <= COLOURS else [],
         brief=[] if above else [_contrasts(summary, [bare])],
         details=[f"For comparison, the ladder changes {base}'s score by {point(gain)} ({span(gain)})."] if gain else [],
         caveats=[] if best else ["No task has a score in every wording, so none is recommended."],
@@ -35,37 +36,19 @@ def section(summary: Summary) -> Section | None:
 
 
 def _recommended(summary: Summary, best: BestVariant) -> Iterator[str]:
-    def named(pairing: Pairing) -> str:
-        return f"{wording.named(summary, pairing['rung'])} with {pairing['variant']}"
-
-    price = f" for {wording.cost_of_trial(best['cost'], best['axis'])}" if best["axis"] else ""
-    fewer = f", on the {plural(best['tasks'], 'task')} with every wording" * (best["tasks"] < summary["tasks"])
-    advice = wording.advice(bool(best["undecided"]), min(best["tasks"], summary["groups"]), summary["status"])
-    yield f"{advice} {wording.as_a_noun(named(best))}: it scores {point(best['score'])}{price}{fewer}."
-    if named(best["best"]) != named(best):
-        yield f"It is shown to be within {summary['margin']:g} of the best, {named(best['best'])}."
-    if best["undecided"]:
-        yield wording.undecided(list(map(named, best["undecided"])), summary["margin"], wording.unit(summary))
+    options = pairs_of(best, "variant", lambda variant, rung: f"{wording.as_a_noun(rung)} with {variant}")
+    is_firm = min(best["tasks"], summary["groups"]) >= wording.FEW_TASKS
+    yield from advice(options, best["match"], best["axis"], summary, is_firm)
+    if best["tasks"] < summary["tasks"]:
+        yield f"That is on the {plural(best['tasks'], 'task')} with every wording."
 
 
 def _lead(summary: Summary, best: BestVariant) -> str:
     lead, start = best["lead"], f"On {wording.named(summary, best['rung'])}, {best['variant']}"
-    if lead["over"] in best["tied"]:
-        return f"{start} ties with {wording.together(best['tied'])}."
     figures = bracketed(lead["delta"], signed=True)
     if lead["verdict"] == "improves":
         return f"{start} beats every other wording, and the nearest, {lead['over']}, by {figures}."
     return f"{start} is not shown to beat {lead['over']}: {figures}."
-
-
-def _chart(summary: Summary) -> Iterator[Chart]:
-    parts, axis = summary["variants"], cost_axis(summary["rungs"])
-    series = [{wording.named(part, rung): part["rungs"][rung] for rung in part["ladder"]} for part in parts.values()]
-    plots = [plot for plot in charts.cost_plots(series, summary["metric"]) if plot.key == axis]
-    if plots and len(parts) <= charts.COLOURS:
-        yield Chart(
-            "Each wording on each rung", plots, summary["metric"], "Bars are 95% intervals.", legend=list(parts)
-        )
 
 
 def _scores(summary: Summary) -> Table:
