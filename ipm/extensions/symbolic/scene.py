@@ -1,7 +1,7 @@
 """What the solver sees in a grid: a background, objects, and groups of objects that touch."""
 
 from collections import Counter
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -35,6 +35,10 @@ class Piece:
     @property
     def window(self) -> Grid:
         return self.grid[self.box]
+
+    @property
+    def corner(self) -> tuple[int, int]:
+        return self.box[0].start, self.box[1].start
 
     @cached_property
     def cells(self) -> Grid:
@@ -94,8 +98,8 @@ MEASURES: dict[str, Measure] = {
     "solid": _each(lambda piece: bool(piece.mask.all())),
     "symmetric": _each(lambda piece: same(piece.picture[:, ::-1], piece.picture)),
     "on the border": _each(lambda piece: piece.on_border),
-    "top": _each(lambda piece: piece.box[0].start),
-    "left": _each(lambda piece: piece.box[1].start),
+    "top": _each(lambda piece: piece.corner[0]),
+    "left": _each(lambda piece: piece.corner[1]),
     "copies": _copies(lambda piece: signature(piece.picture)),
     "copies of its shape": _copies(lambda piece: signature(piece.mask)),
     "copies of its colour": _copies(lambda piece: piece.colour),
@@ -153,21 +157,20 @@ class Scene:
         """Stretches of background."""
         return self._connected(~self.ink)
 
+    @property
+    def groupings(self) -> dict[str, list[Piece]]:
+        return {"object": self.objects, "chain": self.chains, "cluster": self.clusters, "layer": self.layers}
+
+    def cut(self, boxes: Iterable[Box]) -> list[Piece]:
+        """The ink in each box."""
+        return [Piece(self.grid, box, self.ink[box]) for box in boxes]
+
     def _connected(self, mask: Mask, reach: Mask | None = None) -> list[Piece]:
         return self._labelled(ndimage.label(mask, reach)[0].astype(np.int64))
 
     def _labelled(self, labels: Grid) -> list[Piece]:
         boxes = enumerate(ndimage.find_objects(labels), 1)
         return [Piece(self.grid, (box[0], box[1]), labels[box] == label) for label, box in boxes if box]
-
-
-Grouping = Callable[[Scene], list[Piece]]
-GROUPINGS: dict[str, Grouping] = {
-    "object": lambda scene: scene.objects,
-    "chain": lambda scene: scene.chains,
-    "cluster": lambda scene: scene.clusters,
-    "layer": lambda scene: scene.layers,
-}
 
 
 def extreme(pieces: Sequence[Piece], values: Sequence[int], pick: Callable[[Sequence[int]], int]) -> Piece | None:

@@ -8,7 +8,7 @@ import numpy as np
 
 from ipm.extensions.symbolic.families import FAMILIES
 from ipm.extensions.symbolic.grids import COLOURS, LONGEST_SIDE, TURNS, Grid, colour_counts, commonest, same, signature
-from ipm.extensions.symbolic.rules import Family, GridPair, Pairs, keeps_shape, reproduces
+from ipm.extensions.symbolic.rules import Pairs
 from ipm.extensions.symbolic.scene import Scene
 from ipm.extensions.symbolic.steps import STEPS
 
@@ -80,7 +80,7 @@ def _search(scenes: Sequence[Scene], outputs: Sequence[Grid]) -> list[Proposal]:
     alone = [
         Proposal(after[-1].grid, name)
         for name, after in stepped.items()
-        if all(same(scene.grid, output) for scene, output in map(GridPair, after, outputs))
+        if all(same(scene.grid, output) for scene, output in _paired(after, outputs))
     ]
     if found := alone or list(_proposals("", scenes, outputs)):
         return found
@@ -98,8 +98,8 @@ def _look(scenes: Sequence[Scene]) -> tuple[tuple[int, ...], ...]:
 
 def _futile(scenes: Sequence[Scene], turned: Sequence[Scene], outputs: Sequence[Grid]) -> bool:
     """Whether turning the inputs brings them not much closer to outputs of their own size."""
-    before, after = list(map(GridPair, scenes, outputs)), list(map(GridPair, turned, outputs))
-    return keeps_shape(before) and (not keeps_shape(after) or 2 * _misplaced(after) >= _misplaced(before))
+    before, after = _paired(scenes, outputs), _paired(turned, outputs)
+    return before.keeps_shape and (not after.keeps_shape or 2 * _misplaced(after) >= _misplaced(before))
 
 
 def _misplaced(pairs: Pairs) -> int:
@@ -107,21 +107,12 @@ def _misplaced(pairs: Pairs) -> int:
 
 
 def _proposals(step: str, scenes: Sequence[Scene], outputs: Sequence[Grid]) -> Iterator[Proposal]:
-    pairs = list(map(GridPair, scenes, outputs))
+    pairs = _paired(scenes, outputs)
     for name, family in FAMILIES.items():
-        for rule, grid in _believed(family, pairs, scenes[-1]):
-            yield Proposal(grid, f"{step}{name} {rule}")
+        for rule, grid in family(pairs, scenes[-1]):
+            if grid is not None and grid.size > 0 and max(grid.shape) <= LONGEST_SIDE and grid.min() >= 0:
+                yield Proposal(grid, f"{step}{name} {rule}")
 
 
-def _believed(family: Family, pairs: Pairs, query: Scene) -> Iterator[tuple[str, Grid]]:
-    cheapest = None
-    for rule in family(pairs):
-        if cheapest is not None and rule.cost > cheapest:
-            return
-        if reproduces(rule.apply, pairs) and (grid := rule.apply(query)) is not None and _is_legal(grid):
-            cheapest = rule.cost
-            yield rule.name, grid
-
-
-def _is_legal(grid: Grid) -> bool:
-    return grid.size > 0 and max(grid.shape) <= LONGEST_SIDE and bool(grid.min() >= 0)
+def _paired(scenes: Sequence[Scene], outputs: Sequence[Grid]) -> Pairs:
+    return Pairs(zip(scenes[:-1], outputs, strict=True))

@@ -3,15 +3,15 @@
 A set of actions is held as bits. The lowest bit that fits every cell of a kind is that kind's action.
 """
 
-from collections.abc import Callable, Iterator
-from functools import cache, partial
+from collections.abc import Callable
+from functools import cache
 from itertools import combinations
 
 import numpy as np
 
 from ipm.extensions.symbolic.facts import CellFacts, facts_of
 from ipm.extensions.symbolic.grids import COLOURS, Grid, Mask
-from ipm.extensions.symbolic.rules import GridRule, Pairs, enough, keeps_shape
+from ipm.extensions.symbolic.rules import Made, Pairs, enough
 from ipm.extensions.symbolic.scene import Scene
 
 _KEEP = 1
@@ -25,18 +25,21 @@ _MOST_TABLES = 200  # that fit at one depth; beyond that, fitting says nothing
 Table = dict[tuple[int, ...], int]
 
 
-def repaint(pairs: Pairs) -> Iterator[GridRule]:
-    if not keeps_shape(pairs):
+def repaint(pairs: Pairs, query: Scene) -> Made:
+    """Only the smallest tables that know each cell of the query propose, of those with the fewest features."""
+    if not pairs.keeps_shape:
         return
     facts = cache(facts_of)
     evidence = _CellEvidence(pairs, facts)
     for depth, needed in enumerate(_CELLS_AN_ENTRY):
         if evidence.fits.size < needed * (depth + 2):
             return
-        tables = [(names, table) for names in evidence.fitting(depth) if (table := evidence.table(names))]
-        for names, table in sorted(tables, key=lambda found: len(found[1])):
-            cost = depth * evidence.fits.size + len(table)
-            yield GridRule(f"by {' and '.join(names)}", partial(_apply, facts, names, table), cost)
+        tables = {names: table for names in evidence.fitting(depth) if (table := evidence.table(names))}
+        for size in sorted(set(map(len, tables.values()))):
+            made = {by: _apply(facts(query), by, table, query) for by, table in tables.items() if len(table) == size}
+            if any(grid is not None for grid in made.values()):
+                yield from ((f"by {' and '.join(names)}", grid) for names, grid in made.items())
+                return
 
 
 def _actions(scene: Scene, facts: CellFacts) -> Grid:
@@ -45,12 +48,12 @@ def _actions(scene: Scene, facts: CellFacts) -> Grid:
     return np.stack([scene.grid, *plain, *facts.sources.values()]).reshape(-1, scene.grid.size)
 
 
-def _apply(facts: Callable[[Scene], CellFacts], names: tuple[str, ...], table: Table, scene: Scene) -> Grid | None:
-    kinds = list(zip(*(facts(scene).features[name].ravel().tolist() for name in names), strict=True))
+def _apply(facts: CellFacts, names: tuple[str, ...], table: Table, scene: Scene) -> Grid | None:
+    kinds = list(zip(*(facts.features[name].ravel().tolist() for name in names), strict=True))
     if not table.keys() >= set(kinds):
         return None
     chosen = [table[kind] for kind in kinds]
-    return _actions(scene, facts(scene))[chosen, np.arange(len(kinds))].reshape(scene.grid.shape)
+    return _actions(scene, facts)[chosen, np.arange(len(kinds))].reshape(scene.grid.shape)
 
 
 class _CellEvidence:
@@ -63,7 +66,7 @@ class _CellEvidence:
         self.fits: Grid = (right << np.arange(len(right))[:, None]).sum(axis=0)
         self.values = {
             name: np.concatenate([facts(scene).features[name].ravel() for scene, _ in pairs])
-            for name in facts(pairs[0].scene).features
+            for name in facts(pairs[0][0]).features
         }
         self.codes = {name: np.unique(values, return_inverse=True)[1] for name, values in self.values.items()}
         self.names = [name for name, codes in self.codes.items() if name in _BASES or codes.any()]

@@ -1,81 +1,68 @@
 """Outputs that say something about the input as a whole."""
 
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterator
-from functools import partial
+from collections.abc import Hashable
+from functools import cache, partial
 from itertools import product
 
 import numpy as np
 
 from ipm.extensions.symbolic.grids import NOTHING, TURNS, Grid, commonest, cropped, palette, same, signature
-from ipm.extensions.symbolic.rules import GridRule, Pairs, Transform, agreed, corroborated, shared_colours
-from ipm.extensions.symbolic.scene import GROUPINGS, Grouping, Scene
-
-Count = Callable[[Scene], int]
-Drawing = Callable[[int], Grid]  # ones on zeros
+from ipm.extensions.symbolic.rules import Made, Pairs, Shape, Transform, checked, corroborated
+from ipm.extensions.symbolic.scene import Scene
 
 _LARGEST_COUNT = 30
 
 
-def count(pairs: Pairs) -> Iterator[GridRule]:
+@checked
+def count(pairs: Pairs, scene: Scene) -> Made:
     """Draw a number: as a row, a column, a square, a diagonal, or the first cells of a fixed grid."""
     if any(len(palette(output)) > 2 for _, output in pairs) or len({signature(output) for _, output in pairs}) == 1:
         return
-    drawings: dict[str, Drawing] = {
-        "a row": lambda number: np.ones((1, number), dtype=np.int64),
-        "a column": lambda number: np.ones((number, 1), dtype=np.int64),
-        "a square": lambda number: np.ones((number, number), dtype=np.int64),
-        "a diagonal": lambda number: np.eye(number, dtype=np.int64),
-    }
-    if size := agreed(output.shape for _, output in pairs):
-        drawings = {"a tally": lambda number: (np.arange(np.prod(size)) < number).astype(np.int64).reshape(size)}
-    colours = [*set.intersection(*(palette(output) for _, output in pairs)), None]
-    counts = _counts(pairs)
-    for counted, drawn, colour in product(counts, drawings, colours):
-        yield GridRule(f"{counted} as {drawn}", partial(_drawn, counts[counted], drawings[drawn], colour))
+    counts = {"inked cells": int(scene.ink.sum())} | {f"{kind}s": len(each) for kind, each in scene.groupings.items()}
+    for colour, least in product(pairs.colours, (1, 2)):
+        counted = [piece for piece in scene.objects if piece.colour == colour and piece.cells.size >= least]
+        counts[f"objects of colour {colour}, from size {least}"] = len(counted)
+    inks = {str(colour): colour for colour in set.intersection(*(palette(output) for _, output in pairs))}
+    inks["the main colour"] = scene.main_colour
+    for name, number in counts.items():
+        drawings = _drawings(number, pairs.size) if number <= _LARGEST_COUNT else {}
+        for drawn, ink in product(drawings, inks):
+            yield f"{name} as {drawn}, in {ink}", np.where(drawings[drawn], inks[ink], scene.background)
 
 
-def _counts(pairs: Pairs) -> dict[str, Count]:
-    counts: dict[str, Count] = {"inked cells": lambda scene: int(scene.ink.sum())}
-    counts |= {f"{kind}s": partial(_pieces, grouping, None, 1) for kind, grouping in GROUPINGS.items()}
-    for colour, least in product(shared_colours(pairs), (1, 2)):
-        counts[f"objects of colour {colour}, from size {least}"] = partial(_pieces, GROUPINGS["object"], colour, least)
-    return counts
+def _drawings(number: int, size: Shape | None) -> dict[str, Grid]:
+    """Ones on zeros."""
+    if size:
+        return {"a tally": (np.arange(np.prod(size)) < number).astype(np.int64).reshape(size)}
+    shapes = {"a row": (1, number), "a column": (number, 1), "a square": (number, number)}
+    filled = {name: np.ones(shape, dtype=np.int64) for name, shape in shapes.items()}
+    return filled | {"a diagonal": np.eye(number, dtype=np.int64)}
 
 
-def _pieces(grouping: Grouping, colour: int | None, least: int, scene: Scene) -> int:
-    return sum(colour in (None, piece.colour) and piece.cells.size >= least for piece in grouping(scene))
-
-
-def _drawn(counted: Count, drawing: Drawing, colour: int | None, scene: Scene) -> Grid | None:
-    number = counted(scene)
-    if number > _LARGEST_COUNT:
-        return None
-    return np.where(drawing(number), scene.main_colour if colour is None else colour, scene.background)
-
-
-def classify(pairs: Pairs) -> Iterator[GridRule]:
+def classify(pairs: Pairs, query: Scene) -> Made:
     """Each kind of input has its own fixed output."""
     # One repeated output and some odd ones out would fit almost any way of sorting the inputs.
     if sum(times > 1 for times in Counter(signature(output) for _, output in pairs).values()) < 2:
         return
-    kinds: dict[str, Callable[[Scene], Hashable]] = {
-        "shape": _shape,
-        "commonest colour": lambda scene: commonest(scene.grid),
-        "number of colours": lambda scene: len(palette(scene.grid)),
-        "symmetry": lambda scene: any(same(turn(scene.grid), scene.grid) for turn in TURNS.values()),
-        **{f"number of {kind}s": partial(_pieces, GROUPINGS[kind], None, 1) for kind in ("object", "cluster")},
-    }
-    for name, kind in kinds.items():
-        if table := corroborated(partial(_lookup, kind), pairs):
-            yield GridRule(f"by {name}", table)
+    kinds = cache(_kinds)
+
+    def lookup(name: str, known: Pairs) -> Transform:
+        table = {kinds(scene)[name]: output for scene, output in known}
+        return lambda scene: table.get(kinds(scene)[name])
+
+    for name in kinds(query):
+        if table := corroborated(partial(lookup, name), pairs):
+            yield f"by {name}", table(query)
 
 
-def _shape(scene: Scene) -> Hashable:
+def _kinds(scene: Scene) -> dict[str, Hashable]:
     figure = cropped(scene.drawing, scene.ink)
-    return None if figure is None else signature(figure != NOTHING)
-
-
-def _lookup(kind: Callable[[Scene], Hashable], pairs: Pairs) -> Transform:
-    table = {kind(scene): output for scene, output in pairs}
-    return lambda scene: table.get(kind(scene))
+    return {
+        "shape": None if figure is None else signature(figure != NOTHING),
+        "commonest colour": commonest(scene.grid),
+        "number of colours": len(palette(scene.grid)),
+        "symmetry": any(same(turn(scene.grid), scene.grid) for turn in TURNS.values()),
+        "number of objects": len(scene.objects),
+        "number of clusters": len(scene.clusters),
+    }

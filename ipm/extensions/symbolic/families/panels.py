@@ -1,153 +1,103 @@
 """Inputs that are made of panels, set side by side or ruled off by lines."""
 
-from collections.abc import Callable, Iterator
-from functools import cache, partial
-from itertools import permutations
+from collections.abc import Iterable
+from functools import partial
+from itertools import chain, permutations
 
 import numpy as np
+from scipy import ndimage
 
-from ipm.extensions.symbolic.grids import NOTHING, ORIENTATIONS, Box, Grid, commonest, first_of, palette
-from ipm.extensions.symbolic.rules import GridRule, Pairs, Transform, agreed, corroborated, ratio, shrinks
+from ipm.extensions.symbolic.grids import NOTHING, TURNS, Box, Grid, commonest, first_of, palette
+from ipm.extensions.symbolic.rules import Made, Pairs, Shape, Transform, agreed, checked, corroborated, ratio
 from ipm.extensions.symbolic.scene import Scene
 
-Layout = list[list[Box]]
-Split = Callable[[Scene], Layout]  # empty where the scene cannot be split so
-Stack = Callable[[Scene], Grid | None]
+Layout = list[list[Box]]  # empty where the scene cannot be split so
 
 _MOST_ORDERED = 4  # panels whose every order is tried
 
 
-def splits(pairs: Pairs) -> Iterator[tuple[str, Split]]:
-    """The ways to cut an input up that the outputs' sizes suggest."""
-    yield "ruled panels", cache(_ruled)
-    parts = agreed(ratio(scene.grid.shape, output.shape) for scene, output in pairs)
-    size = agreed(output.shape for _, output in pairs)
+def layouts(scene: Scene, parts: Shape | None, size: Shape | None) -> dict[str, Layout]:
+    """The ways to cut a scene up: along its lines, into this many parts, or into parts of this size."""
+    shape, found = scene.grid.shape, {"ruled panels": _ruled(scene)}
     if parts:
-        yield f"{parts} panels", lambda scene: _even(scene, parts)
+        found[f"{parts} panels"] = _even(shape, ratio(shape, parts))
     if size:
-        yield f"panels of {size}", lambda scene: _even(scene, ratio(scene.grid.shape, size))
-        yield f"corners of {size}", partial(_corners, size)
+        found[f"panels of {size}"] = _even(shape, size)
+        ends = (sorted({0, length - side}) for length, side in zip(shape, size, strict=True))
+        found[f"corners of {size}"] = [] if np.greater(size, shape).any() else _at(size, *ends)
+    return found
 
 
 def _ruled(scene: Scene) -> Layout:
     """Cut along whole rows and columns of one colour, preferring a cut into equal panels, then an inked line."""
-    layouts = []
+    found = []
     for colour in [*scene.colours, scene.background]:
-        line = scene.grid == colour
-        rows, columns = _runs(~line.all(axis=1)), _runs(~line.all(axis=0))
-        if len(rows) * len(columns) > 1:
-            layouts.append([[(row, column) for column in columns] for row in rows])
-    even = (layout for layout in layouts if agreed(scene.grid[box].shape for row in layout for box in row))
-    return next(even, layouts[0] if layouts else [])
+        lines = [(scene.grid == colour).all(axis=axis) for axis in (1, 0)]
+        if any(map(np.any, lines)):
+            rows, columns = (ndimage.find_objects(ndimage.label(~line)[0]) for line in lines)
+            if len(rows) * len(columns) > 1:
+                found.append([[(row[0], column[0]) for column in columns] for row in rows])
+    even = (layout for layout in found if agreed(scene.grid[box].shape for box in chain(*layout)))
+    return next(even, found[0] if found else [])
 
 
-def _runs(wanted: np.typing.ArrayLike) -> list[slice]:
-    edges = np.flatnonzero(np.diff(np.r_[False, wanted, False])).reshape(-1, 2)
-    return [slice(start, stop) for start, stop in edges.tolist()]
+def _even(shape: Shape, size: Shape | None) -> Layout:
+    return _at(size, range(0, shape[0], size[0]), range(0, shape[1], size[1])) if size and ratio(shape, size) else []
 
 
-def _even(scene: Scene, parts: tuple[int, ...] | None) -> Layout:
-    size = ratio(scene.grid.shape, parts) if parts else None
-    if not size:
-        return []
-    rows, columns = (
-        [slice(start, start + side) for start in range(0, length, side)]
-        for length, side in zip(scene.grid.shape, size, strict=True)
-    )
-    return [[(row, column) for column in columns] for row in rows]
+def _at(size: Shape, tops: Iterable[int], lefts: Iterable[int]) -> Layout:
+    return [[np.s_[top : top + size[0], left : left + size[1]] for left in lefts] for top in tops]
 
 
-def _corners(size: tuple[int, ...], scene: Scene) -> Layout:
-    if np.greater(size, scene.grid.shape).any():
-        return []
-    rows, columns = (
-        [slice(start, start + side) for start in sorted({0, length - side})]
-        for length, side in zip(scene.grid.shape, size, strict=True)
-    )
-    return [[(row, column) for column in columns] for row in rows]
-
-
-def combine(pairs: Pairs) -> Iterator[GridRule]:
+def combine(pairs: Pairs, query: Scene) -> Made:
     """Lay the panels over each other: in some order, folded, or by a truth table of which have ink."""
-    if not shrinks(pairs) or any(output.size == 1 for _, output in pairs):
+    if not pairs.shrinks or any(output.size == 1 for _, output in pairs):
         return
-    for name, split in splits(pairs):
-        stack = cache(partial(_stacked, split))
-        stacks = [stack(scene) for scene, _ in pairs]
-        if any(
-            panels is None or panels.shape[1:] != pair.output.shape for panels, pair in zip(stacks, pairs, strict=True)
-        ):
-            continue
-        count = agreed(len(panels) for panels in stacks if panels is not None)
-        if count and count <= _MOST_ORDERED:
-            for order in permutations(range(count)):
-                yield GridRule(f"{name} in the order {order}", partial(_overlaid, stack, order))
-        else:
-            yield GridRule(f"{name} in reading order", partial(_overlaid, stack, None))
-        if count == 2:
-            for fold in ("mirror left-right", "mirror up-down"):
-                yield GridRule(f"{name}, folded", partial(_folded, stack, ORIENTATIONS[fold]))
-        if table := corroborated(partial(_truth_table, stack), pairs):
-            yield GridRule(f"{name} by a truth table", table)
+    cuts = {scene: layouts(scene, pairs.parts, pairs.size) for scene in (*(scene for scene, _ in pairs), query)}
+    for name in cuts[query]:
+        stacks = {scene: [scene.drawing[box] for box in chain(*cuts[scene][name])] for scene in cuts}
+        shapes = {scene: len(stack) > 1 and agreed(panel.shape for panel in stack) for scene, stack in stacks.items()}
+        if shapes[query] and all(shapes[scene] == output.shape for scene, output in pairs):
+            yield from ((f"{name}{how}", grid) for how, grid in checked(partial(_overlaid, stacks))(pairs, query))
+            if table := corroborated(partial(_truth_table, stacks), pairs):
+                yield f"{name} by a truth table", table(query)
 
 
-def _stacked(split: Split, scene: Scene) -> Grid | None:
-    panels = [scene.drawing[box] for row in split(scene) for box in row]
-    return np.stack(panels) if len(panels) > 1 and len({panel.shape for panel in panels}) == 1 else None
+def _overlaid(stacks: dict[Scene, list[Grid]], pairs: Pairs, scene: Scene) -> Made:
+    panels, under = stacks[scene], np.array(scene.background)
+    count = agreed(len(stacks[given]) for given, _ in pairs)
+    if not count or count > _MOST_ORDERED:
+        yield " in reading order", first_of(*panels, under)
+    elif count == len(panels):
+        for order in permutations(range(count)):
+            yield f" in the order {order}", first_of(*(panels[index] for index in order), under)
+        for fold in ("left-right", "up-down") if count == 2 else ():
+            yield f", folded {fold}", first_of(panels[0], TURNS[f"mirror {fold}"](panels[1]), under)
 
 
-def _overlaid(stack: Stack, order: tuple[int, ...] | None, scene: Scene) -> Grid | None:
-    panels = stack(scene)
-    if panels is None or (order and len(order) != len(panels)):
-        return None
-    return first_of(*(panels[list(order)] if order else panels), np.array(scene.background))
-
-
-def _folded(stack: Stack, fold: Callable[[Grid], Grid], scene: Scene) -> Grid | None:
-    panels = stack(scene)
-    if panels is None or len(panels) != 2:
-        return None
-    return first_of(panels[0], fold(panels[1]), np.array(scene.background))
-
-
-def _truth_table(stack: Stack, pairs: Pairs) -> Transform | None:
-    def inked(panels: Grid) -> list[tuple[bool, ...]]:
-        return list(map(tuple, (panels != NOTHING).reshape(len(panels), -1).T.tolist()))
-
-    table: dict[tuple[bool, ...], int] = {}
-    for scene, output in pairs:
-        panels = stack(scene)
-        assert panels is not None
-        table.update(zip(inked(panels), output.ravel().tolist(), strict=True))
+def _truth_table(stacks: dict[Scene, list[Grid]], pairs: Pairs) -> Transform:
+    def inked(scene: Scene) -> list[tuple[bool, ...]]:
+        return list(zip(*((panel != NOTHING).ravel().tolist() for panel in stacks[scene]), strict=True))
 
     def apply(scene: Scene) -> Grid | None:
-        panels = stack(scene)
-        if panels is None or not table.keys() >= set(keys := inked(panels)):
+        if not table.keys() >= set(keys := inked(scene)):
             return None
-        return np.reshape([table[key] for key in keys], panels.shape[1:])
+        return np.reshape([table[key] for key in keys], stacks[scene][0].shape)
 
+    table = {key: colour for scene, output in pairs for key, colour in zip(inked(scene), output.flat, strict=True)}
     return apply
 
 
-def summarise(pairs: Pairs) -> Iterator[GridRule]:
+@checked
+def summarise(pairs: Pairs, scene: Scene) -> Made:
     """One cell for each panel."""
-    if not shrinks(pairs):
+    if not pairs.shrinks:
         return
-    layouts: dict[str, Split] = {"ruled panels": cache(_ruled)}
-    if parts := agreed(output.shape for _, output in pairs):
-        layouts[f"{parts} panels"] = lambda scene: _even(scene, parts)
-    if size := agreed(ratio(scene.grid.shape, output.shape) for scene, output in pairs):
-        layouts[f"panels of {size}"] = lambda scene: _even(scene, ratio(scene.grid.shape, size))
-    for name, split in layouts.items():
-        yield GridRule(f"{name} by their commonest colour", partial(_summary, split, set()))
-        dropped = set.intersection(*(palette(scene.grid) - palette(output) for scene, output in pairs))
-        yield GridRule(f"{name} by their ink", partial(_summary, split, dropped | {NOTHING}))
-
-
-def _summary(split: Split, ignored: set[int], scene: Scene) -> Grid | None:
-    def colour(cells: Grid) -> int:
-        found = commonest(cells[~np.isin(cells, [*ignored, scene.background])] if ignored else cells)
-        return scene.background if found == NOTHING else found
-
-    layout = split(scene)
-    return np.array([[colour(scene.grid[box]) for box in row] for row in layout]) if layout else None
+    dropped = set.intersection(*(palette(given.grid) - palette(output) for given, output in pairs))
+    ink = ~np.isin(scene.grid, [*dropped, scene.background])
+    for name, layout in layouts(scene, parts=pairs.size, size=pairs.parts).items():
+        if layout and not name.startswith("corners"):
+            commonest_of_all = [[commonest(scene.grid[box]) for box in row] for row in layout]
+            yield f"{name} by their commonest colour", np.array(commonest_of_all)
+            inks = np.array([[commonest(scene.grid[box][ink[box]]) for box in row] for row in layout])
+            yield f"{name} by their ink", first_of(inks, np.array(scene.background))

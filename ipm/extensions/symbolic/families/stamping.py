@@ -1,12 +1,12 @@
 """Draw a learned pattern around each object."""
 
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Hashable
 from functools import partial
 
 import numpy as np
 
 from ipm.extensions.symbolic.grids import NOTHING, Grid, first_of, placed, signature
-from ipm.extensions.symbolic.rules import GridRule, Pairs, Transform, corroborated, keeps_shape
+from ipm.extensions.symbolic.rules import Made, Pairs, Transform, corroborated
 from ipm.extensions.symbolic.scene import Piece, Scene
 
 Kind = Callable[[Piece], Hashable]
@@ -20,13 +20,15 @@ _MOST_OBJECTS = 40
 _OWN_COLOUR = -2
 
 
-def stamp(pairs: Pairs) -> Iterator[GridRule]:
-    if not keeps_shape(pairs) or any(len(scene.objects) > _MOST_OBJECTS for scene, _ in pairs):
+def stamp(pairs: Pairs, query: Scene) -> Made:
+    """Only the shortest reach that works proposes."""
+    if not pairs.keeps_shape or any(len(scene.objects) > _MOST_OBJECTS for scene, _ in pairs):
         return
     for reach in _REACHES:
-        for name, kind in _KINDS.items():
-            if table := corroborated(partial(_learn, kind, reach), pairs):
-                yield GridRule(f"by {name}, {reach} around", table, cost=reach)
+        tables = {name: corroborated(partial(_learn, kind, reach), pairs) for name, kind in _KINDS.items()}
+        if made := {name: grid for name, table in tables.items() if table and (grid := table(query)) is not None}:
+            yield from ((f"by {name}, {reach} around", grid) for name, grid in made.items())
+            return
 
 
 def _learn(kind: Kind, reach: int, pairs: Pairs) -> Transform:
@@ -40,7 +42,7 @@ def _learn(kind: Kind, reach: int, pairs: Pairs) -> Transform:
 
 def _around(grid: Grid, piece: Piece, reach: int) -> Grid:
     shape = tuple(side + 2 * reach for side in piece.mask.shape)
-    return placed(grid, reach - piece.box[0].start, reach - piece.box[1].start, shape)
+    return placed(grid, reach - piece.corner[0], reach - piece.corner[1], shape)
 
 
 def _pattern(sightings: list[tuple[Grid, Grid, int]]) -> Grid:
@@ -59,5 +61,5 @@ def _stamped(kind: Kind, reach: int, patterns: dict[Hashable, Grid], scene: Scen
         if (pattern := patterns.get(kind(piece))) is None:
             return None
         pattern = np.where(pattern == _OWN_COLOUR, piece.colour, pattern)
-        canvas = first_of(placed(pattern, piece.box[0].start - reach, piece.box[1].start - reach, canvas.shape), canvas)
+        canvas = first_of(placed(pattern, piece.corner[0] - reach, piece.corner[1] - reach, canvas.shape), canvas)
     return canvas

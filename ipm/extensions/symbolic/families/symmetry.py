@@ -1,13 +1,12 @@
 """Fill in unknown cells from the symmetries of the known ones: shifts, mirrors and turns about any point."""
 
-from collections.abc import Callable, Iterator, Sequence
-from functools import cache, partial
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
 
 from ipm.extensions.symbolic.grids import COLOURS, NOTHING, ORIENTATIONS, Grid, cropped, first_of, palette, placed
-from ipm.extensions.symbolic.rules import GridRule, Pairs, agreed, keeps_shape, ratio, shared_colours, shrinks
+from ipm.extensions.symbolic.rules import Made, Pairs, agreed, checked
 from ipm.extensions.symbolic.scene import Scene
 
 _SHIFTS = ("as it is",)
@@ -28,61 +27,49 @@ class _Symmetry(NamedTuple):
     right: int
 
 
-def repair(pairs: Pairs) -> Iterator[GridRule]:
+@checked
+def repair(pairs: Pairs, scene: Scene) -> Made:
     """One colour hides part of a pattern. The output is the whole pattern, or the part that was hidden."""
-    if keeps_shape(pairs):
-        hidden = agreed(colour for scene, output in pairs for colour in palette(scene.grid[scene.grid != output]))
+
+    def without(hidden: int) -> Grid | None:
+        return _restored(np.where(scene.grid == hidden, NOTHING, scene.grid), tuple(ORIENTATIONS))
+
+    if pairs.keeps_shape:
+        hidden = agreed(colour for given, output in pairs for colour in palette(given.grid[given.grid != output]))
         if hidden is not None and not any(hidden in output for _, output in pairs):
-            yield GridRule(f"what {hidden} hides", partial(_repaired, hidden))
-    elif shrinks(pairs):
-        for colour in shared_colours(pairs):
-            patches = [(cropped(scene.grid, scene.grid == colour), output) for scene, output in pairs]
+            yield f"what {hidden} hides", without(hidden)
+    elif pairs.shrinks:
+        for colour in pairs.colours:
+            patches = ((cropped(given.grid, given.grid == colour), output) for given, output in pairs)
             if all(patch is not None and patch.shape == output.shape for patch, output in patches):
-                yield GridRule(f"only what {colour} hides", partial(_patch, colour))
+                whole = without(colour)
+                yield f"only what {colour} hides", None if whole is None else cropped(whole, scene.grid == colour)
 
 
-def _repaired(hidden: int, scene: Scene) -> Grid | None:
-    return _restored(np.where(scene.grid == hidden, NOTHING, scene.grid), tuple(ORIENTATIONS))
-
-
-def _patch(hidden: int, scene: Scene) -> Grid | None:
-    whole = _repaired(hidden, scene)
-    return None if whole is None else cropped(whole, scene.grid == hidden)
-
-
-def continue_pattern(pairs: Pairs) -> Iterator[GridRule]:
+@checked
+def continue_pattern(pairs: Pairs, scene: Scene) -> Made:
     """Carry a repeating pattern on to a larger size, which is fixed or a multiple of the input's."""
-    if keeps_shape(pairs) or any(np.less(output.shape, scene.grid.shape).any() for scene, output in pairs):
+    if pairs.keeps_shape or any(np.less(output.shape, given.grid.shape).any() for given, output in pairs):
         return
-    if size := agreed(output.shape for _, output in pairs):
-        yield GridRule(f"to {size}", partial(_continued, lambda _: size))
-    if times := agreed(ratio(output.shape, scene.grid.shape) for scene, output in pairs):
-        yield GridRule(f"to {times} times", partial(_continued, lambda shape: tuple(np.multiply(shape, times))))
+    if pairs.size:
+        yield f"to {pairs.size}", _restored(placed(scene.grid, 0, 0, pairs.size), _SHIFTS)
+    if pairs.times:
+        size = tuple(np.multiply(scene.grid.shape, pairs.times))
+        yield f"to {pairs.times} times", _restored(placed(scene.grid, 0, 0, size), _SHIFTS)
 
 
-def _continued(size: Callable[[tuple[int, ...]], tuple[int, ...]], scene: Scene) -> Grid | None:
-    return _restored(placed(scene.grid, 0, 0, size(scene.grid.shape)), _SHIFTS)
-
-
-def complete(pairs: Pairs) -> Iterator[GridRule]:
+@checked
+def complete(pairs: Pairs, scene: Scene) -> Made:
     """Add what a figure lacks to be symmetric, in its own colours or in one new colour."""
-    if not keeps_shape(pairs) or any((scene.grid != output)[scene.ink].any() for scene, output in pairs):
+    if not pairs.keeps_shape or any((given.grid != output)[given.ink].any() for given, output in pairs):
         return
-    added = agreed(colour for scene, output in pairs for colour in palette(output[scene.grid != output]))
-    for name, orientations in _FIGURES.items():
-        figure = cache(partial(_symmetric_figure, orientations))
-        for colour in dict.fromkeys([None, added]):
-            yield GridRule(name, partial(_completed, figure, colour))
-
-
-def _symmetric_figure(orientations: Sequence[str], scene: Scene) -> Grid:
-    best = [symmetry for name in orientations for symmetry in _symmetries(scene.drawing, [name])[:1]]
-    return _filled(scene.drawing, best)
-
-
-def _completed(figure: Callable[[Scene], Grid], colour: int | None, scene: Scene) -> Grid:
-    whole = figure(scene)
-    return np.where(scene.ink | (whole == NOTHING), scene.grid, whole if colour is None else colour)
+    added = agreed(colour for given, output in pairs for colour in palette(output[given.grid != output]))
+    for name, turns in _FIGURES.items():
+        whole = _filled(scene.drawing, [best for turn in turns for best in _symmetries(scene.drawing, [turn])[:1]])
+        stays = scene.ink | (whole == NOTHING)
+        yield name, np.where(stays, scene.grid, whole)
+        if added is not None:
+            yield f"{name}, in {added}", np.where(stays, scene.grid, added)
 
 
 def _restored(known: Grid, orientations: Sequence[str]) -> Grid | None:
