@@ -8,13 +8,14 @@ equals nothing.
 """
 
 import array
-import datetime
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
+from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from fractions import Fraction
 from itertools import groupby
-from typing import Any
+from operator import attrgetter, methodcaller
+from typing import Any, NamedTuple
 
 MAX_DEPTH = 150
 MAX_ITEMS = 4_000_000
@@ -22,19 +23,6 @@ _PLAIN_INT = 2**63  # larger ones cross in hexadecimal, which converts in linear
 _EXACT_BITS = 2**17  # for a fraction's terms and a decimal's exponent, where arithmetic is worse than linear
 _COLLISION_COST = 10_000_000
 _PLAIN = frozenset({type(None), bool, float, str})
-_KEYS: type[Any] = type({}.keys())
-_VALUES: type[Any] = type({}.values())
-_ITEMS: type[Any] = type({}.items())
-_COLLECTIONS: dict[str, type[Any]] = {
-    "tuple": tuple,
-    "set": set,
-    "frozenset": frozenset,
-    "deque": deque,
-    "keys": _KEYS,
-    "values": _VALUES,
-    "items": _ITEMS,
-    "iterator": Iterator,
-}
 
 
 class TooLarge(ValueError):
@@ -80,46 +68,20 @@ class _Encoder:
     def one(self, value: Any, depth: int) -> Any:
         if type(value) in _PLAIN:
             return value
-        if isinstance(value, int):
-            number = int.__int__(value)
-            return number if abs(number) < _PLAIN_INT else {"int": hex(number)}
+        if isinstance(value, int) and abs(number := int.__int__(value)) < _PLAIN_INT:
+            return number
         if isinstance(value, list):
             return self.each(value, depth)
-        if isinstance(value, dict):
-            return {"dict": self.each((part for pair in value.items() for part in pair), depth)}
-        for tag, kind in _COLLECTIONS.items():
-            if isinstance(value, kind):
-                return {tag: self.each(value, depth)}
-        return self._rarer(value, depth)
-
-    def _rarer(self, value: Any, depth: int) -> Any:
-        match value:
-            case str():
-                return str.__str__(value)
-            case float():
-                return float.__float__(value)
-            case bytes():
-                return {"bytes": value.hex()}
-            case bytearray():
-                return {"bytearray": value.hex()}
-            case complex():
-                return {"complex": self.each([value.real, value.imag], depth)}
-            case range():
-                return {"range": self.each([value.start, value.stop, value.step], depth)}
-            case Fraction():
-                return {"fraction": self.each([value.numerator, value.denominator], depth)}
-            case Decimal():
-                return {"decimal": str(value)}
-            case array.array():
-                return {"array": self.each([value.typecode, *value], depth)}
-            case datetime.datetime():
-                return {"datetime": value.isoformat()}
-            case datetime.date():
-                return {"date": value.isoformat()}
-            case datetime.time():
-                return {"time": value.isoformat()}
-            case datetime.timedelta():
-                return {"timedelta": [value.days, value.seconds, value.microseconds]}
+        for tag, kind in _AS_LISTS.items():
+            if isinstance(value, kind.of):
+                return {tag: self.each(kind.taken_apart(value), depth)}
+        for tag, kind in _AS_TEXTS.items():
+            if isinstance(value, kind.of):
+                return {tag: kind.taken_apart(value)}
+        if isinstance(value, str):
+            return str.__str__(value)
+        if isinstance(value, float):
+            return float.__float__(value)
         if type(value).__module__ == "numpy" and hasattr(value, "tolist") and not (self._exact and value.ndim):
             return self.each([value.tolist()], depth)[0]
         if self._exact and not isinstance(value, Opaque):
@@ -143,10 +105,10 @@ def _decode(data: Any, depth: int) -> Any:
     if type(data) is not dict:
         return data
     [(tag, content)] = data.items()
-    expected, build = _BUILDERS[tag]
-    if type(content) is not expected:
-        raise TypeError
-    return build(_decode(content, depth))
+    if tag == "opaque" and type(content) is bool:
+        return Opaque(content)
+    kinds = _AS_LISTS if type(content) is list else _AS_TEXTS if type(content) is str else {}
+    return kinds[tag].built(_decode(content, depth))
 
 
 def _spread(keys: list[Any]) -> list[Any]:
@@ -187,27 +149,39 @@ def _complex(parts: list[Any]) -> complex:
     return complex(real, imaginary)
 
 
-_BUILDERS: dict[str, tuple[type[Any], Callable[[Any], Any]]] = {
-    "int": (str, lambda text: int(text, 16)),
-    "tuple": (list, tuple),
-    "dict": (list, _dict),
-    "set": (list, lambda items: set(_spread(items))),
-    "frozenset": (list, lambda items: frozenset(_spread(items))),
-    "deque": (list, deque),
-    "keys": (list, lambda items: dict.fromkeys(_spread(items)).keys()),
-    "values": (list, lambda items: dict(enumerate(items)).values()),
-    "items": (list, lambda pairs: _dict([part for pair in pairs for part in (pair[0], pair[1])]).items()),
-    "iterator": (list, iter),
-    "bytes": (str, bytes.fromhex),
-    "bytearray": (str, bytearray.fromhex),
-    "complex": (list, _complex),
-    "range": (list, _range),
-    "fraction": (list, _fraction),
-    "decimal": (str, _decimal),
-    "array": (list, lambda parts: array.array(parts[0], parts[1:])),
-    "datetime": (str, datetime.datetime.fromisoformat),
-    "date": (str, datetime.date.fromisoformat),
-    "time": (str, datetime.time.fromisoformat),
-    "timedelta": (list, lambda parts: datetime.timedelta(*parts)),
-    "opaque": (bool, Opaque),
+class _Kind(NamedTuple):
+    of: type[Any]
+    built: Callable[[Any], Any]
+    taken_apart: Callable[[Any], Any] = iter
+
+
+def _flat(pairs: Iterable[Any]) -> Iterator[Any]:
+    return (part for pair in pairs for part in (pair[0], pair[1]))
+
+
+# By tag. A value crosses as the first kind that it is of.
+_AS_LISTS = {
+    "dict": _Kind(dict, _dict, lambda table: _flat(table.items())),
+    "tuple": _Kind(tuple, tuple),
+    "set": _Kind(set, lambda items: set(_spread(items))),
+    "frozenset": _Kind(frozenset, lambda items: frozenset(_spread(items))),
+    "deque": _Kind(deque, deque),
+    "keys": _Kind(type({}.keys()), lambda items: dict.fromkeys(_spread(items)).keys()),
+    "values": _Kind(type({}.values()), lambda items: dict(enumerate(items)).values()),
+    "items": _Kind(type({}.items()), lambda pairs: _dict(list(_flat(pairs))).items()),
+    "iterator": _Kind(Iterator, iter),
+    "complex": _Kind(complex, _complex, attrgetter("real", "imag")),
+    "range": _Kind(range, _range, attrgetter("start", "stop", "step")),
+    "fraction": _Kind(Fraction, _fraction, attrgetter("numerator", "denominator")),
+    "array": _Kind(array.array, lambda parts: array.array(parts[0], parts[1:]), lambda row: [row.typecode, *row]),
+    "timedelta": _Kind(timedelta, lambda parts: timedelta(*parts), attrgetter("days", "seconds", "microseconds")),
+}
+_AS_TEXTS = {
+    "int": _Kind(int, lambda text: int(text, 16), hex),
+    "bytes": _Kind(bytes, bytes.fromhex, bytes.hex),
+    "bytearray": _Kind(bytearray, bytearray.fromhex, bytearray.hex),
+    "decimal": _Kind(Decimal, _decimal, str),
+    "datetime": _Kind(datetime, datetime.fromisoformat, methodcaller("isoformat")),
+    "date": _Kind(date, date.fromisoformat, methodcaller("isoformat")),
+    "time": _Kind(time, time.fromisoformat, methodcaller("isoformat")),
 }

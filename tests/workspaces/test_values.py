@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ipm.workspaces.standard import is_standard_module
-from ipm.workspaces.values import _BUILDERS, TooLarge, decode, encode
+from ipm.workspaces.values import _AS_LISTS, _AS_TEXTS, TooLarge, decode, encode
 
 ATOMS = st.one_of(
     *(st.none(), st.booleans(), st.integers(), st.integers(2**62, 2**200), st.floats(allow_nan=False), st.text()),
@@ -19,9 +19,10 @@ VALUES = st.recursive(
     lambda inner: st.lists(inner, max_size=3) | st.dictionaries(KEYS, inner, max_size=2),
     max_leaves=4,
 )
+TAGS = [*_AS_LISTS, *_AS_TEXTS, "opaque"]
 TAGGED = st.recursive(
     st.none() | st.booleans() | st.integers() | st.floats() | st.text("0123456789abe-:", max_size=8),
-    lambda inner: st.lists(inner, max_size=4) | st.dictionaries(st.sampled_from([*_BUILDERS, "x"]), inner, max_size=2),
+    lambda inner: st.lists(inner, max_size=4) | st.dictionaries(st.sampled_from([*TAGS, "x"]), inner, max_size=2),
 )
 
 
@@ -35,7 +36,7 @@ def test_a_value_survives(value):
     assert type(crossed(value)) is type(value)
 
 
-@given(st.sampled_from(list(_BUILDERS)), TAGGED)
+@given(st.sampled_from(TAGS), TAGGED)
 def test_any_json_decodes_to_something_comparable_or_is_a_value_error(tag, content):
     with suppress(ValueError):
         assert decode({tag: content}) != "no value equals this"
