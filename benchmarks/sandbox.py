@@ -9,6 +9,7 @@ The only code that runs outside a sandbox is the fixed function below.
 
 import argparse
 import json
+import secrets
 import statistics
 import subprocess
 import sys
@@ -17,11 +18,9 @@ from collections.abc import Callable
 from contextlib import ExitStack, closing
 from functools import partial
 
-import docker
-
+from ipm.workspaces import docker
 from ipm.workspaces.base import Sandbox
-from ipm.workspaces.containers import container_options, unenforced_limits
-from ipm.workspaces.image import ensure_image
+from ipm.workspaces.containers import container_command, ensure_image
 from ipm.workspaces.opening import choose_backend, open_sandbox
 
 SOURCE = "def total(numbers):\n    return sum(n for n in numbers if n > 0)\n"
@@ -46,20 +45,13 @@ def in_subprocess() -> object:
     return json.loads(subprocess.run([sys.executable, "-I", "-c", PROGRAM], capture_output=True, check=True).stdout)
 
 
-def in_new_container(client: docker.DockerClient) -> Setup:
+def in_new_container() -> Setup:
     """The same image and limits, but a plain interpreter, which starts sooner than the fork server."""
-    options = container_options(ensure_image(client, say), unenforced_limits(client.info()))
-    options |= {"entrypoint": ["python3", "-I", "-c", PROGRAM], "log_config": {"type": "json-file"}}
-    options |= {"auto_remove": False, "stdin_open": False}
+    engine, program = docker.engine() or {}, ["--entrypoint", "python3", ensure_image(say), "-I", "-c", PROGRAM]
 
     def score() -> object:
-        container = client.containers.create(**options)
-        try:
-            container.start()
-            container.wait()
-            return json.loads(container.logs())
-        finally:
-            container.remove(force=True)
+        command = [*container_command(f"ipm-benchmark-{secrets.token_hex(8)}", engine), *program]
+        return json.loads(subprocess.run(command, input=b"", capture_output=True, check=True).stdout)
 
     return score
 
@@ -80,7 +72,7 @@ def measure(rounds: int) -> dict[str, list[float]]:
             sandbox = open_sandbox(backend, notify=say, own_code=True, workers=1)
             designs[backend] = partial(in_sandbox, stack.enter_context(closing(sandbox)))
         if "docker" in designs:
-            designs["new container"] = in_new_container(stack.enter_context(closing(docker.from_env())))
+            designs["new container"] = in_new_container()
         else:
             say("No Docker engine answers, so its targets are not measured.")
         turns = [{name: rate(design) for name, design in designs.items()} for _ in range(rounds)]

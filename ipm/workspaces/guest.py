@@ -1,4 +1,4 @@
-"""The WebAssembly guest: CPython and `sandbox/ipm_guest.py`, built and compiled once for each machine."""
+"""The WebAssembly back end. Its guest is CPython and `sandbox/ipm_guest.py`, compiled once for each machine."""
 
 import os
 import platform
@@ -13,11 +13,18 @@ from filelock import FileLock, Timeout
 from platformdirs import user_cache_path
 
 from ipm.errors import InputError
+from ipm.workspaces.pool import Pool, PoolWorker
 from ipm.workspaces.sources import fingerprint, read_sources
 
 CACHE_VARIABLE = "IPM_CACHE_DIR"
-WORKER = [sys.executable, "-P", "-m", "ipm.workspaces.wasm_worker"]
+SLOWDOWN = 4  # time limits are this much longer, so that the same code passes on both back ends
+_WORKER = [sys.executable, "-P", "-m", "ipm.workspaces.wasm_worker"]
 _COMPONENTIZE = [sys.executable, "-P", "-c", "import componentize_py; componentize_py.script()"]
+
+
+def embedded_pool(size: int, notify: Callable[[str], None]) -> Pool:
+    guest = ensure_guest(notify)
+    return Pool(lambda: PoolWorker([*_WORKER, "serve", str(guest if guest.exists() else ensure_guest(notify))]), size)
 
 
 def ensure_guest(notify: Callable[[str], None]) -> Path:
@@ -68,7 +75,7 @@ def _build(sources: dict[str, bytes], compiled: Path) -> None:
         (folder / "empty" / "site-packages").mkdir(parents=True)
         arguments = ["-d", "guest.wit", "-w", "guest", "componentize", "ipm_guest", "-o", "guest.wasm"]
         _run([*_COMPONENTIZE, *arguments], folder, VIRTUAL_ENV=str(folder / "empty"))
-        _run([*WORKER, "compile", str(folder / "guest.wasm"), str(folder / "guest.cwasm")], Path.cwd())
+        _run([*_WORKER, "compile", str(folder / "guest.wasm"), str(folder / "guest.cwasm")], Path.cwd())
         (folder / "guest.cwasm").replace(compiled)
 
 

@@ -6,6 +6,7 @@ from contextlib import ExitStack, closing, contextmanager
 from functools import cache
 
 from ipm.errors import InputError
+from ipm.workspaces import docker
 from ipm.workspaces.base import Backend, BackendChoice, Sandbox, SandboxFault
 
 _SWITCH = "IPM_ALLOW_CODE_EXEC"
@@ -26,9 +27,7 @@ def choose_backend(choice: BackendChoice) -> Backend:
         return choice
     if choice != "auto":
         raise InputError(f"there is no sandbox named {choice}; choose auto, docker or wasm")
-    from ipm.workspaces.containers import engine_answers
-
-    return "docker" if engine_answers() else "wasm"
+    return "docker" if docker.engine() else "wasm"
 
 
 def open_sandbox(
@@ -65,7 +64,7 @@ def _open(backend: Backend, workers: int, notify: Callable[[str], None]) -> Sand
         from ipm.workspaces.containers import container_pool
 
         return PooledSandbox(backend, container_pool(workers, notify), TimeLimits())
-    from ipm.workspaces.embedded import SLOWDOWN, embedded_pool
+    from ipm.workspaces.guest import SLOWDOWN, embedded_pool
 
     return PooledSandbox(backend, embedded_pool(workers, notify), TimeLimits().times(SLOWDOWN))
 

@@ -1,10 +1,12 @@
 """A pool of workers, each running one job at a time. A worker that fails is replaced and the job is run again."""
 
+import subprocess
+import tempfile
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import Protocol
 
 from ipm.workspaces import wire
 from ipm.workspaces.base import SandboxFault
@@ -12,21 +14,59 @@ from ipm.workspaces.base import SandboxFault
 ATTEMPTS = 3
 _WALL_FACTOR, _WALL_MARGIN = 20, 30
 _REPLY_MARGIN = 60
-_WATCH_SECONDS = 1
+_WATCH_SECONDS, _END_SECONDS = 1, 5
 
 
 class WorkerLost(Exception):
     """A worker would not start, or stopped answering."""
 
 
-class PoolWorker(Protocol):
-    def send(self, data: bytes) -> None: ...
+class PoolWorker:
+    """A process that takes jobs on its input. `end` ends what it started, where killing it would not."""
+
+    def __init__(self, command: Sequence[str], end: Callable[[], None] | None = None) -> None:
+        self._errors = tempfile.TemporaryFile()  # noqa: SIM115 (it lives as long as the worker)
+        pipe = subprocess.PIPE
+        try:  # in a session of its own, since Ctrl-C is for ipm, which then closes it
+            self.process = subprocess.Popen(
+                command, stdin=pipe, stdout=pipe, stderr=self._errors, start_new_session=True
+            )
+        except OSError as error:
+            raise WorkerLost(f"a worker did not start ({error.strerror})") from None
+        assert self.process.stdin and self.process.stdout
+        self._input, self._output, self._end = self.process.stdin, self.process.stdout, end or self.process.kill
+
+    def send(self, data: bytes) -> None:
+        try:
+            self._input.write(data)
+            self._input.flush()
+        except (OSError, ValueError):
+            raise self._lost() from None
 
     def receive(self, size: int) -> bytes:
-        """Exactly `size` bytes, or WorkerLost."""
+        with suppress(OSError, ValueError):
+            if len(data := self._output.read(size)) == size:
+                return data
+        raise self._lost()
 
     def close(self) -> None:
         """End the worker and whatever it is running. Any thread may call this, and it wakes one that is waiting."""
+        self._end()
+        with suppress(subprocess.TimeoutExpired):
+            self.process.wait(_END_SECONDS)
+        self.process.kill()
+        self.process.wait()
+        for stream in (self._input, self._output, self._errors):
+            with suppress(OSError):
+                stream.close()
+
+    def _lost(self) -> WorkerLost:
+        said = ""
+        with suppress(subprocess.TimeoutExpired, OSError, ValueError):
+            self.process.wait(_END_SECONDS)
+            self._errors.seek(0)
+            said = " ".join(self._errors.read(2**16).decode(errors="replace").split())[-200:]
+        return WorkerLost(f"a worker ended ({said or f'exit code {self.process.returncode}'})")
 
 
 @dataclass(frozen=True, slots=True)

@@ -172,8 +172,9 @@ def serve(guest: str) -> NoReturn:
             signal.signal(getattr(signal, name), signal.SIG_IGN)
     try:
         runtime = Runtime(guest)
-    except WasmtimeError:
-        sys.exit(wire.UNLOADABLE)
+    except WasmtimeError:  # damaged, or for another CPU: the pool's next try builds it again
+        Path(guest).unlink(missing_ok=True)
+        sys.exit("its guest could not be loaded")
     received: queue.SimpleQueue[Job] = queue.SimpleQueue()
     started: queue.SimpleQueue[Job] = queue.SimpleQueue()
     threading.stack_size(_THREAD_STACK_BYTES)

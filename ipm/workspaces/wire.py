@@ -17,7 +17,6 @@ REPLY_BYTES = 3 * RESULT_BYTES
 REPLY_LINES = 10_000
 PROCESSES = 64
 TICK_SECONDS = 0.05
-UNLOADABLE = 3  # the exit code of a WebAssembly worker that cannot load its guest
 
 # Kinds of line.
 VALUE = "value"

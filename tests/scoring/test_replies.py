@@ -25,7 +25,7 @@ def write_lines(path, rows):
 def sandbox():
     """Every sandbox here has short time limits, since one reply loops for ever."""
     with pytest.MonkeyPatch.context() as patch:
-        patch.setattr("ipm.workspaces.embedded.SLOWDOWN", 0.25)
+        patch.setattr("ipm.workspaces.guest.SLOWDOWN", 0.25)
         with new_sandbox("wasm") as opened:
             yield opened
 

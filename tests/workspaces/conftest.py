@@ -3,7 +3,7 @@ from contextlib import closing
 import pytest
 
 from ipm.workspaces.containers import container_pool
-from ipm.workspaces.embedded import embedded_pool
+from ipm.workspaces.guest import embedded_pool
 from ipm.workspaces.pooled import PooledSandbox, TimeLimits
 from tests.support.sandboxes import BACKENDS, need, new_sandbox, shared_sandbox
 

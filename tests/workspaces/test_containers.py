@@ -3,9 +3,9 @@
 import pytest
 
 from ipm.errors import InputError
-from ipm.workspaces import containers
+from ipm.workspaces import containers, docker
 from ipm.workspaces.base import Result
-from ipm.workspaces.containers import container_options, unenforced_limits
+from ipm.workspaces.docker import unenforced_limits
 from tests.support.sandboxes import DOCKER, need, new_sandbox
 
 SURVEY = """
@@ -92,7 +92,7 @@ def test_a_fork_storm_that_ignores_its_errors_is_stopped(lone):
 
 
 def test_the_kernel_limits_processes_where_the_engine_does_not(backend, monkeypatch):
-    monkeypatch.setattr(containers, "unenforced_limits", lambda info: ["processes"])
+    monkeypatch.setattr(docker, "unenforced_limits", lambda info: ["processes"])
     survey = "import os, resource\nprint(os.getuid(), *resource.getrlimit(resource.RLIMIT_NPROC))"
     # Lowered to 8, to show that the kernel holds this user to it: the server's own poll waits for 63.
     eight = """
@@ -137,6 +137,6 @@ def test_limits_that_an_engine_ignores_are_named_and_not_asked_for():
     full = {"MemoryLimit": True, "PidsLimit": True, "CpuCfsQuota": True, "CgroupDriver": "systemd"}
     assert unenforced_limits(full) == []
     assert unenforced_limits(full | {"CgroupDriver": "none"}) == ["memory", "processes", "CPU share"]
-    options = container_options("image", unenforced_limits(full | {"CpuCfsQuota": False}))
-    assert "nano_cpus" not in options
-    assert {"mem_limit", "pids_limit"} <= options.keys()
+    command = containers.container_command("name", full | {"CpuCfsQuota": False})
+    assert "--cpus" not in command
+    assert {"--memory", "--pids-limit"} <= set(command)

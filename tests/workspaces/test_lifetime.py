@@ -7,10 +7,10 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 
-import docker
 import psutil
 import pytest
 
+from ipm.workspaces import docker
 from ipm.workspaces.base import Result, SandboxFault
 from ipm.workspaces.pool import ATTEMPTS, Pool, WorkerLost
 from ipm.workspaces.pooled import PooledSandbox, TimeLimits
@@ -21,7 +21,8 @@ import sys
 from ipm.workspaces.opening import open_sandbox
 sandbox = open_sandbox(sys.argv[1], notify=lambda line: None, own_code=True, workers=1)
 [worker] = sandbox._pool._idle
-print(worker._container.id if sys.argv[1] == "docker" else worker._process.pid, flush=True)
+words = worker.process.args
+print(words[words.index("--name") + 1] if sys.argv[1] == "docker" else worker.process.pid, flush=True)
 sandbox.run_script("while True: pass") if sys.argv[2] == "busy" else input()
 """
 
@@ -35,17 +36,24 @@ def eventually(condition):
 
 def exists(backend, name):
     if backend == "docker":
-        with closing(docker.from_env()) as client:
-            return bool(client.api.containers(all=True, filters={"id": name}))
+        return bool(docker.ask("container", "inspect", name))
     with suppress(psutil.NoSuchProcess):
         return psutil.Process(int(name)).status() != psutil.STATUS_ZOMBIE
     return False
 
 
 def only_worker(sandbox):
-    """The container or the process. Each has `kill`."""
+    """The container's name, or the process's id."""
     [worker] = sandbox._pool._idle
-    return worker._container if sandbox.backend == "docker" else psutil.Process(worker._process.pid)
+    words = worker.process.args
+    return words[words.index("--name") + 1] if sandbox.backend == "docker" else worker.process.pid
+
+
+def tell(backend, worker, order):
+    if backend == "docker":
+        subprocess.run(["docker", order, worker], check=True, capture_output=True)
+    else:
+        getattr(psutil.Process(worker), {"kill": "kill", "pause": "suspend", "unpause": "resume"}[order])()
 
 
 @pytest.mark.parametrize("state", ["idle", "busy"])
@@ -61,7 +69,7 @@ def test_no_worker_outlives_a_killed_ipm(backend, state):
 
 def test_a_job_whose_worker_is_killed_is_run_again(backend):
     with new_sandbox(backend) as sandbox:
-        killer = threading.Timer(0.2, only_worker(sandbox).kill)
+        killer = threading.Timer(0.2, tell, [backend, only_worker(sandbox), "kill"])
         killer.start()
         assert sandbox.call("import time\ndef f(): time.sleep(1); return 7", "f", [[]]) == [Result(7)]
         killer.join()
@@ -72,14 +80,13 @@ def test_time_without_a_cpu_is_not_charged(backend, hasty):
     """A frozen worker stands for the busiest of machines."""
     hasty.run_script("")
     worker = only_worker(hasty)
-    freeze, thaw = (worker.pause, worker.unpause) if backend == "docker" else (worker.suspend, worker.resume)
     with ThreadPoolExecutor(1) as thread:
         source = "import time\ndef f():\n    time.sleep(0.1)\n    return sum(range(10**5))"
         running = thread.submit(hasty.call, source, "f", [[]] * 5)
         time.sleep(0.03)
-        freeze()
+        tell(backend, worker, "pause")
         time.sleep(1.5)
-        thaw()
+        tell(backend, worker, "unpause")
     assert running.result() == [Result(sum(range(10**5)))] * 5
 
 
@@ -90,7 +97,7 @@ def test_closing_ends_a_running_job_as_unmeasured(backend):
         eventually(lambda: sandbox._pool._busy)
     with pytest.raises(SandboxFault, match="closed"):
         running.result()
-    eventually(lambda: not exists(backend, worker.id if backend == "docker" else worker.pid))
+    eventually(lambda: not exists(backend, worker))
 
 
 def test_workers_that_never_start_leave_the_result_unmeasured():

@@ -11,7 +11,7 @@ from ipm.errors import InputError
 from ipm.workspaces.base import SandboxFault
 from ipm.workspaces.guest import ensure_guest
 from ipm.workspaces.opening import open_sandbox
-from tests.support.sandboxes import shared_sandbox
+from tests.support.sandboxes import new_sandbox, shared_sandbox
 
 
 @pytest.fixture
@@ -60,6 +60,15 @@ def test_a_second_first_run_waits_and_takes_the_others_build(tmp_path, monkeypat
 
         assert thread.submit(ensure_guest, finish_building).result() == wanted
     assert said == ["Waiting for another ipm to finish building the WebAssembly sandbox."]
+
+
+def test_a_damaged_guest_is_built_again(tmp_path, monkeypatch):
+    built = ensure_guest(print)
+    monkeypatch.setenv("IPM_CACHE_DIR", str(tmp_path))
+    monkeypatch.setattr("ipm.workspaces.guest._build", lambda sources, compiled: shutil.copy(built, compiled))
+    ensure_guest(print).write_bytes(b"damaged")
+    with new_sandbox("wasm") as sandbox:
+        assert sandbox.run_script("print(1)").value == "1\n"
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="Windows has no mode bits")

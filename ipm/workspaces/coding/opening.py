@@ -21,6 +21,7 @@ from ipm.workspaces.coding.layers import Layers
 from ipm.workspaces.coding.mounts import Private, Shown, installed, shown_folder
 from ipm.workspaces.coding.unisolated import start_unisolated
 from ipm.workspaces.coding.workspace import Workspace
+from ipm.workspaces.docker import engine
 from ipm.workspaces.opening import HOW_TO_ALLOW, code_exec_allowed
 
 _FROM_OUTSIDE = re.compile(r"\$\{(\w+)(?::-([^}]*))?\}")
@@ -43,7 +44,7 @@ class Workspaces:
 
     @cached_property
     def docker(self) -> Docker:
-        return Docker(self.layers, self.notify)
+        return Docker(engine() or {}, self.layers, self.notify)
 
     @cached_property
     def kind(self) -> WorkspaceKind:
