@@ -3,71 +3,54 @@
 Everywhere else, what a vote, a verifier, tools or revisions did is read from the trials' traces, whoever made them.
 """
 
-from dataclasses import dataclass
-from typing import TypedDict
+from collections.abc import Iterator, Mapping
+from itertools import islice
+from typing import Any, Final, TypedDict
 
-from ipm.analysis.explain import Reviews, Revisions, ToolUse, Votes
+from ipm.analysis import explain
+from ipm.analysis.panel import Panel
 from ipm.core.rung import RungInfo
 from ipm.store.records import TrialRecord
 from ipm.store.run import RunInfo
 
 CALL_PLACE = ("sample", "step")  # with its role, these tell a call from the others of its trial
+VOTES: Final = "sample"
+VERIFIER: Final = "verify"
+TOOL_USE: Final = "tools"
+REVISIONS: Final = "loop"
+TOOLS: Final = "tools"  # in a summary's `method`, their setup, and in that, their names
 
 
-@dataclass(frozen=True)
-class Traced:
+class Traced(TypedDict):
     """Each is None where the rung did no such thing."""
 
-    votes: Votes | None
-    verifier: Reviews | None
-    tool_use: ToolUse | None
-    revisions: Revisions | None
+    sample: explain.Votes | None
+    verify: explain.Reviews | None
+    tools: explain.ToolUse | None
+    loop: explain.Revisions | None
 
 
-class TracedKeys(TypedDict):
-    sample: Votes | None
-    verify: Reviews | None
-    tools: ToolUse | None
-    loop: Revisions | None
-
-
-class ToolSetup(TypedDict):
-    tools: list[str]
-    protocol: str | None
-    sandbox: str | None
-
-
-class ToolSetupKey(TypedDict):
-    tools: ToolSetup | None
-
-
-def traced_keys(
-    rung: RungInfo, votes: Votes | None, verifier: Reviews, tool_use: ToolUse, revisions: Revisions
-) -> TracedKeys:
+def traced(panel: Panel, column: int) -> Traced:
     """A built-in part that is on keeps its counts even if it never acted, so that a report can say that."""
-    on = _built_in_parts(rung) if verifier["trials"] else ()
+    trials = panel.trials(column)
+    on = _built_in_parts(panel.ledger.info.rungs[column]) if trials else ()
+    verifier, use, revisions = explain.verifier(trials), explain.tool_use(trials), explain.revisions(trials)
     return {
-        "sample": votes,
-        "verify": verifier if verifier["asked"] or "verify" in on else None,
-        "tools": tool_use if tool_use["offered"] or tool_use["used"] or "tools" in on else None,
-        "loop": revisions if revisions["asked"] or "loop" in on else None,
+        VOTES: explain.votes(panel, column),
+        VERIFIER: verifier if verifier["asked"] or VERIFIER in on else None,
+        TOOL_USE: use if use["offered"] or use["used"] or TOOL_USE in on else None,
+        REVISIONS: revisions if revisions["asked"] or REVISIONS in on else None,
     }
 
 
-def traced(rung: TracedKeys) -> Traced:
-    return Traced(rung["sample"], rung["verify"], rung["tools"], rung["loop"])
-
-
-def tool_names(method: ToolSetupKey) -> list[str]:
-    return method["tools"]["tools"] if method["tools"] else []
-
-
-def tool_setup(method: ToolSetupKey) -> ToolSetup | None:
-    return method["tools"]
+def first_with(results: Mapping[str, Any], key: str) -> Iterator[tuple[str, Any]]:
+    """The lowest rung whose trials did a thing, if any did, and its figures. Those above it would say the same."""
+    rungs = results["rungs"]
+    return islice(((name, rungs[name][key]) for name in results["ladder"] if rungs[name][key]), 1)
 
 
 def has_built_in_tools(rung: RungInfo) -> bool:
-    return "tools" in _built_in_parts(rung)
+    return TOOLS in _built_in_parts(rung)
 
 
 def cap_reached(trial: TrialRecord, info: RunInfo) -> str | None:

@@ -4,11 +4,11 @@ from typing import Any, Literal, TypedDict
 
 from ipm.analysis.arms import Costs as Costs
 from ipm.analysis.explain import Answers
-from ipm.analysis.released import ToolSetupKey, TracedKeys
+from ipm.analysis.released import Traced
 from ipm.analysis.switches import Proof
 from ipm.analysis.worth import Worth
 from ipm.core.rung import Level
-from ipm.statistics.fixed import Estimate
+from ipm.statistics.fixed import Change, Estimate
 from ipm.statistics.gains import Judged
 
 Metric = Literal["quality", "strict", "solved"]
@@ -25,7 +25,7 @@ class Cap(TypedDict):
     cap: int | None
 
 
-class RungFigures(TracedKeys):
+class RungFigures(Traced):
     short_name: str  # its difference from the whole agent, where that is clearer than its name
     label: str  # the same, with any lack that a reader must know of
     agent: str | None  # whose rung it is; None for the built-in ladder's, and for a lone function
@@ -161,7 +161,7 @@ class Results(Climb):
     contrasts: list[Tested]  # those of a user's design
 
 
-class ControlFigures(Judged):
+class ControlFigures(Change):
     """`delta` is the top rung less the control."""
 
     samples: int
@@ -171,6 +171,7 @@ class ControlFigures(Judged):
     rung: str  # the top one
     axis: str | None
     control: str  # the control's own name
+    comparison: Step
 
 
 class Planned(TypedDict):
@@ -182,7 +183,13 @@ class Planned(TypedDict):
     comparison: Step | None
 
 
-class Method(ToolSetupKey):
+class ToolSetup(TypedDict):
+    tools: list[str]
+    protocol: str | None
+    sandbox: str | None
+
+
+class Method(TypedDict):
     id: str | None
     created: str
     kind: str
@@ -210,6 +217,7 @@ class Method(ToolSetupKey):
     shared_calls: bool
     load_dependent: bool
     energy_meter: str | None
+    tools: ToolSetup | None
     scored_in: list[str]
     hashes: dict[str, str | None]
     reader_version: int | None

@@ -10,7 +10,7 @@ from ipm.analysis import explain
 from ipm.analysis.arms import COST_AXES, Arm, average
 from ipm.analysis.naming import label, short_name
 from ipm.analysis.panel import Panel
-from ipm.analysis.released import traced_keys
+from ipm.analysis.released import traced
 from ipm.analysis.results import BestAttempt, Costs, RungFigures
 from ipm.analysis.spending import known
 from ipm.analysis.trial import FULL_MARKS
@@ -54,7 +54,7 @@ def rung_figures(panel: Panel, metric: str) -> dict[str, RungFigures]:
 
 def _figures(panel: Panel, metric: str, column: int, all_right: Values | None) -> RungFigures:
     info, measured, priced = panel.ledger.info, panel.measured, panel.costed
-    rung, first, trials = info.rungs[column], info.climbed[0], priced.trials(column)
+    rung, first = info.rungs[column], info.climbed[0]
     arm, by_step = Arm(panel, column), _cost_by_step(priced, column)
     has_gain = column != first and not info.settings.design
     return {
@@ -84,13 +84,7 @@ def _figures(panel: Panel, metric: str, column: int, all_right: Values | None) -
         "unsure": sum(trial.marks.unsure for trial in panel.trials(column)),
         "answers": explain.answers(measured.trials(column)),
         "waste": _waste(priced, column),
-        **traced_keys(
-            rung,
-            explain.votes(priced, column),
-            explain.verifier(trials),
-            explain.tool_use(trials),
-            explain.revisions(trials),
-        ),
+        **traced(priced, column),
     }
 
 

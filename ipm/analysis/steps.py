@@ -76,7 +76,7 @@ def control_figures(panel: Panel, results: Results) -> ControlFigures | None:
             "delta": step["delta"],
             "p": step["p"],
             "verdict": step["verdict"],
-            "hangs_on_unsure": step["hangs_on_unsure"],
+            "comparison": step,
         }
     return None
 

@@ -14,8 +14,18 @@ from ipm.analysis.faults import Faults, faults
 from ipm.analysis.forecast import Extension, Forecast, extension, forecast
 from ipm.analysis.ledger import INGESTED, Ledger
 from ipm.analysis.panel import Panel
-from ipm.analysis.released import ToolSetup, ToolSetupKey
-from ipm.analysis.results import Attribution, ControlFigures, LeftOut, Method, Metric, Planned, Results, Tested
+from ipm.analysis.released import TOOLS
+from ipm.analysis.results import (
+    Attribution,
+    ControlFigures,
+    LeftOut,
+    Method,
+    Metric,
+    Planned,
+    Results,
+    Tested,
+    ToolSetup,
+)
 from ipm.analysis.rungs import attempts_allowed, encoding_used, rung_figures
 from ipm.analysis.slices import Breakdowns, VariantContrast, breakdowns, variant_contrasts
 from ipm.analysis.spending import Spent, total
@@ -248,11 +258,7 @@ def _method(panel: Panel) -> Method:
     ledger = panel.ledger
     info, settings = ledger.info, ledger.info.settings
     voted = any(trial.sampling for trial in ledger.trials.values())
-    setup = (
-        cast(ToolSetup, info.treatment.model_dump(mode="json", exclude={"environments"}))
-        if info.treatment.tools
-        else None
-    )
+    setup = cast(ToolSetup, info.treatment.model_dump(mode="json", exclude={"environments"}))
     ran = info.kind == "ladder"  # of graded replies, nothing is known but the text
     return {
         "id": info.id,
@@ -282,7 +288,7 @@ def _method(panel: Panel) -> Method:
         "shared_calls": ran and settings.share and not settings.isolate,
         "load_dependent": not settings.isolate,
         "energy_meter": info.energy_meter,
-        **ToolSetupKey(tools=setup),
+        TOOLS: setup if info.treatment.tools else None,
         "scored_in": sorted(ledger.sandboxes),
         "hashes": info.hashes.model_dump() | {"references": ledger.scoring.references_hash if ledger.scoring else None},
         "reader_version": ledger.scoring.reader_version if ledger.scoring and not ledger.is_ingested else None,

@@ -1,19 +1,18 @@
 """Warnings about figures that would mislead a reader who saw them alone."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator
-from typing import TypedDict, TypeVar
+from collections.abc import Iterator
+from typing import TypedDict
 
 from ipm.analysis.cheapest import cost_axis
 from ipm.analysis.naming import short_name, short_names
 from ipm.analysis.panel import Panel
-from ipm.analysis.released import Traced, traced
+from ipm.analysis.released import REVISIONS, TOOL_USE, VERIFIER, VOTES, first_with
 from ipm.analysis.results import Results
 from ipm.store.bill import Bill
 from ipm.text import listed, plural
 
 Found = Iterator[tuple[str, str]]
-T = TypeVar("T")
 
 _FLOOR, _CEILING = 0.1, 0.9
 _MANY = 0.1
@@ -41,14 +40,6 @@ def warnings(panel: Panel, summary: Results, faulty: bool) -> list[Caution]:
         *_dear_steps(summary),
     ]
     return [{"code": code, "message": message} for code, message in found]
-
-
-def first_with(summary: Results, read: Callable[[Traced], T | None]) -> Iterator[tuple[str, T]]:
-    """The lowest rung whose trials did a thing, if any did. Those above it would say the same."""
-    for name in summary["ladder"]:
-        if found := read(traced(summary["rungs"][name])):
-            yield name, found
-            return
 
 
 def _named(summary: Results, rung: str) -> str:
@@ -95,7 +86,7 @@ def _unknown_costs(panel: Panel) -> Found:
 
 
 def _votes(summary: Results) -> Found:
-    for name, vote in first_with(summary, lambda did: did.votes):
+    for name, vote in first_with(summary, VOTES):
         held = f"of {plural(vote['votes'], 'vote')}"
         if vote["one_answer"] + vote["no_answer"] >= _NEARLY_ALL * vote["votes"]:
             advice = (
@@ -119,7 +110,7 @@ def _votes(summary: Results) -> Found:
 
 def _tied_families(panel: Panel, summary: Results) -> Found:
     """Programs seldom agree in a vote, and the other tasks of a mixed pack would hide those ties."""
-    for name, vote in first_with(summary, lambda did: did.votes):
+    for name, vote in first_with(summary, VOTES):
         if vote["tied"] > _MOST * vote["votes"]:
             return
         tasks, column = panel.ledger.store.tasks, list(summary["rungs"]).index(name)
@@ -134,16 +125,15 @@ def _tied_families(panel: Panel, summary: Results) -> Found:
 
 
 def _reviews_and_tools(summary: Results) -> Found:
-    verdicts, checks = first_with(summary, lambda did: did.verifier), first_with(summary, lambda did: did.revisions)
-    for noun, found in (("verdicts", verdicts), ("checks", checks)):
-        for name, review in found:
+    for noun, key in (("verdicts", VERIFIER), ("checks", REVISIONS)):
+        for name, review in first_with(summary, key):
             if review["unusable"] > _MOST * review["asked"]:
                 yield (
                     f"unusable_{noun}",
                     f"On {_named(summary, name)}, {review['unusable']:,} of {review['asked']:,} trials' {noun} "
                     "were unusable, so its step says little.",
                 )
-    for name, use in first_with(summary, lambda did: did.tool_use):
+    for name, use in first_with(summary, TOOL_USE):
         if use["used"] == 0:
             told = f"The model never used a tool on {_named(summary, name)}"
             yield "tools_unused", f"{told}, so its step measures only their offer."

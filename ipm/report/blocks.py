@@ -1,14 +1,13 @@
 """What a report is made of. Sections hold plain text and figures; only the three renderers know any markup."""
 
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
 from typing import Any
 
 from ipm.report.charts import Plot
 from ipm.statistics.fixed import Change
 
 IN_RUN = ", in the run's folder"  # follows the purpose of a command that is `in_run`
-Filter = Mapping[str, str]  # which trials of the page's task grid a figure counts: `rung`, `show` and `from`
 
 
 @dataclass(frozen=True)
@@ -16,11 +15,6 @@ class Text:
     text: str
     lead: str = ""  # a few words in bold, before it
     quiet: bool = False  # a note, in small type
-
-
-@dataclass(frozen=True)
-class Bullets:
-    lines: Sequence[str]
 
 
 @dataclass(frozen=True)
@@ -44,6 +38,19 @@ class Links:
     targets: Mapping[str, str]
 
 
+class Counted(str):
+    """A table's cell, which the page links to the trials that it counts."""
+
+    trials: Mapping[str, str]  # the task grid's filters
+
+
+def counted(number: int, rung: str, show: str, start: str | None = None) -> str:
+    """`show` is one of the task grid's views, and `start` the rung that a step starts from."""
+    cell = Counted(f"{number:,}")
+    cell.trials = {"rung": rung, **({"from": start} if start else {}), "show": show}
+    return cell if number else str(number)
+
+
 @dataclass(frozen=True)
 class Table:
     title: str
@@ -51,7 +58,6 @@ class Table:
     rows: list[list[str]]
     note: str = ""
     labels: int = 1  # how many columns, from the left, hold words
-    links: Mapping[tuple[int, int], Filter] = field(default_factory=dict)  # by row and column
 
     @property
     def has_figures(self) -> bool:
@@ -69,13 +75,12 @@ class Intervals:
     rows: Sequence[tuple[str, Change]]
     x_title: str
     note: str = ""
-    total: bool = False  # the last row sums up the others
     id: str = ""
 
 
 @dataclass(frozen=True)
 class Chart:
-    """Of several plots the reader sees one at a time, starting with the one whose key is `first`."""
+    """Of several plots the reader sees one at a time, starting with that whose key is `first`. With none, nothing."""
 
     title: str
     plots: Sequence[Plot]
@@ -83,16 +88,6 @@ class Chart:
     note: str = ""
     first: str | None = None
     legend: Sequence[str] = ()  # a name for each line
-    id: str = ""
-
-
-@dataclass(frozen=True)
-class Bars:
-    """Each row's counts as shares of one bar. `kinds` maps each count's key, which is its colour's name, to words."""
-
-    title: str
-    rows: Sequence[tuple[str, Mapping[str, int]]]
-    kinds: Mapping[str, str]
     id: str = ""
 
 
@@ -135,29 +130,8 @@ class Folded:
     blocks: Sequence["Block"]
 
 
-@dataclass(frozen=True)
-class Beside:
-    """Side by side, where there is room."""
-
-    columns: Sequence[Sequence["Block"]]
-
-
-Block = (
-    Text
-    | Bullets
-    | Facts
-    | Command
-    | Links
-    | Fork
-    | Table
-    | Intervals
-    | Chart
-    | Bars
-    | Pictures
-    | TaskGrid
-    | Folded
-    | Beside
-)
+Written = Text | Facts | Command | Table  # these need no drawing
+Block = Written | Links | Fork | Intervals | Chart | Pictures | TaskGrid | Folded
 
 
 @dataclass(frozen=True)
@@ -205,17 +179,10 @@ class Report:
         return [section for section in self.sections if section.blocks] + closing
 
 
-def written(blocks: Sequence[Block]) -> list[Text | Bullets | Facts | Command | Table]:
-    """Those that need no drawing, in one flat list."""
-    found: list[Text | Bullets | Facts | Command | Table] = []
+def written(blocks: Sequence[Block]) -> Iterator[Written]:
+    """Those that need no drawing, with nothing folded."""
     for block in blocks:
-        match block:
-            case Folded():
-                found += written(block.blocks)
-            case Beside():
-                found += written([inner for column in block.columns for inner in column])
-            case Table() if block.has_figures:
-                found.append(block)
-            case Text() | Bullets() | Facts() | Command():
-                found.append(block)
-    return found
+        if isinstance(block, Folded):
+            yield from written(block.blocks)
+        elif isinstance(block, Text | Facts | Command) or (isinstance(block, Table) and block.has_figures):
+            yield block

@@ -54,7 +54,6 @@ class Plot:
     y: Scale
     lines: list[list[Dot]]  # each in a colour of its own
     others: list[Dot] = field(default_factory=list)  # drawn in grey, with no bars
-    levels: list[tuple[float, str]] = field(default_factory=list)
 
 
 def linear(values: Iterable[float], most_ticks: int = 6) -> Scale:
@@ -120,7 +119,8 @@ def cost_plots(
 
         by_name = [{name: dot(name, rung) for name, rung in line.items()} for line in series]
         for dots, ladder in zip(by_name, ladders or series, strict=True):
-            _join([dots[name] for name in ladder])
+            for lower, upper in pairwise(ladder):
+                dots[upper].after = dots[lower]
         lines = [list(dots.values()) for dots in by_name]
         title = f"{unit} {'a trial' if times == 1 else 'per 1,000 trials'}{', log scale' if x.logarithmic else ''}"
         plots.append(Plot(axis, title, x, y, lines, [dot(name, rung) for name, rung in others.items()]))
@@ -150,58 +150,11 @@ def _marks(names: Iterable[str]) -> dict[str, str]:
     return {name: name if len(name) <= _LONGEST_MARK else next(free) for name in distinct}
 
 
-def _join(dots: list[Dot]) -> list[Dot]:
-    for before, dot in pairwise(dots):
-        dot.after = before
-    return dots
-
-
-@dataclass(frozen=True)
-class Places(Scale):
-    names: Sequence[str] = ()
-
-    def marks(self) -> list[tuple[float, str]]:
-        return [(self.at(tick), self.names[int(tick)]) for tick in self.ticks]
-
-
-def places(names: Sequence[str]) -> Places:
-    every = math.ceil(len(names) / 10)
-    return Places(-0.5, len(names) - 0.5, list(map(float, range(0, len(names), every))), names=names)
-
-
-def rung_plot(series: Sequence[Mapping[str, Figures]], metric: str) -> Plot:
-    """Quality against the rung itself, which needs no cost."""
-    names = list(dict.fromkeys(name for line in series for name in line))
-    x, y = places(names), linear(rung[metric]["high"] for line in series for rung in line.values())
-    lines = []
-    for number, line in enumerate(series):
-        aside = 0.4 * ((number + 0.5) / len(series) - 0.5)
-        lines.append(
-            [
-                _dot(x.at(names.index(name) + aside), rung[metric], y, f"{name}: {bracketed(rung[metric])}")
-                for name, rung in line.items()
-            ]
-        )
-    return Plot("rung", "rung", x, y, [_join(line) for line in lines])
-
-
-def vote_plot(found: Figures) -> Plot:
-    votes, size = found["vote_at"], found["candidates"]
-    x = places([str(number) for number in range(1, size + 1)])
-    y = linear(estimate["high"] for estimate in (*votes, found["ceiling"]))
-    dots = [_dot(x.at(n), vote, y, f"vote at {n + 1}: {bracketed(vote)}") for n, vote in enumerate(votes)]
-    levels = [
-        (y.at(found["ceiling"]["mean"]), f"ceiling (pass@{size})"),
-        (y.at(found["single"]["mean"]), "mean candidate"),
-    ]
-    return Plot("votes", "candidates in the vote", x, y, [_join(dots)], levels=levels)
-
-
 def change_scale(changes: Iterable[Figures]) -> Scale:
     return linear((change["delta"][end] for change in changes if change["delta"] for end in ("low", "high")), 5)
 
 
-def _dot(x: float, estimate: Figures, y: Scale, hint: str, mark: str = "", caption: str = "") -> Dot:
+def _dot(x: float, estimate: Figures, y: Scale, hint: str, mark: str, caption: str) -> Dot:
     return Dot(x, y.at(estimate["mean"]), y.at(estimate["low"]), y.at(estimate["high"]), hint, mark, caption)
 
 

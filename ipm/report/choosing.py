@@ -90,7 +90,9 @@ def frontier_chart(found: Frontier, by: str, metric: Metric, ladders: Mapping[st
         "A line joins the rungs that are climbed in turn."
     )
     return (
-        [Chart("Quality against cost", plots, metric, note, legend=list(found["cells"]), id=f"{by}s")] if plots else []
+        [Chart("Quality against cost", plots, metric, note, legend=list(found["cells"]), id="frontier")]
+        if plots
+        else []
     )
 
 

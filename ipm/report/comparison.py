@@ -11,7 +11,7 @@ from ipm.report import charts, wording
 from ipm.report.blocks import Block, Chart, Intervals, Report, Section, Table, Text
 from ipm.report.diverging import Journals, fork
 from ipm.report.numbers import AXIS_NAMES, UNKNOWN, amount, bracketed, p_value, percent, point
-from ipm.report.tables import Column, tabulate
+from ipm.report.tables import Cells, tabulate
 from ipm.statistics.fixed import Change
 from ipm.text import listed, plural
 
@@ -183,21 +183,18 @@ def _finding(comparison: Comparison, found: Compared) -> str:
 
 
 def _brief(comparison: Comparison) -> Table:
-    def score(end: int, found: Compared) -> str:
-        return point(_ends(comparison, found)[end].get(comparison["metric"]))
-
-    def cost(found: Compared) -> str:
+    def cells(found: Compared) -> Cells:
+        before, after = (point(cell.get(comparison["metric"])) for cell in _ends(comparison, found))
         ratio = found["cost_ratio"].get(ratio_axis(comparison, found) or "")
-        return f"{amount(round(ratio['mean'], 9))}x" if ratio else UNKNOWN
+        return {
+            "before": before,
+            "after": after,
+            "change [95% interval]": bracketed(found["delta"], signed=True),
+            "cost": f"{amount(round(ratio['mean'], 9))}x" if ratio else UNKNOWN,
+            "verdict": wording.plain(found),
+        }
 
-    columns: list[Column[Compared]] = [
-        ("before", lambda found: score(0, found)),
-        ("after", lambda found: score(1, found)),
-        ("change [95% interval]", lambda found: bracketed(found["delta"], signed=True)),
-        ("cost", cost),
-        ("verdict", wording.plain),
-    ]
-    return tabulate("", "rung", {_named(comparison, found): found for found in comparison["comparisons"]}, columns)
+    return tabulate("", "rung", {_named(comparison, found): cells(found) for found in comparison["comparisons"]})
 
 
 def _axis(comparison: Comparison) -> str | None:
@@ -207,7 +204,7 @@ def _axis(comparison: Comparison) -> str | None:
 def _curves(comparison: Comparison) -> Block:
     metric, runs = comparison["metric"], comparison["runs"]
     series = [{cell["short_name"]: cell for cell in run["rungs"].values()} for run in runs]
-    plots = [*charts.cost_plots(series, metric), charts.rung_plot(series, metric)]
+    plots = charts.cost_plots(series, metric)
     drawn = {plot.key for plot in plots}
     shared = any(run["load_dependent"] for run in runs) and not drawn.isdisjoint({"seconds", "joules"})
     note = "Bars are 95% intervals." + (" Seconds and joules are load-dependent." if shared else "")

@@ -12,7 +12,7 @@ from ipm.report.blocks import Command, Links, Report, Section, Table
 from ipm.report.choosing import ON_FRONTIER, Option, advice, frontier_chart, pairs_of
 from ipm.report.numbers import bracketed
 from ipm.report.sections import faults, forecast, run_report
-from ipm.report.tables import Column, tabulate
+from ipm.report.tables import tabulate
 from ipm.text import listed, plural
 
 T = TypeVar("T")
@@ -91,9 +91,11 @@ def _caveats(found: ModelsSummary) -> Iterator[str]:
 def _table(found: ModelsSummary, title: str, options: list[Option]) -> Table:
     metric = found["metric"]
     heading, write = wording.cost_column([cell["cost"] for rungs in found["cells"].values() for cell in rungs.values()])
-    columns: list[Column[Option]] = [
-        (f"{metric} [95% interval]", lambda option: bracketed(option.figures[metric])),
-        (heading, lambda option: write(option.figures["cost"])),
-    ]
-    rows = {f"{option.label} {ON_FRONTIER * (option.key in found['frontier'])}".strip(): option for option in options}
-    return tabulate(title, "model and rung", rows, columns, f"{ON_FRONTIER} is on the frontier.")
+    rows = {
+        option.label + f" {ON_FRONTIER}" * (option.key in found["frontier"]): {
+            f"{metric} [95% interval]": bracketed(option.figures[metric]),
+            heading: write(option.figures["cost"]),
+        }
+        for option in options
+    }
+    return tabulate(title, "model and rung", rows, f"{ON_FRONTIER} is on the frontier.")

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Iterator, Sequence
 
 from ipm.analysis.summary import Summary
-from ipm.report.blocks import IN_RUN, Block, Bullets, Command, Facts, Report, Table, Text, written
+from ipm.report.blocks import IN_RUN, Block, Command, Facts, Report, Table, Text, written
 from ipm.report.sections import run_report
 from ipm.text import printable
 
@@ -37,8 +37,6 @@ def _blocks(blocks: Sequence[Block]) -> Iterator[str]:
         match block:
             case Text(text, lead):
                 yield f"**{_plain(lead)}.** {_plain(text)}" if lead else _plain(text)
-            case Bullets(lines):
-                yield _bullets(lines)
             case Facts(rows):
                 yield _bullets(f"{name}: {value}" for name, value in rows)
             case Command(purpose, line, in_run):

@@ -11,7 +11,7 @@ from rich.text import Text as Line
 from ipm.analysis.summary import Summary
 from ipm.experiment.settings import DEFAULT_MARGIN
 from ipm.report import wording
-from ipm.report.blocks import Block, Bullets, Command, Facts, Report, Section, Table, Text, written
+from ipm.report.blocks import Block, Command, Facts, Report, Section, Table, Text, Written, written
 from ipm.report.sections import run_report
 from ipm.text import plural, printable
 
@@ -115,27 +115,19 @@ class _Screen:
         return Line(_safe(f"{command.purpose}:  {command.line}"))
 
     def blocks(self, blocks: Sequence[Block], notes: bool = True) -> list[list[Line]]:
-        groups = []
-        for block in written(blocks):
-            match block:
-                case Text(text, lead, quiet):
-                    groups.append(self.wrapped([f"{lead}: {text}" if lead else text], "dim" if quiet else ""))
-                case Bullets(lines):
-                    groups.append(self.wrapped(lines))
-                case Facts(rows):
-                    groups.append(self.wrapped(f"{name}: {value}" for name, value in rows))
-                case Command():
-                    groups.append([self.command(block)])
-                case Table():
-                    title = self.wrapped(filter(None, [block.title]), "bold")
-                    groups.append(
-                        [
-                            *title,
-                            *self._table(block),
-                            *self.wrapped([block.note] if notes and bool(block.note) else [], "dim"),
-                        ]
-                    )
-        return [group for group in groups if group]
+        return [self._block(block, notes) for block in written(blocks)]
+
+    def _block(self, block: Written, notes: bool) -> list[Line]:
+        match block:
+            case Text(text, lead, quiet):
+                return self.wrapped([f"{lead}: {text}" if lead else text], "dim" if quiet else "")
+            case Facts(rows):
+                return self.wrapped(f"{name}: {value}" for name, value in rows)
+            case Command():
+                return [self.command(block)]
+            case Table(title, note=note):
+                above, below = filter(None, [title]), filter(None, [note] if notes else [])
+                return [*self.wrapped(above, "bold"), *self._table(block), *self.wrapped(below, "dim")]
 
     def _table(self, table: Table) -> Iterator[Line]:
         """Columns that don't fit go on below, beside the labels again. A label that is too long has its own line."""

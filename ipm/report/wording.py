@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 from typing import cast
 
 from ipm.analysis.cheapest import known_axis
-from ipm.analysis.released import tool_setup
+from ipm.analysis.released import TOOLS
 from ipm.analysis.results import Costs, Results, Step, Tested
 from ipm.analysis.summary import Summary
 from ipm.analysis.worth import Worth
@@ -93,7 +93,7 @@ def command(summary: Summary, purpose: str, verb: str, flags: str = "", runs_cod
         flags += f" --scorer {shlex.quote(f'{name}={scorer_in(label)}')}"
     if method["environment"] and verb != "score":
         flags += f" --environment {shlex.quote(method['environment'])}"
-    tools = tool_setup(method)
+    tools = method[TOOLS]
     runs_code = runs_code or bool(method["workspace"] or method["scored_in"] or (tools and tools["sandbox"]))
     line = f"{f'{CODE_SWITCH}=1 ' * runs_code}ipm {verb} {run_name(summary)}{flags}"
     return Command(purpose, line, in_run=not summary["run"])
@@ -174,14 +174,17 @@ def cost_column(
     axis = known_axis(costs)
     if axis is None:
         return "cost", lambda _: UNKNOWN
-    times = trials_shown(max(each[axis] or 0 for each in costs), axis) if axis else 1
+    times = trials_shown(max(each[axis] or 0 for each in costs), axis)
     heading = "$/1,000" if times > 1 else "$" if axis == "usd" else AXIS_NAMES[axis]
     return heading, lambda each: write((value := each[axis]) and value * times)
 
 
-def extra_cost(results: Results) -> tuple[str, Callable[[Costs], str]]:
+def extra_cost(results: Results, contrast: Tested) -> dict[str, str]:
+    """As a table's cell, under its heading."""
     heading, write = cost_column([rung["cost"] for rung in results["rungs"].values()], signed_amount)
-    return f"extra {heading}", write
+    return {
+        f"extra {heading}": write({axis: each["mean"] if each else None for axis, each in contrast["cost"].items()})
+    }
 
 
 def together(names: Sequence[str], most: int = 3, noun: str = "other") -> str:
@@ -202,20 +205,26 @@ def between(results: Results, step: Step) -> str:
     return f"{named(results, step['from'])} to {named(results, step['to'])}"
 
 
-def credited(summary: Summary) -> dict[str, Tested]:
-    """By what it is credited to, each contrast of a part. For a lower level, that is the agent's own level over it."""
+def components(summary: Summary) -> dict[str, Tested]:
+    """Each contrast of one part, by what it credits. For a lower level, that is the agent's own level over it."""
     levels, found = summary["method"]["levels"], summary["attribution"]
     named: dict[str, Tested] = {}
-    if summary["method"]["layout"] == "steps":
-        named |= {"+".join(step["adds"]) if step["adds"] else between(summary, step): step for step in summary["steps"]}
     for name, figures in found["components"].items() if found else ():
         part, _, level = name.partition("=")
         named[f"{setting(part, levels[part][-1])} over {level}" if level else name] = figures
     return named
 
 
+def credited(summary: Summary) -> dict[str, Tested]:
+    """The same and, where parts were only added in turn, the steps that added them."""
+    steps = summary["steps"] if summary["method"]["layout"] == "steps" else []
+    return {"+".join(step["adds"] or [between(summary, step)]): step for step in steps} | components(summary)
+
+
 def step_name(results: Results, step: Step) -> str:
     """Where a rung's name or label already says what the step adds, it is not said again."""
+    if step["from"] not in results["ladder"]:
+        return between(results, step)
     reached = reached_by(results, step)
     if reached.startswith(f"{step['to']} +"):
         return f"{between(results, step)} ({reached.removeprefix(step['to'] + ' ')})"

@@ -64,11 +64,3 @@ def test_fractions_of_a_cent_are_drawn_for_a_thousand_trials():
     [plot] = charts.cost_plots([{"A0": rung(5e-5, 0.5), "A1": rung(2e-4, 0.6)}], "quality")
     assert plot.x_title == "dollars per 1,000 trials, log scale"
     assert plot.x.marks() == [(plot.lines[0][0].x, "0.05"), (50, "0.1"), (plot.lines[0][1].x, "0.2")]
-
-
-def test_a_votes_levels_are_named_off_the_plot_where_they_can_cover_nothing():
-    zero = {"mean": 0, "low": 0, "high": 0.4}
-    plot = charts.vote_plot({"vote_at": [zero] * 3, "candidates": 3, "ceiling": zero, "single": zero})
-    page = as_page(Report("", "", [Section("votes", "Votes", [Chart("", [plot], "quality")])]))
-    drawn, beneath = page.split("<svg")[1].split("</svg>")
-    assert "mean candidate" not in drawn and "mean candidate" in beneath and drawn.count('class="join"') == 2

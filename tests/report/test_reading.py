@@ -179,7 +179,7 @@ def test_on_a_phone_a_name_breaks_only_between_its_words(page_of):
     parts = ("system", "tool:multiply", "tool:look_up_the_temperature", "selfconsistencycheck")
     rungs = [RungInfo(name="+".join(parts[:n]), components=parts[:n], agent="mine") for n in range(1, 5)]
     page = page_of(lambda number, *_: number % 2, PHONE, info={"rungs": rungs, "agent": "mine", "parts": parts})
-    broken = page.locator("main :is(th, .what, .bars span)").evaluate_all(
+    broken = page.locator("main :is(th, .what)").evaluate_all(
         """(all) => all.flatMap((each) => [...each.childNodes].filter((node) => node.data)).flatMap((node) =>
             [...node.data.matchAll(/[a-z]+/g)].filter((word) => {
                 const range = new Range();

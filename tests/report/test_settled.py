@@ -4,7 +4,7 @@ import pytest
 
 from benchmarks.simulated import run, simulating, sums
 from ipm import open_run
-from ipm.report.blocks import written
+from ipm.report.blocks import Table, written
 from ipm.report.sections import run_report
 from ipm.store.journal import Journal, encode_line
 from ipm.store.records import LookRecord
@@ -65,10 +65,12 @@ def test_every_comparison_that_the_run_waited_for_is_listed(tmp_path, ladder):
         options = {"ladder": ladder, "control": "vote", "until_settled": True, "margin": 0.5, "k": 1, "dev": True}
         done = run("steady-1", suite=sums(tmp_path, 40), out=tmp_path / "run", **options)
     summary, ledger = done.summary(), done.ledger()
-    rows = {name: tasks for name, tasks, _ in table(summary, "Comparisons").rows}
+    [section] = [each for each in run_report(summary).sections if each.title == "Every comparison"]
+    tables = [block for block in section.blocks if isinstance(block, Table)]
+    rows = {row[0]: row[each.header.index("tasks")] for each in tables for row in each.rows}
     [look] = [look for look in ledger.info.looks if any(name.startswith("control/") for name in look.settled)]
     assert rows[f"control to {summary['ladder'][-1]}"] == str(look.groups)
-    assert ("think's share" in rows) == (ladder == "factorial")
+    assert ("think" in rows) == (ladder == "factorial")
 
 
 def test_two_intervals_for_one_score_are_explained_and_tasks_are_called_different_only_if_they_are(tmp_path):

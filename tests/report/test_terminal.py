@@ -149,13 +149,15 @@ def test_figures_that_are_exact_or_free_are_not_dressed_up(printed):
         return Played(quality, tokens=200 if rung == "A1" else 100)
 
     out = flat(printed(play, full=True, ladder="A0..A2"))
-    assert "A2's tokens over A0's: 1 (the same on every task)" in out
+    assert "tokens (SCM) 1 on every task" in out and "is A2's cost over A0's" in out
     assert "costs less" in out and "e-1" not in out
 
 
-def test_one_distinct_answer(printed):
-    trace = Trace([Draft("1", "answer", n, "a") for n in range(8)], Vote((0,), (8,)))
-    assert "1 distinct answer on" in flat(printed(lambda *_: Played(1, trace=trace), full=True, ladder="A2"))
+def test_a_vote_is_told_with_its_distinct_answers_and_as_candidates_are_added(printed):
+    trace = Trace([Draft(answer, "answer", n, answer) for n, answer in enumerate("abb")], Vote((1, 0), (2, 1)))
+    out = flat(printed(lambda *_: Played(1, trace=trace, drafts=(0, 1, 1)), full=True, ladder="A2"))
+    assert "one candidate vote ceiling distinct answers" in out and "A2 3 0.667 1.000 1.000 2 " in out
+    assert "the vote scores 0.000, 0.000, 1.000." in out
 
 
 @pytest.mark.parametrize(

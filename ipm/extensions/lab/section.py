@@ -8,34 +8,39 @@ from ipm.analysis.summary import Summary
 from ipm.extensions.lab.figures import LabFigures
 from ipm.report.blocks import Block, Folded, Pictures, Section, Text
 from ipm.report.numbers import amount, fixed
-from ipm.report.tables import Column, tabulate
+from ipm.report.tables import tabulate
 from ipm.text import plural
 
 _MOST_LABS_DRAWN = 50
 _BUDGETS = {"proposals": "proposals", "cell_updates": "cell updates"}
 
 Figures = dict[str, Any]
+Columns = list[tuple[str, Callable[[Figures], str]]]
 
 
 def section(summary: Summary) -> Section | None:
     if not (lab := summary.get("lab")):
         return None
     rungs = {summary["rungs"][name]["label"]: figures for name, figures in lab["rungs"].items()}
-    use: list[Column[Figures]] = [(words, _of("used", name, "budget", name)) for name, words in _BUDGETS.items()]
+    use: Columns = [(words, _of("used", name, "budget", name)) for name, words in _BUDGETS.items()]
     if any(figures["used_in_all"] != figures["used"] for figures in rungs.values()):
         use += [(f"{words}, all candidates", _of("used_in_all", name)) for name, words in _BUDGETS.items()]
-    found: list[Column[Figures]] = [
+    found: Columns = [
         ("laws", _of("conservation", "found", "conservation", "hidden")),
         ("structures", _of("structures", "found", "structures", "hidden_within_bounds")),
         ("beyond the bounds", _of("structures", "beyond_bounds")),
     ]
     verdicts = [(verdict, _of("verdicts", verdict)) for verdict in next(iter(rungs.values()))["verdicts"]]
+    tables = (
+        ("Found in a lab", found, "Means. A structure beyond the search's bounds earns nothing."),
+        ("Use of the budget", use, "Means. Each candidate has a whole budget of its own."),
+        ("Verdicts", verdicts, "Means, of the submitted proposals."),
+    )
     blocks: list[Block] = [
-        tabulate(
-            "Found in a lab", "rung", rungs, found, "Means. A structure beyond the search's bounds earns nothing."
+        *(
+            tabulate(title, "rung", {rung: {name: cell(rungs[rung]) for name, cell in columns} for rung in rungs}, note)
+            for title, columns, note in tables
         ),
-        tabulate("Use of the budget", "rung", rungs, use, "Means. Each candidate has a whole budget of its own."),
-        tabulate("Verdicts", "rung", rungs, verdicts, "Means, of the submitted proposals."),
         *_pictures(lab),
     ]
     checked, unchecked = lab["lean"]["checked"], lab["lean"]["unchecked"]

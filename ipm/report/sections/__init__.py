@@ -42,6 +42,7 @@ SECTIONS: list[Callable[[Summary], Section | None]] = [
     choice.section,
     faults.section,
     unsure.section,
+    contrasts.section,
     steps.section,
     control.section,
     paying.section,

@@ -1,14 +1,16 @@
 """Scores by family, difficulty and tag."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from itertools import groupby
+from operator import itemgetter
 
 from ipm.analysis.slices import BACKWARD, Slice
 from ipm.analysis.summary import Summary
 from ipm.report import wording
-from ipm.report.blocks import Block, Bullets, Folded, Section, Table, Text
+from ipm.report.blocks import Block, Folded, Section, Table, Text
 from ipm.report.numbers import bracketed, count, point
 from ipm.report.sections.parts import ranked
-from ipm.report.tables import Column, change_columns, contrasts, tabulate
+from ipm.report.tables import Cells, change_cells, tabulate
 from ipm.statistics.fixed import Estimate
 from ipm.text import listed
 
@@ -21,41 +23,23 @@ def section(summary: Summary) -> Section | None:
     found, ladder = summary["breakdowns"], summary["ladder"]
     write = bracketed if len(ladder) == 1 else point
 
-    def on(rung: str) -> Callable[[Slice], str]:
-        return lambda part: write(part["rungs"][rung])
+    def cells(part: Slice) -> Cells:
+        at_best = f"{wording.named(summary, ladder[-1])} pass@{summary['method']['attempts']}"
+        return {
+            "tasks": count(part["tasks"]),
+            "gain": bracketed(part["gain"], signed=True),
+            **{wording.named(summary, rung): write(score) for rung, score in part["rungs"].items()},
+            at_best: write((part["best_attempt"] or {}).get(ladder[-1])),
+        }
 
-    columns: list[Column[Slice]] = [
-        ("tasks", lambda part: count(part["tasks"])),
-        ("gain", lambda part: bracketed(part["gain"], signed=True)),
-        *((wording.named(summary, rung), on(rung)) for rung in ladder),
-        (
-            f"{wording.named(summary, ladder[-1])} pass@{summary['method']['attempts']}",
-            lambda part: write((part["best_attempt"] or {}).get(ladder[-1])),
-        ),
+    every = [("family", found["family"]), ("difficulty", found["difficulty"]), *found["tags"].items()]
+    kinds = [
+        (by, slices) for by, slices in [*every, ("demonstrations shown", found["demonstrations"])] if len(slices) > 1
     ]
-    kinds = [("family", found["family"]), ("difficulty", found["difficulty"]), *found["tags"].items()]
-    kinds.append(("demonstrations shown", found["demonstrations"]))
-    tables = [tabulate(f"By {by}", by, parts, columns) for by, parts in kinds if len(parts) > 1]
-    if not tables or not summary["tasks"]:
+    if not kinds or not summary["tasks"]:
         return None
-    backward = [c for c in found["tag_contrasts"] if (c["tag"], c["from"], c["to"]) == BACKWARD]
-    twice = [
-        (f"{c['tag']}: {c['to']}", c["from"], wording.named(summary, c["rung"]), c)
-        for c in found["tag_contrasts"]
-        if c not in backward
-    ]
-    note = "The earlier lessons' score at the last stage, minus their score when taught. Paired by lesson."
-    paired = [
-        tabulate(
-            "Backward performance",
-            "rung",
-            {wording.named(summary, c["rung"]): c for c in backward},
-            change_columns("change"),
-            note,
-        ),
-        contrasts("The same groups, measured twice", "tag", twice, "Paired by group."),
-    ]
-    gains = _gains(summary, [(by, slices) for by, slices in kinds if len(slices) > 1])
+    tables = [tabulate(f"By {by}", by, {value: cells(part) for value, part in slices.items()}) for by, slices in kinds]
+    paired, gains = list(_paired(summary)), _gains(summary, kinds)
     return Section(
         "breakdowns",
         "Where the score comes from",
@@ -67,6 +51,18 @@ def section(summary: Summary) -> Section | None:
             if _kinds(own, 1) and _kinds(own, -1)
         ][:_MOST_SAID],
     )
+
+
+def _paired(summary: Summary) -> Iterator[Table]:
+    """Where the same groups were measured twice, under two values of a tag."""
+    for (tag, first, second), found in groupby(summary["breakdowns"]["tag_contrasts"], itemgetter("tag", "from", "to")):
+        title, note = f"{tag}: {second}, against {first}", "The same groups, measured twice."
+        if (tag, first, second) == BACKWARD:
+            title = "Backward performance"
+            note = "The earlier lessons' score at the last stage, minus their score when taught. Paired by lesson."
+        yield tabulate(
+            title, "rung", {wording.named(summary, each["rung"]): change_cells(each) for each in found}, note
+        )
 
 
 def _gains(summary: Summary, kinds: list[tuple[str, dict[str, Slice]]]) -> dict[str, Gains]:
@@ -95,7 +91,7 @@ def _by_part(gains: dict[str, Gains]) -> Iterator[Block]:
     lines = [f"{part} {told}." for part, own in gains.items() if (told := _helps_and_hurts(own))]
     note = "A kind is named where its 95% interval excludes 0. These are not adjusted, so take them as leads."
     if lines:
-        yield Bullets(lines)
+        yield from map(Text, lines)
         yield Text(note, quiet=True)
     kinds = list(dict.fromkeys(kind for own in gains.values() for kind in own))
     cells = [[kind, *(bracketed(own.get(kind), signed=True) for own in gains.values())] for kind in kinds]

@@ -1,4 +1,4 @@
-"""The contrasts of a user's own design, and every contrast on a scorer's further scores."""
+"""Every contrast that the run tested, whichever design asked it, in one form."""
 
 from collections.abc import Iterator
 
@@ -6,71 +6,103 @@ from ipm.analysis.cheapest import cost_axis
 from ipm.analysis.results import Tested
 from ipm.analysis.summary import Summary
 from ipm.report import wording
-from ipm.report.blocks import Block, Intervals, Section, Table, Text
-from ipm.report.numbers import amounts, bracketed, count
-from ipm.report.tables import Column, change_columns, tabulate
+from ipm.report.blocks import Block, Intervals, Section, Text
+from ipm.report.numbers import AXIS_NAMES, amounts, count, fixed
+from ipm.report.sections.parts import ranked, short_table
+from ipm.report.tables import Cells, change_cells, tabulate
 from ipm.text import plural
 
-_CONFIRMED = ("improves", "worsens")
 _MOST_SAID = 3
+_STEPS, _LEFT_OUT, _SHAPLEY = "Steps", "The whole agent, against the same less one part or level", "Shapley values"
+_PAIRS, _ALONE, _OWN = "Interactions", "Each tested alone", "What the design asked"
+_NOTES = {
+    _LEFT_OUT: "Parts that can stand in for each other each show no gain here, though together they may matter.",
+    _SHAPLEY: "A part's effect, averaged over every order of adding them. They add up to all parts on less all off.",
+    _PAIRS: "What a pair gives together, beyond the sum of what each gives apart.",
+}
+
+
+def by_kind(summary: Summary) -> dict[str, dict[str, Tested]]:
+    """Under the title of each kind, its contrasts by the names that people see."""
+    parts, plan, control = ranked(wording.components(summary)), summary["plan"], summary.get("control")
+    steps = [step for step in summary["steps"] if step["name"] not in (part["name"] for part in parts.values())]
+    whole = summary["overall"] if len(summary["steps"]) != 1 or parts else None  # else it is the one step
+    alone = [(whole, ""), (plan and plan["comparison"], ", as planned"), (control and control["comparison"], "")]
+    pairs = summary["attribution"]["interactions"] if summary["attribution"] else []
+    is_one_family = len({each["family"] for each in summary["contrasts"]}) == 1
+    kinds: dict[str, dict[str, Tested]] = {
+        _OWN: {f"{each['family']}: " * (not is_one_family) + each["name"]: each for each in summary["contrasts"]},
+        _SHAPLEY: {name: part for name, part in parts.items() if not part["ends"]},
+        _PAIRS: {" and ".join(each["pair"]): each for each in pairs},
+        _STEPS: {wording.step_name(summary, step): step for step in steps},
+        _LEFT_OUT: {name: part for name, part in parts.items() if part["ends"]},
+        _ALONE: {wording.between(summary, each) + why: each for each, why in alone if each},
+    }
+    return {title: found for title, found in kinds.items() if found}
+
+
+def section(summary: Summary) -> Section | None:
+    kinds, metric, axis = by_kind(summary), summary["metric"], cost_axis(summary["rungs"]) or "tokens"
+    every = {name: each for found in kinds.values() for name, each in found.items()}
+    if not any(each["tasks"] for each in every.values()):
+        return None
+
+    def cells(each: Tested) -> Cells:
+        return {
+            **change_cells(each),
+            "tasks": count(each["tasks"]),
+            f"extra {AXIS_NAMES[axis]}": amounts(each["cost"][axis]),
+            "cost ratio": amounts(each["cost_ratio"][axis]),
+            "worth at most": fixed(each["worth"]["most"] if each["worth"] else None),
+        }
+
+    drawn = [(name, each) for name, each in every.items() if name not in kinds.get(_PAIRS, ())]
+    blocks: list[Block] = [
+        Intervals("Each gain", drawn, f"change in {metric}, paired by task", "A filled dot is a confirmed change."),
+        *(
+            tabulate(title, "contrast", {name: cells(each) for name, each in found.items()}, _NOTES.get(title, ""))
+            for title, found in kinds.items()
+        ),
+        *(
+            tabulate(f"On {score}", "contrast", {name: change_cells(e["scores"][score]) for name, e in every.items()})
+            for score in next(iter(summary["rungs"].values()))["scores"]
+        ),
+        Text(f"{wording.VERDICTS} {wording.intervals(summary)} Those for costs are approximate.", quiet=True),
+    ]
+    return Section("contrasts", "Every comparison", blocks)
 
 
 def own_design(summary: Summary) -> Section | None:
-    design, metric = summary["method"]["design"], summary["metric"]
-    if not design:
+    if not (design := summary["method"]["design"]):
         return None
-    found = _by_name(summary["contrasts"])
+    found = by_kind(summary).get(_OWN, {})
     confirmed = [
-        f"{name}: {wording.verdict(each, metric)}" for name, each in found.items() if each["verdict"] in _CONFIRMED
+        f"{name}: {wording.verdict(each, summary['metric'])}"
+        for name, each in found.items()
+        if each["verdict"] in ("improves", "worsens")
     ]
     ran = f"{design} ran {plural(len(summary['rungs']), 'rung')} and asked {plural(len(found), 'contrast')}."
-    if not found:
-        return Section("contrasts", findings=[ran])
-    heading, write = wording.extra_cost(summary)
-    columns: list[Column[Tested]] = [
-        ("tasks", lambda each: count(each["tasks"])),
-        ("gain [95% interval]", lambda each: bracketed(each["delta"], signed=True)),
-        (heading, lambda each: write({axis: cost["mean"] if cost else None for axis, cost in each["cost"].items()})),
-        ("verdict", wording.plain),
-    ]
-    axis = cost_axis(summary["rungs"]) or "calls"
-    whole = [
-        columns[0],
-        *change_columns("gain"),
-        columns[2],
-        ("cost ratio", lambda each: amounts(each["cost_ratio"][axis])),
-    ]
-    blocks: list[Block] = [
-        Intervals("Each contrast", list(found.items()), f"change in {metric}, paired by task"),
-        tabulate("Contrasts", "contrast", found, whole, wording.intervals(summary)),
-    ]
-    findings = [ran if confirmed else f"{ran} No difference is confirmed.", *confirmed[:_MOST_SAID]]
-    brief: list[Block] = [tabulate("", "contrast", found, columns), *map(Text, _meanings(summary, found))]
-    blocks += brief[1:]
+    seen = wording.together([name for name, each in found.items() if each["exploratory"]])
+    why = "the design had already seen scores on all of its tasks. Keep some tasks back for such a contrast."
     return Section(
-        "contrasts", "What the design asked", blocks, findings=findings, brief=brief, caveats=list(_caveats(found))
+        "design",
+        findings=[f"{ran} No difference is confirmed." if found and not confirmed else ran, *confirmed[:_MOST_SAID]],
+        brief=[*short_table(summary, found, "contrast"), *map(Text, _meanings(summary, found))],
+        caveats=[f"{seen} cannot be confirmed: {why}"] if seen else [],
     )
 
 
-def further_scores(summary: Summary) -> Section | None:
-    found = wording.credited(summary) | _by_name(summary["contrasts"])
-    names = list(next(iter(found.values()))["scores"]) if found else []
-    if not names:
-        return None
+def further_scores(summary: Summary) -> Section:
+    """What the parts, and a user's own contrasts, do to a scorer's further scores."""
+    found = wording.credited(summary) | by_kind(summary).get(_OWN, {})
     findings = [
-        f"{name}: {wording.verdict(change, score)}"
+        f"{name}{f', on {score}' * (change['verdict'] == 'suggestive')}: {wording.verdict(change, score)}"
+        for verdicts in (("improves", "worsens"), ("suggestive",))
         for name, each in found.items()
         for score, change in each["scores"].items()
-        if change["verdict"] in _CONFIRMED
+        if change["verdict"] in verdicts
     ]
-    findings += [
-        f"{name}, on {score}: {wording.verdict(change, score)}"
-        for name, each in found.items()
-        for score, change in each["scores"].items()
-        if change["verdict"] == "suggestive"
-    ]
-    blocks = [_of_score(found, name) for name in names]
-    return Section("scores", "The other scores", blocks, findings=findings[:_MOST_SAID], details=findings[_MOST_SAID:])
+    return Section("scores", findings=findings[:_MOST_SAID], details=findings[_MOST_SAID:])
 
 
 def _meanings(summary: Summary, found: dict[str, Tested]) -> Iterator[str]:
@@ -78,22 +110,3 @@ def _meanings(summary: Summary, found: dict[str, Tested]) -> Iterator[str]:
         if ends := each["ends"]:
             lower, upper = (wording.named(summary, rung) for rung in ends)
             yield f'{name}: the gain of "{upper}" over "{lower}".'
-
-
-def _of_score(found: dict[str, Tested], score: str) -> Table:
-    return tabulate(
-        score, "contrast", {name: each["scores"][score] for name, each in found.items()}, change_columns("gain")
-    )
-
-
-def _by_name(contrasts: list[Tested]) -> dict[str, Tested]:
-    is_one_family = len({each["family"] for each in contrasts}) == 1
-    return {each["name"] if is_one_family else f"{each['family']}: {each['name']}": each for each in contrasts}
-
-
-def _caveats(found: dict[str, Tested]) -> Iterator[str]:
-    if names := [name for name, each in found.items() if each["exploratory"]]:
-        yield (
-            f"{wording.together(names)} cannot be confirmed: the design had already seen scores on all of its tasks. "
-            "Keep some tasks back for such a contrast."
-        )

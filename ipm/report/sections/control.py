@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from typing import Any
 
-from ipm.analysis.released import traced
+from ipm.analysis.released import VOTES
 from ipm.analysis.results import ControlFigures
 from ipm.analysis.summary import Summary
 from ipm.report import charts, wording
 from ipm.report.blocks import Block, Chart, Section, Text
 from ipm.report.numbers import AXIS_NAMES, amount, bracketed, point, span
-from ipm.report.tables import Column, tabulate
+from ipm.report.tables import tabulate
 
 _NAME = "control"
 _MATCHED = (0.75, 1 / 0.75)  # cost ratios that are near enough to 1
@@ -43,12 +43,12 @@ def section(summary: Summary) -> Section | None:
 def _line(summary: Summary, found: ControlFigures) -> Iterator[Block]:
     """Votes among the first few of the same samples, each at its share of the cost."""
     rung, axis, samples = summary["rungs"][found["control"]], found["axis"], found["samples"]
-    votes = traced(rung).votes
+    votes = rung[VOTES]
     if not (votes and votes["vote_at"] and axis):
         return
     sizes = sorted({*range(1, samples, -(-samples // _MOST_POINTS)), samples})
     line: dict[str, dict[str, Any]] = {
-        f"vote of {size}": {
+        str(size): {
             "label": f"vote of {size}",
             "quality": votes["vote_at"][size - 1],
             "cost": dict.fromkeys(AXIS_NAMES) | {axis: (rung["cost"][axis] or 0) * size / samples},
@@ -57,17 +57,13 @@ def _line(summary: Summary, found: ControlFigures) -> Iterator[Block]:
     }
     own = {wording.named(summary, name): summary["rungs"][name] for name in summary["ladder"]}
     note = "A rung earns its cost only above the votes' line. A smaller vote is costed at its share of the samples."
-    if plots := charts.cost_plots([own, dict(zip(map(str, sizes), line.values(), strict=True))], "quality"):
-        yield Chart(
-            "The rungs and the votes",
-            plots,
-            "quality",
-            note,
-            legend=["rungs", "votes, by their number of samples"],
-            id="control-line",
-        )
-    columns: list[Column[dict[str, Any]]] = [
-        ("quality [95% interval]", lambda each: bracketed(each["quality"])),
-        (AXIS_NAMES[axis], lambda each: amount(each["cost"][axis])),
-    ]
-    yield tabulate("The line to beat", "", line, columns)
+    plots, legend = charts.cost_plots([own, line], "quality"), ["rungs", "votes, by their number of samples"]
+    yield Chart("The rungs and the votes", plots, "quality", note, legend=legend, id="control-line")
+    rows = {
+        vote["label"]: {
+            "quality [95% interval]": bracketed(vote["quality"]),
+            AXIS_NAMES[axis]: amount(vote["cost"][axis]),
+        }
+        for vote in line.values()
+    }
+    yield tabulate("The line to beat", "", rows)

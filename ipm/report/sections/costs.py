@@ -1,26 +1,22 @@
 """What a trial costs on each rung, and what the run really spent."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from ipm.analysis.cheapest import cost_axis
-from ipm.analysis.results import RungFigures
+from ipm.analysis.results import Cap, RungFigures
 from ipm.analysis.summary import Summary
 from ipm.report import wording
-from ipm.report.blocks import Block, Folded, Section, Table, Text
-from ipm.report.numbers import AXIS_NAMES, UNKNOWN, amount, amounts, count, percent
-from ipm.report.tables import Column, labelled, tabulate
+from ipm.report.blocks import Block, Section, Table, Text
+from ipm.report.numbers import AXIS_NAMES, UNKNOWN, amount, count, percent
+from ipm.report.tables import Cells, by_rung
 from ipm.text import plural, printable
 
 
 def section(summary: Summary) -> Section | None:
     if summary["method"]["kind"] != "ladder":
         return None
-    blocks: list[Block] = [_costs(summary), *_by_step(summary), *map(Text, _spending(summary))]
-    if cost_axis(summary["rungs"]):
-        blocks.append(
-            Folded("Tokens by kind, and every cost multiplier", [_token_kinds(summary), _multipliers(summary)])
-        )
+    blocks: list[Block] = [_costs(summary), _by_step(summary), *map(Text, _spending(summary)), _token_kinds(summary)]
     return Section("costs", "Costs", blocks, caveats=list(_uncounted(summary)))
 
 
@@ -33,71 +29,55 @@ def _uncounted(summary: Summary) -> Iterator[str]:
         )
 
 
-def _cost(axis: str) -> Callable[[RungFigures], str]:
-    return lambda rung: amount(rung["cost"][axis])
-
-
 def _costs(summary: Summary) -> Table:
-    def used(axis: str) -> Callable[[RungFigures], str]:
-        def cell(rung: RungFigures) -> str:
-            most, cap = rung["caps"][axis]["most"], rung["caps"][axis]["cap"]
-            return UNKNOWN if most is None or not (most or cap) else f"{most:,} / {count(cap)}"
-
-        return cell
-
-    beside = {"wall_seconds": {"wall_p95": "p95"}, "usd": {"list_usd": "with no cache"} if _has_cache(summary) else {}}
     cheaper_by = cost_axis(summary["rungs"]) or "tokens"
-    columns: list[Column[RungFigures]] = [
-        *(
-            (name, _cost(key))
-            for axis in AXIS_NAMES
-            for key, name in {axis: AXIS_NAMES[axis], **beside.get(axis, {})}.items()
-        ),
-        ("verifier tokens", lambda rung: amount((rung["verifier_cost"] or {}).get("tokens"))),
-        ("verifier dollars", lambda rung: amount((rung["verifier_cost"] or {}).get("usd"))),
-        ("waste", lambda rung: percent(rung["waste"][cheaper_by])),
-        ("most calls / cap", used("calls")),
-        ("most tool calls / cap", used("tool_calls")),
-    ]
+    beside = {"wall_seconds": {"wall_p95": "p95"}, "usd": {"list_usd": "with no cache"} if _has_cache(summary) else {}}
+    headings = {
+        key: name for axis in AXIS_NAMES for key, name in {axis: AXIS_NAMES[axis], **beside.get(axis, {})}.items()
+    }
+
+    def cells(_: str, rung: RungFigures) -> Cells:
+        return {
+            **{heading: amount(rung["cost"][axis]) for axis, heading in headings.items()},
+            "verifier tokens": amount((rung["verifier_cost"] or {}).get("tokens")),
+            "verifier dollars": amount((rung["verifier_cost"] or {}).get("usd")),
+            "waste": percent(rung["waste"][cheaper_by]),
+            "most calls / cap": _used(rung["caps"]["calls"]),
+            "most tool calls / cap": _used(rung["caps"]["tool_calls"]),
+        }
+
     notes = wording.cost_notes(summary)
     if any(rung["waste"][cheaper_by] is not None for rung in summary["rungs"].values()):
         notes.insert(0, "Waste is the share spent on candidates that were not submitted.")
-    return tabulate("Cost of a trial", "rung", labelled(summary), columns, " ".join(notes))
+    return by_rung("Cost of a trial", summary, cells, " ".join(notes))
+
+
+def _used(found: Cap) -> str:
+    most, cap = found["most"], found["cap"]
+    return UNKNOWN if most is None or not (most or cap) else f"{most:,} / {count(cap)}"
 
 
 def _has_cache(summary: Summary) -> bool:
     return any(rung["cost"]["usd"] != rung["cost"]["list_usd"] for rung in summary["rungs"].values())
 
 
-def _by_step(summary: Summary) -> list[Table]:
+def _by_step(summary: Summary) -> Table:
     steps = sorted({step for rung in summary["rungs"].values() for step in rung["cost_by_step"]})
-    if len(steps) < 2 or not (axis := cost_axis(summary["rungs"])):
-        return []
+    axis, prompts = cost_axis(summary["rungs"]) or "calls", summary["step_prompts"]
 
-    def cell(step: str) -> Callable[[RungFigures], str]:
-        return lambda rung: amount(rung["cost_by_step"][step][axis]) if step in rung["cost_by_step"] else "0"
+    def cells(_: str, rung: RungFigures) -> Cells:
+        return {step: amount(rung["cost_by_step"].get(step, {axis: 0})[axis]) for step in steps if len(steps) > 1}
 
-    prompts = summary["step_prompts"]
     note = " ".join(f'{step.capitalize()}: "{printable(prompts[step])}".' for step in steps if step in prompts)
-    title = f"{AXIS_NAMES[axis].capitalize()} a trial, by the agent's step"
-    return [tabulate(title, "rung", labelled(summary), [(step, cell(step)) for step in steps], note)]
+    return by_rung(f"{AXIS_NAMES[axis].capitalize()} a trial, by the agent's step", summary, cells, note)
 
 
 def _token_kinds(summary: Summary) -> Table:
-    columns = [(f"tokens {kind}", _cost(f"tokens_{kind}")) for kind in ("in", "out", "cached", "reasoning")]
-    columns += [("tool calls", _cost("tool_calls")), ("peak memory, bytes", _cost("peak_memory_bytes"))]
+    axes = ("tokens_in", "tokens_out", "tokens_cached", "tokens_reasoning", "tool_calls", "peak_memory_bytes")
     note = "Cached tokens are those of this run, whichever rung warmed them." if _has_cache(summary) else ""
-    return tabulate("Use in a trial", "rung", labelled(summary), columns, note)
-
-
-def _multipliers(summary: Summary) -> Table:
-    known = {
-        AXIS_NAMES[axis]: f"{amount(scm['mean'])} on every task" if axis in summary["scm_exact"] else amounts(scm)
-        for axis, scm in summary["scm"].items()
-        if scm
-    }
-    title = f"Cost multiplier, {summary['ladder'][-1]} over {summary['ladder'][0]}"
-    return tabulate(title, "cost", known, [("SCM", str)], "These intervals are approximate.")
+    return by_rung(
+        "Use in a trial", summary, lambda _, rung: {a.replace("_", " "): amount(rung["cost"][a]) for a in axes}, note
+    )
 
 
 def _spending(summary: Summary) -> Iterator[str]:

@@ -4,9 +4,9 @@ from ipm.analysis.faults import TOLERATED, Faults
 from ipm.analysis.summary import Summary
 from ipm.analysis.warnings import more_tokens
 from ipm.report import wording
-from ipm.report.blocks import IN_RUN, Filter, Section, Table, Text
-from ipm.report.numbers import count, percent
-from ipm.report.tables import Column, tabulate
+from ipm.report.blocks import IN_RUN, Section, Table, counted
+from ipm.report.numbers import percent
+from ipm.report.tables import tabulate
 
 # For each kind: what the trials were, and the likely cure.
 _KINDS = {
@@ -50,26 +50,16 @@ def section(summary: Summary) -> Section | None:
     return Section(
         "faults",
         "Trials with no usable answer",
-        [
-            _table({wording.named(summary, each["rung"]): each for each in found}),
-            Text("They stay in the figures, scored as they stand.", quiet=True),
-        ],
+        [_table(summary)],
         findings=[f"Careful: {_told(summary, worst)}{also}"],
         details=[f"Also, {_told(summary, each)}" for each in first_of_kind.values() if each is not worst],
     )
 
 
-def _commonest(found: Faults) -> str:
-    return next(iter(found["kinds"]))
-
-
-def _named(kind: str) -> tuple[str, str]:
-    return _KINDS.get(kind, (f"ended as {kind.replace('_', ' ')}", "Read those trials on the page."))
-
-
 def _told(summary: Summary, found: Faults) -> str:
-    kind, example, limit = _commonest(found), found["example"], summary["method"]["max_tokens"]
-    were, cure = _named(found["cause"])
+    kind, example, limit = next(iter(found["kinds"])), found["example"], summary["method"]["max_tokens"]
+    cause = found["cause"]
+    were, cure = _KINDS.get(cause, (f"ended as {cause.replace('_', ' ')}", "Read those trials on the page."))
     trials = f"{percent(found['trials'] / found['of'])} of {wording.trials_of(wording.named(summary, found['rung']))}"
     if len(found["kinds"]) == 1:
         told = f"{trials} were {were}"
@@ -85,17 +75,11 @@ def _told(summary: Summary, found: Faults) -> str:
     return f"{told}. {cure}"
 
 
-def _table(found: dict[str, Faults]) -> Table:
-    def counting(kind: str) -> Column[Faults]:
-        return kind.replace("_", " "), lambda each: count(each["kinds"].get(kind, 0))
-
-    def link(rung: str, heading: str) -> Filter | None:
-        kind = heading.replace(" ", "_")
-        return {"rung": found[rung]["rung"], "show": f"fault:{kind}"} if kind in kinds else None
-
-    kinds = dict.fromkeys(kind for each in found.values() for kind in each["kinds"])
-    columns: list[Column[Faults]] = [
-        ("share", lambda each: percent(each["trials"] / each["of"])),
-        *map(counting, kinds),
-    ]
-    return tabulate("", "rung", found, columns, link=link)
+def _table(summary: Summary) -> Table:
+    kinds = dict.fromkeys(kind for each in summary["faults"] for kind in each["kinds"])
+    rows = {
+        wording.named(summary, each["rung"]): {"share": percent(each["trials"] / each["of"])}
+        | {kind.replace("_", " "): counted(each["kinds"].get(kind, 0), each["rung"], f"fault:{kind}") for kind in kinds}
+        for each in summary["faults"]
+    }
+    return tabulate("", "rung", rows, "They stay in the figures, scored as they stand.")

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from ipm.analysis.released import tool_names, tool_setup
+from ipm.analysis.released import TOOLS
 from ipm.analysis.summary import Summary
 from ipm.report import wording
 from ipm.report.blocks import Section
@@ -44,9 +44,9 @@ def _facts(summary: Summary) -> Iterator[tuple[str, object]]:
     for heading, params in (("Parameters", about["params"]), ("Verifier's parameters", about["verifier_params"])):
         yield heading, ", ".join(f"{name}={value}" for name, value in (params or {}).items())
     yield "Sampling", wording.vote_kind(summary)
-    if setup := tool_setup(about):
+    if setup := about[TOOLS]:
         sandbox = f", in the {setup['sandbox']} sandbox" if setup["sandbox"] else ""
-        yield "Tool setup", f"{' and '.join(tool_names(about))}, by the {setup['protocol']} protocol{sandbox}"
+        yield "Tool setup", f"{' and '.join(setup[TOOLS])}, by the {setup['protocol']} protocol{sandbox}"
     yield "Code scored in", ", ".join(about["scored_in"])
     yield "Sharing", "rungs share identical calls, and each is charged in full" if about["shared_calls"] else None
     yield "Energy meter", about["energy_meter"]

@@ -1,7 +1,7 @@
-"""Which part pays, in a run of every subset or of the whole less each part."""
+"""Which part pays: in a sentence, a picture and a short table."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Iterator, Mapping
 from itertools import groupby
 from typing import TypeVar
 
@@ -10,9 +10,9 @@ from ipm.analysis.results import Component, Tested
 from ipm.analysis.summary import Summary
 from ipm.analysis.worth import Worth
 from ipm.report import charts, wording
-from ipm.report.blocks import Beside, Block, Chart, Intervals, Section, Table, Text
-from ipm.report.numbers import AXIS_NAMES, UNKNOWN, amounts, bracketed, fixed, point
-from ipm.report.tables import Column, change_columns, tabulate
+from ipm.report.blocks import Block, Chart, Intervals, Section, Table, Text
+from ipm.report.numbers import bracketed, count, fixed, point
+from ipm.report.tables import Cells, tabulate
 
 T = TypeVar("T", bound=Tested)
 
@@ -21,35 +21,21 @@ _COLOURED = ("pays", "hurts", "safe_to_remove", "", "", "cant_tell")  # by the p
 
 
 def section(summary: Summary) -> Section | None:
-    found, metric = summary["attribution"], summary["metric"]
-    if not found or not found["components"] or not summary["tasks"]:
+    found, parts = summary["attribution"], wording.components(summary)
+    if not found or not parts or not summary["tasks"]:
         return None
-    credited = wording.credited(summary)
-    own = {name: each for name, each in ranked(credited).items() if each in found["components"].values()}
-    of_levels = {name: each for name, each in own.items() if "=" in each["name"]}
-    of_parts = {name: each for name, each in own.items() if name not in of_levels}
-    blocks: list[Block] = [_shares(summary, of_parts, *_headings(summary))] if of_parts else []
-    if of_levels:
-        note = "Each row is the whole agent, against the same with that one part at a lower level."
-        blocks.append(_shares(summary, of_levels, "Levels", note))
-    if seen := {part: each for part, each in found["components"].items() if each["on_in"]}:
-        blocks.append(_proofs(seen))
-    if _is_shapley(summary) and of_parts:
-        shares = list(of_parts.items())
-        pairs = {" and ".join(item["pair"]): item for item in found["interactions"]}
-        note = "What a pair gives together, beyond the sum of what each gives apart."
-        interactions = tabulate("Interactions", "pair", pairs, change_columns("interaction"), note)
-        blocks.insert(
-            0, Beside([[Intervals("Each part's share", shares, f"share of the gain in {metric}")], [interactions]])
-        )
+    kinds: dict[tuple[str, str], dict[str, Tested]] = {}
+    for name, each in parts.items():
+        headings = ("part, added last", "gain") if each["ends"] else ("part", "share of gain")
+        kinds.setdefault(("level", "gain") if "=" in each["name"] else headings, {})[name] = each
     return Section(
         "attribution",
-        "Which part pays",
-        blocks,
-        findings=list(_paying(credited)),
-        brief=[block for rows in (of_parts, of_levels) if rows for block in _brief(summary, rows, rows is of_parts)],
+        "What the requests show",
+        _proofs(found["components"]),
+        findings=list(_paying(wording.credited(summary))),
+        brief=[block for headings, rows in kinds.items() for block in short_table(summary, rows, *headings)],
         details=[
-            f"{' with '.join(pair['pair'])}, beyond their sum: {wording.verdict(pair, metric)}"
+            f"{' with '.join(pair['pair'])}, beyond their sum: {wording.verdict(pair, summary['metric'])}"
             for pair in found["interactions"]
             if pair["verdict"] in ("improves", "worsens")
         ],
@@ -101,19 +87,17 @@ def foremost(parts: Mapping[str, T]) -> dict[str, T]:
     return {name: part for name, part in ordered.items() if name in kept}
 
 
+def short_cells(summary: Summary, contrast: Tested, gain: str = "gain") -> Cells:
+    return {
+        f"{gain} [95% interval]": bracketed(contrast["delta"], signed=True),
+        **wording.extra_cost(summary, contrast),
+        "verdict": wording.plain(contrast),
+    }
+
+
 def short_table(summary: Summary, rows: Mapping[str, Tested], corner: str, gain: str = "gain") -> Iterator[Block]:
-    heading, write = wording.extra_cost(summary)
-
-    def extra(share: Tested) -> str:
-        return write({axis: cost["mean"] if cost else None for axis, cost in share["cost"].items()})
-
-    columns: list[Column[Tested]] = [
-        (f"{gain} [95% interval]", lambda share: bracketed(share["delta"], signed=True)),
-        (heading, extra),
-        ("verdict", wording.plain),
-    ]
     shown = foremost(rows)
-    yield tabulate("", corner, shown, columns)
+    yield tabulate("", corner, {name: short_cells(summary, each, gain) for name, each in shown.items()})
     if rest := Counter(wording.plain(part) for name, part in ranked(rows).items() if name not in shown):
         yield Text(f"And {rest.total()} more ({', '.join(f'{word}: {count}' for word, count in rest.items())}).")
 
@@ -150,46 +134,16 @@ def _paying(shares: dict[str, Tested]) -> Iterator[str]:
         yield f"Can't tell for {named}, {'each ' * (len(open_) > 1)}worth {most} at most."
 
 
-def _brief(summary: Summary, rows: dict[str, Tested], are_parts: bool) -> Iterator[Block]:
-    if are_parts and _is_shapley(summary):
-        return short_table(summary, rows, "part", "share of gain")
-    return short_table(summary, rows, "part, added last" if are_parts else "level")
-
-
-def _shares(summary: Summary, rows: dict[str, Tested], title: str, note: str) -> Table:
-    def cost(axis: str) -> Callable[[Tested], str]:
-        return lambda share: amounts(share["cost"][axis])
-
-    axes = dict.fromkeys([cost_axis(summary["rungs"]) or "tokens", "tokens"])
-    columns: list[Column[Tested]] = [
-        *change_columns(summary["metric"]),
-        *((AXIS_NAMES[axis], cost(axis)) for axis in axes),
-        ("worth at most", lambda share: fixed(share["worth"]["most"] if share["worth"] else None)),
-        ("cost ratio", lambda share: amounts(share["cost_ratio"][next(iter(axes))])),
-    ]
-    return tabulate(title, "part", rows, columns, f"{note} Intervals for costs are approximate.")
-
-
-def _proofs(parts: dict[str, Component]) -> Table:
-    columns: list[Column[Component]] = [
-        ("on in", lambda part: f"{part['on_in']:,}"),
-        ("offered in", lambda part: f"{part['offered']:,}"),
-        ("used in", lambda part: UNKNOWN if part["used"] is None else f"{part['used']:,}"),
-        ("switch", lambda part: part["unproved"] or "proved"),
-    ]
+def _proofs(parts: dict[str, Component]) -> list[Table]:
+    rows = {
+        name: {
+            "on in": count(part["on_in"]),
+            "offered in": count(part["offered"]),
+            "used in": count(part["used"]),
+            "switch": part["unproved"] or "proved",
+        }
+        for name, part in parts.items()
+        if part["on_in"]
+    }
     note = "Counts of trials. A part is used when the model calls the tool, or reads the skill's body."
-    return tabulate("What the requests show", "part", parts, columns, note)
-
-
-def _headings(summary: Summary) -> tuple[str, str]:
-    if _is_shapley(summary):
-        title = "Shapley values"
-        note = "A part's effect, averaged over every order of adding them. They add up to all parts on less all off."
-    else:
-        title = "The whole, against the whole less each part"
-        note = "Parts that can stand in for each other each show no gain here, though together they may matter."
-    return title, note
-
-
-def _is_shapley(summary: Summary) -> bool:
-    return summary["method"]["layout"] == "factorial"
+    return [tabulate("Each part's switch", "part", rows, note)] if rows else []

@@ -2,14 +2,12 @@
 
 from collections.abc import Iterator
 
-from ipm.analysis.looks import Reach, Stopping
+from ipm.analysis.looks import Stopping
 from ipm.analysis.summary import Summary
-from ipm.designs.arrangement import PARTS
 from ipm.report import wording
 from ipm.report.blocks import Block, Section, Text
 from ipm.report.numbers import bracketed, count
-from ipm.report.tables import Column, tabulate
-from ipm.statistics.fixed import Change
+from ipm.report.tables import tabulate
 from ipm.text import plural
 
 
@@ -55,22 +53,6 @@ def _caveats(summary: Summary) -> Iterator[str]:
         )
 
 
-def _comparisons(summary: Summary) -> dict[str, tuple[int | None, Change]]:
-    """All that the stopping rule waits for, each with its number of tasks."""
-    planned = summary["plan"]["comparison"] if summary["plan"] else None
-    found: dict[str, tuple[int | None, Change]] = {
-        wording.step_name(summary, step): (step["tasks"], step)
-        for step in filter(None, [*summary["steps"], summary["overall"]])
-    }
-    if planned:
-        found[f"{wording.between(summary, planned)}, as planned"] = planned["tasks"], planned
-    if control := summary.get("control"):
-        found[f"control to {wording.named(summary, control['rung'])}"] = control["tasks"], control
-    shares = summary["attribution"]["components"] if summary["attribution"] else {}
-    found |= {f"{part}'s share": (share["tasks"], share) for part, share in shares.items() if share["family"] == PARTS}
-    return found
-
-
 def _blocks(summary: Summary, stopping: Stopping) -> Iterator[Block]:
     yield Text(
         f"The run took {plural(stopping['looks'], 'look')} at its scores, and used {stopping['tasks']:,} of "
@@ -78,18 +60,12 @@ def _blocks(summary: Summary, stopping: Stopping) -> Iterator[Block]:
         f"±{stopping['margin']:g}, and keeps the figures it stopped with. An estimate taken at a stop leans away "
         "from 0; the interval allows for that."
     )
-    yield tabulate(
-        "Comparisons",
-        "comparison",
-        _comparisons(summary),
-        [("tasks", lambda each: count(each[0])), ("verdict", lambda each: wording.plain(each[1]))],
-    )
-    columns: list[Column[Reach]] = [
-        ("tasks", lambda rung: count(rung["tasks"])),
-        (f"{summary['metric']} [95% betting interval]", lambda rung: bracketed(rung["score"])),
-    ]
     note = "Betting intervals allow for the run's repeated looks, so they differ from those in the table of scores."
     if any(rung["tasks"] != summary["tasks"] for rung in stopping["rungs"].values()):
         note += " These scores rest on different tasks, so compare rungs by their steps."
-    rungs = {wording.named(summary, name): reach for name, reach in stopping["rungs"].items()}
-    yield tabulate("Each rung, on every task that it ran", "rung", rungs, columns, note)
+    heading = f"{summary['metric']} [95% betting interval]"
+    rungs = {
+        wording.named(summary, name): {"tasks": count(reach["tasks"]), heading: bracketed(reach["score"])}
+        for name, reach in stopping["rungs"].items()
+    }
+    yield tabulate("Each rung, on every task that it ran", "rung", rungs, note)

@@ -1,10 +1,10 @@
 """Marks that could go either way: how many each rung has, which they are, and what hangs on them."""
 
-from ipm.analysis.results import Tested
 from ipm.analysis.summary import Summary
 from ipm.report import wording
 from ipm.report.blocks import Block, Command, Folded, Section, Table, Text
 from ipm.report.numbers import count
+from ipm.report.sections.contrasts import by_kind
 from ipm.text import plural
 
 
@@ -21,12 +21,10 @@ def section(summary: Summary) -> Section | None:
         title = "The replies" if len(rows) == sum(counts.values()) else "Each rung's first replies"
         blocks.append(Folded(title, [Table("", ["rung", "task", "reply", "marked"], rows, labels=3)]))
     replies = plural(sum(counts.values()), "reply", "replies")
-    hanging = [_named(each) for each in _comparisons(summary) if each["hangs_on_unsure"]]
+    hanging = [name for found in by_kind(summary).values() for name, each in found.items() if each["hangs_on_unsure"]]
     hanging += [f"{each['from']} to {each['to']}" for each in summary["variant_contrasts"] if each["hangs_on_unsure"]]
     if (best := summary["best_variant"]) and best["lead"]["hangs_on_unsure"]:
         hanging.append(f"{best['lead']['over']} to {best['variant']}")
-    if (control := summary.get("control")) and control["hangs_on_unsure"]:
-        hanging.append(f"{control['control']} to {control['rung']}")
     if not hanging:
         return Section("unsure", "Unsure marks", blocks, details=[f"{replies} could be marked either way."])
     finding = (
@@ -35,14 +33,3 @@ def section(summary: Summary) -> Section | None:
     )
     judge = Command("To have a judge mark just those", f"ipm score {wording.run_name(summary)} --judge PROVIDER/NAME")
     return Section("unsure", "Unsure marks", blocks, findings=[finding], commands=[judge])
-
-
-def _comparisons(summary: Summary) -> list[Tested]:
-    found: list[Tested] = [*summary["steps"], *filter(None, [summary["overall"]]), *summary["contrasts"]]
-    if parts := summary["attribution"]:
-        found += [*parts["components"].values(), *parts["interactions"]]
-    return found
-
-
-def _named(tested: Tested) -> str:
-    return " to ".join(tested["ends"]) if tested["ends"] else tested["name"]
