@@ -39,74 +39,51 @@ _HOMES = {
     "ipm.scoring.references": ("Expected",),
 }
 
-if TYPE_CHECKING:
-    from ipm.agents.function import agent
-    from ipm.agents.ladder.climbing import ladder
-    from ipm.agents.tools.function import tool
-    from ipm.api.comparing import compare_runs
-    from ipm.api.extending import extend_run
-    from ipm.api.models import run_models
-    from ipm.api.running import resume_run, run_ladder, score_run, trim
-    from ipm.api.runs import Run, open_run
-    from ipm.authoring.draft import PackDraft
-    from ipm.authoring.importers import fields_item
-    from ipm.core.agent import Agent, Context
-    from ipm.core.caps import CapReached
-    from ipm.core.environment import Environment
-    from ipm.core.messages import Message, Reply, Request, ToolCall, ToolSpec, Usage
-    from ipm.core.provider import Provider, QuotaSpent, SetupFault, Traits, TransientFault
-    from ipm.core.scorer import AnswerKey, Control, Mark, Scorer
-    from ipm.core.tool import Tool, ToolResult
-    from ipm.designs.study import Study
-    from ipm.errors import CheckFailed, InputError, IpmError
-    from ipm.scoring.references import Expected
-    from ipm.tasks.statement import statement
-    from ipm.tasks.task import Task
+if TYPE_CHECKING:  # `as` tells a type checker that the name is exported
+    from ipm.agents.function import agent as agent
+    from ipm.agents.ladder.climbing import ladder as ladder
+    from ipm.agents.tools.function import tool as tool
+    from ipm.api.comparing import compare_runs as compare_runs
+    from ipm.api.extending import extend_run as extend_run
+    from ipm.api.models import run_models as run_models
+    from ipm.api.running import resume_run as resume_run
+    from ipm.api.running import run_ladder as run_ladder
+    from ipm.api.running import score_run as score_run
+    from ipm.api.running import trim as trim
+    from ipm.api.runs import Run as Run
+    from ipm.api.runs import open_run as open_run
+    from ipm.authoring.draft import PackDraft as PackDraft
+    from ipm.authoring.importers import fields_item as fields_item
+    from ipm.core.agent import Agent as Agent
+    from ipm.core.agent import Context as Context
+    from ipm.core.caps import CapReached as CapReached
+    from ipm.core.environment import Environment as Environment
+    from ipm.core.messages import Message as Message
+    from ipm.core.messages import Reply as Reply
+    from ipm.core.messages import Request as Request
+    from ipm.core.messages import ToolCall as ToolCall
+    from ipm.core.messages import ToolSpec as ToolSpec
+    from ipm.core.messages import Usage as Usage
+    from ipm.core.provider import Provider as Provider
+    from ipm.core.provider import QuotaSpent as QuotaSpent
+    from ipm.core.provider import SetupFault as SetupFault
+    from ipm.core.provider import Traits as Traits
+    from ipm.core.provider import TransientFault as TransientFault
+    from ipm.core.scorer import AnswerKey as AnswerKey
+    from ipm.core.scorer import Control as Control
+    from ipm.core.scorer import Mark as Mark
+    from ipm.core.scorer import Scorer as Scorer
+    from ipm.core.tool import Tool as Tool
+    from ipm.core.tool import ToolResult as ToolResult
+    from ipm.designs.study import Study as Study
+    from ipm.errors import CheckFailed as CheckFailed
+    from ipm.errors import InputError as InputError
+    from ipm.errors import IpmError as IpmError
+    from ipm.scoring.references import Expected as Expected
+    from ipm.tasks.statement import statement as statement
+    from ipm.tasks.task import Task as Task
 
-__all__ = [
-    "Agent",
-    "AnswerKey",
-    "CapReached",
-    "CheckFailed",
-    "Context",
-    "Control",
-    "Environment",
-    "Expected",
-    "InputError",
-    "IpmError",
-    "Mark",
-    "Message",
-    "PackDraft",
-    "Provider",
-    "QuotaSpent",
-    "Reply",
-    "Request",
-    "Run",
-    "Scorer",
-    "SetupFault",
-    "Study",
-    "Task",
-    "Tool",
-    "ToolCall",
-    "ToolResult",
-    "ToolSpec",
-    "Traits",
-    "TransientFault",
-    "Usage",
-    "agent",
-    "compare_runs",
-    "extend_run",
-    "fields_item",
-    "ladder",
-    "open_run",
-    "resume_run",
-    "run_ladder",
-    "run_models",
-    "score_run",
-    "statement",
-    "tool",
-    "trim",
-]
+__all__ = sorted(name for names in _HOMES.values() for name in names)
 
 
 def __getattr__(name: str) -> Any:
