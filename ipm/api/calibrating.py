@@ -33,7 +33,6 @@ def calibrated(
     seed: int,
     model: str,
     suite: Path,
-    *,
     base_url: str | None,
     sandbox: BackendChoice,
     notify: Callable[[str], None],

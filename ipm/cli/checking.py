@@ -8,7 +8,7 @@ import typer
 from ipm.cli.common import JsonFlag, PackOption, SandboxOption, SuiteOption, notify, print_json, say
 from ipm.cli.options import taking
 from ipm.errors import CheckFailed
-from ipm.text import listed, plural
+from ipm.text import by_value, listed, plural
 
 if TYPE_CHECKING:
     from ipm.authoring.selftest import SelfTest
@@ -62,11 +62,8 @@ def say_selftest(result: "SelfTest") -> None:
         say(f"FAILED {task.id}: {'; '.join(task.reasons)}")
     if rest := failed[_MOST_FAILURES_SHOWN:]:
         say(f"FAILED {listed([task.id for task in rest])}; --json gives every reason.")
-    ids_by_reason: dict[tuple[str, ...], list[str]] = {}
-    for task in not_run:
-        ids_by_reason.setdefault(task.reasons, []).append(task.id)
-    for reasons, ids in ids_by_reason.items():
-        say(f"NOT RUN {listed(ids)}: {'; '.join(reasons)}")
+    for why, ids in by_value({task.id: "; ".join(task.reasons) for task in not_run}).items():
+        say(f"NOT RUN {listed(ids)}: {why}")
     if unsolved := result.without_solution:
         say(f"No solution or right reply is known, so nothing proves that these can be passed: {listed(unsolved)}")
     counts = [f"{len(result.having('passed'))}/{len(result.results)} passed"]

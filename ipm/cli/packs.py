@@ -1,5 +1,6 @@
 """`ipm pack`."""
 
+import dataclasses
 import os
 import shlex
 from pathlib import Path
@@ -10,7 +11,8 @@ import typer
 from ipm.cli.checking import say_selftest
 from ipm.cli.common import JsonFlag, SandboxOption, SuiteOption, notify, print_json, say
 from ipm.cli.options import Grouped, taking
-from ipm.errors import CheckFailed
+from ipm.errors import CheckFailed, InputError
+from ipm.seams import extension
 from ipm.text import listed, plural
 
 if TYPE_CHECKING:
@@ -175,25 +177,28 @@ def generate(
     as_json: JsonFlag = False,
 ) -> None:
     """Make a pack of fresh math, constraint and code tasks, or of labs, and self-test it."""
-    from ipm.api.generating import generate_pack
+    from ipm.api.calibrating import calibrated
+    from ipm.api.packs import add_pack
+    from ipm.authoring.generators import Recipe, check_size, generate_pack
+    from ipm.authoring.writing import check_destination
 
-    made = generate_pack(
-        name,
-        suite,
-        seed=seed,
-        size=size,
-        level=level,
-        family=family,
-        calibrate=calibrate,
-        base_url=base_url,
-        mode=mode,
-        proposals=proposals,
-        cell_updates=cell_updates,
-        replace=replace,
-        sealed=sealed,
-        sandbox=sandbox,
-        notify=notify,
-    )
+    check_destination(suite, name, replace)
+    of_labs, calibration = (family or "").strip().lower() == "lab", None
+    check_size(size := (20 if of_labs else 300) if size is None else size)
+    if of_labs and (level, calibrate, base_url) != (None, None, None):
+        raise InputError("labs have no levels; set their budget with --proposals and --cell-updates")
+    if not of_labs and (mode, proposals, cell_updates) != (None, None, None):
+        raise InputError("--mode, --proposals and --cell-updates are for --family lab alone; leave them out")
+    if base_url and not calibrate:
+        raise InputError("--base-url is where the model of --calibrate is; add that, or leave this out")
+    if calibrate:
+        calibration = calibrated(Recipe.read(level, family), seed, calibrate, suite, base_url, sandbox, notify)
+        level = calibration["level"]
+    if of_labs:
+        draft = extension("families", "lab")(seed, size, mode, proposals, cell_updates)
+    else:
+        draft = generate_pack(seed, size, Recipe.read(level, family))
+    made = dataclasses.replace(add_pack(draft, suite, name, replace, sealed, sandbox, notify), calibration=calibration)
     _show("Generated", made, as_json)
 
 

@@ -8,7 +8,8 @@ from ipm.cli.common import FullFlag, JsonFlag, RunArgument, SandboxOption, Suite
 from ipm.cli.options import ExperimentArgument, Grouped, taking
 
 if TYPE_CHECKING:
-    from ipm.api.runs import Run
+    from ipm.api.phases import Ending
+    from ipm.store.run import RunStore
 
 commands = typer.Typer()
 
@@ -25,7 +26,7 @@ def run(
     if others:
         _run_several([options, *others], as_json, full)
         return
-    _start(options, as_json, full)
+    _show(carried_out(options, as_json), as_json, full, "model" in options)
 
 
 @commands.command(cls=Grouped)
@@ -37,7 +38,7 @@ def trim(
     from ipm.api import running
 
     options = running.trimming(running.only_run(experiment, options), options)
-    _start(options, as_json, full)
+    _show(carried_out(options, as_json), as_json, full, "model" in options)
 
 
 @commands.command(cls=Grouped)
@@ -61,8 +62,7 @@ def resume(folder: RunArgument, *, options: dict[str, Any], full: FullFlag = Fal
 
     with showing_progress() as progress:
         ending = running.resume(folder, running.only_run(None, options), progress)
-    _show(ending.run, as_json, full)
-    exit_if_unfinished(ending.unfinished)
+    _show(ending, as_json, full)
 
 
 @commands.command(cls=Grouped)
@@ -72,19 +72,11 @@ def extend(folder: RunArgument, *, options: dict[str, Any], full: FullFlag = Fal
 
     The run is left as it is. An option that is not given keeps that run's value, whatever its default.
     """
-    from ipm.api import running
     from ipm.api.extending import extension
-    from ipm.cli.progress import showing_progress
     from ipm.experiment.options import by_field
 
     base, options = extension(folder, by_field(options))
-    if options.get("dry_run"):
-        show_estimate(running.dry_run(options, base), as_json)
-        return
-    with showing_progress() as progress:
-        ending = running.start(options, progress, base)
-    _show(ending.run, as_json, full)
-    exit_if_unfinished(ending.unfinished)
+    _show(carried_out(options, as_json, base), as_json, full)
 
 
 @commands.command(cls=Grouped)
@@ -103,8 +95,7 @@ def score(
     from ipm.experiment.options import by_field
 
     ending = rescore(folder, suite, by_field(options | {"sandbox": sandbox}), NoticesOnly())
-    _show(ending.run, as_json)
-    exit_if_unfinished(ending.unfinished)
+    _show(ending, as_json)
     if ending.run.summary()["status"] != "complete":
         from ipm.report.sections.status import unfinished
 
@@ -124,7 +115,7 @@ def _run_several(entries: list[dict[str, Any]], as_json: bool, full: bool) -> No
             print_json({"format_version": FORMAT_VERSION, "models": estimates})
         for model, estimate in {} if as_json else estimates.items():
             say(f"{model}:")
-            show_estimate(estimate, as_json)
+            _show_estimate(estimate, as_json)
         return
     with showing_progress() as progress:
         summary, unfinished = models.start_each(entries, progress)
@@ -136,17 +127,33 @@ def _run_several(entries: list[dict[str, Any]], as_json: bool, full: bool) -> No
     exit_if_unfinished(unfinished)
 
 
-def _show(run: "Run", as_json: bool, full: bool = False) -> None:
-    if as_json:
-        print_json(run.summary())
-        return
-    from ipm.report.terminal import print_summary
+def carried_out(options: dict[str, Any], as_json: bool, base: "RunStore | None" = None) -> "Ending":
+    """Start a run, and show its progress. Under --dry-run, the command ends here with an estimate."""
+    from ipm.api import running
+    from ipm.cli.progress import showing_progress
 
-    print_summary(run.summary(), full)
-    if written := [str(file) for name in ("trimmed.toml", "trimmed.patch") if (file := run.folder / name).exists()]:
-        say(f"The change: {' and '.join(written)}")
-    say(f"Report: {run.folder / 'report.html'}")
-    say(f"Run: {run.folder}")
+    if options.get("dry_run"):
+        _show_estimate(running.dry_run(options, base), as_json)
+        raise typer.Exit
+    with showing_progress() as progress:
+        return running.start(options, progress, base)
+
+
+def _show(ending: "Ending", as_json: bool, full: bool = False, has_model: bool = True) -> None:
+    summary, folder = ending.run.summary(), ending.run.folder
+    if as_json:
+        print_json(summary)
+    else:
+        from ipm.report.terminal import print_summary
+
+        print_summary(summary, full)
+        if written := [str(file) for name in ("trimmed.toml", "trimmed.patch") if (file := folder / name).exists()]:
+            say(f"The change: {' and '.join(written)}")
+        say(f"Report: {folder / 'report.html'}")
+        say(f"Run: {folder}")
+    if summary["synthetic"] and not has_model:
+        notify("That was the scripted model. For a real one, add --model ollama/NAME, openai/NAME or anthropic/NAME.")
+    exit_if_unfinished(ending.unfinished)
 
 
 def exit_if_unfinished(unfinished: str | None) -> None:
@@ -155,7 +162,7 @@ def exit_if_unfinished(unfinished: str | None) -> None:
         raise typer.Exit(3)
 
 
-def show_estimate(estimate: dict[str, Any], as_json: bool) -> None:
+def _show_estimate(estimate: dict[str, Any], as_json: bool) -> None:
     if as_json:
         print_json(estimate)
         return
@@ -175,18 +182,3 @@ def show_estimate(estimate: dict[str, Any], as_json: bool) -> None:
     if estimate["reusable_calls"]:
         say(f"Up to {estimate['reusable_calls']:,} of these calls would be reused, and cost nothing.")
     say("For a real forecast, use --pilot 10 in place of --dry-run. The run then goes on from those 10 tasks.")
-
-
-def _start(options: dict[str, Any], as_json: bool, full: bool) -> None:
-    from ipm.api import running
-    from ipm.cli.progress import showing_progress
-
-    if options.get("dry_run"):
-        show_estimate(running.dry_run(options), as_json)
-        return
-    with showing_progress() as progress:
-        ending = running.start(options, progress)
-    _show(ending.run, as_json, full)
-    if ending.run.summary()["synthetic"] and "model" not in options:
-        notify("That was the scripted model. For a real one, add --model ollama/NAME, openai/NAME or anthropic/NAME.")
-    exit_if_unfinished(ending.unfinished)

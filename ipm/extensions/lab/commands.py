@@ -8,7 +8,7 @@ import typer
 from ipm.cli.common import JsonFlag, RunArgument, notify, print_json, say
 from ipm.cli.options import ExperimentArgument, Grouped, taking
 from ipm.cli.packs import ModeOption, ProposalsOption, UpdatesOption
-from ipm.cli.running import exit_if_unfinished, show_estimate
+from ipm.cli.running import carried_out, exit_if_unfinished
 from ipm.text import plural
 
 commands = typer.Typer(help="Play a discovery lab: a task that answers back.", no_args_is_help=True)
@@ -35,17 +35,12 @@ def run(
     twice --proposals.
     """
     from ipm.api import running
-    from ipm.cli.progress import showing_progress
     from ipm.extensions.lab import playing as lab
     from ipm.extensions.lab.bench import LabBudget
 
     budget = LabBudget.of(proposals, cell_updates)
     options = lab.lab_options(running.only_run(experiment, options), seed, mode or "blackbox", budget)
-    if options.get("dry_run"):
-        show_estimate(running.dry_run(options), as_json)
-        return
-    with showing_progress() as progress:
-        ending = running.start(options, progress)
+    ending = carried_out(options, as_json)
     exit_if_unfinished(ending.unfinished)
     folder = ending.run.folder
     if options.get("score", True):
