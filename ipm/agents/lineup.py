@@ -5,10 +5,9 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
-from ipm.agents.control import control_agent
 from ipm.agents.function import as_agent
 from ipm.agents.ladder.caps import LadderCaps
-from ipm.agents.ladder.climbing import LADDER, ladder
+from ipm.agents.ladder.climbing import LADDER, Ladder, ladder
 from ipm.agents.ladder.config import LadderConfig
 from ipm.core import plugins, sources
 from ipm.core.agent import Agent
@@ -25,6 +24,7 @@ Code = Mapping[str, Path | Plugin]  # where users' code is, by its name in the r
 GROUP = "ipm.scaffolds"  # the entry points of installed agents
 RUNAWAY = 1000  # calls, or tool calls, in one trial of an agent that sets no cap of its own
 
+_VOTE = LADDER["A2"]  # the parts of the control
 _LADDER_NAMES = {parts: name for name, parts in LADDER.items()}
 
 
@@ -120,7 +120,7 @@ class Lineup:
         )
 
     def of_control(self, name: str, samples: int) -> RungInfo:
-        _, caps = control_agent(self.config, samples)
+        caps = LadderCaps(_VOTE, self.config, samples)
         return RungInfo(
             name=name,
             components=None,
@@ -138,8 +138,8 @@ class Lineup:
     def _with_code(self, rung: RungInfo) -> Rung:
         levels: dict[str, Level] = dict.fromkeys(rung.components or (), True)
         if rung.control:
-            vote, caps = control_agent(self.config, rung.samples or 1)
-            return Rung(rung, vote, dict.fromkeys(vote.parts, True), (), caps)
+            caps = LadderCaps(_VOTE, self.config, samples := rung.samples or 1)
+            return Rung(rung, Ladder(samples), dict.fromkeys(_VOTE, True), (), caps)
         if rung.source_hash is None:
             caps = LadderCaps(rung.components or (), self.config)
             return Rung(rung, ladder, levels, ladder.tools if caps.has_tools else (), caps)

@@ -6,7 +6,8 @@ A vote of one runs on the first tasks, and its cost says how many samples the re
 from collections.abc import Callable
 from statistics import fmean
 
-from ipm.agents.control import most_samples
+from ipm.agents.ladder.config import MOST_SAMPLES
+from ipm.agents.ladder.sample import approach_lines
 from ipm.designs.arrangement import CONTROL
 from ipm.designs.study import Study
 from ipm.errors import InputError
@@ -52,4 +53,6 @@ def compare(study: Study) -> None:
 
 
 def largest(settings: Settings) -> int:
-    return most_samples(settings.scaffold, by_sampling=settings.sample_temperature is not None)
+    """At temperature 0, each sample needs a prompt of its own."""
+    prompts = 1 + len(set(approach_lines(settings.scaffold.prompts.approaches)))
+    return MOST_SAMPLES if settings.sample_temperature else min(MOST_SAMPLES, prompts)

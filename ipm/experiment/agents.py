@@ -1,6 +1,7 @@
 """From a run's options to its agents."""
 
 from collections.abc import Callable
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -28,9 +29,12 @@ def load_lineup(settings: Settings, operation: Operation, code: Code, pack: Pack
     _check(settings, operation, in_workspace)
     lineup = Lineup(settings.scaffold, code, sources.named(operation.sources), in_workspace=in_workspace)
     if settings.is_program:
-        plugin, files = _in_workspace(settings, operation, pack) if in_workspace else _program(settings, operation)
+        plugin, files = _in_workspace(settings, operation, pack) if in_workspace else _program(operation)
+        program = replace(
+            plugin.value, parts=_parts(settings), switches=settings.switches, max_calls=settings.trial_calls
+        )
         lineup.studied = plugin.name
-        lineup.add(plugin, plugin.value, files)
+        lineup.add(replace(plugin, value=program), program, files)
     elif settings.agent:
         lineup.studied = lineup.load(settings.agent)
     return lineup
@@ -107,14 +111,13 @@ def _command(operation: Operation) -> CommandLine:
     return CommandLine.read(operation.program or "", (operation.program_dir or Path()).resolve())
 
 
-def _program(settings: Settings, operation: Operation) -> tuple[Plugin, sources.Files]:
+def _program(operation: Operation) -> tuple[Plugin, sources.Files]:
     command = _command(operation)
     hashes = sources.hashes_of(files := command.files())
     known = {files[name]: hashes[name] for name in files}
     keys = (operation.api_key_env,) if operation.api_key_env else ()
     folder = Folder.survey(command.folder, _private_paths(operation))
-    program = Program(command, folder, _parts(settings), settings.switches, settings.trial_calls, known, keys)
-    return Plugin(command.name, program, None, hash_value(command.identity)), files
+    return Plugin(command.name, Program(command, folder, known, keys), None, hash_value(command.identity)), files
 
 
 def _in_workspace(settings: Settings, operation: Operation, pack: PackInfo) -> tuple[Plugin, sources.Files]:
@@ -129,5 +132,4 @@ def _in_workspace(settings: Settings, operation: Operation, pack: PackInfo) -> t
         command = _command(operation)
         program = of_program(command, model, private_of(operation, pack))
         name, identity, files = command.name, command.identity, command.files()
-    program.parts, program.switches, program.max_calls = _parts(settings), settings.switches, settings.trial_calls
     return Plugin(name, program, None, hash_value(identity)), files

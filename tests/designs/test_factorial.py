@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ipm import run_ladder
-from ipm.agents.ladder.climbing import COMPONENTS
+from ipm.agents.ladder.climbing import Ladder
 from ipm.authoring.importers import ImportOptions, read_draft
 from ipm.authoring.writing import write_pack
 from ipm.designs.factorial import shapley
@@ -102,7 +102,7 @@ def test_sharing_sends_at_most_48_calls_for_168(play):
 
 @given(st.lists(st.floats(0, 1), min_size=32, max_size=32))
 def test_shapley_values_add_up_in_any_game(scores):
-    subsets = [frozenset(subset) for size in range(6) for subset in combinations(COMPONENTS, size)]
-    values = (shapley(COMPONENTS, [name], subsets.index) for name in COMPONENTS)
+    subsets = [frozenset(subset) for size in range(6) for subset in combinations(Ladder.parts, size)]
+    values = (shapley(Ladder.parts, [name], subsets.index) for name in Ladder.parts)
     total = sum(scores[place] * weight for weights in values for place, weight in weights.items())
     assert total == pytest.approx(scores[-1] - scores[0], abs=1e-12)

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass, field
 
-from ipm.agents.ladder.climbing import COMPONENTS
+from ipm.agents.ladder.climbing import Ladder
 from ipm.agents.ladder.config import LadderConfig
 from ipm.agents.lineup import Lineup
 from ipm.core.messages import Message, Reply, Request, Usage
@@ -53,7 +53,7 @@ def task(number, **fields):
 
 def arranged(ladder):
     """What this `--ladder` makes of the built-in ladder."""
-    study = Study("", Arrangement(parts=COMPONENTS), lineup=Lineup(LadderConfig()))
+    study = Study("", Arrangement(parts=Ladder.parts), lineup=Lineup(LadderConfig()))
     listed.run_and_compare(study, ladder)
     return study.now
 
@@ -67,7 +67,7 @@ def write_run(folder, play, tasks=30, ladder="A0..A1", k=1, info=None, order=Non
     tasks = [task(number) for number in range(tasks)] if isinstance(tasks, int) else tasks
     rungs = [RungInfo(name=rung.name, components=rung.components, max_calls=1) for rung in rungs_in(ladder)]
     about = {"pack": PackInfo(name="sums"), "rungs": rungs, "variants": [Variant()]}
-    about |= {"parts": COMPONENTS, "layout": arranged(ladder).layout} | (info or {})
+    about |= {"parts": Ladder.parts, "layout": arranged(ladder).layout} | (info or {})
     trials = [
         (posed, rung.name, repeat, variant.name)
         for posed in tasks

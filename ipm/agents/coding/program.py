@@ -1,7 +1,6 @@
 """A program, or a harness, that runs inside each trial's workspace."""
 
 import asyncio
-import json
 import re
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
@@ -12,12 +11,11 @@ from ipm.agents.coding.file_parts import switch_off
 from ipm.agents.coding.recipe import Recipe
 from ipm.agents.program.agent import FOR_PYTHON, LOG_CHARACTERS, ProgramContext, crash, prompt_of
 from ipm.agents.program.command import CommandLine
-from ipm.agents.program.switch import Switch, switched
+from ipm.agents.program.switch import SwitchedProgram
 from ipm.core.agent import Context
 from ipm.core.endings import CannotRun, Crashed
 from ipm.core.rung import Configuration, spelt
-from ipm.core.tool import AnyTool
-from ipm.models.gateway.parts import TOOL, is_switched
+from ipm.models.gateway.parts import TOOL
 from ipm.redaction import redacted_error
 from ipm.tasks.task import Task
 from ipm.tasks.workspace import TaskWorkspace
@@ -38,23 +36,18 @@ class WorkspaceContext(ProgramContext, Protocol):
 
 
 @dataclass
-class WorkspaceProgram:
+class WorkspaceProgram(SwitchedProgram):
     command: CommandLine  # as a workspace sees it
     shown: Shown
     recipe: Recipe
     model: str  # the name that it is to ask for
     is_harness: bool
     version: str | None = None
-    parts: tuple[str, ...] = ()
-    switches: Mapping[str, Switch] = field(default_factory=dict)
-    max_calls: int | None = None
-    tools: tuple[AnyTool, ...] = ()
-    max_tool_calls: int = 0  # of ipm's running
     _images: dict[tuple[str | None, str | None], str | None] = field(default_factory=dict)
 
     def withheld(self, levels: Configuration) -> list[str]:
-        """The parts that the gateway must switch off. A harness's own prompt is left alone."""
-        return [part for part in self._off(levels) if (part.startswith(TOOL) if self.is_harness else is_switched(part))]
+        """A harness's own prompt is left alone."""
+        return [part for part in super().withheld(levels) if part.startswith(TOOL) or not self.is_harness]
 
     async def image_for(self, workspaces: Workspaces, task: TaskWorkspace) -> str | None:
         """None where the user's own copy runs in the task's workspace. Otherwise an image with the same version."""
@@ -84,7 +77,7 @@ class WorkspaceProgram:
             if task.skills_folder:
                 script = '[ ! -d "$1" ] || { mkdir -p "$2" && cp -R "$1/." "$2"; }'
                 await workspace.shell(script, task.skills_folder, skills, user=workspace.user)
-        await switch_off(workspace, self.recipe, self._off(levels))
+        await switch_off(workspace, self.recipe, self.off(levels))
 
     async def __call__(self, task: Task, context: Context) -> str:
         context = cast(WorkspaceContext, context)
@@ -96,25 +89,20 @@ class WorkspaceProgram:
             await workspace.reach(urlsplit(access.url).port or 0)
             if files := {path: Entry(_filled(text, values).encode()) for path, text in self.recipe.files.items()}:
                 await workspace.lay_scripts(files, HOME, workspace.user)
-        more, variables = switched(self.switches, context.parts)
+        more, variables = self.told(context)
         if self.is_harness:  # it would show the names of its parts to a model that lists its variables
-            variables.pop("IPM_PARTS")
+            del variables["IPM_PARTS"], variables["IPM_LEVELS"]
         else:
-            variables = FOR_PYTHON | access.variables | {"IPM_LEVELS": json.dumps(context.levels)} | variables
+            variables = FOR_PYTHON | access.variables | variables
         variables |= {name: _filled(value, values) for name, value in self.recipe.env.items()}
         arguments = self.command.arguments(f" {prompt}" if prompt.startswith("-") else prompt, more, values, str)
         if any(len(word.encode()) > _LONGEST_ARGUMENT for word in arguments):
             raise CannotRun(f"{task.id} is too long to be an argument of {self.command.name}; shorten it")
-        arguments[: len(self.command.executable)] = self._start(
-            self._images.get((workspace.task.image, workspace.task.build))
-        )
-        given = (
-            b""
-            if self.is_harness and any(word.endswith("{prompt}") for word in self.command.words)
-            else prompt.encode()
-        )
+        image = self._images.get((workspace.task.image, workspace.task.build))
+        arguments[: len(self.command.executable)] = self._start(image)
+        is_an_argument = self.is_harness and any(word.endswith("{prompt}") for word in self.command.words)
         try:
-            await workspace.run(arguments, variables, given, printed=printed)
+            await workspace.run(arguments, variables, b"" if is_an_argument else prompt.encode(), printed=printed)
         finally:
             answer, log = (
                 access.masked(bytes(each)).decode(errors="replace") for each in (printed.output, printed.errors)
@@ -128,9 +116,6 @@ class WorkspaceProgram:
         if printed.code:
             raise crash(f"{self.command.name} exited with {printed.code}", context.log or redacted_error(answer))
         return answer.strip()
-
-    def _off(self, levels: Configuration) -> list[str]:
-        return [part for part, level in levels.items() if level is False and part not in self.switches]
 
     def _start(self, image: str | None) -> Iterable[str]:
         if not image:

@@ -8,10 +8,10 @@ from ipm.core.tool import MAX_OUTPUT_CHARACTERS
 
 
 class LadderCaps(Caps):
-    def __init__(self, parts: Sequence[str], config: LadderConfig) -> None:
+    def __init__(self, parts: Sequence[str], config: LadderConfig, samples: int | None = None) -> None:
         caps, loops = config.caps, "loop" in parts
         self.has_tools = "tools" in parts
-        self._candidates = config.samples if "sample" in parts else 1
+        self._candidates = (samples or config.samples) if "sample" in parts else 1
         self._candidate_tools = caps.candidate_tool_calls if self.has_tools else 0
         self._verdicts = int("verify" in parts and "sample" in parts)
         self._cycles = caps.loop_cycles

@@ -1,5 +1,6 @@
 """The ladder: an agent with five parts. Each of its rungs is the one below plus one part."""
 
+from dataclasses import dataclass
 from typing import cast
 
 from ipm.agents.ladder.caps import LadderCaps
@@ -15,19 +16,21 @@ from ipm.core.trace import Trace
 from ipm.tasks.task import Task
 
 
+@dataclass(eq=False)
 class Ladder:
+    samples: int | None = None  # in place of the run's, for the control
     parts = ("think", "sample", "verify", "tools", "loop")
     tools: tuple[AnyTool, ...] = (Calculator(), Python())
 
     async def __call__(self, task: Task, context: Context) -> str:
         on, context = context.parts, cast(LadderContext, context)
-        trace = Trace()
+        trace, samples = Trace(), self.samples or context.config.samples
         drafter = Drafter(
             task, context, trace, think="think" in on, tools="tools" in on, compared="sample" in on or "loop" in on
         )
-        with context.limited(LadderCaps(on, context.config)):
+        with context.limited(LadderCaps(on, context.config, samples)):
             if "sample" in on:
-                best = await sample_and_vote(drafter)
+                best = await sample_and_vote(drafter, samples)
             else:
                 trace.drafts.append(await drafter.draft())
                 best = 0
@@ -42,5 +45,4 @@ class Ladder:
 
 
 ladder = Ladder()
-COMPONENTS = ladder.parts
 LADDER = {f"A{height}": ladder.parts[:height] for height in range(len(ladder.parts) + 1)}

@@ -8,34 +8,39 @@ from pydantic_core.core_schema import ValidationInfo
 
 from ipm.files import Document
 
-# Those that a prompt must use, and those that it may.
+# The placeholders that each prompt must use, and those that it may.
 _PLACEHOLDERS = {
-    "think": ("", "marker"),
-    "text_tools": ("tools",),
-    "tool_result": ("result",),
-    "verify": ("answers", "count"),
-    "check": ("answer",),
-    "plan": ("answer notes",),
-    "act": ("answer notes",),
-    "answer": ("form",),
-    "marked_answer": ("marker form",),
-    "tool_used": ("arguments result",),
-    "object": ("shape",),
-    "full_schema": ("schema",),
-    "code": ("function",),
+    "think": "",
+    "text_tools": "tools",
+    "tool_result": "result",
+    "verify": "answers",
+    "check": "answer",
+    "plan": "answer notes",
+    "act": "answer notes",
+    "answer": "form",
+    "marked_answer": "marker form",
+    "tool_used": "arguments result",
+    "object": "shape",
+    "full_schema": "schema",
+    "code": "function",
 }
+_OPTIONAL = {"think": "marker", "verify": "count"}
 
 
-def _checked(text: Any, needed: str | None = None, optional: str = "") -> Any:
-    if needed is not None and isinstance(text, str):
-        must, may, template = needed.split(), optional.split(), Template(text)
-        if not template.is_valid() or not set(must) <= set(template.get_identifiers()) <= {*must, *may}:
-            names = [*(f"${name}" for name in must), *(f"${name} if you wish" for name in may)]
-            raise ValueError(f"use exactly {', '.join(names)}, and $$ for a dollar sign")
-    return text
+class _Templates(Document):
+    @field_validator("*")
+    @classmethod
+    def _has_its_placeholders(cls, text: Any, info: ValidationInfo) -> Any:
+        if info.field_name in _PLACEHOLDERS:
+            must, may = _PLACEHOLDERS[info.field_name].split(), _OPTIONAL.get(info.field_name, "").split()
+            template = Template(text)
+            if not template.is_valid() or not set(must) <= set(template.get_identifiers()) <= {*must, *may}:
+                names = [*(f"${name}" for name in must), *(f"${name} if you wish" for name in may)]
+                raise ValueError(f"use exactly {', '.join(names)}, and $$ for a dollar sign")
+        return text
 
 
-class Forms(Document):
+class Forms(_Templates):
     """What each kind of answer looks like."""
 
     # A plain answer. After its working a small model copies a placeholder, so these three show none.
@@ -55,13 +60,8 @@ class Forms(Document):
     sql: str = "one SQLite query, without Markdown fences"
     free: str = "your answer"
 
-    @field_validator("*")
-    @classmethod
-    def _has_its_placeholders(cls, text: str, info: ValidationInfo) -> Any:
-        return _checked(text, *_PLACEHOLDERS.get(info.field_name or "", ()))
 
-
-class Prompts(Document):
+class Prompts(_Templates):
     """`$name` stands for a value; write `$$` for a dollar sign."""
 
     marker: str = Field(default="FINAL ANSWER:", min_length=1)
@@ -107,11 +107,6 @@ class Prompts(Document):
     # Ends a check, and follows each of its tools' results.
     verdict: str = 'End with "VERDICT: ACCEPT" if the proposed answer is right, or "VERDICT: REJECT" if it is not.'
     tool_used: str = "A tool was given:\n$arguments\nIt returned:\n$result"  # in the working that a check sees
-
-    @field_validator("*")
-    @classmethod
-    def _has_its_placeholders(cls, text: Any, info: ValidationInfo) -> Any:
-        return _checked(text, *_PLACEHOLDERS.get(info.field_name or "", ()))
 
 
 BUILT_IN_PROMPTS = Prompts()

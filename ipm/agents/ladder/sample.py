@@ -7,10 +7,10 @@ from ipm.agents.ladder.drafting import Drafter
 from ipm.core.vote import tally
 
 
-async def sample_and_vote(drafter: Drafter) -> int:
+async def sample_and_vote(drafter: Drafter, samples: int) -> int:
     """Returns the winning draft. Candidate 0 is the very call that the rung without `sample` makes."""
     context = drafter.context
-    others = range(1, context.config.samples)
+    others = range(1, samples)
     if context.votes_by_sampling:
         drafts = [drafter.draft(sample=sample, sampled=True) for sample in others]
     else:

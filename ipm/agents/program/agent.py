@@ -1,10 +1,9 @@
 """The agent: it starts the program, gives it the task, and submits what it prints."""
 
 import asyncio
-import json
 import os
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 from typing import Protocol, cast
@@ -12,15 +11,13 @@ from typing import Protocol, cast
 from ipm.agents.program.command import CommandLine
 from ipm.agents.program.folder import Copy, Folder
 from ipm.agents.program.process import started
-from ipm.agents.program.switch import Switch, switched
+from ipm.agents.program.switch import SwitchedProgram
 from ipm.core.agent import Context
 from ipm.core.asking import opening_messages
 from ipm.core.endings import OUTPUT_LIMIT, CannotRun, Crashed, Stopped
 from ipm.core.rung import Configuration
-from ipm.core.tool import AnyTool
 from ipm.files import hash_file
 from ipm.models.gateway.clients import Access
-from ipm.models.gateway.parts import is_switched
 from ipm.models.providers.command import MOST_OUTPUT_BYTES, BoundedProcess
 from ipm.models.providers.wire import excerpt
 from ipm.redaction import redacted_error
@@ -41,23 +38,12 @@ class ProgramContext(Context, Protocol):
     async def wait_for_a_process(self) -> None: ...
 
 
-@dataclass(frozen=True)
-class Program:
+@dataclass
+class Program(SwitchedProgram):
     command: CommandLine
     folder: Folder
-    parts: tuple[str, ...] = ()
-    switches: Mapping[str, Switch] = field(default_factory=dict)
-    max_calls: int | None = None
-    hashes: Mapping[Path, str] = field(default_factory=dict)  # of its files, as the run knows them
-    key_variables: tuple[str, ...] = ()  # that it must not see, beyond the usual ones
-    tools: tuple[AnyTool, ...] = ()
-    max_tool_calls: int = 0  # of ipm's running
-
-    def withheld(self, levels: Configuration) -> list[str]:
-        """The parts that the gateway must switch off."""
-        return [
-            part for part, level in levels.items() if level is False and is_switched(part) and part not in self.switches
-        ]
+    hashes: Mapping[Path, str]  # of its files, as the run knows them
+    key_variables: tuple[str, ...]  # that it must not see, beyond the usual ones
 
     async def __call__(self, task: Task, context: Context) -> str:
         context = cast(ProgramContext, context)
@@ -68,8 +54,7 @@ class Program:
             self._check_files()
         access = context.connect(self.withheld(context.levels), context.levels, ends_at_refusal=True)
         prompt, process = prompt_of(task), BoundedProcess()
-        more, environment = switched(self.switches, context.parts)
-        environment["IPM_LEVELS"] = json.dumps(context.levels)
+        more, environment = self.told(context)
         with context.off_the_clock():
             copy = await self._copy(context.trial)
         own = {"PWD": str(copy.home), "TMPDIR": str(copy.temporary)}
