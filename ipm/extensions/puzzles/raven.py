@@ -11,7 +11,7 @@ from typing import Any
 from ipm.authoring.draft import Item, PackDraft
 from ipm.authoring.importers.options import ImportOptions
 from ipm.extensions.puzzles.pictures import draw_matrix
-from ipm.extensions.puzzles.raven_files import CONTEXT, SCALES, TYPES, Component, PanelShape, RavenProblem, read_problem
+from ipm.extensions.puzzles.raven_files import CONTEXT, SCALES, TYPES, Component, PanelShape, read_problem
 from ipm.extensions.puzzles.raven_rules import Value, determined
 from ipm.extensions.puzzles.release import Release
 from ipm.scoring.references import Expected, FieldsKey
@@ -36,15 +36,16 @@ def read_raven(path: Path, options: ImportOptions) -> PackDraft:
     unruly, empty = [], []
     # The configurations take turns, so that `--limit` samples them evenly.
     for file in release.in_split(sorted(files, key=lambda file: (_number_of(file), file)), _split_of):
-        problem = read_problem(release, file)
+        parts, pictures = read_problem(release, file)
         fields: dict[str, Expected] = {}
-        for component in problem.components:
+        for component in parts:
             values, obeys = determined(component)
             fields |= {_field(component, name): _expected(component, name, value) for name, value in values.items()}
             if not obeys:
                 unruly.append(str(file))
         if fields:
-            release.add(Item(_task(release, file, problem, list(fields)), FieldsKey(fields=fields)), file)
+            task = _task(file, parts, release.draft.add_image(draw_matrix(pictures)), list(fields))
+            release.add(Item(task, FieldsKey(fields=fields)), file)
         else:
             empty.append(str(file))
     if unruly:
@@ -67,8 +68,7 @@ def _number_of(file: Path) -> int:
     return next((int(part) for part in file.stem.split("_") if part.isdecimal()), 0)
 
 
-def _task(release: Release, file: Path, problem: RavenProblem, scored: list[str]) -> Task:
-    parts = problem.components
+def _task(file: Path, parts: list[Component], image: str, scored: list[str]) -> Task:
     # As the release names its folders.
     configuration = "_".join(part.layout for part in (parts[::-1] if parts[0].name == "out" else parts))
     split = _split_of(file)
@@ -76,11 +76,7 @@ def _task(release: Release, file: Path, problem: RavenProblem, scored: list[str]
         f"\nrow {index // 3 + 1}, panel {index % 3 + 1}: " + " | ".join(_described(part, index) for part in parts)
         for index in range(CONTEXT)
     )
-    matrix = Exhibit(
-        label="Matrix",
-        text="".join(panels) + "\nrow 3, panel 3: ?",
-        image=release.draft.add_image(draw_matrix(problem.pictures)),
-    )
+    matrix = Exhibit(label="Matrix", text="".join(panels) + "\nrow 3, panel 3: ?", image=image)
     return Task(
         id=f"{configuration}-{file.stem}",
         family="raven",

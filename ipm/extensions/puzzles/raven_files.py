@@ -44,18 +44,13 @@ class Component:
     panels: list[list[PanelShape]]  # the eight that are shown, then the right answer
 
 
-@dataclass(frozen=True)
-class RavenProblem:
-    components: list[Component]
-    pictures: NDArray[np.uint8]  # of the eight that are shown
-
-
-def read_problem(release: Release, arrays: Path) -> RavenProblem:
+def read_problem(release: Release, arrays: Path) -> tuple[list[Component], NDArray[np.uint8]]:
+    """Its parts, and the pictures of the eight panels that are shown."""
     pictures, target = _arrays(release.content(arrays), arrays)
     description = arrays.with_suffix(".xml")
     try:
         root = ElementTree.fromstring(release.text(description))
-        return RavenProblem(_components(root, target), pictures)
+        return _components(root, target), pictures
     except ElementTree.ParseError as error:
         raise InputError(f"{description}: not valid XML ({error}); unpack the release again") from None
     except KeyError as error:
