@@ -5,7 +5,7 @@ import inspect
 import math
 import re
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from functools import update_wrapper
+from functools import partial, update_wrapper
 from typing import Any, cast
 
 from ipm.agents.ladder.climbing import ladder
@@ -25,12 +25,7 @@ _PART = re.compile(r"(?!(?:A\d|base|control|steps|factorial|leave-one-out|auto)$
 
 class FunctionAgent:
     def __init__(
-        self,
-        solve: Solve,
-        parts: Declared = (),
-        tools: Sequence[AnyTool] = (),
-        max_calls: int | None = None,
-        max_tool_calls: int | None = None,
+        self, solve: Solve, parts: Declared, tools: Sequence[AnyTool], max_calls: int | None, max_tool_calls: int | None
     ) -> None:
         update_wrapper(self, solve, updated=())
         self._solve = solve
@@ -55,19 +50,15 @@ def agent(
     max_tool_calls: int | None = None,
 ) -> Any:
     """Declare an agent's parts, its tools and its caps for one trial."""
-
-    def declare(solve: Solve) -> FunctionAgent:
-        return FunctionAgent(solve, parts, tools, max_calls, max_tool_calls)
-
-    return declare(solve) if solve else declare
+    declared = partial(FunctionAgent, parts=parts, tools=tools, max_calls=max_calls, max_tool_calls=max_tool_calls)
+    return declared(solve) if solve else declared
 
 
 def as_agent(plugin: Plugin) -> Agent:
     """A lone function is an agent with no parts, which has the built-in tools."""
     value, name = plugin.value, plugin.name
-    found: Agent = (
-        value if hasattr(value, "parts") and hasattr(value, "tools") else FunctionAgent(value, (), ladder.tools)
-    )
+    is_declared = hasattr(value, "parts") and hasattr(value, "tools")
+    found: Agent = value if is_declared else FunctionAgent(value, (), ladder.tools, None, None)
     if not (_takes_a_task(inspect.unwrap(found)) and _is_async(found)):
         raise InputError(f"{name} is not an agent; define it as `async def {name.rpartition(':')[2]}(task, context)`")
     check_parts(name, found.parts)

@@ -27,12 +27,12 @@ _FILE = re.compile(r"(?:^|(?<=[,=]))\s*([^,=]+\.py)(?=:)")
 def gather(file: str | Path | None, options: Mapping[str, Any]) -> list[Options]:
     """`options` override the file, and what they say of the model holds for each model."""
     given = by_field(options)
-    from_file = _read(Path(file)) if file else {}
+    from_file, its_models = _read(Path(file)) if file else ({}, [])
     if "model" in given or "models" in given:
-        named = {entry["model"]: entry for entry in _models(from_file)}
+        named = {entry["model"]: entry for entry in its_models}
         entries = [named.get(entry["model"], {}) | entry for entry in _models(given)]
     else:
-        entries = _models(from_file) or [{}]
+        entries = its_models or [{}]
     if "data" in given or given.keys() & {"suite", "pack"}:  # two ways to name the tasks, so one replaces the other
         for other in ("suite", "pack") if "data" in given else ("data",):
             from_file.pop(other, None)
@@ -42,10 +42,11 @@ def gather(file: str | Path | None, options: Mapping[str, Any]) -> list[Options]
     names = [entry.get("model") for entry in entries]
     if twice := next((name for name in names if names.count(name) > 1), None):
         raise InputError(f"the model {twice} is named twice; name each once, or compare two runs with `ipm compare`")
-    return [_less_models(from_file) | entry | _less_models(given) for entry in entries]
+    return [from_file | entry | _less_models(given) for entry in entries]
 
 
-def _read(file: Path) -> Options:
+def _read(file: Path) -> tuple[Options, list[Options]]:
+    """The options for all its models, and those of each."""
     if file.suffix.lower() != ".toml":
         raise InputError(f"{file} is not a .toml file; for a file of tasks, write --data {file}")
     written = read_toml(file)
@@ -58,9 +59,7 @@ def _read(file: Path) -> Options:
         models = [_located(entry, file.parent) for entry in _models(options)]
     except InputError as error:
         raise InputError(f"{file}: {error}") from None
-    return _located(_less_models(options), file.parent) | {
-        "models": [{"name": entry.pop("model"), **entry} for entry in models]
-    }
+    return _located(_less_models(options), file.parent), models
 
 
 def _models(options: Options) -> list[Options]:

@@ -36,8 +36,6 @@ def open_sandbox(
     """Open a sandbox that shares nothing with any other. `own_code` is for the solutions that ipm itself ships."""
     if code_exec_refused() or not (own_code or code_exec_allowed()):
         raise InputError(f"code execution is not allowed; {HOW_TO_ALLOW}")
-    if workers is not None and workers < 1:
-        raise InputError(f"a sandbox cannot have {workers} workers; give 1 or more")
     backend = choose_backend(choice)
     reason = ", as no Docker engine answers" if (choice, backend) == ("auto", "wasm") else ""
     notify(f"Sandbox: {'Docker' if backend == 'docker' else 'WebAssembly'}{reason}.")

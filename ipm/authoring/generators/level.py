@@ -1,5 +1,6 @@
 """How hard a task is to be. A generator reads its sizes from here."""
 
+from bisect import bisect
 from dataclasses import dataclass
 
 EASY, MEDIUM, HARD = range(3)
@@ -24,8 +25,4 @@ class Level:
         """
         steps = len(LEVELS) - 1
         power = first ** (LEVELS[-1] - self.number) * last ** (self.number - 1)
-        low, high = 0, max(first, last) + 1
-        while high - low > 1:
-            middle = (low + high) // 2
-            low, high = (middle, high) if (2 * middle - 1) ** steps <= power * 2**steps else (low, middle)
-        return low
+        return bisect(range(1, max(first, last) + 1), power * 2**steps, key=lambda size: (2 * size - 1) ** steps)
