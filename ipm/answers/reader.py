@@ -17,7 +17,7 @@ from ipm.answers.thinking import strip_later_thinking, strip_thinking
 from ipm.answers.values import canonical_fields
 from ipm.tasks.task import TYPED_FORMS, CodeContract, Contract, JsonContract, TextContract
 
-READER_VERSION = 4  # raise it whenever some reply would be read or scored differently
+READER_VERSION = 5  # raise it whenever some reply would be read or scored differently
 
 # By the form of a text contract. Each is loaded when first needed.
 _TEXT_READERS = {

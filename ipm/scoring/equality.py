@@ -7,6 +7,7 @@ from typing import Any
 from ipm.answers.numbers import exact_value
 from ipm.answers.quantities import whole_number
 from ipm.answers.shapes import folded
+from ipm.scoring.wording import changes_a_units_case
 
 FLOAT_TOLERANCE = 1e-9
 
@@ -23,7 +24,8 @@ def same_field(given: Any, expected: Any, tolerance: float | None = None, unorde
             return False
         return value == target or abs(Fraction(value - target)) <= (exact_value(tolerance) or 0)
     if isinstance(expected, str):
-        return isinstance(given, str | int | float) and folded(str(given)) == folded(expected)
+        is_same = isinstance(given, str | int | float) and folded(str(given)) == folded(expected)
+        return is_same and not changes_a_units_case(str(given), expected)
     if isinstance(expected, list | tuple):
         if not isinstance(given, list) or len(given) != len(expected):
             return False

@@ -8,7 +8,7 @@ from dataclasses import replace
 from functools import cached_property
 from typing import Any
 
-from ipm.answers.reader import Answer, may_hide_an_answer, read_answer
+from ipm.answers.reader import Answer, is_retracted, may_hide_an_answer, read_answer
 from ipm.core.scorer import Case, Mark, Scorer
 from ipm.errors import InputError
 from ipm.scoring.further import further_mark, right_answers
@@ -24,6 +24,7 @@ Submitted = tuple[str, str, bool]  # a task's id, the text, and whether the toke
 
 _REMEMBERED_PROGRAMS = 20_000
 _ROUNDING = 1e-9
+_OF_ONE_ANSWER = ("fields", "json", "choice", "math", "match", "f1")  # the other scorers mark the whole reply
 _SCORE_NAME = re.compile(r"[\w-]{1,40}")
 _TAKEN = ("quality", "strict", "solved", "best", "format_ok", "doubtful", "unsure", "tokens", *Cost.__struct_fields__)
 
@@ -64,12 +65,12 @@ class Grader:
                 raise InputError(f"pack {name} has no task {task_id}; name the pack that it comes from")
             by_kind[self._references.by_task[task_id].key.kind].append(submitted)
         scores: dict[Submitted, Score] = {}
-        for alike in by_kind.values():
-            scores |= self._scores(self._references.scorer(alike[0][0]), alike)
+        for kind, alike in by_kind.items():
+            scores |= self._scores(kind, alike)
         return [scores[submitted] for submitted in wanted]
 
-    def _scores(self, scorer: Scorer[Any], submissions: list[Submitted]) -> dict[Submitted, Score]:
-        tasks = self._pack.tasks
+    def _scores(self, kind: str, submissions: list[Submitted]) -> dict[Submitted, Score]:
+        tasks, scorer = self._pack.tasks, self._references.scorer(submissions[0][0])
         # Unreadable answers are unmeasured too. If only their zeros were counted, the mean would be biased.
         if why := HOW_TO_ALLOW if scorer.runs_code and self._open_sandbox is None else scorer.unavailable():
             return {each: _score(Mark(None, unmeasured=why), self._read_if_possible(each)) for each in submissions}
@@ -90,8 +91,12 @@ class Grader:
             marks = dict(zip(cases, scorer.confirm(list(cases.values()), list(marks.values())), strict=True))
         found = {each: marks.get(each, Mark(0.0, unsure=True)) for each in answers}
         for each, mark in found.items():
-            if mark.unsure and not may_hide_an_answer(tasks[each[0]].contract, answers[each].reply, each[2]):
-                found[each] = mark._replace(unsure=False)
+            contract, reply = tasks[each[0]].contract, answers[each].reply
+            is_in_doubt = mark.unsure or (
+                kind in _OF_ONE_ANSWER and not mark.unmeasured and is_retracted(contract, reply)
+            )
+            if mark.unsure != (unsure := is_in_doubt and may_hide_an_answer(contract, reply, each[2])):
+                found[each] = mark._replace(unsure=unsure)
         if (judge := self._references.given.get("judge")) and judge is not scorer:
             found |= dict(self._settled(judge, {each: mark for each, mark in found.items() if mark.unsure}, answers))
         if self._references.further:

@@ -1,11 +1,14 @@
 """Marking a short text against its accepted answers, by what else the reply says and what the question said."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
+from fractions import Fraction
 from typing import NamedTuple
 
 from ipm.answers.places import MOST_CHARACTERS
+from ipm.answers.quantities import numbers_in, undecorated
 from ipm.answers.short import bare_words
+from ipm.answers.units import in_base_units, unit_at
 
 _WORD = re.compile(r"[^\W_]++")
 _STEM = 4  # letters, so that "apples" is found in a question about an apple
@@ -29,12 +32,35 @@ class Finding(NamedTuple):
 
 def text_finding(wordings: Sequence[str], accepted: Sequence[str], question: str) -> Finding:
     """`wordings` are the answer as it was read and, last, as it was written."""
-    answers = [bare_words(answer) for answer in accepted]
+    answers = [bare_words(answer) for answer in accepted if not changes_a_units_case(wordings[-1], answer)]
     if any(bare_words(wording) in answers for wording in wordings):
         return Finding(True)
     written = wordings[-1].strip()[-MOST_CHARACTERS:]
     findings = [_among_words(written, answer, question) for answer in answers if answer]
-    return max(findings, key=lambda found: (found.right, found.right != found.unsure), default=Finding(False))
+    findings.append(Finding(False, unsure=len(answers) < len(accepted)))
+    return best(findings)
+
+
+def best(findings: Iterable[Finding]) -> Finding:
+    """The one that is most in the reply's favour."""
+    return max(findings, key=lambda found: (found.right, found.right != found.unsure))
+
+
+def changes_a_units_case(given: str, reference: str) -> bool:
+    """Whether it has one of the reference's amounts in a letter case that makes it another, as 250 Mg is."""
+    units = _units_in(reference) if given != reference else {}
+    return any(
+        unit != own and in_base_units(Fraction(1), unit) != in_base_units(Fraction(1), own)
+        for amount, own in (_units_in(given[-MOST_CHARACTERS:]) if units else {}).items()
+        if (unit := units.get(amount))
+    )
+
+
+def _units_in(text: str) -> dict[tuple[Fraction, str], str]:
+    """Each unit as it is written, by its number and its letters. One letter straight after it is a name, as in 3D."""
+    text = undecorated(text)
+    units = ((number, unit_at(text, start, end), text[end : end + 1]) for number, start, end in numbers_in(text))
+    return {(number, unit.lower()): unit for number, unit, next_to_it in units if unit not in ("", next_to_it)}
 
 
 def holds(text: str, answer: str) -> re.Match[str] | None:

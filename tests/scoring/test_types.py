@@ -92,6 +92,17 @@ MARKS = [
     ("What was the profit?", "$1,200", {"Answer: ($1,200)": LIKELY_RIGHT}),
     ("What does it cost?", 1200, {"Answer: $1.2k": LIKELY_WRONG, "Answer: $1,200": RIGHT}),
     ("What is the rate?", "25%", {"Answer: 0.25": LIKELY_RIGHT, "Answer: 0.25%": WRONG, "0.3": WRONG}),
+    (
+        "What is the dose?",
+        "250 mg",
+        {**dict.fromkeys(("250 Mg", "Answer: 250 Mg", "The dose is 250 Mg."), LIKELY_WRONG), "0.25 g": RIGHT},
+    ),
+    ("What is its output?", "5 MW", {"5 mW": LIKELY_WRONG, "5000 kW": RIGHT, "6 mW": WRONG}),
+    ("How far is it?", "5 km", {"5 KM": RIGHT, "5 Km": RIGHT}),
+    ("What is taken?", "250 mg daily", {"250 Mg daily": LIKELY_WRONG, "250 mg Daily": RIGHT}),
+    ("What is taken?", {"dose": "250 mg"}, {'{"dose": "250 Mg"}': LIKELY_WRONG}),
+    ("What is taken?", {"pill": {"dose": "250 mg"}}, {'{"pill": {"dose": "250 Mg"}}': WRONG}),
+    ("What is the dose?", "250 \\text{ mg}", {"\\boxed{250 \\text{ Mg}}": LIKELY_WRONG}),
     ("What percentage is left?", 12, {"Answer: 12%": RIGHT}),
 ]
 
@@ -101,6 +112,13 @@ def test_a_mark_and_whether_it_is_sure(tmp_path, question, answer, marks):
     _, grader = imported(tmp_path, [{"question": question, **(answer if answer is METALS else {"answer": answer})}])
     scores = {reply: grader.score("1", reply) for reply in marks}
     assert {reply: (score.quality, score.unsure) for reply, score in scores.items()} == marks
+
+
+@pytest.mark.parametrize(("scorer", "unsure"), [("f1", True), ("json", True), ("contains", False)])
+def test_an_answer_that_is_taken_back_is_unsure_unless_the_whole_reply_is_marked(tmp_path, scorer, unsure):
+    _, grader = imported(tmp_path, [{"question": "Where?", "answer": "Oslo"}], scorer=scorer)
+    scores = [grader.score("1", f'{{"answer": "Oslo"}}{more}') for more in ("", "\n\nWait, I misread the map.")]
+    assert [(score.quality, score.unsure) for score in scores] == [RIGHT, (1, unsure)]
 
 
 @pytest.mark.slow

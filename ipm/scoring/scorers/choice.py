@@ -7,7 +7,6 @@ from typing import Literal
 
 from pydantic import Field
 
-from ipm.answers.reader import is_retracted
 from ipm.core.scorer import EMPTY_REPLY, RIGHT_VALUE, AnswerKey, Case, Control, Mark, Miss, Scorer, Secret
 from ipm.scoring.controls import as_models_write, constant_answer
 from ipm.tasks.task import LETTERS, Task
@@ -24,10 +23,8 @@ class Choice(Scorer[ChoiceKey]):
     other_forms = ("choices",)
 
     def mark(self, case: Case[ChoiceKey]) -> Mark:
-        unsure = is_retracted(case.task.contract, case.reply)
-        if case.answer in _right_letters(case.task, case.key):
-            return Mark(1.0, unsure=unsure)
-        return Mark(0.0, (Miss("answer", "wrong option"),), unsure=unsure)
+        is_right = case.answer in _right_letters(case.task, case.key)
+        return Mark(1.0) if is_right else Mark(0.0, (Miss("answer", "wrong option"),))
 
     def controls(self, task: Task, key: ChoiceKey) -> Iterator[Control]:
         letter, options = key.letter, dict(zip(LETTERS, task.options, strict=False))

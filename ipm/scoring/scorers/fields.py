@@ -11,7 +11,6 @@ from typing import Any, Literal
 from pydantic import Field
 
 from ipm.answers.numbers import exact_value
-from ipm.answers.reader import is_retracted
 from ipm.answers.shapes import folded
 from ipm.answers.short import read_short
 from ipm.core.scorer import AnswerKey, Case, Control, Mark, Miss, Scorer, Secret
@@ -68,8 +67,7 @@ class Fields(Scorer[FieldsKey]):
         misses = tuple(Miss(name, "wrong value" if name in given else "no single value given") for name in wrong)
         earned = math.fsum(expected.weight for name, expected in fields.items() if found[name].right)
         quality = 0.0 if wrong and case.key.all_or_nothing else earned / math.fsum(e.weight for e in fields.values())
-        unsure = any(each.unsure for each in found.values()) or is_retracted(case.task.contract, case.reply)
-        return Mark(quality, misses if given else (), unsure=unsure)
+        return Mark(quality, misses if given else (), unsure=any(each.unsure for each in found.values()))
 
     def controls(self, task: Task, key: FieldsKey) -> Iterable[Control]:
         yield from json_controls(task, key.answer, _wrong_fields(key))

@@ -11,7 +11,6 @@ from ipm.answers.numbers import exact_value
 from ipm.answers.phrases import read_phrase
 from ipm.answers.places import MOST_CHARACTERS, less_label
 from ipm.answers.quantities import numbers_in, undecorated, whole_number
-from ipm.answers.reader import is_retracted
 from ipm.answers.shapes import Shape
 from ipm.answers.types import TYPES, date_in
 from ipm.answers.units import is_amount, unit_at
@@ -19,7 +18,7 @@ from ipm.core.scorer import EMPTY_REPLY, Case, Control, Mark
 from ipm.scoring.accepted import WRONG, AcceptedKey, AnyAccepted
 from ipm.scoring.amounts import amount_finding
 from ipm.scoring.controls import itself, typed_controls
-from ipm.scoring.wording import Finding, text_finding, unexplained
+from ipm.scoring.wording import Finding, best, changes_a_units_case, text_finding, unexplained
 from ipm.tasks.task import Task
 
 _OF_A_DATE = re.compile(
@@ -48,8 +47,7 @@ class ExactMatch(AnyAccepted[MatchKey]):
         if case.answer is None:
             return WRONG._replace(unsure=True)
         found = matched(case.answer, case.key.accepted, case.key.tolerance, case.task)
-        unsure = found.unsure or is_retracted(case.task.contract, case.reply)
-        return (Mark(1.0) if found.right else WRONG)._replace(unsure=unsure)
+        return (Mark(1.0) if found.right else WRONG)._replace(unsure=found.unsure)
 
     def key_for(self, row: Mapping[str, Any], answer: Any) -> MatchKey:
         return super().key_for(row, [*map(_as_number, answer if isinstance(answer, list) else [answer])])
@@ -86,7 +84,8 @@ def matched(wordings: Sequence[str], accepted: Accepted, tolerance: float | None
     written = undecorated(wordings[-1]) if len(wordings[-1]) < MOST_CHARACTERS else ""
     amounts = [amount for answer in accepted if (amount := _amount(answer, task.prompt))]
     if len(amounts) == len(accepted):
-        findings.clear()  # 5 is a word of "5 km" and of "5 million"
+        # 5 is a word of "5 km" and of "5 million", but a unit in other letter case may be only a slip.
+        findings = [Finding(False, unsure=any(changes_a_units_case(written, text) for text in texts))]
     read = read_phrase(wordings[0] if "\n" in written else written, _NUMBER, labelled=True) if amounts else None
     number = exact_value(read.value) if read and "\n" not in wordings[0] else None
     asked = " ".join([task.prompt, *(text.partition("(")[2] for text in texts)])  # a unit in brackets may be left out
@@ -94,7 +93,7 @@ def matched(wordings: Sequence[str], accepted: Accepted, tolerance: float | None
         findings.append(amount_finding(number, written, target, tolerance, asked, unit))
     if (days := {date_in(text) for text in texts if len(text) < 20} - {None}) and date_in(wordings[0]) in days:
         return Finding(True)
-    return max(findings, key=lambda found: (found.right, found.right != found.unsure))
+    return best(findings)
 
 
 def _amount(answer: str | int | float, question: str) -> tuple[Fraction | int, str | None] | None:

@@ -12,10 +12,10 @@ from ipm.answers.expressions import as_latex, canonical_expression, number_of
 from ipm.answers.languages import CHANGES_AFTER
 from ipm.answers.numbers import exact_value
 from ipm.answers.places import stated_places
-from ipm.answers.reader import is_retracted
 from ipm.core.scorer import EMPTY_REPLY, RIGHT_VALUE, AnswerKey, Case, Control, Mark, Miss, Scorer, Secret
 from ipm.scoring.algebra import Algebra, AlgebraFault
 from ipm.scoring.amounts import number_finding
+from ipm.scoring.wording import changes_a_units_case
 from ipm.tasks.task import Task
 
 _WRONG = Mark(0.0, (Miss("answer", "not equal"),))
@@ -52,13 +52,9 @@ class Maths(Scorer[MathKey]):
         self._algebra = Algebra()
 
     def mark(self, case: Case[MathKey]) -> Mark:
-        mark = self._as_read(case)
-        return (
-            mark if mark.unmeasured or not is_retracted(case.task.contract, case.reply) else mark._replace(unsure=True)
-        )
-
-    def _as_read(self, case: Case[MathKey]) -> Mark:
         given, expected = case.answer, case.key.expression
+        if changes_a_units_case(given, expected):
+            return _WRONG._replace(unsure=True)
         blanks = [_BLANK.split(each) for each in (given, expected)]
         if len(blanks[1]) > 1:  # math-verify would take them for a set, in any order
             parts = blanks[0] if len(blanks[0]) > 1 else given.split(",")
