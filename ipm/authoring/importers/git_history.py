@@ -12,11 +12,10 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ipm.authoring.draft import Item, PackDraft
-from ipm.authoring.importers.harbor import CONTRACT
+from ipm.authoring.importers.harbor import files_task
 from ipm.authoring.importers.options import ImportOptions
 from ipm.errors import InputError
 from ipm.scoring.scorers.workspace import StepKey, WorkspaceKey
-from ipm.tasks.task import Task
 from ipm.tasks.workspace import TaskWorkspace
 from ipm.workspaces.coding.layers import FOLDER, LIMITS, MOST_BYTES, MOST_FILES, Entry, packed, read_folder
 
@@ -30,6 +29,7 @@ _ABOUT_TESTS = re.compile(
 _PACKAGE = re.compile(r"(?:src/)?(\w+)/__init__\.py")
 _PROSE = re.compile(r"\.(md|rst|txt|adoc)$")
 _TRAILER = re.compile(r"^(Signed-off-by|Co-authored-by|Reviewed-by|Change-Id):.*\n?", re.M | re.I)
+_QUALITY = "1 if the commit's tests pass on the files that the agent leaves"
 _LANDMARKS = 25
 _TEST_SECONDS = 600
 # Settings of the agent's own could pass every test.
@@ -68,15 +68,7 @@ def read_git(path: Path, options: ImportOptions) -> PackDraft:
         workspace = TaskWorkspace(
             files=start, image=options.image, programs=programs, packages=packages, has_one_commit=True
         )
-        quality = "1 if the commit's tests pass on the files that the agent leaves"
-        task = Task(
-            id=commit.id[:12],
-            family="git",
-            prompt=commit.message,
-            contract=CONTRACT,
-            workspace=workspace,
-            quality=quality,
-        )
+        task = files_task(commit.id[:12], "git", commit.message, workspace, _QUALITY)
         draft.items.append(Item(task, WorkspaceKey(steps=(_key(commit, after, command, draft),))))
     if not draft.items:
         raise InputError(f"{path} has no commit that changes both a test file and other code; is it a shallow clone?")

@@ -14,14 +14,12 @@ from ipm.authoring.importers.options import ImportOptions
 from ipm.errors import InputError
 from ipm.files import read_text, validate
 from ipm.scoring.rewards import MAIN
-from ipm.scoring.scorers.workspace import WorkspaceKey
+from ipm.scoring.scorers.workspace import StepKey, WorkspaceKey
 from ipm.tasks.task import Task, TextContract
 from ipm.tasks.workspace import TaskWorkspace
 from ipm.workspaces.coding.layers import Entry, packed, read_folder
 
-QUALITY = "the reward that hidden tests give to the files that the agent leaves"
-CONTRACT = TextContract(instruction="")
-
+_REWARD = "the reward that hidden tests give to the files that the agent leaves"
 _MARKS = ("task.toml", "task.md", "instruction.md")
 _COMPOSE = ("docker-compose.yaml", "docker-compose.yml", "compose.yaml", "compose.yml")
 _CANARY = re.compile(r"\A(?:[ \t]*(?:<!--[^\n]*canary[^\n]*-->|#[^\n]*canary[^\n]*)?[ \t]*\n)+", re.I)
@@ -40,10 +38,23 @@ def read_harbor(path: Path, options: ImportOptions) -> PackDraft:
     if not (folders := list(task_folders(path))):
         raise InputError(f"{path} holds no task; each needs a folder with instruction.md or task.md")
     draft, names = PackDraft(source=options.source_version), Counter(folder.resolve().name for folder in folders)
+    faults = []
     for folder in folders:
-        name = folder.resolve().name
-        draft.items.append(_item(name if names[name] == 1 else folder.relative_to(path).as_posix(), folder, draft))
+        name = folder.resolve().name if names[folder.resolve().name] == 1 else folder.relative_to(path).as_posix()
+        try:
+            draft.items.append(_item(name, folder, draft))
+        except InputError as fault:  # it stays as a task that never runs, so that every report names it
+            faults.append(fault)
+            start = TaskWorkspace(needs=f"mending: {str(fault).replace(str(folder), name)}")
+            draft.items.append(Item(files_task(name, "workspace", name, start), WorkspaceKey(steps=(StepKey(),))))
+    if len(faults) == len(folders):
+        raise faults[0]
     return draft
+
+
+def files_task(name: str, family: str, prompt: str, start: TaskWorkspace, quality: str = _REWARD, **more: Any) -> Task:
+    contract = TextContract(instruction="")
+    return Task(id=name, family=family, prompt=prompt, contract=contract, workspace=start, quality=quality, **more)
 
 
 def _item(name: str, folder: Path, draft: PackDraft) -> Item:
@@ -59,15 +70,9 @@ def _item(name: str, folder: Path, draft: PackDraft) -> Item:
     for step, later in zip(public[1:], prompts[1:], strict=True):
         step["prompt"] = later
     described = {key: value for key, value in settings.metadata.items() if isinstance(value, str)}
-    task = Task(
-        id=name,
-        family=described.get("category") or "workspace",
-        difficulty=described.get("difficulty"),
-        prompt=prompts[0],
-        contract=CONTRACT,
-        workspace=validate(TaskWorkspace, _start(settings, folder, draft) | {"steps": public}, str(folder)),
-        quality=QUALITY,
-    )
+    start = validate(TaskWorkspace, _start(settings, folder, draft) | {"steps": public}, str(folder))
+    family = described.get("category") or "workspace"
+    task = files_task(name, family, prompts[0], start, difficulty=described.get("difficulty"))
     hidden = [_hidden_step(settings, step, [folder, home], draft) for step, home in zip(steps, homes, strict=True)]
     counts = settings.multi_step_reward_strategy or "mean"
     return Item(task, validate(WorkspaceKey, {"steps": hidden, "counts": counts}, str(folder)))

@@ -12,6 +12,7 @@ def test_each_task_that_cannot_be_run_fairly_is_left_out_by_name_before_any_call
     folder = desk.folder / "tasks"
     task(folder / "sound", "word0")
     task(folder / "gpu", task_toml="[environment]\ngpus = 1")
+    task(folder / "broken", task_toml="[environment]\ngpus = 1.5")
     task(folder / "sidecar", **{"environment__docker-compose_yaml": "services: {main: {}, database: {}}"})
     task(folder / "image", environment__Dockerfile="FROM nothing")
     task(folder / "keyed", task_toml='[environment.env]\nKEY = "${OPENAI_API_KEY}"')
@@ -22,6 +23,8 @@ def test_each_task_that_cannot_be_run_fairly_is_left_out_by_name_before_any_call
     (task(folder / "unsolved") / "solution/solve.sh").unlink()
     causes = {
         "gpu": "it needs a GPU or a TPU",
+        "broken": "it needs mending: broken/task.toml: environment.gpus: Input should be a valid integer, "
+        "got a number with a fractional part",
         "sidecar": "it needs a compose file's services",
         "image": "it has an image, which only --workspace docker can run",
         "keyed": "it needs the variable OPENAI_API_KEY; if it may have that, add --env OPENAI_API_KEY",
