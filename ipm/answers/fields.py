@@ -1,13 +1,11 @@
 """Reading a JSON answer's fields, from the objects in a reply and from its words."""
 
 import re
-from collections.abc import Iterable
 from functools import lru_cache, partial
 
 from ipm.answers.bold import bold_number, standing_bold
 from ipm.answers.languages import in_plain_digits, plain_width
-from ipm.answers.literals import parse_plain_object
-from ipm.answers.mentions import UNUSABLE, Found, Mention, words_before
+from ipm.answers.mentions import UNUSABLE, Found, words_before
 from ipm.answers.numbers import exact_value, plain_number
 from ipm.answers.phrases import read_phrase, verdict_in
 from ipm.answers.places import MOST_CHARACTERS, Stated, stated_places
@@ -15,11 +13,11 @@ from ipm.answers.quantities import is_hedged, whole_number
 from ipm.answers.scanning import FENCE_LINE
 from ipm.answers.settling import mentions_at, settled
 from ipm.answers.shapes import Shape, folded
-from ipm.answers.structures import Span, find_structures, object_fields
+from ipm.answers.structures import LITERAL, find_structures
 from ipm.answers.values import canonical
 
-_LITERAL = "\ufffc"  # stands for each character of an object or list that has been read already
-_USUAL = re.compile(r"(?:Answer: )?(0|-?[1-9][0-9]{0,17})\s*+")  # most replies, which need no search
+# Most replies, which need no search.
+_USUAL = re.compile(r'(?:Answer: |(\{"answer": ))?(?P<number>0|-?[1-9][0-9]{0,17})(?(1)\})\s*+')
 _PROGRAM = re.compile(r"^[ \t]*+```(?:py|java|js\b|c\b|cpp|bash|sh\b)[^\n]*+(?:\n(?![ \t]*+```)[^\n]*+)*+", re.M | re.I)
 _NO_BREAK_SPACE = re.compile(r"[\u00a0\u2009\u202f](?!(?<=\d.)\d{3})")  # but not one that groups digits
 _EMPTY_FENCE_AT_END = re.compile(r"```json\s*+\Z", re.IGNORECASE)
@@ -30,8 +28,9 @@ _PLAIN_SENTENCE = re.compile(r"(?!.*(?:answer|[.!?] ))[^\W\d]++[ ,'][^\n=\\*;]*+
 
 def read_fields(shape: Shape, text: str, cut_off: bool) -> dict[str, Found]:
     """The fields that the reply's last answer gives. One that is hedged, malformed or a draft is UNUSABLE."""
-    if (usual := _USUAL.fullmatch(text)) and not cut_off and shape.lone_kinds == {"number"}:
-        return dict.fromkeys(shape.properties, Found(int(usual[1]), words=usual[1]))
+    usual = _USUAL.fullmatch(text) if shape.lone_kinds == {"number"} and not cut_off else None
+    if usual and "answer" in shape.properties:
+        return {"answer": Found(int(usual["number"]), words=usual["number"])}
     if len(shape.lone_kinds - {"null"}) > 1:  # by the narrowest of its types that the reply fits
         [name] = shape.properties
         for kind in (kind for kind in ("number", "boolean", "array", "object", "string") if kind in shape.lone_kinds):
@@ -39,16 +38,14 @@ def read_fields(shape: Shape, text: str, cut_off: bool) -> dict[str, Found]:
             if found and found[name].value is not UNUSABLE and not isinstance(found[name].value, str):
                 break
         return found
-    if (pairs := parse_plain_object(text)) and (given := object_fields(shape, pairs)):
-        return given
     if _EMPTY_FENCE_AT_END.search(text):
         return {}
-    literals, spans = find_structures(shape, text)
-    prose = _PROGRAM.sub(lambda program: " " * len(program[0]), _blanked(text, spans))
+    literals, prose = find_structures(shape, text)
+    prose = _PROGRAM.sub(lambda program: " " * len(program[0]), prose)
     prose, names = _NO_BREAK_SPACE.sub(" ", plain_width(prose)), tuple(shape.properties)
     interpret = partial(_interpret, shape, prose)
     in_words = mentions_at(stated_places(prose, names), names, interpret, len(text) if cut_off else None)
-    fields = settled(text, _outermost(literals, in_words), cut_off, canonical)
+    fields = settled(text, sorted([*literals, *in_words], key=lambda mention: mention.start), cut_off, canonical)
     if not fields and len(names) == 1 and not cut_off and (bare := _bare(shape.properties[names[0]], prose)):
         return {names[0]: bare}
     return fields
@@ -56,35 +53,13 @@ def read_fields(shape: Shape, text: str, cut_off: bool) -> dict[str, Found]:
 
 @lru_cache(maxsize=256)
 def lone_field(name: str, kind: str) -> Shape:
-    schema = {"properties": {name: {"type": kind}}}
-    return Shape(schema, schema)
-
-
-def _blanked(text: str, spans: Iterable[Span]) -> str:
-    parts, at = [], 0
-    for start, end in spans:
-        parts += [text[at:start], _LITERAL * (end - start)]
-        at = end
-    return "".join([*parts, text[at:]])
-
-
-def _outermost(literals: list[Mention], in_words: Iterable[Mention]) -> list[Mention]:
-    """Drop the pieces of broken literals: `"total": 12` is no answer if it is a part of `{"total": 12,`."""
-    from_literals = set(map(id, literals))
-    kept, reach = [], 0
-    for mention in sorted([*literals, *in_words], key=lambda mention: mention.start):
-        if id(mention) in from_literals:
-            kept.append(mention)
-            reach = max(reach, mention.end)
-        elif mention.start >= reach:
-            kept.append(mention)
-    return kept
+    return Shape({"properties": {name: {"type": kind}}})
 
 
 def _interpret(shape: Shape, text: str, place: Stated) -> Found | None:
     field, kind = shape.properties[place.field or next(iter(shape.properties))], place.kind
     written = (place.words or "").replace("\n", " ")
-    if _LITERAL in (written if kind == "box" else written.lstrip("$*`(\\[ ")[:1]):
+    if LITERAL in (written if kind == "box" else written.lstrip("$*`(\\[ ")[:1]):
         return None
     if kind == "pair" and _OPERATOR_BEFORE.search(text[max(0, place.start - 12) : place.start]):
         return None  # hens + goats = 20
@@ -100,7 +75,7 @@ def _interpret(shape: Shape, text: str, place: Stated) -> Found | None:
         return Found(found.value, words=written if number is None else written + after.partition("\n")[0])
     is_final = kind == "label" and "final" in place.written.lower()
     if found is None:
-        return Found(UNUSABLE) if is_final and _LITERAL not in words and not text[place.end :].strip() else None
+        return Found(UNUSABLE) if is_final and LITERAL not in words and not text[place.end :].strip() else None
     if kind == "pair":  # after an answer, a line such as `total = 3 + 4 apples` explains it, and does not withdraw it
         return Found(found.value, found.weak or (found.value is UNUSABLE and " or " not in words), written)
     if isinstance(found.value, str) and not field.choices and (word := verdict_in(words)):
@@ -112,7 +87,7 @@ def _interpret(shape: Shape, text: str, place: Stated) -> Found | None:
 def _bare(field: Shape, text: str) -> Found | None:
     """The value where nothing marks one: the whole reply or its last line, a verdict, or the only number."""
     lines = [line for line in map(str.strip, FENCE_LINE.sub("", text).split("\n")) if line.strip("$\\[]")]
-    if not lines or _LITERAL in lines[-1] or len(lines[-1]) > MOST_CHARACTERS:
+    if not lines or LITERAL in lines[-1] or len(lines[-1]) > MOST_CHARACTERS:
         return None
     if field.kinds == {"string"} and not field.choices:  # the first line's, the last's and any in bold must agree
         short = (words for words in (*lines[-2:], *standing_bold(text)) if len(words.split()) < 3)

@@ -7,7 +7,6 @@ from contextlib import suppress
 _DIGITS = {code: str(unicodedata.decimal(chr(code))) for code in range(0x660, 0x1000) if chr(code).isdecimal()}
 _FULL_WIDTH = {code: chr(code - 0xFEE0) for code in range(0xFF01, 0xFF5F)}
 _PLAIN = _DIGITS | _FULL_WIDTH | {0x3000: " ", 0x3001: ",", 0x3002: ".", 0x066B: ".", 0x066C: ","}
-_APOSTROPHES = str.maketrans("\u2018\u2019\u02bc\u201c\u201d", "'''\"\"")
 
 # By language. The last of each table write numbers as English does.
 ANSWER_WORDS = {
@@ -88,8 +87,3 @@ def in_digits(text: str) -> str:
 
     spelt: str = alpha2digit(text.encode(errors="replace").decode(), "en", 0 if len(text.split()) < 3 else 2)
     return text if re.search(r"\d(?:st|nd|rd|th)", spelt) else spelt
-
-
-def plain_marks(text: str) -> str:
-    """`plain_width`, with straight quotation marks, and less a closing ideographic full stop."""
-    return plain_width(text.removesuffix("\u3002") or text).translate(_APOSTROPHES)

@@ -1,8 +1,6 @@
 """A forgiving parser for JSON and Python literals. It keeps doubled keys and the spelling of numbers."""
 
-import json
 import re
-from dataclasses import dataclass
 from typing import TypeAlias
 
 from ipm.answers.scanning import skip
@@ -14,14 +12,11 @@ class Word(str):
     """A value written without quotes: a number, `true`, or plain text. The field's type says how to read it."""
 
 
-@dataclass(frozen=True, slots=True)
-class Pairs:
+class Pairs(tuple[tuple[str, "Raw"], ...]):
     """An object's entries, in order."""
 
-    entries: list[tuple[str, "Raw"]]
 
-
-Raw: TypeAlias = "str | int | bool | list[Raw] | Pairs | None"
+Raw: TypeAlias = str | list["Raw"] | Pairs
 
 
 class Broken(Exception):
@@ -48,24 +43,12 @@ _STRING_BODIES["\u201d"] = _STRING_BODIES["\u201c"]
 _STRING_BODIES["\u2019"] = _STRING_BODIES["\u2018"]
 _ESCAPE = re.compile(r"(?:\\u[0-9a-fA-F]{4})++|\\.", re.DOTALL)
 _ESCAPED = {"n": "\n", "t": "\t", "r": "\r", "b": "\b", "f": "\f", '"': '"', "'": "'", "\\": "\\", "/": "/"}
-_STRICT = json.JSONDecoder(object_pairs_hook=Pairs, parse_float=Word, parse_constant=Word)
 QUOTES = "".join(_STRING_BODIES)
 
 
 def parse_literal(text: str, start: int) -> tuple[Raw, int]:
     """The object, list or string that opens at `start`, and where it ends. Raises `Broken`."""
     return _value(text, start, 0, _WORD_IN_LIST)
-
-
-def parse_plain_object(text: str) -> Pairs | None:
-    """Parse quickly the usual reply, which is one JSON object and nothing else."""
-    if not text.lstrip().startswith("{") or text.count("{") + text.count("[") > MOST_DEPTH:
-        return None
-    try:
-        pairs: Pairs = _STRICT.decode(text)
-    except ValueError:
-        return None
-    return pairs
 
 
 def _value(text: str, at: int, depth: int, word: re.Pattern[str]) -> tuple[Raw, int]:

@@ -29,7 +29,10 @@ class Mention:
     fields: dict[str, Found]
     # A whole answer replaces all that came before; a pair, such as `width = 3`, changes one field.
     form: str = "whole"  # or "pair" or "correction"
-    weak: bool = False  # it may be no answer at all, so it counts only where nothing else does
+
+    @property
+    def weak(self) -> bool:
+        return any(found.weak for found in self.fields.values())
 
 
 _LOOK_BACK = 100

@@ -8,10 +8,9 @@ from functools import lru_cache
 
 from ipm.answers.dependencies import Statement, needed_statements
 from ipm.answers.mentions import has_second_thoughts
-from ipm.answers.statements import MOST_STATEMENT_CHARACTERS, Snippet, find_snippets, parse
+from ipm.answers.statements import MOST_STATEMENT_CHARACTERS, find_statements, parse
 from ipm.tasks.task import CodeContract
 
-_STUB_BLOCK = -1
 _FENCE_LINE = re.compile(r"^[ \t]*+(?:```|~~~)[^\n]*+\n?", re.MULTILINE)
 _OPENING_FENCE = re.compile(r"[ \t]*+(?:```|~~~)[ \t]*+py", re.IGNORECASE)
 _RETURNS = re.compile(r"(?:^|:)[ \t]*+(?:return|yield)\b", re.MULTILINE)
@@ -19,7 +18,6 @@ _TOP_LEVEL_RETURN = re.compile(r"^return\b", re.MULTILINE)
 _TOP_LEVEL_DEFINITION = re.compile(r"^(?:def|class) ", re.MULTILINE)
 _QUOTED_FENCE = re.compile(r"^> ?```", re.MULTILINE)
 _QUOTE_MARK = re.compile(r"^>(?!>) ?", re.MULTILINE)
-ADDED_IMPORT = "from typing import "
 _TYPING_NAME = re.compile(r"(?:[:,\[]|->) ?(Any|Callable|Dict|Iterable|List|Optional|Sequence|Set|Tuple|Union)\b")
 _SIGNATURE_IN_PROSE = re.compile(r"\)[ ]++[a-z]")
 
@@ -30,7 +28,9 @@ def read_program(contract: CodeContract, text: str, cut_off: bool) -> tuple[str,
     if _QUOTED_FENCE.search(text):
         text = _QUOTE_MARK.sub("", text)
     function = contract.function
-    statements = _statements(text, function)
+    statements = list(find_statements(text))
+    mislabelled = {each.block for each in statements if each.is_definition and function in each.binds}
+    statements = [each for each in statements if not each.foreign or each.block in mislabelled]
     chosen = _last_definition(statements, function, text, cut_off)
     if contract.stub and (chosen is None or _is_placeholder(chosen.node)):
         completed = _completed(contract.stub, function, text)
@@ -39,25 +39,13 @@ def read_program(contract: CodeContract, text: str, cut_off: bool) -> tuple[str,
             return None if ended_early else read_program(CodeContract(function=function), completed, False)
     if chosen is None or _is_unfinished(statements, chosen, function, text, cut_off):
         return None
-    from_stub = _stub_statements(contract.stub, function) if contract.stub else ()
-    kept = needed_statements([*from_stub, *statements], chosen, function)
+    # `List[int]` with no import is an error only before Python 3.14, and a score must not depend on the back end.
+    typing = "".join(f"from typing import {name}\n" for name in sorted(set(_TYPING_NAME.findall(text))))
+    kept = needed_statements([*_given(typing + (contract.stub or ""), function), *statements], chosen, function)
     nodes = [statement.node for statement in kept if statement.node]
     if len(nodes) < len(kept) or (cut_off and any(_runs_to_the_end(each, text) for each in kept)):
         return None
-    return "\n".join(_with_typing(kept)) + "\n", _digest(nodes)
-
-
-def _with_typing(kept: list[Statement]) -> list[str]:
-    """Add a missing import from `typing`.
-
-    `List[int]` with no import is an error only before Python 3.14, and a score must not depend on the back end.
-    """
-    sources = [statement.source for statement in kept]
-    if named := {name for source in sources for name in _TYPING_NAME.findall(source)}:
-        missing = sorted(named.difference(*(statement.binds for statement in kept)))
-        if missing and not any(statement.is_future for statement in kept):
-            return [f"{ADDED_IMPORT}{', '.join(missing)}", *sources]
-    return sources
+    return "\n".join(each.source for each in kept) + "\n", _digest(nodes)
 
 
 def is_plain_source(contract: CodeContract, text: str) -> bool:
@@ -68,21 +56,15 @@ def is_plain_source(contract: CodeContract, text: str) -> bool:
     return bool(contract.stub) and any(parse(whole) for whole in _joinings(contract.stub or "", text))
 
 
-def _statements(text: str, function: str) -> list[Statement]:
-    snippets = list(find_snippets(text))
-    mislabelled = {each.block for each in snippets if each.foreign and getattr(each.node, "name", "") == function}
-    return [Statement(each) for each in snippets if not each.foreign or each.block in mislabelled]
-
-
 @lru_cache(maxsize=256)
-def _stub_statements(stub: str, function: str) -> tuple[Statement, ...]:
+def _given(stub: str, function: str) -> tuple[Statement, ...]:
     """The prompt's imports and helpers."""
-    statements = (Statement(Snippet(each.source, each.node, _STUB_BLOCK, -1, False)) for each in find_snippets(stub))
-    return tuple(statement for statement in statements if statement.node and function not in statement.binds)
+    statements = (each for each in find_statements(stub) if each.node and function not in each.binds)
+    return tuple(Statement(each.source, each.node) for each in statements)
 
 
 def _last_definition(statements: list[Statement], function: str, text: str, cut_off: bool) -> Statement | None:
-    binding = [each for each in statements if function in each.source and function in each.binds]
+    binding = [each for each in statements if function in each.binds]
     definitions = [each for each in binding if _defines(each, text)]
     # A signature with an empty body only shows how the function is called.
     real = [
@@ -100,9 +82,7 @@ def _defines(statement: Statement, text: str) -> bool:
         is_last = _runs_to_the_end(statement, text)
         has_body = not statement.source.rstrip().endswith((":", ")")) and ":" in statement.source
         return (is_last or has_body) and not _SIGNATURE_IN_PROSE.search(statement.source)
-    if isinstance(node, ast.Assign):
-        return isinstance(node.value, ast.Lambda)
-    return isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef)
+    return statement.is_definition or (isinstance(node, ast.Assign) and isinstance(node.value, ast.Lambda))
 
 
 def _is_placeholder(node: ast.stmt | None) -> bool:
@@ -117,7 +97,7 @@ def _is_inert(node: ast.AST) -> bool:
 
 
 def _runs_to_the_end(statement: Statement, text: str) -> bool:
-    end = statement.snippet.end
+    end = statement.end
     return end >= 0 and all(line.lstrip()[:1] in ("", "#") for line in text[end : end + 2000].split("\n"))
 
 
@@ -128,10 +108,10 @@ def _is_unfinished(statements: list[Statement], chosen: Statement, function: str
         begun = last.source.split("(")[0].strip()
         if begun.startswith("def") and f"def {function}".startswith(begun) and _defines(last, text):
             return True
-    fences = list(_FENCE_LINE.finditer(text, chosen.snippet.end))
+    fences = list(_FENCE_LINE.finditer(text, chosen.end))
     if fences and _OPENING_FENCE.match(fences[-1][0]) and function not in text[fences[-1].end() :]:
         return cut_off or not text[fences[-1].end() :].strip()
-    return cut_off and has_second_thoughts(text, chosen.snippet.end)
+    return cut_off and has_second_thoughts(text, chosen.end)
 
 
 def _completed(stub: str, function: str, text: str) -> str | None:
@@ -145,7 +125,7 @@ def _completed(stub: str, function: str, text: str) -> str | None:
     if indented and not _TOP_LEVEL_DEFINITION.search(blocks[last], 0, indented.start()):
         bodies.append(blocks[last][indented.start() :])  # less the prose before it
     for whole in (whole for body in bodies for whole in _joinings(stub, body)):
-        node = next((each.node for each in find_snippets(whole) if getattr(each.node, "name", "") == function), None)
+        node = next((each.node for each in find_statements(whole) if getattr(each.node, "name", "") == function), None)
         if node and _returns(node) and not _TOP_LEVEL_RETURN.search(whole):
             return "\n```\n".join([*blocks[:last], whole])
     return None

@@ -14,7 +14,7 @@ from ipm.answers.outside import installed_scorer, named_readers
 from ipm.answers.program import is_plain_source, read_program
 from ipm.answers.shapes import shape_of
 from ipm.answers.thinking import strip_later_thinking, strip_thinking
-from ipm.answers.values import canonical_fields
+from ipm.answers.values import canonical
 from ipm.tasks.task import TYPED_FORMS, CodeContract, Contract, JsonContract, TextContract
 
 READER_VERSION = 5  # raise it whenever some reply would be read or scored differently
@@ -64,20 +64,17 @@ def read_answer(contract: Contract, text: str, *, cut_off: bool = False, plain: 
     if contract.form in _ONE_ANSWER and (own := less_invented_questions(visible)) != visible:
         visible, cut_off = own, False
     if isinstance(contract, JsonContract):
-        schema_text = contract.schema_text
-        shape = shape_of(schema_text)
-        given = {
-            name: each for name, each in read_fields(shape, visible, cut_off).items() if each.value is not UNUSABLE
-        }
-        fields = {name: each.value for name, each in given.items()}
-        canonical = canonical_fields(fields, shape, contract.unordered) if fields else None
+        shape = shape_of(contract.schema_text)
+        given = read_fields(shape, visible, cut_off)
+        fields = {name: each.value for name, each in given.items() if each.value is not UNUSABLE}
 
         def obeys() -> bool:
             if plain and contract.plain_type:
-                return is_plain_value(shape, reply, fields)
-            return fits_schema(reply.strip(), schema_text)
+                return is_plain_value(reply, fields.get("answer"))
+            return fits_schema(reply.strip(), contract.schema_text)
 
-        return Answer(fields or None, canonical, visible, obeys, {name: each.words for name, each in given.items()})
+        vote = canonical(fields, shape, contract.unordered) if fields else None
+        return Answer(fields or None, vote, visible, obeys, {name: given[name].words for name in fields})
     if isinstance(contract, CodeContract):
         if program := read_program(contract, visible, cut_off):
             return Answer(*program, visible, lambda: is_plain_source(contract, reply))

@@ -50,7 +50,7 @@ def mentions_at(
             yield Mention(place.start, end, dict.fromkeys(fields, Found(UNUSABLE)))
         elif found:
             form = place.kind if place.kind in ("pair", "correction") else "whole"
-            yield Mention(place.start, end, {place.field or fields[0]: found}, form, found.weak)
+            yield Mention(place.start, end, {place.field or fields[0]: found}, form)
 
 
 def settled(text: str, mentions: Iterable[Mention], cut_off: bool, form: Callable[[Any], str]) -> dict[str, Found]:
@@ -59,7 +59,12 @@ def settled(text: str, mentions: Iterable[Mention], cut_off: bool, form: Callabl
     fields: dict[str, Found] = {}
     for mention in _with_rivals_cancelled(text, standing, form):
         fields = (fields if mention.form == "pair" else {}) | mention.fields
-    if cut_off and standing and _was_still_working(text, standing[-1]):
+    # In a cut-off reply, only a finished answer with no second thoughts is final.
+    if (
+        cut_off
+        and standing
+        and ((last := standing[-1]).form == "pair" or last.weak or has_second_thoughts(text, last.end))
+    ):
         return dict.fromkeys(fields, Found(UNUSABLE))
     return fields
 
@@ -80,11 +85,6 @@ def _standing(text: str, mentions: list[Mention]) -> list[Mention]:
         for mention, is_weak in zip(mentions, weak, strict=True)
         if not is_weak or (firm.isdisjoint(mention.fields) if mention.form == "pair" else not firm)
     ]
-
-
-def _was_still_working(text: str, last: Mention) -> bool:
-    """Whether a cut-off reply's last answer is a draft. Only a finished one with no second thoughts is final."""
-    return last.form == "pair" or last.weak or has_second_thoughts(text, last.end)
 
 
 def _with_rivals_cancelled(text: str, mentions: list[Mention], form: Callable[[Any], str]) -> Iterator[Mention]:

@@ -3,14 +3,16 @@
 import json
 import re
 import unicodedata
+from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property, lru_cache, reduce
+from operator import getitem
 from typing import Any
 
-from ipm.answers.languages import plain_marks
+from ipm.answers.languages import plain_width
 
 KINDS = {bool: "boolean", int: "number", float: "number", str: "string", list: "array", dict: "object"}
-_MOST_HOPS = 8  # of $ref and anyOf, which may form a circle
+_QUOTES = str.maketrans("\u2018\u2019\u02bc\u201c\u201d", "'''\"\"")
 _PIECES = re.compile(r".{1,200}[^\x00-\u02ff]{0,200}", re.DOTALL)
 
 
@@ -20,14 +22,14 @@ def folded(text: str) -> str:
     if text.isascii():
         return text.lower()
     # Normalising a long run of combining marks takes quadratic time, and no writing has one.
-    pieces = _PIECES.findall(plain_marks(text).strip())
+    pieces = _PIECES.findall(plain_width(text.removesuffix("\u3002") or text).translate(_QUOTES).strip())
     return "".join(unicodedata.normalize("NFC", unicodedata.normalize("NFD", piece).casefold()) for piece in pieces)
 
 
 @dataclass(frozen=True)
 class Shape:
     schema: Any
-    root: Any
+    root: Any = None  # the whole schema, for a $ref
 
     @cached_property
     def kinds(self) -> frozenset[str]:
@@ -47,7 +49,7 @@ class Shape:
 
     @cached_property
     def properties(self) -> dict[str, "Shape"]:
-        return {name: Shape(schema, self.root) for name, schema in self._first("properties", dict).items()}
+        return {name: Shape(schema, self.root) for name, schema in self._first("properties").items()}
 
     @cached_property
     def lone_kinds(self) -> frozenset[str]:
@@ -55,30 +57,13 @@ class Shape:
         return next(iter(self.properties.values())).kinds if len(self.properties) == 1 else frozenset()
 
     @cached_property
-    def other_properties(self) -> "Shape":
-        return Shape(self._first("additionalProperties", dict), self.root)
-
-    @cached_property
     def items(self) -> "Shape":
-        return Shape(self._first("items", dict), self.root)
-
-    def item(self, index: int) -> "Shape":
-        return self._prefix[index] if index < len(self._prefix) else self.items
+        return Shape(self._first("items"), self.root)
 
     def property_named(self, key: str) -> str | None:
         """The property that a key means: itself, or the only one that differs just in letter case."""
-        return key if key in self.properties else self._by_folded_name.get(folded(key))
-
-    @cached_property
-    def _by_folded_name(self) -> dict[str, str | None]:
-        names: dict[str, str | None] = {}
-        for name in self.properties:
-            names[folded(name)] = None if folded(name) in names else name
-        return names
-
-    @cached_property
-    def _prefix(self) -> list["Shape"]:
-        return [Shape(schema, self.root) for schema in self._first("prefixItems", list) or self._first("items", list)]
+        alike = [key] if key in self.properties else [name for name in self.properties if folded(name) == folded(key)]
+        return alike[0] if len(alike) == 1 else None
 
     @cached_property
     def _listed(self) -> list[Any]:
@@ -87,27 +72,22 @@ class Shape:
 
     @cached_property
     def _parts(self) -> list[dict[str, Any]]:
-        """The schema, and those that it refers to or is made of."""
-        parts: list[dict[str, Any]] = []
-        level = [self.schema]
-        for _ in range(_MOST_HOPS):
-            level = [part for part in level if isinstance(part, dict) and part not in parts]
-            parts += level
-            level = [child for part in level for child in self._children(part)]
+        """The schema, and those that it refers to or is made of. They may form a circle."""
+        parts = [self.schema] if isinstance(self.schema, dict) else []
+        for part in parts:
+            groups = (part.get(word) for word in ("anyOf", "oneOf", "allOf"))
+            inner = [each for group in groups if isinstance(group, list) for each in group]
+            if str(part.get("$ref")).startswith("#"):
+                with suppress(LookupError, TypeError):
+                    inner.append(reduce(getitem, part["$ref"].split("/")[1:], self.root))
+            parts += [each for each in inner if isinstance(each, dict) and each not in parts]
         return parts
 
-    def _children(self, part: dict[str, Any]) -> list[Any]:
-        groups = (part.get(word) for word in ("anyOf", "oneOf", "allOf"))
-        children = [child for group in groups if isinstance(group, list) for child in group]
-        if str(part.get("$ref")).startswith("#"):
-            target = self.root
-            for step in part["$ref"].split("/")[1:]:
-                target = target.get(step) if isinstance(target, dict) else None
-            children.append(target)
-        return children
+    def _first(self, keyword: str) -> dict[str, Any]:
+        return next((part[keyword] for part in self._parts if isinstance(part.get(keyword), dict)), {})
 
-    def _first(self, keyword: str, kind: type) -> Any:
-        return next((part[keyword] for part in self._parts if isinstance(part.get(keyword), kind)), kind())
+
+ANY = Shape({})
 
 
 @lru_cache(maxsize=256)

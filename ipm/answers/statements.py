@@ -1,19 +1,16 @@
 """Finding top-level Python statements in a reply, among prose and fences at any indentation."""
 
 import ast
-import heapq
 import re
 import warnings
-from collections import deque
 from collections.abc import Iterator
-from dataclasses import dataclass
 
+from ipm.answers.dependencies import FILE_NAME, Statement
 from ipm.answers.scanning import skip
 
 MOST_STATEMENT_CHARACTERS = 100_000  # Python's parser is not linear on everything
 MOST_STATEMENTS = 2000  # only this many are read, from the end, since a reply may repeat itself
 _MOST_ON_A_LINE = 50
-FILE_NAME = "<reply>"
 warnings.filterwarnings("ignore", module=FILE_NAME)  # the parser warns of such things as an unknown escape
 
 _FENCE = re.compile(r"[ \t]*+(?:(?:[-*]|\d++\.)[ ])?(?:`{3,}+|~{3,}+)[ \t]*+(?P<language>[\w+#-]*+)")
@@ -47,15 +44,6 @@ _TOKEN = re.compile(
 )
 
 
-@dataclass(frozen=True, slots=True)
-class Snippet:
-    source: str
-    node: ast.stmt | None  # None where the source is not valid Python
-    block: int  # how many fence lines come before it
-    end: int
-    foreign: bool  # in a fence marked as another language, or as output
-
-
 def parse(source: str) -> ast.Module | None:
     if len(source) > MOST_STATEMENT_CHARACTERS:
         return None
@@ -65,18 +53,18 @@ def parse(source: str) -> ast.Module | None:
         return None
 
 
-def find_snippets(text: str) -> Iterator[Snippet]:
+def find_statements(text: str) -> Iterator[Statement]:
     """Find the top-level statements. `text` has only line feeds for line ends."""
-    definitions: deque[Snippet] = deque(maxlen=MOST_STATEMENTS)
-    others: deque[Snippet] = deque(maxlen=MOST_STATEMENTS)
-    for snippet in _unparsed_snippets(text):
-        (definitions if snippet.source.startswith(("def", "class", "@", "import", "from")) else others).append(snippet)
-    for snippet in heapq.merge(definitions, others, key=lambda snippet: snippet.end):
-        for source, node in _statements(snippet.source):
-            yield Snippet(source, node, snippet.block, snippet.end, snippet.foreign)
+    pieces = list(_pieces(text))
+    definitions = [piece for piece in pieces if piece[0].startswith(("def", "class", "@", "import", "from"))]
+    for source, block, end, foreign in sorted(
+        {*definitions[-MOST_STATEMENTS:], *pieces[-MOST_STATEMENTS:]}, key=lambda piece: piece[2]
+    ):
+        yield from (Statement(*each, block, end, foreign) for each in _statements(source))
 
 
-def _unparsed_snippets(text: str) -> Iterator[Snippet]:
+def _pieces(text: str) -> Iterator[tuple[str, int, int, bool]]:
+    """Each statement's source, block and end, and whether it is foreign."""
     at, block, foreign = 0, 0, False
     while filled := _FILLED_LINE.search(text, at):
         at = filled.start()
@@ -97,7 +85,7 @@ def _unparsed_snippets(text: str) -> Iterator[Snippet]:
             at = line_end + 1
             continue
         source = text[start:end].replace("\n" + indent, "\n") if indent else text[start:end]
-        yield Snippet(source, None, block, end, foreign)
+        yield source, block, end, foreign
         if text.startswith("```", end):
             block, foreign = block + 1, False
         at = _line_end(text, end) + 1

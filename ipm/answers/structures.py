@@ -8,8 +8,7 @@ from ipm.answers.mentions import MOST_MENTIONS, UNUSABLE, Found, Mention
 from ipm.answers.shapes import Shape
 from ipm.answers.values import agreed, typed
 
-Span = tuple[int, int]
-
+LITERAL = "\ufffc"  # stands for each character of an object or list that has been read already
 _NOT_IN_LATEX = r"(?<!text\{)(?<!bf\{)(?<!boxed\{)"  # a boxed 9:30, or a title with a colon, is no object
 _OBJECT = rf"\{{(?:(?=\s*+(?:[{QUOTES}#]|/[/*]|\Z))|{_NOT_IN_LATEX}(?=\s*+\w[\w\- ]{{0,80}}+:))"
 _OBJECTS = re.compile(_OBJECT)
@@ -24,24 +23,22 @@ _OWN_LINE_BEFORE = re.compile(r"(?:^|\n|[:=`]|\bis|\bor|\],?)[ \t*$]*+\Z")
 _OWN_LINE_AFTER = re.compile(r"[ \t\r*$.,`]*+(?:\n|\Z|or\b|\[)")
 
 
-def find_structures(shape: Shape, text: str) -> tuple[list[Mention], list[Span]]:
-    """The answers given as literals, and the spans of all literals, whose contents are data and not prose."""
-    literals = list(_literals(shape, text))
-    mentions: list[Mention] = []
-    spans = [span for raw, span in literals if isinstance(raw, Pairs)]
-    for raw, span in reversed(literals):
-        if raw is None:
-            mentions.append(Mention(*span, dict.fromkeys(shape.properties, Found(UNUSABLE))))
-        elif mention := _mention(shape, raw, text, span):
-            mentions.append(mention)
-            spans += [span] if isinstance(raw, list) else []
-        if len(mentions) == MOST_MENTIONS:
-            break
-    return mentions[::-1], sorted(spans)
+def find_structures(shape: Shape, text: str) -> tuple[list[Mention], str]:
+    """The answers given as literals, and the text with its literals blanked, since they are data and not prose."""
+    mentions, prose = [], list(text)
+    for raw, start, end in _literals(shape, text):
+        fields = (
+            dict.fromkeys(shape.properties, Found(UNUSABLE)) if raw is None else _fields(shape, raw, text, start, end)
+        )
+        if fields:
+            mentions.append(Mention(start, end, fields))
+        if fields or isinstance(raw, Pairs):
+            prose[start:end] = LITERAL * (end - start)
+    return mentions[-MOST_MENTIONS:], "".join(prose)
 
 
-def _literals(shape: Shape, text: str) -> Iterator[tuple[Raw, Span]]:
-    """Each outermost literal, with None for one that began as an answer and is broken."""
+def _literals(shape: Shape, text: str) -> Iterator[tuple[Raw | None, int, int]]:
+    """Each outermost literal and its span, with None for one that began as an answer and is broken."""
     openers = _OBJECTS_AND_LISTS if "array" in shape.lone_kinds else _OBJECTS
     # A broken literal may hide a whole one, so it is searched again. A limit on that keeps the time linear.
     allowance = 50_000 + len(text) // 10
@@ -54,7 +51,7 @@ def _literals(shape: Shape, text: str) -> Iterator[tuple[Raw, Span]]:
         except Broken as broken:
             if _is_broken_answer(shape, text, start, broken.position):
                 broken_until = max(broken_until, broken.position)
-                yield None, (start, broken.position)
+                yield None, start, broken.position
             allowance -= broken.position - start
             at = start + 1 if allowance > 0 else max(start + 1, broken.position)
             continue
@@ -64,83 +61,58 @@ def _literals(shape: Shape, text: str) -> Iterator[tuple[Raw, Span]]:
             or at < text_end <= broken_until
         ):
             continue  # a part of the broken answer, not a new one after it
-        if isinstance(raw, list) and any(isinstance(item, Pairs) and _named(shape, item) for item in raw):
+        if isinstance(raw, list) and any(_named(shape, item) for item in raw):
             at = start + 1  # a list of answers, not the answer's list
         else:
-            yield raw, (start, at)
+            yield raw, start, at
 
 
-def _mention(shape: Shape, raw: Raw, text: str, span: Span) -> Mention | None:
-    if isinstance(raw, Pairs) and (fields := object_fields(shape, raw)) is not None:
-        return Mention(*span, fields) if fields else None
+def _fields(shape: Shape, raw: Raw, text: str, start: int, end: int) -> dict[str, Found]:
+    """The fields that a literal gives: in an object or its one wrapping, or as a lone field's bare value."""
+    if isinstance(raw, Pairs) and (holders := list(_holders(shape, raw))):
+        near = [named for depth, named in holders if depth < 2]
+        if len(near) != 1:
+            return dict.fromkeys(shape.properties, Found(UNUSABLE))
+        if all(_is_description(value, shape.properties[name]) for name, value in near[0]):
+            return {}
+        given = agreed((name, typed(value, shape.properties[name])) for name, value in near[0])
+        words = {name: str(value if isinstance(value, str) else given.get(name)) for name, value in near[0]}
+        return {name: Found(given.get(name, UNUSABLE), words=words[name]) for name in words}
     name, field = next(iter(shape.properties.items()))
-    if not shape.lone_kinds or not _fits(raw, field):
-        return None
-    start, end = span
     apart = _OWN_LINE_BEFORE.search(text[max(0, start - 20) : start]) and _OWN_LINE_AFTER.match(text, end)
     nested = isinstance(raw, list) and bool(raw) and isinstance(raw[0], list)
-    if not apart and not nested:
-        return None
-    return Mention(start, end, {name: Found(typed(raw, field))}, weak=not apart or isinstance(raw, Pairs))
-
-
-def object_fields(shape: Shape, pairs: Pairs) -> dict[str, Found] | None:
-    """The fields that an object gives. None where it names none, and empty where it only describes them."""
-    if _is_schema(shape, pairs):
+    if not (shape.lone_kinds and (apart or nested) and _fits(raw, field)):
         return {}
-    named = _named(shape, pairs)
-    if len(named) == 1 and isinstance(inner := named[0][1], Pairs) and _wraps(shape, named[0][0], inner):
-        named = _named(shape, inner)
-    if not named:
-        wrapped = [found for _, value in pairs.entries if isinstance(value, Pairs) and (found := _named(shape, value))]
-        if len(wrapped) > 1 or (not wrapped and _holds_fields(shape, pairs)):
-            return dict.fromkeys(shape.properties, Found(UNUSABLE))
-        if not wrapped:
-            return None
-        named = wrapped[0]
-    if all(_is_description(value, shape.properties[name]) for name, value in named):
-        return {}
-    given = agreed((name, typed(value, shape.properties[name])) for name, value in named)
-    return {name: Found(given.get(name, UNUSABLE), words=str(raw)) for name, raw in named}
+    return {name: Found(typed(raw, field), weak=not apart or isinstance(raw, Pairs))}
 
 
-def _named(shape: Shape, pairs: Pairs) -> list[tuple[str, Raw]]:
-    return [(name, value) for key, value in pairs.entries if (name := shape.property_named(key)) is not None]
+def _holders(shape: Shape, raw: Raw, depth: int = 0) -> Iterator[tuple[int, list[tuple[str, Raw]]]]:
+    """The outermost objects that name fields, each with its depth and those entries."""
+    named, inner = _named(shape, raw), [value for _, value in raw] if isinstance(raw, Pairs) else raw
+    # Neither `{"answer": {"answer": 4}}` nor an echoed schema with a field called "type" gives a field itself.
+    kinds = shape.properties[named[0][0]].kinds if len(named) == 1 else None
+    wraps = kinds and "object" not in kinds and _named(shape, named[0][1])
+    echoes = isinstance(raw, Pairs) and "properties" in dict(raw).keys() - shape.properties.keys()
+    if named and not wraps and not (echoes and all(name in shape.schema for name, _ in named)):
+        yield depth, named
+    elif isinstance(inner, list):
+        yield from (holder for each in inner for holder in _holders(shape, each, depth + 1))
 
 
-def _wraps(shape: Shape, name: str, inner: Pairs) -> bool:
-    """Whether the object is a wrapper that has a field's name, as in `{"answer": {"answer": 4}}`."""
-    kinds = shape.properties[name].kinds
-    return bool(kinds) and "object" not in kinds and bool(_named(shape, inner))
-
-
-def _holds_fields(shape: Shape, raw: Raw) -> bool:
-    inner = [value for _, value in raw.entries] if isinstance(raw, Pairs) else raw if isinstance(raw, list) else []
-    return (isinstance(raw, Pairs) and bool(_named(shape, raw))) or any(_holds_fields(shape, item) for item in inner)
-
-
-def _is_schema(shape: Shape, pairs: Pairs) -> bool:
-    """Whether it only echoes the schema. Small models often fill that in, or add their fields, which is an answer."""
-    described = next((value for key, value in pairs.entries if key == "properties"), None)
-    if not isinstance(described, Pairs) or "properties" in shape.properties:
-        return False
-    if any(name not in shape.schema for name, _ in _named(shape, pairs)):
-        return False
-    named = _named(shape, described)
-    return bool(named) and all(_is_description(value, shape.properties[name]) for name, value in named)
+def _named(shape: Shape, raw: Raw) -> list[tuple[str, Raw]]:
+    entries = raw if isinstance(raw, Pairs) else ()
+    return [(name, value) for key, value in entries if (name := shape.property_named(key)) is not None]
 
 
 def _is_description(raw: Raw, shape: Shape) -> bool:
     """Whether it is a field's own schema, or a blank to be filled in, such as `<number>`."""
     if isinstance(raw, Pairs):
-        keys = {key for key, _ in raw.entries}
+        keys = dict(raw).keys()
         schema = shape.schema if isinstance(shape.schema, dict) else {}
-        own = bool(keys) and keys == schema.keys() and dict(raw.entries).get("type") == schema.get("type")
+        own = bool(keys) and keys == schema.keys() and dict(raw).get("type") == schema.get("type")
         return own if "object" in shape.kinds or not shape.kinds else own or bool(keys & _SCHEMA_WORDS)
     if isinstance(raw, list):
         return bool(raw) and all(_is_description(item, shape.items) for item in raw)
-    if not isinstance(raw, str):
-        return False
     may_be_text = "string" in shape.kinds or not shape.kinds
     if may_be_text and not isinstance(raw, Word):
         return False
@@ -164,7 +136,7 @@ def _fits(raw: Raw, shape: Shape) -> bool:
         return not shape.kinds or not shape.kinds <= {"array", "object"}
     if not raw or "array" not in shape.kinds:
         return "array" in shape.kinds
-    first, item = raw[0], shape.item(0)
+    first, item = raw[0], shape.items
     if isinstance(first, Word) and isinstance(typed(first, item), str) and "string" not in item.kinds:
         return False  # [see above]
     return not item.kinds or _fits(first, item)

@@ -13,7 +13,8 @@ from ipm.answers.quantities import leading_number, numbers_in, undecorated
 from ipm.answers.shapes import Shape
 from ipm.answers.units import in_base_units, unit_at
 
-_TRUTH = Shape({"type": "boolean"}, {})
+_TRUTH = Shape({"type": "boolean"})
+_NO_LITERAL = (SyntaxError, ValueError, TypeError, RecursionError, MemoryError)
 _NOT_ONE_DAY = re.compile(r"\b(?:or|not|before|after|between|until|since|by|to)\b|\d:\d", re.IGNORECASE)
 _AROUND_A_LITERAL = re.compile(r"\A(?:assert [^\n]*? ==|```\w*+|[\s`*$])++|(?:[\s`*$.]|\[/ANSWER\]){1,20}\Z")
 
@@ -47,18 +48,17 @@ def quantity_in(text: str) -> str | None:
 
 def literal_in(text: str) -> str | None:
     source = _AROUND_A_LITERAL.sub("", text) if len(text) < 10_000 else ""
-    with suppress(SyntaxError, ValueError, TypeError, RecursionError, MemoryError), warnings.catch_warnings():
-        warnings.simplefilter("ignore")
-        return _spelt(ast.literal_eval(source))
+    with suppress(*_NO_LITERAL), warnings.catch_warnings(action="ignore"):
+        return literal_of(ast.literal_eval(source))
     return None
 
 
-def _spelt(value: Any) -> str:
+def literal_of(value: Any) -> str:
     """Source that is the same for equal values: 2.0 is 2, and a set or a dictionary has no order."""
     if isinstance(value, dict):
-        return "{" + ", ".join(sorted(f"{_spelt(key)}: {_spelt(item)}" for key, item in value.items())) + "}"
+        return "{" + ", ".join(sorted(f"{literal_of(key)}: {literal_of(item)}" for key, item in value.items())) + "}"
     if isinstance(value, list | tuple | set) and value:
-        items = sorted(map(_spelt, value)) if isinstance(value, set) else map(_spelt, value)
+        items = sorted(map(literal_of, value)) if isinstance(value, set) else map(literal_of, value)
         return f"{repr(value)[0]}{', '.join(items)},{repr(value)[-1]}"
     return repr(int(value) if isinstance(value, float) and value.is_integer() else value)
 

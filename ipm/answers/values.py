@@ -4,35 +4,41 @@ import json
 import re
 from collections import defaultdict
 from collections.abc import Collection, Iterable
+from contextlib import suppress
 from typing import Any
 
-from ipm.answers.literals import MOST_DEPTH, Broken, Pairs, Raw, Word, parse_literal
+from ipm.answers.literals import Broken, Pairs, Raw, Word, parse_literal
 from ipm.answers.numbers import exact_value, plain_number
 from ipm.answers.quantities import whole_number
-from ipm.answers.shapes import Shape, folded
+from ipm.answers.shapes import ANY, Shape, folded
 
 _CONSTANTS = {"true": True, "false": False, "null": None, "none": None}
 TRUTHS = {"true": True, "false": False, "yes": True, "no": False}
-_SMALL_INTEGER = re.compile(r"0|-?[1-9][0-9]{0,17}")
 PADDED = re.compile(r"0\d")  # as in 007, which is a code and not a number
 
 
-def typed(raw: Raw, shape: Shape, depth: int = 0) -> Any:
+def typed(raw: Raw, shape: Shape) -> Any:
     """Convert what was written to the shape's type. What does not fit is kept, and will simply not be right."""
-    if depth > MOST_DEPTH:
-        return None
     if isinstance(raw, list):
-        return [typed(item, shape.item(index), depth + 1) for index, item in enumerate(raw)]
+        return [typed(item, shape.items) for item in raw]
     if isinstance(raw, Pairs):
-        entries = ((shape.property_named(key) or key, value) for key, value in raw.entries)
-        return agreed(
-            (key, typed(value, shape.properties.get(key, shape.other_properties), depth + 1)) for key, value in entries
-        )
-    if isinstance(raw, str):
-        return _from_text(raw, shape, depth)
-    if raw is not None and "string" in shape.kinds and shape.kinds <= {"string", "null"}:
-        return _from_text(json.dumps(raw), shape, depth)
-    return raw
+        entries = ((shape.property_named(key) or key, value) for key, value in raw)
+        return agreed((key, typed(value, shape.properties.get(key, ANY))) for key, value in entries)
+    kinds, bare, word = shape.kinds, isinstance(raw, Word), raw.strip().lower()
+    if bare and word in _CONSTANTS and ("string" not in kinds or word == "null" or kinds & {"null", "boolean"}):
+        return _CONSTANTS[word]
+    if "boolean" in kinds and "string" not in kinds and word in TRUTHS:
+        return TRUTHS[word]
+    wants_number = "number" in kinds and (bare or "string" not in kinds)
+    if wants_number or (bare and "string" not in kinds and not PADDED.match(word)):
+        number = whole_number(raw, units=wants_number)
+        if number is not None and (plain := plain_number(number)) is not None:
+            return plain
+    if kinds & {"array", "object"} and "string" not in kinds and word.startswith(("[", "{")):
+        with suppress(Broken, RecursionError):
+            inner, end = parse_literal(raw.strip(), 0)
+            return typed(inner, shape) if end == len(raw.strip()) else str(raw)
+    return shape.choices.get(raw.strip(), shape.choices.get(folded(raw), str(raw))) if shape.choices else str(raw)
 
 
 def agreed(entries: Iterable[tuple[str, Any]]) -> dict[str, Any]:
@@ -45,57 +51,20 @@ def agreed(entries: Iterable[tuple[str, Any]]) -> dict[str, Any]:
     }
 
 
-def canonical_fields(fields: dict[str, Any], shape: Shape, unordered: Collection[str]) -> str:
-    parts = (
-        f"{json.dumps(name)}:{canonical(fields[name], field, name in unordered)}"
-        for name, field in shape.properties.items()
-        if name in fields
-    )
-    return "{" + ",".join(parts) + "}"
-
-
-def canonical(value: Any, shape: Shape | None = None, unordered: bool = False) -> str:
-    """Text that is the same for values that compare equal."""
-    if type(value) is int:
-        return str(value)
+def canonical(value: Any, shape: Shape = ANY, unordered: Collection[str] = ()) -> str:
+    """Text that is the same for values that compare equal. `unordered` names those of an object's lists that are."""
     if isinstance(value, list):
-        items = [canonical(item, shape and shape.item(index)) for index, item in enumerate(value)]
-        return "[" + ",".join(sorted(items) if unordered else items) + "]"
+        return "[" + ",".join(canonical(item, shape.items) for item in value) + "]"
     if isinstance(value, dict):
-        entries = (
-            f"{json.dumps(folded(key))}:{canonical(item, shape and shape.properties.get(key, shape.other_properties))}"
-            for key, item in value.items()
-        )
+        entries = []
+        for key, item in value.items():
+            name, field = (key, shape.properties[key]) if key in shape.properties else (folded(key), ANY)
+            ordered = sorted(item, key=canonical) if key in unordered and isinstance(item, list) else item
+            entries.append(f"{json.dumps(name)}:{canonical(ordered, field)}")
         return "{" + ",".join(sorted(entries)) + "}"
     if isinstance(value, str):
-        if shape and shape.choices.get(value) == value:
-            return json.dumps(value)
-        number = None if (shape and shape.kinds) or PADDED.match(value) else whole_number(value, units=False)
-        return json.dumps(folded(value)) if number is None else str(number)
-    number_value = exact_value(value)
-    return json.dumps(value) if number_value is None else str(number_value)
-
-
-def _from_text(text: str, shape: Shape, depth: int) -> Any:
-    kinds, bare = shape.kinds, isinstance(text, Word)
-    word = text.strip().lower()
-    if bare and "string" not in kinds and _SMALL_INTEGER.fullmatch(word):
-        return int(word)
-    if bare and word in _CONSTANTS and ("string" not in kinds or word == "null" or kinds & {"null", "boolean"}):
-        return _CONSTANTS[word]
-    if "boolean" in kinds and "string" not in kinds and word in TRUTHS:
-        return TRUTHS[word]
-    wants_number = "number" in kinds and (bare or "string" not in kinds)
-    if wants_number or (bare and "string" not in kinds and not PADDED.match(word)):
-        number = whole_number(text, units=wants_number)
-        if number is not None and (plain := plain_number(number)) is not None:
-            return plain
-    if kinds & {"array", "object"} and "string" not in kinds and word.startswith(("[", "{")):
-        try:
-            raw, end = parse_literal(text.strip(), 0)
-        except Broken:
-            return str(text)
-        if end == len(text.strip()):
-            return typed(raw, shape, depth + 1)
-    choices = shape.choices
-    return choices.get(text.strip(), choices.get(folded(text), str(text))) if choices else str(text)
+        number = None if shape.kinds or PADDED.match(value) else whole_number(value, units=False)
+        return (
+            json.dumps(value if shape.choices.get(value) == value else folded(value)) if number is None else str(number)
+        )
+    return json.dumps(value) if (exact := exact_value(value)) is None else str(exact)

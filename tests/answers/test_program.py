@@ -9,7 +9,7 @@ import textwrap
 import pytest
 
 from ipm.answers.reader import read_answer
-from ipm.answers.statements import find_snippets
+from ipm.answers.statements import find_statements
 from ipm.tasks.task import CodeContract
 from tests.support.sandboxes import sandbox  # noqa: F401
 
@@ -199,5 +199,5 @@ def test_votes_go_by_syntax_tree():
 def test_statements_are_split_as_python_splits_them(module, indent):
     source = inspect.getsource(module)
     indented = "".join(indent + line for line in source.splitlines(keepends=True))
-    found = [snippet.node for snippet in find_snippets(f"It's this:\n```python\n{indented}```\nThat's all.")]
+    found = [each.node for each in find_statements(f"It's this:\n```python\n{indented}```\nThat's all.")]
     assert [ast.dump(node) for node in found] == [ast.dump(node) for node in ast.parse(source).body]
