@@ -9,9 +9,10 @@ from typing import Literal
 
 from ipm.analysis.ledger import INGESTED
 from ipm.api.runs import Location, Run
+from ipm.authoring.importers.formats import stem
 from ipm.authoring.importers.options import DecimalMark
 from ipm.authoring.ingesting.harbor import RESULT, read_jobs
-from ipm.authoring.ingesting.table import TableOptions, read_tables, stem
+from ipm.authoring.ingesting.table import TableOptions, read_tables
 from ipm.authoring.ingesting.trials import Given, GivenTrial
 from ipm.core.rung import RungInfo
 from ipm.core.trace import Trace

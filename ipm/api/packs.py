@@ -162,11 +162,9 @@ def import_pack(
 def import_options(options: Mapping[str, Any], **more: Any) -> ImportOptions:
     """Turn a command's flags into an importer's options. This is where a user's own scorer is loaded."""
     given = validate(Importing, {name: options[name] for name in Importing.model_fields if name in options}, "options")
-    named: dict[str, Any] = given.model_dump(exclude={"format", "data_encoding"}) | {
-        "encoding": given.data_encoding or "utf-8"
-    }
     scorers = chosen_scorers(options.get("scorer"), options.get("judge"))
-    return ImportOptions(scorer=scorers.main, keeps_rows=bool(scorers.further), **named | more)
+    named = {"encoding": given.data_encoding or "utf-8", "scorer": scorers.main, "keeps_rows": bool(scorers.further)}
+    return ImportOptions(**dict(given) | named | more)
 
 
 def add_pack(

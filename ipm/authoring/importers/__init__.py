@@ -1,8 +1,6 @@
 """Importers by format name. A package adds its own through the entry-point group `ipm.importers`."""
 
-from collections.abc import Callable
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
 from pkgutil import resolve_name
 from typing import Any
@@ -15,16 +13,16 @@ from ipm.core import plugins
 from ipm.errors import InputError
 from ipm.seams import SHIPPED
 
-__all__ = ["ImportOptions", "Importer", "fields_item", "read_draft"]
-
-Importer = Callable[[Path, ImportOptions], PackDraft]
+__all__ = ["ImportOptions", "fields_item", "read_draft"]
 
 GROUP = "ipm.importers"
-FILE_FORMATS = ("csv", "tsv", "json", "jsonl", "gsm8k", "humaneval", "mbpp")
 FOLDER_FORMATS = tuple(SHIPPED["importers"])
 _TABLE_FORMATS = ("csv", "tsv", "json", "jsonl")
-_BUILT_IN = dict.fromkeys(FILE_FORMATS, f"{__name__}.formats:read_file") | SHIPPED["importers"]
-_BUILT_IN |= {"harbor": f"{__name__}.harbor:read_harbor", "git": f"{__name__}.git_history:read_git"}
+_BUILT_IN = {
+    **dict.fromkeys((*_TABLE_FORMATS, "gsm8k", "humaneval", "mbpp"), f"{__name__}.formats:read_file"),
+    **{"harbor": f"{__name__}.harbor:read_harbor", "git": f"{__name__}.git_history:read_git"},
+    **SHIPPED["importers"],
+}
 
 
 def read_draft(path: Path, format_name: str | None, options: ImportOptions) -> PackDraft:
@@ -35,14 +33,9 @@ def read_draft(path: Path, format_name: str | None, options: ImportOptions) -> P
         raise InputError("--test and --image are for --format git; add that, or leave them out")
     if name and name not in _TABLE_FORMATS and (options.scorer or options.template):
         raise InputError(f"--format {format_name} has its own prompts and scoring; leave out --scorer and --template")
-    if (
-        (options.sample, options.seed) != (None, None)
-        and name not in ("pgm", "git")
-        and (not name or name in _BUILT_IN)
-    ):
+    if (options.sample, options.seed) != (None, None) and name in {"", *_BUILT_IN} - {"pgm", "git"}:
         raise InputError("--sample and --seed are for --format pgm; leave them out, and give a run --limit")
-    importer = _importer(format_name, path.is_dir())
-    draft: PackDraft = (partial(importer, format_name=name) if name in FILE_FORMATS else importer)(path, options)
+    draft: PackDraft = _importer(format_name, path.is_dir())(path, options.model_copy(update={"format": name}))
     if options.system:
         system = {"system": options.system}
         draft.items = [replace(item, task=item.task.model_copy(update=system)) for item in draft.items]
@@ -50,7 +43,7 @@ def read_draft(path: Path, format_name: str | None, options: ImportOptions) -> P
 
 
 def _importer(name: str | None, for_folder: bool) -> Any:
-    """Finds the `Importer` of a format's name, or of FILE.py:FUNCTION."""
+    """Finds the importer of a format's name, or of FILE.py:FUNCTION."""
     if name is None:
         return resolve_name(f"{__name__}.folders:read_folder" if for_folder else f"{__name__}.formats:read_file")
     if name.lower() in _BUILT_IN:

@@ -55,46 +55,32 @@ def check_undamaged(cell: str) -> None:
 class CellReader:
     """Reads the answers of one table, which has one decimal mark throughout."""
 
-    def __init__(self, cells: Iterable[str], delimiter: str, chosen: DecimalMark | None) -> None:
+    def __init__(self, cells: Iterable[Any], delimiter: str, chosen: DecimalMark | None) -> None:
         self._delimiter = delimiter
-        self._mark = chosen or _mark_shown(cells, delimiter)
+        shown = {_mark_proved(cell) for cell in cells if isinstance(cell, str)} - {None}
+        # "3,5" may be a list. Semicolons between cells are the sign that it is a number.
+        is_proved = shown == {"point"} or (shown == {"comma"} and delimiter == ";")
+        self._mark = chosen or (shown.pop() if is_proved else None)
 
     def read(self, cell: str) -> Any:
         check_undamaged(cell)
         if (collection := collection_in(cell)) is not None:
             return collection
-        if self._mark:
-            return _value(cell, self._mark)
-        as_point, as_comma = _value(cell, "point"), _value(cell, "comma")
+        values = {mark: cell if (number := number_in(cell, mark)) is None else number for mark in _NUMBER}
         # If commas separate the cells, a number with no comma in it follows the usual rule.
-        if as_point == as_comma or (
-            "," not in cell and (self._delimiter == "," or not _NUMBER["comma"].fullmatch(cell))
-        ):
-            return as_point
-        readings = [f"the text {quoted(value)}" if isinstance(value, str) else value for value in (as_point, as_comma)]
+        is_usual = "," not in cell and (self._delimiter == "," or not _NUMBER["comma"].fullmatch(cell))
+        if self._mark or is_usual or values["point"] == values["comma"]:
+            return values[self._mark or "point"]
+        point, comma = (f"the text {quoted(value)}" if isinstance(value, str) else value for value in values.values())
         raise BadRow(
-            f"{quoted(cell)} is ambiguous; add --decimal point to read it as {readings[0]}, "
-            f"or --decimal comma for {readings[1]}"
+            f"{quoted(cell)} is ambiguous; add --decimal point to read it as {point}, or --decimal comma for {comma}"
         )
 
 
-def _mark_shown(cells: Iterable[str], delimiter: str) -> DecimalMark | None:
-    """The mark that the table's own fractions prove, if they agree."""
-    shown = {mark for cell in cells for mark in _NUMBER if _proves(cell, mark)}
-    if shown == {"point"}:
-        return "point"
-    # "3,5" may be a list. Semicolons between cells are the sign that it is a number.
-    return "comma" if shown == {"comma"} and delimiter == ";" else None
-
-
-def _proves(cell: str, mark: str) -> bool:
-    found = _NUMBER[mark].fullmatch(cell)
-    return bool(found and found[3]) and not _NUMBER["comma" if mark == "point" else "point"].fullmatch(cell)
-
-
-def _value(cell: str, mark: str) -> int | float | str:
-    number = number_in(cell, mark)
-    return cell if number is None else number
+def _mark_proved(cell: str) -> str | None:
+    """The mark of a fraction that is a number under only one."""
+    marks = [(mark, found[3]) for mark, pattern in _NUMBER.items() if (found := pattern.fullmatch(cell))]
+    return marks[0][0] if len(marks) == 1 and marks[0][1] else None
 
 
 def number_in(cell: str, mark: str) -> int | float | None:

@@ -45,14 +45,12 @@ def is_letter(answer: object) -> bool:
     return isinstance(answer, str) and bool(re.fullmatch(r"[A-Z]|\([A-Z]\)", answer.strip()))
 
 
-def letter_reader(entries: list[RowEntry], rows: Rows, options: ImportOptions) -> Callable[[RowEntry], str]:
+def right_letters(entries: list[RowEntry], rows: Rows, options: ImportOptions) -> dict[RowEntry, str]:
     """Settles how this file names its right options. Each entry that is a choice is left with its `options`."""
     _find_options_in_prompts(entries, options.scorer == "choice")
     choices = [entry for entry in entries if entry.options and entry["answer"] is not None]
-    if choices and all(entry.options and entry.options.labels for entry in choices) and not options.answer_as:
-        names = ["letter"] if all(_index(entry, "letter") is not None for entry in choices) else list(_READINGS)
-    else:
-        names = [options.answer_as] if options.answer_as else list(_READINGS)
+    are_labelled = all(each.options and each.options.labels and _index(each, "letter") for each in choices)
+    names = [options.answer_as] if options.answer_as else ["letter"] if are_labelled else list(_READINGS)
     found = {name: [_index(entry, name) for entry in choices] for name in names}
     fewest = min(indexes.count(None) for indexes in found.values())
     best = [name for name in names if found[name].count(None) == fewest]
@@ -82,7 +80,7 @@ def letter_reader(entries: list[RowEntry], rows: Rows, options: ImportOptions) -
             )
         return "".join(LETTERS[each] for each in index)
 
-    return letter
+    return rows.each(letter, (entry for entry in entries if entry.options))
 
 
 def _index(entry: RowEntry, reading: str) -> tuple[int, ...] | None:

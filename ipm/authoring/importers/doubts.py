@@ -2,7 +2,7 @@
 
 import json
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from typing import Any
 
 from ipm.authoring.draft import Item
@@ -17,19 +17,18 @@ _PRINTED = re.compile(r"""(?:array\()?[\[({]\s*+['"].*[\])}]""", re.DOTALL)
 _MOST_DIGITS = 10  # of a decimal that somebody typed
 
 
-def doubts(entries: list[RowEntry], items: list[Item], rows: Rows) -> Iterator[str]:
+def doubts(items: dict[RowEntry, Item], rows: Rows) -> Iterator[str]:
     """One line for each kind of doubt. It describes the first row, and names the others."""
-    checks: tuple[Callable[[RowEntry, Any], str | None], ...] = (_several_in_one, _unrounded)
-    answers = [(entry, value) for entry, item in zip(entries, items, strict=True) for value in _exact_answers(item)]
-    for check in checks:
-        if found := [(entry.place, doubt) for entry, value in answers if (doubt := check(entry, value))]:
-            yield f"{rows.path.name}, {rows.at(sorted({place for place, _ in found}))}: {found[0][1]}"
-    texts = sorted({entry.place for entry, value in answers if isinstance(value, str)})
-    if 0 < len(texts) <= len(answers) / 4 and all(len(_exact_answers(item)) == 1 for item in items):
-        yield f"{rows.path.name}, {rows.at(texts)}: text among numbers, so no prompt can ask for a number"
-    if rows.delimiter and entries[0]["passage"] and (bare := [each.place for each in entries if not each["passage"]]):
-        # As where a sheet with merged cells was saved as CSV.
-        yield f"{rows.path.name}, {rows.at(bare)}: the passage is empty; if the one above is meant, copy it down"
+    answers = [(entry, value) for entry, item in items.items() for value in _exact_answers(item)]
+    for check in (_several_in_one, _unrounded):
+        if found := {entry.place: doubt for entry, value in answers if (doubt := check(entry, value))}:
+            yield rows.about(found, found[min(found)])
+    texts = [entry.place for entry, value in answers if isinstance(value, str)]
+    if 0 < len(texts) <= len(answers) / 4 and all(len(_exact_answers(item)) == 1 for item in items.values()):
+        yield rows.about(texts, "text among numbers, so no prompt can ask for a number")
+    bare = [entry.place for entry in items if not entry["passage"]]
+    if rows.delimiter and bare and rows.good[0].place not in bare:  # as where merged cells were saved as CSV
+        yield rows.about(bare, "the passage is empty; if the one above is meant, copy it down")
 
 
 def _exact_answers(item: Item) -> list[Any]:
@@ -41,14 +40,13 @@ def _exact_answers(item: Item) -> list[Any]:
 
 
 def _several_in_one(entry: RowEntry, value: Any) -> str | None:
-    if not isinstance(value, str) or value != entry["answer"]:
+    if (
+        not isinstance(value, str)
+        or value != entry["answer"]
+        or not (_SEVERAL.fullmatch(value) or _PRINTED.fullmatch(value))
+    ):
         return None
-    if _SEVERAL.fullmatch(value):
-        parts = [part.strip() for part in re.split(r"[|;\n]++", value)][:3]
-    elif _PRINTED.fullmatch(value):
-        parts = ["one", "another"]
-    else:
-        return None
+    parts = re.split(r"\s*[|;\n]\s*", value.replace("||", "|"))[:3] if _SEVERAL.fullmatch(value) else ["one", "another"]
     return (
         f"{quoted(' '.join(value.split()))} is kept as one answer, which a reply must give whole; "
         f"if any part is right, write {json.dumps(parts, ensure_ascii=False)} and add --scorer match"

@@ -5,10 +5,10 @@ from dataclasses import dataclass
 from functools import cache
 from typing import Any
 
-from ipm.authoring.importers.cells import check_undamaged
+from ipm.authoring.importers.cells import check_undamaged, collection_in
 from ipm.authoring.importers.chats import as_json, turns_of
 from ipm.authoring.importers.columns import Columns, find_columns
-from ipm.authoring.importers.items import Ids, is_blank, label, text
+from ipm.authoring.importers.items import DEFAULT_FAMILY, are_objects, is_blank, label, new_id, text
 from ipm.authoring.importers.json_rows import parse_value
 from ipm.authoring.importers.lettered import Lettered, listed_options, options_in_row
 from ipm.authoring.importers.options import PLACEHOLDER, ImportOptions
@@ -18,92 +18,94 @@ from ipm.tasks.task import Turn
 _CHAT_IN_A_CELL = re.compile(r'\[\s*\{\s*"(?:role|content)"')
 
 
-@dataclass(slots=True)
-class RowEntry:
-    row: SourceRow
+@dataclass(eq=False, slots=True)
+class RowEntry(SourceRow):
     columns: Columns
-    task: dict[str, Any]  # all of a `Task` but its contract, family and quality
+    is_table: bool
+    environment: dict[str, Any] | None
     options: Lettered | None
+    task: dict[str, Any]  # all of a `Task` but its contract and quality
 
     def __getitem__(self, role: str) -> Any:
         """What the row holds for a role, or None."""
-        value = self.row.values[self.columns.whole[role]] if role in self.columns.whole else None
+        value = self.values[self.columns.whole[role]] if role in self.columns.whole else None
         return None if is_blank(value) else value
 
+    def parsed(self, role: str) -> Any:
+        """The same, with the list or object that a table's cell holds in place of its text."""
+        found = collection_in(self[role]) if self.is_table and self[role] else None
+        return self[role] if found is None else found
+
     def parts(self, role: str) -> dict[str, Any]:
-        """The filled columns headed `role:name`, by name."""
-        values, parts = self.row.values, self.columns.parts.get(role, {})
-        return {name: values[heading] for name, heading in parts.items() if not is_blank(values[heading])}
+        """By name, the columns headed `role:name` and, unless it is the answer, the entries of the role's object."""
+        parts = whole if role != "answer" and isinstance(whole := self.parsed(role), dict) else {}
+        own = [(name, self.values[heading]) for name, heading in self.columns.parts.get(role, {}).items()]
+        return {name: value for name, value in (*parts.items(), *own) if not is_blank(value)}
 
     @property
-    def place(self) -> int:
-        return self.row.place
+    def unused(self) -> list[str]:
+        """Tags that have no names are a list of keywords, of no use to a report."""
+        are_keywords = "tags" in self.columns.whole and not isinstance(self.parsed("tags"), dict)
+        return [*self.columns.unused, self.columns.whole["tags"]] if are_keywords else self.columns.unused
 
 
-class EntryReader:
-    def __init__(self, rows: Rows, options: ImportOptions) -> None:
-        self.unused: dict[str, None] = {}
-        self._options, self._is_table = options, bool(rows.delimiter)
-        self._ids = Ids(rows)
-        self._columns_of = cache(lambda headings: find_columns(headings, options))
+def read_entries(rows: Rows, options: ImportOptions) -> list[RowEntry]:
+    columns_of = cache(lambda headings: find_columns(headings, options))
+    # A shell passes \n on as two characters.
+    template = re.sub(r"(?<!\\)\\n", "\n", options.template or "").replace("\\\\n", "\\n")
 
-    def entry(self, row: SourceRow) -> RowEntry:
-        entry = RowEntry(row, self._columns_of(tuple(row.values)), {}, None)
-        self.unused.update(dict.fromkeys(entry.columns.unused))
-        if self._is_table and entry["id"]:
+    def read(row: SourceRow) -> RowEntry:
+        # An environment is taken out of its row, so that nothing can show it to a model.
+        is_named = isinstance(given := row.values.get("environment"), dict) and "hidden" in given
+        environment = row.values.pop("environment") if is_named else None
+        columns = columns_of(tuple(row.values))
+        lettered = options_in_row(row.values, columns)
+        entry = RowEntry(row.place, row.number, row.values, columns, bool(rows.delimiter), environment, lettered, {})
+        if entry.is_table and entry["id"]:
             check_undamaged(entry["id"])
-        task_id = self._ids.take(row, entry["id"])
-        entry.options = options_in_row(row.values, entry.columns)
-        wordings = self._named("variants", entry).items()
+        if not isinstance(entry.parsed("variants"), dict | None):
+            raise BadRow('the variants are not named; write {"terse": "..."}, or use columns such as prompt:terse')
         entry.task = {
-            "id": task_id,
-            **self._asked(entry),
+            "id": new_id(rows, row, entry["id"]),
+            **_asked(entry, _filled(template, entry) if template else entry["prompt"]),
+            "family": label(entry["family"], "family") or DEFAULT_FAMILY,
             "difficulty": label(entry["difficulty"], "difficulty"),
             "group": label(entry["group"], "group"),
-            "variants": {name: text(wording, f"wording {quoted(name)}") for name, wording in wordings},
-            "tags": {name: label(tag, "tag") for name, tag in self._named("tags", entry).items()},
+            "variants": {name: text(each, f"wording {quoted(name)}") for name, each in entry.parts("variants").items()},
+            "tags": {name: label(tag, "tag") for name, tag in entry.parts("tags").items()},
         }
         return entry
 
-    def _asked(self, entry: RowEntry) -> dict[str, Any]:
-        system, turns = entry["system"] and text(entry["system"], "system prompt"), []
-        prompt = self._filled(entry) if self._options.template else entry["prompt"]
-        if self._is_table and isinstance(prompt, str) and _CHAT_IN_A_CELL.match(prompt):
-            prompt = parse_value(prompt)
-        if isinstance(prompt, list) and prompt and all(isinstance(turn, dict) for turn in prompt):
-            *turns, last = turns_of(prompt) or [Turn(role="user", content="")]
-            if last.role == "assistant":
-                raise BadRow("the chat ends with the assistant's turn; end it with the turn to be answered")
-            if turns and turns[0].role == "system" and not system:
-                system = turns.pop(0).content
-            prompt = last.content
-        if entry["instruction"]:
-            prompt = text(entry["instruction"], "instruction") + ("" if is_blank(prompt) else f"\n\n{prompt}")
-        passage = entry["passage"] and text(_as_text(entry["passage"]), "passage")
-        return {"prompt": text(prompt, "prompt"), "system": system, "turns": tuple(turns), "passage": passage}
+    return list(rows.each(read, rows.good).values())
 
-    def _filled(self, entry: RowEntry) -> str:
-        def cell(place: re.Match[str]) -> str:
-            heading = entry.columns.templated.get((place[1] or place[2]).strip())
-            if heading is None:
-                return place[0]
-            if heading == entry.columns.whole.get("options") and entry.options:
-                return listed_options(entry.options.texts)
-            return _as_text(entry.row.values[heading])
 
-        return PLACEHOLDER.sub(cell, self._options.template or "")
+def unused_in(entries: list[RowEntry]) -> list[str]:
+    return list(dict.fromkeys(heading for entry in entries for heading in entry.unused))
 
-    def _named(self, role: str, entry: RowEntry) -> dict[str, Any]:
-        whole = entry[role]
-        if role == "tags" and role in entry.columns.whole and not isinstance(whole, dict):
-            self.unused[entry.columns.whole[role]] = whole = None  # often a list of keywords, of no use to a report
-        if whole is None:
-            return entry.parts(role)
-        if self._is_table and whole.startswith("{"):
-            whole = parse_value(whole)
-        if not isinstance(whole, dict):
-            raise BadRow('the variants are not named; write {"terse": "..."}, or use columns such as prompt:terse')
-        return {name: value for name, value in whole.items() if not is_blank(value)} | entry.parts(role)
+
+def _asked(entry: RowEntry, prompt: Any) -> dict[str, Any]:
+    system, turns = entry["system"] and text(entry["system"], "system prompt"), []
+    if entry.is_table and isinstance(prompt, str) and _CHAT_IN_A_CELL.match(prompt):
+        prompt = parse_value(prompt)
+    if are_objects(prompt):
+        *turns, last = turns_of(prompt) or [Turn(role="user", content="")]
+        if last.role == "assistant":
+            raise BadRow("the chat ends with the assistant's turn; end it with the turn to be answered")
+        if turns and turns[0].role == "system" and not system:
+            system = turns.pop(0).content
+        prompt = last.content
+    if entry["instruction"]:
+        prompt = text(entry["instruction"], "instruction") + ("" if is_blank(prompt) else f"\n\n{prompt}")
+    passage = entry["passage"] and text(_as_text(entry["passage"]), "passage")
+    return {"prompt": text(prompt, "prompt"), "system": system, "turns": tuple(turns), "passage": passage}
+
+
+def _filled(template: str, entry: RowEntry) -> str:
+    cells = {name: _as_text(entry.values[heading]) for name, heading in entry.columns.templated.items()}
+    for name, heading in entry.columns.templated.items():
+        if heading == entry.columns.whole.get("options") and entry.options:
+            cells[name] = listed_options(entry.options.texts)
+    return PLACEHOLDER.sub(lambda place: cells.get((place[1] or place[2]).strip(), place[0]), template)
 
 
 def _as_text(value: Any) -> str:

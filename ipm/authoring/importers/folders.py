@@ -7,7 +7,7 @@ from pathlib import Path
 
 from ipm.authoring.draft import PackDraft
 from ipm.authoring.importers import FOLDER_FORMATS
-from ipm.authoring.importers.formats import FOUND_IN_FOLDERS, extension, read_file
+from ipm.authoring.importers.formats import FOUND_IN_FOLDERS, extension, read_file, stem
 from ipm.authoring.importers.items import DEFAULT_FAMILY
 from ipm.authoring.importers.options import ImportOptions
 from ipm.authoring.importers.rows import MAX_ROWS
@@ -21,14 +21,14 @@ _ABOUT_THE_DATA = {"dataset_info.json", "dataset_infos.json", "dataset_dict.json
 def read_folder(folder: Path, options: ImportOptions) -> PackDraft:
     """Read each file by itself. Its name starts its tasks' ids, and is their family unless they state one."""
     files, draft = _files(folder, options.split), PackDraft(source=options.source_version)
-    stems = Counter(_stem(path) for path in files)
+    stems = Counter(stem(path) for path in files)
     for path in files:
         try:
-            part = read_file(path, replace(options, split=None))
+            part = read_file(path, options.model_copy(update={"split": None}))
         except InputError as error:
             hint = "" if draft.items else f". For a set of puzzles, give --format: {', '.join(FOLDER_FORMATS)}"
             raise InputError(f"{error}{hint}") from None
-        name = _stem(path) if stems[_stem(path)] == 1 else path.relative_to(folder).as_posix()
+        name = stem(path) if stems[stem(path)] == 1 else path.relative_to(folder).as_posix()
         for item in part.items:
             family = name if item.task.family == DEFAULT_FAMILY else item.task.family
             task = item.task.model_copy(update={"id": f"{name}/{item.task.id}", "family": family})
@@ -58,7 +58,3 @@ def _files(folder: Path, split: str | None) -> list[Path]:
     if not files:
         raise InputError(f"{folder} has no file of the split {split}; choose --split from: {listed(splits) or 'none'}")
     return files
-
-
-def _stem(path: Path) -> str:
-    return Path(path.name.removesuffix(".gz")).stem

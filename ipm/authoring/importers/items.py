@@ -2,11 +2,11 @@
 
 import keyword
 from functools import lru_cache
-from typing import Any
+from typing import Any, TypeGuard
 
-from ipm.answers.shapes import KINDS
 from ipm.authoring.draft import Item, object_contract
 from ipm.authoring.importers.rows import BadRow, Rows, SourceRow, quoted
+from ipm.authoring.importers.schemas import Types, type_schema, types_of
 from ipm.scoring.references import CodeKey, Expected, FieldsKey
 from ipm.tasks.suite import CANARY_PREFIX
 from ipm.tasks.task import CodeContract, JsonContract, Task
@@ -15,24 +15,14 @@ from ipm.text import printable
 DEFAULT_FIELD = "answer"
 DEFAULT_FAMILY = "general"
 
-# Each field's JSON types. Whole numbers are "number" too: "integer" would tell the model something about the answer.
-FieldTypes = dict[str, tuple[str, ...]]
 
-
-class Ids:
-    """Gives each row its id, once."""
-
-    def __init__(self, rows: Rows) -> None:
-        self._rows = rows
-        self._places: dict[str, int] = {}
-
-    def take(self, row: SourceRow, written: Any) -> str:
-        task_id = label(written, "id") or str(row.number)
-        if printable(task_id) != task_id:
-            raise BadRow(f"the id {quoted(task_id)} holds a line break or control character; remove it")
-        if (first := self._places.setdefault(task_id, row.place)) != row.place:
-            raise BadRow(f"duplicate id {quoted(task_id)}, first on {self._rows.at([first])}; give each task its own")
-        return task_id
+def new_id(rows: Rows, row: SourceRow, written: Any) -> str:
+    task_id = label(written, "id") or str(row.number)
+    if printable(task_id) != task_id:
+        raise BadRow(f"the id {quoted(task_id)} holds a line break or control character; remove it")
+    if (first := rows.ids.setdefault(task_id, row.place)) != row.place:
+        raise BadRow(f"duplicate id {quoted(task_id)}, first on {rows.at([first])}; give each task its own")
+    return task_id
 
 
 def is_blank(value: Any) -> bool:
@@ -41,6 +31,14 @@ def is_blank(value: Any) -> bool:
 
 def is_number(value: Any) -> bool:
     return type(value) in (int, float)
+
+
+def are_objects(given: Any) -> TypeGuard[list[dict[str, Any]]]:
+    return isinstance(given, list) and bool(given) and all(isinstance(item, dict) for item in given)
+
+
+def as_list(given: Any) -> list[Any]:
+    return given if isinstance(given, list) else [] if given is None else [given]
 
 
 def label(value: Any, what: str) -> str | None:
@@ -62,23 +60,18 @@ def text(value: Any, what: str) -> str:
 
 
 def fields_item(
-    fields: dict[str, Expected], unordered: tuple[str, ...] = (), *, types: FieldTypes | None = None, **task: Any
+    fields: dict[str, Expected], unordered: tuple[str, ...] = (), *, types: dict[str, Types] | None = None, **task: Any
 ) -> Item:
     """A task that asks for these fields. `task` holds the rest of `Task`: at least id, family and prompt."""
-    types = types or {name: (KINDS.get(type(expected.value), "null"),) for name, expected in fields.items()}
+    types = types or {name: types_of([expected.value]) for name, expected in fields.items()}
     quality = "1 if the answer is right, else 0." if len(fields) == 1 else "The weighted share of right fields."
-    return Item(
-        Task(contract=_contract(tuple(types.items()), unordered), quality=quality, **task), FieldsKey(fields=fields)
-    )
+    contract = _contract(tuple(types.items()), unordered)
+    return Item(Task(contract=contract, quality=quality, **task), FieldsKey(fields=fields))
 
 
 @lru_cache(maxsize=256)
-def _contract(types: tuple[tuple[str, tuple[str, ...]], ...], unordered: tuple[str, ...]) -> JsonContract:
-    named = {name: sorted(kinds, key=lambda kind: kind == "null") for name, kinds in types}
-    typed = {
-        name: {"type": kinds if kinds[1:] else kinds[0]} if kinds != ["null"] else {} for name, kinds in named.items()
-    }
-    return object_contract(typed, unordered)
+def _contract(types: tuple[tuple[str, Types], ...], unordered: tuple[str, ...]) -> JsonContract:
+    return object_contract({name: type_schema(kinds) for name, kinds in types}, unordered)
 
 
 def code_item(function: str, key: CodeKey, stub: str | None = None, **task: Any) -> Item:

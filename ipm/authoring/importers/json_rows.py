@@ -7,17 +7,15 @@ from collections import Counter
 from pathlib import Path
 from typing import Any
 
-from ipm.authoring.importers.options import ImportOptions
-from ipm.authoring.importers.rows import BadRow, Rows, quoted, read_source
+from ipm.authoring.importers.rows import BadRow, Rows, quoted
 from ipm.files import parse_json
 
 MAX_DEPTH = 50
 _OPENS_ONE_DOCUMENT = re.compile(r"\{|\[.*|.*\[")
 
 
-def read_json_rows(path: Path, options: ImportOptions) -> Rows:
+def json_rows(path: Path, text: str) -> Rows:
     """Read one object a line, an array of objects, or an object that wraps one such array."""
-    text = read_source(path, options.encoding)
     try:
         whole = _decode(text)
     except (ValueError, RecursionError):
@@ -32,19 +30,17 @@ def read_json_rows(path: Path, options: ImportOptions) -> Rows:
     records = _records_in(whole)
     rows = Rows(path, unit="line" if records is None else "item")
     for position, record in enumerate([whole] if records is None else records, 1):
-        rows.add(position, _record, record)
+        rows.add(position, lambda record: _record(_checked(record)), record)
     return rows
 
 
 def parse_value(text: str) -> Any:
     try:
-        value = _decode(text)
+        return _checked(_decode(text))
     except json.JSONDecodeError as error:
         raise BadRow(f"not valid JSON ({error.msg}, column {error.colno}); mend it there") from None
     except (ValueError, RecursionError):
         raise BadRow("a number is too long or the nesting too deep; shorten it") from None
-    _check(value)
-    return value
 
 
 def _records_in(whole: Any) -> list[Any] | None:
@@ -57,18 +53,16 @@ def _records_in(whole: Any) -> list[Any] | None:
 
 
 def parse_record(line: str) -> dict[str, Any]:
-    return _record(parse_value(line), checked=True)
+    return _record(parse_value(line))
 
 
-def _record(record: Any, checked: bool = False) -> dict[str, Any]:
-    if not checked:
-        _check(record)
+def _record(record: Any) -> dict[str, Any]:
     if not isinstance(record, dict):
         raise BadRow('not a JSON object; write each task as {"prompt": ..., "answer": ...}')
     return record
 
 
-def _check(value: Any, depth: int = 0) -> None:
+def _checked(value: Any, depth: int = 0) -> Any:
     """Refuse what Python's parser takes but a pack could not store faithfully."""
     if isinstance(value, str):
         try:
@@ -83,7 +77,8 @@ def _check(value: Any, depth: int = 0) -> None:
         if depth > MAX_DEPTH:
             raise BadRow(f"nested more than {MAX_DEPTH} deep; flatten it")
         for part in [*value, *value.values()] if isinstance(value, dict) else value:
-            _check(part, depth + 1)
+            _checked(part, depth + 1)
+    return value
 
 
 def _object(pairs: list[tuple[str, Any]]) -> dict[str, Any] | BadRow:

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from typing import Any, NamedTuple
 
 from ipm.authoring.importers.chats import as_json, decoded, turns_of, words_of
+from ipm.authoring.importers.items import are_objects, as_list
 from ipm.authoring.importers.rows import BadRow, Rows, SourceRow
 from ipm.text import plural
 
@@ -33,15 +34,14 @@ def unpack_log(rows: Rows) -> bool:
     if left_out and not rows.good:
         rows.faults += [(place, f"{why}; export the calls with their content") for place, why in left_out]
     elif left_out:
-        places = rows.at(sorted({place for place, _ in left_out}))
         reasons = ", or ".join(dict.fromkeys(why for _, why in left_out))
-        rows.warnings.append(f"{rows.path.name}, {places}: left out {plural(len(left_out), 'call')}, as {reasons}")
+        rows.warnings.append(rows.about(dict(left_out), f"left out {plural(len(left_out), 'call')}, as {reasons}"))
     return True
 
 
 def _calls(record: dict[str, Any]) -> Iterator[_Call]:
     for name in ("resourceSpans", "scopeSpans", "spans", "observations"):
-        if inner := [each for each in _listed(record.get(name)) if isinstance(each, dict)]:
+        if inner := [each for each in as_list(record.get(name)) if isinstance(each, dict)]:
             yield from (call for each in inner for call in _calls(each))
             return
     trace = record.get("traceId") or record.get("trace_id")
@@ -54,7 +54,7 @@ def _calls(record: dict[str, Any]) -> Iterator[_Call]:
         if span.get("gen_ai.operation.name", "chat") in ("chat", "generate_content", "text_completion"):
             body = {"instructions": system, "messages": messages or old[0], "tools": tools}
             ending = decoded(span.get("gen_ai.response.finish_reasons"))
-            yield _Call(body, _listed(reply or old[1])[:1], span.get("gen_ai.conversation.id") or trace, ending)
+            yield _Call(body, as_list(reply or old[1])[:1], span.get("gen_ai.conversation.id") or trace, ending)
     elif isinstance(request, dict) or (isinstance(response, dict) and response.keys() & {"choices", "output"}):
         yield _Call(request or record, response, trace)
     elif record.keys() >= {"input", "output"} and (trace or "projectId" in record or _is_message(output)):
@@ -66,9 +66,9 @@ def _row(call: _Call) -> dict[str, Any]:
     is_body = isinstance(call.request, dict) and call.request.keys() & {"messages", "input"}
     body, reply = call.request if is_body else {"messages": call.request}, call.reply
     asked = body.get("messages") or body.get("input")
-    parts = [reply, *_listed(reply.get("choices") if isinstance(reply, dict) else reply)[:1]]
+    parts = [reply, *as_list(reply.get("choices") if isinstance(reply, dict) else reply)[:1]]
     endings = [part.get(name) for part in parts if isinstance(part, dict) for name in _ENDINGS]
-    if any(str(ending).lower() in _CUT_SHORT for ending in (*endings, *_listed(call.ending)[:1])):
+    if any(str(ending).lower() in _CUT_SHORT for ending in (*endings, *as_list(call.ending)[:1])):
         raise BadRow("the reply was cut off")
     if isinstance(reply, dict) and isinstance(reply.get("choices"), list):
         reply = [choice.get("message") for choice in reply["choices"][:1] if isinstance(choice, dict)]
@@ -76,14 +76,14 @@ def _row(call: _Call) -> dict[str, Any]:
         reply = None if reply.get("error") else reply.get("output") or as_json(reply)
     if not asked or not (answer := words_of(reply)).strip() or body.get("previous_response_id"):
         raise BadRow("the log lacks the call's messages or its reply")
-    if not (isinstance(asked, list) and all(isinstance(each, dict) for each in asked)):
+    if not are_objects(asked):
         asked = [{"role": "user", "content": asked if isinstance(asked, str) else as_json(asked)}]
     turns = turns_of(asked)
     system = [words_of(body.get("instructions") or body.get("system"))]
     system += [turns.pop(0).content] if turns and turns[0].role == "system" else []
     if not turns or turns[-1].role != "user":
         raise BadRow("its messages do not end with a turn to be answered")
-    if tools := _listed(body.get("tools")):
+    if tools := as_list(body.get("tools")):
         system.append(
             _TOOLS + "\n".join(as_json(tool.get("function", tool)) for tool in tools if isinstance(tool, dict))
         )
@@ -109,7 +109,3 @@ def _is_message(given: Any) -> bool:
     return (
         isinstance(given, dict) and given.get("role") == "assistant" and bool(given.keys() & {"content", "tool_calls"})
     )
-
-
-def _listed(given: Any) -> list[Any]:
-    return given if isinstance(given, list) else [] if given is None else [given]

@@ -1,15 +1,16 @@
 """Picking a scorer from what a file's answers look like. Where they do not show it, the user is asked."""
 
 import re
+from collections import defaultdict
 from itertools import combinations
 from typing import Any
 
 from ipm.authoring.importers.choices import is_letter
 from ipm.authoring.importers.columns import plain
-from ipm.authoring.importers.entries import RowEntry
-from ipm.authoring.importers.keys import is_expected
+from ipm.authoring.importers.entries import RowEntry, unused_in
 from ipm.authoring.importers.published import aliases_in, spans_in
 from ipm.authoring.importers.rows import quoted
+from ipm.authoring.importers.structured import is_expected
 from ipm.text import listed
 
 _LATEX = re.compile(
@@ -32,9 +33,9 @@ class Undecided(Exception):
     """Why the answers cannot be marked as they stand, and the option that settles it."""
 
 
-def pick(entries: list[RowEntry], answers: list[Any]) -> str:
-    """Name the scorer that the answers call for. `answers` are the entries' own, with any JSON in a cell read."""
-    given = [answer for answer in answers if answer is not None]
+def pick(entries: list[RowEntry]) -> str:
+    """Name the scorer that the answers call for."""
+    given = [entry.parsed("answer") for entry in entries if entry["answer"] is not None]
     if not given:
         if any(entry["rubric"] for entry in entries):
             raise Undecided("the rows have rubrics and no answers; add --judge MODEL, or --scorer FILE.py:FUNCTION")
@@ -108,7 +109,7 @@ def _are_variants(items: list[Any]) -> bool:
 
 
 def _refuse_unseen_options(entries: list[RowEntry], answers: list[Any]) -> None:
-    unused = list(dict.fromkeys(heading for entry in entries for heading in entry.columns.unused))
+    unused = unused_in(entries)
     numbered = [heading for heading in unused if heading[-1:].isdigit()]
     stems = {heading.rstrip("0123456789") for heading in numbered}
     if len(numbered) > 1 == len(stems) and set(map(str, answers)) <= set(map(str, range(len(numbered) + 1))):
@@ -123,3 +124,20 @@ def _refuse_unseen_options(entries: list[RowEntry], answers: list[Any]) -> None:
             f"{listed(list(map(quoted, unused)))}, call that column choices or place it with --template, "
             "or else add --scorer fields"
         )
+
+
+def refuse_hidden_inputs(entries: list[RowEntry]) -> None:
+    """Refuse a file where one prompt has many answers, as they depend on a column that the model would not see."""
+    alike = defaultdict(list)
+    for entry in (entry for entry in entries if entry.columns.unused):
+        shown = [entry.task[part] for part in ("system", "turns", "passage", "prompt")]
+        alike[repr((shown, entry.options))].append(entry)
+    torn = [group for group in alike.values() if len({repr(each["answer"]) for each in group}) > 1]
+    if sum(map(len, torn)) > len(entries) / 2:
+        group, columns = torn[0], torn[0][0].columns
+        hidden = [name for name in columns.unused if len({repr(each.values.get(name)) for each in group}) > 1]
+        if hidden and (prompt := columns.whole.get("prompt")):
+            raise Undecided(
+                f"one prompt has several answers, so they must depend on {listed(list(map(quoted, hidden)))}, "
+                f'which the model would not see; add --template "{{{prompt}}}\\n{{{hidden[0]}}}"'
+            )

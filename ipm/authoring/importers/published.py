@@ -2,15 +2,15 @@
 
 import re
 from collections.abc import Iterator
-from typing import Any, TypeGuard
+from typing import Any
 
 from ipm.answers.expressions import boxes_in_a_row
 from ipm.answers.places import stated_places
 from ipm.authoring.importers.columns import plain
-from ipm.authoring.importers.rows import BadRow, Rows, SourceRow, quoted
+from ipm.authoring.importers.items import are_objects, as_list
+from ipm.authoring.importers.rows import TOTALS, BadRow, Rows, SourceRow, quoted
 
 _ANSWER_NAMES = {"answer", "reference", "target", "expected", "ideal", "function", "final_answer", "expected_answer"}
-_TOTALS = re.compile(r"(?:(?:grand )?totals?|sum|average|mean)[ :]*+", re.IGNORECASE)
 _ABOUT_CODE = re.compile(r"\b(?:this|the|following|above) (?:\w++ )?(?:code|function|program|snippet)\b", re.IGNORECASE)
 _MARKED = {"target_scores", "mc1_targets", "multiple_choice_targets", "multiple_choice_scores"}
 _CHECK = re.compile(r"((?:not-)?[a-z][a-z-]*+)(?:\([\d.]++\))?(?::(.*)|\Z)", re.DOTALL)
@@ -26,19 +26,19 @@ _OTHER_CHECKS = re.compile(
 def flatten(rows: Rows) -> None:
     """Leave one row a question, with its parts under the usual names."""
     first = next((cell for cell in rows.good[-1].values.values() if cell), "") if len(rows.good) > 1 else ""
-    if rows.delimiter and _TOTALS.fullmatch(first):
-        rows.warnings.append(f"{rows.path.name}, {rows.at([rows.good.pop().place])}: left out as a row of totals")
-    flat = ((row.place, values) for row in rows.good for values in _questions(row.values))
-    made = [SourceRow(place, number, values) for number, (place, values) in enumerate(flat, 1)]
-    same = len(made) == len(rows.good)  # then each keeps its number, which may be its id
-    rows.good = [old._replace(values=new.values) for old, new in zip(rows.good, made, strict=True)] if same else made
+    if rows.delimiter and TOTALS.fullmatch(first):
+        rows.warnings.append(rows.about([rows.good.pop().place], "left out as a row of totals"))
+    flat = [SourceRow(row.place, row.number, values) for row in rows.good for values in _questions(row.values)]
+    if len(flat) != len(rows.good):  # otherwise each keeps its number, which may be its id
+        flat = [SourceRow(row.place, number, row.values) for number, row in enumerate(flat, 1)]
+    rows.good = flat
 
 
 def _questions(values: dict[str, Any]) -> Iterator[dict[str, Any]]:
-    if _are_objects(values.get("paragraphs")):  # SQuAD: articles of paragraphs of questions
+    if are_objects(values.get("paragraphs")):  # SQuAD: articles of paragraphs of questions
         for paragraph in values["paragraphs"]:
             yield from _questions(paragraph)
-    elif _are_objects(values.get("qas")):
+    elif are_objects(values.get("qas")):
         for question in values["qas"]:
             yield {"context": values.get("context")} | {k: v for k, v in question.items() if k != "is_impossible"}
     elif isinstance(stem := values.get("question"), dict) and "stem" in stem:
@@ -54,7 +54,7 @@ def _questions(values: dict[str, Any]) -> Iterator[dict[str, Any]]:
         yield {name: value for name, value in values.items() if name != "answer"}
     elif not _ANSWER_NAMES.isdisjoint(map(plain, values)):
         yield values
-    elif _are_objects(chat := values.get("messages")) and len(chat) > 1 and chat[-1].get("role") == "assistant":
+    elif are_objects(chat := values.get("messages")) and len(chat) > 1 and chat[-1].get("role") == "assistant":
         yield values | {"messages": chat[:-1], "answer": chat[-1].get("content")}
     elif isinstance(solution := values.get("solution"), str) and "\\boxed" in solution:  # MATH
         boxes = [place.words for place in stated_places(solution) if place.kind == "box"]
@@ -83,15 +83,11 @@ def _marked_options(values: dict[str, Any]) -> dict[str, Any] | None:
     return kept | {"answer": options[right], "incorrect_answers": options[:right] + options[right + 1 :]}
 
 
-def _are_objects(given: Any) -> TypeGuard[list[dict[str, Any]]]:
-    return isinstance(given, list) and bool(given) and all(isinstance(item, dict) for item in given)
-
-
 def spans_in(answer: Any) -> list[Any] | None:
     """The texts of SQuAD's answers, which come with their places in the passage."""
     if isinstance(answer, dict) and answer.keys() == {"text", "answer_start"}:
-        return answer["text"] if isinstance(answer["text"], list) else [answer["text"]]
-    if _are_objects(answer) and all(each.keys() >= {"text", "answer_start"} for each in answer):
+        return as_list(answer["text"])
+    if are_objects(answer) and all(each.keys() >= {"text", "answer_start"} for each in answer):
         return [each["text"] for each in answer]
     return None
 

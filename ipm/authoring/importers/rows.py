@@ -1,11 +1,12 @@
 """Rows of a user's file, and the faults found in them."""
 
 import gzip
+import re
 import zlib
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, TypeVar
 
 from ipm.authoring.importers.options import DecimalMark
 from ipm.errors import InputError
@@ -15,8 +16,8 @@ MAX_BYTES = 256 * 2**20  # after gzip
 MAX_LINES = 10_000_000
 MAX_ROWS = 500_000
 EMPTY_ANSWER = "the answer is empty; fill it in or delete the row"
+TOTALS = re.compile(r"(?:(?:grand )?totals?|sum|average|mean|overall)[ :]*+", re.IGNORECASE)  # heads a row of sums
 _MOST_FAULTS, _MOST_PLACES = 10, 20
-
 
 T = TypeVar("T")
 
@@ -25,10 +26,14 @@ class BadRow(Exception):
     """What is wrong with one row, and the fix. The other rows are still read, so that one pass reports all."""
 
 
-class SourceRow(NamedTuple):
+@dataclass(eq=False, slots=True)
+class SourceRow:
     place: int  # the line on which it starts, or its position in a JSON array
     number: int  # among the data rows, from 1
     values: dict[str, Any]
+
+
+R = TypeVar("R", bound=SourceRow)
 
 
 @dataclass
@@ -40,6 +45,7 @@ class Rows:
     good: list[SourceRow] = field(default_factory=list)
     faults: list[tuple[int, str]] = field(default_factory=list)
     warnings: list[str] = field(default_factory=list)
+    ids: dict[str, int] = field(default_factory=dict)  # those that are taken, with their places
 
     def add(self, place: int, read: Callable[[T], dict[str, Any]], raw: T) -> None:
         number = len(self.good) + len(self.faults) + 1
@@ -50,29 +56,28 @@ class Rows:
         except BadRow as fault:
             self.faults.append((place, str(fault)))
 
-    def convert(self, make: Callable[[SourceRow], T]) -> list[T]:
-        return self.checked(self.sift(make, self.good))
-
-    def sift(self, make: Callable[[Any], T], rows: Iterable[Any]) -> list[T]:
-        """Apply `make` to every row, or to anything with its `place`, and note those that are bad."""
-        made = []
+    def each(self, make: Callable[[R], T], rows: Iterable[R]) -> dict[R, T]:
+        """What `make` makes of each row. A bad one is noted, and left out."""
+        made = {}
         for row in rows:
             try:
-                made.append(make(row))
+                made[row] = make(row)
             except BadRow as fault:
                 self.faults.append((row.place, str(fault)))
         return made
 
-    def checked(self, made: list[T]) -> list[T]:
+    def check(self) -> None:
         """Raise if any row was bad, at any stage."""
         if self.faults:
+            described = " | ".join(self._described_faults())
             raise InputError(
-                f"{self.path}: {plural(len(self.faults), 'bad row')}, so nothing was imported. "
-                + " | ".join(self._described_faults())
+                f"{self.path}: {plural(len(self.faults), 'bad row')}, so nothing was imported. {described}"
             )
-        if not made:
+        if not self.good:
             raise InputError(f"{self.path} holds no task; add a row for each")
-        return made
+
+    def about(self, places: Iterable[int], warning: str) -> str:
+        return f"{self.path.name}, {self.at(sorted(set(places)))}: {warning}"
 
     def at(self, places: list[int], most: int = 5) -> str:
         return f"{self.unit}{'s' if len(places) > 1 else ''} {listed([str(place) for place in places], most)}"
@@ -99,8 +104,6 @@ def read_source(path: Path, encoding: str) -> str:
             content = file.read(MAX_BYTES + 1)
     except (gzip.BadGzipFile, EOFError, zlib.error):
         raise InputError(f"{path} is cut short or is not gzip; fetch it again, or drop .gz from its name") from None
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}; check the path") from None
     if len(content) > MAX_BYTES:
         raise InputError(f"{path} holds more than {MAX_BYTES // 2**20} MiB of text; split it into several packs")
     try:

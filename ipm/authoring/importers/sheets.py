@@ -7,7 +7,7 @@ import warnings
 import zipfile
 from decimal import Decimal
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from ipm.authoring.importers.columns import plain
 from ipm.authoring.importers.json_rows import parse_record
@@ -22,61 +22,51 @@ from ipm.text import listed
 _MOST_UNPACKED = 4 * MAX_BYTES
 
 
-class _Sheet(NamedTuple):
-    text: str  # as CSV
-    rounded: dict[str, tuple[str, str]]  # for a cell such as B2, the number that it holds and the one that it shows
-
-
 def read_workbook_rows(path: Path, options: ImportOptions) -> Rows:
     """The one sheet that holds tasks. Where several do, `--split` names it."""
     found: dict[str, Rows] = {}
     refusal = InputError(f"{path} has no sheet named {options.split}; check --split")
-    sheets = _sheets(path, options.split)
-    for name, sheet in reversed(sheets.items()):
+    for name, (text, rounded) in reversed(_sheets(path, options.split).items()):
         try:
-            found[name] = table_rows(path, sheet.text, options, unit="row")
+            rows = found[name] = table_rows(path, text, options, unit="row")
         except InputError as error:
             refusal = error
+            continue
+        rows.decimal = "point"  # its numbers are numbers, whatever the locale showed
+        if first := next(iter(rounded.values()), None):
+            rows.warnings.append(
+                f"{path.name}, {listed(list(rounded))}: numbers are read as the sheet shows them, so {first}; "
+                "if a reply may give more digits, add --tolerance or show them in the sheet"
+            )
     if len(found) > 1:
         raise InputError(f"{path}: the sheets {listed(list(map(quoted, found)))} hold tasks; name one with --split")
     if not found:
         raise refusal
-    [(name, rows)] = found.items()
-    if rounded := sheets[name].rounded:
-        stored, seen = next(iter(rounded.values()))
-        rows.warnings.append(
-            f"{path.name}, {listed(list(rounded))}: numbers are read as the sheet shows them, so {stored} is {seen}; "
-            "if a reply may give more digits, add --tolerance or show them in the sheet"
-        )
-    rows.decimal = "point"  # its numbers are numbers, whatever the locale showed
     return rows
 
 
-def _sheets(path: Path, only: str | None) -> dict[str, _Sheet]:
+def _sheets(path: Path, only: str | None) -> dict[str, tuple[str, dict[str, str]]]:
     """Each visible sheet."""
     import openpyxl
 
-    sheets = {}
-    try:
-        with path.open("rb") as file, warnings.catch_warnings(action="ignore"):
-            if sum(member.file_size for member in zipfile.ZipFile(file).infolist()) > _MOST_UNPACKED:
-                raise _too_large(path)
-            for sheet in openpyxl.load_workbook(file, read_only=True, data_only=True).worksheets:
-                if (sheet.title.casefold() == only.casefold()) if only else sheet.sheet_state == "visible":
-                    sheets[sheet.title] = _sheet(sheet)
-    except InputError:
-        raise
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror or error}; check the path") from None
-    except Exception:  # openpyxl passes on whatever its zip and XML readers raise
-        raise InputError(
-            f'{path} is damaged or has a password; save the sheet as "CSV UTF-8" and import that'
-        ) from None
-    return sheets
+    with path.open("rb") as file, warnings.catch_warnings(action="ignore"):
+        try:
+            if sum(member.file_size for member in zipfile.ZipFile(file).infolist()) <= _MOST_UNPACKED:
+                return {
+                    sheet.title: _sheet(sheet)
+                    for sheet in openpyxl.load_workbook(file, read_only=True, data_only=True).worksheets
+                    if (sheet.title.casefold() == only.casefold() if only else sheet.sheet_state == "visible")
+                }
+        except Exception:  # openpyxl passes on whatever its zip and XML readers raise
+            raise InputError(
+                f'{path} is damaged or has a password; save the sheet as "CSV UTF-8" and import that'
+            ) from None
+    raise _too_large(path)
 
 
-def _sheet(sheet: Any) -> _Sheet:
-    rounded: dict[str, tuple[str, str]] = {}
+def _sheet(sheet: Any) -> tuple[str, dict[str, str]]:
+    """As CSV, and for each cell such as B2 that hides digits, what it holds and shows."""
+    rounded: dict[str, str] = {}
     tolerances: set[int] = set()  # their columns, where 0.001 shown as 0.00 must not become 0
 
     def read(column: int, cell: Any) -> str:
@@ -85,14 +75,14 @@ def _sheet(sheet: Any) -> _Sheet:
         if isinstance(value, str) and plain(value[:40].partition(":")[0]) == "tolerance":
             tolerances.add(column)
         elif isinstance(value, float) and _hides_digits(seen, stored := shown(value, code, rounded=False)):
-            rounded[cell.coordinate] = stored, seen
+            rounded[cell.coordinate] = f"{stored} is {seen}"
         return seen
 
     sheet.reset_dimensions()  # other programs often record them wrongly
     rows = ([read(column, cell) for column, cell in enumerate(row)] for row in sheet.iter_rows())
     text = io.StringIO()
     csv.writer(text, lineterminator="\n").writerows(with_merged_cells(sheet, rows))
-    return _Sheet(text.getvalue().replace("\r\n", "\n"), rounded)
+    return text.getvalue().replace("\r\n", "\n"), rounded
 
 
 def _hides_digits(seen: str, stored: str) -> bool:
@@ -118,8 +108,6 @@ def read_parquet_rows(path: Path) -> Rows:
                 rows.add(place, _record, record)
     except pyarrow.ArrowException:
         raise InputError(f"{path} is damaged, or is not Parquet; fetch it again") from None
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror or error}; check the path") from None
     return rows
 
 

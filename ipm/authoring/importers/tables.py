@@ -11,17 +11,13 @@ from pathlib import Path
 
 from ipm.authoring.importers.columns import missing, plain, roles_named
 from ipm.authoring.importers.options import ImportOptions
-from ipm.authoring.importers.rows import MAX_BYTES, BadRow, Rows, quoted, read_source
+from ipm.authoring.importers.rows import MAX_BYTES, BadRow, Rows, quoted
 from ipm.errors import InputError
 from ipm.tasks.task import LETTERS
 
 _DELIMITERS = ",;\t|"
 _SEP_LINE = re.compile(r'"?sep=([^"\n])"?[,;\t]*\n', re.IGNORECASE)
 _MOST_TITLE_LINES = 50
-
-
-def read_table_rows(path: Path, options: ImportOptions) -> Rows:
-    return table_rows(path, read_source(path, options.encoding), options)
 
 
 def table_rows(path: Path, text: str, options: ImportOptions, unit: str = "line") -> Rows:

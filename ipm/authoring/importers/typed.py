@@ -7,11 +7,13 @@ from typing import Any
 from ipm.answers.languages import plain_width
 from ipm.answers.types import date_in, literal_in
 from ipm.answers.units import is_amount
-from ipm.authoring.importers.cells import collection_in, number_in
+from ipm.authoring.importers.cells import CellReader, collection_in, number_in
 from ipm.authoring.importers.entries import RowEntry
 from ipm.authoring.importers.items import is_number
-from ipm.authoring.importers.rows import BadRow, quoted
+from ipm.authoring.importers.options import ImportOptions
+from ipm.authoring.importers.rows import BadRow, Rows, quoted
 
+_NUMERIC = ("answer", "tolerance")
 _MISSING = re.compile(r"n/?a|nan|-?inf|null|none|tbd|[-?\u2013\u2014]++", re.IGNORECASE)
 _DATE = re.compile(r"(?:[A-Z][a-z]{2,8}\.?|\d{1,4}(?:st|nd|rd|th)?|of|[-/., ]){5,9}")
 _VERSION = re.compile(r"v?\d++(?:\.\d++)++(?:-?(?:a|b|rc|alpha|beta)\d*+)?")
@@ -22,14 +24,17 @@ _ASKS_FOR_CASE = re.compile(r"\b(?:upper|lower|title|camel|letter|swap)[- ]?case
 class AnswerColumn:
     """`form` is that of a typed text contract. Without one, the answers are numbers, text or structures."""
 
-    def __init__(self, entries: list[RowEntry]) -> None:
+    def __init__(self, entries: list[RowEntry], rows: Rows, options: ImportOptions) -> None:
+        cells = (cell for each in entries for role in _NUMERIC for cell in (each[role], *each.parts(role).values()))
+        self._cells = rows.delimiter and CellReader(cells, rows.delimiter, options.decimal or rows.decimal)
+        self._tolerance = options.tolerance
         self._given = [_plain(entry["answer"]) for entry in entries if entry["answer"] is not None]
         self._prompts = [entry.task["prompt"] for entry in entries]
         self._values = [each for each in self._given if not _MISSING.fullmatch(str(each).strip())]
         texts = [each.strip() for each in self._values if isinstance(each, str)]
         self._texts = texts if len(texts) == len(self._values) else []
         self._orders = [first for first in (False, True) if self._all(lambda each: _date(each, first))]  # noqa: B023
-        self.form = self._form()
+        self.form = None if options.scorer or any(entry["incorrect"] for entry in entries) else self._form()
         wrapped = (isinstance(each, list) and len(each) == 1 and is_number(each[0]) for each in self._given)
         self._are_wrapped = len(self._given) > 1 and all(wrapped)  # each number is alone in a list
         self._are_numbers = self._mostly(map(_is_numeral, self._given)) and all(map(_is_numeral, self._values))
@@ -39,8 +44,21 @@ class AnswerColumn:
         versions = [each for each in texts if _VERSION.fullmatch(each) and not re.search(r"\.\d{4}$", each)]
         self._are_versions = len(versions) > len(self._given) / 2 and not all(map(_is_numeral, versions))
 
-    def value(self, entry: RowEntry, read: Callable[[Any], Any]) -> Any:
-        """The row's answer as its column's type. `read` gives that of a cell taken by itself."""
+    def cell(self, written: Any) -> Any:
+        """The value of a cell taken by itself."""
+        if not isinstance(written, str):
+            return written
+        if self._cells:
+            return self._cells.read(written)
+        number = number_in(written, "point")
+        return number if number is not None and str(number) == written else written  # "42", but not "042"
+
+    def tolerance(self, written: Any) -> Any:
+        """The row's own, or else that of --tolerance."""
+        return distance(self._tolerance if written is None else self.cell(written))
+
+    def value(self, entry: RowEntry) -> Any:
+        """The row's answer as its column's type."""
         written = _plain(entry["answer"])
         if self._are_serials:
             raise BadRow("the answer is a spreadsheet's count of days; format the column as Date, and save it again")
@@ -54,7 +72,7 @@ class AnswerColumn:
             return [*days, written] if len(days) == 1 else written
         if self.form or (_VERSION.fullmatch(written) and (self._are_versions or (is_code and written[-1] == "0"))):
             return written  # 3.10 is not 3.1
-        if not isinstance(value := read(entry["answer"]), str) or not self._are_numbers or len(self._given) < 2:
+        if not isinstance(value := self.cell(entry["answer"]), str) or not self._are_numbers or len(self._given) < 2:
             return value
         if re.fullmatch(r"0\d++", written):  # AIME writes 25 as 025, but a longer one is a code
             return written if is_code or len(written) > 3 else int(written)
@@ -68,11 +86,12 @@ class AnswerColumn:
         words = {str(each).strip(" .").lower() for each in self._given}
         if self._texts and (words <= {"yes", "no"} or words <= {"true", "false"}):
             return "yes_no" if words <= {"yes", "no"} else "true_false"
-        if any(map(_is_only_python, self._texts)) and self._all(literal_in):
+        others = [each for each in self._texts if not _is_numeral(each)]
+        # Some literal must be no number, no JSON and no list of accepted answers.
+        if any(each[0] in "'({[" and collection_in(each) is None for each in others) and self._all(literal_in):
             return "python"
         if self._orders:
             return "date"
-        others = [each for each in self._texts if not _is_numeral(each)]
         return "quantity" if self._mostly(others) and all(map(is_amount, others)) else None
 
     def case_matters(self) -> bool:
@@ -85,6 +104,12 @@ class AnswerColumn:
 
     def _mostly(self, found: Any) -> bool:
         return sum(map(bool, found)) > len(self._given) / 2
+
+
+def distance(tolerance: Any) -> Any:
+    if tolerance is not None and not (is_number(tolerance) and 0 <= tolerance < 1e300):
+        raise BadRow(f"the tolerance {quoted(tolerance)} is not a distance; write a number such as 0.01")
+    return tolerance
 
 
 def _date(text: str, day_first: bool) -> str | None:
@@ -106,11 +131,6 @@ def _signed(numeral: str) -> str:
 def _is_numeral(value: Any) -> bool:
     text = value if isinstance(value, str) and value.isdecimal() else _signed(str(value))
     return is_number(value) or text.isdecimal() or any(number_in(text, mark) is not None for mark in ("point", "comma"))
-
-
-def _is_only_python(text: str) -> bool:
-    """Whether it is no number, no JSON and no list of accepted answers."""
-    return text[0] in "'({[" and collection_in(text) is None and not _is_numeral(text)
 
 
 def _misfit(written: str, kind: str) -> str:

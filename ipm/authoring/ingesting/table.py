@@ -1,18 +1,15 @@
 """A table with a row for each trial."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from ipm.authoring.importers.cells import CellReader
 from ipm.authoring.importers.columns import plain
-from ipm.authoring.importers.formats import FOUND_IN_FOLDERS, extension
-from ipm.authoring.importers.json_rows import read_json_rows
+from ipm.authoring.importers.formats import READABLE, extension, read_rows, stem
 from ipm.authoring.importers.options import DecimalMark, ImportOptions
-from ipm.authoring.importers.rows import BadRow, Rows, SourceRow, quoted
-from ipm.authoring.importers.sheets import read_parquet_rows, read_workbook_rows
-from ipm.authoring.importers.tables import read_table_rows
+from ipm.authoring.importers.rows import TOTALS, BadRow, Rows, SourceRow, quoted
 from ipm.authoring.ingesting.trials import Given, GivenTrial
 from ipm.errors import InputError
 from ipm.store.records import Cost
@@ -29,12 +26,6 @@ _USUAL = {
 }
 _WORDS = dict.fromkeys(("true", "yes", "pass", "passed"), 1) | dict.fromkeys(("false", "no", "fail", "failed"), 0)
 _BLANKS = {"", "-", "na", "n/a", "#n/a", "nan", "null", "none"}
-_SUMS = {"total", "totals", "grand total", "sum", "mean", "average", "overall"}
-_READERS: dict[str, Callable[[Path, ImportOptions], Rows]] = {
-    **dict.fromkeys((".json", ".jsonl", ".ndjson"), read_json_rows),
-    **dict.fromkeys((".xlsx", ".xlsm"), read_workbook_rows),
-    ".parquet": lambda path, _: read_parquet_rows(path),
-}
 
 
 @dataclass(frozen=True)
@@ -43,10 +34,6 @@ class TableOptions:
     encoding: str = "utf-8"
     decimal: DecimalMark | None = None
     sheet: str | None = None
-
-
-def stem(path: Path) -> str:
-    return Path(path.name.removesuffix(".gz")).stem
 
 
 def read_tables(paths: Sequence[Path], options: TableOptions) -> Given:
@@ -66,14 +53,14 @@ def read_tables(paths: Sequence[Path], options: TableOptions) -> Given:
 
 
 def _rows(path: Path, options: TableOptions) -> Rows:
-    if path.exists() and extension(path) not in {*FOUND_IN_FOLDERS, ".txt"}:
+    if path.exists() and extension(path) not in READABLE:
         raise InputError(f"{path}: its name does not show its format; save it as .csv, .tsv, .jsonl or .xlsx")
     refusals = []
     for heading in [options.fields["task"]] if options.fields["task"] else _USUAL["task"]:
         # The importers find a header by its prompt's column, which is all that they need under a scorer of one's own.
         asked = ImportOptions(prompt_field=heading, scorer="given", encoding=options.encoding, split=options.sheet)
         try:
-            return _READERS.get(extension(path), read_table_rows)(path, asked)
+            return read_rows(path, asked, extension(path))
         except InputError as error:
             refusals.append(str(error))
     told = next((each for each in refusals if "--prompt-field" not in each), refusals[0])
@@ -85,7 +72,8 @@ def _rows(path: Path, options: TableOptions) -> Rows:
 def _columns(rows: Rows, options: TableOptions) -> dict[str, str]:
     if not (rows.good or rows.faults):
         raise InputError(f"{rows.path} holds no trial; add a row for each")
-    headings = list(dict.fromkeys(heading for row in rows.checked(rows.good) for heading in row.values))
+    rows.check()
+    headings = list(dict.fromkeys(heading for row in rows.good for heading in row.values))
     free = [heading for heading in headings if plain(heading) not in map(plain, filter(None, options.fields.values()))]
     columns: dict[str, str] = {}
     for role, usual in _USUAL.items():
@@ -109,7 +97,7 @@ def _trials(rows: Rows, columns: dict[str, str], own_name: str, decimal: Decimal
     figures = [columns[role] for role in ("score", "cost") if role in columns]
     cells = (_text(row.values.get(heading)).strip("$% ") for row in rows.good for heading in figures)
     reader = CellReader(cells, rows.delimiter or ",", decimal)
-    closing = {*{_text(row.values.get(columns.get("rung", ""))): id(row) for row in rows.good}.values()}  # each rung's
+    closing = {*{_text(row.values.get(columns.get("rung", ""))): row for row in rows.good}.values()}  # each rung's
 
     def number(row: SourceRow, role: str) -> float | None:
         value = row.values.get(columns[role]) if role in columns else None
@@ -127,7 +115,7 @@ def _trials(rows: Rows, columns: dict[str, str], own_name: str, decimal: Decimal
     def name(row: SourceRow, role: str) -> str:
         if not (found := _text(row.values.get(columns[role]))):
             raise BadRow(f"the {role} is empty; fill it in or delete the row")
-        if role == "task" and id(row) in closing and found.lower().rstrip(":") in _SUMS:
+        if role == "task" and row in closing and TOTALS.fullmatch(found):
             raise BadRow(f"{quoted(found)} sums up the other rows, and is no trial; delete the row")
         return found
 
@@ -148,7 +136,9 @@ def _trials(rows: Rows, columns: dict[str, str], own_name: str, decimal: Decimal
             name(row, "repeat").removesuffix(".0") if "repeat" in columns else None,
         )
 
-    return rows.convert(trial)
+    trials = rows.each(trial, rows.good)
+    rows.check()
+    return list(trials.values())
 
 
 def _text(value: Any) -> str:

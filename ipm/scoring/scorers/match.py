@@ -26,7 +26,7 @@ _OF_A_DATE = re.compile(
     re.IGNORECASE,
 )
 _COUNTED = re.compile(r" ++(?:(\([^\d()]++\))|[a-z ]++)")
-_NUMBER = Shape({"type": "number"}, {})
+_NUMBER = Shape({"type": "number"})
 
 Accepted = Sequence[str | int | float]
 
