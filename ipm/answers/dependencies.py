@@ -31,13 +31,7 @@ class Statement:
         first = self.node.body[0] if isinstance(self.node, ast.Try) else self.node
         self.is_import = isinstance(first, ast.Import | ast.ImportFrom)
         self.is_future = isinstance(self.node, ast.ImportFrom) and self.node.module == "__future__"
-
-        at_once: list[ast.AST] = [self.node] if self.node else []  # its nodes, less the bodies of functions
-        for node in at_once:
-            if isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef):
-                at_once += node.decorator_list
-            elif not isinstance(node, ast.Lambda):
-                at_once += ast.iter_child_nodes(node)
+        at_once = less_function_bodies([self.node] if self.node else [])
         self.uses |= {_root(node.target) for node in at_once if isinstance(node, ast.AugAssign)}
         self.calls = {_root(node) for node in at_once if isinstance(node, ast.Call)}
         self.calls |= {_root(each) for node in at_once for each in getattr(node, "decorator_list", ())}
@@ -75,6 +69,15 @@ class Statement:
         if isinstance(self.node, ast.ImportFrom):
             return self.is_future or self.node.names[0].name == "*"
         return not self.is_definition and not self._mentions.isdisjoint(_SETTINGS)
+
+
+def less_function_bodies(statements: list[ast.stmt]) -> list[ast.AST]:
+    """All their nodes that run at once."""
+    nodes: list[ast.AST] = [*statements]
+    for node in nodes:
+        is_function = isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda)
+        nodes += getattr(node, "decorator_list", ()) if is_function else ast.iter_child_nodes(node)
+    return nodes
 
 
 def needed_statements(statements: list[Statement], chosen: Statement, function: str) -> list[Statement]:

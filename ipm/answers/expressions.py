@@ -27,16 +27,8 @@ _NEGATIVE_POWER = re.compile(r"\^[ ]?-(\d++(?:\.\d++)?|[a-zA-Z]|\\pi\b)")
 _VARIABLES = re.compile(r"(?=.*[a-z])(?=.*[A-Z])(?:[^aeiouyAEIOUY]++|(?=.*[a-z][A-Z]).{3,4})")
 _ONE_FRACTION = re.compile(r"(-?)\\frac\{((?:[\w\\]|\{\w++\})++)\}\{(\d++|[a-z]|\\pi)\}")
 _TERM = re.compile(r"[+-]?(?:[\w\\^]|\{[\w\\+-]*+\})++")
-_SYMBOLS = {
-    "π": "\\pi ",
-    "∞": "\\infty ",
-    "×": "\\times ",
-    "·": "\\cdot ",
-    "\u2212": "-",
-    "±": "\\pm ",
-    "²": "^2",
-    "³": "^3",
-}
+_COMMANDS = {"π": "\\pi ", "∞": "\\infty ", "×": "\\times ", "·": "\\cdot ", "±": "\\pm "}
+_SYMBOLS = str.maketrans(_COMMANDS | {"\u2212": "-", "²": "^2", "³": "^3"})
 _ROOT = re.compile(r"(?:√|(?<![\\a-z])sqrt)[ ]?(?:\(([^()]*+)\)|(\d++|[a-z]))")
 _COMMENTARY = re.compile(r"\.(?:[ ]|$)|,?[ ](?:because|since|which|as|so|when|where)[ ]")
 _PROSE = re.compile(r"(?<![\\a-zA-Z{])(?!sqrt|pi\b|sin|cos|tan|cot|log|ln\b|exp)[a-zA-Z]{2,}+[ ][a-zA-Z]{2,}")
@@ -63,9 +55,7 @@ def read_expression(contract: TextContract, text: str, cut_off: bool) -> TextRea
 
 
 def as_latex(expression: str) -> str:
-    text = _DELIMITERS.sub("", expression).strip()
-    for symbol, command in _SYMBOLS.items():
-        text = text.replace(symbol, command)
+    text = _DELIMITERS.sub("", expression).strip().translate(_SYMBOLS)
     text = _ROOT.sub(lambda root: f"\\sqrt{{{root[1] or root[2]}}}", text)
     text = re.sub(r"(?<=[)\]]) ?U ?(?=[(\[])", r"\\cup ", _RECURRING.sub(_as_fraction, _ROW_GAP.sub("", text)))
     text = re.sub(r"(\\[dt]?frac) ?\\pi ?(\d)", r"\1{\\pi}{\2}", text)

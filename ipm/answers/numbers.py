@@ -3,7 +3,6 @@
 import math
 import re
 from fractions import Fraction
-from typing import Self
 
 from ipm.answers.languages import SCALE, SCALES
 
@@ -31,19 +30,14 @@ _NUMBER = re.compile(
     """,
     re.VERBOSE | re.IGNORECASE | re.ASCII,
 )
-_NOT_DIGITS = re.compile(r"[^0-9.]")
+_NOT_DIGITS = re.compile(r"[^-0-9.]")
 
 
 class Ratio(float):
     """A number such as 1/3 that no float spells. It acts as the nearest float, and compares by `exact`."""
 
-    exact: Fraction
-
-    @classmethod
-    def of(cls, exact: Fraction) -> Self:
-        ratio = cls(exact)
-        ratio.exact = exact
-        return ratio
+    def __init__(self, exact: Fraction) -> None:
+        self.exact = exact
 
 
 def match_number(text: str, start: int = 0) -> tuple[Fraction, int] | None:
@@ -59,7 +53,7 @@ def match_number(text: str, start: int = 0) -> tuple[Fraction, int] | None:
         return None
     if max(value.numerator.bit_length(), value.denominator.bit_length()) > MOST_DIGITS * math.log2(10) - 1:
         return None
-    return (-value if _is_negative(match["sign"] or match["late_sign"] or "+") else value), match.end()
+    return (value if (match["sign"] or match["late_sign"] or "+")[0] == "+" else -value), match.end()
 
 
 def plain_number(value: Fraction) -> int | float | None:
@@ -70,7 +64,7 @@ def plain_number(value: Fraction) -> int | float | None:
         nearest = float(value)
     except OverflowError:
         return None
-    return nearest if Fraction(repr(nearest)) == value else Ratio.of(value)
+    return nearest if Fraction(repr(nearest)) == value else Ratio(value)
 
 
 def exact_value(number: object) -> Fraction | int | None:
@@ -94,9 +88,4 @@ def _magnitude(match: re.Match[str]) -> Fraction:
 
 
 def _decimal(text: str) -> Fraction:
-    value = Fraction(_NOT_DIGITS.sub("", text))
-    return -value if _is_negative(text) else value
-
-
-def _is_negative(text: str) -> bool:
-    return text[0] in "-\u2212\u2013"
+    return Fraction(_NOT_DIGITS.sub("", text.replace("\u2212", "-").replace("\u2013", "-")))

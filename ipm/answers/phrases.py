@@ -92,9 +92,8 @@ def verdict_in(words: str) -> str | None:
     """The yes or no that free text opens with, as in "No, he did not"."""
     words = undecorated(words[:1000]).strip(_TRIM)
     found, start = _choice(words, _VERDICTS), _CHOICE_START.match(words)
-    return (
-        start[1] if found and found.value is not UNUSABLE and start and not _NAME.match(words, start.start(1)) else None
-    )
+    is_verdict = found and found.value is not UNUSABLE
+    return start[1] if is_verdict and start and not _NAME.match(words, start.start(1)) else None
 
 
 def _choice(text: str, choices: dict[str, Any]) -> Found | None:

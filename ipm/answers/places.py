@@ -10,13 +10,13 @@ from itertools import zip_longest
 from ipm.answers.languages import ANSWER_IS, ANSWER_WORDS
 from ipm.answers.literals import QUOTES, Broken, parse_literal
 from ipm.answers.mentions import MOST_MENTIONS, words_before
-from ipm.answers.scanning import closing_brace, skip
+from ipm.answers.scanning import skip
 from ipm.answers.shapes import folded
 from ipm.answers.stars import less_closing_star
 
 MOST_CHARACTERS = 10_000  # of one answer
 
-_IN_JSON = rf"(?P<json>[{QUOTES}](?:(?:final_)?answer|choice|option|letter)[{QUOTES}][ ]?:\s*+)"
+_IN_JSON = rf"(?P<json>\{{?[{QUOTES}](?:(?:final_)?answer|choice|option|letter)[{QUOTES}][ ]?:\s*+)"
 _ASIDE = r"(?:[ ]?\([a-z ]{1,20}\))"
 _MARKERS = rf"""
     (?P<box>\\(?:boxed|fbox)[ ]?\{{)
@@ -39,6 +39,7 @@ _MARKERS = rf"""
         (?:it[ ](?:is|should[ ]be|must[ ]be)\b|(?=option[ ][A-Z][ ]is[ ](?:correct|right)))
     )
 """
+_TO_CLOSING_BRACE = r"(?s)((?:[^{}\\]++|\\.|\{(?1)\})*+)\}"
 _GAP = re.compile(r"(?:\s|[*_]++(?=\s)|```\w*+|(?:\\\[|\$\$)(?=[ \r]*+\n))*+")
 _LINE_END = re.compile(r"\n|</answer>|\[/answer\]|<\|end_of_box\|>", re.IGNORECASE)
 _JOINT = re.compile(r"(?:[ ,;|&]|\b(?:and|or|so|the|final)\b|\\q?quad|\\text\{|\s[*$`\"'-]++){1,12}\Z", re.IGNORECASE)
@@ -64,9 +65,10 @@ def stated_places(text: str, fields: tuple[str, ...] = ()) -> Iterator[Stated]:
         yield Stated("label", markers[0].start(), markers[0].start(), None)
     for marker, following in zip_longest(markers, markers[1:]):
         if marker.lastgroup == "box":
-            close = closing_brace(text, marker.end(), marker.end() + MOST_CHARACTERS)
-            words = None if close is None else text[marker.end() : close].strip()
-            yield Stated("box", marker.start(), len(text) if close is None else close + 1, words)
+            import regex  # for its recursion
+
+            box = regex.match(_TO_CLOSING_BRACE, text, pos=marker.end(), endpos=marker.end() + MOST_CHARACTERS)
+            yield Stated("box", marker.start(), box.end() if box else len(text), box[1].strip() if box else None)
         elif marker.lastgroup == "json":
             yield _in_json(text, marker)
         elif place := _on_a_line(text, marker, following.start() if following else len(text), fields):
@@ -113,8 +115,7 @@ def _on_a_line(text: str, marker: re.Match[str], limit: int, fields: tuple[str, 
 
 
 def _in_json(text: str, marker: re.Match[str]) -> Stated:
-    rest = text[marker.end() : marker.end() + MOST_CHARACTERS]
-    start = marker.start() - 1 if text.endswith("{", 0, marker.start()) else marker.start()
+    start, rest = marker.start(), text[marker.end() : marker.end() + MOST_CHARACTERS]
     if (bare := _BARE_JSON_VALUE.match(rest)) and rest[0] not in QUOTES + "[":
         words = bare[1].strip()
         return Stated("json", start, marker.end() + bare.end(), None if words == "null" else words, words)

@@ -4,9 +4,10 @@ import ast
 import hashlib
 import re
 import textwrap
+from contextlib import suppress
 from functools import lru_cache
 
-from ipm.answers.dependencies import Statement, needed_statements
+from ipm.answers.dependencies import DEFINITIONS, Statement, less_function_bodies, needed_statements
 from ipm.answers.mentions import has_second_thoughts
 from ipm.answers.statements import MOST_STATEMENT_CHARACTERS, find_statements, parse
 from ipm.tasks.task import CodeContract
@@ -43,9 +44,10 @@ def read_program(contract: CodeContract, text: str, cut_off: bool) -> tuple[str,
     typing = "".join(f"from typing import {name}\n" for name in sorted(set(_TYPING_NAME.findall(text))))
     kept = needed_statements([*_given(typing + (contract.stub or ""), function), *statements], chosen, function)
     nodes = [statement.node for statement in kept if statement.node]
-    if len(nodes) < len(kept) or (cut_off and any(_runs_to_the_end(each, text) for each in kept)):
+    if len(nodes) < len(kept) or (cut_off and any(_is_last(each, text) for each in kept)):
         return None
-    return "\n".join(each.source for each in kept) + "\n", _digest(nodes)
+    source = "".join(f"{each.source}\n" for each in kept)
+    return source, _digest(nodes, source)
 
 
 def is_plain_source(contract: CodeContract, text: str) -> bool:
@@ -67,9 +69,7 @@ def _last_definition(statements: list[Statement], function: str, text: str, cut_
     binding = [each for each in statements if function in each.binds]
     definitions = [each for each in binding if _defines(each, text)]
     # A signature with an empty body only shows how the function is called.
-    real = [
-        each for each in definitions if not _is_placeholder(each.node) or (_runs_to_the_end(each, text) and cut_off)
-    ]
+    real = [each for each in definitions if not _is_placeholder(each.node) or (cut_off and _is_last(each, text))]
     made_otherwise = [each for each in binding if each.node and not each.is_example and function not in each.calls]
     return next(reversed(real or definitions or made_otherwise), None)
 
@@ -79,24 +79,22 @@ def _defines(statement: Statement, text: str) -> bool:
     if node is None:
         if "\n" in statement.source:
             return True
-        is_last = _runs_to_the_end(statement, text)
+        is_last = _is_last(statement, text)
         has_body = not statement.source.rstrip().endswith((":", ")")) and ":" in statement.source
         return (is_last or has_body) and not _SIGNATURE_IN_PROSE.search(statement.source)
     return statement.is_definition or (isinstance(node, ast.Assign) and isinstance(node.value, ast.Lambda))
 
 
 def _is_placeholder(node: ast.stmt | None) -> bool:
-    return isinstance(node, ast.FunctionDef) and all(
-        isinstance(each, ast.Pass) or _is_inert(each) for each in node.body
-    )
+    return isinstance(node, ast.FunctionDef) and all(map(_is_inert, node.body))
 
 
 def _is_inert(node: ast.AST) -> bool:
-    """Whether it is a docstring, or `...`."""
-    return isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant)
+    """Whether it is a docstring, `...` or `pass`."""
+    return isinstance(node, ast.Pass) or (isinstance(node, ast.Expr) and isinstance(node.value, ast.Constant))
 
 
-def _runs_to_the_end(statement: Statement, text: str) -> bool:
+def _is_last(statement: Statement, text: str) -> bool:
     end = statement.end
     return end >= 0 and all(line.lstrip()[:1] in ("", "#") for line in text[end : end + 2000].split("\n"))
 
@@ -104,7 +102,7 @@ def _runs_to_the_end(statement: Statement, text: str) -> bool:
 def _is_unfinished(statements: list[Statement], chosen: Statement, function: str, text: str, cut_off: bool) -> bool:
     """Whether a later version had begun when the reply ended, which makes `chosen` a draft."""
     last = statements[-1]
-    if last is not chosen and last.node is None and _runs_to_the_end(last, text):
+    if last is not chosen and last.node is None and _is_last(last, text):
         begun = last.source.split("(")[0].strip()
         if begun.startswith("def") and f"def {function}".startswith(begun) and _defines(last, text):
             return True
@@ -126,18 +124,10 @@ def _completed(stub: str, function: str, text: str) -> str | None:
         bodies.append(blocks[last][indented.start() :])  # less the prose before it
     for whole in (whole for body in bodies for whole in _joinings(stub, body)):
         node = next((each.node for each in find_statements(whole) if getattr(each.node, "name", "") == function), None)
-        if node and _returns(node) and not _TOP_LEVEL_RETURN.search(whole):
+        own = {type(each) for each in less_function_bodies(getattr(node, "body", []))}
+        if own & {ast.Return, ast.Yield, ast.YieldFrom} and not _TOP_LEVEL_RETURN.search(whole):
             return "\n```\n".join([*blocks[:last], whole])
     return None
-
-
-def _returns(function: ast.stmt) -> bool:
-    """Whether it has a `return` or a `yield` of its own, outside any function nested in it."""
-    nodes = list(ast.iter_child_nodes(function))
-    for node in nodes:
-        if not isinstance(node, ast.FunctionDef | ast.ClassDef):
-            nodes += ast.iter_child_nodes(node)
-    return any(isinstance(node, ast.Return | ast.Yield | ast.YieldFrom) for node in nodes)
 
 
 def _joinings(stub: str, body: str) -> list[str]:
@@ -149,19 +139,10 @@ def _joinings(stub: str, body: str) -> list[str]:
     return [head + body, head + reindented] if body[:1] in " \t" else [head + reindented, head + indent + body]
 
 
-def _digest(nodes: list[ast.stmt]) -> str:
-    """Hash the syntax tree, less its docstrings. It does not recurse, since a tree may be deeper than the stack."""
-    parts: list[str] = []
-    pending: list[object] = [nodes]
-    while pending:
-        item = pending.pop()
-        if isinstance(item, ast.AST):
-            parts.append(type(item).__name__)
-            pending += [getattr(item, name, None) for name in item._fields if name not in ("kind", "type_params")]
-        elif isinstance(item, list):
-            items = [each for each in item if not _is_inert(each)]
-            parts.append(f"[{len(items)}")
-            pending += items
-        else:
-            parts.append(hex(item) if type(item) is int else ascii(item))
-    return hashlib.sha256(" ".join(parts).encode()).hexdigest()
+def _digest(nodes: list[ast.stmt], source: str) -> str:
+    """Hash the syntax tree, less its docstrings."""
+    for node in (node for top in nodes for node in ast.walk(top) if isinstance(node, DEFINITIONS)):
+        node.body = [each for each in node.body if not _is_inert(each)]
+    with suppress(RecursionError, ValueError):  # a tree may be too deep to print, or a number too long
+        source = " ".join(map(ast.dump, nodes))
+    return hashlib.sha256(ascii(source).encode()).hexdigest()

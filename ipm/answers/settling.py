@@ -38,15 +38,12 @@ def mentions_at(
     places: Iterable[Stated], fields: tuple[str, ...], interpret: Interpreter, cut_at: int | None
 ) -> Iterator[Mention]:
     for place in places:
-        words, end = place.words or "", place.end
-        if place.kind not in ("box", "json") and (stop := _SENTENCE_END.search(words)):
+        words, end, is_closed = place.words or "", place.end, place.kind in ("box", "json")
+        if not is_closed and (stop := _SENTENCE_END.search(words)):
             end -= len(words) - stop.start()
         found = interpret(place) if words or (place.words == "" and place.kind == "json") else None
-        if (
-            place.words is None
-            or (found is None and not place.field and GIVING_UP.match(words))
-            or (found and end == cut_at and place.kind not in ("box", "json"))
-        ):
+        gives_up = found is None and not place.field and GIVING_UP.match(words)
+        if place.words is None or gives_up or (found and end == cut_at and not is_closed):
             yield Mention(place.start, end, dict.fromkeys(fields, Found(UNUSABLE)))
         elif found:
             form = place.kind if place.kind in ("pair", "correction") else "whole"

@@ -6,13 +6,13 @@ from ipm.answers.bold import standing_bold
 from ipm.answers.fields import lone_field, read_fields
 from ipm.answers.mentions import UNUSABLE, Found
 from ipm.answers.places import MOST_CHARACTERS, Stated, less_label
-from ipm.answers.quantities import undecorated, whole_number
+from ipm.answers.quantities import undecorated
 from ipm.answers.reader import TextReading
 from ipm.answers.scanning import FENCE_LINE
 from ipm.answers.settling import last_answer
 from ipm.answers.shapes import folded
 from ipm.answers.types import TYPES, literal_in
-from ipm.answers.values import PADDED
+from ipm.answers.values import canonical
 from ipm.tasks.task import TextContract
 
 _ARTICLE = re.compile(r"(?:the|an?) (?=\w\w)")
@@ -29,11 +29,12 @@ def read_short(contract: TextContract, text: str, cut_off: bool) -> TextReading 
     if found and found.words != whole:
         read = ", ".join(map(str, found.value)) if isinstance(found.value, list) else str(found.value)
         wordings = (read, found.words or whole)
-    value_in = TYPES.get(contract.form, canonical_words)
+    value_in = TYPES.get(contract.form, bare_words)
     value = next((value for each in wordings if (value := value_in(each[:MOST_CHARACTERS])) is not None), None)
     plain = "\n" not in text.strip() and less_label(text) == wordings[-1] and "**" not in text
     obeys = (plain and value is not None) or (contract.instruction == "" and not cut_off)
-    return TextReading(wordings, value or canonical_words(wordings[0]), obeys)
+    vote = value if value and contract.form in TYPES else canonical(bare_words(wordings[0]))
+    return TextReading(wordings, vote, obeys)
 
 
 def read_literal(contract: TextContract, text: str, cut_off: bool) -> TextReading | None:
@@ -57,12 +58,6 @@ def bare_words(text: str) -> str:
     if len(words) > 2 and words[0] == words[-1] and words[0] in "$*_":
         words = words[1:-1].strip()
     return words[article.end() :] if (article := _ARTICLE.match(words)) else words
-
-
-def canonical_words(text: str) -> str:
-    words = bare_words(text)
-    number = None if PADDED.match(words) else whole_number(words, units=False)
-    return words if number is None else str(number)
 
 
 def _set_apart(text: str) -> list[str]:

@@ -60,7 +60,12 @@ def find_statements(text: str) -> Iterator[Statement]:
     for source, block, end, foreign in sorted(
         {*definitions[-MOST_STATEMENTS:], *pieces[-MOST_STATEMENTS:]}, key=lambda piece: piece[2]
     ):
-        yield from (Statement(*each, block, end, foreign) for each in _statements(source))
+        nodes = module.body if (module := parse(source)) else []
+        if 1 < len(nodes) <= _MOST_ON_A_LINE:  # joined by semicolons
+            for node in nodes:
+                yield Statement(ast.get_source_segment(source, node) or "", node, block, end, foreign)
+        else:
+            yield Statement(source, nodes[0] if len(nodes) == 1 else None, block, end, foreign)
 
 
 def _pieces(text: str) -> Iterator[tuple[str, int, int, bool]]:
@@ -89,18 +94,6 @@ def _pieces(text: str) -> Iterator[tuple[str, int, int, bool]]:
         if text.startswith("```", end):
             block, foreign = block + 1, False
         at = _line_end(text, end) + 1
-
-
-def _statements(source: str) -> list[tuple[str, ast.stmt | None]]:
-    module = parse(source)
-    if module is None or len(module.body) > _MOST_ON_A_LINE:
-        return [(source, None)]
-    if len(module.body) == 1:
-        return [(source, module.body[0])]
-    try:
-        return [(ast.unparse(node), node) for node in module.body]  # joined by semicolons
-    except (RecursionError, ValueError):
-        return [(source, None)]
 
 
 def _suite_end(text: str, start: int, indent: int) -> int:

@@ -17,6 +17,7 @@ _KEY = re.compile(rf"[{{,]\s*+[{QUOTES}]?(\w[\w\- ]{{0,80}}+)[{QUOTES}]?\s*+:")
 _KEY_BEFORE = re.compile(rf"[{QUOTES}][ ]?:[ \[]*+\Z")
 _PLACEHOLDER = re.compile(r"<[^<>]*+>|\.\.\.|…|_+|\?+")
 _TYPE_NAME = re.compile(r"(?:your )?(?:number|integer|int|float|string|str|boolean|bool|value|answer|[xn])", re.I)
+_SCALARS = {"string", "number", "boolean", "null"}
 _SCHEMA_WORDS = {"type", "enum", "$ref", "anyOf", "oneOf", "const"}
 _ECHO = re.compile(r"""["']properties["']\s*+:\s*+\{[^{}]*+\{""")
 _OWN_LINE_BEFORE = re.compile(r"(?:^|\n|[:=`]|\bis|\bor|\],?)[ \t*$]*+\Z")
@@ -130,13 +131,8 @@ def _is_broken_answer(shape: Shape, text: str, start: int, reached: int) -> bool
 
 
 def _fits(raw: Raw, shape: Shape) -> bool:
-    if isinstance(raw, Pairs):
-        return "object" in shape.kinds
-    if not isinstance(raw, list):
-        return not shape.kinds or not shape.kinds <= {"array", "object"}
-    if not raw or "array" not in shape.kinds:
-        return "array" in shape.kinds
-    first, item = raw[0], shape.items
-    if isinstance(first, Word) and isinstance(typed(first, item), str) and "string" not in item.kinds:
-        return False  # [see above]
-    return not item.kinds or _fits(first, item)
+    if isinstance(raw, Word) and isinstance(typed(raw, shape), str):
+        return "string" in shape.kinds  # as [see above] is no list of numbers
+    kinds = {"object"} if isinstance(raw, Pairs) else {"array"} if isinstance(raw, list) else _SCALARS
+    first_fits = not (isinstance(raw, list) and raw and shape.kinds) or _fits(raw[0], shape.items)
+    return first_fits and (not shape.kinds or bool(shape.kinds & kinds))

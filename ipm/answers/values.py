@@ -46,9 +46,7 @@ def agreed(entries: Iterable[tuple[str, Any]]) -> dict[str, Any]:
     given = defaultdict(list)
     for key, value in entries:
         given[key].append(value)
-    return {
-        key: values[0] for key, values in given.items() if len(values) == 1 or len(set(map(canonical, values))) == 1
-    }
+    return {key: each[0] for key, each in given.items() if len(each) == 1 or len(set(map(canonical, each))) == 1}
 
 
 def canonical(value: Any, shape: Shape = ANY, unordered: Collection[str] = ()) -> str:

@@ -164,7 +164,7 @@ def import_options(options: Mapping[str, Any], **more: Any) -> ImportOptions:
     given = validate(Importing, {name: options[name] for name in Importing.model_fields if name in options}, "options")
     scorers = chosen_scorers(options.get("scorer"), options.get("judge"))
     named = {"encoding": given.data_encoding or "utf-8", "scorer": scorers.main, "keeps_rows": bool(scorers.further)}
-    return ImportOptions(**dict(given) | named | more)
+    return ImportOptions.model_validate(dict(given) | named | more)
 
 
 def add_pack(

@@ -29,8 +29,8 @@ def object_contract(properties: dict[str, Any], unordered: tuple[str, ...] = ())
     return JsonContract(schema=schema, unordered=unordered)
 
 
-def with_environment(item: Item, name: str, hidden: Any, setup: dict[str, Any]) -> Item:
-    environment = TaskEnvironment(name=name, digest=hash_value(hidden), setup=setup)
+def with_environment(item: Item, /, hidden: Any, **public: Any) -> Item:
+    environment = TaskEnvironment.model_validate(public | {"digest": hash_value(hidden)})
     return replace(item, task=item.task.model_copy(update={"environment": environment}), hidden=hidden)
 
 

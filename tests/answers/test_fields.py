@@ -594,7 +594,20 @@ def test_fractions_agree_however_they_are_written(value):
     assert {read_answer(contract(answer=NUMBER), reply).canonical for reply in replies} == {f'{{"answer":{value}}}'}
 
 
+@pytest.mark.parametrize(("items", "format_ok"), [("1, true", True), ("1, 1.0", False), ('{"a": 1}, {"a": 1}', False)])
+def test_repeated_items_break_a_schema_that_forbids_them(items, format_ok):
+    assert read_answer(contract(a={"uniqueItems": True}), f'{{"a": [{items}]}}').format_ok is format_ok
+
+
+def test_an_echoed_schema_gives_no_field_that_is_called_type():
+    asked = contract(type=TEXT, size=NUMBER)
+    assert read_answer(asked, f'{{"type": "oak", "size": 3}}\nIt fits {asked.schema_text}').value == {
+        "type": "oak",
+        "size": 3,
+    }
+
+
 @given(st.dictionaries(st.sampled_from("ab"), VALUES), st.sampled_from(["integer", "number", "string", "boolean"]))
-def test_the_quick_format_check_agrees_with_jsonschema(value, kind):
-    flat, described = contract(a={"type": kind}), contract(a={"type": kind, "description": "takes the long way"})
+def test_a_fields_description_does_not_change_the_format_check(value, kind):
+    flat, described = contract(a={"type": kind}), contract(a={"type": kind, "description": "a field"})
     assert read_answer(flat, json.dumps(value)).format_ok == read_answer(described, json.dumps(value)).format_ok

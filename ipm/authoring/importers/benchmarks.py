@@ -2,6 +2,7 @@
 
 import ast
 import re
+import warnings
 
 from ipm.answers.dependencies import DEFINITIONS, Statement
 from ipm.answers.statements import parse
@@ -70,7 +71,8 @@ def _mbpp(row: SourceRow, task_id: str, _: ImportOptions) -> Item | None:
     if not (asserts := _lines(row, "test_list")):
         raise BadRow("the test_list is empty; list the assert lines")
     setup = [*_lines(row, "test_imports"), *_lines(row, "test_setup_code")]
-    tests, program = parse("\n".join([*setup, *asserts])), parse(solution)
+    with warnings.catch_warnings(action="ignore"):  # old code has escapes such as "\d"
+        tests, program = parse("\n".join([*setup, *asserts])), parse(solution)
     if not (tests and program):
         raise BadRow(f"the {'code' if tests else 'tests'} cannot be parsed as Python; mend the syntax")
     used = {node.id for node in ast.walk(tests) if isinstance(node, ast.Name)}

@@ -1,7 +1,6 @@
 """Which option a row's answer names: by its letter, its text, or an index from 0 or from 1."""
 
 import re
-from collections.abc import Callable
 
 from ipm.answers.shapes import folded
 from ipm.authoring.importers.cells import collection_in
@@ -14,31 +13,9 @@ from ipm.tasks.task import LETTERS
 
 _LETTER = re.compile(r"\(?([A-Za-z])(?:[.)](?: (.*))?)?", re.DOTALL)
 _WHOLE_NUMBER = re.compile(r"(\d{1,2})(?:\.0)?")
-
-Reading = Callable[[str, Lettered], int | None]
-
-
-def _by_letter(answer: str, options: Lettered) -> int | None:
-    if answer in options.labels:
-        return options.labels.index(answer)
-    if not (found := _LETTER.fullmatch(answer)):
-        return None
-    index = LETTERS.index(found[1].upper())
-    return index if not found[2] or _by_text(found[2], options) == index else None
-
-
-def _by_text(answer: str, options: Lettered) -> int | None:
-    for spelt in (str, folded):
-        if spelt(answer) in (spellings := [spelt(option) for option in options.answerable]):
-            return spellings.index(spelt(answer))
-    return None
-
-
-def _by_index(first: int) -> Reading:
-    return lambda answer, _: int(found[1]) - first if (found := _WHOLE_NUMBER.fullmatch(answer)) else None
-
-
-_READINGS = {"letter": _by_letter, "text": _by_text, "index0": _by_index(0), "index1": _by_index(1)}
+_READINGS = {"letter": "is the letter", "text": "is the option's text"} | {
+    f"index{n}": f"counts from {n}" for n in (0, 1)
+}
 
 
 def is_letter(answer: object) -> bool:
@@ -58,22 +35,18 @@ def right_letters(entries: list[RowEntry], rows: Rows, options: ImportOptions) -
         for entry in entries:  # columns such as a and b, which the template places, and which are no options
             entry.options = None
     elif fewest < len(choices) and any(found[name] != found[best[0]] for name in best):
-        ways = {"index0": "counts from 0", "index1": "counts from 1", "text": "is the option's text"}
-        offers = ", or ".join(f"--answer-as {name} if it {ways.get(name, 'is the letter')}" for name in best)
+        offers = ", or ".join(f"--answer-as {name} if it {_READINGS[name]}" for name in best)
         raise InputError(f"{rows.path}: the answers could name their options in more than one way; add {offers}")
     # If N/A is ever right, every row keeps it. Otherwise its presence would give the answer away.
-    padded = [(entry.options, index) for entry, index in zip(choices, found[best[0]], strict=True)]
-    if any(lettered and len(lettered.texts) in (index or ()) for lettered, index in padded):
+    if any(each.options and len(each.options.texts) in (_index(each, best[0]) or ()) for each in choices):
         for entry in choices:
-            if entry.options and entry.options.padded:
-                entry.options = entry.options._replace(texts=entry.options.answerable, padded=False)
+            entry.options = entry.options and entry.options._replace(texts=entry.options.answerable, padded=False)
 
     def letter(entry: RowEntry) -> str:
         if entry["answer"] is None:
             raise BadRow(EMPTY_ANSWER)
-        if (index := _index(entry, best[0])) is None and entry.options and entry.options.in_prompt:
-            index = _index(entry, "text")
-        if index is None:
+        in_prompt = entry.options and entry.options.in_prompt
+        if not (index := _index(entry, best[0]) or (in_prompt and _index(entry, "text"))):
             raise BadRow(
                 f"the answer {quoted(entry['answer'])} names none of the options; give one's letter or text or, "
                 "if these columns are no options, place them with --template"
@@ -92,10 +65,24 @@ def _index(entry: RowEntry, reading: str) -> tuple[int, ...] | None:
     if reading == "letter" and re.fullmatch(r"[A-Z](?:[,; ]{0,2}[A-Z])++", str(answer)) and answer not in options.texts:
         several = re.findall("[A-Z]", answer)
     for named in ([answer], several if isinstance(several, list) else []):
-        found = {_READINGS[reading](str(each).strip(), options) for each in named}
+        found = {_place(str(each).strip(), options, reading) for each in named}
         if found and found <= set(places):
             return tuple(place for place in places if place in found)
     return None
+
+
+def _place(answer: str, options: Lettered, reading: str) -> int | None:
+    if reading == "text":
+        spellings = ((spelt(answer), [*map(spelt, options.answerable)]) for spelt in (str, folded))
+        return next((texts.index(own) for own, texts in spellings if own in texts), None)
+    if reading != "letter":
+        return int(number[1]) - int(reading[-1]) if (number := _WHOLE_NUMBER.fullmatch(answer)) else None
+    if answer in options.labels:
+        return options.labels.index(answer)
+    if not (found := _LETTER.fullmatch(answer)):
+        return None
+    index = LETTERS.index(found[1].upper())
+    return index if not found[2] or _place(found[2], options, "text") == index else None
 
 
 def _find_options_in_prompts(entries: list[RowEntry], asked_for: bool) -> None:
@@ -106,11 +93,8 @@ def _find_options_in_prompts(entries: list[RowEntry], asked_for: bool) -> None:
     for entry in plain:
         entry.options = options_in_prompt(entry.task["prompt"])
         answer = str(entry["answer"]).strip()
-        if entry.options and not asked_for and _index(entry, "letter") is None and _index(entry, "text") is None:
+        if entry.options and not (asked_for or _index(entry, "letter") or _index(entry, "text")):
             entry.options = None
-        if (
-            entry.options is None
-            and is_letter(answer)
-            and (asked_for or (answer[0] == "(" and answer in entry.task["prompt"]))
-        ):
+        is_shown = asked_for or (answer.startswith("(") and answer in entry.task["prompt"])
+        if entry.options is None and is_letter(answer) and is_shown:
             entry.options = Lettered((), in_prompt=True)  # they are there, in a form that only a reader can follow

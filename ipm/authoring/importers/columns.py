@@ -8,8 +8,7 @@ from dataclasses import dataclass, field
 from itertools import takewhile
 
 from ipm.authoring.importers.options import PLACEHOLDER, ImportOptions
-from ipm.authoring.importers.rows import BadRow, quoted
-from ipm.text import listed
+from ipm.authoring.importers.rows import BadRow, all_quoted, quoted
 
 # For each role, its names in tiers. A later tier counts only where no name of an earlier one is present.
 _NAMES = {
@@ -37,14 +36,9 @@ _NAMES = {
     "rubric": (("rubric", "criteria"),),
     "incorrect": (("incorrect_answers",),),
     "database": (("database", "db_id"),),
-    **{
-        role: ((role,),)
-        for role in (
-            *("family", "difficulty", "group", "variants", "tags"),
-            *("tolerance", "unordered", "function", "tests", "solution"),
-        )
-    },
 }
+_NAMES |= {role: ((role,),) for role in ("family", "difficulty", "group", "variants", "tags", "tolerance", "unordered")}
+_NAMES |= {role: ((role,),) for role in ("function", "tests", "solution")}
 # A heading such as `prompt:terse` is one named part of a role.
 _PREFIXES = (
     dict.fromkeys(_NAMES["prompt"][0], "variants")
@@ -55,7 +49,11 @@ _OPTION = re.compile(
     r"(?:(?:option|choice|opt|op|ending|answer|sol)_?)?([a-z])|(?:option|choice|opt|ending|sol|mc_answer)_?(\d\d?)"
 )
 _DISTRACTOR = re.compile(r"(?:distractor|incorrect_answer|wrong_answer)_?\d")
-_SHOWN = ("prompt", "system", "instruction", "passage")
+_SHOWN = ("prompt", "instruction", "passage")
+
+
+class NoSuchColumn(BadRow):
+    """A line that lacks a needed column is not a table's header."""
 
 
 @dataclass
@@ -76,48 +74,36 @@ def plain(heading: str) -> str:
     return re.sub(r"[\s_-]+", "_", unicodedata.normalize("NFKC", heading).strip().removesuffix(":").casefold())
 
 
-def roles_named(headings: Iterable[str], options: ImportOptions) -> set[str]:
-    """Which of "prompt" and "answer" these cells name: a row that names both is a table's header."""
-    names = {plain(heading.partition(":")[0]) for heading in headings} | {plain(heading) for heading in headings}
-    found = {role for role in ("prompt", "answer") if any(names.intersection(tier) for tier in _tiers(role, options))}
-    if names.intersection(map(plain, _placeholders(options))):
-        found.add("prompt")
-    if names & {"_expected", "_expected1"}:
-        found.add("prompt")
-    return found | {"answer"} if {"function", "tests"} <= names or names & {"rubric", "criteria"} else found
-
-
 def is_check(heading: str) -> bool:
     """Whether it heads one of promptfoo's `__expected` columns."""
     return bool(re.fullmatch(r"__expected\d*", heading.strip(), re.IGNORECASE))
 
 
 def find_columns(headings: tuple[str, ...], options: ImportOptions) -> Columns:
-    columns, free = Columns(templated=_templated(headings, options)), list(headings)
-    chosen = _chosen(options)
-    for role in sorted(_NAMES, key=lambda role: role not in chosen):  # a heading chosen by flag is taken first
-        if options.template and role in _SHOWN and role != "system":
+    columns, free = Columns(templated=_templated(headings, options.template)), list(headings)
+    flags = {"prompt": options.prompt_field, "answer": options.answer_field}
+    chosen = {role: name for role, name in flags.items() if name}
+    # Beside a rubric, a label or an output is more likely a verdict or a reply than the right answer.
+    names = _NAMES | ({"answer": _NAMES["answer"][:-1]} if options.scorer == "judge" else {})
+    for role in dict.fromkeys([*chosen, *names]):  # a heading chosen by flag is taken first
+        if options.template and role in _SHOWN:
             continue  # the template says what is shown
         if role == "passage" and not columns.has("prompt"):
             continue  # it may be promptfoo's only variable, and so the prompt
-        for tier in _tiers(role, options):
+        for tier in [(plain(chosen[role]),)] if role in chosen else names[role]:
             # A heading such as `query` is no answer where the template shows it.
             shown = columns.templated.values() if tier in _NAMES["answer"][3:] else ()
-            if found := [heading for heading in free if plain(heading) in tier and heading not in shown]:
-                if chosen.get(role) in found:
-                    found = [chosen[role]]
-                if len(found) > 1:
-                    fix = f"choose one with --{role}-field" if role in ("prompt", "answer") else "keep one"
-                    if role in _SHOWN:
-                        fix += ", or show both with --template"
-                    raise BadRow(f"{' and '.join(map(quoted, found))} could each be the {role}; {fix}")
-                columns.whole[role] = found[0]
-                free.remove(found[0])
+            found = [heading for heading in free if plain(heading) in tier and heading not in shown]
+            if len(found := [chosen[role]] if chosen.get(role) in found else found) > 1:
+                fix = f"choose one with --{role}-field" if role in flags else "keep one"
+                fix += ", or show both with --template" if role in _SHOWN else ""
+                raise BadRow(f"{' and '.join(map(quoted, found))} could each be the {role}; {fix}")
+            if found:
+                columns.whole[role] = free.pop(free.index(found[0]))
                 break
-    if private := [
-        columns.whole[role] for role in ("answer", "rubric") if columns.whole.get(role) in columns.templated.values()
-    ]:
-        raise BadRow(f"--template would show {quoted(private[0])} to the model; take it out, or give --answer-field")
+    for private in (columns.whole.get("answer"), columns.whole.get("rubric")):
+        if private in columns.templated.values():
+            raise BadRow(f"--template would show {quoted(private)} to the model; take it out, or give --answer-field")
     if not columns.has("options"):
         columns.options = _option_columns(free)
     if columns.has("answer") and not columns.has("options") and not columns.options:
@@ -135,9 +121,9 @@ def find_columns(headings: tuple[str, ...], options: ImportOptions) -> Columns:
         elif columns.parts.setdefault(owner, {}).setdefault(name.strip(), heading) != heading:
             raise BadRow(f"{quoted(heading)} is given twice; keep one")
     if not columns.has("prompt") and not options.template:
-        raise BadRow(missing("prompt", headings, options))
+        raise _lacking("prompt", options.prompt_field, headings, "build it with --template")
     if options.needs_answers and not any(map(columns.has, ("answer", "tests", "rubric"))):
-        raise BadRow(missing("answer", headings, options))
+        raise _lacking("answer", options.answer_field, headings, "mark replies with --scorer FILE.py:FUNCTION")
     return columns
 
 
@@ -150,37 +136,19 @@ def _option_columns(headings: list[str]) -> list[str]:
     return []
 
 
-def _placeholders(options: ImportOptions) -> list[str]:
-    return [(double or single).strip() for double, single in PLACEHOLDER.findall(options.template or "")]
-
-
-def _templated(headings: tuple[str, ...], options: ImportOptions) -> dict[str, str]:
+def _templated(headings: tuple[str, ...], template: str | None) -> dict[str, str]:
     """The heading that each placeholder names. Other braces are kept, unless they look like a mistyped name."""
     by_name = {plain(heading): heading for heading in headings} | {heading: heading for heading in headings}
-    found = {name: by_name.get(name, by_name.get(plain(name))) for name in _placeholders(options)}
+    names = [(double or single).strip() for double, single in PLACEHOLDER.findall(template or "")]
+    found = {name: by_name.get(name, by_name.get(plain(name))) for name in names}
     mistyped = [name for name, heading in found.items() if heading is None and name.isidentifier() and len(name) > 1]
-    if options.template and (mistyped or not any(found.values())):
+    if template and (mistyped or not any(found.values())):
         what = f"{{{mistyped[0]}}}, which is no column" if mistyped else "no column"
-        raise BadRow(f"--template names {what}; write {{NAME}} for any of {listed(list(map(quoted, headings)), 12)}")
+        raise NoSuchColumn(f"--template names {what}; write {{NAME}} for any of {all_quoted(headings)}")
     return {name: heading for name, heading in found.items() if heading}
 
 
-def missing(role: str, headings: Iterable[str], options: ImportOptions) -> str:
-    among = listed([quoted(heading) for heading in headings if heading], 12) or "its fields"
-    if name := _chosen(options).get(role):
-        return f"no {quoted(name)} among {among}; give --{role}-field one of those"
-    other = "build it with --template" if role == "prompt" else "mark replies with --scorer FILE.py:FUNCTION"
-    return f"no {role} among {among}; call it {' or '.join(_NAMES[role][0])}, name it with --{role}-field, or {other}"
-
-
-def _chosen(options: ImportOptions) -> dict[str, str]:
-    flags = {"prompt": options.prompt_field, "answer": options.answer_field}
-    return {role: name for role, name in flags.items() if name}
-
-
-def _tiers(role: str, options: ImportOptions) -> tuple[tuple[str, ...], ...]:
-    name = _chosen(options).get(role)
-    if name:
-        return ((plain(name),),)
-    # Beside a rubric, a label or an output is more likely a verdict or a reply than the right answer.
-    return _NAMES[role][:-1] if role == "answer" and options.scorer == "judge" else _NAMES[role]
+def _lacking(role: str, chosen: str | None, headings: Iterable[str], otherwise: str) -> NoSuchColumn:
+    usual = f"call it {' or '.join(_NAMES[role][0])}, name it with --{role}-field, or {otherwise}"
+    name, fix = (quoted(chosen), f"give --{role}-field one of those") if chosen else (role, usual)
+    return NoSuchColumn(f"no {name} among {all_quoted(headings) or 'its fields'}; {fix}")

@@ -59,14 +59,14 @@ def read_entries(rows: Rows, options: ImportOptions) -> list[RowEntry]:
         is_named = isinstance(given := row.values.get("environment"), dict) and "hidden" in given
         environment = row.values.pop("environment") if is_named else None
         columns = columns_of(tuple(row.values))
-        lettered = options_in_row(row.values, columns)
-        entry = RowEntry(row.place, row.number, row.values, columns, bool(rows.delimiter), environment, lettered, {})
+        entry = RowEntry(row.place, row.values, columns, bool(rows.delimiter), environment, None, {})
         if entry.is_table and entry["id"]:
             check_undamaged(entry["id"])
+        task_id, entry.options = new_id(rows, row, entry["id"]), options_in_row(row.values, columns)
         if not isinstance(entry.parsed("variants"), dict | None):
             raise BadRow('the variants are not named; write {"terse": "..."}, or use columns such as prompt:terse')
         entry.task = {
-            "id": new_id(rows, row, entry["id"]),
+            "id": task_id,
             **_asked(entry, _filled(template, entry) if template else entry["prompt"]),
             "family": label(entry["family"], "family") or DEFAULT_FAMILY,
             "difficulty": label(entry["difficulty"], "difficulty"),
@@ -77,10 +77,6 @@ def read_entries(rows: Rows, options: ImportOptions) -> list[RowEntry]:
         return entry
 
     return list(rows.each(read, rows.good).values())
-
-
-def unused_in(entries: list[RowEntry]) -> list[str]:
-    return list(dict.fromkeys(heading for entry in entries for heading in entry.unused))
 
 
 def _asked(entry: RowEntry, prompt: Any) -> dict[str, Any]:

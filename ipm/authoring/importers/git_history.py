@@ -7,7 +7,7 @@ import subprocess
 import tarfile
 import tempfile
 from collections.abc import Iterator
-from itertools import islice
+from itertools import filterfalse, islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -23,9 +23,8 @@ COMMITS = 100  # that are tried, unless --sample says otherwise
 TESTS = "{tests}"
 
 _TEST_FILE = re.compile(r"(^|/)(test[_-][^/]*|[^/]*[._-](test|spec)s?|[^/]*[a-z]Tests?|tests?)\.\w+$")
-_ABOUT_TESTS = re.compile(
-    r"(^|/)(tests?|__tests__|specs?|testing|testdata|__snapshots__)/|(^|/)(conftest\.py|\.?pytest\.(ini|toml))$"
-)
+_TEST_FOLDER = r"(tests?|__tests__|specs?|testing|testdata|__snapshots__)/"
+_FOR_TESTS = re.compile(rf"{_TEST_FILE.pattern}|(^|/)({_TEST_FOLDER}|(conftest\.py|\.?pytest\.(ini|toml))$)")
 _PACKAGE = re.compile(r"(?:src/)?(\w+)/__init__\.py")
 _PROSE = re.compile(r"\.(md|rst|txt|adoc)$")
 _TRAILER = re.compile(r"^(Signed-off-by|Co-authored-by|Reviewed-by|Change-Id):.*\n?", re.M | re.I)
@@ -75,29 +74,17 @@ def read_git(path: Path, options: ImportOptions) -> PackDraft:
     return draft
 
 
-def _is_for_tests(path: str) -> bool:
-    return bool(_TEST_FILE.search(path) or _ABOUT_TESTS.search(path))
-
-
 def _candidates(repository: Path) -> Iterator[_Commit]:
     """Newest first."""
-    log = _git(
-        repository,
-        "log",
-        "--min-parents=1",
-        "--max-parents=1",
-        "--no-renames",
-        "--name-only",
-        "-z",
-        "--format=%x01%H%x02%B%x02",
-    )
+    form = ("--no-renames", "--name-only", "-z", "--format=%x01%H%x02%B%x02")
+    log = _git(repository, "log", "--min-parents=1", "--max-parents=1", *form)
     for record in log.split(b"\x01")[1:]:
         commit, _, rest = record.partition(b"\x02")
         message, _, names = rest.rpartition(b"\x02")
         changed = [os.fsdecode(name.lstrip(b"\n")) for name in names.split(b"\0") if name.strip()]
-        has_code = any(not (_is_for_tests(name) or _PROSE.search(name)) for name in changed)
+        has_code = any(not (_FOR_TESTS.search(name) or _PROSE.search(name)) for name in changed)
         told = _TRAILER.sub("", message.decode(errors="replace")).strip()
-        if told and has_code and any(map(_is_for_tests, changed)):
+        if told and has_code and any(map(_FOR_TESTS.search, changed)):
             yield _Commit(commit.decode(), told, changed)
 
 
@@ -113,24 +100,15 @@ def _key(commit: _Commit, after: dict[str, Entry], command: str, draft: PackDraf
     own = [path for path in commit.changed if path in after and _TEST_FILE.search(path)]
     line = shlex.quote(command.replace(TESTS, shlex.join(own)))
     test = Entry(os.fsencode(_TEST.format(seconds=_TEST_SECONDS, command=line)), 0o755)
-    return StepKey(
-        tests=layer({"test.sh": test}, list(filter(_is_for_tests, dict.fromkeys([*after, *commit.changed])))),
-        solution=layer(
-            {"solve.sh": Entry(_SOLVE, 0o755)}, [path for path in commit.changed if not _is_for_tests(path)]
-        ),
-        seconds=_TEST_SECONDS + 60,
-    )
+    tests = layer({"test.sh": test}, list(filter(_FOR_TESTS.search, dict.fromkeys([*after, *commit.changed]))))
+    solution = layer({"solve.sh": Entry(_SOLVE, 0o755)}, list(filterfalse(_FOR_TESTS.search, commit.changed)))
+    return StepKey(tests=tests, solution=solution, seconds=_TEST_SECONDS + 60)
 
 
 def _tree(repository: Path, commit: str) -> dict[str, Entry]:
     """Not `git archive`, which leaves out and rewrites files as the repository's attributes ask."""
     lines = _git(repository, "ls-tree", "-r", "-l", "-z", commit).split(b"\0")[:-1]
-    blobs = [
-        (*fields, path)
-        for line in lines
-        for head, _, path in [line.partition(b"\t")]
-        if (fields := head.split())[1] == b"blob"
-    ]
+    blobs = [fields for line in lines if (fields := re.split(rb" +|\t", line, maxsplit=4))[1] == b"blob"]
     if len(blobs) > MOST_FILES or sum(int(blob[3]) for blob in blobs) > MOST_BYTES:
         raise InputError(f"{repository} has over {LIMITS} at {commit[:12]}, which is too much for a task")
     contents, place, found = _git(repository, "cat-file", "--batch", given=b"\n".join(blob[2] for blob in blobs)), 0, {}

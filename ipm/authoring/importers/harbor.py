@@ -59,27 +59,22 @@ def files_task(name: str, family: str, prompt: str, start: TaskWorkspace, qualit
 
 def _item(name: str, folder: Path, draft: PackDraft) -> Item:
     settings, prompt = read_settings(folder)
-    steps = settings.steps or [HarborStep(name="")]
-    homes = [folder / "steps" / step.name if step.name else folder for step in steps]
-    prompts = [
-        _CANARY.sub("", prompt if prompt and home == folder else _instruction(home, prompt)).strip() for home in homes
-    ]
-    if not all(prompts):
-        raise InputError(f"{homes[prompts.index('')]}: its instruction is empty; say there what the agent is to do")
-    public = [_public_step(settings, step, home, draft) for step, home in zip(steps, homes, strict=True)]
-    for step, later in zip(public[1:], prompts[1:], strict=True):
-        step["prompt"] = later
+    public, hidden = [], []
+    for step in settings.steps or [HarborStep(name="")]:
+        home = folder / "steps" / step.name if step.name else folder
+        own = home / "instruction.md"
+        told = read_text(own) if not prompt or (step.name and own.exists()) else prompt
+        if not (told := _CANARY.sub("", told).strip()):
+            raise InputError(f"{home}: its instruction is empty; say there what the agent is to do")
+        public.append(_public_step(settings, step, home, draft) | {"prompt": told})
+        hidden.append(_hidden_step(settings, step, [folder, home], draft))
+    first = public[0].pop("prompt")  # it is the task's own
     described = {key: value for key, value in settings.metadata.items() if isinstance(value, str)}
     start = validate(TaskWorkspace, _start(settings, folder, draft) | {"steps": public}, str(folder))
     family = described.get("category") or "workspace"
-    task = files_task(name, family, prompts[0], start, difficulty=described.get("difficulty"))
-    hidden = [_hidden_step(settings, step, [folder, home], draft) for step, home in zip(steps, homes, strict=True)]
+    task = files_task(name, family, first, start, difficulty=described.get("difficulty"))
     counts = settings.multi_step_reward_strategy or "mean"
     return Item(task, validate(WorkspaceKey, {"steps": hidden, "counts": counts}, str(folder)))
-
-
-def _instruction(folder: Path, otherwise: str | None) -> str:
-    return otherwise if otherwise and not (folder / "instruction.md").exists() else read_text(folder / "instruction.md")
 
 
 def _start(settings: HarborTask, folder: Path, draft: PackDraft) -> dict[str, Any]:

@@ -17,11 +17,12 @@ DEFAULT_FAMILY = "general"
 
 
 def new_id(rows: Rows, row: SourceRow, written: Any) -> str:
-    task_id = label(written, "id") or str(row.number)
+    task_id = label(written, "id") or str(len(rows.ids) + 1)
     if printable(task_id) != task_id:
         raise BadRow(f"the id {quoted(task_id)} holds a line break or control character; remove it")
-    if (first := rows.ids.setdefault(task_id, row.place)) != row.place:
+    if first := rows.ids.get(task_id):
         raise BadRow(f"duplicate id {quoted(task_id)}, first on {rows.at([first])}; give each task its own")
+    rows.ids[task_id] = row.place
     return task_id
 
 

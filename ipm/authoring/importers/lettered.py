@@ -33,19 +33,11 @@ def listed_options(texts: Sequence[str]) -> str:
 
 
 def options_in_row(values: dict[str, Any], columns: Columns) -> Lettered | None:
-    headings = columns.options or ([columns.whole["options"]] if "options" in columns.whole else [])
-    labels: list[Any] = []
-    if columns.distractors:
-        return _shuffled(values[columns.whole["answer"]], [values[heading] for heading in columns.distractors])
-    if isinstance(wrong := values.get(columns.whole.get("incorrect", "")), list) and "answer" in columns.whole:
-        right = values[columns.whole["answer"]]
-        return None if isinstance(right, list) else _shuffled(right, wrong)
-    if columns.options:
-        given = [values[heading] for heading in headings]
-    elif headings and not is_blank(values[headings[0]]):
-        given, labels = _listed(values[headings[0]])
-    else:
-        return None
+    right, wrong, cell = (values.get(columns.whole.get(role, "")) for role in ("answer", "incorrect", "options"))
+    wrong = [values[heading] for heading in columns.distractors] or wrong
+    if isinstance(wrong, list) and "answer" in columns.whole:
+        return None if isinstance(right, list) and not columns.distractors else _shuffled(right, wrong)
+    given, labels = ([values[heading] for heading in columns.options], []) if is_blank(cell) else _listed(cell)
     padded = False
     while given and (is_blank(given[-1]) or given[-1] == _PADDING):
         padded |= given.pop() == _PADDING
@@ -54,12 +46,10 @@ def options_in_row(values: dict[str, Any], columns: Columns) -> Lettered | None:
     if len(given) > len(LETTERS):
         raise BadRow(f"there are more than {len(LETTERS)} options; put them in the prompt, and add --scorer match")
     texts = [_option(option, letter) for letter, option in zip(LETTERS, given, strict=False)]
-    prefixes = [_LABEL.match(option) for option in texts]
-    if len(texts) > 1 and all(
-        found and found[1].upper() == letter for letter, found in zip(LETTERS, prefixes, strict=False)
-    ):
+    prefixes = "".join(found[1].upper() if (found := _LABEL.match(option)) else " " for option in texts)
+    if len(texts) > 1 and LETTERS.startswith(prefixes):
         texts = [_LABEL.sub("", option, count=1) for option in texts]
-    in_prompt = set(headings) <= set(columns.templated.values())
+    in_prompt = {*(columns.options or [columns.whole["options"]])} <= set(columns.templated.values())
     return Lettered(tuple(texts), tuple(map(str, labels[: len(texts)])), in_prompt, padded)
 
 

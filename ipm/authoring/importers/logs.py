@@ -26,9 +26,9 @@ def unpack_log(rows: Rows) -> bool:
     if not calls:
         return False
     rows.good, rows.delimiter, left_out = [], None, []
-    for number, (place, call) in enumerate(calls, 1):
+    for place, call in calls:
         try:
-            rows.good.append(SourceRow(place, number, _row(call)))
+            rows.good.append(SourceRow(place, _row(call)))
         except BadRow as why:
             left_out.append((place, str(why).partition(";")[0]))
     if left_out and not rows.good:

@@ -7,11 +7,10 @@ from typing import Any
 
 from ipm.authoring.importers.choices import is_letter
 from ipm.authoring.importers.columns import plain
-from ipm.authoring.importers.entries import RowEntry, unused_in
-from ipm.authoring.importers.published import aliases_in, spans_in
-from ipm.authoring.importers.rows import quoted
+from ipm.authoring.importers.entries import RowEntry
+from ipm.authoring.importers.published import accepted_in
+from ipm.authoring.importers.rows import all_quoted
 from ipm.authoring.importers.structured import is_expected
-from ipm.text import listed
 
 _LATEX = re.compile(
     r"\\(?:[dt]?frac|sqrt|pi|infty|circ|left|begin|text|boxed|cdot|times|pm|cup|sin|cos|tan|cot|log|ln|[lg]eq?|in"
@@ -45,10 +44,8 @@ def pick(entries: list[RowEntry]) -> str:
             "its right and wrong answers are sentences, which no reply would match word for word; "
             "add --judge MODEL to have a model mark the replies, or --scorer f1 for their overlap in words"
         )
-    if any(spans_in(answer) is not None for answer in given):
-        return "f1"
-    if any(aliases_in(answer) for answer in given):
-        return "match"
+    if published := next(filter(None, map(accepted_in, given)), None):
+        return published[0]
     lone = (answer[0] if isinstance(answer, list) and len(answer) == 1 else answer for answer in given)
     texts = [answer for answer in lone if isinstance(answer, str)]
     if sum(bool(_QUERY.match(text[:5000])) for text in texts) > len(given) / 2:
@@ -109,19 +106,19 @@ def _are_variants(items: list[Any]) -> bool:
 
 
 def _refuse_unseen_options(entries: list[RowEntry], answers: list[Any]) -> None:
-    unused = unused_in(entries)
+    unused = list(dict.fromkeys(heading for entry in entries for heading in entry.columns.unused))
     numbered = [heading for heading in unused if heading[-1:].isdigit()]
     stems = {heading.rstrip("0123456789") for heading in numbered}
     if len(numbered) > 1 == len(stems) and set(map(str, answers)) <= set(map(str, range(len(numbered) + 1))):
         raise Undecided(
-            f"its answers may be the numbers of {listed(list(map(quoted, numbered)))}, which would not be shown; "
+            f"its answers may be the numbers of {all_quoted(numbered)}, which would not be shown; "
             "if those are options, call them option1, option2 and so on, or else add --scorer fields"
         )
     unshown = sum(not re.search(r"\bB\b", entry.task["prompt"]) for entry in entries)
     if unused and all(map(is_letter, answers)) and unshown > len(entries) / 2:
         raise Undecided(
             f"its answers are letters, but no options would be shown; if they are among "
-            f"{listed(list(map(quoted, unused)))}, call that column choices or place it with --template, "
+            f"{all_quoted(unused)}, call that column choices or place it with --template, "
             "or else add --scorer fields"
         )
 
@@ -138,6 +135,6 @@ def refuse_hidden_inputs(entries: list[RowEntry]) -> None:
         hidden = [name for name in columns.unused if len({repr(each.values.get(name)) for each in group}) > 1]
         if hidden and (prompt := columns.whole.get("prompt")):
             raise Undecided(
-                f"one prompt has several answers, so they must depend on {listed(list(map(quoted, hidden)))}, "
+                f"one prompt has several answers, so they must depend on {all_quoted(hidden)}, "
                 f'which the model would not see; add --template "{{{prompt}}}\\n{{{hidden[0]}}}"'
             )

@@ -28,10 +28,7 @@ def flatten(rows: Rows) -> None:
     first = next((cell for cell in rows.good[-1].values.values() if cell), "") if len(rows.good) > 1 else ""
     if rows.delimiter and TOTALS.fullmatch(first):
         rows.warnings.append(rows.about([rows.good.pop().place], "left out as a row of totals"))
-    flat = [SourceRow(row.place, row.number, values) for row in rows.good for values in _questions(row.values)]
-    if len(flat) != len(rows.good):  # otherwise each keeps its number, which may be its id
-        flat = [SourceRow(row.place, number, row.values) for number, row in enumerate(flat, 1)]
-    rows.good = flat
+    rows.good = [SourceRow(row.place, values) for row in rows.good for values in _questions(row.values)]
 
 
 def _questions(values: dict[str, Any]) -> Iterator[dict[str, Any]]:
@@ -68,35 +65,27 @@ def _marked_options(values: dict[str, Any]) -> dict[str, Any] | None:
 
     BIG-bench and TruthfulQA give each option a mark. They are shuffled later, as the right one often comes first.
     """
-    if values.keys().isdisjoint(_MARKED):
-        return None
-    options, marks = values.get("multiple_choice_targets"), values.get("multiple_choice_scores")
+    options, marks = (values.get(f"multiple_choice_{name}", []) for name in ("targets", "scores"))
     if isinstance(given := values.get("target_scores", values.get("mc1_targets")), dict):
         listed = given.keys() == {"choices", "labels"}
         options, marks = (given["choices"], given["labels"]) if listed else (list(given), list(given.values()))
-    if not (isinstance(options, list) and isinstance(marks, list) and len(options) == len(marks) > 1):
-        return None
-    if (marks.count(1), marks.count(0)) != (1, len(marks) - 1):
+    is_paired = isinstance(options, list) and isinstance(marks, list) and len(options) == len(marks) > 1
+    if not is_paired or (marks.count(1), marks.count(0)) != (1, len(marks) - 1):
         return None
     right = marks.index(1)
     kept = {name: value for name, value in values.items() if name not in {*_MARKED, *_ANSWER_NAMES, "targets"}}
     return kept | {"answer": options[right], "incorrect_answers": options[:right] + options[right + 1 :]}
 
 
-def spans_in(answer: Any) -> list[Any] | None:
-    """The texts of SQuAD's answers, which come with their places in the passage."""
-    if isinstance(answer, dict) and answer.keys() == {"text", "answer_start"}:
-        return as_list(answer["text"])
-    if are_objects(answer) and all(each.keys() >= {"text", "answer_start"} for each in answer):
-        return [each["text"] for each in answer]
-    return None
-
-
-def aliases_in(answer: Any) -> list[Any] | None:
-    """TriviaQA's answer and its other names."""
-    if isinstance(answer, dict) and "value" in answer and isinstance(answer.get("aliases"), list):
-        return [answer["value"], *answer["aliases"]]
-    return None
+def accepted_in(answer: Any) -> tuple[str, list[Any]] | None:
+    """The scorer and the texts of SQuAD's spans, which come with their places, or of TriviaQA's answer and aliases."""
+    match answer:
+        case {"text": texts, "answer_start": _, **others} if not others:
+            return "f1", as_list(texts)
+        case {"value": value, "aliases": [*aliases]}:
+            return "match", [value, *aliases]
+    are_spans = are_objects(answer) and all(each.keys() >= {"text", "answer_start"} for each in answer)
+    return ("f1", [each["text"] for each in answer]) if are_spans else None
 
 
 def promptfoo_check(cell: str) -> tuple[str, dict[str, Any]]:

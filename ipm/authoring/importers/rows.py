@@ -29,7 +29,6 @@ class BadRow(Exception):
 @dataclass(eq=False, slots=True)
 class SourceRow:
     place: int  # the line on which it starts, or its position in a JSON array
-    number: int  # among the data rows, from 1
     values: dict[str, Any]
 
 
@@ -48,11 +47,10 @@ class Rows:
     ids: dict[str, int] = field(default_factory=dict)  # those that are taken, with their places
 
     def add(self, place: int, read: Callable[[T], dict[str, Any]], raw: T) -> None:
-        number = len(self.good) + len(self.faults) + 1
-        if number > MAX_ROWS:
+        if len(self.good) + len(self.faults) >= MAX_ROWS:
             raise InputError(f"{self.path}: more than {MAX_ROWS:,} rows; split it into several packs")
         try:
-            self.good.append(SourceRow(place, number, read(raw)))
+            self.good.append(SourceRow(place, read(raw)))
         except BadRow as fault:
             self.faults.append((place, str(fault)))
 
@@ -95,6 +93,10 @@ class Rows:
 def quoted(value: object) -> str:
     text = str(value)
     return f'"{text}"' if len(text) <= 40 else f'"{text[:37]}..."'
+
+
+def all_quoted(names: Iterable[str]) -> str:
+    return listed([quoted(name) for name in names if name], 12)
 
 
 def read_source(path: Path, encoding: str) -> str:

@@ -3,23 +3,26 @@
 import csv
 import io
 import json
+import re
 import warnings
 import zipfile
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
 from ipm.authoring.importers.columns import plain
 from ipm.authoring.importers.json_rows import parse_record
-from ipm.authoring.importers.merged import with_merged_cells
 from ipm.authoring.importers.options import ImportOptions
-from ipm.authoring.importers.rows import MAX_BYTES, MAX_ROWS, BadRow, Rows, quoted
+from ipm.authoring.importers.rows import MAX_BYTES, MAX_ROWS, BadRow, Rows, all_quoted
 from ipm.authoring.importers.shown import shown
 from ipm.authoring.importers.tables import table_rows
 from ipm.errors import InputError
 from ipm.text import listed
 
 _MOST_UNPACKED = 4 * MAX_BYTES
+_MERGED = re.compile(rb"""<(?:\w++:)?mergeCell ref=["']([A-Z]++)(\d++):[A-Z]++(\d++)""")
 
 
 def read_workbook_rows(path: Path, options: ImportOptions) -> Rows:
@@ -39,7 +42,7 @@ def read_workbook_rows(path: Path, options: ImportOptions) -> Rows:
                 "if a reply may give more digits, add --tolerance or show them in the sheet"
             )
     if len(found) > 1:
-        raise InputError(f"{path}: the sheets {listed(list(map(quoted, found)))} hold tasks; name one with --split")
+        raise InputError(f"{path}: the sheets {all_quoted(found)} hold tasks; name one with --split")
     if not found:
         raise refusal
     return rows
@@ -81,8 +84,26 @@ def _sheet(sheet: Any) -> tuple[str, dict[str, str]]:
     sheet.reset_dimensions()  # other programs often record them wrongly
     rows = ([read(column, cell) for column, cell in enumerate(row)] for row in sheet.iter_rows())
     text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows(with_merged_cells(sheet, rows))
+    csv.writer(text, lineterminator="\n").writerows(_with_merged_cells(sheet, rows))
     return text.getvalue().replace("\r\n", "\n"), rounded
+
+
+def _with_merged_cells(sheet: Any, rows: Iterable[list[str]]) -> Iterator[list[str]]:
+    """A cell that is merged down several rows belongs to each of them."""
+    from openpyxl import utils
+
+    starts = defaultdict(list)  # by its first row: a merged cell's column, and its last row
+    with sheet._get_source() as source:  # openpyxl lists them only if it holds every cell in memory
+        for letters, first, last in _MERGED.findall(source.read()):
+            starts[int(first)].append((utils.column_index_from_string(letters.decode()) - 1, int(last)))
+    reaching: dict[int, tuple[str, int]] = {}  # by column: the text, and its last row
+    for number, cells in enumerate(rows, 1):
+        reaching = {column: merge for column, merge in reaching.items() if merge[1] >= number}
+        # A row with nothing of its own is the lower part of a tall task, and no second task.
+        own = {column: cell for column, cell in enumerate(cells) if cell.strip() and column not in reaching}
+        filled = own and own | {column: text for column, (text, _) in reaching.items()}
+        reaching |= {column: (own.get(column, ""), last) for column, last in starts.get(number, ())}
+        yield [filled.get(column, "") for column in range(max(filled, default=-1) + 1)]
 
 
 def _hides_digits(seen: str, stored: str) -> bool:

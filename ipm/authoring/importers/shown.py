@@ -10,7 +10,6 @@ _LITERAL = r'"[^"]*+"|\\.|[_*].'
 _NO_DIGITS = re.compile(rf"{_LITERAL}|\[[^\]]*+\]")
 _SECTION = re.compile(rf"(?:{_LITERAL}|[^;])++")
 _CONDITIONAL_OR_SCALED = re.compile(r"\[[<>=]|[0#],++(?![0#?])")
-_TIME_PART = re.compile(rf"{_LITERAL}|\[[^\]]*+\]|AM/PM|h++|m++|s++(?:\.0++)?|@", re.IGNORECASE)
 _SECONDS = {"h": 3600, "m": 60, "s": 1}
 
 
@@ -67,23 +66,16 @@ def _fraction(number: Decimal, digits: str) -> str:
 
 
 def _time(seconds: float, code: str) -> str:
-    places = len(decimals[1]) if (decimals := re.search(r"s\.(0++)", code, re.IGNORECASE)) else 0
-    sign, seconds = "-" if seconds < 0 else "", round(abs(seconds), places)
-
-    def part(found: re.Match[str]) -> str:
-        token = found[0].lower()
-        letters = token.strip("[]").partition(".")[0]
-        if token == "am/pm":
-            return "AM" if seconds % 86400 < 43200 else "PM"
-        if not re.fullmatch("h++|m++|s++", letters):
-            return found[0].strip('"\\') if token[0] in '"\\' else ""
-        count = int(seconds // _SECONDS[letters[0]])
-        if token[0] == "h":
-            count = (count % 12 or 12) if "am/pm" in code.lower() else count % 24
-        elif token[0] != "[":  # [h] counts on past a day
-            count %= 60
-        return f"{count:0{len(letters)}}" + (f"{seconds % 1:.{places}f}"[1:] if "." in token else "")
-
-    if re.search("[dy]", _NO_DIGITS.sub("", code), re.IGNORECASE):  # a date's format, on a value with no date
-        code = "hh:mm:ss"
-    return sign + _TIME_PART.sub(part, (_SECTION.findall(code) or ["hh:mm:ss"])[0]).strip()
+    """The hours, minutes and seconds that the format has, with colons between them."""
+    parts = re.sub(rf"{_LITERAL}|\[[^hms][^\]]*+\]|am/pm|;.*", "", code.lower())
+    # A date's format may stand on a value with no date.
+    units = re.findall(r"(\[?)(h++|m++|s++)(\.0++)?", "hh:mm:ss" if re.search("[dy]", parts) else parts)
+    places = max((len(decimals[1:]) for *_, decimals in units), default=0)
+    sign, seconds, counts = "-" if seconds < 0 else "", round(abs(seconds), places), []
+    half = (" AM" if seconds % 86400 < 43200 else " PM") if "am/pm" in code.lower() else ""
+    for is_elapsed, unit, _ in units:  # [h] counts on past a day
+        count = int(seconds // _SECONDS[unit[0]])
+        if not is_elapsed:
+            count = count % 60 if unit[0] != "h" else (count % 12 or 12) if half else count % 24
+        counts.append(f"{count:0{len(unit)}}")
+    return sign + ":".join(counts) + f"{seconds % 1:.{places}f}"[1:] + half

@@ -6,10 +6,10 @@ import re
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
-from itertools import islice
+from itertools import islice, product
 from pathlib import Path
 
-from ipm.authoring.importers.columns import missing, plain, roles_named
+from ipm.authoring.importers.columns import NoSuchColumn, find_columns, plain
 from ipm.authoring.importers.options import ImportOptions
 from ipm.authoring.importers.rows import MAX_BYTES, BadRow, Rows, quoted
 from ipm.errors import InputError
@@ -51,58 +51,51 @@ def table_rows(path: Path, text: str, options: ImportOptions, unit: str = "line"
 
 def _find_header(path: Path, text: str, options: ImportOptions) -> tuple[str, int, list[str]]:
     """The delimiter, how many lines stand above the header, and the headings of a table that has none."""
-    declared = _SEP_LINE.match(text)
-    delimiters, may_lack_one = (
-        declared[1] if declared else _DELIMITERS,
-        not (options.prompt_field or options.answer_field),
-    )
+    delimiters = declared[1] if (declared := _SEP_LINE.match(text)) else _DELIMITERS
+    text, may_lack_one = text[: 2**20], not (options.prompt_field or options.answer_field)
     if may_lack_one and (found := _without_header(text, delimiters, 3)):  # first, as an option may be the word "input"
         return found
-    candidates = []
-    for index, line in enumerate(islice(io.StringIO(text[: 2**20]), _MOST_TITLE_LINES)):
-        for delimiter in delimiters:
-            cells = [cell for cell in _split(line, delimiter) if cell]
-            roles = roles_named(cells, options)
-            if len(roles) == 2 and len(set(map(plain, cells))) > 1:
-                return delimiter, index, []
-            if cells:
-                candidates.append((len(cells) > 1, roles, index + 1, cells, delimiter))
+    narrow, refusals = [], []  # a header of one cell counts only if there is no other
+    for (index, line), delimiter in product(enumerate(islice(io.StringIO(text), _MOST_TITLE_LINES)), delimiters):
+        record = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])
+        cells = tuple(filter(None, map(str.strip, record)))
+        is_wide = len(set(map(plain, cells))) > 1
+        try:
+            find_columns(cells, options)
+        except NoSuchColumn as why:  # the likeliest header has several cells, and lacks only the answer
+            refusals += [(is_wide, "--answer-field" in str(why), index + 1, str(why))] if cells else []
+            continue
+        except BadRow:
+            pass  # it is said of each row
+        if is_wide:
+            return delimiter, index, []
+        narrow.append((delimiter, index))
     if may_lack_one and (found := _without_header(text, delimiters[::-1], 2)):
         return found
-    if not candidates:
+    if narrow:
+        return *narrow[0], []
+    if not refusals:
         raise InputError(f"{path} is empty; add a header such as question,answer and a row for each task")
-    _, roles, number, cells, _ = max(candidates, key=lambda each: (each[0], len(each[1])))
-    if not options.needs_answers and (named := [each for each in candidates if "prompt" in each[1]]):
-        _, _, number, _, delimiter = max(named, key=lambda each: each[0])
-        return delimiter, number - 1, []
-    role = "answer" if "prompt" in roles else "prompt"
-    raise InputError(f"{path}, line {number}, read as the header: {missing(role, cells, options)}")
+    *_, number, message = max(refusals, key=lambda each: each[:2])
+    raise InputError(f"{path}, line {number}, read as the header: {message}")
 
 
 def _without_header(text: str, delimiters: str, fewest_cells: int) -> tuple[str, int, list[str]] | None:
     """As `_find_header`, where each row is a question with options and a letter (MMLU), or with a number (MGSM)."""
     for delimiter in delimiters:
-        reader = csv.reader(io.StringIO(text[: 2**20]), delimiter=delimiter, skipinitialspace=True)
-        title_lines = 0
-        rows: list[list[str]] = []
-        with suppress(csv.Error):
-            for record in islice(reader, _MOST_TITLE_LINES):
-                cells = [cell.strip() for cell in record]
+        rows: dict[int, list[str]] = {}  # by line
+        with suppress(InputError):
+            for line, cells in islice(_records(Path(), text, delimiter, 0), _MOST_TITLE_LINES):
                 while cells and not cells[-1]:
                     cells.pop()
-                if not rows and len(cells) < fewest_cells:
-                    title_lines = reader.line_num
-                elif cells:
-                    rows.append(cells)
-        letters = list(LETTERS[: len(rows[0]) - 2]) if rows else ["A"]
+                if len(cells) >= (1 if rows else fewest_cells):  # shorter lines above the first row are titles
+                    rows[line] = cells
+        letters = list(LETTERS[: len(rows[min(rows)]) - 2]) if rows else ["A"]
         answer = re.compile("|".join(letters) or r"-?\d[\d.,]*+")
-        if len(letters) != 1 and all(len(row) == len(letters) + 2 and answer.fullmatch(row[-1]) for row in rows):
-            return delimiter, title_lines, ["question", *letters, "answer"]
+        fit = (len(row) == len(letters) + 2 and answer.fullmatch(row[-1]) for row in rows.values())
+        if len(letters) != 1 and all(fit):
+            return delimiter, min(rows) - 1, ["question", *letters, "answer"]
     return None
-
-
-def _split(line: str, delimiter: str) -> list[str]:
-    return [cell.strip() for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])]
 
 
 def _records(path: Path, text: str, delimiter: str, skipped: int) -> Iterator[tuple[int, list[str]]]:

@@ -14,13 +14,13 @@ from ipm.authoring.importers.choices import right_letters
 from ipm.authoring.importers.columns import is_check
 from ipm.authoring.importers.databases import Databases
 from ipm.authoring.importers.doubts import doubts
-from ipm.authoring.importers.entries import RowEntry, read_entries, unused_in
+from ipm.authoring.importers.entries import RowEntry, read_entries
 from ipm.authoring.importers.items import as_list, code_item, is_number, label, text
 from ipm.authoring.importers.logs import unpack_log
 from ipm.authoring.importers.options import ImportOptions
 from ipm.authoring.importers.picking import Undecided, pick, refuse_hidden_inputs
-from ipm.authoring.importers.published import aliases_in, flatten, promptfoo_check, spans_in
-from ipm.authoring.importers.rows import EMPTY_ANSWER, BadRow, Rows, quoted
+from ipm.authoring.importers.published import accepted_in, flatten, promptfoo_check
+from ipm.authoring.importers.rows import EMPTY_ANSWER, BadRow, Rows, all_quoted
 from ipm.authoring.importers.structured import fields_items, json_items
 from ipm.authoring.importers.typed import AnswerColumn
 from ipm.core.scorer import AnswerKey, Scorer
@@ -33,7 +33,6 @@ from ipm.scoring.scorers.judged import JudgeKey
 from ipm.scoring.scorers.sql import SqlKey
 from ipm.scoring.scorers.tests import CodeKey, HiddenTest
 from ipm.tasks.task import AGREEMENT, Task, TextContract
-from ipm.text import listed
 
 _OR_SAY_SO = f'Give only the answer, in as few words as you can. If the passage does not say, answer "{UNANSWERABLE}".'
 _QUALITY = {
@@ -55,17 +54,22 @@ def draft_of(rows: Rows, options: ImportOptions) -> PackDraft:
         made = _items(entries, rows, options, draft)
     except Undecided as why:
         raise InputError(f"{rows.path}: {why}") from None
-    made |= rows.each(lambda entry: _with_environment(made[entry], entry), [each for each in made if each.environment])
-    rows.check()
-    for entry in entries:
+
+    def finished(entry: RowEntry) -> Item:
         task = made[entry].task.model_copy(update={"quality": AGREEMENT}) if is_log else made[entry].task
-        draft.items.append(replace(made[entry], task=task, row=entry.values if options.keeps_rows else {}))
+        item = replace(made[entry], task=task, row=entry.values if options.keeps_rows else {})
+        try:
+            return with_environment(item, **entry.environment) if entry.environment else item
+        except ValidationError as error:
+            raise BadRow(f"the environment's {first_problem(error)}; mend it") from None
+
+    draft.items = list(rows.each(finished, (entry for entry in entries if entry in made)).values())
+    rows.check()
     draft.warnings[:0] = doubts(made, rows)
-    if unused := listed(list(map(quoted, unused_in(entries))), 12):
-        own = options.keeps_rows or not isinstance(options.scorer, str | None)
-        draft.warnings.append(
-            f"{'kept for your scorer, and' if own else 'not used, and so'} not shown to the model: {unused}"
-        )
+    if unused := all_quoted(dict.fromkeys(heading for entry in entries for heading in entry.unused)):
+        is_kept = options.keeps_rows or not isinstance(options.scorer, str | None)
+        fate = "kept for your scorer, and" if is_kept else "not used, and so"
+        draft.warnings.append(f"{fate} not shown to the model: {unused}")
     return draft
 
 
@@ -74,9 +78,7 @@ def _items(entries: list[RowEntry], rows: Rows, options: ImportOptions, draft: P
     if not options.needs_answers:
         scorer = scorer_named(options.scorer) if isinstance(options.scorer, str) else options.scorer
         if (form := form_of(scorer)) in ("json", "code"):
-            raise Undecided(
-                f"that scorer needs a {form} contract, which a table does not give; write an importer for it"
-            )
+            raise Undecided(f"that scorer needs a {form} contract, which no table gives; write an importer for it")
         return rows.each(lambda entry: _text_item(entry, _key(scorer, entry, entry["answer"]), form), entries)
     if (chosen := options.scorer) in ("constraints", "own", "code", "lab"):
         raise Undecided(f"a table cannot be imported for --scorer {chosen}; leave it out, or choose another")
@@ -143,7 +145,7 @@ def _accepted(entry: RowEntry) -> Any:
     answer = entry.parsed("answer")
     if isinstance(answer, str) and entry["incorrect"]:  # TruthfulQA
         return _sentences(answer)
-    return next((found for found in (spans_in(answer), aliases_in(answer)) if found is not None), answer)
+    return published[1] if (published := accepted_in(answer)) else answer
 
 
 def _code(entry: RowEntry) -> Item:
@@ -162,10 +164,8 @@ def _judged(entry: RowEntry) -> Item:
     right, rubric, wrong = as_list(_accepted(entry)), as_list(entry["rubric"]), entry["incorrect"] or []
     if not right and not rubric:
         raise BadRow("there is no answer and no rubric for the judge; fill one in or delete the row")
-    wrong = wrong if isinstance(wrong, list) else _sentences(str(wrong))
-    key = JudgeKey(
-        rubric="\n".join(map(str, rubric)) or None, right=tuple(map(str, right)), wrong=tuple(map(str, wrong))
-    )
+    wrong = tuple(map(str, wrong if isinstance(wrong, list) else _sentences(str(wrong))))
+    key = JudgeKey(rubric="\n".join(map(str, rubric)) or None, right=tuple(map(str, right)), wrong=wrong)
     return _text_item(entry, key, "free")
 
 
@@ -180,16 +180,6 @@ def _checked(entry: RowEntry, has_judge: bool) -> Item:
     scorer = scorer_named(name)
     key = _key(scorer, entry, given.pop("accepted")) if "accepted" in given else scorer.key()
     return _text_item(entry, key.model_copy(update=given), form_of(scorer), "")
-
-
-def _with_environment(item: Item, entry: RowEntry) -> Item:
-    given = entry.environment or {}
-    if unknown := given.keys() - {"name", "hidden", "setup"}:
-        raise BadRow(f'an environment has no "{min(unknown)}"; give it "name", "hidden" and perhaps "setup"')
-    try:
-        return with_environment(item, given.get("name", ""), given["hidden"], given.get("setup", {}))
-    except ValidationError as error:
-        raise BadRow(f"the environment's {first_problem(error)}; mend it") from None
 
 
 def _key(scorer: Scorer[Any], entry: RowEntry, answer: Any) -> AnswerKey:

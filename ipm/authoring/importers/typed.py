@@ -14,6 +14,7 @@ from ipm.authoring.importers.options import ImportOptions
 from ipm.authoring.importers.rows import BadRow, Rows, quoted
 
 _NUMERIC = ("answer", "tolerance")
+_MISFIT = "{} is no {}, unlike the rest of its column; mend or delete the row, or add --scorer match"
 _MISSING = re.compile(r"n/?a|nan|-?inf|null|none|tbd|[-?\u2013\u2014]++", re.IGNORECASE)
 _DATE = re.compile(r"(?:[A-Z][a-z]{2,8}\.?|\d{1,4}(?:st|nd|rd|th)?|of|[-/., ]){5,9}")
 _VERSION = re.compile(r"v?\d++(?:\.\d++)++(?:-?(?:a|b|rc|alpha|beta)\d*+)?")
@@ -66,7 +67,7 @@ class AnswerColumn:
             return written[0] if self._are_wrapped else written
         is_code = bool(ASKS_FOR_A_CODE.search(entry.task["prompt"]))
         if (self._are_numbers or self.form in ("date", "quantity")) and _MISSING.fullmatch(written):
-            raise BadRow(_misfit(written, self.form or "number"))
+            raise BadRow(_MISFIT.format(quoted(written), self.form or "number"))
         if self.form == "date":  # as written too, since the question may ask for that form
             days = {_date(written, first) for first in self._orders}
             return [*days, written] if len(days) == 1 else written
@@ -79,7 +80,7 @@ class AnswerColumn:
         marks = ("point", "comma") if "." in written and "," in written else ("point",)
         number = next((number for mark in marks if (number := number_in(_signed(written), mark)) is not None), None)
         if number is None and len(self._given) > 2:
-            raise BadRow(_misfit(written, "number"))
+            raise BadRow(_MISFIT.format(quoted(written), "number"))
         return written if number is None else number
 
     def _form(self) -> str | None:
@@ -131,9 +132,3 @@ def _signed(numeral: str) -> str:
 def _is_numeral(value: Any) -> bool:
     text = value if isinstance(value, str) and value.isdecimal() else _signed(str(value))
     return is_number(value) or text.isdecimal() or any(number_in(text, mark) is not None for mark in ("point", "comma"))
-
-
-def _misfit(written: str, kind: str) -> str:
-    return (
-        f"{quoted(written)} is no {kind}, unlike the rest of its column; mend or delete the row, or add --scorer match"
-    )

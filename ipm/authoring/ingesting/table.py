@@ -9,11 +9,10 @@ from ipm.authoring.importers.cells import CellReader
 from ipm.authoring.importers.columns import plain
 from ipm.authoring.importers.formats import READABLE, extension, read_rows, stem
 from ipm.authoring.importers.options import DecimalMark, ImportOptions
-from ipm.authoring.importers.rows import TOTALS, BadRow, Rows, SourceRow, quoted
+from ipm.authoring.importers.rows import TOTALS, BadRow, Rows, SourceRow, all_quoted, quoted
 from ipm.authoring.ingesting.trials import Given, GivenTrial
 from ipm.errors import InputError
 from ipm.store.records import Cost
-from ipm.text import listed
 
 _USUAL = {
     "task": ("task", "task_id", "task_name", "instance_id"),
@@ -82,12 +81,9 @@ def _columns(rows: Rows, options: TableOptions) -> dict[str, str]:
         if named:
             found = [named] if named in headings else [each for each in headings if plain(each) == plain(named)]
         if len(found) > 1 and role in options.fields:
-            raise InputError(
-                f"{rows.path}: {listed(list(map(quoted, found)))} could each be the {role}; "
-                f"name one with --{role}-field"
-            )
+            raise InputError(f"{rows.path}: {all_quoted(found)} could each be the {role}; name one with --{role}-field")
         if not found and (named or role in ("task", "score")):
-            among = listed(list(map(quoted, headings)), 12)
+            among = all_quoted(headings)
             raise InputError(f"{rows.path}: no {quoted(named or role)} among {among}; give --{role}-field one of those")
         columns |= {role: found[0]} if len(found) == 1 else {}
     return columns

@@ -27,7 +27,7 @@ def _lab(seed: int, index: int, mode: Mode, budget: LabBudget) -> Item:
     runs = [[ring, *world.run(ring, _FREE_STEPS)] for ring, world in zip(rings, worlds, strict=True)]
     task = Task(id=f"LAB-{index:04}", family=NAME, prompt=prompt(setup, runs), contract=CONTRACT, quality=QUALITY)
     item = Item(task, LabKey(worlds=worlds, hidden=tuple(answers.values())))
-    return with_environment(item, NAME, as_json(worlds), setup.model_dump(mode="json", exclude_none=True))
+    return with_environment(item, as_json(worlds), name=NAME, setup=setup.model_dump(mode="json", exclude_none=True))
 
 
 def family(seed: int, size: int, mode: Mode | None, proposals: int | None, cell_updates: int | None) -> PackDraft:

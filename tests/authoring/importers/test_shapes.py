@@ -96,6 +96,11 @@ def test_squads_articles_become_one_task_a_question(read):
     ]
 
 
+def test_two_questions_of_one_article_cannot_share_an_id(refusal):
+    asked = [{"id": "a", "question": "Who?", "answers": [{"text": "Ada", "answer_start": 0}]}] * 2
+    assert 'duplicate id "a"' in refusal(lines({"context": "Ada.", "qas": asked}), "t.jsonl")
+
+
 @pytest.mark.parametrize(
     ("values", "kind"),
     [

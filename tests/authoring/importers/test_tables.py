@@ -11,6 +11,7 @@ from hypothesis import strategies as st
 from ipm.authoring.importers import ImportOptions, read_draft
 from ipm.authoring.importers.cells import number_in
 from ipm.authoring.importers.rows import MAX_BYTES
+from ipm.core.scorer import AnswerKey, Scorer
 from ipm.errors import InputError
 
 HEADER = ["question", "answer"]
@@ -36,6 +37,13 @@ def answers(draft):
 
 def column(*cells, delimiter=","):
     return table([HEADER, *([f"Q{number}", cell] for number, cell in enumerate(cells))], delimiter)
+
+
+class Lengths(Scorer):
+    key = AnswerKey
+
+    def mark(self, case):
+        return len(case.reply) < 9
 
 
 def test_the_clean_table(read):
@@ -168,6 +176,12 @@ def test_the_other_columns(read):
     assert {name: (e.value, e.tolerance) for name, e in first.key.fields.items()} == {"x": (1, 0.5), "y": (2.5, 0.1)}
     assert (second.task.id, second.task.variants, second.task.contract.fields) == ("2", {}, ("x",))
     assert draft.warnings == ['not used, and so not shown to the model: "Notes"']
+
+
+@pytest.mark.parametrize("title", ["", "Question\n"])
+def test_under_a_scorer_of_ones_own_a_header_needs_only_the_prompt(read, title):
+    assert read(f"{title}question;topic\nWhy, then?;x\n", scorer=Lengths()).items[0].task.prompt == "Why, then?"
+    assert read("question\nWhy?\n", scorer=Lengths()).items[0].task.prompt == "Why?"
 
 
 def test_flags_name_the_columns(read):
