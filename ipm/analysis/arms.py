@@ -5,7 +5,6 @@ from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import NDArray
 
 from ipm.analysis.panel import Panel
 from ipm.analysis.spending import known
@@ -33,7 +32,7 @@ class Arm(NamedTuple):
 
     def cost(self, axes: Iterable[str] = COST_AXES) -> Costs:
         """Of one trial. `wall_p95` is the least time within which 95% of them ended."""
-        times = self.panel.costed.figure("wall_seconds")[:, self.column]
+        times = self.panel.costed.column("wall_seconds", self.column)
         p95 = known(np.quantile(times, 0.95, method="inverted_cdf")) if len(times) else None
         return {axis: average(self.costs(axis)) for axis in axes} | {"wall_p95": p95}
 
@@ -54,8 +53,8 @@ def average(values: Values) -> float | None:
 def weighted(terms: Terms, name: str) -> Gain:
     """A weighted sum of the score of this name. The arms must have measured the same groups."""
     values = np.sum([weight * arm.scores(name) for weight, arm in terms], axis=0)
-    is_unsure = name in READ_SCORES and any(_flagged(arm, "unsure").any() for _, arm in terms)
-    is_doubtful = any(_flagged(arm, "doubtful").any() for _, arm in terms)
+    is_unsure = name in READ_SCORES and any(1 in panel.column("unsure", column) for _, (panel, column) in terms)
+    is_doubtful = any(1 in panel.column("doubtful", column) for _, (panel, column) in terms)
     return Gain(
         values[~np.isnan(values)],
         _extremes(terms, name, is_doubtful) if is_unsure or is_doubtful else (),
@@ -65,11 +64,6 @@ def weighted(terms: Terms, name: str) -> Gain:
     )
 
 
-def _flagged(arm: Arm, flag: str) -> NDArray[np.bool_]:
-    flags: NDArray[np.bool_] = arm.panel.figure(flag)[:, arm.column] == 1
-    return flags
-
-
 def _extremes(terms: Terms, name: str, is_doubtful: bool) -> tuple[Values, Values]:
     """Each group's sum, had every open mark gone against it, and had every one gone for it."""
     panels = _with_doubtful_rows([arm for _, arm in terms], name, is_doubtful)
@@ -77,9 +71,11 @@ def _extremes(terms: Terms, name: str, is_doubtful: bool) -> tuple[Values, Value
     open_marks: defaultdict[int, list[tuple[int, Leeway, float]]] = defaultdict(list)
     for weight, (whole, column) in terms:
         panel = panels[whole]
-        sums.append(weight * panel.per_group(np.nan_to_num(panel.figure(name)[:, [column]]))[:, 0])
-        for trial, (task, group, share) in zip(panel.trials(column), panel.places, strict=True):
-            if leeway := trial.marks.leeway(name):
+        sums.append(weight * panel.per_group(np.nan_to_num(panel.column(name, column))[:, None])[:, 0])
+        trials = panel.trials(column)
+        for row in np.flatnonzero(panel.column("unsure", column) + panel.column("doubtful", column)):
+            if leeway := trials[row].marks.leeway(name):
+                task, group, share = panel.places[row]
                 open_marks[group].append((task, leeway, weight * share))
     worst, best = np.sum(sums, axis=0), np.sum(sums, axis=0)
     for group, marks in open_marks.items():
@@ -94,6 +90,6 @@ def _with_doubtful_rows(arms: list[Arm], name: str, is_doubtful: bool) -> dict[P
     found = {arm.panel: arm.panel if is_doubtful else arm.panel.measured for arm in arms}
     for whole, column in arms:
         panel = found[whole]
-        found[whole] = panel.take(_flagged(Arm(panel, column), "doubtful") | ~np.isnan(panel.figure(name)[:, column]))
+        found[whole] = panel.take((panel.column("doubtful", column) == 1) | ~np.isnan(panel.column(name, column)))
     shared = list(set.intersection(*(set(panel.group_numbers.tolist()) for panel in found.values())))
     return {whole: panel.take(np.isin(panel.group_numbers, shared)) for whole, panel in found.items()}

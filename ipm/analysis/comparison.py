@@ -6,8 +6,8 @@ from typing import Any, TypedDict
 import numpy as np
 
 from ipm.analysis.arms import Arm, average
-from ipm.analysis.cheapest import Cell, cell_of
 from ipm.analysis.faults import Faults, faults
+from ipm.analysis.frontier import Cell, cell_of
 from ipm.analysis.ledger import Ledger
 from ipm.analysis.moves import Moves, moves
 from ipm.analysis.pairing import Side, lined_up, matched_rungs, same_tasks
@@ -163,9 +163,10 @@ def _least_score(side: Side, column: int, metric: str) -> float | None:
     return average(own.per_group(np.nan_to_num(own.figure(metric)))[:, column])
 
 
-def rung_shown(comparison: Comparison, run: str, rung: str) -> str:
-    """A rung of the run of this name, as people see it."""
-    return next(each for each in comparison["runs"] if each["name"] == run)["rungs"][rung]["short_name"]
+def cells_of(comparison: Comparison, found: Compared) -> tuple[Cell, Cell]:
+    """Before, and after."""
+    rungs = {run["name"]: run["rungs"] for run in comparison["runs"]}
+    return rungs[found["from"]][found["from_rung"]], rungs[found["to"]][found["to_rung"]]
 
 
 def _names(sides: Sequence[Side]) -> list[str]:

@@ -85,7 +85,7 @@ def precision_at_best(trials: Sequence[Trial]) -> float | None:
 
 def waste(panel: Panel, column: int, axis: str) -> float | None:
     wasted = math.fsum(cost_on(trial.waste, axis) for trial in panel.trials(column) if trial.waste)
-    return share(wasted, math.fsum(panel.figure(axis)[:, column].tolist()))
+    return share(wasted, math.fsum(panel.column(axis, column).tolist()))
 
 
 def votes(panel: Panel, column: int) -> Votes | None:

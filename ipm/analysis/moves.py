@@ -5,9 +5,9 @@ from statistics import fmean
 from typing import TypedDict
 
 from ipm.analysis.arms import Arm
+from ipm.analysis.cheapest import DIGITS
 from ipm.store.records import Unit
 
-_DIGITS = 12  # of a score; beyond them lies the rounding of sums
 Scores = dict[Unit, float]
 
 
@@ -37,7 +37,7 @@ def moves(before: Arm, after: Arm, metric: str) -> Moves:
         return Moves(fell=None, rose=None)
     tasks = zip(_by_task(before, metric).values(), _by_task(after, metric).items(), strict=True)
     found = [move for earlier, (task, later) in tasks if (move := _move(task, earlier, later))]
-    found.sort(key=lambda move: -round(abs(move["after"] - move["before"]), _DIGITS))
+    found.sort(key=lambda move: -round(abs(move["after"] - move["before"]), DIGITS))
     return Moves(
         fell=[move for move in found if move["after"] < move["before"]],
         rose=[move for move in found if move["after"] > move["before"]],
@@ -47,14 +47,14 @@ def moves(before: Arm, after: Arm, metric: str) -> Moves:
 def _by_task(arm: Arm, metric: str) -> dict[str, Scores]:
     panel, column = arm.panel.measured, arm.column
     found: defaultdict[str, Scores] = defaultdict(dict)
-    for unit, score in zip(panel.units, panel.figure(metric)[:, column].tolist(), strict=True):
+    for unit, score in zip(panel.units, panel.column(metric, column).tolist(), strict=True):
         found[unit[0]][unit] = score
     return found
 
 
 def _move(task: str, earlier: Scores, later: Scores) -> Move | None:
     before, after = fmean(earlier.values()), fmean(later.values())
-    if not round(after - before, _DIGITS):
+    if not round(after - before, DIGITS):
         return None
     sign = 1 if after > before else -1
     # The furthest apart, in one wording where the runs share any.

@@ -142,6 +142,10 @@ class Panel:
         """A score or a cost, row by row."""
         return self._whole.figure(name)[self.rows]
 
+    def column(self, name: str, column: int) -> Values:
+        """The same, of one rung."""
+        return self._whole.figure(name)[:, column][self.rows]
+
     def per_task(self, values: Values) -> Values:
         """The mean of each task's rows. `values` has a column for each rung, or for anything else."""
         sizes = np.diff(self._task_starts, append=len(self.rows))

@@ -4,7 +4,7 @@ import math
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
-from ipm.analysis.comparison import Compared, ComparedScore, Comparison, Gate, GateCheck, rung_shown
+from ipm.analysis.comparison import Compared, ComparedScore, Comparison, Gate, GateCheck, cells_of
 from ipm.errors import InputError
 
 _ROUNDING = 1e-9
@@ -55,14 +55,12 @@ def main_comparisons(comparison: Comparison) -> list[Compared]:
 
 def ratio_axis(comparison: Comparison, found: Compared) -> str | None:
     """Dollars where both sides have them, else tokens, else calls. None where that would hide a cost."""
-    runs = {run["name"]: run for run in comparison["runs"]}
-    before, after = runs[found["from"]], runs[found["to"]]
-    costs = before["rungs"][found["from_rung"]]["cost"], after["rungs"][found["to_rung"]]["cost"]
+    is_one_model = len({run["model"] for run in comparison["runs"] if run["name"] in (found["from"], found["to"])}) == 1
     for axis in ("usd", "tokens", "calls"):
         if found["cost_ratio"][axis]:
             return axis
-        one_sided = any(cost[axis] for cost in costs)
-        if one_sided and not (axis == "usd" and before["model"] == after["model"]):
+        is_one_sided = any(cell["cost"][axis] for cell in cells_of(comparison, found))
+        if is_one_sided and not (axis == "usd" and is_one_model):
             return None
     return None
 
@@ -73,7 +71,7 @@ def _checks(comparison: Comparison, wanted: Requirements) -> Iterator[GateCheck]
 
     def where(found: Compared) -> str:
         run, rung = found["to"], found["to_rung"]
-        return run if run.endswith(f":{rung}") else f"{run}'s {rung_shown(comparison, run, rung)}"
+        return run if run.endswith(f":{rung}") else f"{run}'s {cells_of(comparison, found)[1]['short_name']}"
 
     def on(name: str, among: list[Compared]) -> list[tuple[Compared | ComparedScore, str]]:
         if name == _MAIN:
@@ -133,8 +131,7 @@ def _by_name(limits: Limits) -> Mapping[str, float]:
 
 
 def _p95(comparison: Comparison, found: Compared) -> float:
-    rungs = next(run["rungs"] for run in comparison["runs"] if run["name"] == found["to"])
-    seconds = rungs[found["to_rung"]]["cost"]["wall_p95"]
+    seconds = cells_of(comparison, found)[1]["cost"]["wall_p95"]
     return math.inf if seconds is None else seconds
 
 
@@ -142,7 +139,7 @@ def _dearest(comparison: Comparison) -> list[Compared]:
     """A saving is asked only of each run's dearest rung, since the bare model costs what it always did."""
 
     def cost_before(found: Compared) -> float:
-        return comparison["runs"][0]["rungs"][found["from_rung"]]["cost"][ratio_axis(comparison, found) or "calls"] or 0
+        return cells_of(comparison, found)[0]["cost"][ratio_axis(comparison, found) or "calls"] or 0
 
     return list({found["to"]: found for found in sorted(comparison["comparisons"], key=cost_before)}.values())
 

@@ -1,6 +1,6 @@
 """The shape of a ladder's figures, as they are printed in JSON. Whatever is unknown is None."""
 
-from typing import Any, Literal, TypedDict
+from typing import Any, Generic, Literal, TypedDict, TypeVar
 
 from ipm.analysis.arms import Costs as Costs
 from ipm.analysis.explain import Answers
@@ -11,6 +11,7 @@ from ipm.core.rung import Level
 from ipm.statistics.fixed import Change, Estimate
 from ipm.statistics.gains import Judged
 
+K = TypeVar("K")
 Metric = Literal["quality", "strict", "solved"]
 
 
@@ -101,14 +102,17 @@ class Climb(TypedDict):
     scm_exact: list[str]  # the axes on which every task has the same multiplier
 
 
-class Cheapest(TypedDict):
-    use: str  # the cheapest with the best score, unless a cheaper one is shown to come within the margin
-    rung: str | None  # None where there are too few tasks to say
-    best: str
-    tied: list[str]  # every rung with the best score, cheapest first
-    axis: str
+class Choice(TypedDict, Generic[K]):
+    use: K  # the cheapest with the best score, unless a cheaper one is shown to come within the margin
+    best: K
+    tied: list[K]  # every one with the best score, cheapest first
     delta: Estimate | None
-    undecided: list[str]  # cheaper rungs that may do as well
+    undecided: list[K]  # cheaper ones that may do as well
+
+
+class Cheapest(Choice[str]):
+    rung: str | None  # the cheapest that is shown to come within the margin; None where there are too few tasks to say
+    axis: str
 
 
 class Interaction(Tested):

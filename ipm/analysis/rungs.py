@@ -141,5 +141,5 @@ def _verifier_cost(by_step: dict[str, Costs], panel: Panel) -> Costs:
 
 
 def _most(panel: Panel, axis: str, column: int) -> int | None:
-    most = np.fmax.reduce(panel.figure(axis)[:, column], initial=math.nan)
+    most = np.fmax.reduce(panel.column(axis, column), initial=math.nan)
     return None if math.isnan(most) else int(most)

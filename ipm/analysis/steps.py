@@ -2,46 +2,40 @@
 
 import numpy as np
 
-from ipm.analysis.arms import COST_AXES, average
-from ipm.analysis.cheapest import known_axis
+from ipm.analysis.arms import COST_AXES, Arm, average
+from ipm.analysis.cheapest import DIGITS, known_axis
 from ipm.analysis.contrasts import Weighed, tested
 from ipm.analysis.panel import Panel
 from ipm.analysis.results import Climb, ControlFigures, Metric, Planned, Results, Step, Tested, ToSettle
 from ipm.core.rung import added
 from ipm.designs.arrangement import CONTROL, GAIN, PLAN, STEPS
 from ipm.statistics import betting
-from ipm.statistics.fixed import Estimate, Values, cost_multiplier, survival_ratio
-
-_DIGITS = 12  # of a score; beyond them lies the rounding of sums
+from ipm.statistics.fixed import Estimate, Values, survival_ratio
 
 
 def step_figures(panel: Panel, metric: str, margin: float) -> Climb:
-    first, last = panel.ledger.info.climbed[0], panel.ledger.info.climbed[-1]
+    first, last = (Arm(panel, panel.ledger.info.climbed[end]) for end in (0, -1))
     steps = steps_of(panel, STEPS, metric, margin)
     if not (overall := next(iter(steps_of(panel, GAIN, metric, margin)), None)):
         return Climb(
             steps=steps, overall=None, gain=None, ssr=None, sdr=None, scm=dict.fromkeys(COST_AXES), scm_exact=[]
         )
-    scores = panel.measured.scores(metric)
     has_bare_model = not (panel.ledger.info.treatment.workspace or panel.ledger.is_ingested)
-    ssr = survival_ratio(scores[:, first], scores[:, last]) if has_bare_model else None
-    costs = {axis: panel.costed.costs(axis)[:, [first, last]].T for axis in COST_AXES}
-    scm = {axis: cost_multiplier(*pair) for axis, pair in costs.items()}
+    ssr = survival_ratio(first.scores(metric), last.scores(metric)) if has_bare_model else None
+    scm = last.cost_ratio(first)
     return {
         "steps": steps,
         "gain": overall["delta"],
         "ssr": ssr,
         "sdr": ssr and Estimate(mean=1 - ssr["mean"], low=1 - ssr["high"], high=1 - ssr["low"]),
         "scm": scm,
-        "scm_exact": [
-            axis for axis, ratio in scm.items() if ratio and in_proportion(*costs[axis], ratio=ratio["mean"])
-        ],
+        "scm_exact": [axis for axis in scm if _in_proportion(first.costs(axis), last.costs(axis), scm[axis])],
         "overall": overall,
     }
 
 
-def in_proportion(before: Values, after: Values, *, ratio: float) -> bool:
-    return len(before) > 1 and np.allclose(after, ratio * before, rtol=1e-9, atol=0)
+def _in_proportion(before: Values, after: Values, ratio: Estimate | None) -> bool:
+    return ratio is not None and len(before) > 1 and np.allclose(after, ratio["mean"] * before, rtol=1e-9, atol=0)
 
 
 def planned_figures(panel: Panel, metric: Metric, margin: float) -> Planned | None:
@@ -91,7 +85,7 @@ def _as_step(weighed: Weighed, figures: Tested, metric: str, comparisons: int, m
     measured, priced = weighed.panel.measured, weighed.panel.costed
     below, above = (measured.ledger.info.rungs[column] for column in weighed.columns)
     content, strict = (weighed.of(measured.scores(name)) for name in ("quality", "strict"))
-    moves = np.round(weighed.of(measured.per_task(measured.figure(metric))), _DIGITS)
+    moves = np.round(weighed.of(measured.per_task(measured.figure(metric))), DIGITS)
     extra = {axis: average(weighed.of(priced.costs(axis))) for axis in COST_AXES}
     return {
         "from": below.name,
@@ -109,9 +103,9 @@ def _as_step(weighed: Weighed, figures: Tested, metric: str, comparisons: int, m
 
 def _yield(delta: Estimate | None, extra: float | None) -> float | None:
     """None for a step that adds no cost: the ratio's sign would call a better and cheaper step a loss."""
-    if delta is None or extra is None or not round(extra, _DIGITS):
+    if delta is None or extra is None or not round(extra, DIGITS):
         return None
-    if not round(delta["mean"], _DIGITS):
+    if not round(delta["mean"], DIGITS):
         return 0.0
     return delta["mean"] / extra if extra > 0 else None
 

@@ -7,11 +7,12 @@ from msgspec.structs import asdict
 
 from ipm.analysis import looks
 from ipm.analysis.audit import Audit
-from ipm.analysis.cheapest import BestVariant, best_variant, cheapest_rung, cost_axis
+from ipm.analysis.cheapest import cheapest_rung, cost_axis
 from ipm.analysis.contrasts import tested
 from ipm.analysis.explain import counted
 from ipm.analysis.faults import Faults, faults
 from ipm.analysis.forecast import Extension, Forecast, extension, forecast
+from ipm.analysis.frontier import BestVariant, Frontier, best_variant
 from ipm.analysis.ledger import INGESTED, Ledger
 from ipm.analysis.panel import Panel
 from ipm.analysis.released import TOOLS
@@ -78,6 +79,19 @@ class Summary(Results):
     repriced: str | None  # the price that dollars are given at, where it is not the run's own
 
 
+class ModelsSummary(Frontier):
+    """Of an experiment on several models."""
+
+    format_version: int
+    status: str
+    synthetic: bool
+    metric: Metric
+    margin: float
+    models: dict[str, Summary]
+    not_started: list[str]
+    page: str
+
+
 def choose_metric(ledger: Ledger, metric: str | None) -> Metric:
     if metric not in (None, *get_args(Metric)):
         raise InputError(f"there is no metric named {metric}; choose from {', '.join(get_args(Metric))}")
@@ -118,7 +132,7 @@ def summarise(ledger: Ledger, metric: str | None = None, margin: float | None = 
             for name, part in parts.items()
         },
         "variant_contrasts": variant_contrasts(parts, info, metric, margin),
-        "best_variant": best_variant(parts, metric, margin),
+        "best_variant": None if info.settings.design else best_variant(parts, metric, margin),
         "warnings": warnings(panel, results, faulty=bool(unusable)),
         "faults": unusable,
         "unsure": unsure_trials(panel),

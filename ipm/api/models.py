@@ -7,7 +7,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from ipm.analysis.frontier import ModelsSummary, frontier
+from ipm.analysis.frontier import frontier
+from ipm.analysis.summary import ModelsSummary
 from ipm.api.keys import check_models_keys
 from ipm.api.locating import Located, is_finished, locate, refuse_used, with_data
 from ipm.api.marking import spending_of

@@ -10,6 +10,7 @@ from ipm.analysis import rows
 from ipm.analysis.ledger import Ledger
 from ipm.analysis.summary import Summary, choose_metric, summarise
 from ipm.errors import InputError
+from ipm.files import replacing
 from ipm.report import export, html
 from ipm.report.markdown import markdown
 from ipm.report.public import public_summary
@@ -60,7 +61,10 @@ class Run:
             raise InputError(
                 f"{self.folder} has no task {listed(unknown)}; its ids are {listed(list(self._store.tasks))}"
             )
-        return html.write_report(self._store, self.summary(metric, margin), self.ledger(), tasks)
+        page = self._store.report if self._price is None else self.folder / "repriced.html"
+        with replacing(page) as file:
+            file.write(html.run_page(self.ledger(), self.summary(metric, margin), tasks).encode(errors="replace"))
+        return page
 
     def export(
         self,

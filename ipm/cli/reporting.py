@@ -9,7 +9,7 @@ import typer
 from ipm.cli.common import JsonFlag, RunArgument, notify, print_json, say
 
 if TYPE_CHECKING:
-    from ipm.analysis.frontier import ModelsSummary
+    from ipm.analysis.summary import ModelsSummary
 
 commands = typer.Typer()
 

@@ -7,17 +7,13 @@ from dataclasses import dataclass
 
 from ipm.agents.ladder.climbing import LADDER
 from ipm.agents.ladder.config import LadderConfig
-from ipm.analysis.private_text import secrets_of, words
+from ipm.analysis.audit import Auditor
 from ipm.scoring.references import References
 from ipm.scoring.scores import read_scores
 from ipm.store.records import CallRecord, ToolRecord, TrialRecord
 from ipm.store.run import RunStore
-from ipm.store.units import Units
-from ipm.tasks.statement import text_of
-from ipm.tasks.suite import CANARY_PREFIX
-from ipm.tasks.task import Task
+from ipm.store.units import Effect, Units
 
-_BY_CHANCE = 10  # characters; a phrase no longer than this may stand in any request
 MATRIX = {"pack": "xa02", "tasks": ("MATH-003", "CODE-001", "CON-003"), "ladder": "A0..A5", "k": 2, "dev": True}
 
 # Quality on A0 to A5, worked out from the built-in script and the tasks' weights, constraints and tests.
@@ -53,7 +49,11 @@ class Inspection:
 def inspect(store: RunStore, references: References, expect_curve: bool) -> Inspection:
     units = Units(store.journal)
     trials = [record for _, _, record in units.scan() if isinstance(record, TrialRecord)]
-    calls = {key: effect for unit in units for key, effect in units.read(unit).effects.items()}
+    auditor, calls = Auditor(store, lambda: references), dict[str, Effect]()
+    for recorded in units.read_each():
+        auditor.see(recorded)
+        calls |= recorded.effects
+    leaks = [marker for marker in auditor.markers() if marker.kind == "private_text"]
     qualities = {(score.task, score.repeat, score.rung): score.attempts[0].quality for score in read_scores(store)}
     checks = (*(["curve"] if expect_curve else []), "candidates", "caps", "leaks", "energy")
     faults: list[Fault] = []
@@ -66,7 +66,7 @@ def inspect(store: RunStore, references: References, expect_curve: bool) -> Insp
             "curve": _off_curve(trial, quality),
             "candidates": _unbalanced(trial, used),
             "caps": _over_caps(trial, used, store.info.settings.scaffold, store.info.settings.reply_limit()),
-            "leaks": _leaks(store.tasks[trial.task], used, references),
+            "leaks": (leak.description for leak in leaks if leak.call in trial.calls),
             "energy": _invented_energy(trial, used, metered=store.info.energy_meter is not None),
         }
         name = f"{trial.task} on {trial.rung}, repeat {trial.repeat}"
@@ -121,19 +121,6 @@ def _over_caps(trial: TrialRecord, used: Records, config: LadderConfig, max_toke
         ),
     }
     yield from (f"{count} {what}, over the cap of {cap}" for what, (count, cap) in limits.items() if count > cap)
-
-
-def _leaks(task: Task, used: Records, references: References) -> Iterator[str]:
-    """Private text that was sent, unless the task shows it or the model itself had written it."""
-    asked = [record for record in used if isinstance(record, CallRecord)]
-    sent = "\n".join(text_of(message.content) for record in asked for message in record.request.messages)
-    written = "\n".join(record.reply.text if isinstance(record, CallRecord) else record.output for record in used)
-    if CANARY_PREFIX in sent:
-        yield "a request holds a canary"
-    spelt, known = words(sent), words(task.model_dump_json() + written)
-    secrets = (secret for secret in secrets_of(references.by_task[task.id]) if len(secret.phrase) > _BY_CHANCE)
-    for what in {secret.what: None for secret in secrets if secret.phrase in spelt and secret.value not in known}:
-        yield f"a request holds {what}"
 
 
 def _invented_energy(trial: TrialRecord, used: Records, metered: bool) -> Iterator[str]:

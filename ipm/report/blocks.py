@@ -13,7 +13,6 @@ IN_RUN = ", in the run's folder"  # follows the purpose of a command that is `in
 @dataclass(frozen=True)
 class Text:
     text: str
-    lead: str = ""  # a few words in bold, before it
     quiet: bool = False  # a note, in small type
 
 

@@ -3,7 +3,8 @@
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
-from ipm.analysis.cheapest import Frontier, Pair, top_scorers
+from ipm.analysis.cheapest import top_scorers
+from ipm.analysis.frontier import Frontier, Pair
 from ipm.analysis.results import Metric
 from ipm.report import charts, wording
 from ipm.report.blocks import Chart

@@ -1,18 +1,22 @@
 """A comparison of runs, as a report and as rows."""
 
 from collections.abc import Iterator
+from functools import cache
+from pathlib import Path
 
-from ipm.analysis.cheapest import Cell, known_axis, top_scorers
-from ipm.analysis.comparison import Compared, Comparison, rung_shown
+from ipm.analysis.cheapest import known_axis, top_scorers
+from ipm.analysis.comparison import Compared, Comparison, cells_of
 from ipm.analysis.moves import Move
 from ipm.analysis.requirements import main_comparisons, ratio_axis
 from ipm.analysis.rows import Row
 from ipm.report import charts, wording
 from ipm.report.blocks import Block, Chart, Intervals, Report, Section, Table, Text
-from ipm.report.diverging import Journals, fork
+from ipm.report.diverging import fork, said
 from ipm.report.numbers import AXIS_NAMES, UNKNOWN, amount, bracketed, p_value, percent, point
 from ipm.report.tables import Cells, tabulate
 from ipm.statistics.fixed import Change
+from ipm.store.run import RunStore
+from ipm.store.units import Units
 from ipm.text import listed, plural
 
 _MOST_NAMED, _MOST_OPENED = 20, 50
@@ -62,13 +66,14 @@ def _moved(comparison: Comparison, found: Compared) -> Iterator[Text]:
 
 
 def _forks(comparison: Comparison, telling: list[Compared]) -> Iterator[Block]:
-    journals, folders = Journals(), {run["name"]: run["run"] for run in comparison["runs"]}
+    folders = {run["name"]: Path(run["run"]) for run in comparison["runs"]}
+    journal = cache(lambda run: Units.scanned(RunStore(folders[run]).journal))
     for found in telling:
         for heading, moved in _directions(comparison, found):
-            yield Text("Open one to see its two trials from the first point where they differ.", heading)
+            yield Text(f"{heading}. Open one to see its two trials from the first point where they differ.")
             for move in moved[:_MOST_OPENED]:
-                before = journals.said(folders[found["from"]], found["from_rung"], move["from_trial"])
-                after = journals.said(folders[found["to"]], found["to_rung"], move["to_trial"])
+                before = list(said(journal(found["from"]), found["from_rung"], move["from_trial"]))
+                after = list(said(journal(found["to"]), found["to_rung"], move["to_trial"]))
                 yield fork(move, (found["from"], found["to"]), before, after)
             if rest := [move["task"] for move in moved[_MOST_OPENED:]]:
                 yield Text(f"And, with their trials left out: {listed(rest, len(rest))}.", quiet=True)
@@ -79,7 +84,7 @@ def comparison_rows(comparison: Comparison) -> list[Row]:
     for found in comparison["comparisons"]:
         row: Row = {"synthetic": comparison["synthetic"], "metric": comparison["metric"], "tasks": found["tasks"]}
         row |= {"from": found["from"], "from_rung": found["from_rung"], "to": found["to"], "to_rung": found["to_rung"]}
-        for end, cell in zip(("from", "to"), _ends(comparison, found), strict=True):
+        for end, cell in zip(("from", "to"), cells_of(comparison, found), strict=True):
             row[f"{end}_score"] = score["mean"] if (score := cell.get(comparison["metric"])) else None
         delta = found["delta"]
         row |= {"delta": delta and delta["mean"], "low": delta and delta["low"], "high": delta and delta["high"]}
@@ -136,20 +141,15 @@ def _caveats(comparison: Comparison) -> Iterator[str]:
         if not comparison["gate"]:
             yield from (f"In {run['name']}, {reason}." for reason in run["uncompared"])
         for worst in run["faults"][:1]:
-            trials = wording.trials_of(rung_shown(comparison, run["name"], worst["rung"]))
+            trials = wording.trials_of(run["rungs"][worst["rung"]]["short_name"])
             yield (
                 f"In {run['name']}, {percent(worst['trials'] / worst['of'])} of {trials} gave no "
                 f"usable answer (most often: {next(iter(worst['kinds'])).replace('_', ' ')}). Its report has the cure."
             )
 
 
-def _ends(comparison: Comparison, found: Compared) -> tuple[Cell, Cell]:
-    rungs = {run["name"]: run["rungs"] for run in comparison["runs"]}
-    return rungs[found["from"]][found["from_rung"]], rungs[found["to"]][found["to_rung"]]
-
-
 def _rungs(comparison: Comparison, found: Compared) -> str:
-    before, after = (cell["short_name"] for cell in _ends(comparison, found))
+    before, after = (cell["short_name"] for cell in cells_of(comparison, found))
     return after if before == after or found["from_rung"] == found["to_rung"] else f"{after} against {before}"
 
 
@@ -159,32 +159,25 @@ def _named(comparison: Comparison, found: Compared) -> str:
 
 def _finding(comparison: Comparison, found: Compared) -> str:
     metric, axis = comparison["metric"], ratio_axis(comparison, found)
-    before, after = _ends(comparison, found)
+    before, after = cells_of(comparison, found)
     was, now = before.get(metric), after.get(metric)
     tied = len(top_scorers({"was": was, "now": now})) == 2
     told = f"has the same score, {point(now)}," if tied else f"scores {point(now)} against {point(was)},"
-    if axis and (ratio := found["cost_ratio"][axis]):
-        times = amount(round(ratio["mean"], 9))
-        share = (
-            "the same"
-            if times == "1"
-            else f"{percent(ratio['mean'])} of the"
-            if ratio["mean"] < 1
-            else f"{times} times the"
-        )
-        costs = (
-            "" if times == "1" else f" ({amount(after['cost'][axis])} a trial against {amount(before['cost'][axis])})"
-        )
-        told += f" for {share} {AXIS_NAMES[axis]}{costs}."
-    else:
+    if not (axis and (ratio := found["cost_ratio"][axis])):
         told += " at a cost that can't be compared."
+    elif (times := amount(round(ratio["mean"], 9))) == "1":
+        told += f" for the same {AXIS_NAMES[axis]}."
+    else:
+        share = f"{percent(ratio['mean'])} of" if ratio["mean"] < 1 else f"{times} times"
+        costs = f"{amount(after['cost'][axis])} a trial against {amount(before['cost'][axis])}"
+        told += f" for {share} the {AXIS_NAMES[axis]} ({costs})."
     rung = "" if found["to"].endswith(f":{found['to_rung']}") else f" ({_rungs(comparison, found)})"
     return f"{found['to']}{rung} {told} {wording.verdict(found, metric)}"
 
 
 def _brief(comparison: Comparison) -> Table:
     def cells(found: Compared) -> Cells:
-        before, after = (point(cell.get(comparison["metric"])) for cell in _ends(comparison, found))
+        before, after = (point(cell.get(comparison["metric"])) for cell in cells_of(comparison, found))
         ratio = found["cost_ratio"].get(ratio_axis(comparison, found) or "")
         return {
             "before": before,
@@ -205,10 +198,10 @@ def _curves(comparison: Comparison) -> Block:
     metric, runs = comparison["metric"], comparison["runs"]
     series = [{cell["short_name"]: cell for cell in run["rungs"].values()} for run in runs]
     plots = charts.cost_plots(series, metric)
-    drawn = {plot.key for plot in plots}
-    shared = any(run["load_dependent"] for run in runs) and not drawn.isdisjoint({"seconds", "joules"})
-    note = "Bars are 95% intervals." + (" Seconds and joules are load-dependent." if shared else "")
-    note += " FLOPs are an estimate." if "flops" in drawn else ""
+    notes = wording.cost_notes(
+        [cell for line in series for cell in line.values()], any(run["load_dependent"] for run in runs)
+    )
+    note = " ".join(["Bars are 95% intervals.", *notes])
     legend = [f"{run['name']} ({run['model']})" for run in runs]
     return Chart(f"{metric.capitalize()} against cost", plots, metric, note, _axis(comparison), legend, "curve")
 

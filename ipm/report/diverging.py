@@ -5,7 +5,6 @@ A comparison may be shared, so this shows no reference, no log, and nothing that
 
 from collections.abc import Iterator
 from itertools import takewhile
-from pathlib import Path
 
 from ipm.analysis.moves import Move, Which
 from ipm.core.messages import Message, ToolCall
@@ -13,8 +12,7 @@ from ipm.report.blocks import Event, Fork
 from ipm.report.numbers import fixed
 from ipm.report.transcripts import as_made
 from ipm.store.records import ToolRecord
-from ipm.store.run import RunStore
-from ipm.store.units import Recorded, Units
+from ipm.store.units import Units
 from ipm.tasks.statement import text_of
 
 _LEAD_IN = 120  # characters before the first that differs
@@ -22,18 +20,6 @@ _LONGEST_TEXT = 4000
 _MOST_EVENTS = 40  # on either side of the fork
 
 Said = tuple[str, str]  # what it is, and its text
-
-
-class Journals:
-    """Reads each run's journal once."""
-
-    def __init__(self) -> None:
-        self._units: dict[str, Units] = {}
-
-    def said(self, run: str, rung: str, which: Which) -> list[Said]:
-        if run not in self._units:
-            self._units[run] = Units.scanned(RunStore(Path(run)).journal)
-        return list(_said(self._units[run].read((which["task"], which["variant"], which["repeat"])), rung))
 
 
 def fork(move: Move, names: tuple[str, str], before: list[Said], after: list[Said]) -> Fork:
@@ -65,8 +51,9 @@ def _events(said: list[Said], alike: int) -> list[Event]:
     return events
 
 
-def _said(recorded: Recorded, rung: str) -> Iterator[Said]:
+def said(journal: Units, rung: str, which: Which) -> Iterator[Said]:
     """In order, and each once, though every request repeats the conversation so far."""
+    recorded = journal.read((which["task"], which["variant"], which["repeat"]))
     trial = recorded.trials[rung].record
     seen: set[tuple[Said, ...]] = set()
     offered: list[str] = []
@@ -84,9 +71,9 @@ def _said(recorded: Recorded, rung: str) -> Iterator[Said]:
             yield "tools on offer", ", ".join(tools)
         so_far: tuple[Said, ...] = ()
         for message in call.request.messages:
-            so_far += (said := _message(message),)
-            if so_far not in seen and not (said[0] == "tool" and said[1] in last_results):
-                yield said
+            so_far += (line := _message(message),)
+            if so_far not in seen and not (line[0] == "tool" and line[1] in last_results):
+                yield line
             seen.add(so_far)
         reply = _message(Message("assistant", call.reply.text, tool_calls=call.reply.tool_calls))
         seen.add((*so_far, reply))

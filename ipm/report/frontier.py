@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import TypeVar
 from urllib.parse import quote
 
-from ipm.analysis.frontier import ModelsSummary
+from ipm.analysis.summary import ModelsSummary
 from ipm.report import wording
 from ipm.report.blocks import Command, Links, Report, Section, Table
 from ipm.report.choosing import ON_FRONTIER, Option, advice, frontier_chart, pairs_of

@@ -13,32 +13,19 @@ import jinja2
 import msgspec
 
 from ipm.analysis.ledger import Ledger
-from ipm.analysis.summary import Summary, summarise
-from ipm.files import replacing
+from ipm.analysis.summary import Summary
 from ipm.report import charts, numbers, wording
 from ipm.report.blocks import Report, Section, TaskGrid
 from ipm.report.sections import run_report
 from ipm.report.transcripts import trial_data
-from ipm.store.run import RunStore
 from ipm.text import printable
 
 _PAGE = Path(__file__).parent / "page"
 _GRID_SCRIPTS = ("data.js", "trial.js", "grid.js")
 
 
-def write_report(
-    store: RunStore, summary: Summary | None = None, ledger: Ledger | None = None, tasks: Collection[str] = ()
-) -> Path:
-    """`ledger` spares reading the journal again. The transcripts of `tasks` are kept however large the run is."""
-    ledger = ledger or Ledger(store)
-    summary = summary or summarise(ledger)
-    page = store.report if ledger.price is None else store.folder / "repriced.html"
-    with replacing(page) as file:
-        file.write(run_page(ledger, summary, tasks).encode(errors="replace"))
-    return page
-
-
 def run_page(ledger: Ledger, summary: Summary, tasks: Collection[str] = ()) -> str:
+    """The transcripts of `tasks` are kept however large the run is."""
     trials = None if ledger.info.pack.sealed else trial_data(ledger, summary["metric"], tasks)
     return report_page(summary, trials, in_run=True)
 

@@ -35,8 +35,8 @@ def as_markdown(report: Report, full: bool = True) -> str:
 def _blocks(blocks: Sequence[Block]) -> Iterator[str]:
     for block in written(blocks):
         match block:
-            case Text(text, lead):
-                yield f"**{_plain(lead)}.** {_plain(text)}" if lead else _plain(text)
+            case Text(text):
+                yield _plain(text)
             case Facts(rows):
                 yield _bullets(f"{name}: {value}" for name, value in rows)
             case Command(purpose, line, in_run):

@@ -119,8 +119,8 @@ class _Screen:
 
     def _block(self, block: Written, notes: bool) -> list[Line]:
         match block:
-            case Text(text, lead, quiet):
-                return self.wrapped([f"{lead}: {text}" if lead else text], "dim" if quiet else "")
+            case Text(text, quiet):
+                return self.wrapped([text], "dim" if quiet else "")
             case Facts(rows):
                 return self.wrapped(f"{name}: {value}" for name, value in rows)
             case Command():

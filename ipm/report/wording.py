@@ -1,8 +1,8 @@
 """Phrases that several sections share."""
 
 import shlex
-from collections.abc import Callable, Sequence
-from typing import cast
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any, cast
 
 from ipm.analysis.cheapest import known_axis
 from ipm.analysis.released import TOOLS
@@ -246,9 +246,9 @@ def reached_by(results: Results, step: Step) -> str:
     )
 
 
-def cost_notes(summary: Summary) -> list[str]:
-    known = {axis for rung in summary["rungs"].values() for axis, value in rung["cost"].items() if value is not None}
-    shared = summary["method"]["load_dependent"]
+def cost_notes(rungs: Iterable[Mapping[str, Any]], shared: bool) -> list[str]:
+    """`shared`: trials ran side by side."""
+    known = {axis for rung in rungs for axis, value in rung["cost"].items() if value is not None}
     notes = {
         "seconds": "Seconds are load-dependent; --isolate times trials one at a time." if shared else None,
         "wall_seconds": "Real seconds are by the clock, less ipm's own queueing. Seconds count only calls.",

@@ -1,9 +1,14 @@
 """Nothing is confirmed, anywhere, that would vanish if the marks that are open went the other way."""
 
+import itertools
+import random
+
+import numpy as np
 import pytest
 
 from ipm import compare_runs, open_run
 from ipm.designs.arrangement import Variant
+from ipm.statistics.fixed import difference
 from tests.support.command import ipm
 from tests.support.runs import Played, task, write_run
 
@@ -101,3 +106,24 @@ def test_a_trial_that_could_not_be_marked_counts_against_a_wording(tmp_path):
     summary = open_run(write_run(tmp_path / "run", play, tasks, "A0", info={"variants": variants}).folder).summary()
     [contrast] = summary["variant_contrasts"]
     assert (contrast["tasks"], contrast["delta"]["mean"], contrast["verdict"]) == (50, 0.2, "inconclusive")
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_extremes_are_the_worst_and_best_of_every_way_to_mark_the_unsure_replies(tmp_path, seed):
+    """With repeats, groups of unequal size, and replies that recur on both rungs."""
+    draw, groups = random.Random(seed), [range(3), range(3, 5), *([number] for number in range(5, 12))]
+    said = {key: draw.choice("abcd") for key in itertools.product(range(12), ("A0", "A1"), range(3))}
+    marks = {"a": 1, "b": 0, "c": 1, "d": 0}  # c and d are unsure
+
+    def play(number, rung, repeat, _):
+        return Played(marks[text := said[number, rung, repeat]], text=text, unsure=text in "cd")
+
+    def gains(number):
+        for c, d in itertools.product((0, 1), repeat=2):
+            score = marks | {"c": c, "d": d}
+            yield np.mean([score[said[number, "A1", k]] - score[said[number, "A0", k]] for k in range(3)])
+
+    tasks = [task(number, group=str(place)) for place, group in enumerate(groups) for number in group]
+    found = open_run(write_run(tmp_path / "run", play, tasks, k=3).folder).summary()["gain"]
+    worst, best = (np.array([np.mean([end(gains(n)) for n in group]) for group in groups]) for end in (min, max))
+    assert (found["low"], found["high"]) == pytest.approx((difference(worst)["low"], difference(best)["high"]))

@@ -46,7 +46,7 @@ def _costs(summary: Summary) -> Table:
             "most tool calls / cap": _used(rung["caps"]["tool_calls"]),
         }
 
-    notes = wording.cost_notes(summary)
+    notes = wording.cost_notes(summary["rungs"].values(), summary["method"]["load_dependent"])
     if any(rung["waste"][cheaper_by] is not None for rung in summary["rungs"].values()):
         notes.insert(0, "Waste is the share spent on candidates that were not submitted.")
     return by_rung("Cost of a trial", summary, cells, " ".join(notes))

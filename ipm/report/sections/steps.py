@@ -146,7 +146,10 @@ def _curve(summary: Summary) -> Chart:
     marked = {wording.named(summary, name): summary["rungs"][name] for name in named}
     others = {rung["label"]: rung for name, rung in summary["rungs"].items() if name not in named}
     note = " ".join(
-        ["Bars are 95% intervals." + " Grey dots are the other rungs." * bool(others), *wording.cost_notes(summary)]
+        [
+            "Bars are 95% intervals." + " Grey dots are the other rungs." * bool(others),
+            *wording.cost_notes(summary["rungs"].values(), summary["method"]["load_dependent"]),
+        ]
     )
     plots = charts.cost_plots([marked], metric, others, [climbed])
     return Chart(f"{metric.capitalize()} against cost", plots, metric, note, cost_axis(summary["rungs"]), id="curve")

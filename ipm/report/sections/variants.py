@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from ipm.analysis.cheapest import BestVariant
+from ipm.analysis.frontier import BestVariant
 from ipm.analysis.results import Results
 from ipm.analysis.summary import Summary
 from ipm.report import wording
