@@ -110,3 +110,13 @@ def test_a_run_does_not_stop_on_a_gain_that_hangs_on_unsure_marks(here, run, age
     other.reply = lambda asked: json.dumps({"reason": "It hedges.", "verdict": "FAIL"})
     ipm("score", "run", "--judge", "openai/judge", "--judge-base-url", other.url)
     assert ipm("verify", "run", "--json", expect=None).json["checks"]["scores"]["failures"] == 0
+
+
+def test_a_stop_that_a_judge_leaves_as_it_was_still_verifies(here, run, agent, other):
+    (here / "sums.csv").write_text("question,answer\n" + "".join(f"What is {n} + 1?,{n + 1}\n" for n in range(24)))
+    body = TIDIES.format(error="100 * (total > 1)")
+    flags = agent(body, '@ipm.agent(parts=["tidy"])', "base,tidy")
+    assert len(run(*flags, "--until-settled", "-k", 1, "--dev", "--out", "run").json["unsure"]) == 1
+    other.reply = lambda asked: json.dumps({"reason": "It gives the sum.", "verdict": "PASS"})
+    ipm("score", "run", "--judge", "openai/judge", "--judge-base-url", other.url)
+    assert ipm("verify", "run", "--json").json["checks"]["scores"]["status"] == "passed"

@@ -38,9 +38,9 @@ def check_decisions(store: RunStore, check: Check) -> None:
                 lambda unit, rung: marks[unit, rung].leeway(settings.metric),
                 decision.groups,
             )
-            if derived.measured != decision.measured:
-                return check.skipped.append(f"the look on line {line}, and later ones: trials were marked since")
-            if derived != decision:
+            if derived.model_copy(update={"measured": decision.measured}) != decision:
+                if derived.measured != decision.measured:
+                    return check.skipped.append(f"the look on line {line}, and later ones: trials were marked since")
                 return check.fail(f"{place}: the scores do not call for what the stopping rule decided here")
         now = now.after(decision)
     due = stopping.next_look(store.schedule) if settings.until_settled else None
