@@ -1,10 +1,12 @@
 """The message store: each message, system prompt and tool list is written once, and a call refers to them.
 
 An agent sends its whole conversation with every call, so the plain requests of a trial grow as the square of its turns.
+Some send it as one message that keeps growing, so a long message is cut into pieces, and each piece is written once.
 A program may embed the same corpus in every trial, so each vector is written once too.
 """
 
 import hashlib
+import re
 from base64 import urlsafe_b64encode
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
@@ -14,10 +16,14 @@ from msgspec.structs import replace
 
 from ipm.core.messages import Message, Reply, Request, ToolSpec
 from ipm.models.providers import embeddings
+from ipm.redaction import redacted
 from ipm.store.records import CallRecord, MessageRecord
 
 SHORT_REQUEST = 2048  # bytes; a request up to this size stays in its call's line
 _SHORT_TEXT = 200  # characters
+_LONG_VALUE = 1024  # bytes
+# A piece ends with a line or a clause, so an edit moves few cuts, and none hides a key or a canary from a search.
+_PIECE = re.compile(r".{320,}?(?:\\n|[.,:;!?] )|.+")
 _KINDS = {"messages": Message, "tools": ToolSpec}
 _WIRE, _VECTORS = "wire.", "vectors"
 
@@ -71,40 +77,48 @@ class MessageWriter:
     def __init__(self, stored: Iterable[str] = ()) -> None:
         """`stored` are the ids that the journal has already."""
         self._stored = set(stored)
+        self._new: list[MessageRecord] = []
 
     def records_for(self, call: CallRecord) -> list[MessageRecord | CallRecord]:
         """The call's new messages, and then the call with references in place of them all."""
-        new: list[MessageRecord | CallRecord] = []
-
-        def put(value: bytes = b"null", items: Sequence[str] = ()) -> str:
-            name = urlsafe_b64encode(hashlib.sha256(value + "".join(items).encode()).digest()[:9]).decode()
-            if name not in self._stored:
-                self._stored.add(name)
-                new.append(
-                    MessageRecord(name, items=tuple(items)) if items else MessageRecord(name, msgspec.Raw(value))
-                )
-            return name
-
+        self._new = []
         lists = {**_long_fields(call.request), **_vectors(call)}
-        stored = {name: _folded([put(_encode(item)) for item in items], put) for name, items in lists.items()}
-        return [*new, _filled(call, dict.fromkeys(lists, ()), stored)]
+        stored = {name: self._folded([self._put(item) for item in items]) for name, items in lists.items()}
+        return [*self._new, _filled(call, dict.fromkeys(lists, ()), stored)]
 
+    def _put(self, item: Any, may_cut: bool = True) -> str:
+        value = _encode(item)
+        if (name := _id_of(value)) not in self._stored:
+            # It is redacted first, since a cut may fall inside a password.
+            pieces = _PIECE.findall(redacted(value).decode()) if may_cut and len(value) > _LONG_VALUE else []
+            if len(pieces) > 1:
+                self._add(MessageRecord(name, pieces=self._folded([self._put(each, False) for each in pieces])))
+            else:
+                self._add(MessageRecord(name, msgspec.Raw(value)))
+        return name
 
-def _folded(ids: list[str], put: Callable[..., str]) -> tuple[str, ...]:
-    """Replace runs of about eight ids by one, again and again, so that a long list takes few.
+    def _folded(self, ids: list[str]) -> tuple[str, ...]:
+        """Replace runs of about eight ids by one, again and again, so that a long list takes few.
 
-    The ids themselves say where a run ends. So a list that is edited at either end still finds its other runs stored.
-    """
-    while True:
+        The ids themselves say where a run ends. So a list that is edited at either end still finds its other runs.
+        """
         folded, run = [], []
         for each in ids:
             run.append(each)
             if each[0] in "ABCDEFGH" and len(run) > 1:
-                folded.append(put(items=run))
+                folded.append(name := _id_of(b"null" + "".join(run).encode()))
+                if name not in self._stored:
+                    self._add(MessageRecord(name, items=tuple(run)))
                 run = []
-        if not folded:
-            return tuple(ids)
-        ids = folded + run
+        return self._folded(folded + run) if folded else tuple(ids)
+
+    def _add(self, record: MessageRecord) -> None:
+        self._stored.add(record.id)
+        self._new.append(record)
+
+
+def _id_of(content: bytes) -> str:
+    return urlsafe_b64encode(hashlib.sha256(content).digest()[:9]).decode()
 
 
 class MessageReader:
@@ -125,9 +139,8 @@ class MessageReader:
         for name in ids:
             if (name, kind) not in self._read:
                 record = self._find(name)
-                self._read[name, kind] = (
-                    self._items(record.items, kind) if record.items else [msgspec.json.decode(record.value, type=kind)]
-                )
+                value = "".join(self._items(record.pieces, str)) or record.value
+                self._read[name, kind] = self._items(record.items, kind) or [msgspec.json.decode(value, type=kind)]
             items += self._read[name, kind]
         return items
 

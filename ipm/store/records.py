@@ -82,6 +82,7 @@ class MessageRecord(Record, frozen=True, tag="message"):
     id: str
     value: msgspec.Raw = msgspec.Raw(b"null")
     items: tuple[str, ...] = ()
+    pieces: tuple[str, ...] = ()  # in place of a long `value`, the ids of the texts that its JSON was cut into
 
 
 class BilledRecord(Record, frozen=True, tag="billed"):

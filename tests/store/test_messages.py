@@ -6,6 +6,7 @@ import random
 import msgspec
 import pytest
 
+from ipm import redaction
 from ipm.core.messages import Message, Reply, Request, ToolSpec, Wire
 from ipm.store import journal
 from ipm.store.messages import MessageWriter
@@ -64,6 +65,23 @@ def test_ten_times_the_turns_take_at_most_13_times_the_bytes(tmp_path, edit):
         for turns in (20, 200)
     )
     assert long <= 13 * short
+
+
+@pytest.mark.parametrize("words", [20, 100, 1000])
+@pytest.mark.parametrize("form", ["{history}", "It is turn {turn}.\n{history}\nWhat comes next?"])
+def test_so_does_a_history_that_is_sent_as_one_growing_message(tmp_path, form, words):
+    dice = random.Random(0)
+    vocabulary = ["file", "é", '"it"', "a\\n", "done.", "so,", "line\n", *map(str, range(30))]
+    turns = [" ".join(dice.choices(vocabulary, k=words)) for _ in range(200)]
+    calls = [call(n, [form.format(turn=n, history="\n".join(turns[: n + 1]))]) for n in range(200)]
+    short, long = (written(tmp_path / str(count), calls[:count]) for count in (20, 200))
+    assert long.stat().st_size <= 13 * short.stat().st_size
+    assert Units.scanned(long).read(("task", "", 0)).calls == calls
+
+
+def test_a_secret_is_withheld_even_where_a_long_message_is_cut_inside_it(tmp_path, monkeypatch):
+    monkeypatch.setattr(redaction, "_known", redaction.Redactor(["open, sesame"]))
+    assert b"sesame" not in written(tmp_path / "journal", [call(0, ["open, sesame " * 500])]).read_bytes()
 
 
 def test_a_programs_long_trial_has_a_small_journal_report_and_archive_and_verifies(here, run, program):
