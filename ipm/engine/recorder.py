@@ -3,13 +3,15 @@
 import asyncio
 import time
 from collections.abc import Iterable
+from pathlib import Path
 
 from ipm.core.provider import TransientFault
 from ipm.engine.agent_host.probation import Probation, failure_of, has_failed
 from ipm.engine.progress import Progress, Tally
 from ipm.engine.sending.traffic import Traffic
 from ipm.redaction import without_quotations
-from ipm.store.journal import Journal, JournalFull, encode_lines
+from ipm.store.bill import killed_preflight
+from ipm.store.journal import Journal, JournalFull, encode_line, encode_lines
 from ipm.store.messages import MessageWriter
 from ipm.store.records import BilledRecord, CallRecord, JournalRecord, TrialRecord
 
@@ -17,16 +19,17 @@ _QUIET_SECONDS = 15  # between notices of failed attempts
 
 
 class Recorder:
-    """Records that come before the run has a folder, from the preflight, wait for `open`."""
+    """The preflight's records come before there is a run, so they wait in a file of their own until `open`."""
 
-    def __init__(self, traffic: Traffic, tally: Tally, progress: Progress, sealed: bool) -> None:
+    def __init__(self, traffic: Traffic, tally: Tally, progress: Progress, sealed: bool, preflight: Path) -> None:
         self._sealed = sealed
         self.tally = tally
         self.notify = progress.notify
         self.probation = Probation()
         self._traffic, self._progress = traffic, progress
         self._journal: Journal | None = None
-        self._early: list[JournalRecord] = []
+        self._preflight = preflight
+        self._early = list(killed_preflight(preflight))
         self._last_notice = -float("inf")
         self._told: set[str] = set()
 
@@ -34,6 +37,7 @@ class Recorder:
         self._journal, self._messages = journal, MessageWriter(stored_messages)
         for record in (start, *self._early):
             self.record(record)
+        self._preflight.unlink(missing_ok=True)
 
     def record(self, record: JournalRecord) -> None:
         if not isinstance(record, TrialRecord):
@@ -52,6 +56,8 @@ class Recorder:
     def _write(self, record: JournalRecord) -> None:
         if self._journal is None:
             self._early.append(record)
+            with self._preflight.open("ab") as file:
+                file.write(encode_line(record))
             return
         try:
             self._journal.append(encode_lines(record, self._messages))

@@ -39,6 +39,7 @@ from ipm.errors import InputError
 from ipm.experiment.settings import TRIM
 from ipm.models.meters.energy import open_meter
 from ipm.redaction import without_quotations
+from ipm.store.bill import Bill
 from ipm.store.consent import remember_run
 from ipm.store.journal import Journal
 from ipm.store.records import RUN_FORMAT, DecisionRecord, StartRecord, StopRecord
@@ -84,7 +85,7 @@ class Runner:
             notify(f"Resuming {store.folder}: {history.finished:,} of {store.trials_wanted:,} trials are done.")
         sources = open_sources(setup, store, self.progress)
         reuse, tally = Reuse(sources), Tally(0, history.finished, history.bill.calls, history.bill.spent_usd or None)
-        recorder = Recorder(self.traffic, tally, self.progress, setup.pack.info.sealed)
+        recorder = Recorder(self.traffic, tally, self.progress, setup.pack.info.sealed, store.preflight)
         async with AsyncExitStack() as stack:
             try:
                 models = await self._open_models(stack, reuse)
@@ -115,7 +116,8 @@ class Runner:
             check_same_run(self.store, self.setup)
             self.store.remember_tasks(self.setup.tasks)
         history = History(self.store)
-        self.budget.add(history.bill.calls, history.bill.usd)
+        for bill in (history.bill, Bill.of(self.store.preflight)):
+            self.budget.add(bill.calls, bill.usd)
         self.budget.overrun_usd = history.bill.overrun_usd
         return history
 

@@ -1,5 +1,6 @@
 """What a journal's calls count against a budget."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -60,3 +61,13 @@ class Bill:
             self._held_usd += held_usd or (sent and sent.held_usd) or 0
         else:
             self.spent_usd += spent_usd
+
+
+def killed_preflight(file: Path) -> Iterator[SentRecord | BilledRecord]:
+    """What an earlier start paid for before it had a run. The next may ask another model, so no reply is kept."""
+    for _, _, record in journal.scan(file, SentRecord, CallRecord, BilledRecord, damaged=lambda _: None):
+        if isinstance(record, CallRecord):
+            yield BilledRecord(record.model, record.reply.usage, record.spent_usd, key=record.key)
+        else:
+            assert isinstance(record, SentRecord | BilledRecord)
+            yield record

@@ -182,6 +182,11 @@ class RunStore:
         return self.folder / "journal.jsonl"
 
     @property
+    def preflight(self) -> Path:
+        """The journal of the calls that are made before there is a run. The run's own journal then takes them over."""
+        return self.folder / "preflight.jsonl"
+
+    @property
     def scores(self) -> Path:
         return self.folder / "scores.jsonl"
 

@@ -261,3 +261,20 @@ def test_a_long_reply_that_the_budget_can_pay_for_is_kept(run, agent, server):
     server.reply = lambda asked: reply(asked) if "What is" in asked.text else "ready"
     flags = agent("return (await context.ask(ipm.statement(task))).text")
     assert run(*flags, "--price", "0,50", "--max-usd", 6, "--limit", 2).json["pending"] == 0
+
+
+@pytest.mark.parametrize("out", [(), ("--out", "run")], ids=["found", "named"])
+def test_the_calls_of_a_preflight_that_was_killed_still_count(here, server, out):
+    flags = ["run", "--data", "sums.csv", "-m", "openai/mock", "--base-url", server.url, "--price", "1,1", *out]
+    flags += ["--ladder", "A0", "-k", "1", "--dev", "--sample-temperature", "1", "--max-calls", "5", "--json"]
+    server.delay = lambda asked: 60 if len(server.calls) == 2 else 0  # one has returned, and one is in flight
+    with subprocess.Popen([*COMMAND, *flags], env=environment(), stderr=subprocess.DEVNULL) as process:
+        while len(server.calls) < 2 and process.poll() is None:
+            time.sleep(0.01)
+        process.kill()
+    summary = ipm(*flags, expect=3).json
+    assert [summary["spent"][kind] for kind in ("calls", "lost", "failed_attempts")] == [4, 1, 1]
+    assert len(server.calls) == 5
+    assert ipm("resume", summary["run"], "--max-calls", 8, "--json").json["spent"]["calls"] == 7
+    assert len(server.calls) == 8
+    assert ipm("verify", summary["run"], "--json").json["status"] == "passed"

@@ -49,7 +49,10 @@ def new_folder(setup: Setup) -> Path:
         [rung.source_hash for rung in setup.rungs],
         setup.operation.base_urls,
     ]
-    return dated_folder(f"{_short(setup.settings.model)}-{hash_value(identity)[:6]}")
+    ending = f"{_short(setup.settings.model)}-{hash_value(identity)[:6]}"
+    # A start that was killed in its preflight has paid for calls, which count towards this one's budget.
+    killed = (store for store in map(RunStore, RUNS.glob(f"*-{ending}")) if store.preflight.exists())
+    return next((store.folder for store in killed if not store.exists), None) or dated_folder(ending)
 
 
 def dated_folder(ending: str) -> Path:
@@ -75,9 +78,13 @@ def holding(folder: Path) -> Iterator[RunStore]:
         with store.locked():
             held = True
             yield store
+    except KeyboardInterrupt:
+        begun |= store.preflight.exists()
+        raise
     finally:
         if held and not store.exists and not begun:
             with contextlib.suppress(OSError):
+                store.preflight.unlink(missing_ok=True)
                 store.lock_file.unlink(missing_ok=True)
                 if not existed:
                     folder.rmdir()
