@@ -105,6 +105,11 @@ class FieldRefused(SetupFault):
     """The request has a field that this provider has no way to honour."""
 
 
+def cannot_honour(model: str, name: str) -> FieldRefused:
+    """If the field were silently dropped, the record would show it as applied."""
+    return FieldRefused(f"{model} cannot honour `{name}`; leave it out of the request, or use another model")
+
+
 class QuotaSpent(Exception):
     """The account is out of money. The run stops, and can be resumed."""
 

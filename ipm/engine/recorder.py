@@ -29,7 +29,7 @@ class Recorder:
         self._traffic, self._progress = traffic, progress
         self._journal: Journal | None = None
         self._preflight = preflight
-        self._early = list(killed_preflight(preflight))
+        self._early: list[JournalRecord] = list(killed_preflight(preflight))
         self._last_notice = -float("inf")
         self._told: set[str] = set()
 

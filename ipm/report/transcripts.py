@@ -12,7 +12,7 @@ from ipm.analysis.released import cap_reached
 from ipm.analysis.trial import Trial, TrialKey, key_of
 from ipm.core.asking import opening_messages
 from ipm.core.messages import Message, ToolCall
-from ipm.models.providers.wire import as_object, decode
+from ipm.models.wire import as_object, decode
 from ipm.places import without_places
 from ipm.report.grid import grid_data
 from ipm.scoring.scores import read_scores

@@ -15,7 +15,7 @@ import msgspec
 from msgspec.structs import replace
 
 from ipm.core.messages import Message, Reply, Request, ToolSpec
-from ipm.models.providers import embeddings
+from ipm.models.apis import embeddings
 from ipm.redaction import redacted
 from ipm.store.records import CallRecord, MessageRecord
 

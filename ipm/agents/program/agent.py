@@ -19,7 +19,7 @@ from ipm.core.rung import Configuration
 from ipm.files import hash_file
 from ipm.models.gateway.clients import Access
 from ipm.models.providers.command import MOST_OUTPUT_BYTES, BoundedProcess
-from ipm.models.providers.wire import excerpt
+from ipm.models.wire import excerpt
 from ipm.redaction import redacted_error
 from ipm.tasks.statement import statement, text_of
 from ipm.tasks.task import Task

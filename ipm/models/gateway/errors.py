@@ -3,7 +3,7 @@
 import msgspec
 from aiohttp import web
 
-from ipm.models.providers.wire import Json
+from ipm.models.wire import Json
 
 _TYPES = {401: "authentication_error", 404: "not_found_error", 413: "request_too_large"}
 

@@ -7,7 +7,7 @@ from ipm.core.messages import Reply, Request
 from ipm.core.sections import SECTION, sections
 from ipm.core.signs import MCP, SKILL, Signs, is_of_server
 from ipm.models.gateway.parts import SYSTEM, TOOL, is_switched, system_texts, tools_in
-from ipm.models.providers.wire import Json, as_objects
+from ipm.models.wire import Json, as_objects
 from ipm.tasks.statement import text_of
 
 

@@ -10,12 +10,11 @@ from aiohttp import web
 
 from ipm.core.caps import CapReached
 from ipm.core.messages import ApiName, Reply
-from ipm.models.gateway.apis import SERVED
+from ipm.models.apis import APIS, embeddings
 from ipm.models.gateway.errors import error_body, json_response
 from ipm.models.gateway.line import Asked, Line
 from ipm.models.gateway.relay import Relay
-from ipm.models.providers import embeddings
-from ipm.models.providers.wire import Json, as_object
+from ipm.models.wire import Json, as_object
 
 Failed = tuple[int, Json]
 
@@ -88,7 +87,7 @@ class Exchange:
         return body
 
     def _write(self, reply: Reply) -> Json:
-        return SERVED[self._api].write(reply, self._body, self._serial)
+        return APIS[self._api].write_reply(reply, self._body, self._serial)
 
     @cached_property
     def _serial(self) -> str:

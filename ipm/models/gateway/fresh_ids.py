@@ -6,7 +6,7 @@ import msgspec
 from msgspec.structs import replace
 
 from ipm.core.messages import Request
-from ipm.models.providers.wire import Json, as_objects
+from ipm.models.wire import Json, as_objects
 
 _OF_A_REQUEST = ("metadata", "client_metadata", "prompt_cache_key", "user", "safety_identifier")
 _OF_AN_ITEM = ("id", "internal_chat_message_metadata_passthrough")

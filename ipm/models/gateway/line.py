@@ -9,13 +9,12 @@ import msgspec
 from ipm.core.messages import OPEN_ENDED_TOKENS, ApiName, Message, Reply, Request, Wire
 from ipm.core.provider import EMBED, ROUTE, StreamEvent
 from ipm.core.rung import Configuration
-from ipm.models.gateway.apis import SERVED
-from ipm.models.gateway.apis.shared import Malformed, objects
+from ipm.models.apis import APIS, embeddings
+from ipm.models.apis.reading import Malformed, objects
 from ipm.models.gateway.parts import without_parts
 from ipm.models.gateway.signed import SignedThinking
 from ipm.models.gateway.varying import MODEL, fields_for, is_request_field, with_fields
-from ipm.models.providers import embeddings
-from ipm.models.providers.wire import Json, as_count, as_text
+from ipm.models.wire import Json, as_count, as_text
 from ipm.tasks.statement import text_of
 from ipm.text import plural
 
@@ -54,13 +53,15 @@ class Line:
         try:
             objects(body, "tools")
             if any(map(is_request_field, self.levels)):
-                prompts = (text_of(each.content) for each in SERVED[api].read(body).messages if each.role == "system")
+                prompts = (
+                    text_of(each.content) for each in APIS[api].read_request(body).messages if each.role == "system"
+                )
                 fields = fields_for(self.levels, "\n".join(prompts))
                 named = str(fields.pop(MODEL)) if MODEL in fields else named
                 body = with_fields(api, body, fields)
             role, model = (f"{ROUTE}{named}", None) if named in self.models[1:] else ("answer", named)
             body = without_parts(api, body, self.withheld)
-            reading = SERVED[api].read(body)
+            reading = APIS[api].read_request(body)
             reading.untranslated += [f"POST /v1{path}"] if path else []
             limit = reading.max_tokens or self.max_tokens
             request = Request(

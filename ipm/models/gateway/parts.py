@@ -4,8 +4,8 @@ from collections.abc import Collection, Container, Iterator
 
 from ipm.core.messages import ApiName, Request
 from ipm.core.sections import SECTION, sections, without_sections
-from ipm.models.gateway.apis import SERVED
-from ipm.models.providers.wire import Json, as_objects
+from ipm.models.apis import APIS
+from ipm.models.wire import Json, as_objects
 
 SYSTEM, TOOL = "system", "tool:"
 
@@ -33,7 +33,7 @@ def system_texts(request: Request) -> list[str]:
         return text
 
     if request.wire:
-        SERVED[request.wire.api].with_system(request.wire.body, note)
+        APIS[request.wire.api].with_system(request.wire.body, note)
     return list(filter(str.strip, texts))
 
 
@@ -49,9 +49,9 @@ def without_parts(api: ApiName, body: Json, parts: Collection[str]) -> Json:
     if names := {part.removeprefix(TOOL) for part in parts if part.startswith(TOOL)}:
         body = _without_tools(body, names)
     if SYSTEM in parts:
-        return SERVED[api].with_system(body, lambda _: "")
+        return APIS[api].with_system(body, lambda _: "")
     if any(part.startswith(SECTION) for part in parts):
-        return SERVED[api].with_system(body, lambda text: without_sections(text, parts))
+        return APIS[api].with_system(body, lambda text: without_sections(text, parts))
     return body
 
 

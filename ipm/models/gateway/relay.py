@@ -8,9 +8,9 @@ import msgspec
 
 from ipm.core.messages import ApiName, Reply
 from ipm.core.provider import ATTEMPT_FAILED, StreamEvent
-from ipm.models.gateway.apis import SERVED
-from ipm.models.gateway.apis.shared import Event
-from ipm.models.providers.wire import Json, as_object, decode
+from ipm.models.apis import APIS
+from ipm.models.apis.shared import Event
+from ipm.models.wire import Json, as_object, decode
 
 _USAGE_ALONE = re.compile(rb'"choices":\s*\[\s*\]')
 
@@ -26,7 +26,7 @@ class Relay:
     ) -> None:
         self.began = False
         self.spoilt = False  # what went out is no part of the reply that was kept
-        self._name, self._api, self._write, self._emit = api, SERVED[api], write, emit
+        self._name, self._api, self._write, self._emit = api, APIS[api], write, emit
         self._drops_usage = api == "chat" and not wants_usage  # such a client may read `choices[0]` of every chunk
         self._translated: list[str] = []
         self._numbers = count()
@@ -38,7 +38,7 @@ class Relay:
             return
         elif event.api == self._name:
             self._put(event.name, event.data)
-        elif piece := SERVED[event.api].text_in(as_object(decode(event.data))):
+        elif piece := APIS[event.api].text_in(as_object(decode(event.data))):
             *opening, text = self._up_to_the_text(self._api.events(self._write(Reply(piece))))
             self._put_all([text] if self.began else [*opening, text])
             self._translated.append(piece)

@@ -9,19 +9,18 @@ from contextvars import Context
 from aiohttp import web
 
 from ipm.core.messages import ApiName
-from ipm.models.gateway.apis import gemini
-from ipm.models.gateway.apis.shared import Malformed
+from ipm.models.apis import APIS, embeddings, gemini
+from ipm.models.apis.reading import Malformed
 from ipm.models.gateway.clients import Access
 from ipm.models.gateway.errors import json_response, refusal
 from ipm.models.gateway.exchange import Exchange
 from ipm.models.gateway.line import Line
-from ipm.models.providers import embeddings
 from ipm.models.providers.headers import api_headers, note_session
-from ipm.models.providers.wire import decode
+from ipm.models.wire import decode
 
 MOST_REQUEST_BYTES = 32 * 2**20
 
-_APIS: dict[str, ApiName] = {"/chat/completions": "chat", "/responses": "responses", "/messages": "anthropic"}
+_APIS = {api.PATH: name for name, api in APIS.items() if name != "gemini"}
 _SIDE_CALLS: dict[str, ApiName] = {"/responses/compact": "responses", embeddings.PATH: "chat"}  # paid for, but no turns
 _GEMINI = re.compile(r"/models/(.+):(generateContent|streamGenerateContent)")
 _COUNT = re.compile(r"/messages/count_tokens|/responses/input_tokens|/models/.+:countTokens")

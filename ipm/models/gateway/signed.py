@@ -7,7 +7,7 @@ import msgspec
 from msgspec.structs import replace
 
 from ipm.core.messages import Message, Reply, Request, ToolSpec
-from ipm.models.providers.wire import Json
+from ipm.models.wire import Json
 
 _encode = msgspec.json.Encoder().encode
 

@@ -5,8 +5,8 @@ from collections.abc import Iterator, Mapping
 
 from ipm.core.messages import ApiName
 from ipm.core.rung import Configuration, Level, Parts
-from ipm.models.providers.apis import APIS
-from ipm.models.providers.wire import Json
+from ipm.models.apis import APIS
+from ipm.models.wire import Json
 
 MODEL = "model"
 _FIELDS = (MODEL, "reasoning_effort", "verbosity", "max_tokens", "temperature", "top_p", "service_tier")

@@ -13,7 +13,7 @@ from ipm.models.meters.published import BATCH as BATCH
 from ipm.models.meters.published import FAST, REGIONAL, SELLERS, Published, find_published
 from ipm.models.meters.rates import Rates, Tariff, long_write
 from ipm.models.providers.endpoints import resolve_url
-from ipm.models.providers.wire import as_text
+from ipm.models.wire import as_text
 from ipm.text import printable
 
 _BATCH_SHARE = 0.5  # of a price that the user gave; both providers halve theirs

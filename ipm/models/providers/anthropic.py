@@ -6,11 +6,11 @@ import msgspec
 
 from ipm.core.messages import ApiName, Request
 from ipm.core.provider import Call
+from ipm.models.apis.anthropic import VERSION
 from ipm.models.providers import caching
-from ipm.models.providers.apis.anthropic import VERSION
 from ipm.models.providers.failures import Failure
 from ipm.models.providers.vendors import VendorsProvider, for_a_stranger
-from ipm.models.providers.wire import Json
+from ipm.models.wire import Json
 
 
 class AnthropicProvider(VendorsProvider):

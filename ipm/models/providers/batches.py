@@ -13,10 +13,10 @@ import msgspec
 
 from ipm.core.messages import ApiName
 from ipm.core.provider import Provider, SetupFault, TransientFault
-from ipm.models.providers.apis import APIS
+from ipm.models.apis import APIS
 from ipm.models.providers.failures import Failure, error_in
 from ipm.models.providers.vendors import VendorsProvider
-from ipm.models.providers.wire import Json, as_count, as_object, as_objects, as_text, decode, excerpt
+from ipm.models.wire import Json, as_count, as_object, as_objects, as_text, decode, excerpt
 
 MOST_CALLS, MOST_BYTES = 50_000, 150 * 2**20  # of one job, within both APIs' ceilings
 _MOST_RESULT_BYTES = 4 * 2**30
@@ -108,7 +108,7 @@ class OpenAIBatches(BatchApi):
         return self._client.batches.with_raw_response
 
     async def submit(self, api: ApiName, headers: Mapping[str, str], bodies: Mapping[str, bytes], token: str) -> str:
-        endpoint = f"/v1{APIS[api].addressed({})[0]}"
+        endpoint = f"/v1{APIS[api].PATH}"
         lines = (
             {"custom_id": key, "method": "POST", "url": endpoint, "body": msgspec.Raw(body)}
             for key, body in bodies.items()

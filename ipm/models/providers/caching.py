@@ -7,7 +7,7 @@ import msgspec
 
 from ipm.core.messages import Request
 from ipm.core.provider import Call
-from ipm.models.providers.wire import Json
+from ipm.models.wire import Json
 from ipm.tasks.statement import Content, question
 
 _LEAST_CHARACTERS = 1500  # no model caches under 512 tokens

@@ -4,7 +4,7 @@ from collections.abc import Container
 from typing import Any
 
 from ipm.core.messages import Wire
-from ipm.models.providers.wire import Json, as_object, as_objects
+from ipm.models.wire import Json, as_object, as_objects
 
 _RENAMED = {"output_config.effort": "reasoning_effort", "text.verbosity": "verbosity"}
 

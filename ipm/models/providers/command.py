@@ -18,7 +18,7 @@ from ipm.files import FORMAT_VERSION
 from ipm.models.providers.endpoints import key_redactor
 from ipm.models.providers.params import check_params
 from ipm.models.providers.system import allow_open_files
-from ipm.models.providers.wire import Json, decode, excerpt
+from ipm.models.wire import Json, decode, excerpt
 from ipm.tasks.statement import text_of
 from ipm.text import printable
 

@@ -13,7 +13,7 @@ from ipm.core.messages import Usage
 from ipm.core.provider import SetupFault, TransientFault
 from ipm.models.providers.endpoints import Endpoint, key_redactor
 from ipm.models.providers.system import allow_open_files
-from ipm.models.providers.wire import Json
+from ipm.models.wire import Json
 
 CONNECT_SECONDS = 10.0
 MOST_BYTES = 64 * 2**20

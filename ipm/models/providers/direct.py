@@ -11,7 +11,7 @@ import msgspec
 from ipm.core.provider import SetupFault
 from ipm.models.providers.connection import CONNECT_SECONDS, KEEP_ALIVE, Connection, Opened, proxy_for
 from ipm.models.providers.endpoints import Endpoint
-from ipm.models.providers.wire import Json
+from ipm.models.wire import Json
 
 _IDLE_SECONDS = 4.0  # under the 5 s after which llama.cpp and vLLM hang up, so a closing connection is not reused
 _PLAIN = {"content-type": "application/json", "accept": "application/json", "user-agent": "ipm"}

@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 from ipm.core.provider import SetupFault
 from ipm.models.providers.endpoints import Endpoint
 from ipm.models.providers.failures import unknown_model
-from ipm.models.providers.wire import Json, as_count, as_object, as_objects, as_text
+from ipm.models.wire import Json, as_count, as_object, as_objects, as_text
 
 Get = Callable[[str], Awaitable[Json]]  # a URL's JSON object, or an empty one where it has none
 

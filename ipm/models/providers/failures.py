@@ -17,7 +17,7 @@ import msgspec
 from ipm.core.messages import Reply, Request, Usage
 from ipm.core.provider import ProviderConfig, QuotaSpent, SetupFault, ToolsRefused, TransientFault
 from ipm.models.providers.endpoints import CLOUD_KEYS, Endpoint
-from ipm.models.providers.wire import Json, as_count, as_object, as_text, decode, excerpt
+from ipm.models.wire import Json, as_count, as_object, as_text, decode, excerpt
 from ipm.text import listed, printable
 
 _QUOTA = (

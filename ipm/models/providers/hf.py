@@ -7,8 +7,7 @@ from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 from ipm.core.messages import Reply, Request
-from ipm.core.provider import Call, ProviderConfig, SetupFault, ToolsRefused, Traits
-from ipm.models.providers.params import refuse_fields
+from ipm.core.provider import Call, ProviderConfig, SetupFault, ToolsRefused, Traits, cannot_honour
 from ipm.text import printable
 
 if TYPE_CHECKING:
@@ -41,7 +40,8 @@ class HuggingFaceProvider:
             raise ToolsRefused("hf/ has no native tools; use --tool-protocol text")
         if not all(isinstance(message.content, str) for message in request.messages):
             raise SetupFault("hf/ reads no images; use --encoding text, or serve the model with vLLM")
-        refuse_fields(request, "hf/", "stop", "response_format")
+        if request.stop or request.response_format:
+            raise cannot_honour("hf/", "stop" if request.stop else "response_format")
         model = self._loaded()
         reply: asyncio.Future[Reply] = asyncio.get_running_loop().create_future()
         self._waiting.append((request, reply))

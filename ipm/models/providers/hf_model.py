@@ -10,7 +10,7 @@ import transformers
 
 from ipm.core.messages import Finish, Reply, Request, Usage
 from ipm.core.provider import SetupFault
-from ipm.models.providers.wire import excerpt
+from ipm.models.wire import excerpt
 from ipm.text import printable
 
 

@@ -10,12 +10,12 @@ from typing import Any, ClassVar
 
 from ipm.core.messages import ApiName
 from ipm.core.provider import SetupFault
+from ipm.models.apis.anthropic import VERSION
 from ipm.models.providers.anthropic import AnthropicProvider
-from ipm.models.providers.apis.anthropic import VERSION
 from ipm.models.providers.endpoints import vertex_region
 from ipm.models.providers.openai import OpenAIProvider
 from ipm.models.providers.vendors import for_a_stranger
-from ipm.models.providers.wire import Json
+from ipm.models.wire import Json
 
 
 class AzureProvider(OpenAIProvider):

@@ -10,7 +10,7 @@ import httpx2
 from ipm.core.provider import SetupFault
 from ipm.models.providers.connection import CONNECT_SECONDS, KEEP_ALIVE, Connection, Opened, proxy_for
 from ipm.models.providers.endpoints import Endpoint
-from ipm.models.providers.wire import Json, excerpt
+from ipm.models.wire import Json, excerpt
 from ipm.redaction import redacted_error
 
 

@@ -9,7 +9,7 @@ from ipm.models.providers.failures import Failure
 from ipm.models.providers.generations import is_gpt_from
 from ipm.models.providers.served import DESCRIBE_SECONDS
 from ipm.models.providers.vendors import VendorsProvider, for_a_stranger
-from ipm.models.providers.wire import Json
+from ipm.models.wire import Json
 
 _CACHE_OPTIONS = "prompt_cache_options"
 _NEEDS_RESPONSES = r"v1/responses|responses (api|endpoint)"

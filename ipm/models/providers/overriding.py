@@ -5,7 +5,7 @@ from typing import Any
 
 from ipm.core.messages import Request
 from ipm.errors import InputError
-from ipm.models.providers.apis import APIS
+from ipm.models.apis import APIS
 
 
 def refuse_overriding(request: Request, params: Mapping[str, Any]) -> None:

@@ -3,8 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
-from ipm.core.messages import Request
-from ipm.core.provider import FieldRefused, SetupFault
+from ipm.core.provider import SetupFault
 
 _RESERVED = {
     "use --model": ("model", "models"),
@@ -42,10 +41,3 @@ def check_params(params: Mapping[str, Any]) -> None:
         for name in params:
             if name.lower() in names:
                 raise SetupFault(f"--param cannot set {name}: {reason}")
-
-
-def refuse_fields(request: Request, model: str, *names: str) -> None:
-    """Refuse fields that cannot be sent. If they were silently dropped, the record would show them as applied."""
-    for name in names:
-        if getattr(request, name):
-            raise FieldRefused(f"{model} cannot honour `{name}`; leave it out of the request, or use another model")

@@ -14,8 +14,8 @@ from msgspec.structs import replace
 
 from ipm.core.messages import ApiName, Reply, Request, Usage
 from ipm.core.provider import Call, ProviderConfig, SetupFault, Traits, TransientFault
-from ipm.models.providers import caching, embeddings, ollama
-from ipm.models.providers.apis import APIS
+from ipm.models.apis import APIS, embeddings, streamed
+from ipm.models.providers import caching, ollama
 from ipm.models.providers.carrying import carried
 from ipm.models.providers.connection import Connection
 from ipm.models.providers.direct import DirectConnection
@@ -35,7 +35,7 @@ from ipm.models.providers.failures import (
 from ipm.models.providers.headers import sent_on
 from ipm.models.providers.params import check_params
 from ipm.models.providers.streams import Stream
-from ipm.models.providers.wire import Json, as_count, as_object, as_objects, as_text, decode, excerpt
+from ipm.models.wire import Json, as_count, as_object, as_objects, as_text, decode, excerpt
 
 DESCRIBE_SECONDS = 8.0
 LONG_REPLY_TOKENS = 8192  # a longer reply is streamed, and gets --timeout once for each 8,192 tokens
@@ -71,7 +71,7 @@ class ServedProvider(ABC):
 
     def addressed(self, api: ApiName, body: Json, headers: dict[str, str]) -> tuple[str, Json]:
         """The path and the body to post. It may move a header into the body."""
-        return APIS[api].addressed(body)
+        return APIS[api].PATH, body
 
     async def speaks(self, api: ApiName) -> bool:
         return api == self.api
@@ -111,7 +111,7 @@ class ServedProvider(ABC):
         """The API and the body that the request goes as, not streamed. Raises FieldRefused."""
         name = self.api_for(request)
         settings = (carried(request.wire, APIS[name].TAKES)[0] if request.wire else {}) | self.params
-        body = APIS[name].with_params(APIS[name].write(request, self.config.name, self.config.images), settings)
+        body = APIS[name].with_params(APIS[name].write_request(request, self.config.name, self.config.images), settings)
         body = self.adapted(name, body, request, call)
         return name, _without_limit(name, body) if request.open_ended and name != _DEMANDS_A_LIMIT else body
 
@@ -167,7 +167,7 @@ class ServedProvider(ABC):
                 body = _without_limit(name, body) | ({self.limit_field(name): limit} if limit else {})
             is_long = any(body.get(field, 0) > LONG_REPLY_TOKENS for field in APIS[name].LIMITS)
             if (call.on_event or is_long) and "stream" not in self.refused:
-                body = APIS[name].streamed(body)
+                body = streamed(name, body)
             result, _ = await self._post(name, body, request, call, sent_on(None))
             if isinstance(result, Reply):
                 return result
@@ -202,7 +202,7 @@ class ServedProvider(ABC):
         assert wire
         api, body = APIS[wire.api], self.passed_body(request)
         if call.on_event or body.get("stream") or wire.body.get("background"):  # a job may outlast --timeout
-            body = api.streamed(body)
+            body = streamed(wire.api, body)
         result, whole = await self._post(wire.api, body, request, call, sent_on(wire), wire.query)
         if isinstance(result, Reply):
             return replace(result, wire=result.wire or whole)
@@ -254,7 +254,7 @@ class ServedProvider(ABC):
             return reply
         if wire and wire.path and body.get("output"):  # a compacted conversation
             return Reply("", usage=APIS[name].usage(body), service_tier=as_text(body.get("service_tier")))
-        if reply := APIS[name].read(body):
+        if reply := APIS[name].read_reply(body):
             reply = reply if reply.text.strip() else _named_silence(reply, request)
             is_cut_at_once = (
                 reply.finish == "cut_off" and reply.usage.output == 0 and not (reply.text or reply.reasoning)

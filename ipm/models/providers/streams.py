@@ -6,8 +6,8 @@ import msgspec
 
 from ipm.core.messages import ApiName
 from ipm.core.provider import StreamEvent
-from ipm.models.providers.apis import APIS
-from ipm.models.providers.wire import Json, as_object, decode
+from ipm.models.apis import APIS
+from ipm.models.wire import Json, as_object, decode
 
 _DONE = b"[DONE]"
 

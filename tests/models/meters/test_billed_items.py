@@ -7,8 +7,8 @@ from ipm.core.messages import Reply, Request, Usage
 from ipm.core.provider import Call
 from ipm.engine.sending.dispatch import call_record
 from ipm.engine.sending.models import Model
+from ipm.models.apis import APIS
 from ipm.models.meters.prices import price_list
-from ipm.models.providers.apis import APIS
 from tests.support.ladders import calls_of, small_suite
 from tests.support.server import Say, Server
 

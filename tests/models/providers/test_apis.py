@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 
 from ipm.core.messages import Message, Usage, Wire
 from ipm.core.provider import FieldRefused, QuotaSpent, SetupFault, TransientFault, passes_through
-from ipm.models.providers.apis import APIS
+from ipm.models.apis import APIS
 from ipm.models.providers.connection import EventReader
 from tests.support.asking import CALCULATOR, CALL, ask, request, using
 from tests.support.server import QUOTA, Events, Fault, Raw, Say, error
@@ -210,19 +210,21 @@ def test_unused_fields_stay_out_of_the_stored_bytes():
 
 def test_stop_words_and_formats_are_written_or_refused_by_name():
     both = request(stop=("END",), response_format=SCHEMA)
-    assert APIS["chat"].write(both, "m").items() >= {"stop": ["END"], "response_format": SCHEMA}.items()
-    written = APIS["anthropic"].with_params(APIS["anthropic"].write(both, "m"), {"output_config": {"effort": "low"}})
+    assert APIS["chat"].write_request(both, "m").items() >= {"stop": ["END"], "response_format": SCHEMA}.items()
+    written = APIS["anthropic"].with_params(
+        APIS["anthropic"].write_request(both, "m"), {"output_config": {"effort": "low"}}
+    )
     assert written["stop_sequences"] == ["END"]
     assert written["output_config"] == {
         "format": {"type": "json_schema", "schema": {"type": "string"}},
         "effort": "low",
     }
     flat = {"type": "json_schema", **SCHEMA["json_schema"]}
-    assert APIS["responses"].write(request(response_format=SCHEMA), "m")["text"] == {"format": flat}
+    assert APIS["responses"].write_request(request(response_format=SCHEMA), "m")["text"] == {"format": flat}
     with pytest.raises(FieldRefused, match="`stop`"):
-        APIS["responses"].write(both, "m")
+        APIS["responses"].write_request(both, "m")
     with pytest.raises(FieldRefused, match="`response_format`"):
-        APIS["anthropic"].write(request(response_format={"type": "json_object"}), "m")
+        APIS["anthropic"].write_request(request(response_format={"type": "json_object"}), "m")
 
 
 def test_tools_go_to_responses_where_chat_refuses_them_and_the_reasoning_comes_back(server):
@@ -282,5 +284,5 @@ def test_the_real_sdks_read_the_stand_ins_streams_as_ipm_does(api, server):
     {"chat": ChatCompletion, "responses": Response, "anthropic": AnthropicMessage}[api].model_validate(
         events_of(api)[0]
     )
-    theirs, ours = APIS[api].read(whole.to_dict(warnings=False)), ask_in(api, server, request(max_tokens=64000))
+    theirs, ours = APIS[api].read_reply(whole.to_dict(warnings=False)), ask_in(api, server, request(max_tokens=64000))
     assert msgspec.structs.replace(theirs, opaque=()) == msgspec.structs.replace(ours, opaque=())

@@ -8,7 +8,7 @@ from typing import Any
 import msgspec
 
 from ipm.core.messages import Reply, Usage
-from ipm.models.providers.wire import Json, as_count, as_object, as_objects, as_text
+from ipm.models.wire import Json, as_count, as_object, as_objects, as_text
 
 PATH = "/embeddings"
 _REMEMBERED = 50_000

@@ -1,15 +1,11 @@
 """Reading what a server or a program sent. A reply has been paid for, so oddities in it are tolerated."""
 
-import base64
 import json
 import re
-from functools import lru_cache
-from pathlib import Path
 from typing import Any
 
 import msgspec
 
-from ipm.core.provider import SetupFault
 from ipm.text import printable
 
 Json = dict[str, Any]
@@ -52,12 +48,3 @@ def excerpt(text: str, most: int = 300) -> str:
     """Another program's words, fit to stand inside a one-line message."""
     line = " ".join(text.split())
     return printable(line if len(line) <= most else line[:most] + "…").rstrip(".")
-
-
-@lru_cache(maxsize=256)
-def png_base64(folder: Path | None, name: str) -> str:
-    path = (folder or Path("images")) / name
-    try:
-        return base64.b64encode(path.read_bytes()).decode()
-    except OSError as error:
-        raise SetupFault(f"{path}: {error.strerror}; restore the pack's image") from None

@@ -1,17 +1,17 @@
-"""What the APIs read alike."""
+"""Reading and editing a program's request, so far as that is alike in every API."""
 
 import hashlib
 import json
-from collections.abc import Callable, Container
-from dataclasses import dataclass, field
+from collections.abc import Callable, Container, Iterable
 from typing import Any
 
 from ipm.core.messages import Message, ToolSpec
-from ipm.models.providers.wire import Json, as_count
+from ipm.models.wire import Json, as_count
 from ipm.tasks.statement import Content, Image
 
-Event = tuple[str | None, Json | bytes]  # a server-sent event's name and data
 Edit = Callable[[str], str]
+
+SYSTEM_ROLES = ("system", "developer")
 
 # These cannot change what a model says, so another API can do without them.
 _BOOKKEEPING = {
@@ -35,18 +35,25 @@ class Malformed(Exception):
     """No server would take this request."""
 
 
-@dataclass
 class Reading:
     """A request in ipm's own terms, and what it holds that has no place in them."""
 
-    messages: list[Message] = field(default_factory=list)
-    tools: list[ToolSpec] = field(default_factory=list)
-    tool_choice: str | None = None
-    max_tokens: int | None = None
-    stop: tuple[str, ...] = ()
-    response_format: Json | None = None
-    untranslated: list[str] = field(default_factory=list)
-    loaded: set[str] = field(default_factory=set)  # a deferred tool is hidden from the model until it is named here
+    def __init__(self, body: Json, known: Iterable[str], limits: Iterable[str]) -> None:
+        """`known` are the fields that the caller goes on to read, and `limits` those that may hold a token limit."""
+        self.messages: list[Message] = []
+        self.tools: list[ToolSpec] = []
+        self.tool_choice: str | None = None
+        self.stop: tuple[str, ...] = ()
+        self.response_format: Json | None = None
+        self.untranslated: list[str] = []
+        self.loaded: set[str] = set()  # a deferred tool is hidden from the model until it is named here
+        self.max_tokens = max((_limit(body, name) for name in limits if body.get(name) is not None), default=None)
+        self.note_others(body, *known)
+
+    def content(self, given: Any, read_part: "Callable[[Json, Reading], str | Image]") -> Content:
+        if isinstance(given, str):
+            return given
+        return content_of([read_part(part, self) for part in objects({"content": given}, "content")])
 
     def note_others(self, fields: Json, *known: str, prefix: str = "") -> None:
         self.untranslated += [
@@ -73,11 +80,11 @@ class Reading:
         elif choice not in (None, "auto"):
             self.untranslated.append("tool_choice")
 
-    def limit(self, body: Json, *fields: str) -> None:
-        for name in (name for name in fields if body.get(name) is not None):
-            if not (tokens := as_count(body[name])):
-                raise Malformed(f"`{name}` must be a whole number above 0")
-            self.max_tokens = max(self.max_tokens or 0, tokens)
+
+def _limit(body: Json, name: str) -> int:
+    if not (tokens := as_count(body[name])):
+        raise Malformed(f"`{name}` must be a whole number above 0")
+    return tokens
 
 
 def objects(body: Json, name: str, required: bool = False) -> list[Json]:
