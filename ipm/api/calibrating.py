@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from ipm.api.locating import locate
-from ipm.api.running import carry_out_located
+from ipm.api.phases import carry_out
 from ipm.authoring.generators import VERSION, Recipe, generate_pack
 from ipm.authoring.generators.dice import Dice
 from ipm.authoring.generators.level import Level
@@ -60,7 +60,7 @@ def calibrated(
             "suite": folder / name / "suite",
         }
         options |= {"ladder": "A0", "k": 1, "dev": True, "out": folder / name / "run"}
-        ending = carry_out_located(locate(by_field(options), NoticesOnly()), NoticesOnly())
+        ending = carry_out(locate(by_field(options), NoticesOnly()), NoticesOnly())
         summary = ending.run.summary()
         quality = summary["rungs"]["A0"]["quality"]
         if ending.unfinished or summary["unmeasured"] or quality is None:

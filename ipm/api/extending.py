@@ -17,9 +17,7 @@ from ipm.store.run import RunStore
 def extend_run(folder: Run | str | Path, **options: Any) -> Run:
     """Make a new run that adds tasks, repeats or rungs to this one, or corrects its price. This one is untouched."""
     base, options = extension(folder.folder if isinstance(folder, Run) else folder, by_field(options))
-    if options.get("dry_run"):
-        raise InputError("dry_run makes no run to return; use `ipm extend --dry-run`")
-    return running.announced(running.start(options, NoticesOnly(), base))
+    return running.started(options, "extend", base)
 
 
 def extension(folder: str | Path, options: Options) -> tuple[RunStore, Options]:

@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import TYPE_CHECKING, NamedTuple
 from urllib.parse import urlsplit
 
-from ipm.engine.sending.models import key_named_for, urls_beside
+from ipm.engine.sending.models import key_named_for, urls_of
 from ipm.engine.setup import Setup
 from ipm.errors import InputError
 from ipm.models.providers.endpoints import CLOUD_KEYS, DEFAULT_URLS, find_endpoint
@@ -34,8 +34,8 @@ def check_run_keys(setup: Setup, judge: "Judge | None") -> None:
 
 
 def _beside(setup: Setup, model: str) -> _Served:
-    urls = urls_beside(setup.settings, setup.operation, model)
-    return _Served(model, urls, key_named_for(setup.settings, setup.operation, model, urls))
+    settings, operation = setup.settings, setup.operation
+    return _Served(model, urls_of(settings, operation, model), key_named_for(settings, operation, model))
 
 
 def _check(served: Iterable[_Served], cure: str) -> None:

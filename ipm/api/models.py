@@ -12,7 +12,7 @@ from ipm.analysis.summary import ModelsSummary
 from ipm.api.keys import check_models_keys
 from ipm.api.locating import Located, is_finished, locate, refuse_used, with_data
 from ipm.api.marking import spending_of
-from ipm.api.running import carry_out_located
+from ipm.api.phases import carry_out
 from ipm.api.runs import Run
 from ipm.engine.progress import NoticesOnly, Progress
 from ipm.engine.resume.folders import dated_folder, is_run_of
@@ -48,7 +48,7 @@ def start_each(entries: Sequence[Options], progress: Progress) -> tuple[ModelsSu
         each.scoring_setup.judged_beside = [run.folder for run in runs]
         progress.notify(f"{each.setup.settings.model}: {each.folder}")
         try:
-            ending = carry_out_located(_with_what_is_left(each, located), progress)
+            ending = carry_out(_with_what_is_left(each, located), progress)
         except InputError as error:
             if not runs:
                 raise

@@ -5,9 +5,9 @@ from collections import Counter
 from contextlib import closing, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from ipm.api.keys import check_run_keys
+from ipm.api.locating import Located
 from ipm.api.marking import JUDGE, ScoringSetup, judges_spending
 from ipm.api.results_so_far import ResultsSoFar
 from ipm.api.runs import Run
@@ -28,9 +28,6 @@ from ipm.store.run import RunStore
 from ipm.text import listed, plural
 from ipm.workspaces.opening import HOW_TO_ALLOW, code_exec_allowed
 
-if TYPE_CHECKING:
-    from ipm.publishing.plan import Registered
-
 
 @dataclass(frozen=True)
 class Ending:
@@ -38,99 +35,85 @@ class Ending:
     unfinished: str | None  # why the run is incomplete, and how to go on
 
 
-def carry_out(
-    setup: Setup,
-    folder: Path,
-    progress: Progress,
-    plan: "Registered | None" = None,
-    deviation: str | None = None,
-    scoring_setup: ScoringSetup | None = None,
-    pilot: int | None = None,
-) -> Ending:
-    # Read first, so that a bad reference stops the command before any call is paid for.
-    scoring_setup, unscorable = scoring_setup or ScoringSetup.of({}), {}
-    if setup.operation.score:
-        scoring_setup.require(setup.settings.further_scores)
-        references = load_references(setup.pack)
-        if setup.workspaces and not scoring_setup.on_files:
-            from ipm.api.workspaces import tester
-
-            scoring_setup.on_files = tester(setup.pack, references, setup.workspaces)
-        scoring_setup.prepare(references, folder / JUDGE, setup.operation, setup.settings.model)
-        del references  # a large pack's take much memory
-        unscorable = scoring_setup.unscored(setup.tasks)
-        for why, count in Counter(unscorable.values()).items():
-            tasks = plural(count, "code task" if why == HOW_TO_ALLOW else "task")
-            progress.notify(f"{tasks} will be asked but not scored; {why}.")
+def carry_out(located: Located, progress: Progress) -> Ending:
+    setup, scoring_setup = located.setup, located.scoring_setup
+    operation = setup.operation
+    unscorable = _prepare_scoring(located, progress) if operation.score else {}
     if setup.settings.control and not setup.designs.can_vote:
         progress.notify("There is no control: answers in free text cannot be put to a vote.")
     check_run_keys(setup, scoring_setup.judge)
     if setup.settings.model == "scripted" and setup.script is None:
         progress.notify(f"The scripted model has no script for {setup.pack.info.name}, so it will answer nothing.")
-    budget = Budget(setup.operation.max_calls, setup.operation.max_usd)
-    budget.add(*judges_spending(folder))
-    cluster = extension("cluster", "join")(setup.operation.ray) if setup.operation.ray else nullcontext()
+    budget = Budget(operation.max_calls, operation.max_usd, *judges_spending(located.folder))
     with (
-        cluster,
-        holding(folder) as store,
-        closing(RunScoring(store, setup.pack, scoring_setup, setup.operation, progress, budget)) as scoring,
+        extension("cluster", "join")(operation.ray) if operation.ray else nullcontext(),
+        holding(located.folder) as store,
+        closing(RunScoring(store, setup.pack, scoring_setup, operation, progress, budget)) as scoring,
     ):
         try:
-            reason = run_to_a_stop(
-                _runner(setup, _admitted(setup, store, progress, plan, deviation), scoring, unscorable, pilot)
-            )
+            admitted = _admitted(located, store, progress)
+            _check_scores_are_to_be_had(setup, store, unscorable)
+            spread = extension("cluster", "spread") if operation.ray else None
+            results, pilot = ResultsSoFar(scoring), located.launch.pilot
+            reason = run_to_a_stop(Runner(setup, admitted, progress, budget, results, unscorable, pilot, spread))
             store.forget()
             if reason == PILOT:
                 progress.notify("The pilot is done. The same command without --pilot goes on from here.")
                 reason = None
-            unfinished = (
-                reason and f"The run is incomplete: {reason}. To go on: {_resume_command(store, scoring_setup, reason)}"
-            )
-            try:
-                if setup.operation.score:
-                    scoring.finish()
-                    _note_suite(store, setup.operation.suite)
-                result = reported(store, setup)
-                for warning in result.summary()["warnings"]:
-                    if warning["code"] == "over_budget":
-                        progress.notify(f"Warning: {warning['message']}")
-                return Ending(
-                    result, unfinished or (unscored(result, scoring_setup) if setup.operation.score else None)
-                )
-            except InputError as error:
-                raise Unfinished(
-                    f"{error}. The calls are safe; to go on: {_resume_command(store, scoring_setup)}"
-                ) from None
-            except OSError as error:
-                raise Unfinished(
-                    f"{store.folder} has its calls so far, but its scores and report could not be written "
-                    f"({error.filename or store.folder}: {error.strerror}); "
-                    f"free some space, then: {_resume_command(store, scoring_setup)}"
-                ) from None
+            run = _scored_and_reported(located, store, scoring)
         except KeyboardInterrupt:
             if store.exists:
                 progress.notify(f"Interrupted. To go on: {_resume_command(store, scoring_setup)}")
             raise
+        for warning in run.summary()["warnings"]:
+            if warning["code"] == "over_budget":
+                progress.notify(f"Warning: {warning['message']}")
+        if reason:
+            command = _resume_command(store, scoring_setup, reason)
+            return Ending(run, f"The run is incomplete: {reason}. To go on: {command}")
+        return Ending(run, unscored(run, scoring_setup) if operation.score else None)
 
 
-def _admitted(
-    setup: Setup, store: RunStore, progress: Progress, plan: "Registered | None", deviation: str | None
-) -> Admitted:
-    if not (plan or deviation or setup.pack.info.sealed or (store.exists and store.info.plan)):
+def _prepare_scoring(located: Located, progress: Progress) -> dict[str, str]:
+    """Done first, so that a bad reference stops the command before any call. Returns why any task gets no score."""
+    setup, scoring_setup = located.setup, located.scoring_setup
+    scoring_setup.require(setup.settings.further_scores)
+    references = load_references(setup.pack)
+    if setup.workspaces and not scoring_setup.on_files:
+        from ipm.api.workspaces import tester
+
+        scoring_setup.on_files = tester(setup.pack, references, setup.workspaces)
+    scoring_setup.prepare(references, located.folder / JUDGE, setup.operation, setup.settings.model)
+    unscorable = scoring_setup.unscored(setup.tasks)
+    for why, count in Counter(unscorable.values()).items():
+        tasks = plural(count, "code task" if why == HOW_TO_ALLOW else "task")
+        progress.notify(f"{tasks} will be asked but not scored; {why}.")
+    return unscorable
+
+
+def _admitted(located: Located, store: RunStore, progress: Progress) -> Admitted:
+    setup, deviation = located.setup, located.launch.deviation
+    if not (located.plan or deviation or setup.pack.info.sealed or (store.exists and store.info.plan)):
         return Admitted(store)
     from ipm.publishing.admission import admit
 
-    return admit(setup, store, progress, plan, deviation)
+    return admit(setup, store, progress, located.plan, deviation)
 
 
-def _runner(
-    setup: Setup, admitted: Admitted, scoring: RunScoring, unscorable: dict[str, str], pilot: int | None
-) -> Runner:
-    _check_scores_are_to_be_had(setup, admitted.store, unscorable)
-    assert scoring.budget
-    results = ResultsSoFar(scoring)
-    spread = extension("cluster", "spread") if setup.operation.ray else None
-    return Runner(setup, admitted, scoring.progress, scoring.budget, results, unscorable, pilot, spread)
+def _scored_and_reported(located: Located, store: RunStore, scoring: RunScoring) -> Run:
+    setup, command = located.setup, _resume_command(store, located.scoring_setup)
+    try:
+        if setup.operation.score:
+            scoring.finish()
+            _note_suite(store, setup.operation.suite)
+        return reported(store, setup)
+    except InputError as error:
+        raise Unfinished(f"{error}. The calls are safe; to go on: {command}") from None
+    except OSError as error:
+        raise Unfinished(
+            f"{store.folder} has its calls so far, but its scores and report could not be written "
+            f"({error.filename or store.folder}: {error.strerror}); free some space, then: {command}"
+        ) from None
 
 
 def _check_scores_are_to_be_had(setup: Setup, store: RunStore, unscorable: dict[str, str]) -> None:

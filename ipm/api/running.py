@@ -12,12 +12,12 @@ from ipm.api.runs import Run
 from ipm.api.scoring import RunScoring
 from ipm.engine.estimate import estimate
 from ipm.engine.progress import NoticesOnly, Progress
-from ipm.engine.resume.ordering import open_sources
+from ipm.engine.resume.reuse import Reuse
 from ipm.engine.sending.budget import Budget
 from ipm.errors import InputError
 from ipm.experiment.file import gather
 from ipm.experiment.options import Options, by_field, read_launch
-from ipm.experiment.settings import TRIM, Operation
+from ipm.experiment.settings import TRIM, Launch, Operation
 from ipm.models.providers.endpoints import key_variables
 from ipm.redaction import find_secrets
 from ipm.scoring.references import load_references
@@ -33,10 +33,7 @@ def run_ladder(model: str | None = None, *, experiment: str | Path | None = None
 
     `experiment` names a TOML file of options, which these override.
     """
-    options = only_run(experiment, {"model": model, **options})
-    if options.get("dry_run"):
-        raise InputError("dry_run makes no run to return; use `ipm run --dry-run`")
-    return announced(start(options, NoticesOnly()))
+    return started(only_run(experiment, {"model": model, **options}), "run")
 
 
 def trim(model: str | None = None, *, experiment: str | Path | None = None, **options: Any) -> Run:
@@ -44,10 +41,7 @@ def trim(model: str | None = None, *, experiment: str | Path | None = None, **op
 
     `options` are the flags of `ipm trim`, with `_` for `-`. The result is under "trim" in the run's summary.
     """
-    options = trimming(only_run(experiment, {"model": model, **options}), options)
-    if options.get("dry_run"):
-        raise InputError("dry_run makes no run to return; use `ipm trim --dry-run`")
-    return announced(start(options, NoticesOnly()))
+    return started(trimming(only_run(experiment, {"model": model, **options}), options), "trim")
 
 
 def trimming(options: Options, given: Mapping[str, Any]) -> Options:
@@ -123,7 +117,7 @@ def dry_run(options: Options, base: RunStore | None = None) -> dict[str, Any]:
 
         if found := departures(plan.plan, setup):
             NoticesOnly().notify(f"This departs from the plan, so it would need --deviation: {listed(found, 8)}.")
-    reusable = max((source.calls for source in open_sources(setup, None, NoticesOnly())), default=0)
+    reusable = max((source.calls for source in Reuse(setup, None, NoticesOnly()).sources), default=0)
     return estimate(setup) | {"reusable_calls": reusable, "judge_left_out": bool(options.get("judge"))}
 
 
@@ -131,14 +125,14 @@ def start(options: Options, progress: Progress, base: RunStore | None = None) ->
     launch = read_launch(options)
     if launch.out and (store := RunStore(launch.out)).exists:
         refuse_used(launch.out, is_finished(store), launch.fresh)
-    return carry_out_located(locate(options, progress, base), progress)
+    return carry_out(locate(options, progress, base), progress)
 
 
-def carry_out_located(located: Located, progress: Progress) -> Ending:
-    setup, launch = located.setup, located.launch
-    return carry_out(
-        setup, located.folder, progress, located.plan, launch.deviation, located.scoring_setup, launch.pilot
-    )
+def started(options: Options, command: str, base: RunStore | None = None) -> Run:
+    """`start`, for a caller in Python."""
+    if options.get("dry_run"):
+        raise InputError(f"dry_run makes no run to return; use `ipm {command} --dry-run`")
+    return announced(start(options, NoticesOnly(), base))
 
 
 def resume(folder: str | Path, options: Options, progress: Progress) -> Ending:
@@ -147,7 +141,8 @@ def resume(folder: str | Path, options: Options, progress: Progress) -> Ending:
         raise InputError(f"{folder} holds graded replies, and has no calls to resume; use `ipm score`")
     scoring_setup, options = ScoringSetup.of(options), without_marking(options)
     setup, _ = set_up(options | scoring_setup.as_settings, store)
-    return carry_out(setup, Path(folder), progress, None, read_launch(options).deviation, scoring_setup)
+    launch = Launch(deviation=read_launch(options).deviation)
+    return carry_out(Located(setup, Path(folder), None, launch, scoring_setup), progress)
 
 
 def announced(ending: Ending) -> Run:

@@ -50,6 +50,7 @@ class ProviderConfig:
     script: Path | None = None  # for the scripted provider alone
     api_key_env: str | None = None  # the variable that holds this model's key, in place of the usual ones
     usual_key: str = "IPM_API_KEY"  # the variable to read otherwise, for a server that is no cloud's own
+    provider: str = ""  # the part before the slash
 
 
 @dataclass(frozen=True)

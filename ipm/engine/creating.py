@@ -1,10 +1,11 @@
 """Making a new run's folder, once a preflight has shown that its models answer."""
 
 import shutil
-from collections.abc import Callable
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from typing import Any
 
+from ipm.core.messages import Reply
 from ipm.designs import planned
 from ipm.designs.arrangement import Arrangement
 from ipm.designs.schedule import Order
@@ -17,6 +18,7 @@ from ipm.engine.setup import Setup
 from ipm.engine.trial.effects import CallLost
 from ipm.engine.trial.toolbox import Toolbox
 from ipm.errors import InputError
+from ipm.models.meters.energy import Meter
 from ipm.store.run import KEY_VERSION, Local, RunInfo, RunStore, Treatment, now
 from ipm.tasks.statement import exhibits
 
@@ -30,22 +32,20 @@ class Admitted:
     deviations: tuple[str, ...] = ()
 
 
-async def create_run(
+async def try_models(
     setup: Setup,
-    admitted: Admitted,
-    order: Order,
     models: Models,
     dispatcher: Dispatcher,
     toolbox: Toolbox,
+    reused: Mapping[str, Reply],
     notify: Callable[[str], None],
-) -> None:
-    settings, store = setup.settings, admitted.store
-    specs = tuple(tool.spec for tool in toolbox.usable(setup.tools))
-    hasty = replace(dispatcher, retries=min(dispatcher.retries, preflight.RETRIES))
+) -> Treatment:
+    """The preflight, which also settles how the tools are offered."""
+    settings, specs = setup.settings, tuple(tool.spec for tool in toolbox.usable(setup.tools))
     try:
-        protocol = await preflight.try_out(hasty, models.main, settings, setup.largest_reply, specs, notify)
-        if models.verifier:
-            await preflight.try_out(hasty, models.verifier, settings, setup.largest_reply, (), notify)
+        protocol = await preflight.try_out(dispatcher, models.main, setup, specs, reused, notify)
+        if settings.verifier_model:
+            await preflight.try_out(dispatcher, models.by_name[settings.verifier_model], setup, (), reused, notify)
     except CallLost as loss:
         raise InputError(f"the run did not start: {dispatcher.traffic.stop_reason or loss}") from None
     if protocol == "text" and any(rung.tools_hash for rung in setup.runnable):
@@ -53,6 +53,20 @@ async def create_run(
             f"Warning: {settings.model} is not shown tools natively here, so `ask(tools=True)` will list none; "
             "your agent must describe them in its prompt."
         )
+    return Treatment(
+        tools=tuple(spec.name for spec in specs),
+        protocol=protocol,
+        sandbox=toolbox.backend,
+        workspace=setup.workspaces.kind if setup.workspaces else None,
+        network=setup.operation.network,
+        environments=setup.environments.specs,
+    )
+
+
+def create_run(
+    setup: Setup, admitted: Admitted, order: Order, treatment: Treatment, models: Models, meter: Meter | None
+) -> None:
+    settings, store = setup.settings, admitted.store
     info = RunInfo(
         **dict(_with_planned_contrast(setup.opening, admitted.plan)),
         id=store.folder.resolve().name,
@@ -64,18 +78,11 @@ async def create_run(
         trials=setup.schedule(order).trials,
         order=order,
         pack_tasks=len(setup.pack.tasks),
-        treatment=Treatment(
-            tools=tuple(spec.name for spec in specs),
-            protocol=protocol,
-            sandbox=toolbox.backend,
-            workspace=setup.workspaces.kind if setup.workspaces else None,
-            network=setup.operation.network,
-            environments=setup.environments.specs,
-        ),
+        treatment=treatment,
         signs=setup.lineup.file_parts,
         hashes=setup.hashes,
         context_tokens=models.main.traits.context_tokens,
-        energy_meter=dispatcher.meter.description if dispatcher.meter else None,
+        energy_meter=meter.description if meter else None,
         deviations=(*setup.deviations, *admitted.deviations),
         plan=admitted.plan,
         local=local_facts(setup),

@@ -38,7 +38,7 @@ def estimate(setup: Setup) -> dict[str, Any]:
 
 def _estimate(setup: Setup, rungs: Sequence[RungInfo]) -> dict[str, Any]:
     settings, schedule = setup.settings, setup.schedule()
-    prices = dict(zip(("main", "verifier"), price_lists(settings, setup.operation), strict=True))
+    prices = price_lists(settings, setup.operation)
     units, least_prompt, most_prompt = 0, 0, 0
     for task in (task for task in setup.tasks if schedule.rungs(task.id)):
         for posed in (each.pose(task, settings) for each in setup.opening.variants if each.applies_to(task)):
@@ -61,7 +61,7 @@ def _estimate(setup: Setup, rungs: Sequence[RungInfo]) -> dict[str, Any]:
         rows = [(call.role, prompt + call.carried_tokens * units, call.reply_tokens * units) for call in calls] + extra
         usd: float | None = 0.0
         for role, tokens_in, tokens_out in sorted(rows):
-            known = prices["verifier" if role in VERIFIER_ROLES else "main"]
+            known = prices[settings.model_for(role)]
             # Priced a call at a time, since some price lists charge more for long prompts.
             each = known.listed(Usage(tokens_in // units, -(-tokens_out // units))) if known else None
             usd = None if usd is None or each is None else usd + each * units

@@ -19,17 +19,16 @@ from ipm.designs.chosen import DueReview
 from ipm.designs.study import FinishedTrials
 from ipm.designs.trim.trials import cuts_of
 from ipm.engine.agent_host.probation import FEWEST_FAILURES, Probation
-from ipm.engine.creating import Admitted, create_run, local_facts
+from ipm.engine.creating import Admitted, create_run, local_facts, try_models
 from ipm.engine.progress import Progress, Tally
 from ipm.engine.recorder import Recorder
 from ipm.engine.resume.history import History, check_same_run, check_same_tools
-from ipm.engine.resume.ordering import open_sources, order_of
 from ipm.engine.resume.reuse import Reuse
 from ipm.engine.sending import preflight
 from ipm.engine.sending.budget import Budget
 from ipm.engine.sending.dispatch import Dispatcher, follow_up_lag
 from ipm.engine.sending.live import LiveEffects
-from ipm.engine.sending.models import Models, open_models
+from ipm.engine.sending.models import Models
 from ipm.engine.sending.traffic import Traffic
 from ipm.engine.setup import Setup
 from ipm.engine.trial.effects import Work
@@ -83,12 +82,12 @@ class Runner:
         if store.exists:
             check_same_tools(store, setup)
             notify(f"Resuming {store.folder}: {history.finished:,} of {store.trials_wanted:,} trials are done.")
-        sources = open_sources(setup, store, self.progress)
-        reuse, tally = Reuse(sources), Tally(0, history.finished, history.bill.calls, history.bill.spent_usd or None)
+        reuse = Reuse(setup, store, self.progress)
+        tally = Tally(0, history.finished, history.bill.calls, history.bill.spent_usd or None)
         recorder = Recorder(self.traffic, tally, self.progress, setup.pack.info.sealed, store.preflight)
         async with AsyncExitStack() as stack:
             try:
-                models = await self._open_models(stack, reuse)
+                models = await self._open_models(stack)
             except SetupFault as fault:
                 if store.exists:
                     return str(fault)
@@ -98,8 +97,8 @@ class Runner:
             if store.exists:
                 store.set_local(local_facts(setup))
             else:
-                order = order_of(setup, sources, self.unscorable)
-                await create_run(setup, self.admitted, order, models, dispatcher, toolbox, notify)
+                treatment = await try_models(setup, models, dispatcher, toolbox, reuse.preflight, notify)
+                create_run(setup, self.admitted, reuse.order(self.unscorable), treatment, models, dispatcher.meter)
             remember_run(store.info)
             self._open_journal(stack, recorder, history)
             effects = LiveEffects(
@@ -121,12 +120,11 @@ class Runner:
         self.budget.overrun_usd = history.bill.overrun_usd
         return history
 
-    async def _open_models(self, stack: AsyncExitStack, reuse: Reuse) -> Models:
-        models = open_models(self.setup.settings, self.setup.operation, self.setup.pack.images, self.setup.script)
+    async def _open_models(self, stack: AsyncExitStack) -> Models:
+        models = Models(self.setup.settings, self.setup.operation, self.setup.pack.images, self.setup.script)
         stack.push_async_callback(models.close)
         for model in models.all:
             await preflight.describe(model)
-            model.tried = reuse.preflight
         return models
 
     async def _open_toolbox(self, stack: AsyncExitStack) -> Toolbox:
@@ -155,11 +153,8 @@ class Runner:
         self, stack: AsyncExitStack, models: Models, toolbox: Toolbox, recorder: Recorder, history: History
     ) -> tuple[Dispatcher, int]:
         """What sends the calls, and how many units may run at once."""
-        settings, operation, caps = (
-            self.setup.settings,
-            self.setup.operation,
-            [r.caps.calls for r in self.setup.runnable],
-        )
+        settings, operation = self.setup.settings, self.setup.operation
+        caps = [rung.caps.calls for rung in self.setup.runnable]
         lag = follow_up_lag(operation)
         dispatcher = Dispatcher(self.traffic, operation.retries, recorder.record, recorder.note_fault, lag)
         dispatcher.prompts_recur = settings.k > 1 or caps != [1]

@@ -141,10 +141,8 @@ def make_setup(settings: Settings, operation: Operation, code: Code) -> Setup:
         raise InputError(f"the puzzles of {pack.info.name} are only pictures; add --encoding image")
     if settings.attempts and settings.attempts > (allowed := max(task.attempts for task in tasks)):
         raise InputError(f"--attempts is {settings.attempts}, but the tasks of {pack.info.name} allow {allowed}")
-    lineup, design = (
-        load_lineup(settings, operation, code, pack.info, pack.changes_files),
-        own.load(settings.design, code) if settings.design and settings.design != TRIM else None,
-    )
+    lineup = load_lineup(settings, operation, code, pack.info, pack.changes_files)
+    design = own.load(settings.design, code) if settings.design and settings.design != TRIM else None
     overlay = overlay_of(operation, pack.info)
     if pack.changes_files and settings.parts:
         _find_file_parts(lineup, settings, pack, tasks, overlay)

@@ -10,13 +10,8 @@ from ipm.text import listed
 
 Json = dict[str, Any]
 
-_BY_MEANING = (
-    "ladder",
-    "tasks",
-    "limit",
-    "limit_takes",
-    "unfit",
-)  # these are compared as the rungs and the tasks that they choose
+# These are compared as the rungs and the tasks that they choose.
+_BY_MEANING = ("ladder", "tasks", "limit", "limit_takes", "unfit")
 FOUND = ("found_parts", "control_samples")  # these follow from a run's first trials, and are not asked for
 _HASHES = (
     ("pack", "pack's", "the files of the pack {} have changed"),

@@ -94,6 +94,11 @@ class BilledRecord(Record, frozen=True, tag="billed"):
     held_usd: float | None = None  # the most that it can have cost, where the server gave no counts
     key: str = ""
 
+    @property
+    def usd(self) -> float:
+        """What it counts against a budget."""
+        return self.spent_usd or self.held_usd or 0.0
+
 
 class BatchRecord(Record, frozen=True, tag="batch"):
     """A batch job is written before it is submitted, again with its id, and once more when it is all collected."""

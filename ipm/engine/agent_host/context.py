@@ -136,9 +136,8 @@ class HostedContext:
             reply: Reply = await self._serve(partial(send, asked.request))
         except Exception as error:
             self.refused_at_cap |= isinstance(error, CapReached)
-            if ends or isinstance(
-                error, CannotRun
-            ):  # otherwise the program might or might not print something before it is ended
+            # Were it told of the error, the program might or might not print something before it is ended.
+            if ends or isinstance(error, CannotRun):
                 self._visit.end(error)
                 await self._over.wait()
             raise

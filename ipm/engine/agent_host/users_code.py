@@ -81,9 +81,8 @@ async def run_users_code(
     if isinstance(raised, Stopped):
         context.trace.capped = True
         return replace(ending, limit=str(raised), log=ending.log or _traceback(raised.__cause__))
-    if isinstance(raised, CapReached) or (
-        raised and hosted_context.refused_at_cap
-    ):  # an SDK raises an error of its own
+    # At a cap, an SDK raises an error of its own.
+    if isinstance(raised, CapReached) or (raised and hosted_context.refused_at_cap):
         context.trace.capped = True
     elif isinstance(raised, Crashed):
         return replace(ending, error=redacted_error(str(raised)))

@@ -10,16 +10,15 @@ import math
 import secrets
 from collections import Counter, defaultdict
 from collections.abc import AsyncIterator, Callable
-from dataclasses import dataclass
 from datetime import datetime
 
 import msgspec
 
 from ipm.core.messages import ApiName, Reply, Request, Usage
-from ipm.core.provider import Call, QuotaSpent, SetupFault, TransientFault, passes_through, refuse_untranslated
+from ipm.core.provider import QuotaSpent, SetupFault, TransientFault, refuse_untranslated
 from ipm.engine.recorder import Recorder
 from ipm.engine.sending.budget import USUAL_LIMIT, Need, cut_by_budget, need_of, within
-from ipm.engine.sending.dispatch import BRIEF_RETRIES, LONGEST_RETRY_AFTER, RetriesSpent, call_record
+from ipm.engine.sending.dispatch import BRIEF_RETRIES, LONGEST_RETRY_AFTER, Outgoing, RetriesSpent
 from ipm.engine.sending.models import Model
 from ipm.engine.sending.traffic import Traffic
 from ipm.engine.trial.effects import CallLost
@@ -49,19 +48,6 @@ _BYTES_A_TOKEN = 3  # fewer than most text has
 _Kind = tuple[str, ApiName, tuple[tuple[str, str], ...]]  # the model, API and headers that a job's calls share
 
 
-@dataclass
-class _Asked:
-    model: Model
-    key: str
-    request: Request
-    call: Call
-    variant: str
-    unit: int
-    answer: asyncio.Future[CallRecord]
-    passed_as: ApiName | None  # an SDK client's request goes as it was written, where the server speaks its API
-    attempts: int = 1
-
-
 class Batcher:
     """A job is journalled before it is submitted, and again with its id, so that a resume finds it either way."""
 
@@ -76,7 +62,8 @@ class Batcher:
     ) -> None:
         self._apis = {model.name: batch_api(model.replicas[0], model.name) for model in models}
         self._traffic, self._recorder, self._jobs, self._retries, self._busy = traffic, recorder, jobs, retries, busy
-        self._asked: dict[str, _Asked] = {}
+        self._asked: dict[str, Outgoing] = {}
+        self._answers: dict[str, asyncio.Future[CallRecord]] = {}
         self._arrived = asyncio.Event()
         self._results: dict[str, Results] = {}  # of the open jobs that have ended, by token
         self._lessons: set[str] = set()  # refusals that a provider has learned to avoid
@@ -104,17 +91,17 @@ class Batcher:
             stack.callback(asyncio.create_task(self._serve()).cancel)
             yield
 
-    async def send(self, model: Model, key: str, request: Request, call: Call, variant: str, unit: int) -> CallRecord:
-        provider, wire = model.replicas[0], request.wire
+    async def send(self, asked: Outgoing) -> CallRecord:
+        provider = self._apis[asked.model.name].provider
         try:
-            await refuse_untranslated(provider, request, model.name)
-            passed_as = wire.api if wire and await passes_through(provider, wire.api) else None
+            await refuse_untranslated(provider, asked.request, asked.model.name)
+            if asked.request.wire:  # found out now, since a wave is written with no waiting
+                await provider.speaks(asked.request.wire.api)
         except TransientFault as fault:
             raise RetriesSpent(str(fault)) from None
-        answer: asyncio.Future[CallRecord] = asyncio.get_running_loop().create_future()
-        self._asked[key] = _Asked(model, key, request, call, variant, unit, answer, passed_as)
+        self._asked[asked.key], self._answers[asked.key] = asked, asyncio.Future()
         self._arrived.set()
-        return await answer
+        return await self._answers[asked.key]
 
     async def _serve(self) -> None:
         while True:
@@ -197,15 +184,13 @@ class Batcher:
             budget.add(1, usd)
         return [(kind, bodies) for kind, jobs in parts.items() for bodies in jobs], held
 
-    def _written(self, asked: _Asked, request: Request) -> tuple[_Kind, bytes]:
-        provider, headers = self._apis[asked.model.name].provider, dict[str, str]()
-        if (api := asked.passed_as) and request.wire:
-            body, headers = provider.passed_body(request), api_headers(request.wire.headers)
-        else:
-            api, body = provider.write(request, asked.call)
+    def _written(self, asked: Outgoing, request: Request) -> tuple[_Kind, bytes]:
+        provider = self._apis[asked.model.name].provider
+        api, body = provider.write(request, asked.call)
+        headers = api_headers(wire.headers) if (wire := provider.passed_on(request)) else {}
         return (asked.model.name, api, tuple(headers.items())), msgspec.json.encode(body)
 
-    def _as_sent(self, asked: _Asked) -> Request:
+    def _as_sent(self, asked: Outgoing) -> Request:
         """With no token limit, a budget would pay for only a few calls in each wave."""
         is_limited = asked.request.open_ended and self._traffic.budget.max_usd is not None
         return within(math.inf, USUAL_LIMIT, asked.request, asked.model) if is_limited else asked.request
@@ -279,48 +264,46 @@ class Batcher:
             self._record(BatchRecord(job.token, ended=True))
             del self._results[job.token]
 
-    def _settle(self, asked: _Asked, result: dict[str, object] | Failure | None, held: float) -> None:
-        model, budget = asked.model, self._traffic.budget
+    def _settle(self, asked: Outgoing, result: dict[str, object] | Failure | None, held: float) -> None:
+        budget = self._traffic.budget
+        asked.attempts += 1
         try:
             reply = msgspec.structs.replace(self._read(asked, result), service_tier=BATCH)
         except TransientFault as fault:
             if fault.usage:
-                spent = model.prices.spent(fault.usage, BATCH) if model.prices else None
-                self._recorder.record(BilledRecord(model.name, fault.usage, spent, held if spent is None else None))
-                budget.add(1, held if spent is None else spent)
+                self._recorder.record(billed := asked.billed(fault.usage, held, BATCH))
+                budget.add(1, billed.usd)
             self._recorder.note_fault(fault)
-            asked.attempts += 1
-            if asked.attempts > min(MOST_WAVES_A_CALL, 1 + self._retries):
-                self._asked.pop(asked.key).answer.set_exception(RetriesSpent(str(fault)))
+            if asked.attempts >= min(MOST_WAVES_A_CALL, 1 + self._retries):
+                self._answer(asked.key).set_exception(RetriesSpent(str(fault)))
         except QuotaSpent as fault:
             self._traffic.stop(str(fault))
         except SetupFault as fault:
-            self._asked.pop(asked.key).answer.set_exception(fault)
+            self._answer(asked.key).set_exception(fault)
         else:
-            record = call_record(model, asked.key, asked.request, asked.call, asked.variant, reply, asked.attempts)
-            self._recorder.record(record)
+            self._recorder.record(record := asked.returned(reply))
             if reason := budget.lost_track(record):
                 self._traffic.stop(reason)
-            spent = held if record.spent_usd is None else record.spent_usd
-            budget.add(1, spent)
-            self._asked.pop(asked.key).answer.set_result(record)
+            budget.add(1, held if record.spent_usd is None else record.spent_usd)
+            self._answer(asked.key).set_result(record)
 
-    def _read(self, asked: _Asked, result: dict[str, object] | Failure | None) -> Reply:
+    def _read(self, asked: Outgoing, result: dict[str, object] | Failure | None) -> Reply:
         provider = self._apis[asked.model.name].provider
+        passed = provider.passed_on(asked.request)
         if result is None:
             raise TransientFault("a batch expired or was cancelled, so some of its calls never ran")
         if isinstance(result, Failure):
-            if not asked.passed_as and result.status in (400, 404, 422):  # a resume has no preflight to learn from
+            if not passed and result.status in (400, 404, 422):  # a resume has no preflight to learn from
                 if provider.learn(provider.write(asked.request, asked.call)[1], result, asked.request):
                     self._lessons.add(result.message)
                 if result.message in self._lessons:
                     raise TransientFault(f"{asked.model.name} wants the request worded otherwise")
             return provider.settle(result, asked.request)
-        reply = provider.read(asked.passed_as or provider.api_for(asked.request), result, asked.request)
+        reply = provider.read(result, asked.request)
         if reply.finish == "cut_off" and self._as_sent(asked) != asked.request:
             self._traffic.stop(cut := f"{cut_by_budget(self._traffic.budget.max_usd)} and resume without --batch")
             raise TransientFault(cut, usage=reply.usage)
-        if asked.passed_as:
+        if passed:
             return msgspec.structs.replace(reply, wire=result)
         if reply.finish == "empty" and asked.attempts <= min(BRIEF_RETRIES, self._retries):
             raise TransientFault(f"{asked.model.name} sent an empty reply", usage=reply.usage)
@@ -330,7 +313,12 @@ class Batcher:
         self._recorder.record(record)
         self._jobs.see(record)
 
+    def _answer(self, key: str) -> asyncio.Future[CallRecord]:
+        """Take a call off the list, for the caller to settle."""
+        del self._asked[key]
+        return self._answers.pop(key)
+
     def _fail_all(self, error: Exception) -> None:
-        while self._asked:
-            if not (answer := self._asked.popitem()[1].answer).done():
+        for answer in map(self._answer, list(self._asked)):
+            if not answer.done():
                 answer.set_exception(error)

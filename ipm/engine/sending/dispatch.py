@@ -7,7 +7,6 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 import msgspec
-from tenacity import AsyncRetrying, RetryCallState, retry_if_exception_type
 
 from ipm.core.messages import Reply, Request, Usage
 from ipm.core.provider import ATTEMPT_FAILED, Call, QuotaSpent, TransientFault, refuse_untranslated
@@ -15,7 +14,7 @@ from ipm.engine.sending.budget import LONGEST_REPLY, USUAL_LIMIT, cut_by_budget,
 from ipm.engine.sending.models import Model
 from ipm.engine.sending.traffic import Ticket, Traffic
 from ipm.engine.sending.warming import Warming
-from ipm.engine.trial.charging import cache_rates
+from ipm.engine.trial.charging import priced
 from ipm.engine.trial.effects import CallLost
 from ipm.errors import CheckFailed
 from ipm.experiment.settings import Operation
@@ -47,37 +46,44 @@ def refuse_leaks(outgoing: object, call: Call) -> None:
         )
 
 
-def call_record(
-    model: Model,
-    key: str,
-    request: Request,
-    call: Call,
-    variant: str,
-    reply: Reply,
-    attempts: int,
-    seconds: float | None = None,
-    joules: float | None = None,
-) -> CallRecord:
-    prices = model.prices and model.prices.on_tier(reply.service_tier)
-    return CallRecord(
-        key=key,
-        task=call.task.id if call.task else "",
-        variant=variant,
-        repeat=call.repeat,
-        role=call.role,
-        sample=call.sample,
-        step=call.step,
-        model=model.name,
-        request=request,
-        reply=reply,
-        seconds=None if model.traits.synthetic else seconds,
-        attempts=attempts,
-        list_usd=prices.listed(reply.usage) if prices else None,
-        spent_usd=prices.spent(reply.usage, reply.service_tier) if prices else None,
-        cache_rates=cache_rates(prices, reply.usage),
-        joules=joules,
-        asked_for=call.asked_for,
-    )
+@dataclass(slots=True)
+class Outgoing:
+    """One call on its way, live or in a batch."""
+
+    model: Model
+    key: str
+    request: Request
+    call: Call
+    variant: str = ""
+    unit: int = 0
+    attempts: int = 0
+    doubts: int = 0  # replies that were asked for again
+
+    def returned(self, reply: Reply, seconds: float | None = None, joules: float | None = None) -> CallRecord:
+        model, call = self.model, self.call
+        record = CallRecord(
+            key=self.key,
+            task=call.task.id if call.task else "",
+            variant=self.variant,
+            repeat=call.repeat,
+            role=call.role,
+            sample=call.sample,
+            step=call.step,
+            model=model.name,
+            request=self.request,
+            reply=reply,
+            seconds=None if model.traits.synthetic else seconds,
+            attempts=self.attempts,
+            joules=joules,
+            asked_for=call.asked_for,
+        )
+        return priced(record, model.prices)
+
+    def billed(self, usage: Usage, held_usd: float, tier: str | None = None) -> BilledRecord:
+        """For an attempt that gave no reply to keep. If it was not counted, it is taken to cost `held_usd`."""
+        prices = self.model.prices
+        spent = prices.spent(usage, tier) if prices else None
+        return BilledRecord(self.model.name, usage, spent, held_usd if prices and spent is None else None, self.key)
 
 
 def _is_doubtful(request: Request, reply: Reply) -> bool:
@@ -106,7 +112,7 @@ class Dispatcher:
     follow_up_lag: int = 0
     meter: Meter | None = None
     prompts_recur: bool = True  # False where each prompt is sent once, and a cache would only cost
-    in_batch: Callable[[Model, str, Request, Call, str, int], Awaitable[CallRecord]] | None = None
+    in_batch: Callable[[Outgoing], Awaitable[CallRecord]] | None = None
     _warming: Warming = field(default_factory=Warming)
     _patience: int = PATIENT_RETRIES
     _longest_limit: int = USUAL_LIMIT  # that a budget puts on a request with none
@@ -118,157 +124,113 @@ class Dispatcher:
         refuse_leaks(request, call)
         provider: Any = model.replicas[0]
         caches = self.prompts_recur and getattr(provider, "caches", False)
+        outgoing = Outgoing(model, key, request, replace(call, cache=True) if caches else call, variant, unit)
         if self.in_batch and call.role != "preflight" and not (request.wire and request.wire.path):
-            return await self.in_batch(model, key, request, replace(call, cache=caches), variant, unit)
+            return await self.in_batch(outgoing)
         if not caches:
-            return await self._send(model, key, request, call, variant, unit)
+            return await self._send(outgoing)
         async with self._warming.turn(model.name, provider.shared_start(request, call)):
-            return await self._send(model, key, request, replace(call, cache=True), variant, unit)
+            return await self._send(outgoing)
 
-    async def _send(self, model: Model, key: str, request: Request, call: Call, variant: str, unit: int) -> CallRecord:
-        traffic, need = self.traffic, need_of(request, model)
-        meter = self.meter if model.traits.local else None
-        priority = unit + (0 if call.role == "answer" else self.follow_up_lag)
-        attempts = doubts = 0
-
-        def doubt(reply: Reply) -> None:
-            """Retry a doubtful reply before the agent is given it."""
-            nonlocal doubts
-            if not _is_doubtful(request, reply):
-                self._patience = PATIENT_RETRIES if doubts else self._patience
-            elif doubts < self._patience and attempts <= self.retries:
-                doubts += 1
-                if reply.finish == "refused":
-                    raise TransientFault(f"{model.name} refused a request")
-                raise TransientFault(f"{model.name} sent an empty reply", usage=reply.usage)
-            else:
-                self._patience = BRIEF_RETRIES
-
-        async def attempt() -> CallRecord:
-            nonlocal attempts
-            # One unit's calls go to one replica, whose prefix cache they warm. A retry moves on to the next.
-            provider = model.replicas[(unit + attempts) % len(model.replicas)]
-            attempts += 1
-            ticket = await traffic.admit(priority, need)
-            is_limited = request.open_ended and ticket.reserved_usd < need.most
-            sent = within(ticket.reserved_usd, self._longest_limit, request, model) if is_limited else request
-            self.keep(SentRecord(key, model.name, ticket.usual_usd if model.prices else None))
-            metering, started = meter.begin() if meter else None, time.perf_counter()
+    async def _send(self, outgoing: Outgoing) -> CallRecord:
+        """Attempt the call until it returns, or its retries are spent."""
+        traffic, used, successes_seen = self.traffic, 0, -1
+        failures_in_silence = 0  # since the provider last answered anyone
+        while True:
             try:
-                try:
-                    await refuse_untranslated(provider, request, model.name)
-                    reply = await provider.complete(sent, call)
-                finally:
-                    seconds = round(time.perf_counter() - started, 6)
-                    joules = meter.end(metering) if meter and metering is not None else None
-                doubt(reply)
-                if is_limited and reply.finish == "cut_off" and not reply.refusal:
-                    cut, can_rise = (
-                        cut_by_budget(traffic.budget.max_usd),
-                        sent.max_tokens == self._longest_limit == USUAL_LIMIT,
-                    )
-                    self._longest_limit = LONGEST_REPLY
-                    if not can_rise:
-                        traffic.stop(cut)
-                    raise TransientFault(cut, usage=reply.usage, final=not can_rise)
-            except TransientFault as fault:
-                overloaded = fault.rate_limited or fault.timed_out or fault.crowded
-                self._fail(model, key, ticket, fault.usage or (Usage() if fault.timed_out else None), overloaded)
-                self.on_fault(fault)
-                if call.on_event:
-                    call.on_event(ATTEMPT_FAILED)
-                raise
-            except QuotaSpent as fault:
-                traffic.stop(str(fault))
-                self._fail(model, key, ticket)
-                raise CallLost from None
-            except Exception:
-                self._fail(model, key, ticket)
-                raise
-            except BaseException:  # it was dropped in flight, so its record stays open
-                traffic.failed(ticket)
-                raise
-            record = call_record(model, key, request, call, variant, reply, attempts, seconds, joules)
-            self.keep(record)
-            if reason := traffic.budget.lost_track(record):
-                traffic.stop(reason)
-            traffic.returned(ticket, record.spent_usd)
-            return record
+                return await self._attempt(outgoing)
+            except TransientFault as error:
+                fault = error
+            others_answered, successes_seen = traffic.successes > successes_seen, traffic.successes
+            failures_in_silence = 1 if others_answered else failures_in_silence + 1
+            if not (fault.rate_limited and others_answered and used):  # waiting one's turn is no failure
+                used += 2 if fault.timed_out else 1  # a time-out is slow, and may be billed
+            if (asked := fault.retry_after or 0.0) > LONGEST_RETRY_AFTER:
+                traffic.stop(f"the provider asks for a wait of {asked:,.0f} s ({fault})")
+                raise RetriesSpent(str(fault))
+            if fault.final or used > self.retries or outgoing.attempts >= MOST_ATTEMPTS:
+                if failures_in_silence > min(2, self.retries // 2):
+                    traffic.stop(f"the provider has stopped answering ({fault})")
+                raise RetriesSpent(str(fault))
+            is_busy = fault.rate_limited and fault.retry_after is None
+            ceiling = min(LONGEST_BUSY_WAIT if is_busy else LONGEST_WAIT, FIRST_WAIT * 2.0 ** (used - 1))
+            await traffic.pause(asked + random.uniform(ceiling / 2, ceiling))
 
+    async def _attempt(self, outgoing: Outgoing) -> CallRecord:
+        """Wait for a turn, and journal the attempt both before it leaves and when it has ended."""
+        traffic, model, request, call = self.traffic, outgoing.model, outgoing.request, outgoing.call
+        need = need_of(request, model)
+        ticket = await traffic.admit(outgoing.unit + (0 if call.role == "answer" else self.follow_up_lag), need)
+        if request.open_ended and ticket.reserved_usd < need.most:
+            request = within(ticket.reserved_usd, self._longest_limit, request, model)
+        self.keep(SentRecord(outgoing.key, model.name, ticket.usual_usd if model.prices else None))
         try:
-            return await attempt()
-        except TransientFault as fault:  # most calls never get here, and so never pay for the machinery
-            return await self._retry(attempt, fault)
-
-    def _fail(
-        self, model: Model, key: str, ticket: Ticket, usage: Usage | None = None, overloaded: bool = False
-    ) -> None:
-        """Close an attempt that gave no reply to keep. With `usage` it was, or may have been, paid for."""
-        if usage is None:
-            self.keep(SentRecord(key, model.name, unbilled=True))
-            self.traffic.failed(ticket, overloaded=overloaded)
-            return
-        spent = model.prices.spent(usage) if model.prices else None
-        held = ticket.usual_usd if model.prices and spent is None else None
-        self.keep(BilledRecord(model.name, usage, spent, held, key))
-        self.traffic.failed(ticket, overloaded=overloaded, billed_usd=spent or held or 0.0)
-
-    async def _retry(self, attempt: Callable[[], Awaitable[CallRecord]], first: TransientFault) -> CallRecord:
-        traffic = self.traffic
-        policy = _RetryPolicy(traffic, self.retries)
-        retrying = AsyncRetrying(
-            retry=retry_if_exception_type(TransientFault),
-            after=policy.note_failure,
-            stop=policy.is_spent,
-            wait=policy.wait,
-            sleep=traffic.pause,
-            reraise=True,
-        )
-        try:
-            async for turn in retrying:
-                with turn:
-                    if turn.retry_state.attempt_number == 1:
-                        raise first
-                    return await attempt()
+            reply, seconds, joules = await self._measured(outgoing, request)
+            self._doubt(outgoing, reply)
+            if request is not outgoing.request and reply.finish == "cut_off" and not reply.refusal:
+                raise self._cut_by_budget(request, reply)
         except TransientFault as fault:
-            raise policy.give_up(fault) from None
-        raise AssertionError("tenacity ends only by returning or raising")
+            overloaded = fault.rate_limited or fault.timed_out or fault.crowded
+            self._fail(outgoing, ticket, fault.usage or (Usage() if fault.timed_out else None), overloaded)
+            self.on_fault(fault)
+            if call.on_event:
+                call.on_event(ATTEMPT_FAILED)
+            raise
+        except QuotaSpent as fault:
+            traffic.stop(str(fault))
+            self._fail(outgoing, ticket)
+            raise CallLost from None
+        except Exception:
+            self._fail(outgoing, ticket)
+            raise
+        except BaseException:  # it was dropped in flight, so its record stays open
+            traffic.failed(ticket)
+            raise
+        self.keep(record := outgoing.returned(reply, seconds, joules))
+        if reason := traffic.budget.lost_track(record):
+            traffic.stop(reason)
+        traffic.returned(ticket, record.spent_usd)
+        return record
 
+    async def _measured(self, outgoing: Outgoing, request: Request) -> tuple[Reply, float, float | None]:
+        """The reply, with its seconds and joules."""
+        model = outgoing.model
+        # One unit's calls go to one replica, whose prefix cache they warm. A retry moves on to the next.
+        provider = model.replicas[(outgoing.unit + outgoing.attempts) % len(model.replicas)]
+        outgoing.attempts += 1
+        meter = self.meter if model.traits.local else None
+        metering, started = meter.begin() if meter else None, time.perf_counter()
+        try:
+            await refuse_untranslated(provider, request, model.name)
+            reply = await provider.complete(request, outgoing.call)
+        finally:
+            seconds = round(time.perf_counter() - started, 6)
+            joules = meter.end(metering) if meter and metering is not None else None
+        return reply, seconds, joules
 
-class _RetryPolicy:
-    """One call's share of retries."""
+    def _doubt(self, outgoing: Outgoing, reply: Reply) -> None:
+        """Have a doubtful reply retried before the agent is given it."""
+        if not _is_doubtful(outgoing.request, reply):
+            self._patience = PATIENT_RETRIES if outgoing.doubts else self._patience
+        elif outgoing.doubts < self._patience and outgoing.attempts <= self.retries:
+            outgoing.doubts += 1
+            if reply.finish == "refused":
+                raise TransientFault(f"{outgoing.model.name} refused a request")
+            raise TransientFault(f"{outgoing.model.name} sent an empty reply", usage=reply.usage)
+        else:
+            self._patience = BRIEF_RETRIES
 
-    def __init__(self, traffic: Traffic, retries: int) -> None:
-        self._traffic, self._retries = traffic, retries
-        self._used = 0
-        self._retry_after = 0.0
-        self._busy = self._final = False
-        self._successes_seen = -1
-        self._failures_in_silence = 0  # since the provider last answered anyone
+    def _cut_by_budget(self, sent: Request, reply: Reply) -> TransientFault:
+        """The call is tried again if its limit was only the usual one. Otherwise the run stops."""
+        why = cut_by_budget(self.traffic.budget.max_usd)
+        can_rise = sent.max_tokens == self._longest_limit == USUAL_LIMIT
+        self._longest_limit = LONGEST_REPLY
+        if not can_rise:
+            self.traffic.stop(why)
+        return TransientFault(why, usage=reply.usage, final=not can_rise)
 
-    def note_failure(self, state: RetryCallState) -> None:
-        fault = state.outcome.exception() if state.outcome else None
-        assert isinstance(fault, TransientFault)
-        others_answered = self._traffic.successes > self._successes_seen
-        self._successes_seen = self._traffic.successes
-        self._failures_in_silence = 1 if others_answered else self._failures_in_silence + 1
-        self._retry_after = fault.retry_after or 0.0
-        self._busy, self._final = fault.rate_limited and fault.retry_after is None, fault.final
-        # Waiting one's turn under a rate limit is no failure. A time-out is slow and may be billed, so it counts twice.
-        if not (fault.rate_limited and others_answered and self._used):
-            self._used += 2 if fault.timed_out else 1
-
-    def is_spent(self, state: RetryCallState) -> bool:
-        too_many = self._used > self._retries or state.attempt_number >= MOST_ATTEMPTS
-        return too_many or self._final or self._retry_after > LONGEST_RETRY_AFTER
-
-    def wait(self, _: RetryCallState) -> float:
-        ceiling = min(LONGEST_BUSY_WAIT if self._busy else LONGEST_WAIT, FIRST_WAIT * 2.0 ** (self._used - 1))
-        return self._retry_after + random.uniform(ceiling / 2, ceiling)
-
-    def give_up(self, fault: TransientFault) -> CallLost:
-        if self._retry_after > LONGEST_RETRY_AFTER:
-            self._traffic.stop(f"the provider asks for a wait of {self._retry_after:,.0f} s ({fault})")
-        elif self._failures_in_silence > min(2, self._retries // 2):
-            self._traffic.stop(f"the provider has stopped answering ({fault})")
-        return RetriesSpent(str(fault))
+    def _fail(self, outgoing: Outgoing, ticket: Ticket, usage: Usage | None = None, overloaded: bool = False) -> None:
+        """Close an attempt that gave no reply to keep. With `usage` it was, or may have been, paid for."""
+        billed = outgoing.billed(usage, ticket.usual_usd) if usage else None
+        self.keep(billed or SentRecord(outgoing.key, outgoing.model.name, unbilled=True))
+        self.traffic.failed(ticket, overloaded=overloaded, billed_usd=billed.usd if billed else None)

@@ -99,12 +99,8 @@ class LiveEffects:
             sample=call.sample,
             step=call.step,
             call=tool_call,
-            output=result.output,
-            failed=result.failed,
-            malformed=result.malformed,
-            used=result.used,
-            adds=result.adds,
             seconds=round(seconds, 6),
+            **msgspec.structs.asdict(result),
         )
         self.record(record)
         return record

@@ -1,55 +1,57 @@
 """Before a run starts: reach each model, make one small call, and learn whether it sees native tools."""
 
 import asyncio
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Mapping
 from dataclasses import replace
 from typing import Literal
 
 import msgspec
-from tenacity import AsyncRetrying, retry_if_exception_type, stop_after_attempt, stop_after_delay, wait_exponential
 
 from ipm.core.messages import Message, Reply, Request, ToolSpec
-from ipm.core.provider import Call, SetupFault, ToolsRefused, Traits, TransientFault
+from ipm.core.provider import Call, Provider, SetupFault, ToolsRefused, Traits, TransientFault
 from ipm.engine.sending.dispatch import Dispatcher
 from ipm.engine.sending.models import Model
+from ipm.engine.setup import Setup
 from ipm.engine.trial.sharing import digest
-from ipm.experiment.settings import Settings
 
 RETRIES = 6
-_OPEN_ENDED_TRY = 512  # tokens
+_OPEN_ENDED_TRY = 512  # tokens; a model that rambles must not hold up the start
+_WAITS, _PATIENT_SECONDS = (0.05, 0.1, 0.2, 0.4, 0.8), 5  # for a server that is just starting
 _PROMPT = "Reply with the single word: ready"
 
 
 async def describe(model: Model) -> None:
     """Fill in `model.traits`, at no cost. Raises SetupFault."""
-    retrying = AsyncRetrying(
-        retry=retry_if_exception_type(TransientFault),
-        stop=stop_after_attempt(6) | stop_after_delay(5),
-        wait=wait_exponential(0.05),
-        reraise=True,
-    )
-    try:
-        replicas: list[Traits] = await asyncio.gather(*(retrying.copy()(each.describe) for each in model.replicas))
-    except TransientFault as fault:
-        raise SetupFault(str(fault)) from None
+    replicas = await asyncio.gather(*map(_traits_of, model.replicas))
     sizes = [traits.context_tokens for traits in replicas if traits.context_tokens]
     model.traits = replace(
         replicas[0], context_tokens=min(sizes, default=None), local=all(traits.local for traits in replicas)
     )
 
 
+async def _traits_of(provider: Provider) -> Traits:
+    deadline, waits = time.monotonic() + _PATIENT_SECONDS, iter(_WAITS)
+    while True:
+        try:
+            return await provider.describe()
+        except TransientFault as fault:
+            if not (wait := next(waits, None)) or time.monotonic() > deadline:
+                raise SetupFault(str(fault)) from None
+            await asyncio.sleep(wait)
+
+
 async def try_out(
     dispatcher: Dispatcher,
     model: Model,
-    settings: Settings,
-    max_tokens: int,
+    setup: Setup,
     tools: tuple[ToolSpec, ...],
+    reused: Mapping[str, Reply],
     notify: Callable[[str], None],
 ) -> Literal["native", "text"] | None:
     """Send the run's own parameters in a small call. Returns the tool protocol to use, if there are tools."""
-
-    if settings.max_tokens is None:  # a model that rambles must not hold up the start
-        max_tokens = _OPEN_ENDED_TRY
+    settings, dispatcher = setup.settings, replace(dispatcher, retries=min(dispatcher.retries, RETRIES))
+    max_tokens = setup.largest_reply if settings.max_tokens else _OPEN_ENDED_TRY
 
     async def ask(offered: tuple[ToolSpec, ...], sampled: bool = False, limit: int = max_tokens) -> Reply:
         temperature = settings.sample_temperature if sampled else 0.0 if settings.temperature == 0 else None
@@ -58,7 +60,7 @@ async def try_out(
             request = msgspec.structs.replace(request, max_tokens=settings.reply_limit(), open_ended=True)
         call = Call(None, "preflight", step=len(offered), tools=bool(offered))
         key = digest(model.name, request)
-        return model.tried.get(key) or (await dispatcher.send(model, key, request, call)).reply
+        return reused.get(key) or (await dispatcher.send(model, key, request, call)).reply
 
     protocol = settings.tool_protocol
     if protocol == "auto" and model.traits.native_tools is not None:
@@ -69,9 +71,8 @@ async def try_out(
             raise SetupFault(f"{model.name} has no room for a reply of {max_tokens:,} tokens; lower --max-tokens")
         if settings.sample_temperature and model.name == settings.model:
             await ask((), sampled=True)
-        params = settings.params if model.name == settings.model else settings.verifier_params
         # A thinking budget in the parameters may fit the largest limit alone, so one call tries the smallest.
-        smallest = min(settings.reply_limit(), max_tokens) if params else max_tokens
+        smallest = min(settings.reply_limit(), max_tokens) if model.params else max_tokens
         tried = smallest == max_tokens
         if tools and protocol == "auto":
             try:

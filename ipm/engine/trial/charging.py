@@ -40,6 +40,16 @@ def charge(records: Sequence[CallRecord | ToolRecord], settings: Settings, criti
     )
 
 
+def priced(call: CallRecord, prices: PriceList | None) -> CallRecord:
+    """The call with its dollars, on the tier that its reply names."""
+    if prices is None:
+        return replace(call, list_usd=None, spent_usd=None, cache_rates=None)
+    usage, tier = call.reply.usage, call.reply.service_tier
+    prices = prices.on_tier(tier)
+    spent = 0.0 if call.reused else prices.spent(usage, tier)
+    return replace(call, list_usd=prices.listed(usage), spent_usd=spent, cache_rates=cache_rates(prices, usage))
+
+
 def cache_rates(prices: PriceList | None, usage: Usage) -> CacheRates | None:
     """A call keeps these, since a published price may have changed by the time that its run is read."""
     if prices is None or not (tokens := usage.input) or (usage.cached is None and usage.cache_written is None):

@@ -237,9 +237,8 @@ class TrialContext:
             def send(own: Mapping[str, Tool]) -> Awaitable[ToolRecord]:
                 return self._effects.call_tool(key, work, tool_call, call, {**self._offered, **own})
 
-            play.steps.append(
-                await self._use(key, partial(play.make, tuple(play.steps), self._effects.opener(work.task), send))
-            )
+            make = partial(play.make, tuple(play.steps), self._effects.opener(task), send, key in work.reusable)
+            play.steps.append(await self._use(key, make))
             return play.steps[-1]
 
     def _checked(self, value: T, call: Call) -> T:

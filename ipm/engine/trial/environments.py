@@ -3,7 +3,7 @@
 import copy
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from importlib import import_module
+from pkgutil import resolve_name
 from typing import Any
 
 from msgspec.structs import asdict
@@ -65,7 +65,9 @@ def find_environments(
     if not names:
         return Environments()
     plugin = plugins.load(named, GROUP, code.get(plugins.portable(named))) if named else None
-    classes = {name: _own(plugin) if plugin and name in outside else _built_in(name) for name in sorted(names)}
+    classes = {
+        name: _own(plugin) if plugin and name in outside else resolve_name(BUILT_IN[name]) for name in sorted(names)
+    }
     found = Environments(classes, plugin, read_hidden(pack, tasks))
     taken = {tool.spec.name for rung in rungs for tool in rung.tools}
     if both := [tool.spec.name for tool in found.tools if tool.spec.name in taken]:
@@ -73,12 +75,6 @@ def find_environments(
     for task in tasks:
         _try_opening(found, task)
     return found
-
-
-def _built_in(name: str) -> type[Environment]:
-    module, _, attribute = BUILT_IN[name].partition(":")
-    kind: type[Environment] = getattr(import_module(module), attribute)
-    return kind
 
 
 def _own(plugin: Plugin) -> type[Environment]:

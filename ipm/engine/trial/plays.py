@@ -8,7 +8,7 @@ from typing import Any
 
 from ipm.answers.reader import read_answer
 from ipm.core.environment import RECAP, Environment, tools_of
-from ipm.core.tool import MAX_OUTPUT_CHARACTERS, Tool, ToolResult
+from ipm.core.tool import MAX_OUTPUT_CHARACTERS, Tool
 from ipm.engine.trial.toolbox import run_tool
 from ipm.errors import CheckFailed
 from ipm.store.records import CallRecord, ToolRecord
@@ -34,6 +34,7 @@ class Play:
         earlier: Sequence[ToolRecord],
         open_: Callable[[], Environment] | None,
         send: Callable[[Mapping[str, Tool]], Awaitable[ToolRecord]],
+        is_reused: bool,
     ) -> ToolRecord:
         """Give `send` the tools in the state that `earlier` leads to. A replay has none, and needs none."""
         if open_ is None:
@@ -46,21 +47,9 @@ class Play:
                     f"on {step.task}, the tool {step.call.name} gave another result when its state was rebuilt; "
                     "make the environment depend only on its task and its calls, and start a new run"
                 )
-        watched = {name: _Watched(tool) for name, tool in tools.items()}
-        record = await send(watched)
-        self._live = tools, keys + ([record.key] if any(tool.ran for tool in watched.values()) else [])
+        record = await send(tools)
+        self._live = tools, keys if is_reused else [*keys, record.key]  # a reused result has not moved the state
         return record
-
-
-class _Watched:
-    """Notes whether a tool really ran. If its result was reused instead, the state has not moved."""
-
-    def __init__(self, tool: Tool) -> None:
-        self.spec, self._tool, self.ran = tool.spec, tool, False
-
-    async def run(self, arguments: str) -> ToolResult:
-        self.ran = True
-        return await self._tool.run(arguments)
 
 
 class Plays:

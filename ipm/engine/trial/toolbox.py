@@ -39,25 +39,21 @@ class Toolbox:
 
     async def run(self, call: ToolCall, offered: Mapping[str, AnyTool]) -> tuple[ToolResult, float]:
         """The result, and the seconds it took without waiting for a free worker. Raises SandboxFault."""
+        if (tool := offered.get(call.name)) is None:
+            return malformed(f'give one JSON object with "name" ({" or ".join(offered)}) and "arguments"'), 0.0
         self.running += 1
         try:
-            return await self._run(call, offered)
+            if isinstance(tool, SandboxTool):
+                assert self._sandbox
+                async with self._turns:
+                    started = time.perf_counter()
+                    result = await asyncio.to_thread(tool.run_in, self._sandbox, call.arguments)
+            else:
+                started = time.perf_counter()
+                result = await run_tool(tool, call)
+            return result, time.perf_counter() - started
         finally:
             self.running -= 1
-
-    async def _run(self, call: ToolCall, offered: Mapping[str, AnyTool]) -> tuple[ToolResult, float]:
-        tool = offered.get(call.name)
-        if tool is None:
-            return malformed(f'give one JSON object with "name" ({" or ".join(offered)}) and "arguments"'), 0.0
-        if isinstance(tool, SandboxTool):
-            assert self._sandbox
-            async with self._turns:
-                started = time.perf_counter()
-                result = await asyncio.to_thread(tool.run_in, self._sandbox, call.arguments)
-        else:
-            started = time.perf_counter()
-            result = await run_tool(tool, call)
-        return result, time.perf_counter() - started
 
     def close(self) -> None:
         if self._sandbox:

@@ -11,7 +11,7 @@ from ipm.engine.sending import preflight
 from ipm.engine.sending.budget import Budget, Need
 from ipm.engine.sending.dispatch import Dispatcher, follow_up_lag
 from ipm.engine.sending.live import LiveEffects
-from ipm.engine.sending.models import open_models
+from ipm.engine.sending.models import Models
 from ipm.engine.sending.traffic import Ticket, Traffic
 from ipm.engine.trial.effects import CallLost, Work
 from ipm.engine.trial.toolbox import Toolbox
@@ -86,7 +86,7 @@ class Worker:
             self._save(name, source)
         self._info, self._lineup = info, _lineup_of(info, code)
         find_secrets(filter(None, [operation.program_dir]), key_variables(operation.api_key_env))
-        models = open_models(
+        models = Models(
             settings, operation, Path(self._scratch.name), self._save("script.json", script) if script else None
         )
         for model in models.all:

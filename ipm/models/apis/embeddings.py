@@ -22,10 +22,8 @@ class Vectors:
 
     def read(self, body: Json, asked: Json) -> Reply | None:
         """None unless the body has a vector for each text."""
-        texts, data = (
-            texts_in(asked),
-            sorted(as_objects(body.get("data")), key=lambda each: as_count(each.get("index")) or 0),
-        )
+        texts = texts_in(asked)
+        data = sorted(as_objects(body.get("data")), key=lambda each: as_count(each.get("index")) or 0)
         try:
             vectors = [_packed(each["embedding"]) for each in data]
         except (KeyError, TypeError, OverflowError, struct.error):

@@ -11,9 +11,8 @@ from ipm.models.wire import Json, as_objects
 _OF_A_REQUEST = ("metadata", "client_metadata", "prompt_cache_key", "user", "safety_identifier")
 _OF_AN_ITEM = ("id", "internal_chat_message_metadata_passthrough")
 _OF_A_PART = ("functionCall", "functionResponse")
-_IN_A_RESULT = re.compile(
-    rb"Chunk ID: \w+\\nWall time: [\d.]+ seconds|Process Group PGID: \d+"
-)  # a shell tool's heading
+# A shell tool's heading.
+_IN_A_RESULT = re.compile(rb"Chunk ID: \w+\\nWall time: [\d.]+ seconds|Process Group PGID: \d+")
 
 
 def without_fresh_ids(request: Request) -> Request:

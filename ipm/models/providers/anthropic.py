@@ -14,7 +14,6 @@ from ipm.models.wire import Json
 
 
 class AnthropicProvider(VendorsProvider):
-    provider = "anthropic"
     api: ApiName = "anthropic"
 
     @property

@@ -50,12 +50,8 @@ class BatchApi(ABC):
     def __init__(self, provider: VendorsProvider) -> None:
         self.provider = provider
         self.connection = provider.connect_officially()
-        self._client = self.connection.client
-
-    @property
-    @abstractmethod
-    def _jobs(self) -> Any:
-        """The client's methods for batches."""
+        self._client = client = self.connection.client
+        self._jobs = (client.messages if provider.api == "anthropic" else client).batches.with_raw_response
 
     @abstractmethod
     async def submit(self, api: ApiName, headers: Mapping[str, str], bodies: Mapping[str, bytes], token: str) -> str:
@@ -103,10 +99,6 @@ class BatchApi(ABC):
 
 
 class OpenAIBatches(BatchApi):
-    @property
-    def _jobs(self) -> Any:
-        return self._client.batches.with_raw_response
-
     async def submit(self, api: ApiName, headers: Mapping[str, str], bodies: Mapping[str, bytes], token: str) -> str:
         endpoint = f"/v1{APIS[api].PATH}"
         lines = (
@@ -145,10 +137,6 @@ class OpenAIBatches(BatchApi):
 
 
 class AnthropicBatches(BatchApi):
-    @property
-    def _jobs(self) -> Any:
-        return self._client.messages.batches.with_raw_response
-
     async def submit(self, api: ApiName, headers: Mapping[str, str], bodies: Mapping[str, bytes], token: str) -> str:
         requests = [{"custom_id": key, "params": decode(body)} for key, body in bodies.items()]
         # As `extra_body` they go unchanged, and the SDK does not walk through every one.
@@ -187,4 +175,4 @@ def check_batches(model: str) -> None:
 def batch_api(provider: Provider, model: str) -> BatchApi:
     check_batches(model)
     assert isinstance(provider, VendorsProvider)
-    return (AnthropicBatches if provider.provider == "anthropic" else OpenAIBatches)(provider)
+    return (AnthropicBatches if provider.api == "anthropic" else OpenAIBatches)(provider)

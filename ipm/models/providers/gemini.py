@@ -7,7 +7,6 @@ from ipm.models.wire import Json
 
 
 class GeminiProvider(ServedProvider):
-    provider = "gemini"
     api: ApiName = "gemini"
 
     @property

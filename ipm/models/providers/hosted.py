@@ -19,8 +19,6 @@ from ipm.models.wire import Json
 
 
 class AzureProvider(OpenAIProvider):
-    provider = "azure"
-
     def open_client(self, **options: Any) -> Any:
         import openai
 
@@ -42,7 +40,7 @@ class _HostedClaude(AnthropicProvider):
 
 
 class BedrockProvider(_HostedClaude):
-    provider, first_version = "bedrock", "bedrock-2023-05-31"
+    first_version = "bedrock-2023-05-31"
 
     def open_client(self, **options: Any) -> Any:
         _need("botocore", "bedrock")
@@ -58,7 +56,7 @@ class BedrockProvider(_HostedClaude):
 
 
 class VertexProvider(_HostedClaude):
-    provider, first_version = "vertex", "vertex-2023-10-16"
+    first_version = "vertex-2023-10-16"
 
     def open_client(self, **options: Any) -> Any:
         if not (project := os.environ.get("ANTHROPIC_VERTEX_PROJECT_ID") or os.environ.get("GOOGLE_CLOUD_PROJECT")):

@@ -16,7 +16,6 @@ _NEEDS_RESPONSES = r"v1/responses|responses (api|endpoint)"
 
 
 class OpenAIProvider(VendorsProvider):
-    provider = "openai"
     api: ApiName = "chat"
 
     def __init__(self, config: ProviderConfig) -> None:
@@ -28,7 +27,8 @@ class OpenAIProvider(VendorsProvider):
         self.api, self._may_choose = chosen or "chat", chosen is None
         # Kept apart for calls with and without tools, so that no call's API depends on which calls came before it.
         self._needs_responses: set[bool] = set()
-        self._has_responses = True if self.endpoint.cloud or chosen == "responses" else None
+        self.apis = {self.api, "responses"} if self.endpoint.cloud else {self.api}
+        self._has_probed = "responses" in self.apis
         # OpenAI's reasoning models refuse the older field, and Ollama ignores the newer one without a word.
         self._newer_limit = self.endpoint.cloud
 
@@ -42,12 +42,14 @@ class OpenAIProvider(VendorsProvider):
         return client if self.endpoint.cloud else for_a_stranger(client, openai.omit, self.account_headers())
 
     async def speaks(self, api: ApiName) -> bool:
-        if api == "responses" and self._has_responses is None:  # an empty request is free, and shows the route
+        if api == "responses" and not self._has_probed:  # an empty request is free, and shows the route
             probe = await self.connection.post(f"{self.url}/responses", {}, {}, DESCRIBE_SECONDS)
             if probe.status in (429, 502, 503, 504, 529):
                 raise self.fault(Failure(probe.status, probe.headers, probe.content or b""))
-            self._has_responses = probe.status in (400, 422)
-        return api == self.api or (api == "responses" and bool(self._has_responses))
+            self._has_probed = True
+            if probe.status in (400, 422):
+                self.apis.add(api)
+        return api in self.apis
 
     @property
     def caches(self) -> bool:
@@ -90,15 +92,3 @@ class OpenAIProvider(VendorsProvider):
             self.refused.add("seed")
             return True
         return super().learn(body, failure, request)
-
-
-class OllamaProvider(OpenAIProvider):
-    provider = "ollama"
-
-
-class VllmProvider(OpenAIProvider):
-    provider = "vllm"
-
-
-class LlamaCppProvider(OpenAIProvider):
-    provider = "llamacpp"

@@ -19,9 +19,7 @@ _BUILT_IN = {
     "azure": "ipm.models.providers.hosted:AzureProvider",
     "bedrock": "ipm.models.providers.hosted:BedrockProvider",
     "vertex": "ipm.models.providers.hosted:VertexProvider",
-    "ollama": "ipm.models.providers.openai:OllamaProvider",
-    "vllm": "ipm.models.providers.openai:VllmProvider",
-    "llamacpp": "ipm.models.providers.openai:LlamaCppProvider",
+    **dict.fromkeys(("ollama", "vllm", "llamacpp"), "ipm.models.providers.openai:OpenAIProvider"),
     "hf": "ipm.models.providers.hf:HuggingFaceProvider",
     "command": "ipm.models.providers.command:CommandProvider",
     "scripted": "ipm.models.providers.scripted:ScriptedProvider",
@@ -33,7 +31,7 @@ _NAMELESS = ("scripted", "symbolic")
 
 def open_provider(model: str, config: ProviderConfig) -> Provider:
     kind, _, name = model.partition("/")
-    config = dataclasses.replace(config, name=name)
+    config = dataclasses.replace(config, name=name, provider=kind)
     if kind not in _BUILT_IN:
         return _plug_in(kind, model)(config)
     if not name.strip() and kind not in _NAMELESS:

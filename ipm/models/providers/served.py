@@ -7,12 +7,11 @@ limits each silence, and the whole reply gets that time once for every 8,192 tok
 """
 
 from abc import ABC, abstractmethod
-from typing import ClassVar
 
 import msgspec
 from msgspec.structs import replace
 
-from ipm.core.messages import ApiName, Reply, Request, Usage
+from ipm.core.messages import ApiName, Reply, Request, Usage, Wire
 from ipm.core.provider import Call, ProviderConfig, SetupFault, Traits, TransientFault
 from ipm.models.apis import APIS, embeddings, streamed
 from ipm.models.providers import caching, ollama
@@ -44,16 +43,16 @@ _SILENT_TOKENS = 8  # a model that says nothing uses no more
 
 
 class ServedProvider(ABC):
-    provider: ClassVar[str]
-    api: ApiName
+    api: ApiName  # the one that it is asked in
 
     def __init__(self, config: ProviderConfig) -> None:
         check_params(config.params)
         self.config = config
         self.params = dict(config.params)
-        self.endpoint = find_endpoint(self.provider, config.base_url, config.api_key_env, config.usual_key)
+        self.endpoint = find_endpoint(config.provider, config.base_url, config.api_key_env, config.usual_key)
         self.refused: set[str] = set()  # fields of ipm's own adding that this server does not take
-        self.server = Server(software="ollama" if self.provider == "ollama" else None)
+        self.server = Server(software="ollama" if config.provider == "ollama" else None)
+        self.apis = {self.api}  # those that it is known to speak
         self._vectors = embeddings.Vectors()
         self.connection = self.connect()
 
@@ -74,7 +73,11 @@ class ServedProvider(ABC):
         return APIS[api].PATH, body
 
     async def speaks(self, api: ApiName) -> bool:
-        return api == self.api
+        return api in self.apis
+
+    def passed_on(self, request: Request) -> Wire | None:
+        """A program's own request, if the server is known to speak its API, so that it goes as it was written."""
+        return request.wire if request.wire and request.wire.api in self.apis else None
 
     @property
     def caches(self) -> bool:
@@ -109,15 +112,18 @@ class ServedProvider(ABC):
 
     def write(self, request: Request, call: Call) -> tuple[ApiName, Json]:
         """The API and the body that the request goes as, not streamed. Raises FieldRefused."""
+        if wire := self.passed_on(request):
+            return wire.api, self._passed_body(request, wire)
         name = self.api_for(request)
         settings = (carried(request.wire, APIS[name].TAKES)[0] if request.wire else {}) | self.params
         body = APIS[name].with_params(APIS[name].write_request(request, self.config.name, self.config.images), settings)
         body = self.adapted(name, body, request, call)
         return name, _without_limit(name, body) if request.open_ended and name != _DEMANDS_A_LIMIT else body
 
-    def read(self, api: ApiName, body: Json, request: Request) -> Reply:
+    def read(self, body: Json, request: Request) -> Reply:
         """What a 200's body means. Raises as `complete` does."""
-        result = self._result(api, body, request)
+        wire = self.passed_on(request)
+        result = self._result(wire.api if wire else self.api_for(request), body, request)
         return result if isinstance(result, Reply) else self.settle(result, request)
 
     def settle(self, failure: Failure, request: Request) -> Reply:
@@ -137,12 +143,12 @@ class ServedProvider(ABC):
             local=local,
             pid=pid,
             keeps_token_limit=self.endpoint.cloud or self.server.software is not None,
-            native_tools=True if self.endpoint.cloud and self.provider == "anthropic" else None,
+            native_tools=True if self.endpoint.cloud and self.config.provider == "anthropic" else None,
         )
 
     async def complete(self, request: Request, call: Call) -> Reply:
         if request.wire and await self.speaks(request.wire.api):
-            reply = await self._pass_on(request, call)
+            reply = await self._pass_on(request, request.wire, call)
         else:
             reply = await self._ask(request, call)
         if reply.fingerprint == "fp_ollama":
@@ -183,10 +189,7 @@ class ServedProvider(ABC):
         assert isinstance(result, Failure)
         return self.settle(result, request)
 
-    def passed_body(self, request: Request) -> Json:
-        """For a request whose `wire` is in an API that this server speaks."""
-        wire = request.wire
-        assert wire
+    def _passed_body(self, request: Request, wire: Wire) -> Json:
         api = APIS[wire.api]
         if wire.path:  # it takes neither a limit nor the parameters of a turn
             return wire.body | {"model": self.config.name}
@@ -197,10 +200,8 @@ class ServedProvider(ABC):
             return _without_limit(wire.api, body) if request.open_ended and wire.api != _DEMANDS_A_LIMIT else body
         return body
 
-    async def _pass_on(self, request: Request, call: Call) -> Reply:
-        wire = request.wire
-        assert wire
-        api, body = APIS[wire.api], self.passed_body(request)
+    async def _pass_on(self, request: Request, wire: Wire, call: Call) -> Reply:
+        api, body = APIS[wire.api], self._passed_body(request, wire)
         if call.on_event or body.get("stream") or wire.body.get("background"):  # a job may outlast --timeout
             body = streamed(wire.api, body)
         result, whole = await self._post(wire.api, body, request, call, sent_on(wire), wire.query)

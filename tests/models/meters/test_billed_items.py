@@ -5,7 +5,7 @@ import pytest
 import ipm
 from ipm.core.messages import Reply, Request, Usage
 from ipm.core.provider import Call
-from ipm.engine.sending.dispatch import call_record
+from ipm.engine.sending.dispatch import Outgoing
 from ipm.engine.sending.models import Model
 from ipm.models.apis import APIS
 from ipm.models.meters.prices import price_list
@@ -89,7 +89,7 @@ def test_a_regional_host_adds_a_tenth_on_recent_models(name, uplift):
 @pytest.mark.parametrize(("tier", "usd"), [("flex", 0.002), ("batch", 0.004), ("default", 0.004), ("scale", None)])
 def test_a_rung_is_charged_on_the_tier_that_answered(tier, usd):
     model, reply = Model(GPT, [], price_list(GPT, None, None)), Reply("", usage=Usage(1000, 100), service_tier=tier)
-    assert call_record(model, "", Request((), 1, 0), Call(None, "answer"), "", reply, 1).list_usd == pytest.approx(usd)
+    assert Outgoing(model, "", Request((), 1, 0), Call(None, "answer")).returned(reply).list_usd == pytest.approx(usd)
 
 
 @pytest.fixture
