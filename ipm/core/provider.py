@@ -76,18 +76,12 @@ class Provider(Protocol):
     async def close(self) -> None: ...
 
 
-async def passes_through(provider: Provider, api: ApiName) -> bool:
-    """Whether a request's `wire` in this API would be sent as it is. Raises SetupFault or TransientFault."""
-    speaks = getattr(provider, "speaks", None)
-    return bool(speaks and await speaks(api))
-
-
 async def refuse_untranslated(provider: Provider, request: Request, model: str) -> None:
     """Refuse fields that cannot be sent. If they were silently dropped, the record would show them as applied."""
-    if not (wire := request.wire) or not wire.untranslated or await passes_through(provider, wire.api):
+    if not (wire := request.wire) or not wire.untranslated:
         return
     uncarried = getattr(provider, "uncarried", None)
-    if names := uncarried(request) if uncarried else wire.untranslated:
+    if names := await uncarried(request) if uncarried else wire.untranslated:
         raise FieldRefused(
             f"{model} does not speak the {wire.api} API, and these have no translation: "
             f"{', '.join(names)}; leave them out of the request, or use a model that speaks it"

@@ -37,7 +37,7 @@ def turns_of(request: Request) -> Iterator[tuple[bool, Iterator[Message]]]:
 
 
 def pieces_of(content: Content) -> tuple[str | Image, ...]:
-    return (content,) if isinstance(content, str) else content
+    return (content,) if isinstance(content, str) else content or ("",)
 
 
 def data_url(images: Path | None, image: Image) -> str:

@@ -69,27 +69,25 @@ class BatchApi(ABC):
         """The newest jobs. It is free, and shows whether the server has the API."""
         return as_objects((await self._json(lambda: self._jobs.list(limit=100))).get("data"))
 
-    async def _send(self, ask: Ask, may_be_gone: bool = False) -> bytes | None:
-        provider, connection = self.provider, self.connection
-        status, told, received = await connection.receive(
-            connection.opened(ask), provider.config.timeout, most_bytes=_MOST_RESULT_BYTES
-        )
-        if status == 404 and may_be_gone:
+    async def _send(self, ask: Ask, may_be_gone: bool = False) -> bytes:
+        provider, opening = self.provider, self.connection.opened(ask)
+        received = await self.connection.receive(opening, provider.config.timeout, most_bytes=_MOST_RESULT_BYTES)
+        if not isinstance(received, Failure):
+            return received or b""
+        if received.status == 404 and may_be_gone:
             raise ResultsMissing(f"{provider.endpoint.url} does not have a finished batch's results")
-        if status in (404, 405, 501):
+        if received.status in (404, 405, 501):
             raise SetupFault(f"{provider.endpoint.url} has no batch API, or no such job; leave out --batch")
-        if not 200 <= status < 300:
-            fault = provider.fault(Failure(status, told, received or b""))
-            if status == 429 and isinstance(fault, TransientFault):
-                raise TurnedAway(str(fault), retry_after=fault.retry_after)
-            raise fault
-        return received
+        fault = provider.fault(received)
+        if received.status == 429 and isinstance(fault, TransientFault):
+            raise TurnedAway(str(fault), retry_after=fault.retry_after)
+        raise fault
 
     async def _json(self, ask: Ask) -> Json:
-        return as_object(decode(await self._send(ask) or b""))
+        return as_object(decode(await self._send(ask)))
 
     async def _lines(self, ask: Ask) -> Iterator[Json]:
-        content = await self._send(ask, may_be_gone=True) or b""
+        content = await self._send(ask, may_be_gone=True)
         return (as_object(decode(line)) for line in content.split(b"\n") if line.strip())
 
     def _id_in(self, created: Json) -> str:

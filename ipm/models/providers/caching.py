@@ -5,8 +5,9 @@ from itertools import takewhile
 
 import msgspec
 
-from ipm.core.messages import Request
+from ipm.core.messages import Message, Request
 from ipm.core.provider import Call
+from ipm.models.apis.shared import pieces_of
 from ipm.models.wire import Json
 from ipm.tasks.statement import Content, question
 
@@ -18,12 +19,9 @@ _BREAKPOINT = {"prompt_cache_breakpoint": {"mode": "explicit"}}
 
 def shared_start(request: Request, call: Call) -> bytes | None:
     """A name for the start that this request has in common with others, if it is long enough to be cached."""
-    if request.wire or not (found := _opening(request, call)):
+    if not (found := _opening(request, call)):
         return None
-    before, opening = request.messages[: found[0]], found[1]
-    if sum(_size(message.content) for message in before) + _size(opening) < _LEAST_CHARACTERS:
-        return None
-    return hashlib.sha256(msgspec.json.encode((request.tools, before, opening))).digest()
+    return hashlib.sha256(msgspec.json.encode((request.tools, *found))).digest()
 
 
 def mark(body: Json, request: Request, call: Call) -> None:
@@ -31,7 +29,7 @@ def mark(body: Json, request: Request, call: Call) -> None:
     if len(body.get("system", "")) >= _LEAST_CHARACTERS and isinstance(body["system"], str):
         body["system"] = [{"type": "text", "text": body["system"], **_MARK}]
     turns = body["messages"]
-    if shared_start(request, call) and (found := _opening(request, call)):
+    if found := _opening(request, call):
         _mark_statement(turns, found[1], _MARK, "text")
     if _talks_on(request, call):
         _blocks(turns[-1], "text")[-1] |= _MARK
@@ -47,7 +45,7 @@ def set_breakpoints(body: Json, request: Request, call: Call) -> None:
     system = list(takewhile(lambda message: message.role == "system", request.messages))
     if sum(_size(message.content) for message in system) >= _LEAST_CHARACTERS:
         _blocks(turns[len(system) - 1], kind)[-1] |= _BREAKPOINT
-    if shared_start(request, call) and (found := _opening(request, call)):
+    if found := _opening(request, call):
         _mark_statement(turns, found[1], _BREAKPOINT, kind)
 
 
@@ -56,24 +54,25 @@ def _talks_on(request: Request, call: Call) -> bool:
     return call.step > 0 and is_long and any(message.role == "assistant" for message in request.messages)
 
 
-def _opening(request: Request, call: Call) -> tuple[int, Content] | None:
-    """Which message starts with the task's statement, and the statement."""
-    if call.task is None:
+def _opening(request: Request, call: Call) -> tuple[tuple[Message, ...], Content] | None:
+    """The messages before the task's statement, and the statement, if together they are long enough to be cached."""
+    if request.wire or call.task is None:
         return None
     opening = question(call.task)
-    *whole, last = _parts(opening)
+    *whole, last = pieces_of(opening)
     for index, message in enumerate(request.messages):
-        parts = _parts(message.content)
+        parts = pieces_of(message.content)
         if message.role == "user" and len(parts) > len(whole) and list(parts[: len(whole)]) == whole:
-            part = parts[len(whole)]
+            part, before = parts[len(whole)], request.messages[:index]
             if part == last or (isinstance(part, str) and isinstance(last, str) and part.startswith(last)):
-                return index, opening
+                size = sum(_size(each.content) for each in before) + _size(opening)
+                return (before, opening) if size >= _LEAST_CHARACTERS else None
     return None
 
 
 def _mark_statement(turns: list[Json], opening: Content, mark: Json, kind: str) -> None:
     """A cache entry must end where a block ends, so a block that runs past the statement is split in two."""
-    last = _parts(opening)[-1]
+    last = pieces_of(opening)[-1]
     if not isinstance(last, str):
         return
     for turn in turns:
@@ -95,9 +94,5 @@ def _blocks(turn: Json, kind: str) -> list[Json]:
     return blocks
 
 
-def _parts(content: Content) -> tuple[object, ...]:
-    return (content,) if isinstance(content, str) else content or ("",)
-
-
 def _size(content: Content) -> int:
-    return sum(len(part) if isinstance(part, str) else _IMAGE_CHARACTERS for part in _parts(content))
+    return sum(len(part) if isinstance(part, str) else _IMAGE_CHARACTERS for part in pieces_of(content))

@@ -12,6 +12,7 @@ from urllib.parse import urlsplit
 from ipm.core.messages import Usage
 from ipm.core.provider import SetupFault, TransientFault
 from ipm.models.providers.endpoints import Endpoint, key_redactor
+from ipm.models.providers.failures import Failure
 from ipm.models.providers.system import allow_open_files
 from ipm.models.wire import Json
 
@@ -31,12 +32,6 @@ class Opened(NamedTuple):
     read: Callable[[], Awaitable[bytes]]  # what has come of the body since; nothing at its end
 
 
-class Response(NamedTuple):
-    status: int
-    headers: Mapping[str, str]  # of an error only; names in lower case
-    content: bytes | None  # None where it went to `on_event`
-
-
 class Connection(ABC):
     def __init__(self, endpoint: Endpoint, connections: int) -> None:
         self._endpoint = endpoint
@@ -44,25 +39,11 @@ class Connection(ABC):
         allow_open_files(connections)
 
     @abstractmethod
-    def _open(self, url: str, headers: Mapping[str, str], body: Json | None) -> AbstractAsyncContextManager[Opened]:
+    def open(self, url: str, headers: Mapping[str, str], body: Json | None) -> AbstractAsyncContextManager[Opened]:
         """A POST of the body, or else a GET. Raises SetupFault or TransientFault, but not for a status."""
 
     @abstractmethod
     async def close(self) -> None: ...
-
-    async def get(self, url: str, seconds: float) -> Response:
-        return await self.receive(self._open(url, {}, None), seconds, if_slow="check the server and --base-url")
-
-    async def post(
-        self,
-        url: str,
-        headers: Mapping[str, str],
-        body: Json,
-        seconds: float,
-        on_event: OnEvent | None = None,
-        stream_seconds: float = 0.0,
-    ) -> Response:
-        return await self.receive(self._open(url, headers, body), seconds, on_event, stream_seconds)
 
     async def receive(
         self,
@@ -72,8 +53,8 @@ class Connection(ABC):
         stream_seconds: float = 0.0,
         most_bytes: int = MOST_BYTES,
         if_slow: str = "raise --timeout, or lower --concurrency",
-    ) -> Response:
-        """A stream may last `stream_seconds`, if it is never silent for `seconds`."""
+    ) -> bytes | Failure | None:
+        """The body, or None if it went to `on_event`. A stream may last `stream_seconds`, if never silent for long."""
         loop = asyncio.get_running_loop()
         started, events = loop.time(), None
         try:
@@ -95,10 +76,11 @@ class Connection(ABC):
             raise TransientFault(message, timed_out=True, usage=Usage()) from None
         if events:
             events.feed(b"\n\n")
-            return Response(200, {}, None)
-        kept = headers.items() if status != 200 else ()
-        told = {name.lower(): self.redact(value.encode(errors="replace")).decode() for name, value in kept}
-        return Response(status, told, self.redact(bytes(received)))
+            return None
+        if 200 <= status < 300:
+            return self.redact(bytes(received))
+        told = {name.lower(): self.redact(value.encode(errors="replace")).decode() for name, value in headers.items()}
+        return Failure(status, told, self.redact(bytes(received)))
 
     def _untrusted(self) -> SetupFault:
         url = self._endpoint.url

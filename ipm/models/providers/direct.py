@@ -37,7 +37,7 @@ class DirectConnection(Connection):
         await self._session.close()
 
     @contextlib.asynccontextmanager
-    async def _open(self, url: str, headers: Mapping[str, str], body: Json | None) -> AsyncIterator[Opened]:
+    async def open(self, url: str, headers: Mapping[str, str], body: Json | None) -> AsyncIterator[Opened]:
         method, content = ("GET", None) if body is None else ("POST", msgspec.json.encode(body))
         accepted = False
         try:

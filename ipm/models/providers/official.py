@@ -35,7 +35,7 @@ class OfficialConnection(Connection):
     async def close(self) -> None:
         await self.client.close()
 
-    def _open(self, url: str, headers: Mapping[str, str], body: Json | None) -> Any:
+    def open(self, url: str, headers: Mapping[str, str], body: Json | None) -> Any:
         path, how = url.removeprefix(self._base), {"cast_to": httpx2.Response, "options": {"headers": headers}}
         if body is None:
             return self.opened(lambda: self.client.get(path, **how))

@@ -7,7 +7,6 @@ from ipm.core.provider import Call, ProviderConfig, SetupFault
 from ipm.models.providers import caching
 from ipm.models.providers.failures import Failure
 from ipm.models.providers.generations import is_gpt_from
-from ipm.models.providers.served import DESCRIBE_SECONDS
 from ipm.models.providers.vendors import VendorsProvider, for_a_stranger
 from ipm.models.wire import Json
 
@@ -43,12 +42,12 @@ class OpenAIProvider(VendorsProvider):
 
     async def speaks(self, api: ApiName) -> bool:
         if api == "responses" and not self._has_probed:  # an empty request is free, and shows the route
-            probe = await self.connection.post(f"{self.url}/responses", {}, {}, DESCRIBE_SECONDS)
-            if probe.status in (429, 502, 503, 504, 529):
-                raise self.fault(Failure(probe.status, probe.headers, probe.content or b""))
+            if isinstance(probe := await self.look(f"{self.url}/responses", {}), Failure):
+                if probe.status in (429, 502, 503, 504, 529):
+                    raise self.fault(probe)
+                if probe.status in (400, 422):
+                    self.apis.add(api)
             self._has_probed = True
-            if probe.status in (400, 422):
-                self.apis.add(api)
         return api in self.apis
 
     @property

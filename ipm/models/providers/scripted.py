@@ -71,7 +71,7 @@ class ScriptedProvider:
     async def describe(self) -> Traits:
         return Traits(native_tools=True, needs_preflight=False, synthetic=True)
 
-    def uncarried(self, request: Request) -> tuple[str, ...]:
+    async def uncarried(self, request: Request) -> tuple[str, ...]:
         """No field changes what a script says, so none is refused."""
         return ()
 

@@ -36,7 +36,7 @@ from ipm.models.providers.params import check_params
 from ipm.models.providers.streams import Stream
 from ipm.models.wire import Json, as_count, as_object, as_objects, as_text, decode, excerpt
 
-DESCRIBE_SECONDS = 8.0
+_LOOK_SECONDS = 8.0
 LONG_REPLY_TOKENS = 8192  # a longer reply is streamed, and gets --timeout once for each 8,192 tokens
 _DEMANDS_A_LIMIT = "anthropic"
 _SILENT_TOKENS = 8  # a model that says nothing uses no more
@@ -104,11 +104,13 @@ class ServedProvider(ABC):
             return True
         return False
 
-    def uncarried(self, request: Request) -> list[str]:
+    async def uncarried(self, request: Request) -> list[str]:
         """What a program's request holds that cannot be said in this server's API."""
+        if not request.wire or await self.speaks(request.wire.api):
+            return []
         name = self.api_for(request)
         ignored = ["top_k"] if self.server.software == "ollama" and name != "anthropic" else []
-        return carried(request.wire, set(APIS[name].TAKES).difference(ignored))[1] if request.wire else []
+        return carried(request.wire, set(APIS[name].TAKES).difference(ignored))[1]
 
     def write(self, request: Request, call: Call) -> tuple[ApiName, Json]:
         """The API and the body that the request goes as, not streamed. Raises FieldRefused."""
@@ -231,14 +233,13 @@ class ServedProvider(ABC):
         path, body = self.addressed(name, body, headers)
         url = self.url + ((request.wire and request.wire.path) or path) + (f"?{query}" if query else "")
         whole_seconds = seconds * (1 + limit / LONG_REPLY_TOKENS)
-        response = await self.connection.post(
-            url, headers, body, seconds, stream.add if stream else None, whole_seconds
-        )
-        if not 200 <= response.status < 300:
-            return Failure(response.status, response.headers, response.content or b""), {}
-        if response.content is not None:
-            whole = as_object(decode(response.content))
-            return self._result(name, whole, request, response.content), whole
+        opening = self.connection.open(url, headers, body)
+        received = await self.connection.receive(opening, seconds, stream.add if stream else None, whole_seconds)
+        if isinstance(received, Failure):
+            return received, {}
+        if received is not None:
+            whole = as_object(decode(received))
+            return self._result(name, whole, request, received), whole
         assert stream
         whole, ended = stream.whole(self.connection.redact)
         if stream.error or not ended:  # the prompt was read, and an unknown part of the reply written
@@ -279,13 +280,19 @@ class ServedProvider(ABC):
         message = f"{self.endpoint.url} answered 200 with no reply ({shown}); if it lasts, check --base-url"
         raise TransientFault(message, usage=usage)
 
+    async def look(self, url: str, body: Json | None = None) -> Json | Failure:
+        """A request that is free, and that any server answers at once."""
+        opening = self.connection.open(url, {}, body)
+        received = await self.connection.receive(opening, _LOOK_SECONDS, if_slow="check the server and --base-url")
+        return received if isinstance(received, Failure) else as_object(decode(received or b""))
+
     async def _get(self, url: str) -> Json:
-        status, _, content = await self.connection.get(url, DESCRIBE_SECONDS)
-        assert content is not None
+        if not isinstance(found := await self.look(url), Failure):
+            return found
         # A key may lack the right to list models, and a gateway may guard the routes that it doesn't have.
-        if status == 401 and url.endswith("/models") and b"scope" not in content:
+        if found.status == 401 and url.endswith("/models") and b"scope" not in found.content:
             raise key_refused(self.endpoint)
-        return as_object(decode(content)) if status == 200 else {}
+        return {}
 
     async def _was_cut(self, request: Request, reply: Reply) -> bool:
         counted = reply.usage.input

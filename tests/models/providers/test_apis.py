@@ -11,7 +11,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from ipm.core.messages import Message, Usage, Wire
-from ipm.core.provider import FieldRefused, QuotaSpent, SetupFault, TransientFault, passes_through
+from ipm.core.provider import FieldRefused, QuotaSpent, SetupFault, TransientFault
 from ipm.models.apis import APIS
 from ipm.models.providers.connection import EventReader
 from tests.support.asking import CALCULATOR, CALL, ask, request, using
@@ -198,7 +198,8 @@ def test_the_accounts_faults_are_not_the_programs(server, response, kind):
 def test_a_provider_says_what_it_passes_and_translates_the_rest(server, model, served, passed):
     async def work(provider):
         reply = await provider.complete(request(wire=Wire("responses", own_body("responses"))), CALL)
-        return [api for api in APIS if await passes_through(provider, api)], reply.wire is not None
+        speaks = getattr(provider, "speaks", None)
+        return [api for api in APIS if speaks and await speaks(api)], reply.wire is not None
 
     server.apis = served
     assert using(model, None if model == "scripted" else server.url, work) == (passed, "responses" in passed)
