@@ -53,12 +53,12 @@ def typed_controls(form: str, answer: str) -> Iterator[Control]:
         value = ast.literal_eval(answer.strip())
         right += [] if "`" in answer else [f"`{value!r}`"]
         right += [json.dumps(value, ensure_ascii=False)] if isinstance(value, str) else []
-        wrong = [repr([value])] + [repr(str(value).swapcase())] * (str(value).swapcase() != value)
+        wrong = [repr(each) for each in ([value], str(value).swapcase()) if each != value]
     elif form == "quantity":
         right += [answer.replace("%", " percent"), re.sub(r"(?<=\d) (?=[a-z]{2}\Z)", "", answer)]
         wrong = [re.sub(r"\d+", lambda digits: f"{digits[0]}7", answer, count=1).replace(",", "")]
     elif form == "cased":
-        wrong = [answer.swapcase()] * (answer.swapcase() != answer)
+        wrong = [] if answer.swapcase() == answer else [answer.swapcase()]
     elif form != "date":
         words = ["no", "false", "yes", "true"][:: 1 if truth_in(answer) == "False" else -1]
         right += [f"{words[0].title()}, as the question shows.", f"**{words[1].upper()}**"]

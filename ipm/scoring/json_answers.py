@@ -4,14 +4,11 @@ import json
 import math
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from ipm.core.scorer import EMPTY_REPLY, RIGHT_VALUE, Control, Secret
 from ipm.tasks.task import JsonContract, Task
 from ipm.text import listed
-
-if TYPE_CHECKING:
-    from jsonschema.protocols import Validator
 
 NO_FIELDS = Control("the reply {}", "{}", 0)
 
@@ -74,7 +71,7 @@ def contract_faults(task: Task, answer: dict[str, Any]) -> Iterator[str]:
 
 
 @lru_cache(maxsize=1024)
-def _validator(schema_text: str) -> "Validator":
+def _validator(schema_text: str) -> Any:
     from jsonschema import Draft202012Validator
     from jsonschema.validators import validator_for
     from referencing import Registry

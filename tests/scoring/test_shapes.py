@@ -55,6 +55,12 @@ MATHS = [
     ("\\frac{\\sqrt{2}}{2}", ["0.5\\sqrt{2}"], ["0.707107"]),
     ("5.4 \\text{ cents}", ["5.4"], ["5.4 \\text{ dollars}", "5.4 \\text{ or more}"]),
     ("864 \\mbox{ inches}^2", ["864 \\text{ in}^2"], ["864 \\text{ ft}^2"]),
+    ("250 \\text{ mg}", ["250 \\text{ milligrams}"], ["250 \\text{ kg}"]),
+    ("60 \\text{ mph}", ["60 \\text{ miles per hour}"], ["60 \\text{ km/h}"]),
+    ("9 \\text{ cm}^2", ["9 \\text{ square centimeters}", "9 \\text{ sq cm}"], ["9 \\text{ square feet}"]),
+    ("30^\\circ", ["30 \\text{ degrees}"], ["30 \\text{ radians}"]),
+    ("\\$18", ["18 \\text{ dollars}"], ["18 \\text{ cents}"]),
+    ("4 \\text{ p.m.}", ["4 \\text{ PM}"], ["4 \\text{ a.m.}"]),
     ("\\frac{1}{2}, 3", ["3, 0.5"], ["3, 0.51"]),
     ("\\cot x", ["Answer: cot(x)"], ["Answer: tan(x)"]),
     (

@@ -2,6 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from functools import lru_cache
 from itertools import combinations, islice, pairwise
 from typing import Any, Literal
 
@@ -14,7 +15,7 @@ from ipm.scoring.json_answers import contract_faults, json_controls, right_value
 from ipm.scoring.rules import compile_rule
 from ipm.tasks.task import Task
 
-_MOST_CHANGES_TRIED, _MOST_COMPILED = 200, 1024
+_MOST_CHANGES_TRIED = 200
 
 Rule = Callable[[Mapping[str, Any]], bool]
 
@@ -35,13 +36,9 @@ class Constraints(Scorer[ConstraintsKey]):
     key = ConstraintsKey
     form = "json"
 
-    def __init__(self) -> None:
-        # Each key is kept, so that its id cannot be reused.
-        self._compiled: dict[int, tuple[ConstraintsKey, list[Rule]]] = {}
-
     def mark(self, case: Case[ConstraintsKey]) -> Mark:
-        constraints, rules = case.key.constraints, self._rules(case.key, case.task.id)
-        broken = [constraint for constraint, holds in zip(constraints, rules, strict=True) if not holds(case.answer)]
+        constraints = case.key.constraints
+        broken = [each for each in constraints if not _rule(each, case.task.id)(case.answer)]
         misses = tuple(Miss(each.name, "broken, and fatal" if each.fatal else "broken") for each in broken)
         if any(constraint.fatal for constraint in broken):
             return Mark(0.0, misses)
@@ -57,19 +54,17 @@ class Constraints(Scorer[ConstraintsKey]):
         checks = [Secret("a constraint's check", constraint.rule, fewest_words=4) for constraint in key.constraints]
         return [*right_values(key.solution), *checks]
 
-    def _rules(self, key: ConstraintsKey, task_id: str) -> list[Rule]:
-        if known := self._compiled.get(id(key)):
-            return known[1]
-        rules = []
-        for constraint in key.constraints:
-            try:
-                rules.append(compile_rule(constraint.rule))
-            except InputError as error:
-                raise InputError(f'{task_id}, constraint "{constraint.name}": {error}') from None
-        if len(self._compiled) >= _MOST_COMPILED:
-            self._compiled.clear()
-        self._compiled[id(key)] = key, rules
-        return rules
+
+def _rule(constraint: Constraint, task_id: str) -> Rule:
+    try:
+        return _compiled(json.dumps(constraint.rule))
+    except InputError as error:
+        raise InputError(f'{task_id}, constraint "{constraint.name}": {error}') from None
+
+
+@lru_cache(maxsize=8192)
+def _compiled(rule: str) -> Rule:
+    return compile_rule(json.loads(rule))
 
 
 def _broken_constraints(key: ConstraintsKey) -> Iterator[Control]:

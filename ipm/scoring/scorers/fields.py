@@ -4,15 +4,17 @@ import json
 import math
 import re
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from itertools import islice
+from statistics import fmean
 from typing import Any, Literal
 
 from pydantic import Field
 
 from ipm.answers.numbers import exact_value
-from ipm.answers.shapes import folded
+from ipm.answers.shapes import Shape, folded
 from ipm.answers.short import read_short
+from ipm.answers.values import canonical
 from ipm.core.scorer import AnswerKey, Case, Control, Mark, Miss, Scorer, Secret
 from ipm.files import Document
 from ipm.scoring.amounts import amount_finding
@@ -34,6 +36,7 @@ from ipm.text import listed
 _MOST_FIELDS_TRIED = 8
 _OPTION = re.compile(r"\(?([A-Z])(?:[.)](?: (?!or |and )[^()]*+)?)?")
 _LONG_ANSWER_WORDS = 12
+_AS_TYPED = Shape({"type": "string"})  # so that the text "1" is not the number
 _SHORT = TextContract(form="short")
 _DATE_BY_EXCEL = re.compile(r"\d{1,2}-[A-Z][a-z]{2}|[A-Z][a-z]{2}-\d\d")  # what it makes of 1/2
 
@@ -53,6 +56,12 @@ class FieldsKey(AnswerKey):
     def answer(self) -> dict[str, Any]:
         return {name: expected.value for name, expected in self.fields.items()}
 
+    def quality(self, right: Collection[str]) -> float:
+        """Of an answer that has just these fields right."""
+        if self.all_or_nothing:
+            return float(len(right) == len(self.fields))
+        return math.fsum(self.fields[name].weight for name in right) / math.fsum(e.weight for e in self.fields.values())
+
 
 class Fields(Scorer[FieldsKey]):
     key = FieldsKey
@@ -65,8 +74,7 @@ class Fields(Scorer[FieldsKey]):
         given = case.answer or {}
         wrong = [name for name in fields if not found[name].right]
         misses = tuple(Miss(name, "wrong value" if name in given else "no single value given") for name in wrong)
-        earned = math.fsum(expected.weight for name, expected in fields.items() if found[name].right)
-        quality = 0.0 if wrong and case.key.all_or_nothing else earned / math.fsum(e.weight for e in fields.values())
+        quality = case.key.quality(fields.keys() - wrong)
         return Mark(quality, misses if given else (), unsure=any(each.unsure for each in found.values()))
 
     def controls(self, task: Task, key: FieldsKey) -> Iterable[Control]:
@@ -131,35 +139,18 @@ def _wrong_fields(key: FieldsKey) -> Iterator[Control]:
 
 def _constant_answer(keys: list[FieldsKey]) -> Iterator[str]:
     """Warn if a reply scores well by ignoring the prompt, and giving each field the value that earns most."""
+    values = [{name: canonical(value, _AS_TYPED) for name, value in key.answer.items()} for key in keys]
     earned: dict[str, dict[str, float]] = defaultdict(lambda: defaultdict(float))
-    seen: Counter[tuple[str, str]] = Counter()
-    for key in keys:
+    for key, own in zip(keys, values, strict=True):
         total = sum(expected.weight for expected in key.fields.values())
-        for name, expected in key.fields.items():
-            value = _folded(expected.value)
-            earned[name][value] += expected.weight / total
-            seen[name, value] += 1
-    best = {name: max(values, key=values.__getitem__) for name, values in earned.items()}
-    best = {name: value for name, value in best.items() if seen[name, value] > 1}
-    score = sum(_earned_by(best, key) for key in keys) / len(keys) if best else 0
+        for name, value in own.items():
+            earned[name][value] += key.fields[name].weight / total
+    seen = Counter(field for own in values for field in own.items())
+    best = {name: value for name, each in earned.items() if seen[name, (value := max(each, key=each.__getitem__))] > 1}
+    score = fmean(key.quality(dict(own.items() & best.items())) for key, own in zip(keys, values, strict=True))
     if score >= GOOD_CONSTANT_SCORE:
         reply = listed([f"{name} = {value[:40]}" for name, value in best.items()], 3)
         yield about_a_constant(reply, score, len(keys))
-
-
-def _earned_by(reply: dict[str, str], key: FieldsKey) -> float:
-    right = [field.weight for name, field in key.fields.items() if reply.get(name) == _folded(field.value)]
-    if key.all_or_nothing:
-        return float(len(right) == len(key.fields))
-    return sum(right) / sum(field.weight for field in key.fields.values())
-
-
-def _folded(value: Any) -> str:
-    if isinstance(value, str):
-        return f'"{value.strip().casefold()}"'
-    if type(value) is float and value.is_integer():
-        value = int(value)
-    return str(value) if type(value) is int else json.dumps(value, sort_keys=True)
 
 
 def _doubtful_texts(keys: Mapping[str, FieldsKey]) -> Iterator[str]:

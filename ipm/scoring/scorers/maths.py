@@ -3,6 +3,7 @@
 import json
 import re
 from collections.abc import Iterator, Mapping
+from fractions import Fraction
 from itertools import permutations
 from typing import Any, Literal
 
@@ -12,6 +13,8 @@ from ipm.answers.expressions import as_latex, canonical_expression, number_of
 from ipm.answers.languages import CHANGES_AFTER
 from ipm.answers.numbers import exact_value
 from ipm.answers.places import stated_places
+from ipm.answers.quantities import undecorated
+from ipm.answers.units import UNIT, in_base_units
 from ipm.core.scorer import EMPTY_REPLY, RIGHT_VALUE, AnswerKey, Case, Control, Mark, Miss, Scorer, Secret
 from ipm.scoring.algebra import Algebra, AlgebraFault
 from ipm.scoring.amounts import number_finding
@@ -24,13 +27,7 @@ _WORD = re.compile(r"[a-z]{3,}")
 _POINT = re.compile(r"\([^()]*+\)")
 _BASE = re.compile(r"(?<=\d)_\{?(\d++)")  # as in 52_8, which math-verify passes over
 _UNIT = re.compile(r"(?<=\S)[ ]*+(?:\^\{?\\circ\}?|°|\\(?:text|mbox|mathrm)[ ]?\{([ a-zA-Z./]++)\}(?:\^\{?[23]\}?)?)\Z")
-_UNIT_NAMES = (
-    *("inch(?:es)?|in", "f(?:ee|oo)?t", "yards?|yd", "miles?|mi", "met(?:er|re)s?|m", "centimet(?:er|re)s?|cm"),
-    *("millimet(?:er|re)s?|mm", "kilomet(?:er|re)s?|km", "grams?|g", "kilograms?|kg", "cents?", r"dollars?|\$"),
-    *("seconds?|secs?|s", "minutes?|mins?", "hours?|hrs?|h", "days?", "weeks?", "months?", "years?"),
-    *("degrees?|circ|°", "radians?|rad", r"a\.?m", r"p\.?m"),
-)
-_NAMED_UNITS = [re.compile(rf"(?<![a-z.])(?:{names})(?![a-z]|\.m)", re.IGNORECASE) for names in _UNIT_NAMES]
+_HALF_DAY = re.compile(r"\b([ap])\.?m\b", re.IGNORECASE)
 _IN_WORDS = re.compile(r"\\(?:text|mbox|mathrm)[ ]?\{[^{}]*+\}|\\circ|°|\\\$|(?<=\d)[ ]++[a-zA-Z]{2}[a-zA-Z ]*+")
 _QUALIFIED = re.compile(r"\b(?:not|wrong|incorrect|or (?:more|less|fewer|so)|at (?:least|most))\b")
 _DRESSING = re.compile(r"\A[a-z] ?\\in\b|(?<=\d)\^\{?\\(?:text|mathrm)\{(?:st|nd|rd|th)\}\}?(?: [a-z]++\Z)?")
@@ -135,10 +132,19 @@ def _words_differ(given: str, expected: str) -> bool:
     said, wanted = (" ".join(_IN_WORDS.findall(each)) for each in (given, expected))
     if _QUALIFIED.search(said) and not _QUALIFIED.search(expected):
         return True
-    if not said or not wanted:
+    if not said or not wanted or said == wanted:
         return False
-    units, right_units = ({unit for unit in _NAMED_UNITS if unit.search(each)} for each in (said, wanted))
+    units, right_units = map(_units_named, (said, wanted))
     return bool(units and right_units and units.isdisjoint(right_units))
+
+
+def _units_named(words: str) -> set[str]:
+    """Each as a whole, as "miles per hour" is, and word by word. A time's half of the day counts as one."""
+    words = undecorated(words.replace("\\circ", "°"))
+    if half := _HALF_DAY.search(words):
+        return {half[1].lower()}
+    names = (name for each in (words, *words.split()) for name in UNIT.findall(each))
+    return set(filter(None, (in_base_units(Fraction(1), name) for name in names)))
 
 
 def _as_fraction(decimal: re.Match[str]) -> str:
