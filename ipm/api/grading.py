@@ -9,23 +9,22 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ipm.api.marking import JUDGE, ScoringSetup, scoring_operation
+from ipm.api.storing import store_trials
 from ipm.core.rung import RungInfo
 from ipm.core.trace import Trace
-from ipm.engine.build import build_hash
 from ipm.engine.resume.folders import holding
 from ipm.errors import InputError
 from ipm.experiment.settings import RUNS, Operation, Settings
-from ipm.files import hash_value, replacing
-from ipm.scoring.references import References, load_references
+from ipm.files import hash_value
+from ipm.scoring.references import load_references
 from ipm.scoring.replies import GivenReply, read_replies
 from ipm.scoring.run_scoring import score_run, score_trials
 from ipm.scoring.scores import Judging, Score, read_scores
-from ipm.store import journal
-from ipm.store.records import RUN_FORMAT, Cost, Outcome, StartRecord, TrialRecord
-from ipm.store.run import Hashes, Local, RunInfo, RunStore, hash_tasks, now
+from ipm.store.records import Cost, Outcome, TrialRecord
+from ipm.store.run import Local, RunStore
 from ipm.tasks.suite import Pack, load_pack
 from ipm.text import listed, plural
-from ipm.workspaces.base import BackendChoice, Sandbox
+from ipm.workspaces.base import BackendChoice
 from ipm.workspaces.opening import on_demand, open_sandbox
 
 if TYPE_CHECKING:
@@ -118,9 +117,12 @@ def grade_replies(
         if out is None:
             scores = score_trials(trials, loaded, stack.enter_context(scoring_setup.marking()), opener)
         else:
+            from ipm.api.runs import Run
+
             store = stack.enter_context(holding(Path(out)))
-            _store(store, _describe(store, path, loaded, trials, Operation(sandbox=sandbox)), loaded, trials)
-            _score_and_report(store, loaded, stack.enter_context(scoring_setup.marking()), opener)
+            _store(store, path, loaded, trials, sandbox)
+            score_run(store, loaded, stack.enter_context(scoring_setup.marking()), opener)
+            Run(store.folder).write_report()
             scores = read_scores(store)
         graded = [(each.task_id, next(scores).attempts if each.task_id in answered else ()) for each in given]
     judging = scoring_setup.judge.judging() if scoring_setup.judge else None
@@ -149,50 +151,18 @@ def _trials(path: Path, replies: list[GivenReply], pack: Pack) -> Iterator[Trial
         seen[task.id] += 1
 
 
-def _describe(store: RunStore, path: Path, pack: Pack, trials: list[TrialRecord], operation: Operation) -> RunInfo:
+def _store(store: RunStore, path: Path, pack: Pack, trials: list[TrialRecord], sandbox: BackendChoice) -> None:
     tasks = pack.select(list({trial.task for trial in trials}))
     missing = len(pack.tasks) - len(tasks)
     left_out = f"The figures leave out {plural(missing, 'task')} with no reply, of the pack's {len(pack.tasks):,}."
-    return RunInfo(
-        id=store.folder.resolve().name,
-        created=now(),
-        kind="graded",
-        settings=Settings(
-            model=Path(path.name.removesuffix(".gz")).stem.encode(errors="replace").decode(),
-            pack=pack.info.name,
-            tasks=tuple(task.id for task in tasks) if missing else (),
-            ladder=RUNG,
-            k=1 + max(trial.repeat for trial in trials),
-            attempts=max(len(trial.submissions) for trial in trials),
-        ),
-        pack=pack.info,
-        rungs=(RungInfo(name=RUNG, components=None),),
-        trials=len(trials),
-        hashes=Hashes(pack=pack.hash, tasks=hash_tasks(tasks), prompts=hash_value(None), build=build_hash()),
-        deviations=(left_out,) if missing else (),
-        local=Local(operation=operation.model_copy(update={"suite": pack.suite})),
+    settings = Settings(
+        model=Path(path.name.removesuffix(".gz")).stem.encode(errors="replace").decode(),
+        pack=pack.info.name,
+        tasks=tuple(task.id for task in tasks) if missing else (),
+        ladder=RUNG,
+        k=1 + max(trial.repeat for trial in trials),
+        attempts=max(len(trial.submissions) for trial in trials),
     )
-
-
-def _store(store: RunStore, info: RunInfo, pack: Pack, trials: list[TrialRecord]) -> None:
-    """Store the replies as a run. A folder that has the same ones is kept, and gets its journal if it lacks one."""
-    if not store.exists:
-        store.create(info, pack.select(info.settings.tasks))
-    if (store.info.kind, store.info.hashes.tasks, store.info.trials) != (info.kind, info.hashes.tasks, info.trials) or (
-        store.journal.exists() and list(journal.read(store.journal, TrialRecord)) != trials
-    ):
-        raise InputError(f"{store.folder} holds another run; name a new folder with --out")
-    if not store.journal.exists():
-        start = StartRecord(RUN_FORMAT, now(), info.hashes.build, store.run_hash(), 1)
-        with replacing(store.journal) as file:
-            file.write(journal.encode_line(start))
-            file.writelines(map(journal.encode_line, trials))
-
-
-def _score_and_report(
-    store: RunStore, pack: Pack, references: References, sandbox: Callable[[], Sandbox] | None
-) -> None:
-    from ipm.api.runs import Run
-
-    score_run(store, pack, references, sandbox)
-    Run(store.folder).write_report()
+    described = {"settings": settings, "pack": pack.info, "rungs": (RungInfo(name=RUNG, components=None),)}
+    local = Local(operation=Operation(sandbox=sandbox).model_copy(update={"suite": pack.suite}))
+    store_trials(store, tasks, trials, pack.hash, deviations=(left_out,) if missing else (), local=local, **described)

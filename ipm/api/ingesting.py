@@ -9,6 +9,7 @@ from typing import Literal
 
 from ipm.analysis.ledger import INGESTED
 from ipm.api.runs import Location, Run
+from ipm.api.storing import ANOTHER_RUN, store_trials
 from ipm.authoring.importers.formats import stem
 from ipm.authoring.importers.options import DecimalMark
 from ipm.authoring.ingesting.harbor import RESULT, read_jobs
@@ -17,15 +18,12 @@ from ipm.authoring.ingesting.trials import Given, GivenTrial
 from ipm.core.rung import RungInfo
 from ipm.core.trace import Trace
 from ipm.designs.arrangement import GAIN, STEPS, Contrast
-from ipm.engine.build import build_hash
 from ipm.engine.resume.folders import holding
 from ipm.errors import InputError
 from ipm.experiment.settings import Settings
-from ipm.files import FORMAT_VERSION, hash_value, replacing
+from ipm.files import FORMAT_VERSION, hash_value
 from ipm.scoring.scores import Score, ScoresHeader, TrialScore, read_scores, write_scores
-from ipm.store import journal
-from ipm.store.records import RUN_FORMAT, StartRecord, Submission, TrialRecord
-from ipm.store.run import Hashes, RunInfo, RunStore, hash_tasks, now
+from ipm.store.records import Submission, TrialRecord
 from ipm.tasks.suite import PackInfo
 from ipm.tasks.task import Task, TextContract
 from ipm.text import listed, plural
@@ -68,9 +66,23 @@ def ingest(
         Task(id=name, family=INGESTED, prompt=f"The task {name}.", contract=TextContract(), quality="As it was given.")
         for name in dict.fromkeys(trial.task for trial in given.trials)
     ]
+    names = [rung.name for rung in rungs]
+    model = listed([stem(path.resolve()) for path in paths], 3).encode(errors="replace").decode()
     with holding(Path(out)) as store:
-        info = _describe(store, paths, given, rungs, tasks, 1 + max(repeats))
-        _store(store, info, tasks, records, scores)
+        store_trials(
+            store,
+            tasks,
+            records,
+            settings=Settings(model=model, pack=INGESTED, ladder=INGESTED, k=1 + max(repeats)),
+            pack=PackInfo(name=INGESTED),
+            rungs=tuple(rungs),
+            climb=tuple(names),
+            contrasts=tuple(_contrasts(names)),
+            deviations=tuple(given.deviations),
+        )
+        if store.scores.exists() and list(read_scores(store)) != scores:
+            raise InputError(ANOTHER_RUN.format(store.folder))
+        write_scores(store, ScoresHeader(FORMAT_VERSION, 0, hash_value(None)), scores)
     return Run(Path(out))
 
 
@@ -144,44 +156,8 @@ def _score(trial: GivenTrial, missing_is_zero: bool, zeros: dict[str, float] | N
     return Score(0.0, True, scores=zeros) if missing_is_zero else Score(None, True, unmeasured=trial.lack)
 
 
-def _describe(
-    store: RunStore, paths: Sequence[Path], given: Given, rungs: list[RungInfo], tasks: list[Task], repeats: int
-) -> RunInfo:
-    names, digest = [rung.name for rung in rungs], hash_tasks(tasks)
-    sources = listed([stem(path.resolve()) for path in paths], 3)
-    return RunInfo(
-        id=store.folder.resolve().name,
-        created=now(),
-        kind="graded",
-        settings=Settings(model=sources.encode(errors="replace").decode(), pack=INGESTED, ladder=INGESTED, k=repeats),
-        pack=PackInfo(name=INGESTED),
-        rungs=tuple(rungs),
-        climb=tuple(names),
-        contrasts=tuple(_contrasts(names)),
-        trials=len(given.trials),
-        hashes=Hashes(pack=digest, tasks=digest, prompts=hash_value(None), build=build_hash()),
-        deviations=tuple(given.deviations),
-    )
-
-
 def _contrasts(names: list[str]) -> Iterator[Contrast]:
     base, *others = names
     for family, uppers in ((STEPS, others), (GAIN, others[-1:])):
         for upper in uppers:
             yield Contrast(family=family, name=f"{base} to {upper}", weights=((base, -1), (upper, 1)))
-
-
-def _store(
-    store: RunStore, info: RunInfo, tasks: list[Task], trials: list[TrialRecord], scores: list[TrialScore]
-) -> None:
-    """A folder that holds the same trials is kept, so that the same command can be given again."""
-    if store.exists:
-        is_same = (store.info.rungs, store.info.hashes.tasks) == (info.rungs, info.hashes.tasks)
-        is_same = is_same and (not store.journal.exists() or list(journal.read(store.journal, TrialRecord)) == trials)
-        if not is_same or (store.scores.exists() and list(read_scores(store)) != scores):
-            raise InputError(f"{store.folder} holds another run; name a new folder with --out")
-    store.create(info, tasks)
-    with replacing(store.journal) as file:
-        file.write(journal.encode_line(StartRecord(RUN_FORMAT, now(), info.hashes.build, store.run_hash(), 1)))
-        file.writelines(map(journal.encode_line, trials))
-    write_scores(store, ScoresHeader(FORMAT_VERSION, 0, hash_value(None)), scores)

@@ -10,6 +10,7 @@ from typing import Annotated, Any
 
 import msgspec
 
+from ipm.authoring.importers.items import as_list
 from ipm.authoring.ingesting.trials import Given, GivenTrial
 from ipm.errors import InputError
 from ipm.files import hash_value, read_json
@@ -153,17 +154,13 @@ def _setting(key: str, value: Any) -> str:
         return ""
     if key in _NAMED_BY_VALUE:
         return str(value)
-    items = [item.get("name", item) if isinstance(item, dict) else item for item in _as_list(value)]
+    items = [item.get("name", item) if isinstance(item, dict) else item for item in as_list(value)]
     words = "+".join(
         item.rstrip("/").rpartition("/")[2] if isinstance(item, str) else json.dumps(item) for item in items
     )
     # A name may be published, so it holds no variable's value, address or prose.
     is_private = "env." in key or "://" in str(items) or len(words) > _LONGEST_VALUE or " " in words
     return f"{key}={hash_value(value)[:6] if is_private else words}"
-
-
-def _as_list(value: Any) -> list[Any]:
-    return value if isinstance(value, list) else [value]
 
 
 def _trial(file: Path, result: _Result, rung: str) -> GivenTrial:
