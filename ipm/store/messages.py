@@ -1,14 +1,16 @@
 """The message store: each message, system prompt and tool list is written once, and a call refers to them.
 
 An agent sends its whole conversation with every call, so the plain requests of a trial grow as the square of its turns.
-Some send it as one message that keeps growing, so a long message is cut into pieces, and each piece is written once.
+Some send it as one message that keeps growing, so a long message that repeats another is stored in pieces.
 A program may embed the same corpus in every trial, so each vector is written once too.
 """
 
 import hashlib
 import re
 from base64 import urlsafe_b64encode
+from collections import deque
 from collections.abc import Callable, Iterable, Mapping, Sequence
+from functools import lru_cache
 from typing import Any
 
 import msgspec
@@ -22,6 +24,7 @@ from ipm.store.records import CallRecord, MessageRecord
 SHORT_REQUEST = 2048  # bytes; a request up to this size stays in its call's line
 _SHORT_TEXT = 200  # characters
 _LONG_VALUE = 1024  # bytes
+_TASKS_AT_ONCE = 1024
 # A piece ends with a line or a clause, so an edit moves few cuts, and none hides a key or a canary from a search.
 _PIECE = re.compile(r".{320,}?(?:\\n|[.,:;!?] )|.+")
 _KINDS = {"messages": Message, "tools": ToolSpec}
@@ -78,24 +81,33 @@ class MessageWriter:
         """`stored` are the ids that the journal has already."""
         self._stored = set(stored)
         self._new: list[MessageRecord] = []
+        # By task, some bytes from the middle of each of its latest long values.
+        self._middles: Callable[[str], deque[bytes]] = lru_cache(_TASKS_AT_ONCE)(lambda _: deque(maxlen=16))
 
     def records_for(self, call: CallRecord) -> list[MessageRecord | CallRecord]:
         """The call's new messages, and then the call with references in place of them all."""
         self._new = []
         lists = {**_long_fields(call.request), **_vectors(call)}
-        stored = {name: self._folded([self._put(item) for item in items]) for name, items in lists.items()}
+        stored = {name: self._folded([self._put(item, call.task) for item in items]) for name, items in lists.items()}
         return [*self._new, _filled(call, dict.fromkeys(lists, ()), stored)]
 
-    def _put(self, item: Any, may_cut: bool = True) -> str:
+    def _put(self, item: Any, task: str | None = None) -> str:
+        """Without a task it is a piece, and is not cut again."""
         value = _encode(item)
         if (name := _id_of(value)) not in self._stored:
-            # It is redacted first, since a cut may fall inside a password.
-            pieces = _PIECE.findall(redacted(value).decode()) if may_cut and len(value) > _LONG_VALUE else []
-            if len(pieces) > 1:
-                self._add(MessageRecord(name, pieces=self._folded([self._put(each, False) for each in pieces])))
+            if task is not None and len(pieces := self._cut(value, task)) > 1:
+                self._add(MessageRecord(name, pieces=self._folded(list(map(self._put, pieces)))))
             else:
                 self._add(MessageRecord(name, msgspec.Raw(value)))
         return name
+
+    def _cut(self, value: bytes, task: str) -> list[str]:
+        """Its pieces, if it is long and repeats an earlier value. Cutting any other would only cost time and room."""
+        if len(value) <= _LONG_VALUE:
+            return []
+        repeats = any(middle in value for middle in self._middles(task))
+        self._middles(task).append(value[len(value) // 2 :][:64])
+        return _PIECE.findall(redacted(value).decode()) if repeats else []  # a cut may fall inside a password
 
     def _folded(self, ids: list[str]) -> tuple[str, ...]:
         """Replace runs of about eight ids by one, again and again, so that a long list takes few.

@@ -5,6 +5,7 @@ import random
 
 import msgspec
 import pytest
+from msgspec.structs import replace
 
 from ipm import redaction
 from ipm.core.messages import Message, Reply, Request, ToolSpec, Wire
@@ -81,7 +82,14 @@ def test_so_does_a_history_that_is_sent_as_one_growing_message(tmp_path, form, w
 
 def test_a_secret_is_withheld_even_where_a_long_message_is_cut_inside_it(tmp_path, monkeypatch):
     monkeypatch.setattr(redaction, "_known", redaction.Redactor(["open, sesame"]))
-    assert b"sesame" not in written(tmp_path / "journal", [call(0, ["open, sesame " * 500])]).read_bytes()
+    stored = written(tmp_path / "journal", [call(n, ["open, sesame and more. " * n]) for n in (500, 600)]).read_bytes()
+    assert b'"pieces"' in stored and b"sesame" not in stored
+
+
+def test_long_messages_that_share_nothing_are_not_cut(tmp_path):
+    texts = [", ".join(map(str, range(start, start + 1000))) for start in (1000, 2000, 3000)]
+    calls = [replace(call(0, []), request=Request((Message("user", text),), 9, 0.0)) for text in texts]
+    assert b'"pieces"' not in written(tmp_path / "journal", calls).read_bytes()
 
 
 def test_a_programs_long_trial_has_a_small_journal_report_and_archive_and_verifies(here, run, program):
