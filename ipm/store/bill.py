@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from ipm.store import journal
-from ipm.store.records import BilledRecord, CallRecord, JournalRecord, SentRecord
+from ipm.store.records import BatchRecord, BilledRecord, CallRecord, JournalRecord, SentRecord
 
 
 @dataclass
@@ -47,6 +47,8 @@ class Bill:
                 self._open[record.key] = record
                 if earlier:
                     self._sent_again.append(earlier)
+        elif isinstance(record, BatchRecord):
+            self._sent_again += [self._open.pop(key) for key in record.calls if key in self._open]
         elif isinstance(record, BilledRecord):
             self._close(record.key, record.spent_usd, record.held_usd)
         elif isinstance(record, CallRecord) and not record.reused:
