@@ -27,7 +27,6 @@ class Traffic:
         self.limit = float(concurrency)
         self.in_flight = 0
         self.successes = 0
-        self.failures = 0
         self.stop_reason: str | None = None
         self._most = concurrency
         self._slowdowns = 0
@@ -53,7 +52,6 @@ class Traffic:
 
     def failed(self, ticket: Ticket, *, overloaded: bool = False, billed_usd: float | None = None) -> None:
         """`billed_usd` is None if the attempt was turned away, and so is no call."""
-        self.failures += 1
         # Attempts that were in flight together meet the same overload, which should halve the limit only once.
         if overloaded and ticket.slowdowns == self._slowdowns:
             self._slowdowns += 1
