@@ -118,12 +118,13 @@ def test_with_many_tasks_it_is_confirmed_on_whole_groups_that_the_search_never_s
 
 
 def test_a_budget_ends_the_search_in_time_to_confirm(flags):
+    questions(40)
     flags += ["--margin", 0.3]
     free = ipm("trim", *flags, "--out", "free", "--json").json
     budget = 0.8 * free["spent"]["usd"]
     held = ipm("trim", *flags, "--max-usd", budget, "--max-tokens", 16, "--json").json
     assert held["trim"]["out_of_budget"] and held["trim"]["search_trials"] < free["trim"]["search_trials"]
-    assert held["spent"]["usd"] <= budget and held["status"] == "complete"
+    assert held["spent"]["usd"] <= budget and held["status"] == "complete" and held["trim"]["confirmed"]
 
 
 def test_a_budget_too_small_to_search_says_what_would_be_enough(flags):

@@ -29,7 +29,7 @@ _SEARCHED, _MOST_DRAWS = 7.5, 50  # each is divided by the margin. Stored runs r
 _LEAST_STRIDE = 16
 _LUCK = 0.3  # standard errors by which a test that has just passed is taken to be flattered
 _HOPE = 2.2  # standard errors by which a candidate may have been unlucky, before it is given up
-_BOLD_DRAWS = 1.5  # that a further candidate may take, for each one of the first candidate
+_BOLD_DRAWS = 14  # divided by the margin. A further candidate gets those that the earlier ones have left
 
 
 class Candidate(Document):
@@ -138,8 +138,11 @@ class Confirmation:
         if place:
             before, own = self._terms.candidates[place - 1 : place + 1]
             further = own.expected_loss - before.expected_loss
-            most = min(most, round(_BOLD_DRAWS * len(self.attempts[0].pairs)))
-            if not all(_has_a_chance(c - further, self._margin, most) for c in self.attempts[-2].changes.values()):
+            allowed = round(_BOLD_DRAWS / self._margin / self._terms.repeats)
+            most = min(most, allowed - sum(len(each.pairs) for each in self.attempts[:-1]))
+            if most <= 0 or not all(
+                _has_a_chance(c - further, self._margin, most) for c in self.attempts[-2].changes.values()
+            ):
                 return []
         if have >= most or any(_is_hopeless(each, self._margin, most / have) for each in last.changes.values() if have):
             return []

@@ -1,6 +1,5 @@
 """A trim, round by round: from its finished trials to the next ones. It knows nothing of the engine."""
 
-import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from statistics import fmean
@@ -46,7 +45,7 @@ def next_round(
             candidates=tuple(search.candidates()),
             scores=tuple(score_names(own)),
             first_repeat=0 if is_fresh else 1 + max(trial.repeat for trial in trials),
-            repeats=min(most_repeats, max(1, math.ceil(enough / sum(map(len, split.groups))))) if is_fresh else 1,
+            repeats=min(most_repeats, max(1, round(enough / sum(map(len, split.groups))))) if is_fresh else 1,
         )
         notes = Notes(found=notes.found, terms=terms)
     assert notes.terms

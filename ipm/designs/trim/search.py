@@ -11,20 +11,18 @@ import numpy as np
 from ipm.designs.trim.confirmation import Candidate
 from ipm.designs.trim.mending import Mending, leanest, tasks_broken
 from ipm.designs.trim.subsets import Subsets
-from ipm.designs.trim.swapping import Swapping
-from ipm.designs.trim.table import Flags, Table, places
+from ipm.designs.trim.table import Flags, Table
 from ipm.designs.trim.trials import WHOLE, Cuts, Tried, Wanted, failed_switches, part_of
-from ipm.statistics.fixed import Values
 
 FIRST_TASKS, _BASELINE_TASKS = 10, 30
-_SURE, _LIKELY = 0.25, 0.04  # the odds at which a cut is blamed, for each cut that might be
+_MOST_PRICINGS = 30
+_MENDING, _FLAKY_MENDING = 1 / 2, 1 / 6  # the most of the search's trials that mending may take
 _CHECKS, _MOST_CHECKS = 30, 120
-_PRUNES, _MOST_PRUNES, _PRUNED_PARTS = 10, 30, 3
 _SUBSETS = 150  # in a round
 _WORTH_A_TEST = 0.03  # of the cost
 _PAIRS_HELD_BACK, _MOST_HELD_BACK = 8, 0.75  # the first is divided by the margin; the second is of the budget
 
-Stage = Literal["mending", "checking", "swapping", "pruning", "subsets"]
+Stage = Literal["mending", "retrying", "checking", "pruning", "subsets"]  # pruning needs no trials
 
 
 @dataclass(frozen=True)
@@ -48,8 +46,9 @@ class Findings:
     blamed: dict[str, int] = field(default_factory=dict)  # the cuts that broke tasks, and how many
     untested: dict[str, str] = field(default_factory=dict)  # the cuts that switch nothing, and how that is known
     variance: float = 0.0  # of a task's difference between a lean trial and a whole one
+    losses: dict[str, float] = field(default_factory=dict)  # that each blamed cut would cause
+    is_explained: bool = False  # mending found a cause for every failure that was not noise
     checks: int = 0  # that sent the search back to mending
-    unswapped: tuple[str, ...] = ()  # the blamed cuts, before cheaper parts stood in for some
     out_of_budget: bool = False
     too_weak: bool = False  # the whole agent scores so little that even an agent that does nothing is within the margin
 
@@ -71,20 +70,13 @@ class Search:
 
     def next_trials(self, spent: float | None) -> list[Wanted]:
         """Nothing once the search is over. `spent` is the share of the budget that is gone."""
-        if not (wanted := self._baseline()):
-            own = [(trial.scores or {}).get(self._problem.metric, 0) for trial in self._table.trials if not trial.cuts]
-            self._found.too_weak = fmean(own[:_BASELINE_TASKS]) <= self._problem.margin
-        wanted = wanted or self._switch_proofs()
-        while not wanted and self._allowed:
-            stage = self._found.stage
-            step = {
-                "mending": self._mend,
-                "checking": self._check,
-                "swapping": self._swap,
-                "pruning": self._prune,
-                "subsets": self._sample,
-            }
-            wanted = step[stage]()
+        own = [(trial.scores or {}).get(self._problem.metric, 0) for trial in self._table.trials if not trial.cuts]
+        self._found.too_weak = fmean(own[:_BASELINE_TASKS] or [0]) <= self._problem.margin
+        # Cuts are tried first, so that a small budget is not spent on the whole agent alone.
+        wanted = self._pricings() or self._baseline() or self._switch_proofs()
+        while not wanted and self._allowed and (stage := self._found.stage) != "pruning":
+            steps = {"mending": self._mend, "retrying": self._retry, "checking": self._check, "subsets": self._sample}
+            wanted = steps[stage]()
             if self._found.stage == stage:
                 break
         affordable = wanted[: self._affordable(wanted, spent)] if spent else wanted
@@ -93,9 +85,11 @@ class Search:
 
     def candidates(self) -> list[Candidate]:
         """From cautious to bold. Each saves enough over the last to be worth its trials."""
+        if self._table.is_whole.all():  # it would be a guess
+            return []
         saving, error = self._table.savings
         found: list[Candidate] = []
-        for cuts, loss in self._pruned() if self._found.stage in ("swapping", "pruning") else self._sampled():
+        for cuts, loss in self._pruned() if self._found.stage == "pruning" else self._sampled():
             flags = self._table.flags(cuts) & (saving > -2 * error)
             before = self._table.flags(found[-1].cuts if found else WHOLE)
             if saving[flags].sum() - saving[before].sum() > (_WORTH_A_TEST if found else 0):
@@ -138,103 +132,78 @@ class Search:
                     self._found.untested[cut] = "switching it changed no request and no answer"
         return wanted
 
+    def _pricings(self) -> list[Wanted]:
+        """Random halves of the cuts, to learn what each saves."""
+        cuts, tasks = self._allowed, self._problem.tasks[:FIRST_TASKS]
+        numbers = range(int((~self._table.is_whole).sum()), min(_MOST_PRICINGS, 2 * len(cuts)))
+        halves = ([cut for cut in cuts if self._dice.random() < 0.5] for _ in numbers)
+        return [
+            (leanest(cuts, back) or self._lean, tasks[n % len(tasks)]) for n, back in zip(numbers, halves, strict=True)
+        ]
+
     def _mend(self) -> list[Wanted]:
-        rivals = max(30, len(self._allowed))
-        while lean := self._lean:
-            mending = Mending(self._table, lean, self._problem.margin)
-            if not (blamed := mending.blamed(_SURE * rivals)):
-                if len(self._table.trials) < self._most / 2 and (wanted := mending.next_trials(self._dice)):
+        table, found = self._table, self._found
+        while True:
+            mending = self._mending()
+            has_room = len(table.trials) < self._most * (_MENDING if mending.needs.are_steady else _FLAKY_MENDING)
+            if not (culprit := mending.sure_culprit()):
+                if has_room and self._lean and (wanted := mending.next_trials()):
                     return wanted
-                # Keeping an idle part costs little, and dropping a needed one loses the whole claim.
-                if not (blamed := mending.blamed(_LIKELY * rivals)):
-                    return self._begin("checking")
-            self._found.blamed[blamed] = 0  # counted once its rivals are known
-        return self._begin("pruning")
+                if not (culprit := mending.likely_culprit()):
+                    break
+            found.blamed[culprit] = 0  # counted once its rivals are known
+        found.losses = {cut: round(float(mending.needs.losses[table.cuts.index(cut)]), 4) for cut in found.blamed}
+        found.is_explained = has_room and mending.needs.are_steady
+        return self._begin("retrying" if found.is_explained else "checking")
+
+    def _retry(self) -> list[Wanted]:
+        """Clear the cuts that were blamed for another's failures. One at a time, as two may stand in for each other."""
+        found, mending = self._found, self._mending()
+        retrials = {cut: mending.retrial(cut, found.since) for cut in found.blamed}
+        if cleared := [cut for cut, wanted in retrials.items() if wanted is None]:
+            dearest = max(cleared, key=lambda cut: self._table.savings[0][self._table.cuts.index(cut)])
+            del found.blamed[dearest], found.losses[dearest]
+            return self._retry()
+        return [trial for wanted in retrials.values() for trial in wanted or ()] or self._begin("checking")
+
+    def _mending(self) -> Mending:
+        return Mending(self._table, self._allowed, self._found.blamed, self._problem.margin, self._dice)
 
     def _check(self) -> list[Wanted]:
         """New trials of the lean agent say whether mending was enough."""
         table, lean, tasks = self._table, self._lean, self._problem.tasks
+        if not lean:
+            return self._begin("pruning")
         rows, wholes = self._rows_of(lean), table.task_means(table.is_whole)
         if done := int(rows.sum()):
             changes = np.nan_to_num(table.scores[rows] - wholes[table.task[rows]])
             self._found.variance = round(float(changes.var(axis=0).max()), 4)
             ahead = changes.mean(axis=0) + 0.6 * self._problem.margin
             error = changes.std(axis=0) / math.sqrt(done) * (done < min(_MOST_CHECKS, 4 * len(tasks)))
-            if (ahead >= error).all():
-                # Among noisy trials, proving a swap makes a long study longer.
-                swaps = not self._found.unswapped and Mending(table, lean, self._problem.margin).is_steady
-                return self._begin("swapping" if swaps else "pruning")
-            if not self._found.checks and not self._found.unswapped:  # these trials may be all that mending lacked
+            if (ahead >= (-error if self._found.is_explained else error)).all():  # the benefit of the doubt
+                return self._begin("pruning")
+            if not self._found.checks:  # these trials may be all that mending lacked
                 self._found.checks += 1
                 return self._begin("mending")
             if (ahead < -1.5 * error).any():
-                if not self._found.unswapped:
-                    return self._begin("subsets")
-                self._found.blamed = dict.fromkeys(self._found.unswapped, 0)  # a stand-in mended only some tasks
-                return self._begin("pruning")
+                return self._begin("subsets")
         places = [place % len(tasks) for place in range(done, done + min(_CHECKS, len(tasks)))]
         unrun = [(WHOLE, tasks[place]) for place in places if np.isnan(wholes[place]).all()]
         return [*unrun, *((lean, tasks[place]) for place in places)]
 
-    def _swap(self) -> list[Wanted]:
-        found = self._found
-        swapping = Swapping(self._table, found.since, self._allowed, found.blamed, self._problem.margin)
-        if swapping.wanted:
-            return swapping.wanted
-        if not swapping.swaps:
-            return self._begin("pruning")
-        found.unswapped = tuple(found.blamed)
-        found.blamed = {swapping.swaps.get(cut, cut): 0 for cut in found.blamed}
-        return self._begin("checking")
-
-    def _prune(self) -> list[Wanted]:
-        """Measure the dearest parts that were kept, as one that few tasks need may fit within the margin."""
-        table, wanted = self._table, []
-        solved = places((self._lean_scores() > 0).any(axis=1))
-        for cuts in self._bolder():
-            rows = self._rows_of(cuts)
-            if (
-                rows.sum() < _MOST_PRUNES
-                and self._further_loss(cuts) * min(1, rows.sum() / 20) < 2 * self._problem.margin
-            ):
-                left = [table.tasks[task] for task in solved if task not in table.task[rows]]
-                wanted += [(cuts, task) for task in left[:_PRUNES]]
-        return wanted
-
-    def _bolder(self) -> list[Cuts]:
-        """The lean agent, with one blamed cut made after all."""
-        table, blamed = self._table, self._found.blamed
-        earlier = Table(table.trials[: self._found.since], table.tasks, table.cuts)
-        saving, lean = earlier.savings[0], self._lean
-        options = [leanest(self._allowed, blamed.keys() - {cut}) for cut in blamed]
-        more = {cuts: saving[table.flags(cuts)].sum() - saving[table.flags(lean)].sum() for cuts in options}
-        return sorted((cuts for cuts in more if more[cuts] > _WORTH_A_TEST), key=lambda c: -more[c])[:_PRUNED_PARTS]
-
-    def _lean_scores(self) -> Values:
-        """By task, over the trials that made no blamed cut or, failing those, over all before this stage."""
-        table = self._table
-        rows = np.asarray(~table.made[:, table.flags(self._found.blamed)].any(axis=1))
-        earlier = table.task_means(np.arange(len(rows)) < self._found.since)
-        return np.where(np.isnan(found := table.task_means(rows)), earlier, found)
-
-    def _further_loss(self, cuts: Cuts) -> float:
-        table, rows, lean = self._table, self._rows_of(cuts), self._lean_scores()
-        lost = (
-            np.nansum(lean[table.task[rows]] - table.scores[rows], axis=0).max() - self._found.variance / 2 * rows.sum()
-        )
-        share = (lean > 0).any(axis=1).mean()
-        return float(share * (max(0, lost) + 0.3) / (rows.sum() + 1))
-
     def _pruned(self) -> Iterator[tuple[Cuts, float]]:
-        lean, loss, margin = self._lean, 0.0, self._problem.margin
-        yield lean, loss
-        saving = self._table.savings[0]
-        losses = {cuts: self._further_loss(cuts) for cuts in self._bolder() if self._rows_of(cuts).any()}
-        made: set[str] = set()
-        for cuts in sorted(losses, key=lambda cuts: losses[cuts] / saving[self._table.flags(cuts - lean)].sum()):
-            if losses[cuts] + loss <= 2 * margin:
-                made, loss = made | (cuts - lean), loss + losses[cuts]
-                yield leanest(self._allowed, self._found.blamed.keys() - made), loss
+        """The lean agent, and then with more and more of the blamed cuts made after all."""
+        table, kept, loss = self._table, dict(self._found.losses), 0.0
+        yield self._lean, loss
+
+        def saving(blamed: Collection[str]) -> float:
+            return float(table.savings[0][table.flags(leanest(self._allowed, blamed))].sum())
+
+        more = {cut: saving(kept.keys() - {cut}) - saving(kept) for cut in kept}
+        for cut in sorted((cut for cut in more if more[cut] > _WORTH_A_TEST), key=lambda cut: kept[cut] / more[cut]):
+            if loss + kept[cut] <= 2 * self._problem.margin:
+                loss += kept.pop(cut)
+                yield leanest(self._allowed, kept), loss
 
     def _sample(self) -> list[Wanted]:
         subsets, margin = Subsets(self._table, self._allowed, self._found.blamed), self._problem.margin
@@ -247,7 +216,7 @@ class Search:
         subsets = Subsets(self._table, self._allowed, self._found.blamed)
         for care in (1.5, 0.5):
             yield (cuts := subsets.choice(self._problem.margin / 2, care)), subsets.loss(cuts)
-        if self._found.stage == "checking":  # the budget ended it before the lean agent was shown to do
+        if self._found.stage in ("retrying", "checking"):  # the budget ended it before the lean agent was shown to do
             yield self._lean, subsets.loss(self._lean)
 
     def _affordable(self, wanted: Sequence[Wanted], spent: float) -> int:

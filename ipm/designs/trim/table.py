@@ -46,6 +46,14 @@ class Table:
         sums[tasks] = np.add.reduceat(values[order], starts, axis=0, dtype=float)
         return sums
 
+    def in_rows(self, flags: Flags) -> NDArray[np.float32]:
+        """By task, its own rows, padded with zeros to the same number."""
+        order, starts, _ = self._runs
+        own = np.arange(len(order)) - np.repeat(starts, np.diff(starts, append=len(order)))
+        padded = np.zeros((len(self.tasks), own.max() + 1, flags.shape[1]), dtype=np.float32)
+        padded[self.task[order], own] = flags[order]
+        return padded
+
     def task_means(self, rows: Flags) -> Values:
         """Each task's mean scores over some rows. NaN where it has none."""
         counted = rows[:, None] & ~np.isnan(self.scores)
