@@ -28,7 +28,7 @@ class Arm(NamedTuple):
         return self.panel.costed.costs(axis)[:, self.column]
 
     def score(self, name: str) -> Estimate | None:
-        return widened(*map(score, weighted([(1, self)], name).readings))
+        return widened(*map(score, weighted([(1, self)], name).as_shown.readings))
 
     def cost(self, axes: Iterable[str] = COST_AXES) -> Costs:
         """Of one trial. `wall_p95` is the least time within which 95% of them ended."""
@@ -59,6 +59,7 @@ def weighted(terms: Terms, name: str) -> Gain:
         values[~np.isnan(values)],
         _extremes(terms, name, is_doubtful) if is_unsure or is_doubtful else (),
         has_unsure=is_unsure,
+        has_unmarked=is_doubtful,
         bound=sum(weight for weight, _ in terms if weight > 0),
         looked=any(arm.panel.ledger.info.looked for _, arm in terms),
     )

@@ -76,7 +76,7 @@ def choose(
     tied = [at for at in tied if all(round(each["mean"], DIGITS) >= 0 for each in further.get(at, ()))]
     against = {at: arms[at].gain(arms[best], metric).interval() for at in further}
     for lower, upper, gain in longer:
-        if (rise := gain["delta"]) and lower == best:
+        if (rise := gain["widest"]) and lower == best:
             against[upper] = rise
         elif rise and upper == best:
             against[lower] = Estimate(mean=-rise["mean"], low=-rise["high"], high=-rise["low"])

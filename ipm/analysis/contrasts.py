@@ -115,10 +115,10 @@ def _changes(family: Sequence[Weighed], score: str, margin: float) -> list[Judge
 
 def _as_far_as_shown(weighed: Weighed, change: Judged) -> Judged:
     if weighed.panel.ledger.conduct.switches.spoil(weighed.contrast):
-        return Judged(delta=None, p=None, verdict=None, hangs_on_unsure=False)
+        return Judged(delta=None, widest=None, p=None, verdict=None, hangs_on_unsure=False)
     if change["delta"] is None or not weighed.is_exploratory:
         return change
-    return Judged(delta=change["delta"], p=None, verdict=unconfirmed(change["delta"]), hangs_on_unsure=False)
+    return {**change, "p": None, "verdict": unconfirmed(change["delta"]), "hangs_on_unsure": False}
 
 
 def _extra_cost(weighed: Weighed, costs: Values) -> Estimate | None:

@@ -91,8 +91,8 @@ def _checks(comparison: Comparison, wanted: Requirements) -> Iterator[GateCheck]
         message = f"The score fell on {', '.join(worse)}." if worse else "No interval shows a fall."
         yield GateCheck(name="fail_on_regression", passed=not worse, message=message)
     for name, most in _by_name(wanted.max_loss).items():
-        change, place = min(on(name, every), key=lambda pair: pair[0]["delta"]["low"] if pair[0]["delta"] else -1)
-        loss, seen = (-change["delta"]["low"], -change["delta"]["mean"]) if change["delta"] else (1.0, 1.0)
+        change, place = min(on(name, every), key=lambda pair: pair[0]["widest"]["low"] if pair[0]["widest"] else -1)
+        loss, seen = (-change["widest"]["low"], -change["widest"]["mean"]) if change["widest"] else (1.0, 1.0)
         hint = " The loss seen is smaller, so more tasks may pass." if seen < most < loss else ""
         if change["hangs_on_unsure"]:
             hint = " That hangs on unsure replies, which `ipm score RUN --judge PROVIDER/NAME` would settle."

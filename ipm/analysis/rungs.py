@@ -69,7 +69,7 @@ def _figures(panel: Panel, metric: str, column: int, all_right: Values | None) -
         "solved": arm.score("solved"),
         "format_ok": None if panel.ledger.is_ingested else score(measured.scores("format_ok")[:, column]),
         "scores": {name: arm.score(name) for name in panel.ledger.score_names},
-        "gain": arm.gain(Arm(panel, first), metric).interval() if has_gain else None,
+        "gain": arm.gain(Arm(panel, first), metric).shown_interval() if has_gain else None,
         "mean_over_tasks": average(measured.per_task(measured.figure(metric)[:, [column]])[:, 0]),
         "pass_all": None if all_right is None else score(all_right[:, column]),
         "best_attempt": _best_attempt(measured, column) if attempts_allowed(panel) > 1 else None,

@@ -101,9 +101,9 @@ def _part(panel: Panel, metric: str, several_attempts: bool) -> Slice:
         "tasks": panel.measured.tasks,
         "rungs": {rung: score(arm.scores(metric)) for rung, arm in arms.items()},
         "best_attempt": {rung: arm.score("best") for rung, arm in arms.items()} if several_attempts else None,
-        "gain": arms[info.climb[-1]].gain(arms[info.climb[0]], metric).interval() if len(arms) > 1 else None,
+        "gain": arms[info.climb[-1]].gain(arms[info.climb[0]], metric).shown_interval() if len(arms) > 1 else None,
         "parts": {
-            each.name: None if spoil(each) else Weighed(each, panel, False).gain(metric).interval()
+            each.name: None if spoil(each) else Weighed(each, panel, False).gain(metric).shown_interval()
             for each in info.contrasts
             if each.family == STEPS or len(each.parts) == 1
         },

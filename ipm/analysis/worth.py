@@ -3,7 +3,8 @@
 from collections.abc import Sequence
 from typing import Literal, TypedDict
 
-from ipm.statistics.fixed import Change, Estimate
+from ipm.statistics.fixed import Estimate
+from ipm.statistics.gains import Judged
 
 Ratios = dict[str, Estimate | None]  # by axis
 
@@ -17,15 +18,15 @@ class Worth(TypedDict):
 
 
 def worth(
-    gain: Sequence[Change], removal: Sequence[Change], ratios: Ratios, axis: str | None, rung: str, margin: float
+    gain: Sequence[Judged], removal: Sequence[Judged], ratios: Ratios, axis: str | None, rung: str, margin: float
 ) -> Worth:
     """`gain` is the part's credit, and `removal` is `rung` less the same without it. Each starts with the metric."""
-    ratio, delta = ratios[axis] if axis else None, removal[0]["delta"]
+    ratio, delta = ratios[axis] if axis else None, removal[0]["widest"]
     saving = ratio and Estimate(mean=1 - 1 / ratio["mean"], low=1 - 1 / ratio["low"], high=1 - 1 / ratio["high"])
     found = Worth(
         verdict="cant_tell", removed_from=rung, most=delta["high"] if delta else None, saving=saving, axis=axis
     )
-    bounds = [change["delta"] for change in removal if change["p"] is not None]  # an exploratory one has no p
+    bounds = [change["widest"] for change in removal if change["p"] is not None]  # an exploratory one has no p
     are_known = len(bounds) == len(removal)
     is_needless = are_known and all(each and each["high"] <= margin for each in bounds)
     is_harmless = are_known and all(each and each["low"] >= -margin for each in bounds)

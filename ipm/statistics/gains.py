@@ -23,6 +23,7 @@ class Leeway(NamedTuple):
 
 
 class Judged(Change):
+    widest: Estimate | None  # `delta`, covering both extremes of the open marks. Decisions rest on this
     hangs_on_unsure: bool  # it would be confirmed, but not if its unsure replies were marked the other way
 
 
@@ -31,6 +32,7 @@ class Gain:
     values: Values  # one a task, or a group of tasks, by the marks as they stand
     extremes: tuple[Values, ...] = ()  # the same at worst and at best, if any mark is open
     has_unsure: bool = False
+    has_unmarked: bool = False
     bound: float = 1.0  # no value lies further from 0
     looked: bool = False  # the number of tasks depended on their scores, so only betting holds
 
@@ -42,8 +44,18 @@ class Gain:
     def as_marked(self) -> "Gain":
         return replace(self, extremes=())
 
+    @property
+    def as_shown(self) -> "Gain":
+        """An unsure mark is a best reading, so a figure keeps it. A trial with no mark could have had any."""
+        return self if self.has_unmarked else self.as_marked
+
     def interval(self) -> Estimate | None:
         return widened(*map(betting.interval if self.looked else fixed.difference, self.readings))
+
+    def shown_interval(self) -> Estimate | None:
+        """The wider one, where the narrower would show a gain or a loss that hangs on unsure marks."""
+        shown, widest = self.as_shown.interval(), self.interval()
+        return widest if shown and widest and fixed.unconfirmed(shown) != fixed.unconfirmed(widest) else shown
 
     def is_settled(self, alpha: float, margin: float) -> bool:
         verdicts = {betting.verdict(values, alpha, margin) for values in self.readings}
@@ -76,8 +88,12 @@ def judge(family: Sequence[Gain], margin: float) -> list[Judged]:
         found = [fixed.with_margin(change, margin) for change in map(_at_every_reading, plain, worst, best)]
     has_unsure = any(gain.has_unsure for gain in family)
     return [
-        {**now, "hangs_on_unsure": has_unsure and was["verdict"] in _CONFIRMED and now["verdict"] != was["verdict"]}
-        for was, now in zip(plain, found, strict=True)
+        {
+            **(now if gain.has_unmarked or now["verdict"] != was["verdict"] else was),
+            "widest": now["delta"],
+            "hangs_on_unsure": has_unsure and was["verdict"] in _CONFIRMED and now["verdict"] != was["verdict"],
+        }
+        for gain, was, now in zip(family, plain, found, strict=True)
     ]
 
 

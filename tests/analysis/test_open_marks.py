@@ -124,6 +124,6 @@ def test_the_extremes_are_the_worst_and_best_of_every_way_to_mark_the_unsure_rep
             yield np.mean([score[said[number, "A1", k]] - score[said[number, "A0", k]] for k in range(3)])
 
     tasks = [task(number, group=str(place)) for place, group in enumerate(groups) for number in group]
-    found = open_run(write_run(tmp_path / "run", play, tasks, k=3).folder).summary()["gain"]
+    found = open_run(write_run(tmp_path / "run", play, tasks, k=3).folder).summary()["overall"]["widest"]
     worst, best = (np.array([np.mean([end(gains(n)) for n in group]) for group in groups]) for end in (min, max))
     assert (found["low"], found["high"]) == pytest.approx((difference(worst)["low"], difference(best)["high"]))

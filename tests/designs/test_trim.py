@@ -193,6 +193,18 @@ def test_an_agent_that_crashes_without_a_part_keeps_it(flags):
     assert ipm("trim", *flags, "--json").json["trim"]["keep"] == ["care", "history"]
 
 
+@pytest.mark.parametrize("hedged", ["without manners", "always"])
+def test_no_claim_rests_on_unsure_marks_unless_both_sides_gave_the_same_reply(flags, served, hedged):
+    def reply(asked):
+        is_hedged = hedged == "always" or "Use manners" not in asked.body.decode()
+        return model(asked) + "\nWait, I miscounted." * is_hedged
+
+    served.reply = reply
+    found = ipm("trim", *flags, "--keep", "privacy", "--json").json["trim"]  # it changes the replies too
+    assert found["unknown_pairs"] and "manners" in found["drop"]
+    assert found["confirmed"] == (hedged == "always")
+
+
 def test_where_every_part_is_needed_it_says_so(flags):
     kept = [word for part in ("manners", "privacy", "history", "notes") for word in ("--keep", part)]
     assert "Change nothing." in ipm("trim", *flags, *kept).out

@@ -126,6 +126,13 @@ def test_it_finds_just_the_needed_tools_and_sooner_where_their_use_shows(needs):
     assert blind == kept == {f"tool:{number}" for number in range(5)} and few < many
 
 
+@pytest.mark.parametrize("seed", range(2000, 2004))
+def test_among_noisy_trials_it_keeps_what_is_needed_and_little_else(seed):
+    found = in_memory(world := Parts(seed, noise=0.08))
+    assert found.confirmed and found.search_trials < 750 and world.loss(found.dropped) < 0.025
+    assert len(found.dropped) >= 22
+
+
 def kept_of(prices, passes):
     """`passes` is given the parts that are on, and a task's number."""
     problem, found, trials = Problem(list(prices), [f"t{n}" for n in range(40)], 0.05), Findings(), []

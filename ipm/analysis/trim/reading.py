@@ -91,6 +91,7 @@ class TrialReader:
             hash((frozenset(trial.calls), trial.submissions)),
             is_blank=not own.readable,
             is_scored=key_of(trial) in marks,
+            unsure={metric: leeway} if main is not None and (leeway := own.leeway(metric)) else {},
         )
 
 

@@ -125,7 +125,7 @@ def trim_result(ledger: Ledger) -> Trim:
         "of_tasks": sum(map(len, split.groups)),
         "chosen": place,
         "candidates": tested,
-        "unknown_pairs": sum(any(trial.scores is None for trial in pair) for pair in pairs),
+        "unknown_pairs": sum(any(trial.scores is None or trial.unsure for trial in pair) for pair in pairs),
         "out_of_budget": notes.found.out_of_budget,
         "too_weak": notes.found.too_weak,
         "study_cost": study,

@@ -18,6 +18,7 @@ from ipm.designs.trim.trials import WHOLE, Cuts, Tried, score_names
 from ipm.files import Document
 from ipm.statistics import betting
 from ipm.statistics.fixed import Values, mean
+from ipm.statistics.gains import swing
 
 Scope = Literal["fresh tasks", "these tasks"]
 Groups = Sequence[Sequence[str]]  # of related tasks
@@ -187,12 +188,15 @@ def _is_hopeless(changes: Values, margin: float, growth: float) -> bool:
 
 
 def _change(pairs: Sequence[Pair], name: str) -> list[float]:
-    """Empty where these tasks have no such score. Whatever is unknown counts against the claim."""
+    """Empty where these tasks have no such score. Whatever is unknown or unsure counts against the claim."""
     by_task: dict[str, list[float]] = {}
     for whole, trimmed in pairs:
         if whole.scores is None or trimmed.scores is None or name in whole.scores or name in trimmed.scores:
             best = whole.score(name)
-            by_task.setdefault(whole.task, []).append((trimmed.score(name) or 0.0) - (1.0 if best is None else best))
+            change = (trimmed.score(name) or 0.0) - (1.0 if best is None else best)
+            sides = ((trimmed, 1.0), (whole, -1.0))
+            fall, _ = swing((trial.task, trial.unsure[name], sign) for trial, sign in sides if name in trial.unsure)
+            by_task.setdefault(whole.task, []).append(change + fall)
     return [sum(sum(each) / len(each) for each in by_task.values()) / len(by_task)] if by_task else []
 
 

@@ -53,10 +53,14 @@ class Mending:
         wanted = [*((WHOLE, task) for task in self._perhaps_hopeless()), *probed]
         return [(cuts, table.tasks[task]) for cuts, task in wanted + [(table.named(self._lean), task) for task in new]]
 
-    def retrial(self, cut: str, since: int) -> list[Wanted] | None:
-        """Make a blamed cut alone, on the task that speaks most against it. None once that has cleared it."""
+    def retrial(self, cut: str, latest: int) -> list[Wanted] | None:
+        """Make a blamed cut alone, on the task that speaks most against it. None once that has cleared it.
+
+        Only so many of the `latest` trials are retrials.
+        """
         table, column = self._table, self._table.cuts.index(cut)
         chances, cuts = self.needs.chances[:, column], leanest(self._allowed, self._blamed - {cut})
+        since = len(table.trials) - latest
         made, passed = table.made[since:], self._passed[since:]
         failures = (made[:, column] & ~passed).sum()
         passes = ((made == table.flags(cuts)).all(axis=1) & passed).sum()  # not with a stand-in that is now cleared

@@ -45,7 +45,9 @@ class Needs:
         self._assume(_SLIPS[1], _UNBLAMED_NEEDS / len(blamed))
 
         # One step is enough for a task whose trials all agree, so only the others are sampled at length.
-        mixed, needs, unhindered = self._totals.all(axis=1), np.zeros_like(self._was_cut), self._totals.copy()
+        mixed, unhindered = self._totals.all(axis=1), self._totals.copy()
+        # Adding needs one by one would seldom get to a task that has many.
+        needs = mixed[:, None] & blamed & self._was_cut & (table.by_task(table.made & passed[:, None]) == 0)
         for _ in range(_REFITS):
             needs[mixed], unhindered[mixed], _ = self._sample(mixed, needs[mixed], _STEPS_A_REFIT)
             self._refit(needs, unhindered)

@@ -64,6 +64,7 @@ class Search:
         self._problem, self._found = problem, found
         self._table = Table(trials, problem.tasks, problem.cuts)
         self._dice = np.random.default_rng(len(trials))
+        self._pricing_count = min(_MOST_PRICINGS, 2 * len(problem.cuts))
         self._most = most_trials(len(problem.cuts))
         idle = {cut: why for cut, why in found.untested.items() if cut not in problem.visible}
         found.untested = idle | failed_switches(trials, problem.visible)
@@ -135,7 +136,7 @@ class Search:
     def _pricings(self) -> list[Wanted]:
         """Random halves of the cuts, to learn what each saves."""
         cuts, tasks = self._allowed, self._problem.tasks[:FIRST_TASKS]
-        numbers = range(int((~self._table.is_whole).sum()), min(_MOST_PRICINGS, 2 * len(cuts)))
+        numbers = range(int((~self._table.is_whole).sum()), self._pricing_count if cuts else 0)
         halves = ([cut for cut in cuts if self._dice.random() < 0.5] for _ in numbers)
         return [
             (leanest(cuts, back) or self._lean, tasks[n % len(tasks)]) for n, back in zip(numbers, halves, strict=True)
@@ -154,12 +155,12 @@ class Search:
             found.blamed[culprit] = 0  # counted once its rivals are known
         found.losses = {cut: round(float(mending.needs.losses[table.cuts.index(cut)]), 4) for cut in found.blamed}
         found.is_explained = has_room and mending.needs.are_steady
-        return self._begin("retrying" if found.is_explained else "checking")
+        return self._begin("retrying")
 
     def _retry(self) -> list[Wanted]:
         """Clear the cuts that were blamed for another's failures. One at a time, as two may stand in for each other."""
-        found, mending = self._found, self._mending()
-        retrials = {cut: mending.retrial(cut, found.since) for cut in found.blamed}
+        found, mending, latest = self._found, self._mending(), len(self._table.trials) - self._found.since
+        retrials = {cut: mending.retrial(cut, latest) for cut in found.blamed}
         if cleared := [cut for cut, wanted in retrials.items() if wanted is None]:
             dearest = max(cleared, key=lambda cut: self._table.savings[0][self._table.cuts.index(cut)])
             del found.blamed[dearest], found.losses[dearest]
@@ -167,7 +168,10 @@ class Search:
         return [trial for wanted in retrials.values() for trial in wanted or ()] or self._begin("checking")
 
     def _mending(self) -> Mending:
-        return Mending(self._table, self._allowed, self._found.blamed, self._problem.margin, self._dice)
+        """A task that passed in a pricing may have had the dearer of two stand-ins, so those are left out."""
+        has_cuts = ~self._table.is_whole
+        table = self._table.without(has_cuts & (has_cuts.cumsum() <= self._pricing_count))
+        return Mending(table, self._allowed, self._found.blamed, self._problem.margin, self._dice)
 
     def _check(self) -> list[Wanted]:
         """New trials of the lean agent say whether mending was enough."""

@@ -33,6 +33,12 @@ class Table:
         rows = [[trial.score(name) if trial.scores else 0.0 for name in names] for trial in trials]
         self.scores: Values = np.array(rows, dtype=float).reshape(-1, len(names))
 
+    def without(self, rows: Flags) -> "Table":
+        """Its savings are still those that all the trials show."""
+        table = Table([self.trials[row] for row in places(~rows)], self.tasks, self.cuts)
+        table.savings = self.savings
+        return table
+
     def flags(self, cuts: Collection[str]) -> Flags:
         return np.array([cut in cuts for cut in self.cuts], dtype=bool)
 

@@ -2,13 +2,14 @@
 
 from collections import Counter
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from ipm.core.rung import Level, RungInfo, setting
 from ipm.core.signs import Signs
 from ipm.designs.arrangement import AS_IT_IS, Arrangement
 from ipm.experiment.settings import Settings
 from ipm.models.gateway.evidence import can_be_seen
+from ipm.statistics.gains import Leeway
 from ipm.text import plural
 
 # A *cut* is one part switched off, as `critic`, or set lower, as `top_k=3`. A configuration is the cuts that it makes.
@@ -37,6 +38,7 @@ class Tried:
     conduct: int = 0  # a hash of its calls and its answer
     is_blank: bool = False  # it gave no answer, so it has 0 for any score that it lacks
     is_scored: bool = True  # a run that was killed has trials that are not yet
+    unsure: Mapping[str, Leeway] = field(default_factory=dict)  # by score, where its mark is only a best reading
 
     def score(self, name: str) -> float | None:
         """None where that is unknown, or where its task has no such score."""

@@ -75,6 +75,8 @@ def verdict(found: Trim) -> Iterator[str]:
             price = f", for about {wording.cost(more['cost'], found['axis'])}" if found["axis"] and more["cost"] else ""
             needs_tasks = found["stage"] == "done" and found["scope"] == "fresh tasks"
             yield f"About {plural(more['pairs'], 'more pair')}{' on new tasks' * needs_tasks} would settle it{price}."
+        elif found["unknown_pairs"]:
+            yield "Its unknown and unsure scores count as losses. With --judge MODEL, a judge marks the unsure ones."
         else:
             yield "It has lost too much for more trials to be likely to confirm it."
 
@@ -138,7 +140,7 @@ def _caveats(found: Trim) -> Iterator[str]:
     if (whole := chosen["whole_score"]) is not None and whole < max(_LOW_SCORE, 2 * found["margin"]):
         yield f"The whole agent scores only {fixed(whole)}, so there was little to lose."
     if found["unknown_pairs"]:
-        yield f"{plural(found['unknown_pairs'], 'pair')} had an unknown score, which counts against the claim."
+        yield f"{plural(found['unknown_pairs'], 'pair')} had an unknown or unsure score, which counts against the claim."
     if found["out_of_budget"]:
         yield f"The budget ended the search early, so there may be more to remove. {_enough(found)}"
 
