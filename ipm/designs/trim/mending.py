@@ -18,7 +18,7 @@ _SURE, _LIKELY = math.log(50), math.log(2)  # the evidence at which a cut is bla
 _SINGLED_OUT, _KNOWN = 0.7, 0.93  # one task's chance of needing a part: to blame the cut, and to probe it no more
 _WORTH_PROBES, _WORTH_TWO = 0.1, 0.8  # the chance that a task has a need which is not yet blamed
 _SEEMS_HOPELESS, _WORTH_A_RETRY = 0.6, 0.4  # the rate at which a task would pass with every part
-_AT_ONCE, _NEW_TASKS, _MOST_PROBES, _MOST_WHOLES, _MOST_RETRIALS = 4, 16, 20, 3, 7
+_AT_ONCE, _NEW_TASKS, _MOST_PROBES, _MOST_WHOLES, _CLEARING_PASSES = 4, 16, 20, 3, 7
 _SHUFFLE = 0.03  # of the cost. Parts this close in price change places in a second probe, which tells them apart
 
 
@@ -54,7 +54,7 @@ class Mending:
         return [(cuts, table.tasks[task]) for cuts, task in wanted + [(table.named(self._lean), task) for task in new]]
 
     def retrial(self, cut: str, latest: int) -> list[Wanted] | None:
-        """Make a blamed cut alone, on the task that speaks most against it. None once that has cleared it.
+        """Make a blamed cut alone, on the tasks that speak most against it. None once that has cleared it.
 
         Only so many of the `latest` trials are retrials.
         """
@@ -63,12 +63,14 @@ class Mending:
         since = len(table.trials) - latest
         made, passed = table.made[since:], self._passed[since:]
         failures = (made[:, column] & ~passed).sum()
-        passes = ((made == table.flags(cuts)).all(axis=1) & passed).sum()  # not with a stand-in that is now cleared
-        if cut not in cuts or (failures > passes and chances.max() > _KNOWN) or failures + passes >= _MOST_RETRIALS:
+        latest_passes = ((made == table.flags(cuts)).all(axis=1) & passed).sum()
+        # The earlier ones may have had a stand-in that is now cleared, so they are never enough.
+        passes = min((made[:, column] & passed).sum(), latest_passes + _CLEARING_PASSES - 2)
+        if cut not in cuts or failures > 1 or (failures > passes and chances.max() > _KNOWN):
             return []
-        if passes >= failures + (2 if chances.max() < _SINGLED_OUT else 4):
+        if passes >= _CLEARING_PASSES + 3 * failures:
             return None
-        return [(cuts, table.tasks[int(chances.argmax())])]
+        return [(cuts, table.tasks[task]) for task in np.argsort(-chances)[: 2 if passes else 1].tolist()]
 
     def _likeliest(self, suspects: Flags, least: float) -> str | None:
         evidence = np.where(suspects, self.needs.evidence, -np.inf)

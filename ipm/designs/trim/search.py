@@ -155,7 +155,7 @@ class Search:
             found.blamed[culprit] = 0  # counted once its rivals are known
         found.losses = {cut: round(float(mending.needs.losses[table.cuts.index(cut)]), 4) for cut in found.blamed}
         found.is_explained = has_room and mending.needs.are_steady
-        return self._begin("retrying")
+        return self._begin("retrying" if found.is_explained else "checking")
 
     def _retry(self) -> list[Wanted]:
         """Clear the cuts that were blamed for another's failures. One at a time, as two may stand in for each other."""

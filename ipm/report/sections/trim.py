@@ -140,7 +140,7 @@ def _caveats(found: Trim) -> Iterator[str]:
     if (whole := chosen["whole_score"]) is not None and whole < max(_LOW_SCORE, 2 * found["margin"]):
         yield f"The whole agent scores only {fixed(whole)}, so there was little to lose."
     if found["unknown_pairs"]:
-        yield f"{plural(found['unknown_pairs'], 'pair')} had an unknown or unsure score, which counts against the claim."
+        yield f"{plural(found['unknown_pairs'], 'pair')} had an unknown or unsure score, counted against the claim."
     if found["out_of_budget"]:
         yield f"The budget ended the search early, so there may be more to remove. {_enough(found)}"
 
