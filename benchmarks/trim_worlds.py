@@ -8,7 +8,7 @@ import numpy as np
 
 from ipm.designs.trim.confirmation import Split
 from ipm.designs.trim.rounds import Notes, confirmation_of, next_round
-from ipm.designs.trim.search import Problem
+from ipm.designs.trim.search import SearchSpace
 from ipm.designs.trim.trials import SEARCH, Tried
 
 MARGIN = 0.05
@@ -104,7 +104,7 @@ def in_memory(world):
     """The design's own rounds, with the world in place of the engine."""
     split = Split.of([[f"t{number}"] for number in range(world.tasks)], MARGIN)
     tell(world, split)
-    problem, notes, trials = Problem(world.names, split.searched, MARGIN), Notes(), []
+    problem, notes, trials = SearchSpace(world.names, split.searched, MARGIN), Notes(), []
     wanted = [(frozenset(), task, 0) for task in split.searched[:10]]
     while wanted:
         rung = "confirmation" if notes.terms else SEARCH

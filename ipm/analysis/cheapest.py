@@ -7,7 +7,7 @@ from ipm.analysis.arms import Arm, Costs, average
 from ipm.analysis.panel import Panel
 from ipm.analysis.results import Cheapest, Choice, RungFigures, Step
 from ipm.statistics.fixed import Estimate, score
-from ipm.statistics.gains import Judged
+from ipm.statistics.gains import TestedGain
 
 K = TypeVar("K")
 
@@ -53,7 +53,7 @@ def choose(
     axis: str,
     metric: str,
     margin: float,
-    longer: Sequence[tuple[int, int, Judged]] = (),
+    longer: Sequence[tuple[int, int, TestedGain]] = (),
 ) -> tuple[K | None, Choice[K]]:
     """The cheapest arm whose interval rules out losing more than `margin` against the best one, on every score.
 

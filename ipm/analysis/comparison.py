@@ -17,7 +17,7 @@ from ipm.analysis.summary import choose_metric, deviations, is_complete
 from ipm.errors import InputError
 from ipm.files import FORMAT_VERSION
 from ipm.statistics.fixed import Estimate
-from ipm.statistics.gains import Judged, judge
+from ipm.statistics.gains import TestedGain, judge
 from ipm.text import listed, plural
 
 Ids = dict[str, str]  # from a run's task ids to the base's
@@ -43,7 +43,7 @@ class ComparedRun(TypedDict):
     uncompared: list[str]  # in words, whatever may have changed and could not be compared
 
 
-class ComparedScore(Judged):
+class ComparedScore(TestedGain):
     own_score: float | None  # of `to_rung` over all of its run's tasks, where a trial with no score counts as 0
     regression: bool  # with the marks as they stand, its own interval lies below 0
 

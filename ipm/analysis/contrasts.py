@@ -9,12 +9,12 @@ import numpy as np
 from ipm.analysis import looks
 from ipm.analysis.arms import COST_AXES, Arm, weighted
 from ipm.analysis.panel import Panel
-from ipm.analysis.results import Tested
+from ipm.analysis.results import TestedContrast
 from ipm.analysis.worth import worth
 from ipm.core.rung import RungInfo
 from ipm.designs.arrangement import STEPS, Contrast
 from ipm.statistics.fixed import Estimate, Values, cost_multiplier, padded_t, unconfirmed
-from ipm.statistics.gains import Gain, Judged, judge
+from ipm.statistics.gains import Gain, TestedGain, judge
 
 
 @dataclass(frozen=True)
@@ -53,7 +53,9 @@ class Weighed:
         return weighted(list(zip(self.weights.tolist(), arms, strict=True)), score)
 
 
-def tested(panel: Panel, family: Sequence[Contrast], metric: str, margin: float) -> list[tuple[Weighed, Tested]]:
+def tested(
+    panel: Panel, family: Sequence[Contrast], metric: str, margin: float
+) -> list[tuple[Weighed, TestedContrast]]:
     found = _measured(panel, family, metric, margin)
     parts = [
         (each.contrast, figures)
@@ -86,14 +88,16 @@ def _removal(contrast: Contrast, rungs: Sequence[RungInfo]) -> Contrast:
     return contrast.model_copy(update={"weights": ((lower, -1.0), (upper, 1.0))})
 
 
-def _measured(panel: Panel, family: Sequence[Contrast], metric: str, margin: float) -> list[tuple[Weighed, Tested]]:
+def _measured(
+    panel: Panel, family: Sequence[Contrast], metric: str, margin: float
+) -> list[tuple[Weighed, TestedContrast]]:
     weighed = [Weighed.on(panel, contrast) for contrast in family]
     changes = _changes(weighed, metric, margin)
     others = {name: _changes(weighed, name, margin) for name in panel.ledger.score_names}
     found = []
     for place, each in enumerate(weighed):
         contrast, priced = each.contrast, (each.panel if panel.ledger.info.settings.design else panel).costed
-        figures: Tested = {
+        figures: TestedContrast = {
             "family": contrast.family,
             "name": contrast.name,
             "ends": list(contrast.ends) if contrast.ends else None,
@@ -109,13 +113,13 @@ def _measured(panel: Panel, family: Sequence[Contrast], metric: str, margin: flo
     return found
 
 
-def _changes(family: Sequence[Weighed], score: str, margin: float) -> list[Judged]:
+def _changes(family: Sequence[Weighed], score: str, margin: float) -> list[TestedGain]:
     return list(map(_as_far_as_shown, family, judge([each.gain(score) for each in family], margin)))
 
 
-def _as_far_as_shown(weighed: Weighed, change: Judged) -> Judged:
+def _as_far_as_shown(weighed: Weighed, change: TestedGain) -> TestedGain:
     if weighed.panel.ledger.conduct.switches.spoil(weighed.contrast):
-        return Judged(delta=None, widest=None, p=None, verdict=None, hangs_on_unsure=False)
+        return TestedGain(delta=None, widest=None, p=None, verdict=None, hangs_on_unsure=False)
     if change["delta"] is None or not weighed.is_exploratory:
         return change
     return {**change, "p": None, "verdict": unconfirmed(change["delta"]), "hangs_on_unsure": False}

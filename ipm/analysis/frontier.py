@@ -10,7 +10,7 @@ from ipm.analysis.naming import label, short_name
 from ipm.analysis.panel import Panel, on_same_tasks
 from ipm.analysis.results import Choice, Metric
 from ipm.statistics.fixed import Estimate, Values
-from ipm.statistics.gains import Judged, judge
+from ipm.statistics.gains import TestedGain, judge
 
 Pair = dict[str, str]  # a "model" or a "variant", and then its "rung"
 Arms = dict[tuple[str, str], Arm]  # by the same two names
@@ -39,7 +39,7 @@ class Frontier(TypedDict):
     match: Match | None
 
 
-class Lead(Judged):
+class Lead(TestedGain):
     over: str
 
 

@@ -9,7 +9,7 @@ from ipm.analysis.switches import Proof
 from ipm.analysis.worth import Worth
 from ipm.core.rung import Level
 from ipm.statistics.fixed import Change, Estimate
-from ipm.statistics.gains import Judged
+from ipm.statistics.gains import TestedGain
 
 K = TypeVar("K")
 Metric = Literal["quality", "strict", "solved"]
@@ -52,7 +52,7 @@ class RungFigures(Traced):
     waste: Costs
 
 
-class Split(TypedDict):
+class StrictChange(TypedDict):
     """A change in the strict score: what came from content, and what from format."""
 
     delta: float | None
@@ -69,7 +69,7 @@ Ends = TypedDict("Ends", {"from": str, "to": str})
 _Yield = TypedDict("_Yield", {"yield": Costs})
 
 
-class Tested(Judged):
+class TestedContrast(TestedGain):
     """A contrast. Its own `delta`, `p` and `verdict` are of the run's metric."""
 
     family: str
@@ -77,17 +77,17 @@ class Tested(Judged):
     ends: list[str] | None  # the lower rung and the upper, where it is just the one less the other
     tasks: int
     exploratory: bool  # it has only tasks that its design had seen, so nothing is confirmed
-    scores: dict[str, Judged]  # the scorer's further ones
+    scores: dict[str, TestedGain]  # the scorer's further ones
     cost: dict[str, Estimate | None]  # the same weighted sum of costs, by axis
     cost_ratio: dict[str, Estimate | None]
     worth: Worth | None  # where it is a step, or gives credit to one part
 
 
-class Step(Ends, Tested, _Yield):
+class Step(Ends, TestedContrast, _Yield):
     adds: list[str] | None
     better: int  # tasks whose score rose
     worse: int
-    strict: Split
+    strict: StrictChange
     extra_cost: Costs
     to_settle: ToSettle | None
 
@@ -115,11 +115,11 @@ class Cheapest(Choice[str]):
     axis: str
 
 
-class Interaction(Tested):
+class Interaction(TestedContrast):
     pair: list[str]
 
 
-class Component(Tested, Proof):
+class Component(TestedContrast, Proof):
     pass
 
 
@@ -162,7 +162,7 @@ class Results(Climb):
     rungs: dict[str, RungFigures]
     cheapest: Cheapest | None
     attribution: Attribution | None
-    contrasts: list[Tested]  # those of a user's design
+    contrasts: list[TestedContrast]  # those of a user's design
 
 
 class ControlFigures(Change):

@@ -14,7 +14,7 @@ from ipm.analysis.results import Ends
 from ipm.analysis.rungs import attempts_allowed
 from ipm.designs.arrangement import STEPS
 from ipm.statistics.fixed import Estimate, score
-from ipm.statistics.gains import Judged, judge
+from ipm.statistics.gains import TestedGain, judge
 from ipm.store.records import Unit
 from ipm.store.run import RunInfo
 
@@ -31,12 +31,12 @@ class Slice(TypedDict):
     parts: dict[str, Estimate | None]  # the gain of each step and each part, by its contrast's name
 
 
-class TagContrast(Ends, Judged):
+class TagContrast(Ends, TestedGain):
     tag: str
     rung: str
 
 
-class VariantContrast(Ends, Judged):
+class VariantContrast(Ends, TestedGain):
     set: str | None
     rung: str
     tasks: int

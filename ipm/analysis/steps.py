@@ -6,7 +6,7 @@ from ipm.analysis.arms import COST_AXES, Arm, average
 from ipm.analysis.cheapest import DIGITS, known_axis
 from ipm.analysis.contrasts import Weighed, tested
 from ipm.analysis.panel import Panel
-from ipm.analysis.results import Climb, ControlFigures, Metric, Planned, Results, Step, Tested, ToSettle
+from ipm.analysis.results import Climb, ControlFigures, Metric, Planned, Results, Step, TestedContrast, ToSettle
 from ipm.core.rung import added
 from ipm.designs.arrangement import CONTROL, GAIN, PLAN, STEPS
 from ipm.statistics import betting
@@ -81,7 +81,7 @@ def steps_of(panel: Panel, family: str, metric: str, margin: float) -> list[Step
     return [_as_step(*each, metric, len(contrasts), margin) for each in tested(panel, contrasts, metric, margin)]
 
 
-def _as_step(weighed: Weighed, figures: Tested, metric: str, comparisons: int, margin: float) -> Step:
+def _as_step(weighed: Weighed, figures: TestedContrast, metric: str, comparisons: int, margin: float) -> Step:
     measured, priced = weighed.panel.measured, weighed.panel.costed
     below, above = (measured.ledger.info.rungs[column] for column in weighed.columns)
     content, strict = (weighed.of(measured.scores(name)) for name in ("quality", "strict"))
@@ -110,7 +110,7 @@ def _yield(delta: Estimate | None, extra: float | None) -> float | None:
     return delta["mean"] / extra if extra > 0 else None
 
 
-def _to_settle(differences: Values, change: Tested, comparisons: int, margin: float) -> ToSettle | None:
+def _to_settle(differences: Values, change: TestedContrast, comparisons: int, margin: float) -> ToSettle | None:
     """How many tasks (or groups) in all would settle it by betting, as an extension must.
 
     None if the step is confirmed or known to lie within the margin, or if it needs a judge and not more tasks.

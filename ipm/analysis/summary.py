@@ -24,7 +24,7 @@ from ipm.analysis.results import (
     Metric,
     Planned,
     Results,
-    Tested,
+    TestedContrast,
     ToolSetup,
 )
 from ipm.analysis.rungs import attempts_allowed, encoding_used, rung_figures
@@ -213,7 +213,7 @@ def _results(panel: Panel, metric: Metric, margin: float, trials: int, sent: int
     }
 
 
-def _tested(panel: Panel, family: str, metric: str, margin: float) -> list[Tested]:
+def _tested(panel: Panel, family: str, metric: str, margin: float) -> list[TestedContrast]:
     return [figures for _, figures in tested(panel, panel.ledger.info.family(family), metric, margin)]
 
 

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from typing import Literal, TypedDict
 
 from ipm.statistics.fixed import Estimate
-from ipm.statistics.gains import Judged
+from ipm.statistics.gains import TestedGain
 
 Ratios = dict[str, Estimate | None]  # by axis
 
@@ -18,7 +18,12 @@ class Worth(TypedDict):
 
 
 def worth(
-    gain: Sequence[Judged], removal: Sequence[Judged], ratios: Ratios, axis: str | None, rung: str, margin: float
+    gain: Sequence[TestedGain],
+    removal: Sequence[TestedGain],
+    ratios: Ratios,
+    axis: str | None,
+    rung: str,
+    margin: float,
 ) -> Worth:
     """`gain` is the part's credit, and `removal` is `rung` less the same without it. Each starts with the metric."""
     ratio, delta = ratios[axis] if axis else None, removal[0]["widest"]

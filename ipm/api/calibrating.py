@@ -12,7 +12,7 @@ from typing import Any
 
 from ipm.api.locating import locate
 from ipm.api.phases import carry_out
-from ipm.authoring.generators import VERSION, Recipe, generate_pack
+from ipm.authoring.generators import VERSION, PackRecipe, generate_pack
 from ipm.authoring.generators.dice import Dice
 from ipm.authoring.generators.level import Level
 from ipm.authoring.writing import write_pack
@@ -29,7 +29,7 @@ _FINISHED = ".finished"
 
 
 def calibrated(
-    recipe: Recipe,
+    recipe: PackRecipe,
     seed: int,
     model: str,
     suite: Path,

@@ -179,7 +179,7 @@ def generate(
     """Make a pack of fresh math, constraint and code tasks, or of labs, and self-test it."""
     from ipm.api.calibrating import calibrated
     from ipm.api.packs import add_pack
-    from ipm.authoring.generators import Recipe, check_size, generate_pack
+    from ipm.authoring.generators import PackRecipe, check_size, generate_pack
     from ipm.authoring.writing import check_destination
 
     check_destination(suite, name, replace)
@@ -192,12 +192,12 @@ def generate(
     if base_url and not calibrate:
         raise InputError("--base-url is where the model of --calibrate is; add that, or leave this out")
     if calibrate:
-        calibration = calibrated(Recipe.read(level, family), seed, calibrate, suite, base_url, sandbox, notify)
+        calibration = calibrated(PackRecipe.read(level, family), seed, calibrate, suite, base_url, sandbox, notify)
         level = calibration["level"]
     if of_labs:
         draft = extension("families", "lab")(seed, size, mode, proposals, cell_updates)
     else:
-        draft = generate_pack(seed, size, Recipe.read(level, family))
+        draft = generate_pack(seed, size, PackRecipe.read(level, family))
     made = dataclasses.replace(add_pack(draft, suite, name, replace, sealed, sandbox, notify), calibration=calibration)
     _show("Generated", made, as_json)
 

@@ -13,7 +13,7 @@ from ipm.report.numbers import point
 ON_FRONTIER = "*"
 
 
-class Option(NamedTuple):
+class Contender(NamedTuple):
     key: str | Pair  # as the JSON has it
     name: str
     figures: Mapping[str, Any]  # its cost, and its scores by name
@@ -25,7 +25,7 @@ class Option(NamedTuple):
 
 
 def advice(
-    options: Sequence[Option],
+    options: Sequence[Contender],
     match: Mapping[str, Any] | None,
     axis: str | None,
     about: Mapping[str, Any],
@@ -39,10 +39,10 @@ def advice(
         yield f"{_together(top)} {verb} {point(top[0].figures[metric])}. Costs are unknown, or all 0."
         return
 
-    def cost(option: Option) -> float:
+    def cost(option: Contender) -> float:
         return option.figures["cost"][axis] or 0.0
 
-    def those(keys: Sequence[str | Pair]) -> list[Option]:
+    def those(keys: Sequence[str | Pair]) -> list[Contender]:
         return [option for key in keys for option in options if option.key == key]
 
     [pick], tied = those([match["use"]]), those(match["tied"])
@@ -68,10 +68,10 @@ def advice(
         yield f"{subject} {verb} less; too few tasks to tell if {lose} over {margin}."
 
 
-def pairs_of(found: Frontier, by: str, name: Callable[[str, str], str]) -> list[Option]:
+def pairs_of(found: Frontier, by: str, name: Callable[[str, str], str]) -> list[Contender]:
     """Each rung of each "model" or "variant", as `by` says."""
     return [
-        Option({by: each, "rung": rung}, name(each, cell["short_name"]), cell)
+        Contender({by: each, "rung": rung}, name(each, cell["short_name"]), cell)
         for each, cells in found["cells"].items()
         for rung, cell in cells.items()
     ]
@@ -97,5 +97,5 @@ def frontier_chart(found: Frontier, by: str, metric: Metric, ladders: Mapping[st
     )
 
 
-def _together(options: Sequence[Option]) -> str:
+def _together(options: Sequence[Contender]) -> str:
     return wording.together([option.name for option in options])

@@ -9,7 +9,7 @@ from urllib.parse import quote
 from ipm.analysis.summary import ModelsSummary
 from ipm.report import wording
 from ipm.report.blocks import Command, Links, Report, Section, Table
-from ipm.report.choosing import ON_FRONTIER, Option, advice, frontier_chart, pairs_of
+from ipm.report.choosing import ON_FRONTIER, Contender, advice, frontier_chart, pairs_of
 from ipm.report.numbers import bracketed
 from ipm.report.sections import faults, forecast, run_report
 from ipm.report.tables import tabulate
@@ -53,7 +53,7 @@ def _models_with(lines: Mapping[str, Sequence[T]]) -> dict[T, list[str]]:
     return {line: [model for model in lines if line in lines[model]] for each in lines.values() for line in each}
 
 
-def _answer(found: ModelsSummary, options: list[Option]) -> str:
+def _answer(found: ModelsSummary, options: list[Contender]) -> str:
     if not options:
         return "No task is measured on every model."
     is_firm = found["tasks"] >= wording.FEW_TASKS and not _tasks_unused(found)
@@ -88,7 +88,7 @@ def _caveats(found: ModelsSummary) -> Iterator[str]:
         yield "Not every model has a price, so one model's tokens count the same as another's. Give each a price."
 
 
-def _table(found: ModelsSummary, title: str, options: list[Option]) -> Table:
+def _table(found: ModelsSummary, title: str, options: list[Contender]) -> Table:
     metric = found["metric"]
     heading, write = wording.cost_column([cell["cost"] for rungs in found["cells"].values() for cell in rungs.values()])
     rows = {

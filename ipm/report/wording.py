@@ -6,7 +6,7 @@ from typing import Any, cast
 
 from ipm.analysis.cheapest import known_axis
 from ipm.analysis.released import TOOLS
-from ipm.analysis.results import Costs, Results, Step, Tested
+from ipm.analysis.results import Costs, Results, Step, TestedContrast
 from ipm.analysis.summary import Summary
 from ipm.analysis.worth import Worth
 from ipm.core.rung import setting
@@ -120,7 +120,7 @@ def verdict(change: Change, metric: str) -> str:
 
 def plain(change: Change) -> str:
     """A tested change, in a word or two. That of a step or a part is one of the four verdicts, which weigh its cost."""
-    delta, word, part = change["delta"], change["verdict"], cast(Tested, change)
+    delta, word, part = change["delta"], change["verdict"], cast(TestedContrast, change)
     if (found := part.get("worth")) and found["most"] is not None:
         is_level = found["verdict"] == "safe_to_remove" and "=" in part["name"] and " to " not in part["name"]
         return "safe to lower" if is_level else WORTH[found["verdict"]]
@@ -179,7 +179,7 @@ def cost_column(
     return heading, lambda each: write((value := each[axis]) and value * times)
 
 
-def extra_cost(results: Results, contrast: Tested) -> dict[str, str]:
+def extra_cost(results: Results, contrast: TestedContrast) -> dict[str, str]:
     """As a table's cell, under its heading."""
     heading, write = cost_column([rung["cost"] for rung in results["rungs"].values()], signed_amount)
     return {
@@ -205,17 +205,17 @@ def between(results: Results, step: Step) -> str:
     return f"{named(results, step['from'])} to {named(results, step['to'])}"
 
 
-def components(summary: Summary) -> dict[str, Tested]:
+def components(summary: Summary) -> dict[str, TestedContrast]:
     """Each contrast of one part, by what it credits. For a lower level, that is the agent's own level over it."""
     levels, found = summary["method"]["levels"], summary["attribution"]
-    named: dict[str, Tested] = {}
+    named: dict[str, TestedContrast] = {}
     for name, figures in found["components"].items() if found else ():
         part, _, level = name.partition("=")
         named[f"{setting(part, levels[part][-1])} over {level}" if level else name] = figures
     return named
 
 
-def credited(summary: Summary) -> dict[str, Tested]:
+def credited(summary: Summary) -> dict[str, TestedContrast]:
     """The same and, where parts were only added in turn, the steps that added them."""
     steps = summary["steps"] if summary["method"]["layout"] == "steps" else []
     return {"+".join(step["adds"] or [between(summary, step)]): step for step in steps} | components(summary)

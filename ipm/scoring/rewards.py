@@ -8,7 +8,7 @@ from statistics import fmean
 from typing import NamedTuple
 
 from ipm.scoring.scorers.workspace import StepKey
-from ipm.workspaces.coding.layers import Entry, entries_in
+from ipm.workspaces.coding.layers import LayerFile, entries_in
 from ipm.workspaces.coding.workspace import Workspace
 
 Rewards = dict[str, float]
@@ -19,7 +19,7 @@ _AFRESH = 'rm -rf "$1" "$2" "$3" && mkdir -p "$1" "$3" && chmod 777 "$3" && ln -
 _IMAGES_HOME = 'export HOME=$(eval echo "~$(id -un)"); '  # where an image may have installed the tests' tools
 
 
-class Tested(NamedTuple):
+class EndStateResult(NamedTuple):
     rewards: Rewards | None
     output: str
     lack: str = ""  # why there are no rewards
@@ -27,7 +27,7 @@ class Tested(NamedTuple):
 
 async def run_hidden(
     workspace: Workspace, layer: bytes, script: str, variables: Mapping[str, str], user: str | None, seconds: float
-) -> Tested:
+) -> EndStateResult:
     """`script` is /tests/test.sh or /solution/solve.sh. Its folder and the rewards' are emptied first."""
     folder = script.rpartition("/")[0]
     await workspace.shell(_AFRESH, folder, {"/tests": "/verifier", "/solution": "/oracle"}[folder], _FOLDER)
@@ -40,10 +40,10 @@ async def run_hidden(
     lack = (
         f"took over {seconds:g} s" if done.code is None else f"passed the limit on {done.limit}" if done.limit else ""
     )
-    return Tested(None, done.text, lack)
+    return EndStateResult(None, done.text, lack)
 
 
-async def run_tests(workspace: Workspace, key: StepKey, tests: bytes, variables: Mapping[str, str]) -> Tested:
+async def run_tests(workspace: Workspace, key: StepKey, tests: bytes, variables: Mapping[str, str]) -> EndStateResult:
     ran = await run_hidden(workspace, tests, "/tests/test.sh", variables, key.user, key.seconds)
     if ran.lack:
         return ran._replace(lack=f"the tests {ran.lack}")
@@ -52,7 +52,7 @@ async def run_tests(workspace: Workspace, key: StepKey, tests: bytes, variables:
     if len(files) == 2 and not any(_JSON.encode() in file.content for file in entries_in(tests).values()):
         del files[_JSON]
     rewards = _read(files)
-    return Tested(
+    return EndStateResult(
         rewards, ran.output, "" if rewards else f"the tests wrote {'an unreadable' if files else 'no'} reward"
     )
 
@@ -67,7 +67,7 @@ def further_scores(rewards: Rewards) -> Rewards:
     return {name: value for name, value in named.items() if name not in (MAIN, "quality")}
 
 
-def _read(files: Mapping[str, Entry]) -> Rewards | None:
+def _read(files: Mapping[str, LayerFile]) -> Rewards | None:
     try:
         given = json.loads(files[_JSON].content) if _JSON in files else {MAIN: files[_TEXT].content}
         rewards = {name: float(value) for name, value in given.items()}

@@ -10,14 +10,14 @@ from typing import NamedTuple
 from ipm.core.scorer import Mark
 from ipm.places import without_places
 from ipm.scoring.grader import checked
-from ipm.scoring.rewards import MAIN, Rewards, Tested, further_scores, quality_of, run_hidden, run_tests
+from ipm.scoring.rewards import MAIN, EndStateResult, Rewards, further_scores, quality_of, run_hidden, run_tests
 from ipm.scoring.scorers.workspace import WorkspaceKey
 from ipm.tasks.workspace import EndReview, TaskWorkspace
 from ipm.workspaces.base import WorkspaceFault
 from ipm.workspaces.coding.diffs import diff_of
 from ipm.workspaces.coding.layers import Layers
 from ipm.workspaces.coding.opening import Workspaces
-from ipm.workspaces.coding.workspace import TooLarge
+from ipm.workspaces.coding.workspace import ChangesTooLarge
 
 Steps = Sequence[tuple[bytes | None, bytes | None]]  # the layers of each `StepEnd`
 
@@ -82,7 +82,7 @@ class TaskTests:
             untouched: Steps = [(None, None)] * len(solved)
             if any(step.files or step.setup for step in self.start.steps):
                 untouched, _ = await self._acted(solves=False)
-        except (WorkspaceFault, TooLarge) as fault:
+        except (WorkspaceFault, ChangesTooLarge) as fault:
             return Unfit(f"its workspace failed: {fault}")
         mark, review = await self.marked(untouched)
         if mark.quality in (None, 1):
@@ -118,7 +118,7 @@ class TaskTests:
                 steps.append((await workspace.changes(), None))
         return steps, said
 
-    async def _tested(self, steps: Steps) -> tuple[Tested, str]:
+    async def _tested(self, steps: Steps) -> tuple[EndStateResult, str]:
         """The last step's tests, and the diff of its changes."""
         key, (*earlier, changes), diff = self.key.steps[len(steps) - 1], [each for step in steps for each in step], ""
         async with self.workspaces.open(self.start) as workspace:
@@ -130,8 +130,8 @@ class TaskTests:
             tests, variables = self.hidden.read(key.tests or ""), self.workspaces.filled_in(key.variables)
             try:
                 return await run_tests(workspace, key, tests, variables), diff
-            except TooLarge as error:
-                return Tested(None, "", str(error)), diff
+            except ChangesTooLarge as error:
+                return EndStateResult(None, "", str(error)), diff
 
 
 def _mean(steps: Sequence[Rewards]) -> Mark:

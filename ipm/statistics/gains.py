@@ -22,7 +22,7 @@ class Leeway(NamedTuple):
     up: float
 
 
-class Judged(Change):
+class TestedGain(Change):
     widest: Estimate | None  # `delta`, covering both extremes of the open marks. Decisions rest on this
     hangs_on_unsure: bool  # it would be confirmed, but not if its unsure replies were marked the other way
 
@@ -71,7 +71,7 @@ def swing(marks: Iterable[tuple[Hashable, Leeway, float]]) -> tuple[float, float
     return sum(map(min, moves)), sum(map(max, moves))
 
 
-def judge(family: Sequence[Gain], margin: float) -> list[Judged]:
+def judge(family: Sequence[Gain], margin: float) -> list[TestedGain]:
     """Test gains that share one chance of error. A verdict stands only if it would at both extremes."""
 
     def changes(values: list[Values]) -> list[Change]:

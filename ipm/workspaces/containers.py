@@ -9,7 +9,7 @@ from collections.abc import Callable
 from ipm.errors import InputError
 from ipm.workspaces import docker, wire
 from ipm.workspaces.base import WorkspaceFault
-from ipm.workspaces.coding.layers import Entry, packed
+from ipm.workspaces.coding.layers import LayerFile, packed
 from ipm.workspaces.docker import BASE_IMAGE_VARIABLE
 from ipm.workspaces.pool import Pool, PoolWorker
 from ipm.workspaces.sources import fingerprint, read_sources
@@ -55,7 +55,9 @@ def ensure_image(notify: Callable[[str], None]) -> str:
         # A user's own base is known by its id, so that rebuilding it under the same name takes effect.
         tag = f"ipm-sandbox:{fingerprint(sources, base, docker.image(base, notify)['Id'] if base else '')}"
         flags = ["--network", "none", *([f"--build-arg=BASE_IMAGE={base}"] if base else [])]
-        built = docker.image(tag, notify, lambda: packed({name: Entry(file) for name, file in sources.items()}), *flags)
+        built = docker.image(
+            tag, notify, lambda: packed({name: LayerFile(file) for name, file in sources.items()}), *flags
+        )
     except WorkspaceFault as fault:
         raise InputError(
             f"the sandbox's Docker image did not build ({fault}); "

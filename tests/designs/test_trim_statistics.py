@@ -8,7 +8,7 @@ import pytest
 from benchmarks.trim_worlds import JustOver, Parts, in_memory
 from ipm.designs.trim.confirmation import Candidate, Confirmation, Split, Terms
 from ipm.designs.trim.rounds import Notes, confirmation_of, next_round
-from ipm.designs.trim.search import Findings, Problem, Search
+from ipm.designs.trim.search import Findings, Search, SearchSpace
 from ipm.designs.trim.trials import SEARCH, WHOLE, Tried, failed_switches
 from ipm.statistics import betting
 
@@ -107,7 +107,7 @@ def test_it_finds_most_of_the_saving_among_thirty_parts(diffuse, most):
 def searched(needs, shows_use):
     """Twenty tools, of which a task fails without any that it `needs`."""
     tools = frozenset(f"tool:{number}" for number in range(20))
-    problem, found, trials = Problem(sorted(tools), [f"t{n}" for n in range(30)], 0.05), Findings(), []
+    problem, found, trials = SearchSpace(sorted(tools), [f"t{n}" for n in range(30)], 0.05), Findings(), []
     wanted = [(WHOLE, "t0")]
     while wanted:
         for cuts, task in wanted:
@@ -135,7 +135,7 @@ def test_among_noisy_trials_it_keeps_what_is_needed_and_little_else(seed):
 
 def kept_of(prices, passes):
     """`passes` is given the parts that are on, and a task's number."""
-    problem, found, trials = Problem(list(prices), [f"t{n}" for n in range(40)], 0.05), Findings(), []
+    problem, found, trials = SearchSpace(list(prices), [f"t{n}" for n in range(40)], 0.05), Findings(), []
     wanted = [(WHOLE, "t0")]
     while wanted:
         for cuts, task in wanted:
@@ -175,7 +175,7 @@ def test_odd_worlds_come_to_an_end_with_one_level_a_part(seed):
     )
     price = dice.choice([lambda made: None, lambda made: 0.0, lambda made: 5.0 - len(made), lambda made: len(made)])
     split = Split.of([[f"t{number}"] for number in range(dice.choice([1, 3, 210]))], 0.3)
-    problem, notes, trials, budget = Problem(cuts, split.searched, 0.3), Notes(), [], dice.choice([None, 20, 200])
+    problem, notes, trials, budget = SearchSpace(cuts, split.searched, 0.3), Notes(), [], dice.choice([None, 20, 200])
     wanted = [(WHOLE, split.searched[0], 0)]
     while wanted and len(trials) < 3000:
         for made, task, repeat in wanted:

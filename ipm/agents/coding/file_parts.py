@@ -17,7 +17,7 @@ from ipm.core.signs import MCP, SKILL, Signs
 from ipm.errors import InputError
 from ipm.tasks.task import Task
 from ipm.tasks.workspace import TaskWorkspace
-from ipm.workspaces.coding.layers import Entry, Layers, entries_in, packed
+from ipm.workspaces.coding.layers import LayerFile, Layers, entries_in, packed
 from ipm.workspaces.coding.workspace import HOME, Workspace
 
 _SKILL_FILE = "SKILL.md"
@@ -51,7 +51,7 @@ def find_file_parts(recipe: Recipe, tasks: Iterable[Task], layers: Layers, overl
 async def switch_off(workspace: Workspace, recipe: Recipe, parts: Collection[str]) -> None:
     if any(part.startswith((SECTION, MCP)) for part in parts):
         files = await workspace.read(workspace.folder, [*recipe.instructions, *recipe.mcp])
-        edited = {path: Entry(without_parts(recipe, path, file, parts), file.mode) for path, file in files.items()}
+        edited = {path: LayerFile(without_parts(recipe, path, file, parts), file.mode) for path, file in files.items()}
         if changed := {path: file for path, file in edited.items() if file.content != files[path].content}:
             await workspace.lay(packed(changed), workspace.folder, workspace.user)
     if any(part.startswith(SKILL) for part in parts):
@@ -83,7 +83,7 @@ def _files(recipe: Recipe, layer: bytes, anywhere: bool) -> dict[str, str]:
     }
 
 
-def _text(file: Entry) -> str:
+def _text(file: LayerFile) -> str:
     return file.content.decode(errors="surrogateescape")
 
 
@@ -100,7 +100,7 @@ def _parts_of(recipe: Recipe, path: str, text: str) -> Iterator[tuple[str, str, 
         yield part_name(SECTION, path), "", text
 
 
-def without_parts(recipe: Recipe, path: str, file: Entry, parts: Collection[str]) -> bytes:
+def without_parts(recipe: Recipe, path: str, file: LayerFile, parts: Collection[str]) -> bytes:
     text = _text(file)
     if path in recipe.mcp:
         servers = (whole := _configuration(path, text)).get(recipe.mcp[path], {})

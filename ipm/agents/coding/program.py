@@ -22,7 +22,7 @@ from ipm.tasks.workspace import TaskWorkspace
 from ipm.workspaces.base import WorkspaceFault
 from ipm.workspaces.coding.connection import Printed
 from ipm.workspaces.coding.docker import AGENT_LAYER
-from ipm.workspaces.coding.layers import Entry
+from ipm.workspaces.coding.layers import LayerFile
 from ipm.workspaces.coding.mounts import Shown
 from ipm.workspaces.coding.opening import Workspaces
 from ipm.workspaces.coding.workspace import HOME, Workspace
@@ -87,7 +87,7 @@ class WorkspaceProgram(SwitchedProgram):
         values |= {part: spelt(level) for part, level in context.levels.items()}
         with context.off_the_clock():
             await workspace.reach(urlsplit(access.url).port or 0)
-            if files := {path: Entry(_filled(text, values).encode()) for path, text in self.recipe.files.items()}:
+            if files := {path: LayerFile(_filled(text, values).encode()) for path, text in self.recipe.files.items()}:
                 await workspace.lay_scripts(files, HOME, workspace.user)
         more, variables = self.told(context)
         if self.is_harness:  # it would show the names of its parts to a model that lists its variables

@@ -11,7 +11,7 @@ from ipm.agents.coding.file_parts import without_parts
 from ipm.agents.coding.recipe import Recipe
 from ipm.core.sections import part_name
 from ipm.core.signs import SKILL
-from ipm.workspaces.coding.layers import FOLDER, Entry, entries_in
+from ipm.workspaces.coding.layers import FOLDER, LayerFile, entries_in
 
 
 def patch_without(recipe: Recipe, parts: Collection[str], overlay: bytes | None, layers: Iterable[bytes]) -> bytes:
@@ -35,7 +35,7 @@ def _patch(recipe: Recipe, parts: Collection[str], layer: bytes) -> bytes:
     return b"".join(lines)
 
 
-def _difference(path: str, before: Entry, after: bytes | None) -> Iterator[bytes]:
+def _difference(path: str, before: LayerFile, after: bytes | None) -> Iterator[bytes]:
     """In git's form, which `patch` reads too. None deletes the file."""
     if after == before.content:
         return

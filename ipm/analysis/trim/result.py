@@ -15,7 +15,7 @@ from ipm.designs.trim.confirmation import Attempt, Confirmation, Scope, Split
 from ipm.designs.trim.design import problem_of, split_of
 from ipm.designs.trim.rounds import Notes, confirmation_of, read_notes
 from ipm.designs.trim.search import most_trials
-from ipm.designs.trim.table import Table
+from ipm.designs.trim.table import TrialTable
 from ipm.designs.trim.trials import SEARCH, WHOLE, Cuts, Tried, cost_axis, cuts_in, cuts_of, failed_switches, part_of
 from ipm.statistics import betting
 from ipm.statistics.fixed import Estimate, cost_multiplier, mean
@@ -43,7 +43,7 @@ class Configuration(TypedDict):
     cost: float | None
 
 
-class Tested(TypedDict):
+class TestedCandidate(TypedDict):
     rung: str | None  # None until it has run
     cuts: list[str]
     pairs: int
@@ -56,7 +56,7 @@ class Tested(TypedDict):
     whole_cost: float | None
 
 
-class ToSettle(TypedDict):
+class PairsToSettle(TypedDict):
     pairs: int  # more
     cost: float | None
 
@@ -78,13 +78,13 @@ class Trim(TypedDict):
     tasks: int  # that the chosen candidate was tested on
     of_tasks: int  # that it could have been
     chosen: int | None  # a place in `candidates`
-    candidates: list[Tested]
+    candidates: list[TestedCandidate]
     unknown_pairs: int  # which count against the claim
     out_of_budget: bool  # that ended the search
     too_weak: bool  # the whole agent scored no more than the margin, so nothing was tried
     study_cost: float | None
     repaid_after: int | None  # trials
-    to_settle: ToSettle | None
+    to_settle: PairsToSettle | None
     forecast: (
         tuple[float, float] | None
     )  # the least and the most that a study may cost, until a search has run its course
@@ -151,7 +151,7 @@ def _mean_score(trials: Sequence[Tried], metric: str) -> float | None:
     return fmean(scores) if scores else None
 
 
-def _tested(attempt: Attempt, ledger: Ledger, axis: str | None) -> Tested:
+def _tested(attempt: Attempt, ledger: Ledger, axis: str | None) -> TestedCandidate:
     info = ledger.info
     whole, own = ([pair[side] for draw in attempt.pairs for pair in draw] for side in (0, 1))
     return {
@@ -184,7 +184,7 @@ def _study_cost(ledger: Ledger, axis: str | None) -> float | None:
     return spent["usd"] and spent["usd"] + Bill.of(ledger.store.judge / "journal.jsonl").spent_usd
 
 
-def _to_settle(found: Confirmation | None, margin: float, axis: str | None) -> ToSettle | None:
+def _to_settle(found: Confirmation | None, margin: float, axis: str | None) -> PairsToSettle | None:
     """None where it loses so much that no number of pairs is likely to."""
     if not (chosen := found and found.chosen) or not chosen.pairs or chosen.is_untested:
         return None
@@ -215,7 +215,7 @@ def _parts(
     searched = [trial for trial in trials if trial.rung.startswith(SEARCH) and trial.task in tasks]
     savings: dict[str, float] = {}
     if cost_axis(searched) and not all(trial.cuts for trial in searched):
-        table = Table(searched, split.searched, every)
+        table = TrialTable(searched, split.searched, every)
         for cut, made, saving, error in zip(every, table.made.T, *table.savings, strict=True):
             if made.any() and abs(saving) > _SURE * error:
                 savings[cut] = float(saving)

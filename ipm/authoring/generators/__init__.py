@@ -44,7 +44,7 @@ FAMILIES = {
 
 
 @dataclass(frozen=True)
-class Recipe:
+class PackRecipe:
     """What a pack's tasks are drawn from."""
 
     generators: dict[str, tuple[Generator, ...]]  # by family
@@ -52,7 +52,7 @@ class Recipe:
     words: str  # the options that ask for it
 
     @classmethod
-    def read(cls, level: int | str | None = None, family: str | None = None) -> "Recipe":
+    def read(cls, level: int | str | None = None, family: str | None = None) -> "PackRecipe":
         numbers = _numbers(level)
         is_range = isinstance(numbers, range) and len(numbers) > 1
         span = f"{numbers[0]}..{numbers[-1]}" if is_range else ",".join(map(str, numbers))
@@ -76,10 +76,10 @@ def check_size(size: int) -> None:
         raise InputError(f"a pack of {size:,} tasks cannot be generated; choose a --size from 1 to {LARGEST_PACK:,}")
 
 
-def generate_pack(seed: int, size: int, recipe: Recipe | None = None) -> PackDraft:
+def generate_pack(seed: int, size: int, recipe: PackRecipe | None = None) -> PackDraft:
     """`size` different tasks. A larger pack of the same seed and recipe starts with the smaller one."""
     check_size(size)
-    recipe = recipe or Recipe.read()
+    recipe = recipe or PackRecipe.read()
     return PackDraft(
         items=list(_items(seed, size, recipe)),
         description=f"Generated tasks: {listed(list(recipe.generators))}.",
@@ -121,7 +121,7 @@ def _chosen(family: str | None) -> dict[str, tuple[Generator, ...]]:
     return {name: generators for name, generators in chosen.items() if generators}
 
 
-def _items(seed: int, size: int, recipe: Recipe) -> Iterator[Item]:
+def _items(seed: int, size: int, recipe: PackRecipe) -> Iterator[Item]:
     prompts = set[str]()
     for index in range(size):
         family, generator, level = recipe.at(index)

@@ -17,7 +17,7 @@ from ipm.authoring.importers.options import ImportOptions
 from ipm.errors import InputError
 from ipm.scoring.scorers.workspace import StepKey, WorkspaceKey
 from ipm.tasks.workspace import TaskWorkspace
-from ipm.workspaces.coding.layers import FOLDER, LIMITS, MOST_BYTES, MOST_FILES, Entry, packed, read_folder
+from ipm.workspaces.coding.layers import FOLDER, LIMITS, MOST_BYTES, MOST_FILES, LayerFile, packed, read_folder
 
 COMMITS = 100  # that are tried, unless --sample says otherwise
 TESTS = "{tests}"
@@ -88,24 +88,24 @@ def _candidates(repository: Path) -> Iterator[_Commit]:
             yield _Commit(commit.decode(), told, changed)
 
 
-def _key(commit: _Commit, after: dict[str, Entry], command: str, draft: PackDraft) -> StepKey:
-    def layer(script: dict[str, Entry], paths: list[str]) -> str:
+def _key(commit: _Commit, after: dict[str, LayerFile], command: str, draft: PackDraft) -> StepKey:
+    def layer(script: dict[str, LayerFile], paths: list[str]) -> str:
         present = {path: after[path] for path in paths if path in after}
         # Each folder is named too, so that tar replaces a link that the agent has put in its place.
         folders = {str(folder): FOLDER for path in present for folder in Path(path).parents[:-1]}
         deleted = b"\0".join(b"./" + os.fsencode(path) for path in paths if path not in after) or b"./.none"
-        files = {"files.tgz": Entry(packed(folders | present)), "deleted": Entry(deleted)}
+        files = {"files.tgz": LayerFile(packed(folders | present)), "deleted": LayerFile(deleted)}
         return draft.add_layer(packed(script | files), hidden=True)
 
     own = [path for path in commit.changed if path in after and _TEST_FILE.search(path)]
     line = shlex.quote(command.replace(TESTS, shlex.join(own)))
-    test = Entry(os.fsencode(_TEST.format(seconds=_TEST_SECONDS, command=line)), 0o755)
+    test = LayerFile(os.fsencode(_TEST.format(seconds=_TEST_SECONDS, command=line)), 0o755)
     tests = layer({"test.sh": test}, list(filter(_FOR_TESTS.search, dict.fromkeys([*after, *commit.changed]))))
-    solution = layer({"solve.sh": Entry(_SOLVE, 0o755)}, list(filterfalse(_FOR_TESTS.search, commit.changed)))
+    solution = layer({"solve.sh": LayerFile(_SOLVE, 0o755)}, list(filterfalse(_FOR_TESTS.search, commit.changed)))
     return StepKey(tests=tests, solution=solution, seconds=_TEST_SECONDS + 60)
 
 
-def _tree(repository: Path, commit: str) -> dict[str, Entry]:
+def _tree(repository: Path, commit: str) -> dict[str, LayerFile]:
     """Not `git archive`, which leaves out and rewrites files as the repository's attributes ask."""
     lines = _git(repository, "ls-tree", "-r", "-l", "-z", commit).split(b"\0")[:-1]
     blobs = [fields for line in lines if (fields := re.split(rb" +|\t", line, maxsplit=4))[1] == b"blob"]
@@ -116,11 +116,11 @@ def _tree(repository: Path, commit: str) -> dict[str, Entry]:
         start = contents.index(b"\n", place) + 1
         content, place = contents[start : start + int(size)], start + int(size) + 1
         kind = tarfile.SYMTYPE if mode == b"120000" else tarfile.REGTYPE
-        found[os.fsdecode(path)] = Entry(content, 0o755 if mode == b"100755" else 0o644, kind)
+        found[os.fsdecode(path)] = LayerFile(content, 0o755 if mode == b"100755" else 0o644, kind)
     return found
 
 
-def _one_commit(files: dict[str, Entry]) -> dict[str, Entry]:
+def _one_commit(files: dict[str, LayerFile]) -> dict[str, LayerFile]:
     """A `.git` that knows only these files."""
     stream = [b"commit refs/heads/main\ncommitter ipm <> 946684800 +0000\ndata 5\nStart\n"]
     for path, file in files.items():

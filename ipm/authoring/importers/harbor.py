@@ -17,7 +17,7 @@ from ipm.scoring.rewards import MAIN
 from ipm.scoring.scorers.workspace import StepKey, WorkspaceKey
 from ipm.tasks.task import Task, TextContract
 from ipm.tasks.workspace import TaskWorkspace
-from ipm.workspaces.coding.layers import Entry, packed, read_folder
+from ipm.workspaces.coding.layers import LayerFile, packed, read_folder
 
 _REWARD = "the reward that hidden tests give to the files that the agent leaves"
 _MARKS = ("task.toml", "task.md", "instruction.md")
@@ -133,14 +133,14 @@ def _hidden_step(settings: HarborTask, step: HarborStep, homes: list[Path], draf
     }
 
 
-def _files(folder: Path) -> dict[str, Entry]:
+def _files(folder: Path) -> dict[str, LayerFile]:
     return read_folder(folder) if folder.is_dir() else {}
 
 
-def _scripts(files: dict[str, Entry]) -> dict[str, Entry]:
+def _scripts(files: dict[str, LayerFile]) -> dict[str, LayerFile]:
     """A script runs though it was saved on Windows."""
     return files | {
-        path: Entry(file.content.removeprefix(b"\xef\xbb\xbf").replace(b"\r\n", b"\n"), 0o755)
+        path: LayerFile(file.content.removeprefix(b"\xef\xbb\xbf").replace(b"\r\n", b"\n"), 0o755)
         for path, file in files.items()
         if path.endswith(".sh") and file.is_file
     }

@@ -14,7 +14,7 @@ from ipm.designs.schedule import Order, Schedule, in_order
 from ipm.designs.study import Study
 from ipm.designs.trim.confirmation import Split
 from ipm.designs.trim.rounds import next_round, read_notes
-from ipm.designs.trim.search import FIRST_TASKS, Problem
+from ipm.designs.trim.search import FIRST_TASKS, SearchSpace
 from ipm.designs.trim.trials import SEARCH, WHOLE, Cuts, cuts_in, part_of, visible_parts
 from ipm.errors import InputError
 from ipm.experiment.settings import TRIM
@@ -63,10 +63,10 @@ def split_of(schedule: Schedule) -> Split:
     return split.without(unscorable) if unscorable else split
 
 
-def problem_of(schedule: Schedule, split: Split, signs: Mapping[str, Signs]) -> Problem:
+def problem_of(schedule: Schedule, split: Split, signs: Mapping[str, Signs]) -> SearchSpace:
     settings, cuts = schedule.settings, list(cuts_in(schedule.arranged))
     visible = visible_parts(schedule.arranged, settings, signs)
-    return Problem(
+    return SearchSpace(
         cuts,
         split.searched,
         settings.margin,

@@ -10,7 +10,7 @@ from collections.abc import Collection, Iterator
 import numpy as np
 
 from ipm.designs.trim.needs import Needs
-from ipm.designs.trim.table import Flags, Table, places
+from ipm.designs.trim.table import Flags, TrialTable, places
 from ipm.designs.trim.trials import WHOLE, Cuts, Wanted, part_of
 from ipm.statistics.fixed import Values
 
@@ -24,7 +24,12 @@ _SHUFFLE = 0.03  # of the cost. Parts this close in price change places in a sec
 
 class Mending:
     def __init__(
-        self, table: Table, allowed: Collection[str], blamed: Collection[str], margin: float, dice: np.random.Generator
+        self,
+        table: TrialTable,
+        allowed: Collection[str],
+        blamed: Collection[str],
+        margin: float,
+        dice: np.random.Generator,
     ) -> None:
         self._table, self._dice, self._lean = table, dice, table.flags(leanest(allowed, blamed))
         self._allowed, self._blamed, self._passed = allowed, set(blamed), as_good_as_the_whole(table, margin)
@@ -111,7 +116,7 @@ def leanest(cuts: Collection[str], blamed: Collection[str]) -> Cuts:
     return frozenset({part_of(cut): cut for cut in reversed(list(cuts)) if cut not in blamed}.values())
 
 
-def tasks_broken(table: Table, blamed: Collection[str], margin: float) -> dict[str, int]:
+def tasks_broken(table: TrialTable, blamed: Collection[str], margin: float) -> dict[str, int]:
     """By blamed cut, the tasks that passed only without it, and failed where no other could be at fault."""
     passed = as_good_as_the_whole(table, margin)
     is_cleared = table.by_task(table.made & passed[:, None]) > 0
@@ -121,7 +126,7 @@ def tasks_broken(table: Table, blamed: Collection[str], margin: float) -> dict[s
     return {cut: int(counts[table.cuts.index(cut)]) for cut in blamed}
 
 
-def as_good_as_the_whole(table: Table, margin: float) -> Flags:
+def as_good_as_the_whole(table: TrialTable, margin: float) -> Flags:
     """A task that the whole agent has not run, or got nowhere with, passes only with full marks."""
     bar = table.task_means(table.is_whole)
     bar[~(bar > 0).any(axis=1)] = 1

@@ -9,7 +9,7 @@ import math
 import numpy as np
 from numpy.typing import NDArray
 
-from ipm.designs.trim.table import Flags, Table
+from ipm.designs.trim.table import Flags, TrialTable
 from ipm.statistics.fixed import Values
 
 _SLIPS = (0.01, 0.04, 0.1)  # how often a trial may go against its task
@@ -35,7 +35,7 @@ class Needs:
     evidence: Values  # by cut, the log of the odds that the trials give of its breaking tasks
     losses: Values  # by cut, the score that it is expected to lose
 
-    def __init__(self, table: Table, passed: Flags, blamed: Flags, dice: np.random.Generator) -> None:
+    def __init__(self, table: TrialTable, passed: Flags, blamed: Flags, dice: np.random.Generator) -> None:
         self._blamed, self._dice, self._use = blamed, dice, _odds_from_use(table)
         self._made = table.in_rows(table.made)
         self._results = table.in_rows(np.column_stack([passed, ~passed])).transpose(0, 2, 1)
@@ -125,7 +125,7 @@ def _shares_of(logs: Values) -> Values:
     return np.exp(logs - _log_sum(logs)[..., None])
 
 
-def _odds_from_use(table: Table) -> Values:
+def _odds_from_use(table: TrialTable) -> Values:
     odds = np.ones((len(table.tasks), len(table.cuts)))
     if (shown := table.flags({part for trial in table.trials for part in trial.usable})).any():
         odds[np.outer(table.by_task(table.is_whole) > 0, shown)] = _UNUSED

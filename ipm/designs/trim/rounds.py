@@ -8,7 +8,7 @@ from typing import Any
 from pydantic import Field
 
 from ipm.designs.trim.confirmation import Confirmation, Split, Terms
-from ipm.designs.trim.search import Findings, Problem, Search
+from ipm.designs.trim.search import Findings, Search, SearchSpace
 from ipm.designs.trim.trials import SEARCH, Cuts, Tried, cost_axis, failed_switches, score_names
 from ipm.files import Document, validate
 
@@ -25,7 +25,7 @@ def read_notes(stored: Mapping[str, Any]) -> Notes:
 
 
 def next_round(
-    problem: Problem, split: Split, notes: Notes, trials: Sequence[Tried], most_repeats: int, spent: float | None
+    problem: SearchSpace, split: Split, notes: Notes, trials: Sequence[Tried], most_repeats: int, spent: float | None
 ) -> tuple[Notes, list[tuple[Cuts, str, int]]]:
     """Returns the notes to keep, and the trials to run. `spent` is the share of the budget that is gone."""
     if notes.terms is None:
@@ -63,7 +63,7 @@ def _share_of(trials: Sequence[Tried], more: int) -> float:
     return more * fmean(cost for cost, trial in zip(costs, trials, strict=True) if not trial.cuts) / sum(costs)
 
 
-def confirmation_of(problem: Problem, split: Split, terms: Terms, trials: Sequence[Tried]) -> Confirmation:
+def confirmation_of(problem: SearchSpace, split: Split, terms: Terms, trials: Sequence[Tried]) -> Confirmation:
     own = [trial for trial in trials if trial.is_scored and not trial.is_retired]
     untested = failed_switches(trials, problem.visible)
     return Confirmation(terms, split.draws(terms, problem.margin), problem.margin, own, untested)

@@ -11,7 +11,7 @@ import numpy as np
 from ipm.designs.trim.confirmation import Candidate
 from ipm.designs.trim.mending import Mending, leanest, tasks_broken
 from ipm.designs.trim.subsets import Subsets
-from ipm.designs.trim.table import Flags, Table
+from ipm.designs.trim.table import Flags, TrialTable
 from ipm.designs.trim.trials import WHOLE, Cuts, Tried, Wanted, failed_switches, part_of
 
 FIRST_TASKS, _BASELINE_TASKS = 10, 30
@@ -26,7 +26,7 @@ Stage = Literal["mending", "retrying", "checking", "pruning", "subsets"]  # prun
 
 
 @dataclass(frozen=True)
-class Problem:
+class SearchSpace:
     cuts: Sequence[str]
     tasks: Sequence[str]
     margin: float
@@ -60,9 +60,9 @@ def most_trials(cuts: int) -> int:
 class Search:
     """One round. It updates `found`."""
 
-    def __init__(self, problem: Problem, trials: Sequence[Tried], found: Findings) -> None:
+    def __init__(self, problem: SearchSpace, trials: Sequence[Tried], found: Findings) -> None:
         self._problem, self._found = problem, found
-        self._table = Table(trials, problem.tasks, problem.cuts)
+        self._table = TrialTable(trials, problem.tasks, problem.cuts)
         self._dice = np.random.default_rng(len(trials))
         self._pricing_count = min(_MOST_PRICINGS, 2 * len(problem.cuts))
         self._most = most_trials(len(problem.cuts))

@@ -5,7 +5,7 @@ from collections.abc import Collection
 import numpy as np
 from scipy.special import expit
 
-from ipm.designs.trim.table import Flags, Table, places
+from ipm.designs.trim.table import Flags, TrialTable, places
 from ipm.designs.trim.trials import Cuts, Wanted, part_of
 from ipm.statistics.fixed import Values
 
@@ -15,7 +15,7 @@ _SWEEPS = 12
 
 
 class Subsets:
-    def __init__(self, table: Table, allowed: Collection[str], blamed: Collection[str]) -> None:
+    def __init__(self, table: TrialTable, allowed: Collection[str], blamed: Collection[str]) -> None:
         self._table, self._allowed = table, table.flags(allowed)
         self._prior = np.where(table.flags(blamed), _BLAMED_MATTERS, _MATTERS)
         # Nothing can be lost on a task that always fails, so it is not paid for again.

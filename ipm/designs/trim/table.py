@@ -19,7 +19,7 @@ def places(flags: Flags | np.bool_) -> list[int]:
     return list(np.flatnonzero(flags).tolist())
 
 
-class Table:
+class TrialTable:
     def __init__(self, trials: Sequence[Tried], tasks: Sequence[str], cuts: Sequence[str]) -> None:
         self.trials, self.tasks, self.cuts = trials, tasks, cuts
         numbers, columns = ({name: place for place, name in enumerate(names)} for names in (tasks, cuts))
@@ -33,9 +33,9 @@ class Table:
         rows = [[trial.score(name) if trial.scores else 0.0 for name in names] for trial in trials]
         self.scores: Values = np.array(rows, dtype=float).reshape(-1, len(names))
 
-    def without(self, rows: Flags) -> "Table":
+    def without(self, rows: Flags) -> "TrialTable":
         """Its savings are still those that all the trials show."""
-        table = Table([self.trials[row] for row in places(~rows)], self.tasks, self.cuts)
+        table = TrialTable([self.trials[row] for row in places(~rows)], self.tasks, self.cuts)
         table.savings = self.savings
         return table
 

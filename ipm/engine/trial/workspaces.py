@@ -17,7 +17,7 @@ from ipm.tasks.workspace import StepEnd, TaskWorkspace
 from ipm.workspaces.base import WorkspaceFault
 from ipm.workspaces.coding.layers import Layers
 from ipm.workspaces.coding.opening import Workspaces
-from ipm.workspaces.coding.workspace import TooLarge, Workspace
+from ipm.workspaces.coding.workspace import ChangesTooLarge, Workspace
 
 RunAgent = Callable[[Task, float | None], Awaitable[TrialEnding]]  # on one step, with its time limit
 
@@ -56,7 +56,7 @@ class WorkspaceTrials:
             except WorkspaceFault:
                 await context.close()
                 raise
-            except TooLarge as error:
+            except ChangesTooLarge as error:
                 return TrialEnding(unserved=str(error))
 
     async def _image_for(self, rung: Rung, task: TaskWorkspace) -> str | None:

@@ -11,7 +11,7 @@ from typing import Any
 from ipm.authoring.draft import Item, PackDraft
 from ipm.authoring.importers.options import ImportOptions
 from ipm.extensions.puzzles.pictures import draw_matrix
-from ipm.extensions.puzzles.raven_files import CONTEXT, SCALES, TYPES, Component, PanelShape, read_problem
+from ipm.extensions.puzzles.raven_files import CONTEXT, SCALES, TYPES, PanelPart, PanelShape, read_problem
 from ipm.extensions.puzzles.raven_rules import Value, determined
 from ipm.extensions.puzzles.release import Release
 from ipm.scoring.references import Expected, FieldsKey
@@ -68,7 +68,7 @@ def _number_of(file: Path) -> int:
     return next((int(part) for part in file.stem.split("_") if part.isdecimal()), 0)
 
 
-def _task(file: Path, parts: list[Component], image: str, scored: list[str]) -> Task:
+def _task(file: Path, parts: list[PanelPart], image: str, scored: list[str]) -> Task:
     # As the release names its folders.
     configuration = "_".join(part.layout for part in (parts[::-1] if parts[0].name == "out" else parts))
     split = _split_of(file)
@@ -88,7 +88,7 @@ def _task(file: Path, parts: list[Component], image: str, scored: list[str]) -> 
     )
 
 
-def _structure(parts: list[Component]) -> list[str]:
+def _structure(parts: list[PanelPart]) -> list[str]:
     lines = []
     if len(parts) > 1:
         lines.append(f"Each panel has two parts, {' and '.join(map(_place, parts))}, and each part has its own rules.")
@@ -104,11 +104,11 @@ def _structure(parts: list[Component]) -> list[str]:
     return lines
 
 
-def _place(part: Component) -> str:
+def _place(part: PanelPart) -> str:
     return _PLACES.get(part.name, "")
 
 
-def _described(part: Component, panel: int) -> str:
+def _described(part: PanelPart, panel: int) -> str:
     def described(shape: PanelShape) -> str:
         slot = f"slot {shape.slot} " if part.slots > 1 else ""
         return f"{slot}{TYPES[shape.type - 1]} size {shape.size} color {shape.color}"
@@ -116,17 +116,17 @@ def _described(part: Component, panel: int) -> str:
     return (f"{_place(part)}: " if _place(part) else "") + ", ".join(map(described, part.panels[panel]))
 
 
-def _field(part: Component, attribute: str) -> str:
+def _field(part: PanelPart, attribute: str) -> str:
     name = attribute + "s" if part.slots > 1 and attribute in SCALES else attribute
     return f"{_place(part)}_{name}" if _place(part) else name
 
 
-def _expected(part: Component, attribute: str, value: Value) -> Expected:
+def _expected(part: PanelPart, attribute: str, value: Value) -> Expected:
     levels = [TYPES[level - 1] if attribute == "type" else level for level in sorted(value)]
     return Expected(value=levels if part.slots > 1 and attribute != "number" else levels[0])
 
 
-def _contract(parts: list[Component]) -> JsonContract:
+def _contract(parts: list[PanelPart]) -> JsonContract:
     """One contract for every problem of a configuration: to ask only for what is scored would hint at the rules."""
     properties: dict[str, Any] = {}
     for part in parts:

@@ -33,7 +33,7 @@ class PanelShape(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Component:
+class PanelPart:
     """One part of the panel, such as its left half, with rules of its own."""
 
     name: str
@@ -44,7 +44,7 @@ class Component:
     panels: list[list[PanelShape]]  # the eight that are shown, then the right answer
 
 
-def read_problem(release: Release, arrays: Path) -> tuple[list[Component], NDArray[np.uint8]]:
+def read_problem(release: Release, arrays: Path) -> tuple[list[PanelPart], NDArray[np.uint8]]:
     """Its parts, and the pictures of the eight panels that are shown."""
     pictures, target = _arrays(release.content(arrays), arrays)
     description = arrays.with_suffix(".xml")
@@ -87,7 +87,7 @@ def read_arrays(content: bytes, *names: str) -> list[NDArray[np.uint8]] | None:
         return None
 
 
-def _components(root: ElementTree.Element, target: int) -> list[Component]:
+def _components(root: ElementTree.Element, target: int) -> list[PanelPart]:
     panels = [panel.findall("Struct/Component") for panel in root.findall("Panels/Panel")]
     groups = root.findall("Rules/Rule_Group")
     if len(panels) != CONTEXT + CHOICES:
@@ -98,7 +98,7 @@ def _components(root: ElementTree.Element, target: int) -> list[Component]:
     return [_component([panel[index] for panel in kept], group) for index, group in enumerate(groups)]
 
 
-def _component(panels: list[ElementTree.Element], group: ElementTree.Element) -> Component:
+def _component(panels: list[ElementTree.Element], group: ElementTree.Element) -> PanelPart:
     layouts = [layout for panel in panels for layout in panel.findall("Layout")]
     if len(layouts) != len(panels):
         raise ValueError("a component does not have one layout")
@@ -108,7 +108,7 @@ def _component(panels: list[ElementTree.Element], group: ElementTree.Element) ->
         raise ValueError("a component does not have one known rule each for its layout, Type, Size and Color")
     if len(slots) not in (1, 4, 9) or not all(map(len, layouts)):
         raise ValueError("a layout is empty, or does not have 1, 4 or 9 positions")
-    return Component(
+    return PanelPart(
         name=panels[0].attrib["name"].lower(),
         layout=layouts[0].attrib["name"].lower(),
         slots=len(slots),

@@ -7,7 +7,7 @@ about the last. Neither can be reasoned out, so neither is scored.
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial
 
-from ipm.extensions.puzzles.raven_files import SCALES, Component
+from ipm.extensions.puzzles.raven_files import SCALES, PanelPart
 
 Value = frozenset[int]  # the slots that are taken, or the distinct levels of an attribute in a panel
 Next = Callable[[Value, Value], Value | None]  # a row's third value from its first two; None if they break the rule
@@ -15,7 +15,7 @@ Next = Callable[[Value, Value], Value | None]  # a row's third value from its fi
 _STEPS = (-2, -1, 1, 2)
 
 
-def determined(component: Component) -> tuple[dict[str, Value], bool]:
+def determined(component: PanelPart) -> tuple[dict[str, Value], bool]:
     """The missing panel's determined attributes, and whether that panel obeys all of its own stated rules."""
     values = _values(component)
     predicted = {"positions": _predictions(values["positions"], _position_rules(component.slots))}
@@ -32,7 +32,7 @@ def determined(component: Component) -> tuple[dict[str, Value], bool]:
     )
 
 
-def _values(component: Component) -> dict[str, list[Value]]:
+def _values(component: PanelPart) -> dict[str, list[Value]]:
     panels = component.panels
     return {
         "number": [frozenset([len(panel)]) for panel in panels],
@@ -41,7 +41,7 @@ def _values(component: Component) -> dict[str, list[Value]]:
     }
 
 
-def _governed(component: Component) -> Iterator[str]:
+def _governed(component: PanelPart) -> Iterator[str]:
     rules = component.rules
     if component.slots > 1:
         yield "number"

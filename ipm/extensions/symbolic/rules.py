@@ -12,7 +12,7 @@ Shape = tuple[int, ...]
 T = TypeVar("T")
 
 
-class Pairs(list[tuple[Scene, Grid]]):
+class Demonstrations(list[tuple[Scene, Grid]]):
     """The demonstrations, each an input and its output, and what holds for them all."""
 
     @cached_property
@@ -49,14 +49,14 @@ class Pairs(list[tuple[Scene, Grid]]):
 
 
 Made = Iterator[tuple[str, Grid | None]]  # what each rule makes of a scene, by a name that no other rule has
-Family = Callable[[Pairs, Scene], Made]
+Family = Callable[[Demonstrations, Scene], Made]
 
 
 def checked(family: Family) -> Family:
     """Keep only those rules of a family that reproduce every demonstration."""
 
     @wraps(family)
-    def believed(pairs: Pairs, query: Scene) -> Made:
+    def believed(pairs: Demonstrations, query: Scene) -> Made:
         names: set[str] = set()
         for index, (scene, output) in enumerate(pairs):
             names = {name for name, grid in family(pairs, scene) if same(grid, output) and (name in names or not index)}
@@ -67,7 +67,7 @@ def checked(family: Family) -> Family:
     return believed
 
 
-def corroborated(learn: Callable[[Pairs], Transform], pairs: Pairs) -> Transform | None:
+def corroborated(learn: Callable[[Demonstrations], Transform], pairs: Demonstrations) -> Transform | None:
     """What `learn` makes of the pairs, provided that it reproduces them, and did more than memorise them.
 
     Each pair is left out in turn, and what is learned from the rest must predict enough of them.
@@ -76,7 +76,7 @@ def corroborated(learn: Callable[[Pairs], Transform], pairs: Pairs) -> Transform
     if not all(same(transform(scene), output) for scene, output in pairs):
         return None
     predicted = sum(
-        not same(scene.grid, output) and same(learn(Pairs(pairs[:index] + pairs[index + 1 :]))(scene), output)
+        not same(scene.grid, output) and same(learn(Demonstrations(pairs[:index] + pairs[index + 1 :]))(scene), output)
         for index, (scene, output) in enumerate(pairs)
     )
     return transform if enough(predicted, len(pairs)) else None

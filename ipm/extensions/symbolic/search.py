@@ -8,7 +8,7 @@ import numpy as np
 
 from ipm.extensions.symbolic.families import FAMILIES
 from ipm.extensions.symbolic.grids import COLOURS, LONGEST_SIDE, TURNS, Grid, colour_counts, commonest, same, signature
-from ipm.extensions.symbolic.rules import Pairs
+from ipm.extensions.symbolic.rules import Demonstrations
 from ipm.extensions.symbolic.scene import Scene
 from ipm.extensions.symbolic.steps import STEPS
 
@@ -102,7 +102,7 @@ def _futile(scenes: Sequence[Scene], turned: Sequence[Scene], outputs: Sequence[
     return before.keeps_shape and (not after.keeps_shape or 2 * _misplaced(after) >= _misplaced(before))
 
 
-def _misplaced(pairs: Pairs) -> int:
+def _misplaced(pairs: Demonstrations) -> int:
     return sum(int((scene.ink != (output != scene.background)).sum()) for scene, output in pairs)
 
 
@@ -114,5 +114,5 @@ def _proposals(step: str, scenes: Sequence[Scene], outputs: Sequence[Grid]) -> I
                 yield Proposal(grid, f"{step}{name} {rule}")
 
 
-def _paired(scenes: Sequence[Scene], outputs: Sequence[Grid]) -> Pairs:
-    return Pairs(zip(scenes[:-1], outputs, strict=True))
+def _paired(scenes: Sequence[Scene], outputs: Sequence[Grid]) -> Demonstrations:
+    return Demonstrations(zip(scenes[:-1], outputs, strict=True))

@@ -6,7 +6,7 @@ from ipm.analysis.cheapest import cost_axis
 from ipm.analysis.summary import Summary
 from ipm.report import wording
 from ipm.report.blocks import Section
-from ipm.report.choosing import Option, advice
+from ipm.report.choosing import Contender, advice
 from ipm.report.numbers import fixed, percent, point, span
 
 
@@ -17,7 +17,7 @@ def section(summary: Summary) -> Section | None:
         return Section("choice", findings=list(_attempts(summary)))
     if len(summary["rungs"]) == 1:
         return Section("choice", findings=[_only_rung(summary), *_attempts(summary)])
-    options = [Option(name, wording.as_a_noun(rung["short_name"]), rung) for name, rung in summary["rungs"].items()]
+    options = [Contender(name, wording.as_a_noun(rung["short_name"]), rung) for name, rung in summary["rungs"].items()]
     found, is_firm = summary["cheapest"], summary["groups"] >= wording.FEW_TASKS
     answer, *reasons = advice(options, found, cost_axis(summary["rungs"]), summary, is_firm)
     if summary["method"]["layout"] == "steps" or not (found and reasons):

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from ipm.analysis.cheapest import cost_axis
-from ipm.analysis.results import Tested
+from ipm.analysis.results import TestedContrast
 from ipm.analysis.summary import Summary
 from ipm.report import wording
 from ipm.report.blocks import Block, Intervals, Section, Text
@@ -22,7 +22,7 @@ _NOTES = {
 }
 
 
-def by_kind(summary: Summary) -> dict[str, dict[str, Tested]]:
+def by_kind(summary: Summary) -> dict[str, dict[str, TestedContrast]]:
     """Under the title of each kind, its contrasts by the names that people see."""
     parts, plan, control = ranked(wording.components(summary)), summary["plan"], summary.get("control")
     steps = [step for step in summary["steps"] if step["name"] not in (part["name"] for part in parts.values())]
@@ -30,7 +30,7 @@ def by_kind(summary: Summary) -> dict[str, dict[str, Tested]]:
     alone = [(whole, ""), (plan and plan["comparison"], ", as planned"), (control and control["comparison"], "")]
     pairs = summary["attribution"]["interactions"] if summary["attribution"] else []
     is_one_family = len({each["family"] for each in summary["contrasts"]}) == 1
-    kinds: dict[str, dict[str, Tested]] = {
+    kinds: dict[str, dict[str, TestedContrast]] = {
         _OWN: {f"{each['family']}: " * (not is_one_family) + each["name"]: each for each in summary["contrasts"]},
         _SHAPLEY: {name: part for name, part in parts.items() if not part["ends"]},
         _PAIRS: {" and ".join(each["pair"]): each for each in pairs},
@@ -47,7 +47,7 @@ def section(summary: Summary) -> Section | None:
     if not any(each["tasks"] for each in every.values()):
         return None
 
-    def cells(each: Tested) -> Cells:
+    def cells(each: TestedContrast) -> Cells:
         return {
             **change_cells(each),
             "tasks": count(each["tasks"]),
@@ -105,7 +105,7 @@ def further_scores(summary: Summary) -> Section:
     return Section("scores", findings=findings[:_MOST_SAID], details=findings[_MOST_SAID:])
 
 
-def _meanings(summary: Summary, found: dict[str, Tested]) -> Iterator[str]:
+def _meanings(summary: Summary, found: dict[str, TestedContrast]) -> Iterator[str]:
     for name, each in found.items():
         if ends := each["ends"]:
             lower, upper = (wording.named(summary, rung) for rung in ends)

@@ -6,7 +6,7 @@ from itertools import groupby
 from typing import TypeVar
 
 from ipm.analysis.cheapest import cost_axis
-from ipm.analysis.results import Component, Tested
+from ipm.analysis.results import Component, TestedContrast
 from ipm.analysis.summary import Summary
 from ipm.analysis.worth import Worth
 from ipm.report import charts, wording
@@ -14,7 +14,7 @@ from ipm.report.blocks import Block, Chart, Intervals, Section, Table, Text
 from ipm.report.numbers import bracketed, count, fixed, point
 from ipm.report.tables import Cells, tabulate
 
-T = TypeVar("T", bound=Tested)
+T = TypeVar("T", bound=TestedContrast)
 
 MOST_ROWS = 7
 _COLOURED = ("pays", "hurts", "safe_to_remove", "", "", "cant_tell")  # by the page's colours, of which the last is grey
@@ -24,7 +24,7 @@ def section(summary: Summary) -> Section | None:
     found, parts = summary["attribution"], wording.components(summary)
     if not found or not parts or not summary["tasks"]:
         return None
-    kinds: dict[tuple[str, str], dict[str, Tested]] = {}
+    kinds: dict[tuple[str, str], dict[str, TestedContrast]] = {}
     for name, each in parts.items():
         headings = ("part, added last", "gain") if each["ends"] else ("part", "share of gain")
         kinds.setdefault(("level", "gain") if "=" in each["name"] else headings, {})[name] = each
@@ -59,7 +59,7 @@ def picture(summary: Summary) -> Section | None:
     return Section("picture", picture=[drawn])
 
 
-def _verdict(part: Tested) -> str:
+def _verdict(part: TestedContrast) -> str:
     return part["worth"]["verdict"] if part["worth"] else "cant_tell"
 
 
@@ -87,7 +87,7 @@ def foremost(parts: Mapping[str, T]) -> dict[str, T]:
     return {name: part for name, part in ordered.items() if name in kept}
 
 
-def short_cells(summary: Summary, contrast: Tested, gain: str = "gain") -> Cells:
+def short_cells(summary: Summary, contrast: TestedContrast, gain: str = "gain") -> Cells:
     return {
         f"{gain} [95% interval]": bracketed(contrast["delta"], signed=True),
         **wording.extra_cost(summary, contrast),
@@ -95,14 +95,16 @@ def short_cells(summary: Summary, contrast: Tested, gain: str = "gain") -> Cells
     }
 
 
-def short_table(summary: Summary, rows: Mapping[str, Tested], corner: str, gain: str = "gain") -> Iterator[Block]:
+def short_table(
+    summary: Summary, rows: Mapping[str, TestedContrast], corner: str, gain: str = "gain"
+) -> Iterator[Block]:
     shown = foremost(rows)
     yield tabulate("", corner, {name: short_cells(summary, each, gain) for name, each in shown.items()})
     if rest := Counter(wording.plain(part) for name, part in ranked(rows).items() if name not in shown):
         yield Text(f"And {rest.total()} more ({', '.join(f'{word}: {count}' for word, count in rest.items())}).")
 
 
-def _paying(shares: dict[str, Tested]) -> Iterator[str]:
+def _paying(shares: dict[str, TestedContrast]) -> Iterator[str]:
     """What calls for a change comes first."""
 
     def those(verdict: str) -> dict[str, Worth]:

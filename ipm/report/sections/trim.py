@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from ipm.analysis.summary import Summary
-from ipm.analysis.trim.result import PartFound, Tested, Trim
+from ipm.analysis.trim.result import PartFound, TestedCandidate, Trim
 from ipm.core.rung import spelt
 from ipm.report import charts, wording
 from ipm.report.blocks import Block, Chart, Section, Table
@@ -125,7 +125,7 @@ def _bill(found: Trim) -> str:
     return f"{subject} {verb} by {percent(abs(1 - ratio['mean']))} [{low:z.0f}, {high:z.0f}]"
 
 
-def _where(found: Trim, chosen: Tested, verb: str) -> str:
+def _where(found: Trim, chosen: TestedCandidate, verb: str) -> str:
     if found["scope"] == "fresh tasks":
         return f"{verb} on {plural(found['tasks'], 'task')} that the search never saw."
     tasks = "this one task" if found["of_tasks"] == 1 else f"these {found['of_tasks']:,} tasks"

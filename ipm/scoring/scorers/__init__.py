@@ -13,7 +13,7 @@ BUILT_IN = {
     "fields": "ipm.scoring.scorers.fields:Fields",
     "constraints": "ipm.scoring.scorers.constraints:Constraints",
     "code": "ipm.scoring.scorers.tests:Tests",
-    "choice": "ipm.scoring.scorers.choice:Choice",
+    "choice": "ipm.scoring.scorers.choice:ChoiceScorer",
     "math": "ipm.scoring.scorers.maths:Maths",
     "match": "ipm.scoring.scorers.match:ExactMatch",
     "contains": "ipm.scoring.scorers.contains:Contains",

@@ -17,7 +17,7 @@ class ChoiceKey(AnswerKey):
     letter: str = Field(pattern="^[A-Z]+$")  # several, in order, where the reply must choose them all
 
 
-class Choice(Scorer[ChoiceKey]):
+class ChoiceScorer(Scorer[ChoiceKey]):
     key = ChoiceKey
     form = "choice"
     other_forms = ("choices",)

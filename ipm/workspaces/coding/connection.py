@@ -44,7 +44,7 @@ def supervisor() -> list[str]:
     return ["perl", "-e", Path(__file__).with_name("supervisor.pl").read_text(), "--"]
 
 
-class Connection:
+class GuestConnection:
     """It may be used from any event loop."""
 
     def __init__(self, process: asyncio.subprocess.Process) -> None:
@@ -58,7 +58,7 @@ class Connection:
 
     @classmethod
     @contextlib.asynccontextmanager
-    async def to(cls, command: Sequence[str], environment: dict[str, str]) -> AsyncIterator["Connection"]:
+    async def to(cls, command: Sequence[str], environment: dict[str, str]) -> AsyncIterator["GuestConnection"]:
         """However ipm ends, the supervisor's input closes, and it ends the workspace."""
         pipe = asyncio.subprocess.PIPE
         try:

@@ -4,8 +4,8 @@ import difflib
 from collections.abc import Iterator
 from contextlib import suppress
 
-from ipm.workspaces.coding.layers import FOLDER, Entry, deleted_in, entries_in
-from ipm.workspaces.coding.workspace import TooLarge, Workspace
+from ipm.workspaces.coding.layers import FOLDER, LayerFile, deleted_in, entries_in
+from ipm.workspaces.coding.workspace import ChangesTooLarge, Workspace
 
 _MOST_FILES, _LARGEST_FILE = 100, 200_000
 
@@ -14,7 +14,7 @@ async def diff_of(changes: bytes, workspace: Workspace) -> str:
     """The workspace must be as it was before them."""
     after = {path: each for path, each in entries_in(changes, _is_shown).items() if each.kind != FOLDER.kind}
     paths = sorted({*after, *filter(_is_shown, deleted_in(changes))})
-    with suppress(TooLarge):
+    with suppress(ChangesTooLarge):
         before = await workspace.read(workspace.root, paths[:_MOST_FILES])
         lines = [line for path in paths[:_MOST_FILES] for line in _lines(path, before.get(path), after.get(path))]
         return "\n".join(lines + [f"Also changed: {path}" for path in paths[_MOST_FILES : 5 * _MOST_FILES]])
@@ -25,7 +25,7 @@ def _is_shown(path: str) -> bool:
     return ".git" not in path.split("/")
 
 
-def _lines(path: str, before: Entry | None, after: Entry | None) -> Iterator[str]:
+def _lines(path: str, before: LayerFile | None, after: LayerFile | None) -> Iterator[str]:
     old, new = (each.content if each else b"" for each in (before, after))
     if after and not after.is_file:
         yield f"{path} is now a link to {new.decode(errors='replace')}"

@@ -15,7 +15,7 @@ from ipm.tasks.workspace import TaskWorkspace
 from ipm.workspaces import docker
 from ipm.workspaces.base import WorkspaceFault
 from ipm.workspaces.coding.launching import DEFAULT_FOLDER, MOST_PROCESSES, SEARCH_PATH, Start, Wanted
-from ipm.workspaces.coding.layers import Entry, Layers, packed
+from ipm.workspaces.coding.layers import LayerFile, Layers, packed
 
 AGENT_LAYER = "/ipm-agent"
 _DEFAULT_IMAGE = "python:3.12-slim"
@@ -41,7 +41,7 @@ class Docker:
         run = json.dumps(["sh", "-c", install])
         recipe = f"FROM {base}\nRUN {run}\nFROM {image}\nCOPY --from=0 {AGENT_LAYER} {AGENT_LAYER}\n"
         tag = f"ipm-agent:{hash_value([recipe, self._described(image)['Id']])[:24]}"
-        return self._ensured(tag, lambda: packed({"Dockerfile": Entry(recipe.encode())}))
+        return self._ensured(tag, lambda: packed({"Dockerfile": LayerFile(recipe.encode())}))
 
     def start(self, wanted: Wanted) -> Start:
         task, name = wanted.task, f"ipm-workspace-{secrets.token_hex(8)}"

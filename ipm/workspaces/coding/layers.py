@@ -26,7 +26,7 @@ DELETED = ".ipm-deleted"  # the first member, if there is any such name
 _YEAR_2000 = 946_684_800
 
 
-class Entry(NamedTuple):
+class LayerFile(NamedTuple):
     content: bytes = b""  # for a link, where it points
     mode: int = 0o644
     kind: bytes = tarfile.REGTYPE
@@ -38,9 +38,9 @@ class Entry(NamedTuple):
         return self.kind == tarfile.REGTYPE
 
 
-Entries = Mapping[str, Entry]  # by relative path
+Entries = Mapping[str, LayerFile]  # by relative path
 
-FOLDER = Entry(mode=0o755, kind=tarfile.DIRTYPE)
+FOLDER = LayerFile(mode=0o755, kind=tarfile.DIRTYPE)
 
 
 def packed(entries: Entries, deleted: Iterable[str] = ()) -> bytes:
@@ -51,7 +51,7 @@ def packed(entries: Entries, deleted: Iterable[str] = ()) -> bytes:
         gzip.GzipFile(fileobj=buffer, mode="wb", compresslevel=3, mtime=0) as compressed,
         tarfile.open(fileobj=compressed, mode="w", format=tarfile.GNU_FORMAT) as archive,
     ):
-        for path, entry in [*([(DELETED, Entry(names))] if names else []), *sorted(entries.items())]:
+        for path, entry in [*([(DELETED, LayerFile(names))] if names else []), *sorted(entries.items())]:
             member = tarfile.TarInfo(path)
             member.type, member.mode, (member.uid, member.gid) = entry.kind, entry.mode, entry.owner
             # Files that differ get different times, since times are how a change is seen.
@@ -66,8 +66,8 @@ def packed(entries: Entries, deleted: Iterable[str] = ()) -> bytes:
 
 def entries_in(
     layer: bytes, wanted: Callable[[str], bool] = bool, mode: Literal["r:gz", "r:"] = "r:gz"
-) -> dict[str, Entry]:
-    found: dict[str, Entry] = {}
+) -> dict[str, LayerFile]:
+    found: dict[str, LayerFile] = {}
     with tarfile.open(fileobj=io.BytesIO(layer), mode=mode) as archive:
         for member in archive:
             if (path := member.name.removeprefix("./")) == DELETED or not wanted(path):
@@ -76,7 +76,7 @@ def entries_in(
                 continue
             file = None if member.issym() else archive.extractfile(member)  # a hard link gives its twin's content
             content, kind = (file.read(), tarfile.REGTYPE) if file else (os.fsencode(member.linkname), member.type)
-            found[path] = Entry(content, member.mode, kind, (member.uid, member.gid), int(member.mtime))
+            found[path] = LayerFile(content, member.mode, kind, (member.uid, member.gid), int(member.mtime))
     return found
 
 
@@ -87,19 +87,19 @@ def deleted_in(layer: bytes) -> list[str]:
         return list(map(os.fsdecode, file.read().split(b"\0"))) if file else []
 
 
-def read_folder(folder: Path, left_out: Container[Path] = ()) -> dict[str, Entry]:
+def read_folder(folder: Path, left_out: Container[Path] = ()) -> dict[str, LayerFile]:
     """A link is kept as a link."""
-    found, size = dict[str, Entry](), 0
+    found, size = dict[str, LayerFile](), 0
     for path, status in _walk(folder, left_out):
         name = path.relative_to(folder).as_posix()
         if len(found) >= MOST_FILES or (size := size + status.st_size) > MOST_BYTES:
             raise InputError(f"{folder} has over {LIMITS}; move what is large into an image, or give it with --mount")
         if stat.S_ISLNK(status.st_mode):
-            found[name] = Entry(os.fsencode(path.readlink()), 0o777, tarfile.SYMTYPE)
+            found[name] = LayerFile(os.fsencode(path.readlink()), 0o777, tarfile.SYMTYPE)
         elif stat.S_ISDIR(status.st_mode):
             found[name] = FOLDER
         elif stat.S_ISREG(status.st_mode):
-            found[name] = Entry(path.read_bytes(), 0o755 if status.st_mode & 0o100 else 0o644)
+            found[name] = LayerFile(path.read_bytes(), 0o755 if status.st_mode & 0o100 else 0o644)
     return found
 
 

@@ -14,7 +14,7 @@ from ipm.errors import InputError
 from ipm.tasks.workspace import TaskWorkspace
 from ipm.workspaces.base import WorkspaceChoice, WorkspaceFault, WorkspaceKind
 from ipm.workspaces.coding.bubblewrap import bubblewrap_works, start_bubblewrap
-from ipm.workspaces.coding.connection import Connection
+from ipm.workspaces.coding.connection import GuestConnection
 from ipm.workspaces.coding.docker import Docker
 from ipm.workspaces.coding.launching import Start, Wanted
 from ipm.workspaces.coding.layers import Layers
@@ -109,7 +109,7 @@ class Workspaces:
         variables = wanted.variables | self.filled_in(task.variables)
         connection = None
         try:
-            async with Connection.to(start.command, start.environment) as connection:
+            async with GuestConnection.to(start.command, start.environment) as connection:
                 workspace = Workspace(connection, start, wanted, variables, self.layers)
                 watching = asyncio.create_task(_watch_disk(start, workspace))
                 try:

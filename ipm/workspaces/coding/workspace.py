@@ -11,9 +11,9 @@ from pathlib import PurePosixPath
 from ipm.tasks.workspace import WorkspaceStep
 from ipm.workspaces.base import WorkspaceFault
 from ipm.workspaces.coding import layers
-from ipm.workspaces.coding.connection import Connection, Printed
+from ipm.workspaces.coding.connection import GuestConnection, Printed
 from ipm.workspaces.coding.launching import Start, Wanted
-from ipm.workspaces.coding.layers import DELETED, LIMITS, MOST_BYTES, MOST_FILES, Entries, Entry, Layers
+from ipm.workspaces.coding.layers import DELETED, LIMITS, MOST_BYTES, MOST_FILES, Entries, LayerFile, Layers
 from ipm.workspaces.coding.mounts import BIN, OWN
 from ipm.workspaces.coding.withholding import put_back, withheld
 
@@ -36,13 +36,13 @@ _NO_STATE = (
 _TAR_OVERHEAD = 2048  # for each file
 
 
-class TooLarge(Exception):
+class ChangesTooLarge(Exception):
     """The message says what is."""
 
 
 class Workspace:
     def __init__(
-        self, connection: Connection, start: Start, wanted: Wanted, variables: Mapping[str, str], files: Layers
+        self, connection: GuestConnection, start: Start, wanted: Wanted, variables: Mapping[str, str], files: Layers
     ) -> None:
         self.task, self.folder, self.user = wanted.task, start.folder, start.user
         self.files = files  # the pack's
@@ -117,12 +117,12 @@ class Workspace:
         }
         await self.lay(layers.packed({**entries, **moved}), folder, user)
 
-    async def read(self, folder: str, names: Sequence[str], most: int = 2**22) -> dict[str, Entry]:
+    async def read(self, folder: str, names: Sequence[str], most: int = 2**22) -> dict[str, LayerFile]:
         """Those of the named files that there are. A link is not followed."""
         script = 'cd "$1" || exit 0; shift; for name; do [ -f "$name" ] && printf "%s\\0" "$name"; done'
         done = await self.shell(f'{{ {script}; }} | (cd "$1" && tar -cf - --null -T -)', folder, *names, most=most)
         if done.is_cut:
-            raise TooLarge(f"{names[0]} is over {most >> 20} MB")
+            raise ChangesTooLarge(f"{names[0]} is over {most >> 20} MB")
         return {path: each for path, each in _entries(done.output).items() if each.is_file}
 
     async def changes(self) -> bytes | None:
@@ -143,7 +143,7 @@ class Workspace:
             or int(size) > MOST_BYTES
             or len(paths) > MOST_FILES
         ):
-            raise TooLarge(f"the end state has over {LIMITS} of changes")
+            raise ChangesTooLarge(f"the end state has over {LIMITS} of changes")
         changed = b"".join(b"./%s\0" % path[1:] for path in paths if path.startswith(b"+"))
         script = 'cd "$1" && tar -cf - --numeric-owner --no-recursion --null -T -'
         most = MOST_BYTES + _TAR_OVERHEAD * MOST_FILES
@@ -190,7 +190,7 @@ class Workspace:
         return layers.packed(entries, _outermost(deleted))
 
 
-def _entries(archive: bytes | bytearray) -> dict[str, Entry]:
+def _entries(archive: bytes | bytearray) -> dict[str, LayerFile]:
     try:
         return layers.entries_in(bytes(archive), mode="r:") if archive else {}
     except (tarfile.TarError, KeyError) as error:

@@ -10,7 +10,7 @@ from collections import Counter
 import pytest
 from jsonschema import Draft202012Validator
 
-from ipm.authoring.generators import LARGEST_PACK, VERSION, Recipe, generate_pack
+from ipm.authoring.generators import LARGEST_PACK, VERSION, PackRecipe, generate_pack
 from ipm.authoring.generators.dice import Dice
 from ipm.authoring.generators.level import LEVELS, Level
 from ipm.authoring.selftest import run_selftest
@@ -25,7 +25,7 @@ from tests.support.command import environment
 from tests.support.needs import ROOT
 from tests.support.sandboxes import each_sandbox, sandbox  # noqa: F401
 
-NAMES = {each.__name__: name for name, family in Recipe.read().generators.items() for each in family}
+NAMES = {each.__name__: name for name, family in PackRecipe.read().generators.items() for each in family}
 
 
 def stored(items):
@@ -87,7 +87,7 @@ def test_a_pack_is_balanced_at_any_size():
 
 
 def test_levels_and_families_can_be_chosen():
-    tasks = [item.task for item in generate_pack(1, 30, Recipe.read("2..4", " Stock,constraint")).items]
+    tasks = [item.task for item in generate_pack(1, 30, PackRecipe.read("2..4", " Stock,constraint")).items]
     assert Counter(task.family for task in tasks) == {"math": 15, "constraint": 15}
     assert {task.tags["generator"] for task in tasks if task.family == "math"} == {"stock"}
     assert Counter(task.tags["level"] for task in tasks) == {"2": 10, "3": 10, "4": 10}
@@ -102,7 +102,7 @@ def test_levels_and_families_can_be_chosen():
 )
 def test_a_bad_recipe_is_refused(options, message):
     with pytest.raises(InputError, match=message):
-        Recipe.read(**options)
+        PackRecipe.read(**options)
 
 
 def test_sizes_grow_by_a_constant_factor():
@@ -113,7 +113,7 @@ def test_sizes_grow_by_a_constant_factor():
 
 def test_a_prompt_leaves_nothing_open():
     def prompts(name):
-        return [item.task.prompt for item in generate_pack(1, 24, Recipe.read("3..5", name)).items]
+        return [item.task.prompt for item in generate_pack(1, 24, PackRecipe.read("3..5", name)).items]
 
     assert all("still count" in prompt for prompt in prompts("stock") if "crates of" in prompt)
     assert all("of any cost" in prompt for prompt in prompts("paths") if "(paths)" in prompt)
@@ -124,7 +124,7 @@ def test_a_prompt_leaves_nothing_open():
 def test_a_level_that_runs_out_of_tasks_says_so(monkeypatch):
     monkeypatch.setattr("ipm.authoring.generators._MOST_DRAWS", 5)
     with pytest.raises(InputError, match=r"remainders has run out .* --size of at most"):
-        generate_pack(1, 5000, Recipe.read(1, "remainders"))
+        generate_pack(1, 5000, PackRecipe.read(1, "remainders"))
 
 
 def test_a_larger_pack_starts_with_the_smaller_one():
@@ -133,7 +133,7 @@ def test_a_larger_pack_starts_with_the_smaller_one():
 
 def test_a_repeated_prompt_is_drawn_again():
     """Level 1 has so few congruences that some first draws are the same."""
-    recipe = Recipe.read(1, "remainders")
+    recipe = PackRecipe.read(1, "remainders")
     [generator] = recipe.generators["math"]
     assert len({generator(Dice(1, index, VERSION, 1, 0), Level(1)).prompt for index in range(100)}) < 100
     assert len({item.task.prompt for item in generate_pack(1, 100, recipe).items}) == 100

@@ -8,7 +8,7 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
-from ipm.authoring.generators import FAMILIES, Recipe, generate_pack
+from ipm.authoring.generators import FAMILIES, PackRecipe, generate_pack
 from tests.authoring.generators.drawn import drawn
 
 
@@ -92,7 +92,7 @@ def spinners(prompt):
 
 @pytest.mark.parametrize("name", [generator.__name__ for generator in FAMILIES["math"].generators])
 def test_the_reference_follows_from_the_prompt(name):
-    for item in (*drawn(name), *generate_pack(1, 24, Recipe.read("1..3", name)).items):
+    for item in (*drawn(name), *generate_pack(1, 24, PackRecipe.read("1..3", name)).items):
         found = globals()[name](item.task.prompt)
         if item.task.contract.fields == ("answer",):
             [value] = found.values()

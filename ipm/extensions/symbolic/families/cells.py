@@ -11,7 +11,7 @@ import numpy as np
 
 from ipm.extensions.symbolic.facts import CellFacts, facts_of
 from ipm.extensions.symbolic.grids import COLOURS, Grid, Mask
-from ipm.extensions.symbolic.rules import Made, Pairs, enough
+from ipm.extensions.symbolic.rules import Demonstrations, Made, enough
 from ipm.extensions.symbolic.scene import Scene
 
 _KEEP = 1
@@ -25,7 +25,7 @@ _MOST_TABLES = 200  # that fit at one depth; beyond that, fitting says nothing
 Table = dict[tuple[int, ...], int]
 
 
-def repaint(pairs: Pairs, query: Scene) -> Made:
+def repaint(pairs: Demonstrations, query: Scene) -> Made:
     """Only the smallest tables that know each cell of the query propose, of those with the fewest features."""
     if not pairs.keeps_shape:
         return
@@ -59,7 +59,7 @@ def _apply(facts: CellFacts, names: tuple[str, ...], table: Table, scene: Scene)
 class _CellEvidence:
     """Every cell of every demonstration, with its features and the actions that would give its output."""
 
-    def __init__(self, pairs: Pairs, facts: Callable[[Scene], CellFacts]) -> None:
+    def __init__(self, pairs: Demonstrations, facts: Callable[[Scene], CellFacts]) -> None:
         self.pairs = len(pairs)
         self.pair = np.repeat(np.arange(len(pairs)), [output.size for _, output in pairs])
         right = np.hstack([_actions(scene, facts(scene)) == output.ravel() for scene, output in pairs])

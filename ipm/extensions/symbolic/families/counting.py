@@ -8,14 +8,14 @@ from itertools import product
 import numpy as np
 
 from ipm.extensions.symbolic.grids import NOTHING, TURNS, Grid, commonest, cropped, palette, same, signature
-from ipm.extensions.symbolic.rules import Made, Pairs, Shape, Transform, checked, corroborated
+from ipm.extensions.symbolic.rules import Demonstrations, Made, Shape, Transform, checked, corroborated
 from ipm.extensions.symbolic.scene import Scene
 
 _LARGEST_COUNT = 30
 
 
 @checked
-def count(pairs: Pairs, scene: Scene) -> Made:
+def count(pairs: Demonstrations, scene: Scene) -> Made:
     """Draw a number: as a row, a column, a square, a diagonal, or the first cells of a fixed grid."""
     if any(len(palette(output)) > 2 for _, output in pairs) or len({signature(output) for _, output in pairs}) == 1:
         return
@@ -40,14 +40,14 @@ def _drawings(number: int, size: Shape | None) -> dict[str, Grid]:
     return filled | {"a diagonal": np.eye(number, dtype=np.int64)}
 
 
-def classify(pairs: Pairs, query: Scene) -> Made:
+def classify(pairs: Demonstrations, query: Scene) -> Made:
     """Each kind of input has its own fixed output."""
     # One repeated output and some odd ones out would fit almost any way of sorting the inputs.
     if sum(times > 1 for times in Counter(signature(output) for _, output in pairs).values()) < 2:
         return
     kinds = cache(_kinds)
 
-    def lookup(name: str, known: Pairs) -> Transform:
+    def lookup(name: str, known: Demonstrations) -> Transform:
         table = {kinds(scene)[name]: output for scene, output in known}
         return lambda scene: table.get(kinds(scene)[name])
 

@@ -5,14 +5,14 @@ from itertools import product
 import numpy as np
 
 from ipm.extensions.symbolic.grids import ORIENTATIONS, Grid, enlarged, palette, same
-from ipm.extensions.symbolic.rules import Made, Pairs, agreed, checked, ratio
+from ipm.extensions.symbolic.rules import Demonstrations, Made, agreed, checked, ratio
 from ipm.extensions.symbolic.scene import Scene
 
 _MOST_COPIES = 30
 
 
 @checked
-def scale(pairs: Pairs, scene: Scene) -> Made:
+def scale(pairs: Demonstrations, scene: Scene) -> Made:
     """Enlarge or repeat the input, by a fixed factor or by a count of something in it."""
     if pairs.keeps_shape or not all(ratio(output.shape, given.grid.shape) for given, output in pairs):
         return
@@ -30,7 +30,7 @@ def scale(pairs: Pairs, scene: Scene) -> Made:
             yield f"repeat by {name}", np.tile(scene.grid, times)
 
 
-def mosaic(pairs: Pairs, query: Scene) -> Made:
+def mosaic(pairs: Demonstrations, query: Scene) -> Made:
     """A fixed arrangement of tiles, each the input in some orientation, or blank."""
     if not pairs.times or pairs.keeps_shape:
         return
@@ -51,7 +51,7 @@ def _tiles(scene: Scene) -> dict[str, Grid]:
 
 
 @checked
-def fractal(pairs: Pairs, scene: Scene) -> Made:
+def fractal(pairs: Demonstrations, scene: Scene) -> Made:
     """A copy of the input, or of its negative, in place of some of its own cells."""
     if any(ratio(output.shape, given.grid.shape) != given.grid.shape for given, output in pairs):
         return
@@ -70,7 +70,7 @@ def fractal(pairs: Pairs, scene: Scene) -> Made:
 
 
 @checked
-def frame(pairs: Pairs, scene: Scene) -> Made:
+def frame(pairs: Demonstrations, scene: Scene) -> Made:
     """A border of even width: one colour, or the input's edge drawn outwards."""
     extra = agreed(int(more) for given, output in pairs for more in np.subtract(output.shape, given.grid.shape))
     if not extra or extra < 0 or extra % 2:

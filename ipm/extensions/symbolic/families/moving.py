@@ -6,7 +6,7 @@ from itertools import product
 import numpy as np
 
 from ipm.extensions.symbolic.grids import NOTHING, STRAIGHT, TURNS, Box, Grid, box_of, first_of, palette, placed
-from ipm.extensions.symbolic.rules import Made, Pairs, checked
+from ipm.extensions.symbolic.rules import Demonstrations, Made, checked
 from ipm.extensions.symbolic.scene import Piece, Scene
 
 _SHIFTS = sorted(product(range(-3, 4), repeat=2), key=lambda way: abs(way[0]) + abs(way[1]))
@@ -14,7 +14,7 @@ _MOST_MOVERS = 100
 
 
 @checked
-def slide(pairs: Pairs, scene: Scene) -> Made:
+def slide(pairs: Demonstrations, scene: Scene) -> Made:
     """Things move in a straight line until they are stopped: all one way, or each towards a fixed colour."""
     if not pairs.only_rearranges:
         return
@@ -55,7 +55,7 @@ def _slid(scene: Scene, ways: Mapping[Piece, Sequence[int]]) -> Grid:
 
 
 @checked
-def shift(pairs: Pairs, scene: Scene) -> Made:
+def shift(pairs: Demonstrations, scene: Scene) -> Made:
     """Everything moves a few cells."""
     if pairs.keeps_shape and all(palette(output) == palette(given.grid) for given, output in pairs):
         for way in _SHIFTS:
@@ -64,7 +64,7 @@ def shift(pairs: Pairs, scene: Scene) -> Made:
 
 
 @checked
-def turn_each(pairs: Pairs, scene: Scene) -> Made:
+def turn_each(pairs: Demonstrations, scene: Scene) -> Made:
     """Each piece is mirrored or turned where it stands."""
     if pairs.only_rearranges:
         for (kind, pieces), turn in product(scene.groupings.items(), TURNS):

@@ -8,7 +8,7 @@ import numpy as np
 from scipy import ndimage
 
 from ipm.extensions.symbolic.grids import NOTHING, TURNS, Box, Grid, commonest, first_of, palette
-from ipm.extensions.symbolic.rules import Made, Pairs, Shape, Transform, agreed, checked, corroborated, ratio
+from ipm.extensions.symbolic.rules import Demonstrations, Made, Shape, Transform, agreed, checked, corroborated, ratio
 from ipm.extensions.symbolic.scene import Scene
 
 Layout = list[list[Box]]  # empty where the scene cannot be split so
@@ -49,7 +49,7 @@ def _at(size: Shape, tops: Iterable[int], lefts: Iterable[int]) -> Layout:
     return [[np.s_[top : top + size[0], left : left + size[1]] for left in lefts] for top in tops]
 
 
-def combine(pairs: Pairs, query: Scene) -> Made:
+def combine(pairs: Demonstrations, query: Scene) -> Made:
     """Lay the panels over each other: in some order, folded, or by a truth table of which have ink."""
     if not pairs.shrinks or any(output.size == 1 for _, output in pairs):
         return
@@ -63,7 +63,7 @@ def combine(pairs: Pairs, query: Scene) -> Made:
                 yield f"{name} by a truth table", table(query)
 
 
-def _overlaid(stacks: dict[Scene, list[Grid]], pairs: Pairs, scene: Scene) -> Made:
+def _overlaid(stacks: dict[Scene, list[Grid]], pairs: Demonstrations, scene: Scene) -> Made:
     panels, under = stacks[scene], np.array(scene.background)
     count = agreed(len(stacks[given]) for given, _ in pairs)
     if not count or count > _MOST_ORDERED:
@@ -75,7 +75,7 @@ def _overlaid(stacks: dict[Scene, list[Grid]], pairs: Pairs, scene: Scene) -> Ma
             yield f", folded {fold}", first_of(panels[0], TURNS[f"mirror {fold}"](panels[1]), under)
 
 
-def _truth_table(stacks: dict[Scene, list[Grid]], pairs: Pairs) -> Transform:
+def _truth_table(stacks: dict[Scene, list[Grid]], pairs: Demonstrations) -> Transform:
     def inked(scene: Scene) -> list[tuple[bool, ...]]:
         return list(zip(*((panel != NOTHING).ravel().tolist() for panel in stacks[scene]), strict=True))
 
@@ -89,7 +89,7 @@ def _truth_table(stacks: dict[Scene, list[Grid]], pairs: Pairs) -> Transform:
 
 
 @checked
-def summarise(pairs: Pairs, scene: Scene) -> Made:
+def summarise(pairs: Demonstrations, scene: Scene) -> Made:
     """One cell for each panel."""
     if not pairs.shrinks:
         return

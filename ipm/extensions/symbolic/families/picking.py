@@ -8,13 +8,13 @@ import numpy as np
 
 from ipm.extensions.symbolic.families.panels import layouts
 from ipm.extensions.symbolic.grids import Grid, palette, same
-from ipm.extensions.symbolic.rules import Family, Made, Pairs, checked, ratio
+from ipm.extensions.symbolic.rules import Demonstrations, Family, Made, checked, ratio
 from ipm.extensions.symbolic.scene import MEASURES, Piece, Scene, extreme
 
 View = Callable[[Scene, Piece], Grid]
 
 
-def pick(pairs: Pairs, query: Scene) -> Made:
+def pick(pairs: Demonstrations, query: Scene) -> Made:
     """Choose one piece by a measure or a colour, and show it."""
 
     @cache
@@ -31,7 +31,7 @@ def pick(pairs: Pairs, query: Scene) -> Made:
                 yield f"{shown} of the {kind} with {how}", grid
 
 
-def _views(pairs: Pairs) -> Iterator[tuple[str, View]]:
+def _views(pairs: Demonstrations) -> Iterator[tuple[str, View]]:
     if (size := pairs.size) and all(len(palette(output)) == 1 for _, output in pairs):
         yield "the colour", lambda _, piece: np.full(size, piece.colour)
         return
@@ -40,7 +40,7 @@ def _views(pairs: Pairs) -> Iterator[tuple[str, View]]:
     yield "the inside", lambda _, piece: piece.window[1:-1, 1:-1]
 
 
-def _chosen(pieces: list[Piece], pairs: Pairs) -> Iterator[tuple[str, Piece]]:
+def _chosen(pieces: list[Piece], pairs: Demonstrations) -> Iterator[tuple[str, Piece]]:
     measured = {name: measure(pieces) for name, measure in MEASURES.items()}
     for colour in pairs.colours:
         measured[f"colour {colour}"] = [int(np.count_nonzero(piece.cells == colour)) for piece in pieces]
@@ -50,7 +50,7 @@ def _chosen(pieces: list[Piece], pairs: Pairs) -> Iterator[tuple[str, Piece]]:
 
 
 @checked
-def window(pairs: Pairs, scene: Scene) -> Made:
+def window(pairs: Demonstrations, scene: Scene) -> Made:
     """A corner, an edge or the middle of the input, of a fixed size or a fixed share."""
     whole = scene.grid.shape
     sizes = {f"{pairs.size}": pairs.size, f"one of {pairs.parts} parts": pairs.parts and ratio(whole, pairs.parts)}

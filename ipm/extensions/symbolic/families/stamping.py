@@ -6,7 +6,7 @@ from functools import partial
 import numpy as np
 
 from ipm.extensions.symbolic.grids import NOTHING, Grid, first_of, placed, signature
-from ipm.extensions.symbolic.rules import Made, Pairs, Transform, corroborated
+from ipm.extensions.symbolic.rules import Demonstrations, Made, Transform, corroborated
 from ipm.extensions.symbolic.scene import Piece, Scene
 
 Kind = Callable[[Piece], Hashable]
@@ -20,7 +20,7 @@ _MOST_OBJECTS = 40
 _OWN_COLOUR = -2
 
 
-def stamp(pairs: Pairs, query: Scene) -> Made:
+def stamp(pairs: Demonstrations, query: Scene) -> Made:
     """Only the shortest reach that works proposes."""
     if not pairs.keeps_shape or any(len(scene.objects) > _MOST_OBJECTS for scene, _ in pairs):
         return
@@ -31,7 +31,7 @@ def stamp(pairs: Pairs, query: Scene) -> Made:
             return
 
 
-def _learn(kind: Kind, reach: int, pairs: Pairs) -> Transform:
+def _learn(kind: Kind, reach: int, pairs: Demonstrations) -> Transform:
     sightings: dict[Hashable, list[tuple[Grid, Grid, int]]] = {}
     for scene, output in pairs:
         for piece in scene.objects:

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ipm.extensions.symbolic.grids import COLOURS, NOTHING, ORIENTATIONS, Grid, cropped, first_of, palette, placed
-from ipm.extensions.symbolic.rules import Made, Pairs, agreed, checked
+from ipm.extensions.symbolic.rules import Demonstrations, Made, agreed, checked
 from ipm.extensions.symbolic.scene import Scene
 
 _SHIFTS = ("as it is",)
@@ -28,7 +28,7 @@ class _Symmetry(NamedTuple):
 
 
 @checked
-def repair(pairs: Pairs, scene: Scene) -> Made:
+def repair(pairs: Demonstrations, scene: Scene) -> Made:
     """One colour hides part of a pattern. The output is the whole pattern, or the part that was hidden."""
 
     def without(hidden: int) -> Grid | None:
@@ -47,7 +47,7 @@ def repair(pairs: Pairs, scene: Scene) -> Made:
 
 
 @checked
-def continue_pattern(pairs: Pairs, scene: Scene) -> Made:
+def continue_pattern(pairs: Demonstrations, scene: Scene) -> Made:
     """Carry a repeating pattern on to a larger size, which is fixed or a multiple of the input's."""
     if pairs.keeps_shape or any(np.less(output.shape, given.grid.shape).any() for given, output in pairs):
         return
@@ -59,7 +59,7 @@ def continue_pattern(pairs: Pairs, scene: Scene) -> Made:
 
 
 @checked
-def complete(pairs: Pairs, scene: Scene) -> Made:
+def complete(pairs: Demonstrations, scene: Scene) -> Made:
     """Add what a figure lacks to be symmetric, in its own colours or in one new colour."""
     if not pairs.keeps_shape or any((given.grid != output)[given.ink].any() for given, output in pairs):
         return
