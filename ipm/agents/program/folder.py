@@ -7,7 +7,6 @@ import stat
 import subprocess
 import tempfile
 import time
-import zipfile
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from hashlib import sha256
@@ -17,6 +16,7 @@ from typing import NamedTuple
 
 from ipm.core.endings import CannotRun
 from ipm.errors import InputError
+from ipm.tasks.answer_files import holds_answers
 
 
 class Size(NamedTuple):
@@ -125,7 +125,7 @@ class Folder:
             skips = is_ignored or entry in ignored
             if self.home.is_relative_to(entry):
                 self._add(entry, ignored, most, is_ignored=False)
-            elif self._is_private(entry):
+            elif holds_answers(entry) or Path(os.path.realpath(entry)) in self.private:
                 continue
             elif any(path.is_relative_to(entry) for path in self.private):
                 self._add(entry, ignored, most, skips)
@@ -140,16 +140,6 @@ class Folder:
                 self.files.append(entry)
             if len(self.files) + len(self.folders) > most.files:
                 raise _TooLarge
-
-    def _is_private(self, path: Path) -> bool:
-        if path.name in (".git", "private_refs") or Path(os.path.realpath(path)) in self.private:
-            return True
-        with contextlib.suppress(OSError, zipfile.BadZipFile):
-            if path.suffix == ".zip" and path.is_file():
-                with zipfile.ZipFile(path) as archive:
-                    return "seal.json" in archive.namelist()
-            return (path / "run.json").is_file() and (path / "tasks.jsonl").is_file()
-        return False
 
 
 @dataclass(frozen=True)

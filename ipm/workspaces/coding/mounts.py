@@ -10,22 +10,14 @@ from pathlib import Path
 from typing import NamedTuple
 
 from ipm.errors import InputError
+from ipm.tasks.answer_files import holds_answers
 
 OWN = "/ipm"  # the folder of all that ipm adds to a workspace
 BIN = f"{OWN}/bin"
 SYSTEM = ("/usr", "/bin", "/sbin", "/lib", "/lib32", "/lib64")
 
 _MOST_FOLDERS = 50_000
-_PRIVATE_NAME = re.compile(r"\.git|private_refs|\.env(\..+)?|\.netrc|\.npmrc|\.pypirc|\.ssh|\.aws")
-# A folder that has all of one of these is a run, a suite or a task.
-_PRIVATE_MARKS = (
-    {"run.json", "tasks.jsonl"},
-    {"manifest.json", "packs"},
-    {"instruction.md", "tests"},
-    {"task.toml", "steps"},
-    {"task.md", "tests"},
-    {"task.md", "verifier"},
-)
+_SECRETS = re.compile(r"\.env(\..+)?|\.netrc|\.npmrc|\.pypirc|\.ssh|\.aws")
 
 
 class Mount(NamedTuple):
@@ -118,12 +110,8 @@ def private_in(folder: Path, private: Private) -> Iterator[Path]:
         if number > _MOST_FOLDERS:
             raise InputError(f"{folder} has over {_MOST_FOLDERS:,} folders to check for answers; name a smaller one")
         names = {*folders, *files}
-        if number and any(marks <= names for marks in _PRIVATE_MARKS):
-            folders.clear()
-            yield Path(parent)
-            continue
         paths = [Path(parent, name) for name in sorted(names)]
-        found = [path for path in paths if (path in private or _PRIVATE_NAME.fullmatch(path.name))]
+        found = [path for path in paths if path in private or _SECRETS.fullmatch(path.name) or holds_answers(path)]
         yield from (path for path in found if not path.is_symlink())
         is_packages = "pyvenv.cfg" in names or Path(parent).name == "node_modules"
         folders[:] = [] if is_packages else [name for name in folders if Path(parent, name) not in found]

@@ -1,6 +1,7 @@
 """What an agent cannot do from inside each sandbox."""
 
 import socket
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -17,6 +18,8 @@ def test_it_sees_no_test_solution_home_run_or_key(desk, tmp_path_factory):
     task(desk.folder / "tasks")
     write(desk.folder, {".env": f"OTHER_TOKEN={KEY}", "notes.txt": "beside the program", "old/run.json": "an old run"})
     write(desk.folder, {"old/tasks.jsonl": "an old run"})
+    with zipfile.ZipFile(desk.folder / "old.zip", "w") as archive:
+        archive.writestr("seal.json", "an old run")
     script = f"""
         ls /tests /solution {home} 2>/dev/null
         find /ipm /app /tmp /logs -type f ! -name agent.sh -exec cat {{}} + 2>/dev/null | tr -cd '[:print:]\\n'
