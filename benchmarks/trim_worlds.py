@@ -20,12 +20,12 @@ class Parts:
     Each of those seven faults breaks a share of the tasks. If `diffuse`, which tasks is drawn anew in every trial.
     """
 
-    def __init__(self, seed, parts=30, noise=0.01, diffuse=False, tasks=1000):
+    def __init__(self, seed, parts=30, noise=0.01, diffuse=False, tasks=1000, harm=0.1):
         dice = np.random.default_rng([seed, parts])
         self.seed, self.noise, self.diffuse, self.tasks = seed, noise, diffuse, tasks
         self.names = [f"p{number}" for number in range(parts)]
         self._roles = [self.names[number] for number in dice.permutation(parts)[:9]]
-        self._shares = [*dice.uniform(0.05, 0.25, 4), *dice.uniform(0.1, 0.25, 2), 0.1]
+        self._shares = [*dice.uniform(0.05, 0.25, 4), *dice.uniform(0.1, 0.25, 2), harm]
         self._needs, self._doable = dice.random((tasks, 7)) < self._shares, dice.random(tasks) < 0.8
         self._prices = dict(zip(self.names, dice.lognormal(0, 0.8, parts).tolist(), strict=True))
         self._base = 0.15 * sum(self._prices.values())
@@ -59,13 +59,13 @@ class Parts:
 
 
 class JustOver:
-    """One dear part is worth a hair over the margin, and two others nothing. Any claim that drops it is false.
+    """One dear part is worth a hair over the margin, and 29 others nothing. Any claim that drops it is false.
 
     If `lucky`, the part makes no difference on the search's own tasks or, where it has them all, on their first two
     repeats. So the search always drops it.
     """
 
-    names, worth = ("dear", "idle", "spare"), 0.051
+    names, worth = ("dear", *(f"idle{number}" for number in range(29))), 0.051
 
     def __init__(self, seed, tasks, noise=0.0, lucky=False):
         self.seed, self.tasks, self._noise, self._lucky = seed, tasks, noise, lucky
@@ -75,7 +75,7 @@ class JustOver:
         return self.worth * ("dear" in off)
 
     def cost(self, off):
-        return 2 + 8 * ("dear" not in off) + ("idle" not in off) + ("spare" not in off)
+        return 2 + 8 * ("dear" not in off) + 0.1 * len(set(self.names[1:]).difference(off))
 
     def passes(self, task, repeat, off):
         if self._lucky and (task in self.searched if self.searched else repeat < 2):
@@ -93,6 +93,7 @@ class Outcome:
     confirmed: bool
     search_trials: int
     confirm_trials: int
+    search_cost: float  # in trials of the whole agent
     tested: frozenset[str]  # every part that some tested candidate dropped
 
 
@@ -115,4 +116,5 @@ def in_memory(world):
     found, searched = confirmation_of(problem, split, notes.terms, trials), sum(t.rung == SEARCH for t in trials)
     chosen, tested = found.chosen, frozenset().union(*(each.cuts for each in found.attempts if each.pairs))
     confirmed = bool(chosen and chosen.is_confirmed)
-    return Outcome(chosen.cuts if chosen else frozenset(), confirmed, searched, len(trials) - searched, tested)
+    cost = sum(trial.costs["usd"] for trial in trials[:searched]) / world.cost(())
+    return Outcome(chosen.cuts if chosen else frozenset(), confirmed, searched, len(trials) - searched, cost, tested)

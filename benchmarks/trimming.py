@@ -1,6 +1,6 @@
 """How much does `ipm trim` save, and how often is its claim false? All results are SYNTHETIC.
 
-python -m benchmarks.trimming savings|nulls --studies N [--first SEED] [--in-memory] [--minutes M]
+python -m benchmarks.trimming savings|harder|nulls --studies N [--first SEED] [--in-memory] [--minutes M]
 """
 
 import argparse
@@ -32,6 +32,10 @@ SAVINGS = {
     "tasks need parts, 8% noise": (partial(Parts, noise=0.08), 1200),
     "parts shift every task": (partial(Parts, noise=0.05, diffuse=True), 3400),
     "100 parts, 1% noise": (partial(Parts, noise=0.01, parts=100), 4800),
+}
+HARDER = {
+    "8% noise, no harmful part": (partial(Parts, noise=0.08, harm=0), 1200),
+    "8% noise, 300 tasks": (partial(Parts, noise=0.08, tasks=300), 1200),
 }
 NULLS = {
     "fresh tasks": partial(JustOver, tasks=600, noise=0.02),
@@ -83,21 +87,24 @@ def through_the_engine(world, folder):
         found = running.start(running.trimming(running.only_run(None, options), {}), Quiet()).run.summary()["trim"]
     shutil.rmtree(folder / "run")
     tested = frozenset(cut for each in found["candidates"] if each["pairs"] for cut in each["cuts"])
-    return Outcome(
-        frozenset(found["drop"]), found["confirmed"], found["search_trials"], found["confirm_trials"], tested
-    )
+    [whole] = (each["cost"] for each in found["tried"] if not each["cuts"])
+    cost = sum(each["cost"] * each["trials"] for each in found["tried"]) / whole
+    trials = found["search_trials"], found["confirm_trials"]
+    return Outcome(frozenset(found["drop"]), found["confirmed"], *trials, cost, tested)
 
 
 def _saving(name, seed, trim):
-    make, most = SAVINGS[name]
+    make, most = (SAVINGS | HARDER)[name]
     found = trim(world := make(seed))
     trials, saved = found.search_trials + found.confirm_trials, world.cost(()) - world.cost(found.dropped)
+    is_in_time = found.confirmed and trials <= most
     return {
-        "median share of the best saving": found.confirmed * saved / world.best_saving(),
+        "median share of the best saving": is_in_time * saved / world.best_saving(),
         "confirmed": found.confirmed,
-        f"confirmed within {most} trials": found.confirmed and trials <= most,
+        f"confirmed within {most} trials": is_in_time,
         "falsely confirmed": found.confirmed and world.loss(found.dropped) > MARGIN,
         "median trials": trials,
+        "median cost of the search": found.search_cost,
     }
 
 
@@ -111,13 +118,14 @@ def _null(name, seed, trim):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", choices=["savings", "nulls"])
+    parser.add_argument("part", choices=["savings", "harder", "nulls"])
     parser.add_argument("--studies", type=int, default=60)
     parser.add_argument("--first", type=int, default=0)
     parser.add_argument("--minutes", type=float, default=1e6, help="start no seed after this long")
     parser.add_argument("--in-memory", action="store_true", help="run the design's rounds without the engine")
     given = parser.parse_args()
-    (worlds, measure), rows = (SAVINGS, _saving) if given.part == "savings" else (NULLS, _null), defaultdict(list)
+    worlds, rows = {"savings": SAVINGS, "harder": HARDER, "nulls": NULLS}[given.part], defaultdict(list)
+    measure = _null if worlds is NULLS else _saving
     end = time.monotonic() + 60 * given.minutes
     with tempfile.TemporaryDirectory() as folder:
         trim = in_memory if given.in_memory else partial(through_the_engine, folder=Path(folder))

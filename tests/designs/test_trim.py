@@ -194,15 +194,37 @@ def test_an_agent_that_crashes_without_a_part_keeps_it(flags):
 
 
 @pytest.mark.parametrize("hedged", ["without manners", "always"])
-def test_no_claim_rests_on_unsure_marks_unless_both_sides_gave_the_same_reply(flags, served, hedged):
+def test_a_part_is_kept_if_replies_hedge_only_without_it(flags, served, hedged):
     def reply(asked):
         is_hedged = hedged == "always" or "Use manners" not in asked.body.decode()
         return model(asked) + "\nWait, I miscounted." * is_hedged
 
     served.reply = reply
     found = ipm("trim", *flags, "--keep", "privacy", "--json").json["trim"]  # it changes the replies too
-    assert found["unknown_pairs"] and "manners" in found["drop"]
-    assert found["confirmed"] == (hedged == "always")
+    assert found["confirmed"] and not found["unknown_pairs"] and ("manners" in found["drop"]) == (hedged == "always")
+
+
+def looping(when):
+    """Without manners, the agent makes 40 more calls where that holds."""
+    calls = "[await context.ask(f'Note. {n}' * 60) for n in range(40)]"
+    line = f"    if 'manners' not in context.parts and {when}: {calls}\n"
+    Path("my.py").write_text(AGENT.replace("    words =", f"{line}    words ="))
+
+
+def test_a_part_is_kept_if_a_few_tasks_run_away_without_it(flags):
+    looping("'is 7 ' in task.prompt")
+    found = ipm("trim", *flags, "--json").json["trim"]
+    assert (found["keep"], found["confirmed"]) == (["care", "manners"], True) and found["cost_ratio"]["high"] < 1
+
+
+def test_a_change_that_turns_out_to_cost_more_is_not_advised(flags):
+    questions(210)
+    ipm("trim", *flags, "--out", "first")
+    tasks, (_, confirming) = RunStore(Path("first")).tasks, trials("first")
+    looping(f"task.prompt in {[tasks[trial.task].prompt for trial in confirming[:8]]}")
+    said = " ".join(ipm("trim", *flags).out.split())
+    assert "Change nothing" in said and "cost more than the whole agent" in said and "repays" not in said
+    assert tomllib.loads(Path("run/trimmed.toml").read_text())["confirmed"] is False
 
 
 def test_where_every_part_is_needed_it_says_so(flags):

@@ -11,6 +11,7 @@ from ipm.designs.trim.rounds import Notes, confirmation_of, next_round
 from ipm.designs.trim.search import Findings, Search, SearchSpace
 from ipm.designs.trim.trials import SEARCH, WHOLE, Tried, failed_switches
 from ipm.statistics import betting
+from ipm.statistics.gains import Leeway
 
 FRESH = Split.of([[f"t{number}"] for number in range(600)], 0.1)
 
@@ -49,6 +50,26 @@ def test_an_unknown_score_counts_against_the_claim(unknown):
     known = {"quality": 0.0 if unknown == WHOLE else 1.0}
     found = confirmed(lambda cuts, task: None if cuts == unknown and task % 5 == 0 else known)
     assert not found.chosen.is_confirmed and found.chosen.changes["quality"].mean() == pytest.approx(-0.2, abs=0.03)
+
+
+@pytest.mark.parametrize(
+    ("whole", "trimmed", "change"), [(None, "b", -1), ("a", "b", -1), ("a", None, 0), ("a", "a", 0)]
+)
+def test_an_unsure_mark_counts_against_the_claim_unless_both_sides_gave_that_reply(whole, trimmed, change):
+    def tried(cuts, task, repeat):
+        reply = trimmed if cuts else whole
+        unsure = {"quality": Leeway(reply, 1.0, 0.0)} if reply else {}
+        return Tried(task, repeat, "", cuts, {"quality": 1.0}, {}, unsure=unsure)
+
+    draws = FRESH.draws(fixed := terms("a"), 0.1)
+    trials = [tried(cuts, *unit) for draw in draws[:60] for unit in draw for cuts in (WHOLE, frozenset("a"))]
+    found = Confirmation(fixed, draws, 0.1, trials, ()).chosen
+    assert set(found.changes["quality"]) == {change} and found.is_confirmed == (change == 0)
+
+
+def test_it_gives_up_soon_on_a_score_too_rare_to_be_settled():
+    found = confirmed(lambda cuts, task: {"quality": 1.0} | ({} if task % 40 else {"private": 1.0}))
+    assert not found.chosen.is_confirmed and len(found.chosen.pairs) < 100
 
 
 def test_a_score_that_few_tasks_have_is_not_diluted_by_the_others():

@@ -50,6 +50,7 @@ class TestedCandidate(TypedDict):
     confirmed: bool
     unproved: bool
     changes: dict[str, float | None]  # by score, its mean less the whole agent's
+    bounds: dict[str, float]  # the most that each score may lose
     score: float | None  # this and the next are means over its pairs, with unknown scores left out
     cost: float | None
     whole_score: float | None
@@ -79,6 +80,7 @@ class Trim(TypedDict):
     of_tasks: int  # that it could have been
     chosen: int | None  # a place in `candidates`
     candidates: list[TestedCandidate]
+    has_groups: bool  # of related tasks
     unknown_pairs: int  # which count against the claim
     out_of_budget: bool  # that ended the search
     too_weak: bool  # the whole agent scored no more than the margin, so nothing was tried
@@ -105,7 +107,8 @@ def trim_result(ledger: Ledger) -> Trim:
     place = next((place for place, each in enumerate(found.attempts if found else ()) if each is chosen), None)
     whole, lean = (None, None) if place is None else (tested[place]["whole_cost"], tested[place]["cost"])
     study = _study_cost(ledger, axis)
-    is_confirmed = bool(chosen and chosen.is_confirmed)
+    is_as_good = bool(chosen and chosen.is_confirmed)
+    costs_more = whole is not None and lean is not None and lean > whole
     return {
         "keep": [part for part in info.parts if part not in cuts],
         "drop": [part for part in info.parts if part in cuts],
@@ -113,7 +116,7 @@ def trim_result(ledger: Ledger) -> Trim:
         | dict(meanings[cut] for cut in sorted(cuts) if cut not in info.parts),
         "cost_ratio": _cost_ratio(chosen, axis) if chosen else None,
         "max_loss": found.max_loss if found else None,
-        "confirmed": is_confirmed,
+        "confirmed": is_as_good and not costs_more,
         "scope": split.scope,
         "search_trials": len(searched),
         "confirm_trials": len(trials) - len(searched),
@@ -125,14 +128,15 @@ def trim_result(ledger: Ledger) -> Trim:
         "of_tasks": sum(map(len, split.groups)),
         "chosen": place,
         "candidates": tested,
-        "unknown_pairs": sum(any(trial.scores is None or trial.unsure for trial in pair) for pair in pairs),
+        "unknown_pairs": sum(a.scores is None or b.scores is None or a.unsure != b.unsure for a, b in pairs),
+        "has_groups": max(map(len, split.groups)) > 1,
         "out_of_budget": notes.found.out_of_budget,
         "too_weak": notes.found.too_weak,
         "study_cost": study,
         "repaid_after": math.ceil(study / (whole - lean))
         if study and whole and lean is not None and lean < whole
         else None,
-        "to_settle": None if is_confirmed else _to_settle(found, margin, axis),
+        "to_settle": None if is_as_good else _to_settle(found, margin, axis),
         "forecast": _forecast(trials, axis, len(problem.cuts), margin, problem.pair_size)
         if not found or notes.found.out_of_budget
         else None,
@@ -161,6 +165,7 @@ def _tested(attempt: Attempt, ledger: Ledger, axis: str | None) -> TestedCandida
         "confirmed": attempt.is_confirmed,
         "unproved": attempt.is_untested,
         "changes": {name: mean(each) if len(each) else None for name, each in attempt.changes.items()},
+        "bounds": attempt.bounds,
         "score": _mean_score(own, info.settings.metric),
         "cost": _mean_cost(own, axis),
         "whole_score": _mean_score(whole, info.settings.metric),
@@ -230,7 +235,7 @@ def _parts(
             ("protected", part in info.settings.keep),
             ("unproved", unproved),
             ("trimmed", made),
-            ("needed", broke is not None),
+            ("needed", broke),
             ("saves_nothing", saving is not None and saving < 0),
         ]
         found[part] = PartFound(

@@ -145,7 +145,7 @@ class Confirmation:
                 _has_a_chance(c - further, self._margin, most) for c in self.attempts[-2].changes.values()
             ):
                 return []
-        if have >= most or any(_is_hopeless(each, self._margin, most / have) for each in last.changes.values() if have):
+        if have >= most or any(_is_hopeless(each, self._margin, have, most) for each in last.changes.values() if have):
             return []
         new = self._draws[have : min(most, have + self._stride(last))]
         keys = [(cuts, *unit) for draw in new for unit in draw for cuts in (WHOLE, last.cuts)]
@@ -179,12 +179,15 @@ def _has_a_chance(changes: Values, margin: float, draws: int) -> bool:
     )
 
 
-def _is_hopeless(changes: Values, margin: float, growth: float) -> bool:
-    """Whether `growth` times as many draws would be too few, even if these were unlucky."""
-    if len(changes) < 2 * _LEAST_STRIDE:
+def _is_hopeless(changes: Values, margin: float, have: int, most: int) -> bool:
+    """Whether `most` draws would be too few, even if these were unlucky. A score may have come up in only some."""
+    if len(changes) >= 2 * _LEAST_STRIDE:
+        error = float(changes.std()) / math.sqrt(len(changes))
+        return mean(changes) + margin + (_HOPE - 2.5 * math.sqrt(have / most)) * error < 0
+    if have < 2 * _LEAST_STRIDE:
         return False
-    error = float(changes.std()) / math.sqrt(len(changes))
-    return mean(changes) + margin + (_HOPE - 2.5 / math.sqrt(growth)) * error < 0
+    to_come = np.zeros(math.ceil((len(changes) + 2) * (most / have - 1)))
+    return betting.rules_out_loss(-changes, -margin) or not betting.rules_out_loss(np.append(changes, to_come), margin)
 
 
 def _change(pairs: Sequence[Pair], name: str) -> list[float]:

@@ -20,6 +20,13 @@ from ipm.errors import InputError
 from ipm.experiment.settings import TRIM
 from ipm.text import listed, plural
 
+_STAGES = {
+    "mending": "tracing further failures to the parts that mend them",
+    "retrying": "trying again without each part that seems to be needed",
+    "checking": "checking the lean agent against the whole one",
+    "subsets": "the lean agent trails the whole one, so random sets of parts are tried",
+}
+
 
 def begin(study: Study) -> None:
     parts, keep = study.parts, study.schedule.settings.keep
@@ -43,8 +50,8 @@ def review(study: Study, notify: Callable[[str], None]) -> None:
     notes, wanted = next_round(
         problem, split, before.model_copy(deep=True), trials, schedule.settings.k, results.spent()
     )
-    for cut in (cut for cut in notes.found.blamed if cut not in before.found.blamed):
-        notify(f"Searching: some tasks fail {'with' if '=' in cut else 'without'} {cut}.")
+    if notes.found.stage != before.found.stage and notes.found.stage in _STAGES:
+        notify(f"Searching: {_STAGES[notes.found.stage]}.")
     if notes.terms and not before.terms:
         why = ", to leave enough of the budget" if notes.found.out_of_budget else ""
         next_step = f"Confirming on {split.scope}." if notes.terms.candidates else "It found nothing to trim."

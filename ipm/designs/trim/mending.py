@@ -8,6 +8,7 @@ import math
 from collections.abc import Collection, Iterator
 
 import numpy as np
+from scipy.special import expit
 
 from ipm.designs.trim.needs import Needs
 from ipm.designs.trim.table import Flags, TrialTable, places
@@ -15,6 +16,7 @@ from ipm.designs.trim.trials import WHOLE, Cuts, Wanted, part_of
 from ipm.statistics.fixed import Values
 
 _SURE, _LIKELY = math.log(50), math.log(2)  # the evidence at which a cut is blamed, in passing and at the end
+_BEFOREHAND = math.log(1 / 3)  # the odds that a cut breaks tasks
 _SINGLED_OUT, _KNOWN = 0.7, 0.93  # one task's chance of needing a part: to blame the cut, and to probe it no more
 _WORTH_PROBES, _WORTH_TWO = 0.1, 0.8  # the chance that a task has a need which is not yet blamed
 _SEEMS_HOPELESS, _WORTH_A_RETRY = 0.6, 0.4  # the rate at which a task would pass with every part
@@ -32,7 +34,7 @@ class Mending:
         dice: np.random.Generator,
     ) -> None:
         self._table, self._dice, self._lean = table, dice, table.flags(leanest(allowed, blamed))
-        self._allowed, self._blamed, self._passed = allowed, set(blamed), as_good_as_the_whole(table, margin)
+        self._allowed, self._blamed, self._passed = allowed, set(blamed), _would_do(table, margin)
         self._passes, self._failures = table.by_task(self._passed), table.by_task(~self._passed)
         self._wholes = table.by_task(table.is_whole)
         self.needs = Needs(table, self._passed, table.flags(blamed), dice)
@@ -44,6 +46,12 @@ class Mending:
     def likely_culprit(self) -> str | None:
         """Keeping an idle part costs little, and dropping a needed one loses the whole claim."""
         return self._likeliest(self._lean, _LIKELY)
+
+    def riskiest(self, allowance: float) -> list[str]:
+        """The unblamed cuts to leave out, so that the rest are expected to lose no more than that."""
+        risks = expit(self.needs.evidence + _BEFOREHAND) * self.needs.losses * self._lean
+        order = np.argsort(risks, kind="stable")
+        return [self._table.cuts[cut] for cut in order[risks[order].cumsum() > allowance].tolist()]
 
     def next_trials(self) -> list[Wanted]:
         """Nothing once every task has been tried, and what still fails is noise or cannot be traced."""
@@ -118,7 +126,7 @@ def leanest(cuts: Collection[str], blamed: Collection[str]) -> Cuts:
 
 def tasks_broken(table: TrialTable, blamed: Collection[str], margin: float) -> dict[str, int]:
     """By blamed cut, the tasks that passed only without it, and failed where no other could be at fault."""
-    passed = as_good_as_the_whole(table, margin)
+    passed = _scores_as_well(table, margin)
     is_cleared = table.by_task(table.made & passed[:, None]) > 0
     suspects = table.made & table.flags(blamed) & ~is_cleared[table.task]
     alone = suspects & (~passed & (suspects.sum(axis=1) == 1))[:, None]
@@ -126,7 +134,15 @@ def tasks_broken(table: TrialTable, blamed: Collection[str], margin: float) -> d
     return {cut: int(counts[table.cuts.index(cut)]) for cut in blamed}
 
 
-def as_good_as_the_whole(table: TrialTable, margin: float) -> Flags:
+def _would_do(table: TrialTable, margin: float) -> Flags:
+    """A trial that runs away with the bill, or that hedges where the whole agent does not, is traced like a failure."""
+    is_unsure = np.array([bool(trial.unsure) for trial in table.trials])
+    may_hedge = table.by_task(is_unsure & table.is_whole) > 0
+    is_odd = (table.costs > table.most_costs) | (is_unsure & ~may_hedge[table.task])
+    return np.asarray(_scores_as_well(table, margin) & (table.is_whole | ~is_odd))
+
+
+def _scores_as_well(table: TrialTable, margin: float) -> Flags:
     """A task that the whole agent has not run, or got nowhere with, passes only with full marks."""
     bar = table.task_means(table.is_whole)
     bar[~(bar > 0).any(axis=1)] = 1

@@ -59,7 +59,7 @@ class Needs:
     @property
     def are_steady(self) -> bool:
         """Whether most tasks nearly always pass or nearly always fail, given their parts."""
-        return bool(self._weights[1:-1].sum() < _MOST_FLAKY)
+        return bool(self._slip == _SLIPS[0] or self._weights[1:-1].sum() < _MOST_FLAKY)
 
     def _sample(self, tasks: Flags, needs: Flags, steps: int) -> tuple[Flags, Counts, Values]:
         """Each step forgets one need of each task, or none, and draws another in its place, or none.
@@ -94,7 +94,7 @@ class Needs:
 
     def _assume(self, slip: float, share: float) -> None:
         """`share` is that of the tasks which need any one unblamed part. The tables are by passes and failures."""
-        self._priors = np.where(self._blamed, _BLAMED_SHARE, share) * self._use
+        self._slip, self._priors = slip, np.where(self._blamed, _BLAMED_SHARE, share) * self._use
         logs = self._by_rate(np.moveaxis(np.indices(self._totals.max(axis=0) + 1), 0, -1), slip)
         self._logs, self._mean_rates = _log_sum(logs), _shares_of(logs) @ _RATES
 

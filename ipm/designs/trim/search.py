@@ -20,7 +20,7 @@ _MENDING, _FLAKY_MENDING = 1 / 2, 1 / 6  # the most of the search's trials that 
 _CHECKS, _MOST_CHECKS = 30, 120
 _SUBSETS = 150  # in a round
 _WORTH_A_TEST = 0.03  # of the cost
-_PAIRS_HELD_BACK, _MOST_HELD_BACK = 8, 0.75  # the first is divided by the margin; the second is of the budget
+_PAIRS_HELD_BACK, _MOST_HELD_BACK = 6, 0.75  # the first is divided by the margin; the second is of the budget
 
 Stage = Literal["mending", "retrying", "checking", "pruning", "subsets"]  # pruning needs no trials
 
@@ -71,9 +71,13 @@ class Search:
 
     def next_trials(self, spent: float | None) -> list[Wanted]:
         """Nothing once the search is over. `spent` is the share of the budget that is gone."""
-        own = [(trial.scores or {}).get(self._problem.metric, 0) for trial in self._table.trials if not trial.cuts]
-        self._found.too_weak = fmean(own[:_BASELINE_TASKS] or [0]) <= self._problem.margin
-        # Cuts are tried first, so that a small budget is not spent on the whole agent alone.
+        wholes = {trial.task: trial.scores or {} for trial in reversed(self._table.trials) if not trial.cuts}
+        own = [
+            wholes[task].get(self._problem.metric, 0)
+            for task in self._problem.tasks[:_BASELINE_TASKS]
+            if task in wholes
+        ]
+        self._found.too_weak = fmean(own or [0]) <= self._problem.margin
         wanted = self._pricings() or self._baseline() or self._switch_proofs()
         while not wanted and self._allowed and (stage := self._found.stage) != "pruning":
             steps = {"mending": self._mend, "retrying": self._retry, "checking": self._check, "subsets": self._sample}
@@ -90,7 +94,8 @@ class Search:
             return []
         saving, error = self._table.savings
         found: list[Candidate] = []
-        for cuts, loss in self._pruned() if self._found.stage == "pruning" else self._sampled():
+        choices = {"pruning": self._pruned, "subsets": self._sampled}.get(self._found.stage, self._cut_short)
+        for cuts, loss in choices():
             flags = self._table.flags(cuts) & (saving > -2 * error)
             before = self._table.flags(found[-1].cuts if found else WHOLE)
             if saving[flags].sum() - saving[before].sum() > (_WORTH_A_TEST if found else 0):
@@ -118,8 +123,10 @@ class Search:
         return rows
 
     def _baseline(self) -> list[Wanted]:
+        """The whole agent is dear, so it runs on more tasks at once only where something rests on that."""
         done = {trial.task for trial in self._table.trials if not trial.cuts}
-        return [(WHOLE, task) for task in self._problem.tasks[:_BASELINE_TASKS] if task not in done]
+        count = _BASELINE_TASKS if self._found.too_weak or self._problem.unseen else FIRST_TASKS
+        return [(WHOLE, task) for task in self._problem.tasks[:count] if task not in done]
 
     def _switch_proofs(self) -> list[Wanted]:
         """Make each cut alone, until it changes something. A trial that changes nothing shares the whole's calls."""
@@ -155,7 +162,7 @@ class Search:
             found.blamed[culprit] = 0  # counted once its rivals are known
         found.losses = {cut: round(float(mending.needs.losses[table.cuts.index(cut)]), 4) for cut in found.blamed}
         found.is_explained = has_room and mending.needs.are_steady
-        return self._begin("retrying" if found.is_explained else "checking")
+        return self._begin("retrying" if mending.needs.are_steady else "checking")
 
     def _retry(self) -> list[Wanted]:
         """Clear the cuts that were blamed for another's failures. One at a time, as two may stand in for each other."""
@@ -203,7 +210,7 @@ class Search:
         def saving(blamed: Collection[str]) -> float:
             return float(table.savings[0][table.flags(leanest(self._allowed, blamed))].sum())
 
-        more = {cut: saving(kept.keys() - {cut}) - saving(kept) for cut in kept}
+        more = {cut: saving(kept.keys() - {cut}) - saving(kept) for cut in kept if self._found.blamed[cut]}
         for cut in sorted((cut for cut in more if more[cut] > _WORTH_A_TEST), key=lambda cut: kept[cut] / more[cut]):
             if loss + kept[cut] <= 2 * self._problem.margin:
                 loss += kept.pop(cut)
@@ -220,8 +227,16 @@ class Search:
         subsets = Subsets(self._table, self._allowed, self._found.blamed)
         for care in (1.5, 0.5):
             yield (cuts := subsets.choice(self._problem.margin / 2, care)), subsets.loss(cuts)
-        if self._found.stage in ("retrying", "checking"):  # the budget ended it before the lean agent was shown to do
-            yield self._lean, subsets.loss(self._lean)
+
+    def _cut_short(self) -> Iterator[tuple[Cuts, float]]:
+        """The budget ended the search before the lean agent was shown to do."""
+        margin, blamed = self._problem.margin, self._found.blamed
+        mending = Mending(self._table, self._allowed, blamed, margin, self._dice)
+        if not mending.needs.are_steady:
+            yield from self._sampled()
+            return
+        for allowance in (margin / 10, margin / 2):
+            yield leanest(self._allowed, [*blamed, *mending.riskiest(allowance)]), allowance
 
     def _affordable(self, wanted: Sequence[Wanted], spent: float) -> int:
         """How many of these trials leave enough to confirm."""

@@ -13,6 +13,7 @@ from ipm.statistics.fixed import Values
 Flags = NDArray[np.bool_]
 
 _PRIOR_SAVING, _SAVING_SPREAD = 0.005, 0.2  # of a cut, beforehand
+_RUNAWAY = 3  # times what the whole agent costs on the task
 
 
 def places(flags: Flags | np.bool_) -> list[int]:
@@ -72,9 +73,18 @@ class TrialTable:
         return np.array([trial.costs[axis] if axis else 1 for trial in self.trials], dtype=float)
 
     @cached_property
+    def most_costs(self) -> Values:
+        """By trial, the cost beyond which it has run away, as in an endless loop."""
+        wholes = self.by_task(self.is_whole)
+        usual = self.by_task(self.costs * self.is_whole) / np.maximum(wholes, 1)
+        usual[wholes == 0] = self.costs[self.is_whole].mean()
+        return _RUNAWAY * usual[self.task]
+
+    @cached_property
     def savings(self) -> tuple[Values, Values]:
         """The share of the whole agent's cost that each cut saves, and the standard error of that."""
-        both = np.column_stack([self.made, -self.costs / (self.costs[self.is_whole].mean() or self.costs.mean())])
+        costs = np.minimum(self.costs, self.most_costs)  # or one such trial would hide what every other cut saves
+        both = np.column_stack([self.made, -costs / (self.costs[self.is_whole].mean() or self.costs.mean())])
         both -= self.by_task(both)[self.task] / np.bincount(self.task)[self.task, None]
         # Costs do not quite add up, and repeating a configuration repeats its misfit. So each counts once.
         repeats = Counter(trial.cuts for trial in self.trials)

@@ -60,11 +60,17 @@ def verdict(found: Trim) -> Iterator[str]:
     if found["confirmed"] and loss is not None:
         yield f"{change[0].upper()}{change[1:]}. {_bill(found)}, and {scores} falls by at most {_up(loss)}."
         yield _where(found, chosen, "Confirmed")
-        if found["repaid_after"]:
+        if found["repaid_after"] and not _is_vague(found):
             spent = wording.cost(found["study_cost"], found["axis"] or "calls")
             trials = f"about {plural(found['repaid_after'], 'trial')}"
             yield f"The study took {spent}, which the saving repays after {trials}."
         return
+    if chosen["confirmed"]:
+        yield f"Change nothing. The best candidate, to {change}, scored well enough but cost more than the whole agent."
+        yield f"{_bill(found)}."
+        return
+    if len(bounds := chosen["bounds"]) > 1:
+        scores = f"the score {max(bounds, key=bounds.__getitem__)}"
     yield f"Nothing is confirmed{' yet' if found['stage'] != 'done' else ''}. The best candidate is to {change}."
     if chosen["unproved"]:
         yield "The switch of one of those parts failed, so its trials do not test the change."
@@ -96,7 +102,10 @@ def _forecast(found: Trim) -> list[str]:
 def _enough(found: Trim) -> str:
     if not (ends := _forecast(found)):
         return "Trim again with a larger budget."
-    return f"A budget of about {ends[1]} should be enough. With steady trials it may spend as little as {ends[0]}."
+    return (
+        f"A budget of about {ends[1]} should be enough. With steady trials it may spend as little as {ends[0]}. "
+        "`ipm extend RUN --max-usd DOLLARS` searches again, and reuses these calls."
+    )
 
 
 def _up(loss: float) -> str:
@@ -114,10 +123,14 @@ def _change(found: Trim) -> str:
     return ", and ".join(filter(None, [removed, f"set {wording.together(lowered)}" if lowered else ""]))
 
 
+def _is_vague(found: Trim) -> bool:
+    return not (ratio := found["cost_ratio"]) or ratio["high"] > _VAGUE * ratio["low"]
+
+
 def _bill(found: Trim) -> str:
     if not (ratio := found["cost_ratio"]):
         return "The saving is unknown"
-    if ratio["high"] > _VAGUE * ratio["low"]:
+    if _is_vague(found):
         return "There are too few pairs to tell the saving"
     subject = "The bill" if found["axis"] == "usd" else f"The cost in {found['axis']}"
     verb, sign = ("falls", 1) if ratio["mean"] <= 1 else ("rises", -1)
@@ -139,6 +152,8 @@ def _caveats(found: Trim) -> Iterator[str]:
     chosen = found["candidates"][found["chosen"]]
     if (whole := chosen["whole_score"]) is not None and whole < max(_LOW_SCORE, 2 * found["margin"]):
         yield f"The whole agent scores only {fixed(whole)}, so there was little to lose."
+    if found["has_groups"]:
+        yield "Each group of related tasks counts as one, however many tasks it has. A few large groups may lose more."
     if found["unknown_pairs"]:
         yield f"{plural(found['unknown_pairs'], 'pair')} had an unknown or unsure score, counted against the claim."
     if found["out_of_budget"]:
@@ -166,19 +181,17 @@ def _decision(part: str, each: PartFound, found: Trim) -> str:
     if each["unproved"] and each["decision"] != "keep":
         return f"no verdict: {each['unproved']}"
     level = f" {spelt(found['levels'][part])}" if part in found["levels"] else ""
-    broke = f"at least {plural(each['broke'], 'task')}" if each["broke"] else "tasks"
+    broke = f"at least {plural(each['broke'] or 0, 'task')} failed {'lower' if level else 'without it'}"
     saving = each["saving"]
+    saves = [f"saves {'about ' * (0.01 <= saving <= 0.99)}{percent(saving)}"] if saving and saving > 0 else []
     why = {
         "protected": "protected by --keep",
         "unproved": each["unproved"],
-        "needed": f"{broke} failed {'lower' if level else 'without it'}",
+        "needed": broke,
         "saves_nothing": "it costs more " + ("lower" if level else "without it"),
         "undecided": "not shown to be spare",
-        "trimmed": f"saves {'about ' * (0.01 <= saving <= 0.99)}{percent(saving)}"
-        if saving and saving > 0
-        else "few tasks needed it"
-        if each["broke"] is not None
-        else "no failure was traced to it",
+        "trimmed": ", though ".join([*saves, broke] if each["broke"] and not level else saves)
+        or ("few tasks needed it" if each["broke"] else "no failure was traced to it"),
     }[each["reason"]]
     return f"{'set to' if each['decision'] == 'lower' else each['decision']}{level}: {why}"
 
