@@ -30,7 +30,7 @@ _SEARCHED, _MOST_DRAWS = 7.5, 50  # each is divided by the margin. Stored runs r
 _LEAST_STRIDE = 16
 _LUCK = 0.3  # standard errors by which a test that has just passed is taken to be flattered
 _HOPE = 2.2  # standard errors by which a candidate may have been unlucky, before it is given up
-_BOLD_DRAWS = 14  # divided by the margin. A further candidate gets those that the earlier ones have left
+_BOLD_DRAWS = 12  # divided by the margin. A further candidate gets those that the earlier ones have left
 
 
 class Candidate(Document):
@@ -158,7 +158,7 @@ class Confirmation:
                 betting.rules_out_loss(np.append(c, np.zeros(ties)), self._margin) for c in attempt.changes.values()
             ):
                 return ties
-        return max(_LEAST_STRIDE, len(attempt.pairs) // 8)
+        return max(_LEAST_STRIDE, len(attempt.pairs) // 16)
 
     def _attempt(self, cuts: Cuts, untested: Collection[str]) -> Attempt:
         done = self._done

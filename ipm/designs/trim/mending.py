@@ -83,7 +83,8 @@ class Mending:
             return []
         if passes >= _CLEARING_PASSES + 3 * failures:
             return None
-        return [(cuts, table.tasks[task]) for task in np.argsort(-chances)[: 2 if passes else 1].tolist()]
+        witnesses = np.argsort(-chances * self.needs.lean_rates**2)  # a task that fails anyway would show nothing
+        return [(cuts, table.tasks[task]) for task in witnesses[: 2 if passes else 1].tolist()]
 
     def _likeliest(self, suspects: Flags, least: float) -> str | None:
         evidence = np.where(suspects, self.needs.evidence, -np.inf)
