@@ -7,7 +7,7 @@ from ipm.analysis.arms import Arm, Costs, average
 from ipm.analysis.panel import Panel
 from ipm.analysis.results import Cheapest, Choice, RungFigures, Step
 from ipm.statistics.fixed import Estimate, score
-from ipm.statistics.gains import TestedGain
+from ipm.statistics.gains import Gain, TestedGain
 
 K = TypeVar("K")
 
@@ -74,6 +74,7 @@ def choose(
     best = max(reversed(tied), key=lambda at: round(sum(each["mean"] for each in on_further(at, tied[0])), DIGITS))
     further = {at: on_further(at, best) for at in every if at != best}
     tied = [at for at in tied if all(round(each["mean"], DIGITS) >= 0 for each in further.get(at, ()))]
+    tied = [at for at in tied if not _may_hide_a_loss(arms[at].gain(arms[best], metric), margin)]
     against = {at: arms[at].gain(arms[best], metric).interval() for at in further}
     for lower, upper, gain in longer:
         if (rise := gain["widest"]) and lower == best:
@@ -92,3 +93,8 @@ def choose(
         "delta": against.get(chosen),
         "undecided": [names[at] for at in undecided],
     }
+
+
+def _may_hide_a_loss(gain: Gain, margin: float) -> bool:
+    """Whether a tie would be a loss of over the margin, if its unsure marks went the other way."""
+    return gain.has_unsure and any(len(values) and values.mean() < -margin for values in gain.extremes)

@@ -14,6 +14,7 @@ from ipm.analysis.pairing import Side, lined_up, matched_rungs, same_tasks
 from ipm.analysis.results import Ends, Metric
 from ipm.analysis.rungs import attempts_allowed, encoding_used
 from ipm.analysis.summary import choose_metric, deviations, is_complete
+from ipm.analysis.trial import READ_SCORES
 from ipm.errors import InputError
 from ipm.files import FORMAT_VERSION
 from ipm.statistics.fixed import Estimate
@@ -44,8 +45,9 @@ class ComparedRun(TypedDict):
 
 
 class ComparedScore(TestedGain):
-    own_score: float | None  # of `to_rung` over all of its run's tasks, where a trial with no score counts as 0
-    regression: bool  # with the marks as they stand, its own interval lies below 0
+    own_score: float | None  # of `to_rung` over all of its run's tasks, where an unsure or missing mark counts as 0
+    as_marked: Estimate | None  # `delta`, with the marks as they stand
+    regression: bool  # that interval lies below 0
 
 
 class Compared(Ends, ComparedScore, Moves):
@@ -153,14 +155,22 @@ def _compared_scores(ends: Sequence[tuple[Arm, Arm, Side]], name: str, margin: f
     gains = [after.gain(before, name) for before, after, _ in ends]
     as_marked = (change["delta"] for change in judge([gain.as_marked for gain in gains], margin))
     return [
-        {**change, "own_score": _least_score(side, after.column, name), "regression": bool(delta and delta["high"] < 0)}
+        {
+            **change,
+            "own_score": _least_score(side, after.column, name),
+            "as_marked": delta,
+            "regression": bool(delta and delta["high"] < 0),
+        }
         for (_, after, side), change, delta in zip(ends, judge(gains, margin), as_marked, strict=True)
     ]
 
 
 def _least_score(side: Side, column: int, metric: str) -> float | None:
     own = side.whole.take(side.whole.ran[:, column])
-    return average(own.per_group(np.nan_to_num(own.figure(metric)))[:, column])
+    scores = np.nan_to_num(own.figure(metric))
+    if metric in READ_SCORES:
+        scores = np.where((own.figure("unsure") == 1) & (scores == 1), 0, scores)
+    return average(own.per_group(scores)[:, column])
 
 
 def cells_of(comparison: Comparison, found: Compared) -> tuple[Cell, Cell]:

@@ -27,6 +27,7 @@ class GradedFigures:
     quality: Estimate | None
     strict: Estimate | None
     format_ok: Estimate | None
+    further: dict[str, Estimate | None]  # by name, over the tasks that have that score; no answer counts as 0
     pass_at: dict[int, Estimate | None]  # empty unless some task has several replies; k goes up to the fewest
     any_attempt: Estimate | None  # None unless some task allows several attempts
 
@@ -37,10 +38,11 @@ def graded_figures(tasks: Mapping[str, Task], replies: Sequence[tuple[str, Attem
         if all(attempt.quality is not None for attempt in attempts):
             by_task[task_id].append(attempts)
 
-    def over_tasks(figure: Callable[[list[Attempts]], float]) -> Estimate | None:
+    def over_tasks(figure: Callable[[list[Attempts]], float | None]) -> Estimate | None:
         groups = defaultdict(list)
         for task_id, given in by_task.items():
-            groups[tasks[task_id].group or (task_id,)].append(figure(given))
+            if (value := figure(given)) is not None:
+                groups[tasks[task_id].group or (task_id,)].append(value)
         return score(np.array([_mean(values) for values in groups.values()]))
 
     def over_replies(figure: Callable[[Attempts], float | None]) -> Estimate | None:
@@ -49,6 +51,15 @@ def graded_figures(tasks: Mapping[str, Task], replies: Sequence[tuple[str, Attem
     def pass_at(k: int) -> Estimate | None:
         return over_tasks(lambda given: pass_at_k(len(given), _right(given), k))
 
+    def further(name: str) -> Estimate | None:
+        def of_task(given: list[Attempts]) -> float | None:
+            values = [(first.scores or {}).get(name, None if first.readable else 0.0) for first, *_ in given]
+            known = [value for value in values if value is not None]
+            return _mean(known) if known else None
+
+        return over_tasks(of_task)
+
+    names = dict.fromkeys(name for given in by_task.values() for first, *_ in given for name in first.scores or ())
     fewest = min(map(len, by_task.values()), default=0)
     several_replies = any(len(given) > 1 for given in by_task.values())
     several_attempts = any(tasks[task_id].attempts > 1 for task_id in by_task)
@@ -60,6 +71,7 @@ def graded_figures(tasks: Mapping[str, Task], replies: Sequence[tuple[str, Attem
         quality=over_replies(lambda attempts: attempts[0].quality),
         strict=over_replies(lambda attempts: attempts[0].strict),
         format_ok=over_replies(lambda attempts: attempts[0].format_ok),
+        further={name: further(name) for name in names},
         pass_at={k: pass_at(k) for k in sorted({*_USUAL_K, fewest}) if k <= fewest} if several_replies else {},
         any_attempt=over_replies(lambda each: any(one.quality == 1 for one in each)) if several_attempts else None,
     )

@@ -88,21 +88,22 @@ def _checks(comparison: Comparison, wanted: Requirements) -> Iterator[GateCheck]
             for change, place in on(name, [found])
             if change["regression"]
         ]
-        message = f"The score fell on {', '.join(worse)}." if worse else "No interval shows a fall."
+        message = f"The score fell on {', '.join(worse)}, as it is marked." if worse else "No interval shows a fall."
         yield GateCheck(name="fail_on_regression", passed=not worse, message=message)
     for name, most in _by_name(wanted.max_loss).items():
         change, place = min(on(name, every), key=lambda pair: pair[0]["widest"]["low"] if pair[0]["widest"] else -1)
         loss, seen = (-change["widest"]["low"], -change["widest"]["mean"]) if change["widest"] else (1.0, 1.0)
         hint = " The loss seen is smaller, so more tasks may pass." if seen < most < loss else ""
-        if change["hangs_on_unsure"]:
-            hint = " That hangs on unsure replies, which `ipm score RUN --judge PROVIDER/NAME` would settle."
+        if change["as_marked"] and -change["as_marked"]["low"] <= most < loss:
+            hint = " That allows for marks that are open. `ipm score RUN --judge PROVIDER/NAME` settles unsure ones."
         fit = f"The data fit a loss of up to {loss:.3f} on {place}" if loss > 0 else "The data rule out any loss"
         yield GateCheck(name="max_loss", passed=loss <= most, message=f"{fit}; {most:g} is allowed.{hint}")
     for name, least in _by_name(wanted.min_quality).items():
         score, place = min(
             (change["own_score"] or 0, place) for change, place in on(name, main_comparisons(comparison))
         )
-        message = f"{place} is shown to score {score:.3f} on all its tasks; {least:g} is required."
+        message = f"{place} is shown to score {score:.3f} on all its tasks, with any unsure or missing mark as 0"
+        message += f"; {least:g} is required."
         yield GateCheck(name="min_quality", passed=score >= least - _ROUNDING, message=message)
     if wanted.max_cost_ratio is not None:
         judged = every if wanted.max_cost_ratio >= 1 else _dearest(comparison)

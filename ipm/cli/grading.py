@@ -81,7 +81,7 @@ def _summary(grades: "Grades") -> Iterator[str]:
         f"on {figures.tasks:,} of the {plural(len(grades.pack.tasks), 'task')} in {grades.pack.info.name}"
     )
     rows: dict[str, Any] = {"quality": figures.quality, "strict": figures.strict, "format": figures.format_ok}
-    rows |= {f"pass@{k}": estimate for k, estimate in figures.pass_at.items()}
+    rows |= figures.further | {f"pass@{k}": estimate for k, estimate in figures.pass_at.items()}
     if figures.any_attempt:
         rows["any attempt"] = figures.any_attempt
     for name, estimate in rows.items():

@@ -134,6 +134,11 @@ def _caveats(comparison: Comparison) -> Iterator[str]:
                 f"The verdict on {_named(comparison, found)} hangs on replies that could be marked either way. "
                 "`ipm score RUN --judge PROVIDER/NAME` has a judge mark just those."
             )
+        elif found["widest"] != found["delta"]:
+            yield (
+                f"With its unsure replies marked either way, the change on {_named(comparison, found)} is "
+                f"{bracketed(found['widest'])}."
+            )
         for name, change in found["scores"].items():
             if change["regression"]:
                 yield f"The score {name} fell on {_named(comparison, found)}: {bracketed(change['delta'])}."

@@ -67,7 +67,7 @@ def trial_scores(
     confirm: bool = False,
 ) -> Iterator[TrialScore]:
     """Score every finished trial afresh, in the journal's order, from the offset `start`. No score is written."""
-    plain = not store.info.settings.has_first_prompts
+    plain = None if store.info.kind == "graded" else not store.info.settings.has_first_prompts
     trials = (trial for _, _, trial in journal.scan(store.journal, TrialRecord, start=start))
     if isinstance(scorer := references.scorer(next(iter(pack.tasks))), OnFiles):
         return _end_state_scores(trials, scorer, store)
@@ -89,7 +89,7 @@ def score_trials(
     references: References,
     sandbox: Callable[[], Sandbox] | None,
     *,
-    plain: bool = False,
+    plain: bool | None = None,
     confirm: bool = False,
 ) -> Iterator[TrialScore]:
     grader = Grader(pack, references, sandbox, plain=plain, confirm=confirm)

@@ -87,6 +87,23 @@ def test_no_loss_is_ruled_out_on_answers_that_may_be_wrong(tmp_path):
     assert "--judge" in ipm("compare", base, new, "--max-loss", 0.1, expect=1).out
 
 
+def test_a_gate_says_when_its_own_limit_hangs_on_unsure_marks(tmp_path):
+    base = write_run(tmp_path / "base", lambda *_: 1, TASKS, "A0").folder
+    new = write_run(tmp_path / "new", lambda n, *_: Played(int(n >= 15), unsure=n >= 70, text="1?"), TASKS, "A0").folder
+    said = " ".join(ipm("compare", base, new, "--max-loss", 0.3, expect=1).out.split())
+    assert "--judge" in said and "more tasks" not in said and "marked either way, the change" in said
+    assert "--judge" not in ipm("compare", base, new, "--max-loss", 0.6).out
+    assert "shown to score 0.550" in " ".join(ipm("compare", base, new, "--min-quality", 0.8, expect=1).out.split())
+
+
+@pytest.mark.parametrize(("unsure", "use"), [(2, "A0"), (40, "A1")])
+def test_a_tie_that_rests_on_many_unsure_marks_is_no_tie(tmp_path, unsure, use):
+    def play(number, rung, *_):
+        return Played(1, tokens=50, unsure=number < unsure, text="1?") if rung == "A0" else 1
+
+    assert open_run(write_run(tmp_path / "run", play, TASKS).folder).summary()["cheapest"]["use"] == use
+
+
 def test_the_same_reply_is_marked_alike_on_both_sides(tmp_path):
     runs = [write_run(tmp_path / name, lambda n, *_: cheap(n, "unsure"), TASKS, k=2).folder for name in "ab"]
     assert compare_runs(*runs, max_loss=0.05)["gate"]["status"] == "passed"

@@ -120,3 +120,12 @@ def test_a_stop_that_a_judge_leaves_as_it_was_still_verifies(here, run, agent, o
     other.reply = lambda asked: json.dumps({"reason": "It gives the sum.", "verdict": "PASS"})
     ipm("score", "run", "--judge", "openai/judge", "--judge-base-url", other.url)
     assert ipm("verify", "run", "--json").json["checks"]["scores"]["status"] == "passed"
+
+
+def test_grading_takes_the_form_that_the_prompt_asks_for_and_shows_every_score(here):
+    write_lines(here / "t.jsonl", [{"question": f"Say {n}.", "answer": n} for n in range(20)])
+    write_lines(here / "r.jsonl", [{"task_id": n + 1, "reply": f"Answer: {n}"} for n in range(20)])
+    (here / "marks.py").write_text("def brief(row, reply):\n    return len(reply) < 10\n")
+    ipm("pack", "import", "t.jsonl", "--name", "p")
+    said = " ".join(ipm("grade", "r.jsonl", "--suite", "suite", "--scorer", "brief=marks.py:brief").out.split())
+    assert "strict 1.000" in said and "format 1.000" in said and "brief 0.500" in said

@@ -3,7 +3,7 @@
 from ipm.analysis.summary import Summary
 from ipm.report import wording
 from ipm.report.blocks import Block, Command, Folded, Section, Table, Text
-from ipm.report.numbers import count
+from ipm.report.numbers import bracketed, count
 from ipm.report.sections.contrasts import by_kind
 from ipm.text import plural
 
@@ -26,7 +26,9 @@ def section(summary: Summary) -> Section | None:
     if (best := summary["best_variant"]) and best["lead"]["hangs_on_unsure"]:
         hanging.append(f"{best['lead']['over']} to {best['variant']}")
     if not hanging:
-        return Section("unsure", "Unsure marks", blocks, details=[f"{replies} could be marked either way."])
+        widest = summary["overall"] and summary["overall"]["widest"]
+        reach = f" The overall gain is then {bracketed(widest)}." if widest else ""
+        return Section("unsure", "Unsure marks", blocks, details=[f"{replies} could be marked either way.{reach}"])
     finding = (
         f"Careful: the verdict on {wording.together(list(dict.fromkeys(hanging)))} hangs on {replies} that could be "
         "marked either way, so it is not confirmed."
