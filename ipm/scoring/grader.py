@@ -5,7 +5,7 @@ from collections import OrderedDict, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import cached_property
 from typing import Any
 
 from ipm.answers.reader import Answer, is_retracted, may_hide_an_answer, read_answer
@@ -32,8 +32,8 @@ _TAKEN = ("quality", "strict", "solved", "best", "format_ok", "doubtful", "unsur
 class Grader:
     """`sandbox` is called at most once, when code first has to run, and whoever supplied it closes the result.
 
-    Without one, the quality of every code answer is unmeasured. `plain` is as for `read_answer`, or None for replies
-    that were made elsewhere, and may have been asked for in either form. `confirm` has the scorers make their slow second checks.
+    Without one, the quality of every code answer is unmeasured. `plain` is as for `read_answer`.
+    `confirm` has the scorers make their slow second checks.
     """
 
     def __init__(
@@ -42,7 +42,7 @@ class Grader:
         references: References,
         sandbox: Callable[[], Sandbox] | None,
         *,
-        plain: bool | None = False,
+        plain: bool = False,
         confirm: bool = False,
     ) -> None:
         self._plain, self._confirm = plain, confirm
@@ -139,9 +139,7 @@ class Grader:
 
     def _read(self, submitted: Submitted) -> Answer:
         task_id, text, cut_off = submitted
-        read = partial(read_answer, self._pack.tasks[task_id].contract, text, cut_off=cut_off)
-        answer = read(plain=bool(self._plain))
-        return read(plain=True) if self._plain is None and not answer.format_ok else answer
+        return read_answer(self._pack.tasks[task_id].contract, text, cut_off=cut_off, plain=self._plain)
 
     def _read_if_possible(self, submitted: Submitted) -> Answer:
         try:

@@ -2,11 +2,11 @@
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
-from itertools import islice
+from itertools import chain, islice
 
 from msgspec.structs import replace
 
-from ipm.answers.reader import READER_VERSION
+from ipm.answers.reader import READER_VERSION, read_answer
 from ipm.errors import InputError
 from ipm.files import FORMAT_VERSION
 from ipm.redaction import WITHHELD
@@ -21,6 +21,7 @@ from ipm.store import journal
 from ipm.store.records import TrialRecord
 from ipm.store.run import RunStore
 from ipm.tasks.suite import Pack
+from ipm.tasks.task import JsonContract
 from ipm.workspaces.base import Sandbox
 
 _BATCH = 256  # trials: enough to keep every sandbox worker busy, and few enough to bound memory
@@ -92,8 +93,12 @@ def score_trials(
     plain: bool | None = None,
     confirm: bool = False,
 ) -> Iterator[TrialScore]:
-    grader = Grader(pack, references, sandbox, plain=plain, confirm=confirm)
+    """`plain` is as for `read_answer`. It is None for replies made elsewhere, where most of the first decide."""
     waiting = iter(trials)
+    if plain is None:
+        first = list(islice(waiting, _BATCH))
+        plain, waiting = _obeying(first, pack, plain=True) > _obeying(first, pack, plain=False), chain(first, waiting)
+    grader = Grader(pack, references, sandbox, plain=plain, confirm=confirm)
     while batch := list(islice(waiting, _BATCH)):
         scores = iter(grader.score_many(text for trial in batch for text in _texts(trial)))
         for trial in batch:
@@ -133,6 +138,14 @@ def _earlier_scores(store: RunStore) -> Iterator[TrialScore]:
 
 def _basis(header: ScoresHeader) -> tuple[object, ...]:
     return header.references_hash, header.scorer, header.judge and header.judge.model, header.further
+
+
+def _obeying(trials: Iterable[TrialRecord], pack: Pack, plain: bool) -> int:
+    replies = ((pack.tasks[trial.task].contract, trial.submissions[0].text) for trial in trials if trial.submissions)
+    either = (
+        (contract, text) for contract, text in replies if isinstance(contract, JsonContract) and contract.plain_type
+    )
+    return sum(read_answer(contract, text, plain=plain).format_ok for contract, text in either)
 
 
 def _filled_in(scores: Iterator[TrialScore], earlier: Iterator[TrialScore]) -> Iterator[TrialScore]:
