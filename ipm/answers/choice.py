@@ -7,7 +7,7 @@ from ipm.answers.bold import standing_bold
 from ipm.answers.languages import CHANGES_BEFORE, plain_width
 from ipm.answers.mentions import UNUSABLE, Found, Unusable
 from ipm.answers.places import MOST_CHARACTERS, Stated, less_label
-from ipm.answers.quantities import undecorated, whole_number
+from ipm.answers.quantities import ALTERNATIVE, undecorated, whole_number
 from ipm.answers.reader import TextReading
 from ipm.answers.settling import last_answer
 from ipm.answers.short import bare_words
@@ -25,9 +25,7 @@ _LETTER = re.compile(
 _AFTER_LETTER = re.compile(
     r"$|[.,:;!/&](?![a-z]\.)|[ ]*+[-\u2013\u2014(]|[ ](?:because|since|as|which|is|or|and)\b|[^ -~]"
 )
-_JOINT = (
-    r"(?i:or|and|maybe|perhaps|possibly|(?:but|(?:al)?though) it (?:could|might|may)(?: also)? be)\b|或者?|[和与及]"
-)
+_JOINT = rf"(?i:and\b|(?:but|(?:al)?though) it(?= (?:could|might|may))|{ALTERNATIVE.pattern})|或者?|[和与及]"
 _ANOTHER = re.compile(rf"[ ,.;(]*?(?:[,/&]|{_JOINT})(?:[ ,]|also|{_JOINT})*+")
 _LETTER_BESIDE = re.compile(r"[ ]*+(?:[-;\u2013][ ]*+\(?|\()([A-Z])\)?\.?$")
 _ENDS_LIST = re.compile(r"[ )]*+(?:$|[.,;/]|(?:or|and)\b)")
@@ -46,7 +44,8 @@ _IN_SENTENCE = re.compile(rf"\(([A-Z])\)|{_NAMED}([A-Z])\b|{_LEADS_TO_A_LETTER}(
 _ENDS_IN_A_LETTER = re.compile(r"\b[A-Z]\)?\.?$")
 _DOUBT = re.compile(
     r"\b(?:not|no|never|neither|nor|either|or|if|whether|unless|maybe|perhaps|possibly|might|could|except|but)\b|n't\b"
-    r"|\b(?:eliminate|exclude|discard|rule out|(?:first|now|next),? consider)\b",
+    r"|\b(?:eliminate|exclude|discard|rule out|(?:first|now|next),? consider)\b"
+    f"|(?x:{CHANGES_BEFORE.pattern})",
     re.IGNORECASE,
 )
 _IS_RIGHT = re.compile(
@@ -110,7 +109,7 @@ def _unmarked(options: "_Options", text: str, cut_off: bool) -> Chosen:
     if cut_off:
         return None
     clauses = re.split(r"[.,;:!\n]|\b(?:so|but|and)\b", text[-20_000:])
-    named = (m[1] or m[2] for each in clauses if (m := _IS_RIGHT.search(each)) and not _is_doubted(each[: m.start()]))
+    named = (m[1] or m[2] for each in clauses if (m := _IS_RIGHT.search(each)) and not _DOUBT.search(each[: m.start()]))
     called_right: set[Chosen] = {letter for letter in named if letter in options.letters}
     in_bold = {options.opening(words) for words in standing_bold(text)} - {None}
     for found in (called_right, in_bold):
@@ -169,7 +168,7 @@ class _Options:
             letters = {match[match.lastindex or 0] for match in named}
             before, letter = sentence[: named[0].start(named[0].lastindex or 0)], min(letters)
             after = sentence[named[0].end() :].lower().removeprefix(f" {self._texts.get(letter)}")
-            doubted = _is_doubted(before) or _DENIED.match(after)
+            doubted = _DOUBT.search(before) or _DENIED.match(after)
             return letters.pop() if len(letters) == 1 and not doubted and "?" not in sentence else None
         bare = f" {bare_words(sentence)} "
         held = {letter: text for letter, text in self._texts.items() if len(text) > 1 and _holds(bare, text)}
@@ -178,7 +177,7 @@ class _Options:
             return None  # the "no" of "no easy answer" is not the option No
         rest = bare.replace(held[letter], " ")
         rivals = any(_holds(rest, text) for text in held.values())
-        return None if rivals or _is_doubted(rest) or "?" in rest else letter
+        return None if rivals or _DOUBT.search(rest) or "?" in rest else letter
 
     def is_next_in_list(self, after: str, letter: Chosen) -> bool:
         """Whether the next line is nothing but another option, with its letter."""
@@ -228,7 +227,3 @@ _options = lru_cache(maxsize=256)(_Options)
 
 def _holds(sentence: str, text: str) -> bool:
     return text in sentence and bool(re.search(rf"(?<![\w.,/-]){re.escape(text)}(?![\w/]|[.,]\d)", sentence))
-
-
-def _is_doubted(words: str) -> bool:
-    return bool(_DOUBT.search(words) or CHANGES_BEFORE.search(words))

@@ -162,10 +162,8 @@ def _names(source: str, node: ast.stmt | None) -> tuple[set[str], set[str]]:
         scopes = []
     if not scopes or (isinstance(node, ast.AnnAssign) and node.value is None):
         return set(_BROKEN_DEFINITION.findall(source)[:1]), set()
-    binds, uses = (
-        {each.get_name() for each in scopes[0].get_symbols() if each.is_assigned() or each.is_imported()},
-        set(),
-    )
+    binds = {each.get_name() for each in scopes[0].get_symbols() if each.is_assigned() or each.is_imported()}
+    uses = set()
     for scope in scopes:
         scopes += scope.get_children()
         is_function = scope.get_type() == "function"  # elsewhere, a name may be read as a global and then bound

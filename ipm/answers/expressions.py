@@ -7,7 +7,7 @@ from ipm.answers.bold import bold_number
 from ipm.answers.languages import plain_width
 from ipm.answers.mentions import UNUSABLE, Found, words_before
 from ipm.answers.places import MOST_CHARACTERS, Stated, less_label, stated_places
-from ipm.answers.quantities import is_hedged, whole_number
+from ipm.answers.quantities import WRAPPER, is_hedged, whole_number
 from ipm.answers.reader import TextReading
 from ipm.answers.settling import are_joined, last_answer
 from ipm.tasks.task import TextContract
@@ -17,7 +17,6 @@ _LOOKS = re.compile(r"\\(?:left|right|displaystyle|q?quad|[Bb]igg?[lr]?)(?![a-z]
 _ROW_GAP = re.compile(r"(?<=\\\\)\[[\d.]++(?:pt|e[mx]|mm)\]")
 _BARE_NAME = re.compile(r"(?<![\\a-zA-Z])(pi|sin|cos|tan|cot|sec|csc|log|ln)(?:(?<=pi)\b|(?=\())")
 _RECURRING = re.compile(r"(?<![\d.])(\d{0,20}+)\.(\d{0,20}+)\\(?:overline|bar)\{(\d{1,20}+)\}")
-_WORDS = re.compile(r"\\(?:text(?:bf|it|rm|normal)?|math(?:rm|bf|it)|mbox)[ ]?\{([^{}]*+)\}")
 _DEGREES = re.compile(r"\^\{?\\circ\}?|°|\\\$")
 _WITH_UNIT = re.compile(r"[\d}][ ]*+\\(?:text|mbox|mathrm)[ ]?\{[ ~]*+[^\W\d]{2}|[\d}][ ]++[^\W\d]{2}|\\?%|\\text\{ ")
 _SINGLE_ARGUMENTS = re.compile(r"\\frac[ ]?(?:(\w)|\{([^{}]*+)\})[ ]?(?:(\w)|\{([^{}]*+)\})")
@@ -79,7 +78,7 @@ def canonical_expression(expression: str) -> str:
     if (number := number_of(expression)) is not None:
         return str(number)
     text = _LOOKS.sub("", as_latex(expression)).replace("\\dfrac", "\\frac").replace("\\tfrac", "\\frac")
-    text = _DEGREES.sub("", _WORDS.sub(r"\1", text)).strip().removesuffix(".")
+    text = _DEGREES.sub("", WRAPPER.sub(r"\1", text)).strip().removesuffix(".")
     if re.fullmatch(r"[A-Za-z ]{3,}|\([A-Z]\)", text) and not _VARIABLES.fullmatch(text):
         return "".join(text.strip("()").split()).lower() if text[0] != "(" else text[1]
     text = _SINGLE_ARGUMENTS.sub(lambda part: f"\\frac{{{part[1] or part[2]}}}{{{part[3] or part[4]}}}", text)
@@ -129,7 +128,7 @@ def _unmarked(text: str) -> str | None:
     if not lines or len(lines[-1]) > MOST_CHARACTERS:
         return None
     value = _DELIMITERS.sub("", lines[-1]).strip().removesuffix(".")
-    if not _PROSE.search(_WORDS.sub("", value)) and (len(lines) == 1 or not _OPENS_WITH_A_WORD.match(value)):
+    if not _PROSE.search(WRAPPER.sub("", value)) and (len(lines) == 1 or not _OPENS_WITH_A_WORD.match(value)):
         return value
     sentence = lines[-1].rpartition(". ")[2]
     if (concluded := _CONCLUSION.search(sentence)) and not _DOUBT.search(sentence):

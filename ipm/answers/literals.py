@@ -1,5 +1,6 @@
 """A forgiving parser for JSON and Python literals. It keeps doubled keys and the spelling of numbers."""
 
+import json
 import re
 from typing import TypeAlias
 
@@ -41,8 +42,7 @@ _STRING_BODIES = {
 }
 _STRING_BODIES["\u201d"] = _STRING_BODIES["\u201c"]
 _STRING_BODIES["\u2019"] = _STRING_BODIES["\u2018"]
-_ESCAPE = re.compile(r"(?:\\u[0-9a-fA-F]{4})++|\\.", re.DOTALL)
-_ESCAPED = {"n": "\n", "t": "\t", "r": "\r", "b": "\b", "f": "\f", '"': '"', "'": "'", "\\": "\\", "/": "/"}
+_ESCAPE = re.compile(r"""(?:\\u[0-9a-fA-F]{4})++|\\["\\/bfnrt]|\\(')""")  # any other stays as it was typed
 QUOTES = "".join(_STRING_BODIES)
 
 
@@ -52,14 +52,12 @@ def parse_literal(text: str, start: int) -> tuple[Raw, int]:
 
 
 def _value(text: str, at: int, depth: int, word: re.Pattern[str]) -> tuple[Raw, int]:
-    if at >= len(text):
-        raise Broken(at)
     if depth > MOST_DEPTH:
         raise Broken(run.end() if (run := _OPEN_LISTS.match(text, at)) else at)
-    first = text[at]
+    first = text[at : at + 1]
     if first in _CLOSERS:
         return _collection(text, at, depth)
-    if first in QUOTES:
+    if first in _STRING_BODIES:
         return _string(text, at)
     if match := word.match(text, at):
         return Word(match[0].rstrip()), match.end()
@@ -101,10 +99,4 @@ def _string(text: str, at: int) -> tuple[str, int]:
     end = skip(_STRING_BODIES[text[at]], text, at + 1)
     if text[end : end + 1] in ("", "\\"):
         raise Broken(len(text))
-    return _ESCAPE.sub(_unescaped, text[at + 1 : end]), end + 1
-
-
-def _unescaped(escape: re.Match[str]) -> str:
-    if len(escape[0]) > 2:
-        return bytes.fromhex(escape[0].replace("\\u", "")).decode("utf-16-be", "surrogatepass")
-    return _ESCAPED.get(escape[0][1], escape[0])
+    return _ESCAPE.sub(lambda escape: escape[1] or json.loads(f'"{escape[0]}"'), text[at + 1 : end]), end + 1

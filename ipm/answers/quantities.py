@@ -9,7 +9,7 @@ from ipm.answers.languages import CHANGES_AFTER, CHANGES_BEFORE, plain_width
 from ipm.answers.numbers import match_number
 from ipm.answers.scanning import skip
 
-_WRAPPER = re.compile(r"\\(?:text(?:bf|it|rm|normal)?|math(?:rm|bf|it)|mbox|boxed|operatorname)[ ]?\{([^{}]*+)\}")
+WRAPPER = re.compile(r"\\(?:text(?:bf|it|rm|normal)?|math(?:rm|bf|it)|mbox|boxed|operatorname)[ ]?\{([^{}]*+)\}")
 _DECORATION = re.compile(
     r"\\(?:left|right|displaystyle|q?quad)\b|\\[()\[\];:]|(?<!\d)\\[,!]|\\,(?!\d)|\*\*(?!\d)|(?<![\d)])\*\*|`"
     r"|</?(?:b|i|em|strong|code|p|br)[ ]?/?>"
@@ -27,11 +27,11 @@ _PLAIN_WORDS = re.compile(rf"(?:{_UNIT.pattern}){{0,4}}+[\s.!*_$)]*+")
 
 # After these, the digits were only a part of the value.
 _CONTINUES = re.compile(
-    r"""
-    [,.:]\d | \.\.\.\d | [a-z]{1,2}\d | [²³⁴-⁹⁰¹½¼¾⅓⅔] | (?:[abeiknxyz]|(?-i:M|B|K)|bn)\b | \((?=[\d\\])
+    rf"""
+    [,.:]\d | \.\.\.\d | [a-z]{{1,2}}\d | [²³⁴-⁹⁰¹½¼¾⅓⅔] | (?:[abeiknxyz]|(?-i:M|B|K)|bn)\b | \((?=[\d\\])
     | [ ]*+(?: [+×÷^±√π<>≤≥=\\] | [-*x·/\u2212\u2013][ ]*+[$(\\]?[\d.] | [-*/\u2212][ ]*+[a-z]\b(?![ ][a-z]) )
     | [ ]*+(?:pi|sqrt|squared|cubed|factorial|dozen|halves|thirds?|quarters\ of|fifths?|tenths?|and\ a\ half)\b
-    | [ ]*+(?:plus|minus|times|over|divided\ by|out\ of|in|to\ the)[ ]\d
+    | [ ]*+(?:plus|minus|times|over|divided\ by|out\ of|in|to\ the)[ ]\d | {CHANGES_AFTER.pattern}
     """,
     re.VERBOSE | re.IGNORECASE,
 )
@@ -42,7 +42,7 @@ _NEXT_IN_LIST = re.compile(
 )
 _CLAUSE_END = re.compile(rf"[.!?](?:\s|$)|\n|\b(?:{_CLAUSE_WORDS})\b", re.IGNORECASE)
 _ASIDE = re.compile(r"[,;:(\u2014\u2013]| - ")
-_ALTERNATIVE = re.compile(
+ALTERNATIVE = re.compile(
     r"\b(?:or|maybe|perhaps|possibly|alternatively|otherwise|else|(?:could|might|may)(?: also)? be|unless"
     r"|(?:although|though|but)(?= \S++ (?:is (?:also )?possible|also|could|might|may)))\b",
     re.IGNORECASE,
@@ -59,7 +59,7 @@ def undecorated(text: str) -> str:
     """The text without the LaTeX, Markdown and HTML that only change how it looks."""
     if "\\" in text:
         for _ in range(3):
-            text = _WRAPPER.sub(r"\1", text)
+            text = WRAPPER.sub(r"\1", text)
         text = _DEGREES.sub("°", text).replace("\\%", "%").replace("\\$", "$").replace("\\ ", " ").replace("~", " ")
     return _DECORATION.sub("", text)
 
@@ -72,12 +72,9 @@ def whole_number(text: str, *, units: bool) -> Fraction | None:
         return found[0]
     if not units:
         return None
-    text = undecorated(text)
-    found = match_number(text, skip(_OPENING, text, 0))
-    if not found:
-        return None
-    rest = text[skip(_CLOSING, text, found[1]) :]
-    return found[0] if _PLAIN_WORDS.fullmatch(rest) and _stands_alone(found[0], rest) else None
+    found = match_number(text := undecorated(text), skip(_OPENING, text, 0))
+    is_plain = found and _PLAIN_WORDS.fullmatch(text, skip(_CLOSING, text, found[1]))
+    return leading_number(text) if is_plain else None
 
 
 def starts_with_number(text: str) -> bool:
@@ -115,7 +112,7 @@ def only_number(sentence: str) -> Fraction | None:
 
 def runs_on(words: str) -> bool:
     """Whether a number is only a part of a value, as in `1.2k` or `1 hour 30 minutes`. A hedge is no value."""
-    return not _ALTERNATIVE.search(words) and any(leading_number(words[at:]) is None for _, at, _ in numbers_in(words))
+    return not ALTERNATIVE.search(words) and any(leading_number(words[at:]) is None for _, at, _ in numbers_in(words))
 
 
 def is_hedged(value: Fraction | int, before: str, after: str) -> bool:
@@ -131,7 +128,7 @@ def offers_another(value: Fraction | int, rest: str) -> bool:
     elif end and end[0].isalpha() and (later := _LATER_OR.match(rest, end.end())):
         end = _CLAUSE_END.search(rest, later.end())
     clause = rest[: end.start()] if end else rest
-    alternative = _ALTERNATIVE.search(clause)
+    alternative = ALTERNATIVE.search(clause)
     if not alternative:
         return False
     if _OPEN_ENDED.match(clause, alternative.end()):
@@ -148,18 +145,14 @@ def offers_another(value: Fraction | int, rest: str) -> bool:
 
 def is_taken_back(value: Fraction, before: str, after: str) -> bool:
     """Whether the words around a number make it a part of some other value, or a hedge."""
-    return bool(CHANGES_BEFORE.search(before[-20:]) or _continues(after) or offers_another(value, after))
-
-
-def _continues(rest: str) -> bool:
-    return bool(_CONTINUES.match(rest) or CHANGES_AFTER.match(rest))
+    return bool(CHANGES_BEFORE.search(before[-20:]) or _CONTINUES.match(after) or offers_another(value, after))
 
 
 def _stands_alone(value: Fraction, rest: str) -> bool:
-    if _continues(rest) or _NEXT_IN_LIST.match(rest) or offers_another(value, rest):
+    if _CONTINUES.match(rest) or _NEXT_IN_LIST.match(rest) or offers_another(value, rest):
         return False
-    if _ALTERNATIVE.search(rest):  # its other number was found to be the same quantity, or belongs to a later clause
-        rest = _ALTERNATIVE.split(rest, maxsplit=1)[0]
+    if ALTERNATIVE.search(rest):  # its other number was found to be the same quantity, or belongs to a later clause
+        rest = ALTERNATIVE.split(rest, maxsplit=1)[0]
     clause = _ASIDE.split(_CLAUSE_END.split(rest, maxsplit=1)[0], maxsplit=1)[0]
     return not _DIGITS.search(clause)
 

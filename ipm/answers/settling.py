@@ -57,11 +57,8 @@ def settled(text: str, mentions: Iterable[Mention], cut_off: bool, form: Callabl
     for mention in _with_rivals_cancelled(text, standing, form):
         fields = (fields if mention.form == "pair" else {}) | mention.fields
     # In a cut-off reply, only a finished answer with no second thoughts is final.
-    if (
-        cut_off
-        and standing
-        and ((last := standing[-1]).form == "pair" or last.weak or has_second_thoughts(text, last.end))
-    ):
+    last = standing[-1] if cut_off and standing else None
+    if last and (last.form == "pair" or last.weak or has_second_thoughts(text, last.end)):
         return dict.fromkeys(fields, Found(UNUSABLE))
     return fields
 

@@ -32,6 +32,7 @@ _SIMPLE = re.compile(
 _CLAUSE = re.compile(r"(?:elif\b|(?:else|finally)[ \t]*+:|except\b)")
 _NEW_DEFINITION = re.compile(r"[ \t]*+(?:(?:def|class|import)[ \t]|```|~~~)")
 _FILLED_LINE = re.compile(r"^[ \t\f]*+[^\s]", re.MULTILINE)
+_LINE = re.compile(r"[^\n]*+")
 _INDENT = re.compile(r"[ \t\f]*+")
 _TOKEN = re.compile(
     r"""
@@ -73,7 +74,7 @@ def _pieces(text: str) -> Iterator[tuple[str, int, int, bool]]:
     at, block, foreign = 0, 0, False
     while filled := _FILLED_LINE.search(text, at):
         at = filled.start()
-        line_end = _line_end(text, at)
+        line_end = skip(_LINE, text, at)
         start = skip(_INDENT, text, at)
         indent = text[at:start]
         if fence := _FENCE.match(text, at):
@@ -93,7 +94,7 @@ def _pieces(text: str) -> Iterator[tuple[str, int, int, bool]]:
         yield source, block, end, foreign
         if text.startswith("```", end):
             block, foreign = block + 1, False
-        at = _line_end(text, end) + 1
+        at = skip(_LINE, text, end) + 1
 
 
 def _suite_end(text: str, start: int, indent: int) -> int:
@@ -104,7 +105,7 @@ def _suite_end(text: str, start: int, indent: int) -> int:
     while at < len(text) and text[end] == "\n":
         start = skip(_INDENT, text, at)
         if start == len(text) or text[start] in "#\n":
-            at = _line_end(text, start) + 1
+            at = skip(_LINE, text, start) + 1
             continue
         continues = _COMPOUND.match(text, start) if decorating else _CLAUSE.match(text, start)
         if _FENCE.match(text, at) or not (start - at > indent or (start - at == indent and continues)):
@@ -124,8 +125,3 @@ def _logical_line_end(text: str, start: int) -> int:
             return token.start()
         depth += (token.lastgroup == "open") - (token.lastgroup == "close")
     return len(text)
-
-
-def _line_end(text: str, at: int) -> int:
-    end = text.find("\n", at)
-    return len(text) if end < 0 else end

@@ -16,7 +16,7 @@ _MARKS = {
 _OPEN, _CLOSE = ("|".join(map(re.escape, marks)) for marks in (_MARKS, _MARKS.values()))
 _ANY_MARK = re.compile(r"think(?:ing)?[>\u25b7]|THINK(?:\]|ING\|>)|thought\|?>")
 _ANY_CLOSE = re.compile(_CLOSE)
-_BLANK_LINES = re.compile(r"(?:[ \t\r]*+\n)*+")
+_BLANK_LINES = re.compile(r"\A(?:[ \t\r]*+\n)*+")  # the indentation stays: it may be a function's body
 _LEADING_OPEN = re.compile(rf"[\s\ufeff]*+(?:{_OPEN})")
 
 # Strings and comments are matched only so that a tag inside one is passed over.
@@ -44,15 +44,15 @@ def strip_thinking(text: str) -> str:
     """The reply after its leading reasoning block, which the prompt may have opened. Empty if that never closes."""
     if _HARMONY.match(text) or "<|end|><|start|>assistant<|channel|>final" in text:
         *before, final = _FINAL_CHANNEL.split(text)
-        return _from(_HARMONY_END.split(final, maxsplit=1)[0], 0) if before else ""
+        return _BLANK_LINES.sub("", _HARMONY_END.split(final, maxsplit=1)[0]) if before else ""
     if not _ANY_MARK.search(text):
         return text
     if not _LEADING_OPEN.match(text):
         first = next(_tags(text), None)
-        return _from(text, first.end()) if first and first["close"] else text
+        return _BLANK_LINES.sub("", text[first.end() :]) if first and first["close"] else text
     # A stray quotation mark in the reasoning may hide the tag.
     close = next((tag for tag in _tags(text) if tag["close"]), None) or _ANY_CLOSE.search(text)
-    return _from(text, close.end()) if close else ""
+    return _BLANK_LINES.sub("", text[close.end() :]) if close else ""
 
 
 def strip_later_thinking(text: str) -> str:
@@ -72,8 +72,3 @@ def strip_later_thinking(text: str) -> str:
 
 def _tags(text: str) -> Iterator[re.Match[str]]:
     return (match for match in _TAG_OR_DATA.finditer(text) if match.lastgroup)
-
-
-def _from(text: str, start: int) -> str:
-    """The text from `start`, less opening blank lines. The indentation stays: it may be a function's body."""
-    return _BLANK_LINES.sub("", text[start:], count=1)

@@ -1,6 +1,7 @@
 """The unit beside a number, and the same amount in another, by Pint."""
 
 import re
+from contextlib import suppress
 from fractions import Fraction
 from functools import cache, lru_cache
 from typing import Any
@@ -53,10 +54,8 @@ def converted(value: Fraction, unit: str, into: str) -> Fraction | None:
 def _known(unit: str) -> Any:
     name = re.sub(r"[{}]|degrees (?=\w\w)", "", _CURRENCIES.get(unit, unit)).replace("degrees ", "°")
     for spelling in (name, name.lower()):
-        try:
+        with suppress(Exception):  # Pint raises errors of many kinds at a word that is no unit
             return _registry().parse_units(spelling)
-        except Exception:  # Pint raises errors of many kinds at a word that is no unit
-            continue
     return None
 
 
@@ -65,8 +64,7 @@ def _registry() -> Any:
     from pint import UnitRegistry
 
     registry: Any = UnitRegistry(on_redefinition="ignore")
-    for currency in ("dollar = [dollars] = _ = USD", "euro = [euros] = _ = EUR", "cent = dollar / 100"):
-        registry.define(currency)
-    for name in ("GBP", "yen", "rupee"):
-        registry.define(f"{name} = [{name}s]")
+    for name, code in {"dollar": "USD", "euro": "EUR", "sterling": "GBP", "yen": "JPY", "rupee": "INR"}.items():
+        registry.define(f"{name} = [{name}s] = _ = {code}")
+    registry.define("cent = dollar / 100")
     return registry

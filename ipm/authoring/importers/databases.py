@@ -18,13 +18,9 @@ class Databases:
     def __init__(self, source: Path, given: Path | None, files: MutableMapping[str, bytes]) -> None:
         self._given, self._files = given, files
         self._folder = given if given and given.is_dir() else source.parent
-        self._store_once = cache(self._store)
+        self.stored = cache(self._store)
 
-    def stored(self, name: str | None) -> tuple[str, str]:
-        """The name of its copy in the pack, and the statements that make its tables."""
-        return self._store_once(self._find(name))
-
-    def _find(self, name: str | None) -> Path:
+    def find(self, name: str | None) -> Path:
         if self._given and not self._given.is_dir():
             return self._given
         if name is None:
@@ -39,6 +35,7 @@ class Databases:
         return found[0]
 
     def _store(self, path: Path) -> tuple[str, str]:
+        """The name of its copy in the pack, and the statements that make its tables."""
         too_large = InputError(f"{path} is over {MOST_PACKED_BYTES // 2**20} MiB when compressed; make a smaller copy")
         try:
             if path.stat().st_size > MAX_BYTES:

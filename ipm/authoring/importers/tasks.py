@@ -200,7 +200,7 @@ def _text_item(entry: RowEntry, key: AnswerKey, form: str, instruction: str | No
 
 
 def _query(databases: Databases, entry: RowEntry) -> Item:
-    database, tables = databases.stored(label(entry["database"], "database"))
+    database, tables = databases.stored(databases.find(label(entry["database"], "database")))
     entry.task["passage"] = "\n\n".join(filter(None, [tables, entry.task["passage"]]))
     return _text_item(entry, SqlKey(query=text(entry["answer"], "answer").strip(), database=database), "sql")
 
