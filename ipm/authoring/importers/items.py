@@ -17,7 +17,7 @@ DEFAULT_FAMILY = "general"
 
 
 def new_id(rows: Rows, row: SourceRow, written: Any) -> str:
-    task_id = label(written, "id") or str(len(rows.ids) + 1)
+    task_id = label(written, "id") or str(row.number or len(rows.ids) + 1)
     if printable(task_id) != task_id:
         raise BadRow(f"the id {quoted(task_id)} holds a line break or control character; remove it")
     if first := rows.ids.get(task_id):

@@ -6,9 +6,12 @@ from typing import Any, NamedTuple
 from ipm.authoring.importers.chats import as_json, decoded, turns_of, words_of
 from ipm.authoring.importers.items import are_objects, as_list
 from ipm.authoring.importers.rows import BadRow, Rows, SourceRow
+from ipm.errors import InputError
 from ipm.text import plural
 
 _TOOLS = 'You have these tools. To call one, reply with only {"tool": NAME, "arguments": {...}}.\n'
+_NESTS = ("resourceSpans", "scopeSpans", "spans", "observations")
+_OF_A_TRACE = {"traceId", "trace_id", "projectId", "attributes", *_NESTS}
 _ENDINGS = ("finish_reason", "stop_reason", "status")
 _CUT_SHORT = ("length", "max_tokens", "content_filter", "incomplete")
 
@@ -22,13 +25,19 @@ class _Call(NamedTuple):
 
 def unpack_log(rows: Rows) -> bool:
     """If the rows are a log, leave one for each model call, with the recorded reply as its answer."""
-    calls = [(row.place, call) for row in rows.good for call in _calls(row.values)]
-    if not calls:
+    found: dict[SourceRow, list[_Call | None]] = {row: list(_calls(row.values)) for row in rows.good}
+    if not (logged := [row.place for row in found if found[row]]):
         return False
+    if sum(not found[row] and _OF_A_TRACE.isdisjoint(row.values) for row in found) > len(found) / 2:
+        raise InputError(
+            f"{rows.path}, {rows.at(logged)}: it is a logged model call, unlike most rows; import it apart"
+        )
+    if others := [row.place for row in found if not found[row]]:
+        rows.warnings.append(rows.about(others, "left out, as no model call is there"))
     rows.good, rows.delimiter, left_out = [], None, []
-    for place, call in calls:
+    for number, (place, call) in enumerate(((row.place, call) for row in found for call in found[row] or [None]), 1):
         try:
-            rows.good.append(SourceRow(place, _row(call)))
+            rows.good += [SourceRow(place, _row(call), number=number)] if call else []
         except BadRow as why:
             left_out.append((place, str(why).partition(";")[0]))
     if left_out and not rows.good:
@@ -40,7 +49,7 @@ def unpack_log(rows: Rows) -> bool:
 
 
 def _calls(record: dict[str, Any]) -> Iterator[_Call]:
-    for name in ("resourceSpans", "scopeSpans", "spans", "observations"):
+    for name in _NESTS:
         if inner := [each for each in as_list(record.get(name)) if isinstance(each, dict)]:
             yield from (call for each in inner for call in _calls(each))
             return
@@ -106,6 +115,5 @@ def _body(given: Any) -> Any:
 
 
 def _is_message(given: Any) -> bool:
-    return (
-        isinstance(given, dict) and given.get("role") == "assistant" and bool(given.keys() & {"content", "tool_calls"})
-    )
+    is_assistants = isinstance(given, dict) and given.get("role") == "assistant"
+    return is_assistants and bool(given.keys() & {"content", "tool_calls"})

@@ -2,16 +2,19 @@
 
 import re
 from collections.abc import Iterator
+from itertools import product
 from typing import Any
 
 from ipm.answers.expressions import boxes_in_a_row
 from ipm.answers.places import stated_places
+from ipm.authoring.importers.cells import number_in
 from ipm.authoring.importers.columns import plain
 from ipm.authoring.importers.items import are_objects, as_list
 from ipm.authoring.importers.rows import TOTALS, BadRow, Rows, SourceRow, quoted
 
 _ANSWER_NAMES = {"answer", "reference", "target", "expected", "ideal", "function", "final_answer", "expected_answer"}
 _ABOUT_CODE = re.compile(r"\b(?:this|the|following|above) (?:\w++ )?(?:code|function|program|snippet)\b", re.IGNORECASE)
+_LABEL = re.compile(r"(?:[^\d\s?\uff1f\u3002]{1,20}+ ?){1,2}+:?")  # a word or two, and no question
 _MARKED = {"target_scores", "mc1_targets", "multiple_choice_targets", "multiple_choice_scores"}
 _CHECK = re.compile(r"((?:not-)?[a-z][a-z-]*+)(?:\([\d.]++\))?(?::(.*)|\Z)", re.DOTALL)
 _CHECKS = {"equals": "match", "regex": "regex", "llm-rubric": "judge", "grade": "judge"}
@@ -25,10 +28,24 @@ _OTHER_CHECKS = re.compile(
 
 def flatten(rows: Rows) -> None:
     """Leave one row a question, with its parts under the usual names."""
-    first = next((cell for cell in rows.good[-1].values.values() if cell), "") if len(rows.good) > 1 else ""
-    if rows.delimiter and TOTALS.fullmatch(first):
-        rows.warnings.append(rows.about([rows.good.pop().place], "left out as a row of totals"))
-    rows.good = [SourceRow(row.place, values) for row in rows.good for values in _questions(row.values)]
+    totals = _totals({row.place: list(row.values.values()) for row in rows.good}) if rows.delimiter else set()
+    rows.warnings += [rows.about(totals, "left out as a row of totals")] if totals else []
+    asked = enumerate(((row.place, values) for row in rows.good for values in _questions(row.values)), 1)
+    rows.good = [SourceRow(place, values, number=number) for number, (place, values) in asked if place not in totals]
+
+
+def _totals(table: dict[int, list[str]]) -> set[int]:
+    """The rows that are headed as totals and hold no other word, and a closing one that sums the rest."""
+    heads = {place: next(filter(None, cells), "") for place, cells in table.items()}
+    totals = {row for row in list(table)[1:] if TOTALS.fullmatch(heads[row]) and sum(map(str.isalpha, table[row])) < 2}
+    rest = [place for place in table if place not in totals]
+    # Among three rows that look alike, 1, 2, 3 is chance.
+    if rest[2:] and _LABEL.fullmatch(heads[rest[-1]]) and (rest[3:] or not _LABEL.fullmatch(heads[rest[0]])):
+        for cells, mark in product(zip(*(table[place] for place in rest), strict=True), ("point", "comma")):
+            *parts, whole = (number_in(cell.strip("$€£ "), mark) for cell in cells)
+            if whole and None not in parts and round(sum(filter(None, parts)), 9) == whole:
+                totals.add(rest[-1])
+    return totals
 
 
 def _questions(values: dict[str, Any]) -> Iterator[dict[str, Any]]:

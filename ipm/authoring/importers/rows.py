@@ -16,7 +16,9 @@ MAX_BYTES = 256 * 2**20  # after gzip
 MAX_LINES = 10_000_000
 MAX_ROWS = 500_000
 EMPTY_ANSWER = "the answer is empty; fill it in or delete the row"
-TOTALS = re.compile(r"(?:(?:grand )?totals?|sum|average|mean|overall)[ :]*+", re.IGNORECASE)  # heads a row of sums
+TOTALS = re.compile(
+    r"(?:(?:grand |sub-?)?totals?|sum|average|mean|overall)[ :]*+", re.IGNORECASE
+)  # heads a row of sums
 _MOST_FAULTS, _MOST_PLACES = 10, 20
 
 T = TypeVar("T")
@@ -30,6 +32,7 @@ class BadRow(Exception):
 class SourceRow:
     place: int  # the line on which it starts, or its position in a JSON array
     values: dict[str, Any]
+    number: int = field(default=0, kw_only=True)  # where rows before it may have been left out
 
 
 R = TypeVar("R", bound=SourceRow)

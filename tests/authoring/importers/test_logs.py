@@ -82,7 +82,8 @@ def test_a_call_becomes_a_task_with_its_tools_and_its_reply_for_a_judge(read, fo
     assert task.system.startswith("Be brief.") and json.dumps(TOOL) in task.system
     said = [turn.content for turn in task.turns]
     assert said == ["Rain in Oslo?", '{"tool": "weather", "arguments": {"city": "Oslo"}}']
-    assert (task.prompt, task.quality, draft.warnings) == ('{"tool_result": "dry"}', AGREEMENT, [])
+    left_out = ["log.jsonl, line 2: left out, as no model call is there"] if form == "langfuse" else []
+    assert (task.prompt, task.quality, draft.warnings) == ('{"tool_result": "dry"}', AGREEMENT, left_out)
     assert (item.key.kind, item.key.right) == ("judge", ("No rain.",))
 
 
@@ -107,3 +108,16 @@ def test_a_call_that_cannot_be_asked_again_is_left_out_and_named(read, refusal):
 def test_a_reply_that_was_cut_off_is_no_reference(read, cut):
     draft = read(*lines(GENERATION, {"request": CHAT, "response": {"error": "Down."}}, cut))
     assert len(draft.items) == 1 and "left out 2 calls" in draft.warnings[0] and "cut off" in draft.warnings[0]
+
+
+def test_tasks_keep_their_numbers_where_calls_are_left_out(read):
+    draft = read(*lines(GENERATION, {"request": CHAT, "response": None}, GENERATION | {"type": "SPAN"}, GENERATION))
+    assert [item.task.id for item in draft.items] == ["1", "4"]
+
+
+def test_no_row_beside_a_logged_call_is_lost_silently(read, refusal):
+    call, task = {"input": "Rain?", "output": REPLY}, {"input": "1 + 1?", "output": "2"}
+    assert "line 3: it is a logged model call, unlike most rows" in refusal(*lines(task, task, call))
+    assert "line 2: left out" in read(*lines(call, task, call)).warnings[0]
+    step = {"traceId": "t", "type": "SPAN", "input": "a", "output": "b"}
+    assert "lines 1, 2: left out" in read(*lines(step, step, call)).warnings[0]

@@ -258,3 +258,21 @@ def test_version_numbers_stay_text(read):
     assert answers(read(column("3.10", "Lima", "Oslo", "10.0.0.1"))) == [3.1, "Lima", "Oslo", "10.0.0.1"]
     assert answers(read(column("3.10", "2.50", "1.2.2024"))) == [3.1, 2.5, "1.2.2024"]
     assert answers(read("question,answer\nWhich version?,3.10\nWhich price?,2.50\n")) == ["3.10", 2.5]
+
+
+@pytest.mark.parametrize(
+    ("rows", "ids", "left_out"),
+    [
+        ("a?;1.234,5\nb?;2,5\nc?;1.000\nSumme;2237", "123", "line 5"),
+        ("a?;$1\nb?;$2\n合計;$3", "12", "line 4"),
+        ("a?;1\nb?;2\nTotal;3\nc?;10\nd?;20\nSubtotal;30\nTotale generale;33", "1245", "lines 4, 7, 8"),
+        ("a?;1\nb?;2\nc?;3", "123", None),
+        ("one;1\ntwo;2\nthree;3", "123", None),
+        ("a?;1\nb?;2\nDays in a week;7", "123", None),
+        ("kind;nett\nmean;gemein\nold;alt", "123", None),
+    ],
+)
+def test_a_row_of_totals_is_left_out_and_named(read, rows, ids, left_out):
+    draft = read(f"question;answer\n{rows}\n")
+    assert [item.task.id for item in draft.items] == list(ids)
+    assert draft.warnings == ([f"tasks.csv, {left_out}: left out as a row of totals"] if left_out else [])
