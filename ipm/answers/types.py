@@ -14,13 +14,15 @@ from ipm.answers.shapes import Shape
 from ipm.answers.units import in_base_units, unit_at
 
 _TRUTH = Shape({"type": "boolean"})
+_INITIALS = {"y": "yes", "n": "no", "t": "true", "f": "false"}
 _NO_LITERAL = (SyntaxError, ValueError, TypeError, RecursionError, MemoryError)
 _NOT_ONE_DAY = re.compile(r"\b(?:or|not|before|after|between|until|since|by|to)\b|\d:\d", re.IGNORECASE)
 _AROUND_A_LITERAL = re.compile(r"\A(?:assert [^\n]*? ==|```\w*+|[\s`*$])++|(?:[\s`*$.]|\[/ANSWER\]){1,20}\Z")
 
 
 def truth_in(text: str) -> str | None:
-    found = read_phrase(text.strip().partition("\n")[0], _TRUTH)
+    line = text.strip().partition("\n")[0]
+    found = read_phrase(_INITIALS.get(line.strip("*. ").lower(), line), _TRUTH)
     return str(found.value) if found and isinstance(found.value, bool) else None
 
 

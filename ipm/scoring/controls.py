@@ -45,9 +45,9 @@ def number_controls(value: int | float, tolerance: float | None) -> Iterator[Con
 def typed_controls(form: str, answer: str) -> Iterator[Control]:
     """The reference itself, its other usual spellings, and the nearest wrong answers of its type."""
     right, wrong = [answer], []
-    if form == "date" and (written := date_in(answer)):
+    if form == "date" and (written := date_in(answer, (False,))):  # one that could be two days must fail
         day = date.fromisoformat(written)
-        right += [f"{day:%B} {day.day}, {day.year:04}", f"{day.day} {day:%b} {day.year:04}"]
+        right += [written, f"{day:%B} {day.day}, {day.year:04}", f"{day.day} {day:%b} {day.year:04}"]
         wrong = [f"{day:%B %Y}", str(day + timedelta(1 if day.year < 9999 else -1))]
     elif form == "python":
         value = ast.literal_eval(answer.strip())

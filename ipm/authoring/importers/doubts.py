@@ -8,6 +8,7 @@ from typing import Any
 from ipm.authoring.draft import Item
 from ipm.authoring.importers.entries import RowEntry
 from ipm.authoring.importers.rows import Rows, quoted
+from ipm.authoring.importers.typed import SHORT_YEAR
 from ipm.scoring.accepted import AcceptedKey
 from ipm.scoring.scorers.fields import FieldsKey
 
@@ -23,6 +24,9 @@ def doubts(items: dict[RowEntry, Item], rows: Rows) -> Iterator[str]:
     for check in (_several_in_one, _unrounded):
         if found := {entry.place: doubt for entry, value in answers if (doubt := check(entry, value))}:
             yield rows.about(found, found[min(found)])
+    dated = (entry for entry, item in items.items() if item.task.contract.form == "date")
+    if short := [entry.place for entry in dated if SHORT_YEAR.fullmatch(entry["answer"].strip())]:
+        yield rows.about(short, "the year is taken to be from 1930 to 2029; if it is not, write YYYY-MM-DD")
     texts = [entry.place for entry, value in answers if isinstance(value, str)]
     if 0 < len(texts) <= len(answers) / 4 and all(len(_exact_answers(item)) == 1 for item in items.values()):
         yield rows.about(texts, "text among numbers, so no prompt can ask for a number")
@@ -40,11 +44,8 @@ def _exact_answers(item: Item) -> list[Any]:
 
 
 def _several_in_one(entry: RowEntry, value: Any) -> str | None:
-    if (
-        not isinstance(value, str)
-        or value != entry["answer"]
-        or not (_SEVERAL.fullmatch(value) or _PRINTED.fullmatch(value))
-    ):
+    is_as_written = isinstance(value, str) and value == entry["answer"]
+    if not is_as_written or not (_SEVERAL.fullmatch(value) or _PRINTED.fullmatch(value)):
         return None
     parts = re.split(r"\s*[|;\n]\s*", value.replace("||", "|"))[:3] if _SEVERAL.fullmatch(value) else ["one", "another"]
     return (

@@ -8,20 +8,20 @@ import warnings
 import zipfile
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from decimal import Decimal
 from pathlib import Path
 from typing import Any
 
-from ipm.authoring.importers.columns import plain
+from ipm.authoring.importers.items import is_number
 from ipm.authoring.importers.json_rows import parse_record
 from ipm.authoring.importers.options import ImportOptions
 from ipm.authoring.importers.rows import MAX_BYTES, MAX_ROWS, BadRow, Rows, all_quoted
-from ipm.authoring.importers.shown import shown
+from ipm.authoring.importers.shown import shown, with_unit
 from ipm.authoring.importers.tables import table_rows
 from ipm.errors import InputError
 from ipm.text import listed
 
 _MOST_UNPACKED = 4 * MAX_BYTES
+_BARE = re.compile(r"\s*+(?:tolerance(?=\s*+(?::|$))|(?:answer|reference|target|expected) ?:(?=.))", re.IGNORECASE)
 _MERGED = re.compile(rb"""<(?:\w++:)?mergeCell ref=["']([A-Z]++)(\d++):[A-Z]++(\d++)""")
 
 
@@ -29,7 +29,7 @@ def read_workbook_rows(path: Path, options: ImportOptions) -> Rows:
     """The one sheet that holds tasks. Where several do, `--split` names it."""
     found: dict[str, Rows] = {}
     refusal = InputError(f"{path} has no sheet named {options.split}; check --split")
-    for name, (text, rounded) in reversed(_sheets(path, options.split).items()):
+    for name, (text, rounded) in reversed(_sheets(path, options).items()):
         try:
             rows = found[name] = table_rows(path, text, options, unit="row")
         except InputError as error:
@@ -48,7 +48,7 @@ def read_workbook_rows(path: Path, options: ImportOptions) -> Rows:
     return rows
 
 
-def _sheets(path: Path, only: str | None) -> dict[str, tuple[str, dict[str, str]]]:
+def _sheets(path: Path, options: ImportOptions) -> dict[str, tuple[str, dict[str, str]]]:
     """Each visible sheet."""
     import openpyxl
 
@@ -56,9 +56,13 @@ def _sheets(path: Path, only: str | None) -> dict[str, tuple[str, dict[str, str]
         try:
             if sum(member.file_size for member in zipfile.ZipFile(file).infolist()) <= _MOST_UNPACKED:
                 return {
-                    sheet.title: _sheet(sheet)
+                    sheet.title: _sheet(sheet, options)
                     for sheet in openpyxl.load_workbook(file, read_only=True, data_only=True).worksheets
-                    if (sheet.title.casefold() == only.casefold() if only else sheet.sheet_state == "visible")
+                    if (
+                        sheet.title.casefold() == only.casefold()
+                        if (only := options.split)
+                        else sheet.sheet_state == "visible"
+                    )
                 }
         except Exception:  # openpyxl passes on whatever its zip and XML readers raise
             raise InputError(
@@ -67,19 +71,25 @@ def _sheets(path: Path, only: str | None) -> dict[str, tuple[str, dict[str, str]
     raise _too_large(path)
 
 
-def _sheet(sheet: Any) -> tuple[str, dict[str, str]]:
+def _sheet(sheet: Any, options: ImportOptions) -> tuple[str, dict[str, str]]:
     """As CSV, and for each cell such as B2 that hides digits, what it holds and shows."""
     rounded: dict[str, str] = {}
-    tolerances: set[int] = set()  # their columns, where 0.001 shown as 0.00 must not become 0
+    roles: dict[int, str] = {}  # of the columns that hold bare numbers
 
     def read(column: int, cell: Any) -> str:
         value, code = cell.value, cell.number_format or ""
-        seen = shown(value, code, rounded=column not in tolerances)
-        if isinstance(value, str) and plain(value[:40].partition(":")[0]) == "tolerance":
-            tolerances.add(column)
-        elif isinstance(value, float) and _hides_digits(seen, stored := shown(value, code, rounded=False)):
+        seen = shown(value, code, rounded=roles.get(column) != "tolerance")  # 0.001 shown as 0.00 must not become 0
+        if isinstance(value, str) and (heading := _BARE.match(value)):
+            roles[column] = heading[0].strip().lower()
+        if not is_number(value):
+            return seen
+        stored = shown(value, code, rounded=False)
+        if "/" not in seen and float(seen.rstrip("%")) != float(stored.rstrip("%")):
             rounded[cell.coordinate] = f"{stored} is {seen}"
-        return seen
+        if options.needs_answers and column not in roles:  # a user's own scorer expects a bare number too
+            seen = with_unit(seen, code)
+        # Under --decimal comma, 1.234 would be read as 1234.
+        return seen.replace(".", ",") if options.decimal == "comma" and seen[-1].isdigit() else seen
 
     sheet.reset_dimensions()  # other programs often record them wrongly
     rows = ([read(column, cell) for column, cell in enumerate(row)] for row in sheet.iter_rows())
@@ -104,10 +114,6 @@ def _with_merged_cells(sheet: Any, rows: Iterable[list[str]]) -> Iterator[list[s
         filled = own and own | {column: text for column, (text, _) in reaching.items()}
         reaching |= {column: (own.get(column, ""), last) for column, last in starts.get(number, ())}
         yield [filled.get(column, "") for column in range(max(filled, default=-1) + 1)]
-
-
-def _hides_digits(seen: str, stored: str) -> bool:
-    return seen != stored and "/" not in seen and Decimal(seen.rstrip("%")) != Decimal(stored.rstrip("%"))
 
 
 def read_parquet_rows(path: Path) -> Rows:

@@ -1,4 +1,4 @@
-"""A workbook's cell as its number format shows it, less the currency signs, units and grouping of a number."""
+"""A workbook's cell as its number format shows it, less the currency signs and grouping of a number."""
 
 import datetime
 import re
@@ -6,10 +6,14 @@ from decimal import ROUND_HALF_UP, Decimal, localcontext
 from fractions import Fraction
 from typing import Any
 
+from ipm.answers.units import is_amount
+
 _LITERAL = r'"[^"]*+"|\\.|[_*].'
 _NO_DIGITS = re.compile(rf"{_LITERAL}|\[[^\]]*+\]")
 _SECTION = re.compile(rf"(?:{_LITERAL}|[^;])++")
 _CONDITIONAL_OR_SCALED = re.compile(r"\[[<>=]|[0#],++(?![0#?])")
+_TIME_PART = re.compile(rf"(\[?)(h++|m++|s++)\]?(\.0++)?|am/pm|{_NO_DIGITS.pattern}", re.IGNORECASE)
+_LABEL = re.compile(r'(?:[0#?]|General)((?:"[^"]*+"|\\.|[ ])++)(?:_.)?(?:;|$)')
 _SECONDS = {"h": 3600, "m": 60, "s": 1}
 
 
@@ -30,6 +34,13 @@ def shown(value: Any, code: str, *, rounded: bool = True) -> str:
     if isinstance(value, datetime.time):
         value = datetime.datetime.combine(datetime.date.min, value) - datetime.datetime.min
     return _time(value.total_seconds(), code) if isinstance(value, datetime.timedelta) else str(value)
+
+
+def with_unit(number: str, code: str) -> str:
+    """The number with the unit that its format shows after it. Any other label would make it text."""
+    label = None if _CONDITIONAL_OR_SCALED.search(code) else _LABEL.search(code)
+    unit = re.sub(r'["\\]', "", label[1]).strip() if label else ""
+    return f"{number} {unit}" if any(map(str.isalpha, unit)) and is_amount(f"{number} {unit}") else number
 
 
 def _number(number: Decimal, code: str, rounded: bool) -> str:
@@ -66,16 +77,20 @@ def _fraction(number: Decimal, digits: str) -> str:
 
 
 def _time(seconds: float, code: str) -> str:
-    """The hours, minutes and seconds that the format has, with colons between them."""
-    parts = re.sub(rf"{_LITERAL}|\[[^hms][^\]]*+\]|am/pm|;.*", "", code.lower())
-    # A date's format may stand on a value with no date.
-    units = re.findall(r"(\[?)(h++|m++|s++)(\.0++)?", "hh:mm:ss" if re.search("[dy]", parts) else parts)
-    places = max((len(decimals[1:]) for *_, decimals in units), default=0)
-    sign, seconds, counts = "-" if seconds < 0 else "", round(abs(seconds), places), []
-    half = (" AM" if seconds % 86400 < 43200 else " PM") if "am/pm" in code.lower() else ""
-    for is_elapsed, unit, _ in units:  # [h] counts on past a day
-        count = int(seconds // _SECONDS[unit[0]])
-        if not is_elapsed:
-            count = count % 60 if unit[0] != "h" else (count % 12 or 12) if half else count % 24
-        counts.append(f"{count:0{len(unit)}}")
-    return sign + ":".join(counts) + f"{seconds % 1:.{places}f}"[1:] + half
+    if re.search("[dy]", _NO_DIGITS.sub("", code).lower()):  # a date's format, on a value with no date
+        code = "hh:mm:ss"
+    places = len(decimals[1]) if (decimals := re.search(r"s\]?\.(0++)", code.lower())) else 0
+    sign, seconds = "-" if seconds < 0 else "", round(abs(seconds), places)
+
+    def part(found: re.Match[str]) -> str:
+        is_elapsed, unit, fraction = found.groups()
+        if found[0].lower() == "am/pm":
+            return "AM" if seconds % 86400 < 43200 else "PM"
+        if not unit:
+            return found[0].strip('"\\') if found[0][0] in '"\\' else ""
+        count = int(seconds // _SECONDS[unit[0].lower()])
+        if not is_elapsed:  # [h] counts on past a day
+            count = count % 60 if unit[0] not in "hH" else (count % 12 or 12) if "am/pm" in code.lower() else count % 24
+        return f"{count:0{len(unit)}}" + (f"{seconds % 1:.{places}f}"[1:] if fraction else "")
+
+    return sign + _TIME_PART.sub(part, (_SECTION.findall(code) or ["hh:mm:ss"])[0]).strip()

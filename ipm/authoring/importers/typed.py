@@ -17,6 +17,9 @@ _NUMERIC = ("answer", "tolerance")
 _MISFIT = "{} is no {}, unlike the rest of its column; mend or delete the row, or add --scorer match"
 _MISSING = re.compile(r"n/?a|nan|-?inf|null|none|tbd|[-?\u2013\u2014]++", re.IGNORECASE)
 _DATE = re.compile(r"(?:[A-Z][a-z]{2,8}\.?|\d{1,4}(?:st|nd|rd|th)?|of|[-/., ]){5,9}")
+SHORT_YEAR = re.compile(r"(\d\d?/\d\d?/|\d\d[-.]\d\d[-.]|\d\d?[- ][A-Z][a-z]{2}[- ])(\d\d)")
+_SERIAL = re.compile(r"[1-5]\d{4}(?:\.\d++)?")  # a spreadsheet's count of days, from 1927 to 2064
+_ASKS_WHEN = re.compile(r"(?!.*\bhow m)(?:.*\b(?:when|date|wh\w+ day|wann|datum|quand|fecha)\b)", re.I | re.S)
 _VERSION = re.compile(r"v?\d++(?:\.\d++)++(?:-?(?:a|b|rc|alpha|beta)\d*+)?")
 ASKS_FOR_A_CODE = re.compile(r"\b(?:codes?|zip|pin|id|binary|bits?|version|release)\b", re.IGNORECASE)
 _ASKS_FOR_CASE = re.compile(r"\b(?:upper|lower|title|camel|letter|swap)[- ]?case|\bcapitali[sz]|case.sensitive", re.I)
@@ -28,7 +31,7 @@ class AnswerColumn:
     def __init__(self, entries: list[RowEntry], rows: Rows, options: ImportOptions) -> None:
         cells = (cell for each in entries for role in _NUMERIC for cell in (each[role], *each.parts(role).values()))
         self._cells = rows.delimiter and CellReader(cells, rows.delimiter, options.decimal or rows.decimal)
-        self._tolerance = options.tolerance
+        self._tolerance, self._may_have_commas = options.tolerance, rows.decimal and not options.decimal
         self._given = [_plain(entry["answer"]) for entry in entries if entry["answer"] is not None]
         self._prompts = [entry.task["prompt"] for entry in entries]
         self._values = [each for each in self._given if not _MISSING.fullmatch(str(each).strip())]
@@ -40,8 +43,8 @@ class AnswerColumn:
         self._are_wrapped = len(self._given) > 1 and all(wrapped)  # each number is alone in a list
         self._are_numbers = self._mostly(map(_is_numeral, self._given)) and all(map(_is_numeral, self._values))
         self._are_numbers &= not self._all(lambda each: each.startswith("("))  # labels, such as (1)
-        asks_for_dates = self._mostly(re.search(r"^When\b|\b(?:what|which) date\b", each) for each in self._prompts)
-        self._are_serials = asks_for_dates and all(re.fullmatch(r"[2-5]\d{4}", str(each)) for each in self._given)
+        are_serials = all(_SERIAL.fullmatch(str(each)) for each in self._values) and not options.scorer
+        self._are_days = self.form == "date" or (are_serials and self._mostly(map(_ASKS_WHEN.match, self._prompts)))
         versions = [each for each in texts if _VERSION.fullmatch(each) and not re.search(r"\.\d{4}$", each)]
         self._are_versions = len(versions) > len(self._given) / 2 and not all(map(_is_numeral, versions))
 
@@ -61,16 +64,17 @@ class AnswerColumn:
     def value(self, entry: RowEntry) -> Any:
         """The row's answer as its column's type."""
         written = _plain(entry["answer"])
-        if self._are_serials:
-            raise BadRow("the answer is a spreadsheet's count of days; format the column as Date, and save it again")
+        if self._are_days and _SERIAL.fullmatch(str(written)):
+            raise BadRow("the answer is a spreadsheet's count of days; format it as Date, or add --scorer fields")
         if not isinstance(written, str):
             return written[0] if self._are_wrapped else written
         is_code = bool(ASKS_FOR_A_CODE.search(entry.task["prompt"]))
         if (self._are_numbers or self.form in ("date", "quantity")) and _MISSING.fullmatch(written):
             raise BadRow(_MISFIT.format(quoted(written), self.form or "number"))
         if self.form == "date":  # as written too, since the question may ask for that form
-            days = {_date(written, first) for first in self._orders}
-            return [*days, written] if len(days) == 1 else written
+            if len(days := {_date(written, first) for first in self._orders or (False, True)} - {None}) > 1:
+                raise BadRow("the date could have its day or its month first; write YYYY-MM-DD, or add --scorer match")
+            return [*days, written]
         if self.form or (_VERSION.fullmatch(written) and (self._are_versions or (is_code and written[-1] == "0"))):
             return written  # 3.10 is not 3.1
         if not isinstance(value := self.cell(entry["answer"]), str) or not self._are_numbers or len(self._given) < 2:
@@ -79,19 +83,23 @@ class AnswerColumn:
             return written if is_code or len(written) > 3 else int(written)
         marks = ("point", "comma") if "." in written and "," in written else ("point",)
         number = next((number for mark in marks if (number := number_in(_signed(written), mark)) is not None), None)
+        if number is None and self._may_have_commas and number_in(written, "comma") is not None:
+            raise BadRow(f"{quoted(written)} is text in the sheet; if it is a number, add --decimal comma")
         if number is None and len(self._given) > 2:
             raise BadRow(_MISFIT.format(quoted(written), "number"))
         return written if number is None else number
 
     def _form(self) -> str | None:
         words = {str(each).strip(" .").lower() for each in self._given}
-        if self._texts and (words <= {"yes", "no"} or words <= {"true", "false"}):
-            return "yes_no" if words <= {"yes", "no"} else "true_false"
+        for form, (yes, no) in {"yes_no": ("yes", "no"), "true_false": ("true", "false")}.items():
+            if self._texts and words <= {yes, no, yes[0], no[0]} and len("".join(words)) > 1:  # not just one letter
+                return form
         others = [each for each in self._texts if not _is_numeral(each)]
         # Some literal must be no number, no JSON and no list of accepted answers.
         if any(each[0] in "'({[" and collection_in(each) is None for each in others) and self._all(literal_in):
             return "python"
-        if self._orders:
+        dates = [each for each in self._texts if not _SERIAL.fullmatch(each)]
+        if self._mostly(dates) and all(_date(each, False) or _date(each, True) for each in dates):
             return "date"
         return "quantity" if self._mostly(others) and all(map(is_amount, others)) else None
 
@@ -115,6 +123,8 @@ def distance(tolerance: Any) -> Any:
 
 def _date(text: str, day_first: bool) -> str | None:
     """The date, unless the text can only be read with its day and month the other way round."""
+    if short := SHORT_YEAR.fullmatch(text):  # as Excel reads it
+        text = f"{short[1]}{20 if short[2] < '30' else 19}{short[2]}"
     day = date_in(text, (day_first,)) if _DATE.fullmatch(text) else None
     first = re.match(r"(\d\d?)[-/.]\d", text)
     return day if day and (not first or int(first[1]) == int(day[8:] if day_first else day[5:7])) else None

@@ -6,6 +6,8 @@ import openpyxl
 import pytest
 
 from ipm.authoring.importers import ImportOptions, read_draft
+from ipm.errors import InputError
+from ipm.scoring.scorers.match import ExactMatch
 
 
 @pytest.fixture
@@ -34,7 +36,15 @@ def read_sheet(tmp_path):
         (-0.001, "0.00", 0),
         (-1234.56, '#,##0.00_);[Red]("$"#,##0.0)', -1234.6),
         (1234.567, r'_("$"* #,##0.00_);_("$"* \(#,##0.00\);_("$"* "-"??_);_(@_)', 1234.57),
-        (1.26, '0.0 "m/s"', 1.3),
+        (1.26, '0.0 "m/s"', "1.3 m/s"),
+        (5, '0 "kg"', "5 kg"),
+        (5, r"General\ \k\g", "5 kg"),
+        (5, '0" pens"', 5),
+        (5, '0.00 "€"', 5),
+        (5000, '0, "km"', 5000),
+        (timedelta(minutes=90), '[m] "min"', "90 min"),
+        (time(2, 15), 'h" h "mm" min"', "2 h 15 min"),
+        (time(14, 30), 'hh.mm" Uhr"', "14.30 Uhr"),
         (1.26, "[$€-407]0.0", 1.3),
         (1.26, "General", 1.26),
         (1234567, "#,##0,", 1234567),
@@ -90,3 +100,21 @@ def test_a_merged_cell_reaches_each_of_its_rows(read_sheet):
         ("Alone?", "no", None),
     ]
     assert draft.warnings == ["t.xlsx, row 8: the passage is empty; if the one above is meant, copy it down"]
+
+
+def test_a_number_stays_bare_where_no_unit_can_be_compared(read_sheet):
+    formats = dict.fromkeys(("B2", "C2"), '0 "kg"')
+    [item] = read_sheet([["Question", "answer:mass", "Tolerance"], ["Q?", 5, 1]], formats).items
+    assert (item.key.answer, item.key.fields["mass"].tolerance) == ({"mass": 5}, 1)
+    [item] = read_sheet(
+        [["Question", "Answer"], ["Q?", 5]], {"B2": '0 "kg"'}, scorer=ExactMatch(), keeps_rows=True
+    ).items
+    assert item.row["Answer"] == "5"
+
+
+@pytest.mark.parametrize("numbers", [[1.234], [1.234, 7]])
+def test_text_with_a_decimal_comma_names_its_option_which_leaves_real_numbers_alone(read_sheet, numbers):
+    rows = [["Question", "Answer"], *([f"Is it {each}?", each] for each in ("1234,5", *numbers))]
+    with pytest.raises(InputError, match=r"row 2: .*--decimal comma"):
+        read_sheet(rows)
+    assert [item.key.answer["answer"] for item in read_sheet(rows, decimal="comma").items] == [1234.5, *numbers]
