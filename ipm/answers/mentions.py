@@ -63,8 +63,9 @@ _SECOND_THOUGHTS = re.compile(
 RETRACTION = re.compile(
     r"""
     (?<![a-z][ ])\b(?:wait|actually|sorry|no|edit|update|(?:or[ ])?rather)[*]*+[ ]?(?:[,.:!\u2014\u2026]|-[ ])
-  | \b(?:but[ ]wait|(?-i:Actually)|hmm+|w?h?oops|correction|hold[ ]on|second[ ]thought|scratch[ ]that|never[ ]?mind
-      | my[ ](?:mistake|error|bad|apologies) | re-?(?:check|count|calculat|comput|consider)\w*+
+  | \b(?:(?:but|no|oh|ah|ok|okay)[ ]wait|wait[ ]no|(?-i:Actually)|hmm+|w?h?oops|correction|hold[ ]on
+      | scratch[ ]that | never[ ]?mind | my[ ](?:mistake|error|bad|apologies)
+      | re-?(?:check|count|calculat|comput|consider)\w*+ | I[ ](?:disagree|doubt) | second[ ]thoughts?
       | I(?:[ ]have|.ve)?[ ](?:mis\w++|meant?|forgot|overlooked|apologi[sz]e|was[ ]wrong|made[ ]an?[ ](?:mistake|error))
       | (?:it|that|this|answer)(?:(?:[ ]is|[ ]was|.s)[ ](?:actually|wrong|incorrect|not[ ](?:right|correct))
           | [ ]should[ ](?:be|have[ ]been))

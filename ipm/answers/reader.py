@@ -89,13 +89,13 @@ def may_hide_an_answer(contract: Contract, reply: str, cut_off: bool) -> bool:
     return contract.form in _ONE_ANSWER and is_finished and not (len(reply) < 100 and GIVING_UP.match(reply))
 
 
-def is_retracted(contract: Contract, reply: str) -> bool:
-    """Whether the answer that was read stands before words that take it back, and is not stated again after them."""
+def is_retracted(contract: Contract, reply: str, rivals: list[int]) -> bool:
+    """Whether the answer stands before words that take it back, or one of `rivals`, and is not stated again after."""
 
     def read(text: str) -> str | None:
         return read_answer(contract, text).canonical
 
-    starts = [words.start() for words in RETRACTION.finditer(reply)][-3:]
+    starts = [words.start() for words in RETRACTION.finditer(reply)][-3:] + rivals[-3:]
     answer = read(reply) if starts else None
     # With a line before it, a lone sentence such as "Oops, 12 is too low" is not read as its only number.
     return answer is not None and any(read(f"...\n{reply[at:]}") != answer == read(reply[:at]) for at in starts)

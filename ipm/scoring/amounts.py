@@ -25,6 +25,20 @@ _PERCENT = re.compile(r"%|per ?cent", re.IGNORECASE)
 _AFTER_A_NUMBER = re.compile(r"[^.,;:=()\n]*+")
 _AS_A_LOSS = re.compile(r"(?:^|: )\([$€£][\d,.]++\)")  # as accounts write a negative amount
 _GROUPED = re.compile(r"\d[.,]\d")
+_CURRENCIES = {
+    "$": re.compile(r"\$|\b(?:dollars?|USD|cents?)\b", re.IGNORECASE),
+    "¢": re.compile(r"¢|\bcents?\b", re.IGNORECASE),
+    "€": re.compile(r"€|\beur(?:os?)?\b", re.IGNORECASE),
+    "£": re.compile(r"£|\b(?:pounds?(?! of)|GBP|pence)\b", re.IGNORECASE),
+    "¥": re.compile(r"[¥円元]|\b(?:yen|yuan|JPY|CNY)\b", re.IGNORECASE),
+    "₹": re.compile(r"₹|\b(?:rupees?|INR|Rs)\b", re.IGNORECASE),
+}
+_COMPOUND = re.compile(r"[/²³^]|square |cubic ")
+_DEGREES = re.compile(r"°|deg|[CF]$")
+_NOT_WORKED_OUT = re.compile(
+    r"\b(?:minus|negative|half|halves|dozen|(?:third|quarter|(?:four|fif|six|seven|eigh|nin|ten|hundred)th)s?)\b", re.I
+)
+_MOST_IN_A_PHRASE = 60  # characters; in longer text, such words are more likely of the working
 _OTHER_MARKS = str.maketrans(",.", ".,")
 
 
@@ -70,6 +84,8 @@ def number_finding(
         value, sure = _as_meant(given, words, *places[-1], question, unit) if places else (given, True)
     if value is not None and is_near(value):
         return Finding(True, unsure=not sure)
+    if len(words) <= _MOST_IN_A_PHRASE and unexplained(" ".join(_NOT_WORKED_OUT.findall(words)), question):
+        return Finding(False, unsure=True)
     if unit and sure and given is not None and len(numbers) == 1:
         return Finding(False)
     # It is plainly wrong only if no way to read its numbers gives the right one.
@@ -91,10 +107,29 @@ def _as_meant(
     rest = after.replace(unit, "", 1)
     if unit and unit not in asked:
         for other in reversed(asked):
-            if (value := converted(Fraction(given), unit, other)) is not None:
-                return value, not unexplained(rest, question)
-        if wanted:  # an amount of something else, which only a word that is no unit leaves open
-            return (given, False) if converted(Fraction(given), unit, unit) is None else (None, True)
+            for spelling in (unit, f"°{unit}") if unit in ("C", "F") else (unit,):
+                if (value := converted(Fraction(given), spelling, other)) is not None:
+                    return value, not unexplained(rest, question)
+        if wanted and not _is_unit(unit):
+            return given, False
+        if wanted:  # an amount of something else, unless that is short for it, as "m" may be for "min"
+            return None, not (wanted.startswith(unit) or bool(_DEGREES.match(unit) and _DEGREES.match(wanted)))
+        if _is_of_another_kind(unit, asked, question):
+            return given, False
     if wanted and not unit:
         return given, not unexplained(f"{wanted} {after}", question)
     return given, not unexplained(rest if unit in asked or not unit.isalpha() else after, question)
+
+
+def _is_of_another_kind(unit: str, asked: list[str], question: str) -> bool:
+    """For a unit that converts into none that was asked for. "Miles per day" is harmless if the question has both."""
+    named = [sign for sign, pattern in _CURRENCIES.items() if pattern.search(question)]
+    if unit in _CURRENCIES or unit.startswith("dollar"):
+        is_usual = not named or (named == ["£"] and "£" not in question)  # pounds may be a weight
+        return (sign := unit if unit in _CURRENCIES else "$") not in named and not (sign == "$" and is_usual)
+    is_new = bool(_COMPOUND.search(unit) or unexplained(unit, question)) and not _DEGREES.match(unit)
+    return is_new and _is_unit(unit) and any(map(_is_unit, asked))
+
+
+def _is_unit(word: str) -> bool:
+    return converted(Fraction(1), word, word) is not None

@@ -13,6 +13,7 @@ from ipm.core.scorer import Case, Mark, Scorer
 from ipm.errors import InputError
 from ipm.scoring.further import further_mark, right_answers
 from ipm.scoring.references import References
+from ipm.scoring.rivals import rivals_in
 from ipm.scoring.scorers.judged import JudgeKey
 from ipm.scoring.scores import Score
 from ipm.store.records import Cost
@@ -92,9 +93,10 @@ class Grader:
         found = {each: marks.get(each, Mark(0.0, unsure=True)) for each in answers}
         for each, mark in found.items():
             contract, reply = tasks[each[0]].contract, answers[each].reply
-            is_in_doubt = mark.unsure or (
-                kind in _OF_ONE_ANSWER and not mark.unmeasured and is_retracted(contract, reply)
-            )
+            is_in_doubt = mark.unsure
+            if not is_in_doubt and kind in _OF_ONE_ANSWER and not mark.unmeasured:
+                rivals = rivals_in(reply, tasks[each[0]], answers[each].canonical or "")
+                is_in_doubt = is_retracted(contract, reply, rivals)
             if mark.unsure != (unsure := is_in_doubt and may_hide_an_answer(contract, reply, each[2])):
                 found[each] = mark._replace(unsure=unsure)
         if (judge := self._references.given.get("judge")) and judge is not scorer:

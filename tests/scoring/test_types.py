@@ -104,6 +104,62 @@ MARKS = [
     ("What is taken?", {"pill": {"dose": "250 mg"}}, {'{"pill": {"dose": "250 Mg"}}': WRONG}),
     ("What is the dose?", "250 \\text{ mg}", {"\\boxed{250 \\text{ Mg}}": LIKELY_WRONG}),
     ("What percentage is left?", 12, {"Answer: 12%": RIGHT}),
+    (
+        "How many pens are in 6 boxes of 7?",
+        42,
+        {
+            "Answer: 42\n\nNo wait, it's 48.": LIKELY_RIGHT,
+            "Answer: 48\n\nNo wait, it's 42.": LIKELY_WRONG,
+            "Answer: 42\nOh wait, that can't be.": LIKELY_RIGHT,
+            "Answer: 42\nWait no it's 48": LIKELY_RIGHT,
+            "Answer: 42\n\nHowever, since one box is empty, the total is 35.": LIKELY_RIGHT,
+            "Answer: 42\n\nLooking at it again, I count forty-eight.": LIKELY_RIGHT,
+            "The answer is 42. Yet 35 fits better.": LIKELY_RIGHT,
+            "Answer: 42\n\nHowever, one box is empty.\nSo the total is 35.": LIKELY_RIGHT,
+            "The answer is 42, but 48 is right.": LIKELY_RIGHT,
+            "Answer: 42\nNope, 48.": LIKELY_RIGHT,
+            "Answer: 42\nNo pens are left in the 6 boxes.": RIGHT,
+            "Some say the answer is 42, but I disagree.": LIKELY_RIGHT,
+            "Answer: 42\n\nHowever you count them, there are 42.": RIGHT,
+            "Answer: 42\n\nBut do check the boxes.": RIGHT,
+            "It looks like 48. However, there are 6 boxes.\nAnswer: 42": RIGHT,
+        },
+    ),
+    (
+        "Which flows?",
+        METALS,
+        {
+            "Answer: B\n\nOn reflection, C fits better.": LIKELY_RIGHT,
+            "Answer: C\n\nHowever, Mercury is the liquid.": LIKELY_WRONG,
+            "Answer: B\n\nHowever, I would not touch it.": RIGHT,
+        },
+    ),
+    ("When?", "2021-03-05", {"Answer: 2021-03-05\nHowever, it was 2021-05-03.": LIKELY_RIGHT}),
+    ("Where?", "Rome", {"Answer: Rome\n\nThen again, Milan fits better.": LIKELY_RIGHT}),
+    ("What is Italy's capital?", "Rome", {"Answer: Rome\n\nHowever, Italy has had others.": RIGHT}),
+    ("Rome or Milan?", "Rome", {"Answer: Rome\n\nHowever, Milan fits better.": LIKELY_RIGHT}),
+    ("Is it?", "yes", {"Answer: yes\n\nHowever, the premise fails, so no.": LIKELY_RIGHT}),
+    (
+        "How many metres is it?",
+        5000,
+        dict.fromkeys(("5000 m²", "5000 square metres", "5000 m/s", "5000 metres per second"), LIKELY_RIGHT),
+    ),
+    ("How many miles does she run each day?", 5, {"5 miles per day": RIGHT}),
+    ("How many dollars?", 1250, {"€1250": LIKELY_RIGHT, "£1250": LIKELY_RIGHT, "$1250": RIGHT}),
+    ("It was €1,000. And now?", 1250, {"€1250": RIGHT, "$1250": LIKELY_RIGHT, "1250 dollars": LIKELY_RIGHT}),
+    ("How many pounds does it cost?", 1250, {"£1250": RIGHT}),
+    ("How warm was it?", -5, {"minus five": LIKELY_WRONG, "Answer: negative 5": LIKELY_WRONG, "five": WRONG}),
+    ("What is the chance?", 0.25, {"one quarter": LIKELY_WRONG, "Answer: 1 fourth": LIKELY_WRONG}),
+    ("How many quarters has she?", 7, {"5 quarters": WRONG}),
+    ("How hot?", "100 °C", {"100 C": RIGHT, "212 F": RIGHT, "100 F": WRONG, "100 degrees": LIKELY_WRONG}),
+    ("How long?", "90 min", {"90 m": LIKELY_WRONG, "90 kg": WRONG}),
+    (
+        "How warm?",
+        "30^\\circ\\text{C}",
+        {"\\boxed{30^\\circ\\text{F}}": WRONG, "\\boxed{30\\text{ degrees Celsius}}": RIGHT, "30^\\circ": RIGHT},
+    ),
+    ("How large?", "12\\text{ cm}^2", dict.fromkeys(("12 cm²", "12\\text{ sq cm}", "12\\text{ square cm}"), RIGHT)),
+    ("How fast?", "60\\text{ km per hour}", {"60\\text{ miles per hour}": WRONG, "60\\text{ km/h}": RIGHT}),
 ]
 
 
@@ -127,6 +183,13 @@ def test_small_powers_differ(tmp_path):
     assert [grader.score("1", f"\\boxed{{{each}}}").quality for each in ("4^{-30}", "2^{-61}", "0")] == [1, 0, 0]
 
 
+@pytest.mark.parametrize("tail", ["\\mathrm{i}", "\\mathrm{e}", " \\text{ dozen}", " \\text{ squared}"])
+def test_a_factor_in_words_is_no_unit(tmp_path, tail):
+    _, grader = imported(tmp_path, [{"question": "How many?", "answer": "12"}], scorer="math")
+    score = grader.score("1", f"\\boxed{{12{tail}}}")
+    assert (score.quality, score.unsure) == LIKELY_WRONG
+
+
 def column(*answers, question="Q"):
     return [{"question": f"{question} {number}?", "answer": answer} for number, answer in enumerate(answers)]
 
@@ -143,7 +206,16 @@ def column(*answers, question="Q"):
         (column([39.0], [7.0]), "<number>", "39"),
         (column("03/05/2021", "25/12/2021"), "YYYY-MM-DD", "May 3, 2021"),
         (column("03/05/2021", "12/25/2021"), "YYYY-MM-DD", "March 5, 2021"),
-        (column("03/05/2021", "04/06/2021"), "YYYY-MM-DD", "03/05/2021"),
+        (column("1/1/2021", "2/2/2021"), "YYYY-MM-DD", "2021-01-01"),
+        (column("25/12/2021", "12/25/2021"), "YYYY-MM-DD", "2021-12-25"),
+        (column("1/2/20", "3/15/21"), "YYYY-MM-DD", "2020-01-02"),
+        (column("15-Mar-98", "2-Jan-20"), "YYYY-MM-DD", "1998-03-15"),
+        (column("1.2.10", "3.11.12"), "<text>", "1.2.10"),
+        (column("Y", "N"), "yes or no", "Yes, it is."),
+        (column("n", "yes"), "yes or no", "N"),
+        (column("T", "F"), "true or false", "True"),
+        (column("n", "n"), "<text>", "n"),
+        (column(44260, 43667, question="How many were left when"), "<number>", "44260"),
         (column("Yes", "no"), "yes or no", "Yes, it is."),
         (column("25%", "$18", "3"), "with its unit", "25 percent"),
         (column("3D", "4K"), "<text>", "3d"),
@@ -166,6 +238,41 @@ def test_text_among_numbers_and_dates_that_became_numbers_are_named(tmp_path):
     assert "line 2: text among numbers" in imported(tmp_path, column(1, "about 2", 3, 4))[0].warnings[0]
     with pytest.raises(InputError, match="count of days"):
         imported(tmp_path, column(44260, 43667, question="When was"))
+
+
+@pytest.mark.parametrize(
+    "dates",
+    [("3/5/2021", "1/2/2020"), ("05.03.2021", "2020-01-02"), ("3/5/21",), ("3/5/2021", "25/1/2020", "1/25/2020")],
+)
+def test_a_date_that_could_be_two_days_is_refused(tmp_path, dates):
+    with pytest.raises(InputError, match=r"lines? 1.*day or its month first; .*YYYY-MM-DD.*--scorer match"):
+        imported(tmp_path, column(*dates))
+    assert imported(tmp_path, column(*dates), scorer="match")[1].score("1", dates[0]).quality == 1
+
+
+def test_a_century_that_was_filled_in_is_named(tmp_path):
+    [warning] = imported(tmp_path, column("3/15/21", "1/2/20"))[0].warnings
+    assert "lines 1, 2: " in warning and "1930 to 2029" in warning
+
+
+@pytest.mark.parametrize(
+    "rows",
+    [
+        column(44260, 43667, question="What day follows"),
+        column("44260.5", "18000", question="Give the date of"),
+        column("44260", "2021-03-05", "2020-01-02"),
+    ],
+)
+def test_a_count_of_days_is_refused_at_any_sign_of_dates(tmp_path, rows):
+    with pytest.raises(InputError, match=r"count of days.*--scorer fields"):
+        imported(tmp_path, rows)
+    assert imported(tmp_path, rows, scorer="fields")[0].tasks == len(rows)
+
+
+def test_the_self_test_fails_a_date_that_cannot_be_given_as_the_prompt_asks(tmp_path, monkeypatch):
+    monkeypatch.setattr("ipm.authoring.importers.typed.AnswerColumn.value", lambda self, entry: entry["answer"])
+    with pytest.raises(AssertionError, match="scored"):
+        imported(tmp_path, column("3/5/2021", "1/2/2020"))
 
 
 def test_the_self_test_fails_numbers_that_are_compared_as_text(tmp_path, monkeypatch):

@@ -13,12 +13,12 @@ from ipm.answers.expressions import as_latex, canonical_expression, number_of
 from ipm.answers.languages import CHANGES_AFTER
 from ipm.answers.numbers import exact_value
 from ipm.answers.places import stated_places
-from ipm.answers.quantities import undecorated
+from ipm.answers.quantities import leading_number, undecorated
 from ipm.answers.units import UNIT, in_base_units
 from ipm.core.scorer import EMPTY_REPLY, RIGHT_VALUE, AnswerKey, Case, Control, Mark, Miss, Scorer, Secret
 from ipm.scoring.algebra import Algebra, AlgebraFault
 from ipm.scoring.amounts import number_finding
-from ipm.scoring.wording import changes_a_units_case
+from ipm.scoring.wording import changes_a_units_case, unexplained
 from ipm.tasks.task import Task
 
 _WRONG = Mark(0.0, (Miss("answer", "not equal"),))
@@ -60,6 +60,8 @@ class Maths(Scorer[MathKey]):
             marks = (self._compared(case, *pair) for pair in zip(parts, blanks[1], strict=True))
             return next((mark for mark in marks if mark.quality != 1), Mark(1.0))
         mark, value, target = self._compared(case, given, expected), number_of(given), number_of(expected)
+        if mark.quality == 1 and _factor(given, case.task.prompt) not in undecorated(expected):
+            return _WRONG._replace(unsure=True)
         if mark.quality == 1 and value is not None and value == target and not _IN_WORDS.search(expected):
             found = number_finding(value, given, target, None, case.task.prompt)
             return (mark if found.right else _WRONG)._replace(unsure=found.unsure)
@@ -127,6 +129,13 @@ def _may_be_misread(case: Case[MathKey]) -> bool:
     return reply != "".join(as_latex(case.answer).split()) and reference in reply
 
 
+def _factor(given: str, question: str) -> str:
+    """Closing words that are set as a unit is, but change the value, as "i" and "dozen" do."""
+    words = (unit[1] or "").strip() if (unit := _UNIT.search(as_latex(given))) else ""
+    is_factor = words in ("i", "e") or (leading_number(f"1 {words}") is None and unexplained(words, question))
+    return words if is_factor else ""
+
+
 def _words_differ(given: str, expected: str) -> bool:
     """Whether words beside the value qualify it, or name another unit than the reference does."""
     said, wanted = (" ".join(_IN_WORDS.findall(each)) for each in (given, expected))
@@ -134,8 +143,22 @@ def _words_differ(given: str, expected: str) -> bool:
         return True
     if not said or not wanted or said == wanted:
         return False
+    if None not in (wholes := {_whole_unit(said), _whole_unit(wanted)}):
+        return len(wholes) > 1
     units, right_units = map(_units_named, (said, wanted))
     return bool(units and right_units and units.isdisjoint(right_units))
+
+
+def _whole_unit(words: str) -> str | None:
+    """The one unit that all the words name. A bare degree may be of any scale, and "pm" is no picometre.
+
+    A power outside the words is not among them, so "square cm" cannot be compared whole.
+    """
+    name = re.sub(r"° ++", "°", undecorated(words.replace("\\circ", "°")).strip(" ."))
+    unit = (
+        in_base_units(Fraction(1), name) if UNIT.fullmatch(name) and not name.startswith(("square", "cubic")) else None
+    )
+    return None if unit == in_base_units(Fraction(1), "°") or _HALF_DAY.search(name) else unit
 
 
 def _units_named(words: str) -> set[str]:
