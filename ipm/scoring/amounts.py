@@ -125,7 +125,8 @@ def _is_of_another_kind(unit: str, asked: list[str], question: str) -> bool:
     """For a unit that converts into none that was asked for. "Miles per day" is harmless if the question has both."""
     named = [sign for sign, pattern in _CURRENCIES.items() if pattern.search(question)]
     if unit in _CURRENCIES or unit.startswith("dollar"):
-        is_usual = not named or (named == ["£"] and "£" not in question)  # pounds may be a weight
+        is_usual = not named and not any(map(_is_unit, asked))
+        is_usual |= named == ["£"] and "£" not in question  # pounds may be a weight
         return (sign := unit if unit in _CURRENCIES else "$") not in named and not (sign == "$" and is_usual)
     is_new = bool(_COMPOUND.search(unit) or unexplained(unit, question)) and not _DEGREES.match(unit)
     return is_new and _is_unit(unit) and any(map(_is_unit, asked))

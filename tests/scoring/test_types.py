@@ -144,6 +144,7 @@ MARKS = [
         5000,
         dict.fromkeys(("5000 m²", "5000 square metres", "5000 m/s", "5000 metres per second"), LIKELY_RIGHT),
     ),
+    ("How many metres is the track?", 5000, {"$5000": LIKELY_RIGHT, "$5000$": RIGHT}),
     ("How many miles does she run each day?", 5, {"5 miles per day": RIGHT}),
     ("How many dollars?", 1250, {"€1250": LIKELY_RIGHT, "£1250": LIKELY_RIGHT, "$1250": RIGHT}),
     ("It was €1,000. And now?", 1250, {"€1250": RIGHT, "$1250": LIKELY_RIGHT, "1250 dollars": LIKELY_RIGHT}),
