@@ -81,7 +81,8 @@ class Runner:
             return None
         if store.exists:
             check_same_tools(store, setup)
-            notify(f"Resuming {store.folder}: {history.finished:,} of {store.trials_wanted:,} trials are done.")
+            done, left = history.trials.total(), store.trials_wanted - history.finished  # a search's are done too
+            notify(f"Resuming {store.folder}: {done:,} of {done + left:,} trials are done.")
         reuse = Reuse(setup, store, self.progress)
         tally = Tally(0, history.finished, history.bill.calls, history.bill.spent_usd or None)
         recorder = Recorder(self.traffic, tally, self.progress, setup.pack.info.sealed, store.preflight)

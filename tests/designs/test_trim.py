@@ -174,7 +174,9 @@ def test_killed_and_resumed_it_decides_the_same(flags, served, calls):
     served.delay = 0
     killed = ipm("report", "run", "--json", expect=3).json["trim"]
     assert (killed["confirmed"], killed["max_loss"], killed["unknown_pairs"]) == (False, None, 0)
-    resumed = ipm("resume", "run", "--json").json["trim"]
+    done, finished = sum(map(len, trials())), ipm("resume", "run", "--json")
+    resumed = finished.json["trim"]
+    assert f"Resuming run: {done:,} of" in finished.err
     assert RunStore(Path("run")).info.decisions == RunStore(Path("whole")).info.decisions
     assert resumed["candidates"] == undisturbed["candidates"]
 
