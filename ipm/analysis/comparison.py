@@ -46,8 +46,7 @@ class ComparedRun(TypedDict):
 
 class ComparedScore(TestedGain):
     own_score: float | None  # of `to_rung` over all of its run's tasks, where an unsure or missing mark counts as 0
-    as_marked: Estimate | None  # `delta`, with the marks as they stand
-    regression: bool  # that interval lies below 0
+    regression: bool  # its `as_marked` interval lies below 0
 
 
 class Compared(Ends, ComparedScore, Moves):
@@ -153,15 +152,13 @@ def _compared_scores(ends: Sequence[tuple[Arm, Arm, Side]], name: str, margin: f
     It stands however open its marks are, so that no gate passes a change that makes the replies unreadable.
     """
     gains = [after.gain(before, name) for before, after, _ in ends]
-    as_marked = (change["delta"] for change in judge([gain.as_marked for gain in gains], margin))
     return [
         {
             **change,
             "own_score": _least_score(side, after.column, name),
-            "as_marked": delta,
-            "regression": bool(delta and delta["high"] < 0),
+            "regression": bool((delta := change["as_marked"]) and delta["high"] < 0),
         }
-        for (_, after, side), change, delta in zip(ends, judge(gains, margin), as_marked, strict=True)
+        for (_, after, side), change in zip(ends, judge(gains, margin), strict=True)
     ]
 
 

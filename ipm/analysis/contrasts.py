@@ -119,7 +119,7 @@ def _changes(family: Sequence[Weighed], score: str, margin: float) -> list[Teste
 
 def _as_far_as_shown(weighed: Weighed, change: TestedGain) -> TestedGain:
     if weighed.panel.ledger.conduct.switches.spoil(weighed.contrast):
-        return TestedGain(delta=None, widest=None, p=None, verdict=None, hangs_on_unsure=False)
+        return TestedGain(delta=None, as_marked=None, widest=None, p=None, verdict=None, hangs_on_unsure=False)
     if change["delta"] is None or not weighed.is_exploratory:
         return change
     return {**change, "p": None, "verdict": unconfirmed(change["delta"]), "hangs_on_unsure": False}

@@ -23,6 +23,7 @@ class Leeway(NamedTuple):
 
 
 class TestedGain(Change):
+    as_marked: Estimate | None  # `delta`, with the marks as they stand
     widest: Estimate | None  # `delta`, covering both extremes of the open marks. Decisions rest on this
     hangs_on_unsure: bool  # it would be confirmed, but not if its unsure replies were marked the other way
 
@@ -41,13 +42,9 @@ class Gain:
         return self.values, *self.extremes
 
     @property
-    def as_marked(self) -> "Gain":
-        return replace(self, extremes=())
-
-    @property
     def as_shown(self) -> "Gain":
         """An unsure mark is a best reading, so a figure keeps it. A trial with no mark could have had any."""
-        return self if self.has_unmarked else self.as_marked
+        return self if self.has_unmarked else replace(self, extremes=())
 
     def interval(self) -> Estimate | None:
         return widened(*map(betting.interval if self.looked else fixed.difference, self.readings))
@@ -90,6 +87,7 @@ def judge(family: Sequence[Gain], margin: float) -> list[TestedGain]:
     return [
         {
             **(now if gain.has_unmarked or now["verdict"] != was["verdict"] else was),
+            "as_marked": was["delta"],
             "widest": now["delta"],
             "hangs_on_unsure": has_unsure and was["verdict"] in _CONFIRMED and now["verdict"] != was["verdict"],
         }
